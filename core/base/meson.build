@@ -1,0 +1,16 @@
+base_deps = [
+  dependency('gio-2.0', version: '>= 2.74'),
+  dependency('json-glib-1.0'),
+  cc.find_library('m'),
+]
+
+base_dep = declare_dependency(
+  link_with: static_library(
+    'base',
+    'error.c',
+    include_directories: core_include,
+    dependencies: base_deps,
+  ),
+  include_directories: core_include,
+  dependencies: base_deps,
+)

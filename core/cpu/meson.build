@@ -1,0 +1,1 @@
+cpu_dep = declare_dependency(dependencies: plan_dep)

@@ -1,0 +1,1 @@
+graph_dep = declare_dependency(dependencies: ops_dep)

@@ -1,0 +1,1 @@
+interop_dep = declare_dependency(dependencies: [plan_dep, draw_dep])

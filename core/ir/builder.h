@@ -1,0 +1,85 @@
+/* Builds a program. Shapes must already be valid: that is inference's job. Axes count from 0.
+ *
+ * What computes gives its result in the compute dtype of its operands: f64 if one is f64, else f32
+ * if one is a float, else i64. Comparisons and logic give bool, and whatever needs real numbers
+ * (division, means, transcendental functions) gives a float. fb_convert narrows a result; it costs
+ * nothing where the wide value has no other use. Results lie in memory as docs/format.md says. */
+#pragma once
+
+#include "ir/program.h"
+
+typedef struct _FbBuilder FbBuilder;
+
+FbBuilder *fb_builder_new (void);
+void fb_builder_free (FbBuilder *b);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbBuilder, fb_builder_free)
+
+/* The node that the next primitives belong to. */
+void fb_builder_set_node (FbBuilder *b, const char *node);
+/* Records that @value is that node's output @port, unless it is another node's. */
+void fb_builder_set_port (FbBuilder *b, FbValue *value, const char *port);
+void fb_builder_add_result (FbBuilder *b, const char *name, FbValue *value);
+/* Drops what no result needs, and hands over the program. Only fb_builder_free may follow. */
+FbProgram *fb_builder_finish (FbBuilder *b, gboolean tf32);
+
+FbValue *fb_input (FbBuilder *b, const FbType *type, const FbFill *fill);
+/* Of shape [1]. @dtype may be any; the value is rounded to it. */
+FbValue *fb_real (FbBuilder *b, FbDtype dtype, double value);
+FbValue *fb_whole (FbBuilder *b, FbDtype dtype, gint64 value);
+
+FbValue *fb_slice (FbBuilder *b, FbValue *x, const gint64 *start, const gint64 *step,
+                   const gint64 *shape);
+FbValue *fb_transpose (FbBuilder *b, FbValue *x, const int *perm);
+/* A view if the strides allow, else a view of a row-major copy. */
+FbValue *fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape);
+
+/* @x as @dtype. With @rounded, and always for FP8 and integers, no back end may keep it wider. */
+FbValue *fb_convert (FbBuilder *b, FbValue *x, FbDtype dtype, gboolean rounded);
+/* @x with the dtype and strides of @type, copied only if they differ. */
+FbValue *fb_arrange (FbBuilder *b, FbValue *x, const FbType *type);
+
+FbValue *fb_unary (FbBuilder *b, FbFunction fn, FbValue *x);
+FbValue *fb_activation (FbBuilder *b, FbFunction fn, FbValue *x, double p, double q);
+FbValue *fb_binary (FbBuilder *b, FbFunction fn, FbValue *x, FbValue *y);
+FbValue *fb_select (FbBuilder *b, FbValue *cond, FbValue *x, FbValue *y);
+/* i32, with the shape and axis order of @like. */
+FbValue *fb_index (FbBuilder *b, const FbType *like, int axis);
+
+FbValue *fb_reduce (FbBuilder *b, FbReduceMode mode, FbValue *x, guint axes);
+/* Those with several outputs return the primitive. */
+FbPrim *fb_softmax (FbBuilder *b, FbValue *x, FbValue *sink, int axis);
+FbValue *fb_norm (FbBuilder *b, FbValue *x, FbValue *scale, FbValue *bias, guint axes,
+                  gboolean centered, double epsilon);
+
+/* Ranks may differ. @overrides is NULL or holds m, n and k, each NULL or with one element for each
+ * batch entry or one for all. */
+FbValue *fb_matmul (FbBuilder *b, FbValue *x, FbValue *y, FbValue *const *overrides,
+                    double padding_value);
+/* @operands holds all five slots, in the ranks of FB_PRIM_GROUPED_MATMUL. */
+FbValue *fb_grouped_matmul (FbBuilder *b, FbValue *const *operands, FbGroupedMode mode,
+                            gint64 top_k);
+
+/* @shape is the result's. The window's size is taken from @w. */
+FbValue *fb_conv (FbBuilder *b, FbValue *x, FbValue *w, const FbWindow *window, gint64 groups,
+                  gboolean transposed, const gint64 *shape);
+/* Max pooling has its index, i8 or i32, as a second output. */
+FbPrim *fb_pool (FbBuilder *b, FbValue *x, FbPoolMode mode, const FbWindow *window,
+                 FbPadding padding, const gint64 *shape);
+FbValue *fb_interpolate (FbBuilder *b, FbValue *x, FbSampleMode mode, const FbFraction *origin,
+                         const FbFraction *step, const gint64 *shape);
+
+FbValue *fb_concat (FbBuilder *b, FbValue *const *parts, int n_parts, int axis);
+FbValue *fb_gather (FbBuilder *b, FbValue *x, FbValue *indices, int axis);
+FbPrim *fb_routing (FbBuilder *b, FbValue *scores, gint64 top_k);
+
+/* For passes that rewrite one program as another. */
+
+/* Appends a primitive with no outputs yet. */
+FbPrim *fb_builder_append (FbBuilder *b, FbPrimKind kind, FbDtype compute, FbValue *const *operands,
+                           int n_operands);
+FbValue *fb_builder_add_output (FbBuilder *b, FbPrim *prim, int slot, const FbType *type);
+/* Appends a copy of @prim, from any program, that reads @operands. Its outputs keep their types. It
+ * must be no view, and becomes the current node. */
+FbPrim *fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands);
+/* The view that @prim takes, of @x. */
+FbValue *fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x);

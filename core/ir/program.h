@@ -1,0 +1,164 @@
+/* A program is a list of primitives in the order they run. It is all that a back end knows of a
+ * graph. Every value has its strides, so a program can run just as it stands. */
+#pragma once
+
+#include "base/each.h"
+#include "ir/pointwise.h"
+#include "tensor/fill.h"
+
+typedef struct _FbPrim FbPrim;
+typedef struct _FbValue FbValue;
+
+struct _FbValue {
+  guint id; /* its place in the program's values */
+  FbType type;
+  FbPrim *prim;  /* what makes it */
+  FbValue *base; /* whose memory it lies in: itself, unless it is a view */
+  gint64 offset; /* elements from the start of @base */
+  /* Must be rounded to its dtype even if it never reaches memory. Others may stay wider. */
+  gboolean rounded;
+  GPtrArray *users; /* of FbPrim, once for each operand slot */
+  gboolean is_result;
+  const char *port; /* the output of prim->node that this is, or NULL within an expansion */
+};
+
+/* Operands and outputs are listed by slot. An absent or unused one is NULL. */
+typedef enum {
+  FB_PRIM_INPUT,
+  FB_PRIM_CONSTANT,       /* one number; every extent is 1 */
+  FB_PRIM_VIEW,           /* x */
+  FB_PRIM_POINTWISE,      /* up to three, which broadcast; select's are cond, a, b */
+  FB_PRIM_INDEX,          /* none: each cell's position along @axis */
+  FB_PRIM_REDUCE,         /* x; the reduced axes stay, with extent 1 */
+  FB_PRIM_SOFTMAX,        /* x, sink -> y, stats, max, sum_exp */
+  FB_PRIM_NORM,           /* x, scale, bias; the last two broadcast against x */
+  FB_PRIM_MATMUL,         /* a, b, m_override, n_override, k_override; see below */
+  FB_PRIM_GROUPED_MATMUL, /* token [T,K], weight [E,K,N], offsets [G], index [R], ks [R] -> [R,N] */
+  FB_PRIM_CONV,           /* x [N,C,...], w [K,C/groups,...] */
+  FB_PRIM_CONV_TRANSPOSE, /* x [N,C,...], w [C,K/groups,...] */
+  FB_PRIM_POOL,           /* x -> y, index */
+  FB_PRIM_INTERPOLATE,    /* x */
+  FB_PRIM_CONCAT,         /* any number, along @axis */
+  FB_PRIM_GATHER,         /* x, indices, along @axis; a negative index counts from the end */
+  FB_PRIM_ROUTING,        /* scores [T,E] -> offsets [E], index [T*k], ks [T*k], top [T,k] */
+} FbPrimKind;
+
+/* The operands of a matmul have the rank of its result. Along a batch axis of extent n, entry i
+ * uses entry i / (n / extent) of each operand, which covers both broadcasting and shared heads. An
+ * override's last two extents are 1, and values beyond the matrix's own extent count as it. */
+
+typedef enum {
+  FB_REDUCE_SUM,
+  FB_REDUCE_PROD,
+  FB_REDUCE_MIN,
+  FB_REDUCE_MAX,
+  FB_REDUCE_AMAX,
+  FB_REDUCE_MEAN,
+  FB_REDUCE_NORM1,
+  FB_REDUCE_NORM2,
+} FbReduceMode;
+
+typedef enum { FB_VIEW_SLICE, FB_VIEW_TRANSPOSE, FB_VIEW_RESHAPE } FbViewKind;
+typedef enum { FB_GROUPED_NONE, FB_GROUPED_GATHER, FB_GROUPED_SCATTER } FbGroupedMode;
+typedef enum { FB_POOL_MAX, FB_POOL_AVG_INCLUDE, FB_POOL_AVG_EXCLUDE } FbPoolMode;
+typedef enum { FB_PAD_ZERO, FB_PAD_NEG_INF, FB_PAD_EDGE } FbPadding;
+typedef enum { FB_SAMPLE_FLOOR, FB_SAMPLE_ROUND, FB_SAMPLE_LINEAR } FbSampleMode;
+
+#define FB_MAX_SPATIAL 3
+#define FB_MAX_OUTPUTS 4
+
+/* An entry for each spatial axis. */
+typedef struct {
+  gint64 size[FB_MAX_SPATIAL], stride[FB_MAX_SPATIAL], dilation[FB_MAX_SPATIAL];
+  gint64 pre[FB_MAX_SPATIAL], post[FB_MAX_SPATIAL];
+} FbWindow;
+
+typedef union {
+  struct {
+    double real;
+    gint64 whole; /* the value, if the dtype is no float */
+  } constant;
+  struct {
+    FbViewKind kind;
+    gint64 start[FB_MAX_RANK], step[FB_MAX_RANK]; /* slice */
+    int perm[FB_MAX_RANK];                        /* transpose */
+  } view;
+  struct {
+    FbFunction fn;
+    double p, q; /* as in fb_apply_f32 */
+  } pointwise;
+  int axis; /* index, concat, gather */
+  struct {
+    guint axes;        /* a bit for each axis that is reduced; one bit for softmax */
+    FbReduceMode mode; /* reduce */
+    gboolean centered; /* norm: layer norm, else RMS norm */
+    double epsilon;    /* norm */
+  } row;
+  double padding_value; /* matmul */
+  struct {
+    FbGroupedMode mode;
+    gint64 top_k; /* routing too */
+  } grouped;
+  struct {
+    FbWindow window;
+    gint64 groups;
+  } conv;
+  struct {
+    FbWindow window;
+    FbPoolMode mode;
+    FbPadding padding;
+  } pool;
+  struct {
+    /* Output o samples at origin + o * step, clamped to the edges. ROUND rounds half up. */
+    FbFraction origin[FB_MAX_SPATIAL], step[FB_MAX_SPATIAL];
+    FbSampleMode mode;
+  } interpolate;
+} FbParams;
+
+struct _FbPrim {
+  guint id; /* its place in the program */
+  FbPrimKind kind;
+  const char *node; /* the id of the node that it came from */
+  /* FB_F32, FB_F64 or FB_I64. Operands are converted to it, indices aside, and the result from it
+   * to each output's dtype. Select's condition is only tested for being nonzero. */
+  FbDtype compute;
+  FbParams params;
+  FbFill fill;          /* input */
+  int alignment;        /* input: its address is a multiple of this many bytes, 16 at most */
+  const char *inserted; /* why the planner added this copy, or NULL if the graph asks for it */
+  int n_operands;
+  FbValue **operands;
+  FbValue *outputs[FB_MAX_OUTPUTS];
+};
+
+typedef struct {
+  const char *name;
+  FbValue *value;
+} FbResult;
+
+typedef struct {
+  GPtrArray *prims;   /* of FbPrim */
+  GPtrArray *values;  /* of FbValue */
+  GPtrArray *inputs;  /* of FbValue: the outputs of its FB_PRIM_INPUTs */
+  GPtrArray *results; /* of FbResult */
+  gboolean tf32;      /* whether f32 products may use TF32 */
+  GStringChunk *strings;
+} FbProgram;
+
+void fb_program_free (FbProgram *program);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbProgram, fb_program_free)
+
+/* A line for each primitive, with all that decides how it runs, and without names or fills. */
+char *fb_program_format (const FbProgram *program);
+
+/* "matmul", or a pointwise primitive's function. */
+const char *fb_prim_name (const FbPrim *prim);
+/* The first output that is in use. */
+FbValue *fb_prim_output (const FbPrim *prim);
+gboolean fb_prim_is_source (const FbPrim *prim);
+int fb_function_arity (FbFunction fn);
+
+/* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */
+gboolean fb_prim_is_address (const FbPrim *prim, int slot);
+/* @operands has a host tensor in each such slot. The error names the node and the entry. */
+gboolean fb_prim_check_indices (const FbPrim *prim, FbTensor *const *operands, GError **error);

@@ -1,0 +1,1 @@
+plan_dep = declare_dependency(dependencies: graph_dep)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/fraction.h"
+#include "tensor/tensor.h"
+
+typedef enum {
+  FB_FILL_NORMAL,
+  FB_FILL_UNIFORM,
+  FB_FILL_RANGE,
+  FB_FILL_VALUES,
+  FB_FILL_FILE,
+} FbFillKind;
+
+/* Where an input's values come from. It owns its pointers. */
+typedef struct {
+  FbFillKind kind;
+  double a, b;            /* normal: mean and deviation; uniform: low and high */
+  guint32 key[2];         /* normal, uniform: Philox's key */
+  FbFraction start, step; /* range */
+  FbTensor *values;       /* values: all of them, or one for every cell */
+  char *path, *entry;     /* file: an absolute path, and the key within an archive or NULL */
+} FbFill;
+
+/* Derives the key from the graph's seed and the fill's own seed, or else the node's id. */
+void fb_fill_seed (FbFill *fill, gint64 graph_seed, const gint64 *own_seed, const char *node_id);
+void fb_fill_copy (FbFill *to, const FbFill *from);
+void fb_fill_clear (FbFill *fill);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FbFill, fb_fill_clear)
+
+/* A host tensor of exactly @type. It may be a read-only mapping of a file. */
+FbTensor *fb_fill_make (const FbFill *fill, const FbType *type, GError **error);
+/* Equal digests mean equal contents, so a back end can keep an input between runs. A file counts by
+ * its path, size and time of change. */
+char *fb_fill_digest (const FbFill *fill, const FbType *type);

@@ -1,0 +1,1 @@
+tensor_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,1 @@
+worker_dep = declare_dependency(dependencies: cpu_dep)
