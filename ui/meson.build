@@ -1,0 +1,33 @@
+gtk_dep = declare_dependency(
+  dependencies: [
+    dependency('gtk4', version: '>= 4.8'),
+    dependency('libadwaita-1', version: '>= 1.2'),
+  ],
+  # The floor's API, so that newer versions neither deprecate it nor lend what the floor lacks.
+  compile_args: [
+    '-DGDK_VERSION_MIN_REQUIRED=GDK_VERSION_4_8',
+    '-DGDK_VERSION_MAX_ALLOWED=GDK_VERSION_4_8',
+    '-DADW_VERSION_MIN_REQUIRED=ADW_VERSION_1_2',
+    '-DADW_VERSION_MAX_ALLOWED=ADW_VERSION_1_2',
+  ],
+)
+
+ui_include = include_directories('.')
+ui_deps = [gtk_dep, worker_dep, interop_dep]
+
+# Each folder adds its files, and its compiled resources if it has any.
+ui_sources = []
+
+subdir('document')
+
+ui_dep = declare_dependency(
+  # Whole, because resources register themselves and templates name their types in text.
+  link_whole: static_library(
+    'ui',
+    ui_sources,
+    include_directories: ui_include,
+    dependencies: ui_deps,
+  ),
+  include_directories: ui_include,
+  dependencies: ui_deps,
+)

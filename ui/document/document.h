@@ -1,0 +1,53 @@
+#pragma once
+
+#include "graph/graph.h"
+
+#include <gio/gio.h>
+
+/* One open graph: its file, its selection, and signals for whatever shows it.
+ *
+ * Signals:
+ *   changed (FbDocumentChange what)   after an edit, an undo or a reload; inference is up to date
+ *   selection-changed ()
+ *   reveal (const char *id)           asks the canvas to bring a node into view
+ *   notice (const char *message)      plain text, which the window shows as a toast
+ * Read-only properties: file (GFile, or NULL), name (string), modified (boolean). */
+#define FB_TYPE_DOCUMENT (fb_document_get_type ())
+G_DECLARE_FINAL_TYPE (FbDocument, fb_document, FB, DOCUMENT, GObject)
+
+typedef enum {
+  FB_DOCUMENT_LOOKS = 1 << 0,    /* positions, labels, frames or notes */
+  FB_DOCUMENT_RESULTS = 1 << 1,  /* something that a run depends on */
+  FB_DOCUMENT_REPLACED = 1 << 2, /* another FbGraph altogether; comes with both of the above */
+} FbDocumentChange;
+
+/* An empty, untitled document. */
+FbDocument *fb_document_new (void);
+/* A document that has no file yet, such as an example or an import. Takes @graph, and lays out the
+ * nodes that have no position. @name has no extension. */
+FbDocument *fb_document_new_for_graph (FbGraph *graph, const char *name);
+FbDocument *fb_document_open (GFile *file, GError **error);
+/* Writes atomically, and makes @file the document's own. */
+gboolean fb_document_save (FbDocument *self, GFile *file, GError **error);
+
+/* Owned by the document, and good until a change with FB_DOCUMENT_REPLACED. To edit, call the
+ * graph's own edits on it and then fb_document_commit. */
+FbGraph *fb_document_get_graph (FbDocument *self);
+/* Makes the edits since the last commit one undo step, infers, and emits "changed". */
+void fb_document_commit (FbDocument *self, const char *label);
+
+GFile *fb_document_get_file (FbDocument *self);
+/* "moe" for moe.fuse.json: the stem for the title, and for the names of exported files. */
+const char *fb_document_get_name (FbDocument *self);
+gboolean fb_document_get_modified (FbDocument *self);
+
+/* The selection is a set of node ids. */
+gboolean fb_document_is_selected (FbDocument *self, const char *id);
+/* The selected ids in the order of their selection. Free with g_strfreev. */
+GStrv fb_document_dup_selection (FbDocument *self);
+/* Replaces the selection. Ids that name no node are passed over; NULL selects nothing. */
+void fb_document_select (FbDocument *self, const char *const *ids);
+/* Selects the node and brings it into view. */
+void fb_document_reveal (FbDocument *self, const char *id);
+
+void fb_document_notice (FbDocument *self, const char *format, ...) G_GNUC_PRINTF (2, 3);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "document/document.h"
+
+#include <adwaita.h>
+
+#define FB_TYPE_WINDOW (fb_window_get_type ())
+G_DECLARE_FINAL_TYPE (FbWindow, fb_window, FB, WINDOW, AdwApplicationWindow)
+
+/* A window that shows the gallery until it is given a document. */
+FbWindow *fb_window_new (GtkApplication *application);
+
+/* NULL while the gallery shows. Also the property "document". */
+FbDocument *fb_window_get_document (FbWindow *self);
+/* Shows @document here if this window has none yet, and otherwise in a new window. */
+void fb_window_open_document (FbWindow *self, FbDocument *document);
+
+/* Both take plain text. */
+void fb_window_toast (FbWindow *self, const char *message);
+void fb_window_show_error (FbWindow *self, const char *heading, const char *message);
