@@ -1,0 +1,18 @@
+/* A graph and how to run it: what a client sends to its worker. */
+#pragma once
+
+#include "plan/backend.h"
+
+typedef struct {
+  const char *graph;  /* the text of a graph file, with its pins */
+  const char *folder; /* absolute: what its relative paths start from */
+  FbEngines engines;
+  FbEffort effort;   /* on a device profile, always taken as FB_EFFORT_PLAN */
+  gboolean live;     /* send provisional reports on the way */
+  gboolean verify;   /* add each output's "error" against an f64 run on the CPU */
+  gboolean insights; /* add the report's "fp8" and "moe" */
+} FbJob;
+
+/* "cudnn", "fastest", "cudnn-only" and "as-written". */
+const char *fb_engines_name (FbEngines engines);
+gboolean fb_engines_parse (const char *name, FbEngines *engines);
