@@ -4,6 +4,7 @@ set -euo pipefail
 # shellcheck disable=SC2034 # for the scripts that take a path from the user
 caller_dir=$PWD
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+# shellcheck disable=SC2034
 deps=$root/.deps
 cd "$root"
 
@@ -61,12 +62,12 @@ configure() {
   printf '%s\n' "${options[*]}" >"$dir/dev-options"
 }
 
-# build [TARGET...]: brings build/ up to date.
+# Brings build/ up to date.
 build() {
   local options=()
   [[ -z ${FUSEBOARD_WERROR:-} ]] || options+=(-Dwerror=true)
   configure build "${options[@]}"
-  ninja -C build "$@" >&2
+  ninja -C build >&2
 }
 
 # run_tests DIR [ARGUMENT...]: time limits are there to catch hangs, not slow machines.
