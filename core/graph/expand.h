@@ -1,0 +1,20 @@
+/* From a graph to a program. Only valid nodes take part, so the sound branches of a graph with
+ * errors still run. The program does not refer to the graph. */
+#pragma once
+
+#include "graph/graph.h"
+#include "ir/program.h"
+
+typedef enum {
+  FB_EXPAND_DEFAULT = 0,
+  /* The reference of --verify: the same input values, and every float result in f64. What the
+   * format promises to round, FP8 and the result of a node with a written dtype, still is. */
+  FB_EXPAND_WIDE = 1 << 0,
+} FbExpandFlags;
+
+/* A result for each valid node of fb_graph_list_outputs, under its id. There may be none. */
+FbProgram *fb_graph_expand (FbGraph *graph, FbExpandFlags flags);
+/* A result for each of @sources, under that very name: "node" or "node:port", where the id of an
+ * `output` node means its result. The list ends in NULL. Fails if one has no type. */
+FbProgram *fb_graph_expand_ports (FbGraph *graph, const char *const *sources, FbExpandFlags flags,
+                                  GError **error);
