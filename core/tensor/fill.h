@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/fraction.h"
+#include "tensor/random.h"
 #include "tensor/tensor.h"
 
 typedef enum {
@@ -26,6 +27,9 @@ void fb_fill_seed (FbFill *fill, gint64 graph_seed, const gint64 *own_seed, cons
 void fb_fill_copy (FbFill *to, const FbFill *from);
 void fb_fill_clear (FbFill *fill);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FbFill, fb_fill_clear)
+
+/* What fb_random_store needs, for a normal or a uniform fill. */
+FbRandom fb_fill_random (const FbFill *fill, FbDtype dtype);
 
 /* A host tensor of exactly @type. It may be a read-only mapping of a file. */
 FbTensor *fb_fill_make (const FbFill *fill, const FbType *type, GError **error);

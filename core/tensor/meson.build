@@ -1,1 +1,19 @@
-tensor_dep = declare_dependency(dependencies: base_dep)
+tensor_deps = [base_dep, dependency('libarchive'), dependency('gdk-pixbuf-2.0')]
+
+tensor_dep = declare_dependency(
+  link_with: static_library(
+    'tensor',
+    'dtype.c',
+    'fill.c',
+    'row.c',
+    'summary.c',
+    'tensor.c',
+    'type.c',
+    'walk.c',
+    # These let the compiler vectorise the conversions, and change no result.
+    c_args: ['-fno-math-errno', '-fno-trapping-math'],
+    override_options: ['optimization=3'],
+    dependencies: tensor_deps,
+  ),
+  dependencies: tensor_deps,
+)

@@ -31,6 +31,7 @@ void fb_type_axis_order (const FbType *type, int *order);
 /* Dense strides in the axis order of @model, which has the same rank. */
 void fb_type_follow (FbType *type, const FbType *model);
 
+/* These two saturate at G_MAXINT64. */
 gint64 fb_type_count (const FbType *type);
 /* Bytes from the first element to the end of the last, gaps included. */
 gint64 fb_type_span (const FbType *type);
@@ -45,6 +46,10 @@ gboolean fb_type_broadcast (FbType *type, const FbType *other);
 FbType fb_type_stretch (const FbType *type, const FbType *full);
 /* The same elements in row-major order under another shape. FALSE if that needs a copy. */
 gboolean fb_type_reshape (const FbType *type, int rank, const gint64 *shape, FbType *view);
+
+/* Where the element at a row-major position lies, in elements; and its index along each axis. */
+gint64 fb_type_offset (const FbType *type, gint64 position);
+void fb_type_unravel (const FbType *type, gint64 position, gint64 *index);
 
 /* "[512, 1024]" and "bf16 [512, 1024]". */
 char *fb_type_format_shape (const FbType *type);

@@ -1,0 +1,29 @@
+/* Tensor files: .npy, .npz, .safetensors, PNG and JPEG. Reading goes by content, not by name.
+ * Every error names the file. */
+#pragma once
+
+#include "tensor/tensor.h"
+
+typedef struct {
+  char *key;     /* NULL in a file that is no archive */
+  FbType type;   /* row-major; a dtype that we lack shows as the one of ours that holds it */
+  char *problem; /* NULL, or why it cannot be loaded, and then @type is unset */
+} FbTensorEntry;
+
+/* An FbTensorEntry for each tensor, in the file's order. Reads headers alone. */
+GPtrArray *fb_tensor_file_list (const char *path, GError **error);
+/* In these two, @key may be NULL if the file holds one tensor. The type is row-major, and that of
+ * a picture is f32 [1, C, H, W]. The tensor may have other strides, and may be a read-only mapping
+ * of the file. */
+gboolean fb_tensor_file_type (const char *path, const char *key, FbType *type, GError **error);
+FbTensor *fb_tensor_file_load (const char *path, const char *key, GError **error);
+/* Whether @found can fill an input of @wanted: the shapes differ by axes of extent 1 at most. */
+gboolean fb_tensor_file_fits (const FbType *found, const FbType *wanted);
+
+/* Writes host tensors of any layout in the format that the suffix of @path names. Only .npz and
+ * .safetensors take several, and use @keys. NumPy's formats get bf16 and FP8 as f32. A picture is
+ * [C, H, W] with 1, 3 or 4 channels from 0 to 1. On failure an older file stays whole. */
+gboolean fb_tensor_file_save (const char *path, const char *const *keys,
+                              const FbTensor *const *tensors, guint n_tensors, GError **error);
+/* Whether the name ends as that of a tensor file does, a pickle's included. */
+gboolean fb_tensor_file_has_suffix (const char *path);
