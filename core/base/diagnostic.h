@@ -37,7 +37,7 @@ void fb_diagnostic_offer_attr (FbDiagnostic *diagnostic, const char *label, cons
 /* Takes @attrs, which may be NULL. */
 void fb_diagnostic_offer_insert (FbDiagnostic *diagnostic, const char *label, const char *port,
                                  const char *op, JsonObject *attrs);
-/* Renames the attribute @from, whose value is @value, as one fix. */
+/* Renames the attribute @from, as one fix. Copies its @value. */
 void fb_diagnostic_offer_rename (FbDiagnostic *diagnostic, const char *label, const char *from,
                                  const char *to, JsonNode *value);
 

@@ -7,7 +7,15 @@ base_deps = [
 base_dep = declare_dependency(
   link_with: static_library(
     'base',
+    'diagnostic.c',
     'error.c',
+    'expr.c',
+    'fraction.c',
+    'json.c',
+    'json-guard.c',
+    'json-read.c',
+    'json-write.c',
+    'text.c',
     include_directories: core_include,
     dependencies: base_deps,
   ),
