@@ -58,15 +58,14 @@ fb_diagnostic_offer (FbDiagnostic *diagnostic, const char *label, JsonObject *ed
   JsonObject *fix = NULL;
 
   FB_JSON_EACH_OBJECT (offered, diagnostic->fixes)
-    if (g_strcmp0 (fb_json_get_string (offered, "label", NULL), label) == 0)
-      fix = offered;
+  if (g_strcmp0 (fb_json_get_string (offered, "label", NULL), label) == 0)
+    fix = offered;
   if (!diagnostic->fixes)
     diagnostic->fixes = json_array_new ();
-  if (!fix)
-    {
-      fix = fb_json_object ("label", fb_json_string (label), NULL);
-      json_array_add_object_element (diagnostic->fixes, fix);
-    }
+  if (!fix) {
+    fix = fb_json_object ("label", fb_json_string (label), NULL);
+    json_array_add_object_element (diagnostic->fixes, fix);
+  }
   fb_json_push (fix, "edits", fb_json_from_object (edit));
 }
 
@@ -140,9 +139,9 @@ FbDiagnostic *
 fb_diagnostic_from_json (JsonObject *object)
 {
   JsonArray *fixes = fb_json_get_array (object, "fixes");
-  FbDiagnostic *diagnostic
-    = fb_diagnostic_new (FB_SEVERITY_ERROR, fb_json_get_string (object, "node", NULL), "%s",
-                         fb_json_get_string (object, "message", ""));
+  FbDiagnostic *diagnostic =
+    fb_diagnostic_new (FB_SEVERITY_ERROR, fb_json_get_string (object, "node", NULL), "%s",
+                       fb_json_get_string (object, "message", ""));
 
   for (guint i = 0; i < G_N_ELEMENTS (severity_names); i++)
     if (g_str_equal (fb_json_get_string (object, "severity", ""), severity_names[i]))

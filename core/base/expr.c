@@ -51,14 +51,13 @@ fb_dims_set (FbDims *dims, const char *name, FbFraction value)
 {
   FbFraction *place = g_hash_table_lookup (dims->values, name);
 
-  if (!place)
-    {
-      char *key = g_strdup (name);
+  if (!place) {
+    char *key = g_strdup (name);
 
-      place = g_new (FbFraction, 1);
-      g_ptr_array_add (dims->names, key);
-      g_hash_table_insert (dims->values, key, place);
-    }
+    place = g_new (FbFraction, 1);
+    g_ptr_array_add (dims->names, key);
+    g_hash_table_insert (dims->values, key, place);
+  }
   *place = value;
 }
 
@@ -84,14 +83,13 @@ fb_dims_names (const FbDims *dims)
 static const char *
 skip_name (const char *at)
 {
-  for (const char *start = at;; at = g_utf8_next_char (at))
-    {
-      gunichar c = g_utf8_get_char_validated (at, -1);
+  for (const char *start = at;; at = g_utf8_next_char (at)) {
+    gunichar c = g_utf8_get_char_validated (at, -1);
 
-      if (c != '_' && !g_unichar_isalpha (c)
-          && (at == start || !(g_unichar_isdigit (c) || g_unichar_ismark (c))))
-        return at;
-    }
+    if (c != '_' && !g_unichar_isalpha (c)
+        && (at == start || !(g_unichar_isdigit (c) || g_unichar_ismark (c))))
+      return at;
+  }
 }
 
 static const char *
@@ -110,13 +108,12 @@ skip_number (const char *at)
 
   if (*end == '.' && (end > at || g_ascii_isdigit (end[1])))
     end = skip_digits (end + 1);
-  if (end > at && (*end == 'e' || *end == 'E'))
-    {
-      const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
+  if (end > at && (*end == 'e' || *end == 'E')) {
+    const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
 
-      if (g_ascii_isdigit (*exponent))
-        end = skip_digits (exponent);
-    }
+    if (g_ascii_isdigit (*exponent))
+      end = skip_digits (exponent);
+  }
   return end;
 }
 
@@ -210,22 +207,20 @@ read_decimal (const char *at, const char *end, FbFraction *value)
   gboolean past_point = FALSE;
 
   *value = (FbFraction){ 0, 1 };
-  for (; at < end && g_ascii_tolower (*at) != 'e'; at++)
-    {
-      exponent -= past_point;
-      if (*at == '.')
-        past_point = TRUE;
-      else if (*at == '0') /* held back, so that trailing zeros cannot overflow */
-        zeros++;
-      else
-        {
-          for (zeros++; zeros > 0; zeros--)
-            if (!fb_fraction_mul (*value, ten, value))
-              return FALSE;
-          if (!fb_fraction_add (*value, (FbFraction){ *at - '0', 1 }, value))
-            return FALSE;
-        }
+  for (; at < end && g_ascii_tolower (*at) != 'e'; at++) {
+    exponent -= past_point;
+    if (*at == '.')
+      past_point = TRUE;
+    else if (*at == '0') /* held back, so that trailing zeros cannot overflow */
+      zeros++;
+    else {
+      for (zeros++; zeros > 0; zeros--)
+        if (!fb_fraction_mul (*value, ten, value))
+          return FALSE;
+      if (!fb_fraction_add (*value, (FbFraction){ *at - '0', 1 }, value))
+        return FALSE;
     }
+  }
   if (at < end)
     exponent += CLAMP (g_ascii_strtoll (at + 1, NULL, 10), G_MININT32, G_MAXINT32);
   for (exponent += zeros; exponent != 0 && value->num != 0; exponent += exponent < 0 ? 1 : -1)
@@ -242,11 +237,10 @@ parse_name (Parser *parser, const char *end, Number *value)
   FbFraction exact;
 
   parser->at = end;
-  if (fb_dims_get (parser->dims, name, &exact))
-    {
-      *value = exactly (exact);
-      return TRUE;
-    }
+  if (fb_dims_get (parser->dims, name, &exact)) {
+    *value = exactly (exact);
+    return TRUE;
+  }
   if (is_reserved (name))
     return refuse (parser, "is not a finite number.");
 
@@ -268,26 +262,24 @@ parse_atom (Parser *parser, Number *value)
 {
   const char *end;
 
-  if (peek (parser) == '(')
-    {
-      parser->at++;
-      if (++parser->depth > MAX_DEPTH)
-        return refuse (parser, "is nested more than %d deep.", MAX_DEPTH);
-      if (!parse_sum (parser, value))
-        return FALSE;
-      if (peek (parser) != ')')
-        return refuse_unexpected (parser, "a closing parenthesis");
-      parser->at++;
-      parser->depth--;
-      return TRUE;
-    }
-  if ((end = skip_number (parser->at)) > parser->at)
-    {
-      value->is_exact = read_decimal (parser->at, end, &value->exact);
-      value->real = g_ascii_strtod (parser->at, NULL);
-      parser->at = end;
-      return TRUE;
-    }
+  if (peek (parser) == '(') {
+    parser->at++;
+    if (++parser->depth > MAX_DEPTH)
+      return refuse (parser, "is nested more than %d deep.", MAX_DEPTH);
+    if (!parse_sum (parser, value))
+      return FALSE;
+    if (peek (parser) != ')')
+      return refuse_unexpected (parser, "a closing parenthesis");
+    parser->at++;
+    parser->depth--;
+    return TRUE;
+  }
+  if ((end = skip_number (parser->at)) > parser->at) {
+    value->is_exact = read_decimal (parser->at, end, &value->exact);
+    value->real = g_ascii_strtod (parser->at, NULL);
+    parser->at = end;
+    return TRUE;
+  }
   if ((end = skip_name (parser->at)) > parser->at)
     return parse_name (parser, end, value);
   return refuse_unexpected (parser, "a number or a dimension");
@@ -311,14 +303,13 @@ parse_chain (Parser *parser, const char *operators, gboolean (*parse_operand) (P
 {
   if (!parse_operand (parser, value))
     return FALSE;
-  while (peek (parser) == operators[0] || *parser->at == operators[1])
-    {
-      char operation = *parser->at++;
-      Number next = { 0 };
+  while (peek (parser) == operators[0] || *parser->at == operators[1]) {
+    char operation = *parser->at++;
+    Number next = { 0 };
 
-      if (!parse_operand (parser, &next) || !combine (parser, value, operation, next))
-        return FALSE;
-    }
+    if (!parse_operand (parser, &next) || !combine (parser, value, operation, next))
+      return FALSE;
+  }
   return TRUE;
 }
 
@@ -365,18 +356,15 @@ fb_expr_rename (const char *text, const char *from, const char *to)
   g_autoptr (GString) out = g_string_new (NULL);
   gboolean found = FALSE;
 
-  for (const char *at = text, *end; *at; at = end)
-    {
-      end = MAX (skip_number (at), skip_name (at));
-      end = MAX (end, at + 1);
-      if (strncmp (at, from, end - at) == 0 && !from[end - at])
-        {
-          g_string_append (out, to);
-          found = TRUE;
-        }
-      else
-        g_string_append_len (out, at, end - at);
-    }
+  for (const char *at = text, *end; *at; at = end) {
+    end = MAX (skip_number (at), skip_name (at));
+    end = MAX (end, at + 1);
+    if (strncmp (at, from, end - at) == 0 && !from[end - at]) {
+      g_string_append (out, to);
+      found = TRUE;
+    } else
+      g_string_append_len (out, at, end - at);
+  }
   return found ? g_string_free (g_steal_pointer (&out), FALSE) : NULL;
 }
 
@@ -414,11 +402,10 @@ fb_expr_read_whole (JsonNode *node, const FbDims *dims, gint64 *value, GError **
 
   if (!fb_expr_read_fraction (node, dims, &exact, error))
     return FALSE;
-  if (exact.den == 1)
-    {
-      *value = exact.num;
-      return TRUE;
-    }
+  if (exact.den == 1) {
+    *value = exact.num;
+    return TRUE;
+  }
   shown = fb_json_excerpt (node);
   result = fb_fraction_format (exact);
   if (fb_json_is_number (node) || strstr (shown, result))

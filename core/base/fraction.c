@@ -10,23 +10,20 @@ reduce (Wide num, Wide den, FbFraction *result)
 
   if (den == 0)
     return FALSE;
-  if (den < 0)
-    {
-      num = -num;
-      den = -den;
-    }
-  if (den != 1)
-    {
-      for (Wide rest = den; rest != 0;)
-        {
-          Wide next = divisor % rest;
+  if (den < 0) {
+    num = -num;
+    den = -den;
+  }
+  if (den != 1) {
+    for (Wide rest = den; rest != 0;) {
+      Wide next = divisor % rest;
 
-          divisor = rest;
-          rest = next;
-        }
-      num /= divisor;
-      den /= divisor;
+      divisor = rest;
+      rest = next;
     }
+    num /= divisor;
+    den /= divisor;
+  }
   if (num < G_MININT64 || num > G_MAXINT64 || den > G_MAXINT64)
     return FALSE;
   *result = (FbFraction){ (gint64)num, (gint64)den };

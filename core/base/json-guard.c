@@ -52,15 +52,14 @@ take (Guard *guard, const char *word)
 static char
 skip_space (Guard *guard)
 {
-  for (;; guard->at++)
-    {
-      char c = peek (guard);
+  for (;; guard->at++) {
+    char c = peek (guard);
 
-      if (c == '\n' || (c == '\r' && (guard->at + 1 == guard->end || guard->at[1] != '\n')))
-        guard->line++;
-      else if (c != ' ' && c != '\t' && c != '\r')
-        return c;
-    }
+    if (c == '\n' || (c == '\r' && (guard->at + 1 == guard->end || guard->at[1] != '\n')))
+      guard->line++;
+    else if (c != ' ' && c != '\t' && c != '\r')
+      return c;
+  }
 }
 
 static gboolean
@@ -75,7 +74,8 @@ refuse_unexpected (Guard *guard, const char *wanted)
   if (take (guard, "//") || take (guard, "/*") || take (guard, "#"))
     return refuse (guard, "JSON has no comments. Remove this one, or put it in a \"note\".");
   if (take (guard, "NaN") || take (guard, "Infinity") || take (guard, "-Infinity"))
-    return refuse (guard, "JSON has no such number. Write \"nan\", \"inf\" or \"-inf\", in quotes.");
+    return refuse (guard,
+                   "JSON has no such number. Write \"nan\", \"inf\" or \"-inf\", in quotes.");
   if (take (guard, "True") || take (guard, "False") || take (guard, "None"))
     return refuse (guard, "JSON spells Python's True, False and None as true, false and null.");
   if (take (guard, "'") || take (guard, "“") || take (guard, "”"))
@@ -94,12 +94,11 @@ static gboolean
 scan_code_unit (Guard *guard, gunichar *unit)
 {
   *unit = 0;
-  for (int i = 0; i < 4; i++, guard->at++)
-    {
-      if (!g_ascii_isxdigit (peek (guard)))
-        return refuse (guard, "\\u needs four hexadecimal digits. Write a backslash as \\\\.");
-      *unit = *unit * 16 + g_ascii_xdigit_value (*guard->at);
-    }
+  for (int i = 0; i < 4; i++, guard->at++) {
+    if (!g_ascii_isxdigit (peek (guard)))
+      return refuse (guard, "\\u needs four hexadecimal digits. Write a backslash as \\\\.");
+    *unit = *unit * 16 + g_ascii_xdigit_value (*guard->at);
+  }
   return TRUE;
 }
 
@@ -113,12 +112,11 @@ scan_escape (Guard *guard, gunichar *c)
 
   if (guard->at == guard->end)
     return refuse_unexpected (guard, "the rest of a string");
-  if (letter)
-    {
-      guard->at++;
-      *c = (guchar)meanings[letter - letters];
-      return TRUE;
-    }
+  if (letter) {
+    guard->at++;
+    *c = (guchar)meanings[letter - letters];
+    return TRUE;
+  }
   if (!take (guard, "u"))
     return refuse (guard, "a backslash in a string must be doubled, as in \"C:\\\\data\".");
   if (!scan_code_unit (guard, c))
@@ -140,30 +138,29 @@ static gboolean
 scan_string (Guard *guard, GString *text)
 {
   guard->at++;
-  for (;;)
-    {
-      const char *start = guard->at;
-      gunichar escaped = 0;
-      guchar c;
+  for (;;) {
+    const char *start = guard->at;
+    gunichar escaped = 0;
+    guchar c;
 
-      while ((c = peek (guard)) >= ' ' && c != '"' && c != '\\')
-        guard->at++;
-      if (text)
-        g_string_append_len (text, start, guard->at - start);
-      if (guard->at == guard->end)
-        return refuse_unexpected (guard, "the rest of a string");
-      if (c == '\n' || c == '\r')
-        return refuse (guard, "a string is not closed on its line. Write a line break as \\n.");
-      if (c < ' ')
-        return refuse (guard, "a string holds a control character. Write it as \\u%04x.", c);
+    while ((c = peek (guard)) >= ' ' && c != '"' && c != '\\')
       guard->at++;
-      if (c == '"')
-        return TRUE;
-      if (!scan_escape (guard, &escaped))
-        return FALSE;
-      if (text)
-        g_string_append_unichar (text, escaped);
-    }
+    if (text)
+      g_string_append_len (text, start, guard->at - start);
+    if (guard->at == guard->end)
+      return refuse_unexpected (guard, "the rest of a string");
+    if (c == '\n' || c == '\r')
+      return refuse (guard, "a string is not closed on its line. Write a line break as \\n.");
+    if (c < ' ')
+      return refuse (guard, "a string holds a control character. Write it as \\u%04x.", c);
+    guard->at++;
+    if (c == '"')
+      return TRUE;
+    if (!scan_escape (guard, &escaped))
+      return FALSE;
+    if (text)
+      g_string_append_unichar (text, escaped);
+  }
 }
 
 static gboolean
@@ -190,12 +187,11 @@ scan_number (Guard *guard)
   if (take (guard, ".") && !scan_digits (guard))
     return FALSE;
   exponent = guard->at;
-  if (take (guard, "e") || take (guard, "E"))
-    {
-      guard->at += peek (guard) == '+' || peek (guard) == '-';
-      if (!scan_digits (guard))
-        return FALSE;
-    }
+  if (take (guard, "e") || take (guard, "E")) {
+    guard->at += peek (guard) == '+' || peek (guard) == '-';
+    if (!scan_digits (guard))
+      return FALSE;
+  }
   if (point - digits < 19 && guard->at - exponent < 4)
     return TRUE;
 
@@ -222,11 +218,10 @@ scan_separator (Guard *guard, char closer, gboolean *more)
     return refuse_unexpected (guard, closer == ']' ? "a comma or ]" : "a comma or }");
   guard->at++;
   *more = c == ',';
-  if (*more && skip_space (guard) == closer)
-    {
-      guard->line = line;
-      return refuse (guard, "JSON allows no comma before a closing %c. Remove it.", closer);
-    }
+  if (*more && skip_space (guard) == closer) {
+    guard->line = line;
+    return refuse (guard, "JSON allows no comma before a closing %c. Remove it.", closer);
+  }
   return TRUE;
 }
 
@@ -236,20 +231,17 @@ scan_array (Guard *guard, int depth, const FbJsonListing *listing)
   gboolean more = skip_space (guard) != ']';
 
   guard->at += !more;
-  for (guint count = 0; more; count++)
-    {
-      if (listing && count == listing->max_entries)
-        {
-          g_autofree char *limit = fb_format_count (count);
+  for (guint count = 0; more; count++) {
+    if (listing && count == listing->max_entries) {
+      g_autofree char *limit = fb_format_count (count);
 
-          return refuse (guard, "there are more than %s %s, which is the limit.", limit,
-                         listing->key);
-        }
-      if (listing && listing->lines)
-        g_array_append_val (listing->lines, guard->line);
-      if (!scan_value (guard, depth + 1, NULL) || !scan_separator (guard, ']', &more))
-        return FALSE;
+      return refuse (guard, "there are more than %s %s, which is the limit.", limit, listing->key);
     }
+    if (listing && listing->lines)
+      g_array_append_val (listing->lines, guard->line);
+    if (!scan_value (guard, depth + 1, NULL) || !scan_separator (guard, ']', &more))
+      return FALSE;
+  }
   return TRUE;
 }
 
@@ -261,29 +253,27 @@ scan_object (Guard *guard, int depth)
   guard->at += !more;
   if (!guard->keys[depth])
     guard->keys[depth] = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
-  while (more)
-    {
-      gboolean listed;
+  while (more) {
+    gboolean listed;
 
-      if (peek (guard) != '"')
-        return refuse_unexpected (guard, "a key in double quotes");
-      if (!scan_string (guard, g_string_truncate (guard->token, 0)))
-        return FALSE;
-      if (!g_hash_table_add (guard->keys[depth], g_strdup (guard->token->str)))
-        {
-          g_autofree char *key = fb_format_excerpt (guard->token->str);
+    if (peek (guard) != '"')
+      return refuse_unexpected (guard, "a key in double quotes");
+    if (!scan_string (guard, g_string_truncate (guard->token, 0)))
+      return FALSE;
+    if (!g_hash_table_add (guard->keys[depth], g_strdup (guard->token->str))) {
+      g_autofree char *key = fb_format_excerpt (guard->token->str);
 
-          return refuse (guard, "the key \"%s\" stands twice in one object. Remove one.", key);
-        }
-      if (skip_space (guard) != ':')
-        return refuse_unexpected (guard, "a colon");
-      guard->at++;
-      listed = depth == 0 && guard->listing
-               && g_ascii_strcasecmp (guard->token->str, guard->listing->key) == 0;
-      if (!scan_value (guard, depth + 1, listed ? guard->listing : NULL)
-          || !scan_separator (guard, '}', &more))
-        return FALSE;
+      return refuse (guard, "the key \"%s\" stands twice in one object. Remove one.", key);
     }
+    if (skip_space (guard) != ':')
+      return refuse_unexpected (guard, "a colon");
+    guard->at++;
+    listed = depth == 0 && guard->listing
+             && g_ascii_strcasecmp (guard->token->str, guard->listing->key) == 0;
+    if (!scan_value (guard, depth + 1, listed ? guard->listing : NULL)
+        || !scan_separator (guard, '}', &more))
+      return FALSE;
+  }
   g_hash_table_remove_all (guard->keys[depth]);
   return TRUE;
 }
@@ -296,14 +286,13 @@ scan_value (Guard *guard, int depth, const FbJsonListing *listing)
   if (++guard->n_values > FB_JSON_MAX_VALUES)
     return refuse (guard, "there are more than 3 million JSON values, which is the limit. "
                           "Keep large tensors in files of their own.");
-  if (c == '{' || c == '[')
-    {
-      if (depth == FB_JSON_MAX_DEPTH)
-        return refuse (guard, "lists and objects are nested more than %d deep, which is the limit.",
-                       FB_JSON_MAX_DEPTH);
-      guard->at++;
-      return c == '{' ? scan_object (guard, depth) : scan_array (guard, depth, listing);
-    }
+  if (c == '{' || c == '[') {
+    if (depth == FB_JSON_MAX_DEPTH)
+      return refuse (guard, "lists and objects are nested more than %d deep, which is the limit.",
+                     FB_JSON_MAX_DEPTH);
+    guard->at++;
+    return c == '{' ? scan_object (guard, depth) : scan_array (guard, depth, listing);
+  }
   if (c == '"')
     return scan_string (guard, NULL);
   if (c == '-' || g_ascii_isdigit (c))
@@ -319,15 +308,14 @@ scan_text (Guard *guard)
 
   if (take (guard, "\xff\xfe") || take (guard, "\xfe\xff"))
     return fb_fail (guard->error, FB_ERROR_INVALID, "this text is UTF-16. Save it as UTF-8.");
-  if (!g_utf8_validate_len (guard->at, guard->end - guard->at, &invalid))
-    {
-      if (memchr (invalid, '\0', guard->end - invalid))
-        return fb_fail (guard->error, FB_ERROR_INVALID, "this is binary data, not JSON.");
-      for (; guard->at < invalid; guard->at++)
-        guard->line += *guard->at == '\n';
-      return refuse (guard, "the byte 0x%02X is not UTF-8. Save the file as UTF-8.",
-                     (guchar)*invalid);
-    }
+  if (!g_utf8_validate_len (guard->at, guard->end - guard->at, &invalid)) {
+    if (memchr (invalid, '\0', guard->end - invalid))
+      return fb_fail (guard->error, FB_ERROR_INVALID, "this is binary data, not JSON.");
+    for (; guard->at < invalid; guard->at++)
+      guard->line += *guard->at == '\n';
+    return refuse (guard, "the byte 0x%02X is not UTF-8. Save the file as UTF-8.",
+                   (guchar)*invalid);
+  }
   skip_space (guard);
   if (guard->at == guard->end)
     return fb_fail (guard->error, FB_ERROR_INVALID, "it is empty.");

@@ -16,25 +16,22 @@ parse (const char *text, gssize length, const FbJsonListing *listing, GError **e
   g_autoptr (GError) refusal = NULL;
   gsize size = length < 0 ? strlen (text) : (gsize)length;
 
-  if (size > FB_JSON_MAX_BYTES)
-    {
-      fb_fail (error, FB_ERROR_INVALID, TOO_LARGE);
-      return NULL;
-    }
-  if (size >= 3 && memcmp (text, BYTE_ORDER_MARK, 3) == 0)
-    {
-      text += 3;
-      size -= 3;
-    }
+  if (size > FB_JSON_MAX_BYTES) {
+    fb_fail (error, FB_ERROR_INVALID, TOO_LARGE);
+    return NULL;
+  }
+  if (size >= 3 && memcmp (text, BYTE_ORDER_MARK, 3) == 0) {
+    text += 3;
+    size -= 3;
+  }
   if (!fb_json_guard (size ? text : "", size, listing, error))
     return NULL;
 
   parser = json_parser_new ();
-  if (!json_parser_load_from_data (parser, text, (gssize)size, &refusal))
-    {
-      fb_fail (error, FB_ERROR_INVALID, "%s", refusal->message);
-      return NULL;
-    }
+  if (!json_parser_load_from_data (parser, text, (gssize)size, &refusal)) {
+    fb_fail (error, FB_ERROR_INVALID, "%s", refusal->message);
+    return NULL;
+  }
   return json_node_ref (json_parser_get_root (parser));
 }
 
@@ -78,23 +75,21 @@ fb_json_read_file (const char *path, gsize *length, GError **error)
   int failure = file ? 0 : errno;
 
   /* In pieces, since a pipe or a device has no size to ask for and may have no end. */
-  if (file)
-    {
-      char piece[1 << 16];
-      gsize got;
+  if (file) {
+    char piece[1 << 16];
+    gsize got;
 
-      while (text->len <= FB_JSON_MAX_BYTES && (got = fread (piece, 1, sizeof piece, file)) > 0)
-        g_string_append_len (text, piece, (gssize)got);
-      failure = ferror (file) ? errno : 0;
-      fclose (file);
-    }
-  if (failure || text->len > FB_JSON_MAX_BYTES)
-    {
-      g_autofree char *name = g_filename_display_name (path);
+    while (text->len <= FB_JSON_MAX_BYTES && (got = fread (piece, 1, sizeof piece, file)) > 0)
+      g_string_append_len (text, piece, (gssize)got);
+    failure = ferror (file) ? errno : 0;
+    fclose (file);
+  }
+  if (failure || text->len > FB_JSON_MAX_BYTES) {
+    g_autofree char *name = g_filename_display_name (path);
 
-      fb_fail (error, FB_ERROR_INVALID, "%s: %s", name, failure ? g_strerror (failure) : TOO_LARGE);
-      return NULL;
-    }
+    fb_fail (error, FB_ERROR_INVALID, "%s: %s", name, failure ? g_strerror (failure) : TOO_LARGE);
+    return NULL;
+  }
   if (length)
     *length = text->len;
   return g_string_free (g_steal_pointer (&text), FALSE);

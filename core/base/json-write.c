@@ -13,17 +13,16 @@ fb_json_append_string (GString *out, const char *text)
   g_autofree char *mended = g_utf8_validate (text, -1, NULL) ? NULL : g_utf8_make_valid (text, -1);
 
   g_string_append_c (out, '"');
-  for (const char *at = mended ? mended : text; *at; at++)
-    {
-      const char *known;
+  for (const char *at = mended ? mended : text; *at; at++) {
+    const char *known;
 
-      if ((guchar)*at >= ' ' && *at != '"' && *at != '\\')
-        g_string_append_c (out, *at);
-      else if ((known = strchr (escaped, *at)))
-        g_string_append_printf (out, "\\%c", letters[known - escaped]);
-      else
-        g_string_append_printf (out, "\\u%04x", *at);
-    }
+    if ((guchar)*at >= ' ' && *at != '"' && *at != '\\')
+      g_string_append_c (out, *at);
+    else if ((known = strchr (escaped, *at)))
+      g_string_append_printf (out, "\\%c", letters[known - escaped]);
+    else
+      g_string_append_printf (out, "\\u%04x", *at);
+  }
   g_string_append_c (out, '"');
 }
 
@@ -32,28 +31,27 @@ append_scalar (GString *out, JsonNode *node)
 {
   char buffer[G_ASCII_DTOSTR_BUF_SIZE];
 
-  switch (JSON_NODE_HOLDS_VALUE (node) ? json_node_get_value_type (node) : G_TYPE_INVALID)
-    {
-    case G_TYPE_STRING:
-      fb_json_append_string (out, fb_json_as_string (node, ""));
-      break;
-    case G_TYPE_INT64:
-      g_snprintf (buffer, sizeof buffer, "%" G_GINT64_FORMAT, json_node_get_int (node));
-      g_string_append (out, buffer);
-      break;
-    case G_TYPE_DOUBLE:
-      fb_format_double (buffer, json_node_get_double (node));
-      if (isfinite (json_node_get_double (node)))
-        g_string_append (g_string_append (out, buffer), strpbrk (buffer, ".e") ? "" : ".0");
-      else
-        fb_json_append_string (out, buffer);
-      break;
-    case G_TYPE_BOOLEAN:
-      g_string_append (out, json_node_get_boolean (node) ? "true" : "false");
-      break;
-    default:
-      g_string_append (out, "null");
-    }
+  switch (JSON_NODE_HOLDS_VALUE (node) ? json_node_get_value_type (node) : G_TYPE_INVALID) {
+  case G_TYPE_STRING:
+    fb_json_append_string (out, fb_json_as_string (node, ""));
+    break;
+  case G_TYPE_INT64:
+    g_snprintf (buffer, sizeof buffer, "%" G_GINT64_FORMAT, json_node_get_int (node));
+    g_string_append (out, buffer);
+    break;
+  case G_TYPE_DOUBLE:
+    fb_format_double (buffer, json_node_get_double (node));
+    if (isfinite (json_node_get_double (node)))
+      g_string_append (g_string_append (out, buffer), strpbrk (buffer, ".e") ? "" : ".0");
+    else
+      fb_json_append_string (out, buffer);
+    break;
+  case G_TYPE_BOOLEAN:
+    g_string_append (out, json_node_get_boolean (node) ? "true" : "false");
+    break;
+  default:
+    g_string_append (out, "null");
+  }
 }
 
 static FbJsonLoop
@@ -65,11 +63,10 @@ entries_of (JsonNode *node)
 static void
 append_key (GString *out, const char *key)
 {
-  if (key)
-    {
-      fb_json_append_string (out, key);
-      g_string_append (out, ": ");
-    }
+  if (key) {
+    fb_json_append_string (out, key);
+    g_string_append (out, ": ");
+  }
 }
 
 /* On one line. Gives up, and is FALSE, once @out is longer than @limit. */
@@ -78,20 +75,18 @@ append_line (GString *out, JsonNode *node, gsize limit)
 {
   FbJsonLoop loop = entries_of (node);
 
-  if (!loop.array && !loop.object)
-    {
-      append_scalar (out, node);
-      return TRUE;
-    }
+  if (!loop.array && !loop.object) {
+    append_scalar (out, node);
+    return TRUE;
+  }
   g_string_append_c (out, loop.array ? '[' : '{');
-  while (fb_json_loop_next (&loop))
-    {
-      if (loop.index > 1)
-        g_string_append (out, ", ");
-      append_key (out, loop.key);
-      if (!append_line (out, loop.node, limit) || out->len > limit)
-        return FALSE;
-    }
+  while (fb_json_loop_next (&loop)) {
+    if (loop.index > 1)
+      g_string_append (out, ", ");
+    append_key (out, loop.key);
+    if (!append_line (out, loop.node, limit) || out->len > limit)
+      return FALSE;
+  }
   g_string_append_c (out, loop.array ? ']' : '}');
   return TRUE;
 }
@@ -114,15 +109,14 @@ append_pretty (GString *out, JsonNode *node, int depth, gsize line)
   if (append_line (out, node, line + WIDTH))
     return;
   g_string_append_c (g_string_truncate (out, start), loop.array ? '[' : '{');
-  while (fb_json_loop_next (&loop))
-    {
-      if (loop.index > 1)
-        g_string_append_c (out, ',');
-      line = out->len;
-      new_line (out, depth + 1);
-      append_key (out, loop.key);
-      append_pretty (out, loop.node, depth + 1, line);
-    }
+  while (fb_json_loop_next (&loop)) {
+    if (loop.index > 1)
+      g_string_append_c (out, ',');
+    line = out->len;
+    new_line (out, depth + 1);
+    append_key (out, loop.key);
+    append_pretty (out, loop.node, depth + 1, line);
+  }
   new_line (out, depth);
   g_string_append_c (out, loop.array ? ']' : '}');
 }

@@ -17,20 +17,18 @@ distance (const char *a, const char *b)
 
   for (int j = 0; j <= m; j++)
     cost[0][j] = j;
-  for (int i = 1; i <= n; i++)
-    {
-      cost[i][0] = i;
-      for (int j = 1; j <= m; j++)
-        {
-          char x = g_ascii_tolower (a[i - 1]), y = g_ascii_tolower (b[j - 1]);
-          int best = MIN (cost[i - 1][j], cost[i][j - 1]) + 1;
+  for (int i = 1; i <= n; i++) {
+    cost[i][0] = i;
+    for (int j = 1; j <= m; j++) {
+      char x = g_ascii_tolower (a[i - 1]), y = g_ascii_tolower (b[j - 1]);
+      int best = MIN (cost[i - 1][j], cost[i][j - 1]) + 1;
 
-          best = MIN (best, cost[i - 1][j - 1] + (x != y));
-          if (i > 1 && j > 1 && x == g_ascii_tolower (b[j - 2]) && y == g_ascii_tolower (a[i - 2]))
-            best = MIN (best, cost[i - 2][j - 2] + 1);
-          cost[i][j] = best;
-        }
+      best = MIN (best, cost[i - 1][j - 1] + (x != y));
+      if (i > 1 && j > 1 && x == g_ascii_tolower (b[j - 2]) && y == g_ascii_tolower (a[i - 2]))
+        best = MIN (best, cost[i - 2][j - 2] + 1);
+      cost[i][j] = best;
     }
+  }
   return cost[n][m];
 }
 
@@ -49,16 +47,14 @@ fb_nearest_name (const char *name, const char *const *names, int count)
   const char *nearest = NULL;
   int least = G_MAXINT;
 
-  for (int i = 0; count < 0 ? names[i] != NULL : i < count; i++)
-    {
-      int score = distance (name, names[i]) * (shares_stem (name, names[i]) ? 2 : 5);
+  for (int i = 0; count < 0 ? names[i] != NULL : i < count; i++) {
+    int score = distance (name, names[i]) * (shares_stem (name, names[i]) ? 2 : 5);
 
-      if (score < least)
-        {
-          least = score;
-          nearest = names[i];
-        }
+    if (score < least) {
+      least = score;
+      nearest = names[i];
     }
+  }
   return nearest;
 }
 
@@ -80,19 +76,17 @@ fb_format_list (const char *const *names, int count, const char *conjunction)
 
   if (count < 0)
     count = (int)g_strv_length ((char **)names);
-  for (int i = 0; i < count; i++)
-    {
-      if (i == LONGEST_LIST && count > i + 1)
-        {
-          g_string_append_printf (out, " and %d more", count - i);
-          break;
-        }
-      if (i > 0 && i == count - 1)
-        g_string_append_printf (out, " %s ", conjunction);
-      else if (i > 0)
-        g_string_append (out, ", ");
-      g_string_append (out, names[i]);
+  for (int i = 0; i < count; i++) {
+    if (i == LONGEST_LIST && count > i + 1) {
+      g_string_append_printf (out, " and %d more", count - i);
+      break;
     }
+    if (i > 0 && i == count - 1)
+      g_string_append_printf (out, " %s ", conjunction);
+    else if (i > 0)
+      g_string_append (out, ", ");
+    g_string_append (out, names[i]);
+  }
   return g_string_free (out, FALSE);
 }
 
@@ -103,12 +97,11 @@ fb_format_excerpt (const char *text)
   GString *out = g_string_new (NULL);
   const char *at = valid;
 
-  for (int i = 0; *at && i < LONGEST_EXCERPT; i++, at = g_utf8_next_char (at))
-    {
-      gunichar c = g_utf8_get_char (at);
+  for (int i = 0; *at && i < LONGEST_EXCERPT; i++, at = g_utf8_next_char (at)) {
+    gunichar c = g_utf8_get_char (at);
 
-      g_string_append_unichar (out, g_unichar_iscntrl (c) ? ' ' : c);
-    }
+    g_string_append_unichar (out, g_unichar_iscntrl (c) ? ' ' : c);
+  }
   if (*at)
     g_string_append (out, "…");
   return g_string_free (out, FALSE);
@@ -119,11 +112,10 @@ format_digits (char *buffer, double value, int digits)
 {
   char format[16], *exponent;
 
-  if (!isfinite (value))
-    {
-      g_strlcpy (buffer, isnan (value) ? "nan" : value > 0 ? "inf" : "-inf", G_ASCII_DTOSTR_BUF_SIZE);
-      return buffer;
-    }
+  if (!isfinite (value)) {
+    g_strlcpy (buffer, isnan (value) ? "nan" : value > 0 ? "inf" : "-inf", G_ASCII_DTOSTR_BUF_SIZE);
+    return buffer;
+  }
   g_snprintf (format, sizeof format, "%%.%dg", CLAMP (digits, 1, 17));
   g_ascii_formatd (buffer, G_ASCII_DTOSTR_BUF_SIZE, format, value);
   exponent = strchr (buffer, 'e');
@@ -161,7 +153,10 @@ format_scaled (double value, double step, const char *const *prefixes, const cha
     value /= step;
   size = fabs (value);
   if (size >= 0.1 && size < 1e9)
-    g_ascii_formatd (buffer, sizeof buffer, size < 9.995 ? "%.2f" : size < 99.95 ? "%.1f" : "%.0f",
+    g_ascii_formatd (buffer, sizeof buffer,
+                     size < 9.995   ? "%.2f"
+                     : size < 99.95 ? "%.1f"
+                                    : "%.0f",
                      value);
   else
     format_digits (buffer, value, 3);
@@ -179,8 +174,8 @@ fb_format_bytes (double bytes)
 {
   if (fabs (bytes) < 999.5)
     return g_strdup_printf ("%ld B", lround (bytes));
-  return format_scaled (bytes, 1024, (const char *const[]){ "", "Ki", "Mi", "Gi", "Ti", "Pi", NULL },
-                        "B");
+  return format_scaled (bytes, 1024,
+                        (const char *const[]){ "", "Ki", "Mi", "Gi", "Ti", "Pi", NULL }, "B");
 }
 
 char *

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/diagnostic.h"
-#include "base/expression.h"
+#include "base/expr.h"
 #include "ir/builder.h"
 
 #include <json-glib/json-glib.h>
