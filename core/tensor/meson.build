@@ -4,7 +4,13 @@ tensor_dep = declare_dependency(
   link_with: static_library(
     'tensor',
     'dtype.c',
+    'file.c',
     'fill.c',
+    'formats/elements.c',
+    'formats/npy.c',
+    'formats/npz.c',
+    'formats/picture.c',
+    'formats/safetensors.c',
     'row.c',
     'summary.c',
     'tensor.c',

@@ -1,0 +1,214 @@
+#include "base/json.h"
+#include "base/text.h"
+#include "tensor/formats/formats.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define METADATA "__metadata__"
+
+static const char *const dtype_names[FB_N_DTYPES] = {
+  "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I8", "U8", "BOOL",
+};
+
+typedef struct {
+  FbType type;
+  FbEncoding encoding; /* its kind is 0 for the dtypes that need no decoding */
+  gint64 start;        /* in the file */
+} Member;
+
+static JsonObject *
+read_header (FbSource *source, gint64 *data_start, GError **error)
+{
+  guint64 length = 0;
+
+  if (!fb_read_stream (source->stream, &length, sizeof length, error))
+    return NULL;
+  if (length > FB_JSON_MAX_BYTES || (gint64)length > source->size - 8) {
+    fb_fail (error, FB_ERROR_INVALID,
+             "its header claims to be %" G_GUINT64_FORMAT
+             " bytes long, in a file of %" G_GINT64_FORMAT,
+             length, source->size);
+    return NULL;
+  }
+
+  g_autofree char *text = g_malloc0 (length + 1);
+  JsonObject *header = NULL;
+
+  *data_start = 8 + (gint64)length;
+  if (fb_read_stream (source->stream, text, length, error))
+    header = fb_json_parse_object (text, (gssize)length, error);
+  if (!header)
+    g_prefix_error (error, "its header is damaged: ");
+  return header;
+}
+
+static gboolean
+parse_dtype (const char *name, FbDtype *dtype, FbEncoding *encoding, GError **error)
+{
+  static const char *const widened[] = { "I16", "U16", "U32", "U64", NULL };
+
+  if (g_strv_contains (widened, name)) {
+    *encoding =
+      (FbEncoding){ g_ascii_tolower (*name), (int)g_ascii_strtoll (name + 1, NULL, 10) / 8 };
+    return fb_encoding_dtype (*encoding, dtype);
+  }
+  for (*dtype = 0; *dtype < FB_N_DTYPES; ++*dtype)
+    if (g_str_equal (name, dtype_names[*dtype])) {
+      *encoding = (FbEncoding){ *dtype == FB_BOOL ? 'b' : 0, fb_dtype_size (*dtype) };
+      return TRUE;
+    }
+
+  g_autofree char *excerpt = fb_format_excerpt (name);
+  return fb_fail (error, FB_ERROR_INVALID, "its dtype, \"%s\", converts to none of ours", excerpt);
+}
+
+static gboolean
+parse_member (JsonObject *object, gint64 data_start, gint64 size, Member *member, GError **error)
+{
+  gint64 shape[64], range[2] = { 0 };
+  int rank = fb_json_get_ints (object, "shape", shape, G_N_ELEMENTS (shape));
+  FbDtype dtype = FB_F32;
+
+  if (rank < 0 || fb_json_get_ints (object, "data_offsets", range, 2) != 2 || range[0] < 0
+      || range[1] < range[0])
+    return fb_fail (error, FB_ERROR_INVALID, "it lacks a proper shape or data_offsets");
+  if (!parse_dtype (fb_json_get_string (object, "dtype", ""), &dtype, &member->encoding, error)
+      || !fb_stored_type (dtype, rank, shape, &member->type, error))
+    return FALSE;
+
+  gint64 claimed = fb_type_count (&member->type) * member->encoding.size;
+  g_autofree char *text = fb_type_format_shape (&member->type);
+
+  if (claimed != range[1] - range[0])
+    return fb_fail (error, FB_ERROR_INVALID,
+                    "its header says %s, which is %" G_GINT64_FORMAT
+                    " bytes, but gives it %" G_GINT64_FORMAT,
+                    text, claimed, range[1] - range[0]);
+  if (range[1] > size - data_start)
+    return fb_fail (error, FB_ERROR_INVALID,
+                    "it ends %" G_GINT64_FORMAT
+                    " bytes past the end of the file, which is cut short",
+                    range[1] - (size - data_start));
+  member->start = data_start + range[0];
+  return TRUE;
+}
+
+static gboolean
+safetensors_list (FbSource *source, const char *wanted, GPtrArray *entries, GError **error)
+{
+  gint64 data_start = 0;
+  g_autoptr (JsonObject) header = read_header (source, &data_start, error);
+  gboolean found = wanted && fb_json_get_object (header, wanted);
+
+  FB_JSON_EACH_MEMBER (key, node, header)
+  {
+    Member member = { 0 };
+    GError *problem = NULL;
+
+    if (g_str_equal (key, METADATA) || (found && !g_str_equal (key, wanted)))
+      continue;
+    parse_member (fb_json_as_object (node), data_start, source->size, &member, &problem);
+    fb_entries_add (entries, key, &member.type, problem);
+  }
+  return header != NULL;
+}
+
+typedef struct {
+  guint8 *pages;
+  gsize size;
+} Mapping;
+
+static void
+unmap (gpointer data)
+{
+  Mapping *mapping = data;
+
+  munmap (mapping->pages, mapping->size);
+  g_free (mapping);
+}
+
+/* Maps the member's own pages alone, so that a large file costs no address space either. */
+static FbTensor *
+map_member (FbSource *source, const Member *member, GError **error)
+{
+  gint64 lead = member->start % sysconf (_SC_PAGESIZE);
+  gsize size = lead + fb_type_span (&member->type);
+  guint8 *pages =
+    mmap (NULL, size, PROT_READ, MAP_PRIVATE, fileno (source->stream), member->start - lead);
+
+  if (pages == MAP_FAILED) {
+    fb_fail (error, errno == ENOMEM ? FB_ERROR_NO_MEMORY : FB_ERROR_INVALID,
+             "it cannot be mapped: %s", g_strerror (errno));
+    return NULL;
+  }
+
+  g_autoptr (GBytes) owner = g_bytes_new_with_free_func (
+    pages, size, unmap, g_memdup2 (&(Mapping){ pages, size }, sizeof (Mapping)));
+  return fb_tensor_wrap (&member->type, pages + lead, owner);
+}
+
+static FbTensor *
+safetensors_load (FbSource *source, const FbTensorEntry *entry, GError **error)
+{
+  gint64 data_start = 0;
+  g_autoptr (JsonObject) header = read_header (source, &data_start, error);
+  Member member = { .encoding.size = 1 };
+
+  if (!header
+      || !parse_member (fb_json_get_object (header, entry->key), data_start, source->size, &member,
+                        error))
+    return NULL;
+  /* Older writers did not align their data. */
+  if (!member.encoding.kind && member.start % member.encoding.size == 0)
+    return map_member (source, &member, error);
+  fseeko (source->stream, member.start, SEEK_SET);
+  return fb_read_elements (fb_read_stream, source->stream, member.encoding, &member.type, error);
+}
+
+const FbReader fb_safetensors_reader = { safetensors_list, safetensors_load };
+
+gboolean
+fb_safetensors_write (FILE *stream, const char *const *keys, const FbTensor *const *tensors,
+                      guint n_tensors, GError **error)
+{
+  g_autoptr (JsonObject) header = json_object_new ();
+  g_autoptr (GPtrArray) order = g_ptr_array_new ();
+  gint64 range[2] = { 0 };
+
+  /* The format allows no gaps, so the widest dtypes go first to keep each one aligned. */
+  for (int size = 8; size > 0; size /= 2)
+    for (guint i = 0; i < n_tensors; i++) {
+      const FbType *type = &tensors[i]->type;
+
+      if (fb_dtype_size (type->dtype) != size)
+        continue;
+      if (g_str_equal (keys[i], METADATA))
+        return fb_fail (error, FB_ERROR_INVALID,
+                        "the format keeps the name " METADATA " to itself");
+      range[0] = range[1];
+      range[1] += fb_type_count (type) * size;
+      fb_json_set (
+        header, keys[i],
+        fb_json_from_object (fb_json_object ("dtype", fb_json_string (dtype_names[type->dtype]),
+                                             "shape", fb_json_ints (type->shape, type->rank),
+                                             "data_offsets", fb_json_ints (range, 2), NULL)));
+      g_ptr_array_add (order, (gpointer)tensors[i]);
+    }
+
+  g_autofree char *text = fb_json_format_object (header, FB_JSON_LINE);
+  guint64 length = (strlen (text) + 7) / 8 * 8;
+
+  fwrite (&length, sizeof length, 1, stream);
+  fprintf (stream, "%-*s", (int)length, text);
+  for (guint i = 0; i < order->len; i++) {
+    const FbTensor *tensor = order->pdata[i];
+    g_autoptr (FbTensor) data = fb_stored_form (tensor, tensor->type.dtype, error);
+
+    if (!data)
+      return FALSE;
+    fwrite (data->data, 1, fb_type_span (&data->type), stream);
+  }
+  return TRUE;
+}
