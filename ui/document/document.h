@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/edit.h"
 
 #include <gio/gio.h>
 
@@ -30,11 +30,13 @@ FbDocument *fb_document_open (GFile *file, GError **error);
 /* Writes atomically, and makes @file the document's own. */
 gboolean fb_document_save (FbDocument *self, GFile *file, GError **error);
 
-/* Owned by the document, and good until a change with FB_DOCUMENT_REPLACED. To edit, call the
- * graph's own edits on it and then fb_document_commit. */
+/* Owned by the document, and good until a change with FB_DOCUMENT_REPLACED. Edit it directly. */
 FbGraph *fb_document_get_graph (FbDocument *self);
-/* Makes the edits since the last commit one undo step, infers, and emits "changed". */
-void fb_document_commit (FbDocument *self, const char *label);
+/* During "changed": what the edit did, or NULL if the graph was replaced. */
+const FbChange *fb_document_get_change (FbDocument *self);
+/* Applies a fix, {label, edits}, and places the nodes that it adds, as one undo step. A fix that no
+ * longer applies gives a notice. */
+void fb_document_apply_fix (FbDocument *self, JsonObject *fix);
 
 GFile *fb_document_get_file (FbDocument *self);
 /* "moe" for moe.fuse.json: the stem for the title, and for the names of exported files. */
