@@ -98,6 +98,7 @@ typedef enum { FB_SCALAR_NONE, FB_SCALAR_BOOL, FB_SCALAR_INT, FB_SCALAR_FLOAT } 
 typedef struct {
   FbType type;
   FbScalar scalar;
+  double real; /* a scalar's value, which keeps its precision beside an f64 operand */
 } FbOperand;
 
 /* One node, as its op sees it. */
