@@ -33,9 +33,12 @@ FbValue *fb_transpose (FbBuilder *b, FbValue *x, const int *perm);
 /* A view if the strides allow, else a view of a row-major copy. */
 FbValue *fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape);
 
-/* @x as @dtype. With @rounded, and always for FP8 and integers, no back end may keep it wider. */
+/* @x as @dtype. With @rounded, and always for FP8 and integers, no back end may keep it wider. It
+ * may be @x itself, so an op that does nothing else starts with an identity, to have a primitive.
+ */
 FbValue *fb_convert (FbBuilder *b, FbValue *x, FbDtype dtype, gboolean rounded);
-/* @x with the dtype and strides of @type, copied only if they differ. */
+/* @x with the dtype and strides of @type. fb_arrange copies only if they differ. */
+FbValue *fb_copy (FbBuilder *b, FbValue *x, const FbType *type);
 FbValue *fb_arrange (FbBuilder *b, FbValue *x, const FbType *type);
 
 FbValue *fb_unary (FbBuilder *b, FbFunction fn, FbValue *x);

@@ -1,1 +1,11 @@
-ir_dep = declare_dependency(dependencies: tensor_dep)
+ir_dep = declare_dependency(
+  link_with: static_library(
+    'ir',
+    'builder.c',
+    'indices.c',
+    'primitives.c',
+    'program.c',
+    dependencies: tensor_dep,
+  ),
+  dependencies: tensor_dep,
+)

@@ -54,10 +54,93 @@ typedef enum {
 #undef FB_FUNCTION_CONSTANT
 } FbFunction;
 
-/* Each gives @fn of the operands a, b and c. @p and @q are its parameters: relu's slope and upper
- * limit, elu's alpha, softplus's beta. Select is `a ? b : c`, and truth is 1 or 0. With a constant
- * @fn they fold to that one case. */
-FB_INLINE float fb_apply_f32 (FbFunction fn, float a, float b, float c, float p, float q);
-FB_INLINE double fb_apply_f64 (FbFunction fn, double a, double b, double c, double p, double q);
-FB_INLINE long long fb_apply_i64 (FbFunction fn, long long a, long long b, long long c, double p,
-                                  double q);
+/* fb_apply_f32, fb_apply_f64 and fb_apply_i64 each give @fn of the operands a, b and c. @p and @q
+ * are its parameters: relu's slope and upper limit, elu's alpha, softplus's beta. Select is `a ? b
+ * : c`, and truth is 1 or 0. With a constant @fn they fold to that one case. */
+
+#define FB_REAL float
+#define FB_APPLY fb_apply_f32
+#define FB_MATH(name) name##f
+#ifdef __CUDACC__
+/* Good to 2 ulp, and several times cheaper than the division of the standard. */
+#define FB_QUOTIENT(a, b) __fdividef (a, b)
+#else
+#define FB_QUOTIENT(a, b) ((a) / (b))
+#endif
+#include "ir/pointwise-real.inc"
+
+#define FB_REAL double
+#define FB_APPLY fb_apply_f64
+#define FB_MATH(name) name
+#define FB_QUOTIENT(a, b) ((a) / (b))
+#include "ir/pointwise-real.inc" /* NOLINT(readability-duplicate-include) */
+
+/* Wraps. A negative exponent gives the quotient, truncated. */
+FB_INLINE long long
+fb_whole_power (long long base, long long exponent)
+{
+  unsigned long long result = 1, square = base;
+
+  if (exponent < 0 && base != 1 && base != -1)
+    return 0;
+  for (unsigned long long bits = exponent; bits; bits >>= 1, square *= square)
+    if (bits & 1)
+      result *= square;
+  return result;
+}
+
+FB_INLINE long long
+fb_apply_i64 (FbFunction fn, long long a, long long b, long long c, double p, double q)
+{
+  /* Signed overflow is undefined, so what can wrap is unsigned. */
+  unsigned long long ua = a, ub = b;
+
+  switch (fn) {
+  case FB_FN_ABS:
+    return a < 0 ? -ua : ua;
+  case FB_FN_NEG:
+    return -ua;
+  case FB_FN_NOT:
+    return !a;
+  case FB_FN_RELU:
+    if (a < 0)
+      a = (long long)((double)a * p);
+    return (double)a > q ? (long long)q : a;
+  case FB_FN_ADD:
+    return ua + ub;
+  case FB_FN_SUB:
+    return ua - ub;
+  case FB_FN_MUL:
+    return ua * ub;
+  case FB_FN_POW:
+    return fb_whole_power (a, b);
+  case FB_FN_MOD:
+    return b == 0 || b == -1 ? 0 : a % b;
+  case FB_FN_MAX:
+    return a > b ? a : b;
+  case FB_FN_MIN:
+    return a < b ? a : b;
+  case FB_FN_ADD_SQUARE:
+    return ua + ub * ub;
+  case FB_FN_EQ:
+    return a == b;
+  case FB_FN_NE:
+    return a != b;
+  case FB_FN_LT:
+    return a < b;
+  case FB_FN_LE:
+    return a <= b;
+  case FB_FN_GT:
+    return a > b;
+  case FB_FN_GE:
+    return a >= b;
+  case FB_FN_AND:
+    return a && b;
+  case FB_FN_OR:
+    return a || b;
+  case FB_FN_SELECT:
+    return a ? b : c;
+  default:
+    return a; /* identity, ceil and floor; the rest compute in floats */
+  }
+}

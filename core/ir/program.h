@@ -148,6 +148,7 @@ typedef struct {
 void fb_program_free (FbProgram *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbProgram, fb_program_free)
 
+FbValue *fb_program_result (const FbProgram *program, guint i);
 /* A line for each primitive, with all that decides how it runs, and without names or fills. */
 char *fb_program_format (const FbProgram *program);
 
@@ -155,8 +156,18 @@ char *fb_program_format (const FbProgram *program);
 const char *fb_prim_name (const FbPrim *prim);
 /* The first output that is in use. */
 FbValue *fb_prim_output (const FbPrim *prim);
+/* NULL if it is absent. */
+FbValue *fb_prim_operand (const FbPrim *prim, int slot);
 gboolean fb_prim_is_source (const FbPrim *prim);
+/* A matmul, a grouped matmul or a convolution. */
+gboolean fb_prim_is_product (const FbPrim *prim);
+/* A reduction, a softmax or a norm. */
+gboolean fb_prim_is_row (const FbPrim *prim);
+/* Pointwise, or an index. */
+gboolean fb_prim_is_map (const FbPrim *prim);
 int fb_function_arity (FbFunction fn);
+/* A comparison or logic, which gives bool. */
+gboolean fb_function_is_test (FbFunction fn);
 
 /* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */
 gboolean fb_prim_is_address (const FbPrim *prim, int slot);

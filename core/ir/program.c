@@ -1,0 +1,223 @@
+#include "ir/program.h"
+
+static const struct {
+  const char *name;
+  int arity;
+} functions[] = {
+#define ENTRY(NAME, name, arity) { #name, arity },
+  FB_FUNCTIONS (ENTRY)
+#undef ENTRY
+};
+
+static const char *const kind_names[] = {
+  [FB_PRIM_INPUT] = "input",
+  [FB_PRIM_CONSTANT] = "constant",
+  [FB_PRIM_VIEW] = "view",
+  [FB_PRIM_INDEX] = "index",
+  [FB_PRIM_REDUCE] = "reduce",
+  [FB_PRIM_SOFTMAX] = "softmax",
+  [FB_PRIM_NORM] = "norm",
+  [FB_PRIM_MATMUL] = "matmul",
+  [FB_PRIM_GROUPED_MATMUL] = "grouped matmul",
+  [FB_PRIM_CONV] = "convolution",
+  [FB_PRIM_CONV_TRANSPOSE] = "transposed convolution",
+  [FB_PRIM_POOL] = "pooling",
+  [FB_PRIM_INTERPOLATE] = "interpolation",
+  [FB_PRIM_CONCAT] = "concat",
+  [FB_PRIM_GATHER] = "gather",
+  [FB_PRIM_ROUTING] = "routing",
+};
+
+void
+fb_program_free (FbProgram *program)
+{
+  g_ptr_array_unref (program->prims);
+  g_ptr_array_unref (program->values);
+  g_ptr_array_unref (program->inputs);
+  g_ptr_array_unref (program->results);
+  g_string_chunk_free (program->strings);
+  g_free (program);
+}
+
+const char *
+fb_prim_name (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_POINTWISE ? functions[prim->params.pointwise.fn].name
+                                         : kind_names[prim->kind];
+}
+
+int
+fb_function_arity (FbFunction fn)
+{
+  return functions[fn].arity;
+}
+
+gboolean
+fb_function_is_test (FbFunction fn)
+{
+  return fn == FB_FN_NOT || (fn >= FB_FN_EQ && fn <= FB_FN_OR);
+}
+
+FbValue *
+fb_prim_output (const FbPrim *prim)
+{
+  for (int slot = 0; slot < FB_MAX_OUTPUTS - 1; slot++)
+    if (prim->outputs[slot])
+      return prim->outputs[slot];
+  return prim->outputs[FB_MAX_OUTPUTS - 1];
+}
+
+FbValue *
+fb_prim_operand (const FbPrim *prim, int slot)
+{
+  return slot < prim->n_operands ? prim->operands[slot] : NULL;
+}
+
+FbValue *
+fb_program_result (const FbProgram *program, guint i)
+{
+  return ((FbResult *)program->results->pdata[i])->value;
+}
+
+gboolean
+fb_prim_is_source (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_INPUT || prim->kind == FB_PRIM_CONSTANT;
+}
+
+gboolean
+fb_prim_is_product (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_MATMUL || prim->kind == FB_PRIM_GROUPED_MATMUL
+         || prim->kind == FB_PRIM_CONV || prim->kind == FB_PRIM_CONV_TRANSPOSE;
+}
+
+gboolean
+fb_prim_is_row (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_REDUCE || prim->kind == FB_PRIM_SOFTMAX
+         || prim->kind == FB_PRIM_NORM;
+}
+
+gboolean
+fb_prim_is_map (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_INDEX;
+}
+
+static void
+append_list (GString *text, const gint64 *list, int n)
+{
+  for (int i = 0; i < n; i++)
+    g_string_append_printf (text, "%s%" G_GINT64_FORMAT, i ? "," : " [", list[i]);
+  g_string_append_c (text, ']');
+}
+
+static void
+append_real (GString *text, double value)
+{
+  char digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+  g_string_append_printf (text, " %s", g_ascii_dtostr (digits, sizeof digits, value));
+}
+
+static void
+append_window (GString *text, const FbWindow *window, int n)
+{
+  const gint64 *lists[] = { window->size, window->stride, window->dilation, window->pre,
+                            window->post };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (lists); i++)
+    append_list (text, lists[i], n);
+}
+
+static void
+append_params (GString *text, const FbPrim *prim)
+{
+  const FbParams *p = &prim->params;
+  int spatial = fb_prim_output (prim)->type.rank - 2;
+
+  switch (prim->kind) {
+  case FB_PRIM_INPUT:
+    g_string_append_printf (text, " align %d", prim->alignment);
+    break;
+  case FB_PRIM_CONSTANT:
+    append_real (text, p->constant.real);
+    append_list (text, &p->constant.whole, 1);
+    break;
+  case FB_PRIM_VIEW:
+    append_list (text, &prim->outputs[0]->offset, 1);
+    break;
+  case FB_PRIM_POINTWISE:
+    append_real (text, p->pointwise.p);
+    append_real (text, p->pointwise.q);
+    break;
+  case FB_PRIM_INDEX:
+  case FB_PRIM_CONCAT:
+  case FB_PRIM_GATHER:
+    g_string_append_printf (text, " axis %d", p->axis);
+    break;
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_NORM:
+    g_string_append_printf (text, " axes %#x %d %d", p->row.axes, p->row.mode, p->row.centered);
+    append_real (text, p->row.epsilon);
+    break;
+  case FB_PRIM_MATMUL:
+    append_real (text, p->padding_value);
+    break;
+  case FB_PRIM_GROUPED_MATMUL:
+  case FB_PRIM_ROUTING:
+    append_list (text, (gint64[]){ p->grouped.mode, p->grouped.top_k }, 2);
+    break;
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+    append_window (text, &p->conv.window, spatial);
+    append_list (text, &p->conv.groups, 1);
+    break;
+  case FB_PRIM_POOL:
+    append_window (text, &p->pool.window, spatial);
+    append_list (text, (gint64[]){ p->pool.mode, p->pool.padding }, 2);
+    break;
+  case FB_PRIM_INTERPOLATE:
+    g_string_append_printf (text, " %d", p->interpolate.mode);
+    for (int i = 0; i < spatial; i++) {
+      FbFraction origin = p->interpolate.origin[i], step = p->interpolate.step[i];
+
+      append_list (text, (gint64[]){ origin.num, origin.den, step.num, step.den }, 4);
+    }
+    break;
+  }
+}
+
+char *
+fb_program_format (const FbProgram *program)
+{
+  GString *text = g_string_new (NULL);
+  gboolean has_product = FALSE;
+
+  FB_EACH (FbPrim, prim, program->prims) {
+    g_string_append_printf (text, "%s %s", fb_prim_name (prim), fb_dtype_name (prim->compute));
+    for (int i = 0; i < prim->n_operands; i++)
+      if (prim->operands[i])
+        g_string_append_printf (text, " %d=v%u", i, prim->operands[i]->id);
+    append_params (text, prim);
+    for (int i = 0; i < FB_MAX_OUTPUTS; i++) {
+      const FbValue *value = prim->outputs[i];
+
+      if (!value)
+        continue;
+      g_string_append_printf (text, " -> %d=v%u %s%s", i, value->id,
+                              fb_dtype_name (value->type.dtype), value->rounded ? "!" : "");
+      append_list (text, value->type.shape, value->type.rank);
+      append_list (text, value->type.strides, value->type.rank);
+    }
+    g_string_append_c (text, '\n');
+    has_product |= fb_prim_is_product (prim);
+  }
+  FB_EACH (FbResult, result, program->results)
+    g_string_append_printf (text, "result v%u\n", result->value->id);
+  if (has_product && program->tf32)
+    g_string_append (text, "tf32\n");
+  return g_string_free (text, FALSE);
+}
