@@ -1,0 +1,34 @@
+/* Generates what follows a product in its group, for the kernels that compute the product. */
+#pragma once
+
+#include "ir/program.h"
+
+typedef struct {
+  const FbPrim *product;
+  /* Places among the program's results. @result has the product's shape, and any dtype and strides.
+   * @amax is -1, or one f32 cell that takes the largest magnitude of some value of the epilogue. */
+  int result, amax;
+  gboolean is_empty; /* the product's own output is the result */
+} FbEpilogue;
+
+/* FALSE unless @program is one product in f32 arithmetic and such an epilogue. */
+gboolean fb_epilogue_find (const FbProgram *program, FbEpilogue *epilogue);
+
+/* Appends an include of gpu/kernels/common.cuh, and then:
+ *
+ *   struct FbArgs { const void *in[inputs]; void *out[results]; };
+ *
+ *   template <int V> __device__ void
+ *   fb_epilogue (const FbArgs &args, long long batch, long long row, long long column,
+ *                float (&cells)[V], float &amax);
+ *
+ * It turns the sums in @cells, V neighbouring columns that all lie within the result and start at a
+ * multiple of V, into the values that the kernel converts and stores, and raises @amax, which
+ * starts at 0 and stays NaN once it is. The kernel gathers those, say with atomicMax on the bits of
+ * a cell that it has zeroed. @batch counts the batch axes in row-major order. In a grouped matmul
+ * @row is the result's, after scattering. In a convolution @batch is 0, @row counts N and the
+ * spatial axes in row-major order and @column is the channel. */
+void fb_epilogue_emit (const FbProgram *program, const FbEpilogue *epilogue, GString *source);
+
+/* The place of @value among the program's inputs, or -1 if it is a constant. */
+int fb_input_slot (const FbProgram *program, const FbValue *value);
