@@ -81,8 +81,8 @@ FbPrim *fb_routing (FbBuilder *b, FbValue *scores, gint64 top_k);
 FbPrim *fb_builder_append (FbBuilder *b, FbPrimKind kind, FbDtype compute, FbValue *const *operands,
                            int n_operands);
 FbValue *fb_builder_add_output (FbBuilder *b, FbPrim *prim, int slot, const FbType *type);
-/* Appends a copy of @prim, from any program, that reads @operands. Its outputs keep their types. It
- * must be no view, and becomes the current node. */
+/* Appends a copy of @prim, from any program, that reads @operands. Its outputs keep their types. A
+ * view's base is left to the caller. Its node becomes the current node. */
 FbPrim *fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands);
 /* The view that @prim takes, of @x. */
 FbValue *fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x);

@@ -100,6 +100,12 @@ fb_prim_is_row (const FbPrim *prim)
 }
 
 gboolean
+fb_prim_has_window (const FbPrim *prim)
+{
+  return prim->kind >= FB_PRIM_CONV && prim->kind <= FB_PRIM_INTERPOLATE;
+}
+
+gboolean
 fb_prim_is_map (const FbPrim *prim)
 {
   return prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_INDEX;

@@ -163,6 +163,8 @@ gboolean fb_prim_is_source (const FbPrim *prim);
 gboolean fb_prim_is_product (const FbPrim *prim);
 /* A reduction, a softmax or a norm. */
 gboolean fb_prim_is_row (const FbPrim *prim);
+/* A convolution, pooling or interpolation. */
+gboolean fb_prim_has_window (const FbPrim *prim);
 /* Pointwise, or an index. */
 gboolean fb_prim_is_map (const FbPrim *prim);
 int fb_function_arity (FbFunction fn);

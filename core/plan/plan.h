@@ -33,6 +33,14 @@ typedef gboolean (*FbAccepts) (const FbGroup *group, gpointer data, GError **err
 /* Our rules propose groups, largest first, and @accepts decides. With NULL every proposal stands.
  * Accepting just the keys that a report's cuDNN groups have gives that report's plan again. */
 FbPlan *fb_plan_new (const FbProgram *program, FbAccepts accepts, gpointer data);
+
+typedef enum {
+  FB_GROUPING_CUDNN,  /* that of fb_plan_new: groups are cut back so that cuDNN runs what it can */
+  FB_GROUPING_WIDEST, /* the fewest kernels, whoever runs them */
+} FbGrouping;
+
+FbPlan *fb_plan_new_full (const FbProgram *program, FbGrouping grouping, FbAccepts accepts,
+                          gpointer data);
 void fb_plan_free (FbPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbPlan, fb_plan_free)
 

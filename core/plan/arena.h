@@ -1,0 +1,17 @@
+/* Places buffers in one block of memory, so that those which are never alive together share bytes.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef struct FbArena FbArena;
+
+FbArena *fb_arena_new (void);
+void fb_arena_free (FbArena *arena);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbArena, fb_arena_free)
+
+/* An offset, a multiple of 256, of @size bytes that are not in use. */
+gint64 fb_arena_take (FbArena *arena, gint64 size);
+void fb_arena_release (FbArena *arena, gint64 offset, gint64 size);
+/* The size of the block that holds all that was ever taken. */
+gint64 fb_arena_size (const FbArena *arena);

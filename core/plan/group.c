@@ -1,0 +1,193 @@
+#include "plan/group.h"
+
+#include "plan/rewriter.h"
+
+#define KEY_DIGITS 20
+
+static FbValue *
+add_input (FbRewriter *r, FbGroup *group, FbValue *old)
+{
+  gint64 bytes = old->offset * fb_dtype_size (old->type.dtype) | 16;
+  FbValue *input;
+
+  fb_builder_set_node (r->b, old->prim->node);
+  input = fb_input (r->b, &old->type, NULL);
+  input->prim->alignment = (int)(bytes & -bytes);
+  fb_builder_set_port (r->b, input, old->port);
+  g_ptr_array_add (group->inputs, old);
+  fb_rewriter_set (r, old, input);
+  return input;
+}
+
+/* Constants that pointwise primitives use are part of the group, and need no memory. */
+static FbValue *
+bring_in (FbRewriter *r, FbGroup *group, const FbPrim *user, FbValue *old)
+{
+  FbValue *value = fb_rewriter_get (r, old);
+
+  if (old->base->prim->kind == FB_PRIM_CONSTANT && user->kind == FB_PRIM_POINTWISE) {
+    value = fb_builder_repeat (r->b, old->base->prim, NULL)->outputs[0];
+    value->type = old->type;
+  }
+  return value ? value : add_input (r, group, old);
+}
+
+FbGroup *
+fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
+{
+  FbGroup *group = g_new0 (FbGroup, 1);
+  g_autoptr (FbRewriter) r = fb_rewriter_new (program);
+  g_autofree char *text = NULL;
+
+  group->prims = prims;
+  group->outputs = outputs;
+  group->inputs = g_ptr_array_new ();
+  if (!outputs->len)
+    return group;
+
+  FB_EACH (FbPrim, prim, prims) {
+    g_autofree FbValue **operands = g_new0 (FbValue *, prim->n_operands + 1);
+
+    for (int slot = 0; slot < prim->n_operands; slot++)
+      if (prim->operands[slot])
+        operands[slot] = bring_in (r, group, prim, prim->operands[slot]);
+    if (prim->kind == FB_PRIM_VIEW)
+      fb_rewriter_set (r, prim->outputs[0], fb_builder_repeat_view (r->b, prim, operands[0]));
+    else
+      fb_rewriter_repeat (r, prim, operands);
+  }
+  FB_EACH (FbValue, output, outputs) {
+    const char *name = output->prim->node;
+
+    for (guint i = program->results->len; output->is_result && i-- > 0;)
+      if (fb_program_result (program, i) == output)
+        name = ((FbResult *)program->results->pdata[i])->name;
+    fb_builder_add_result (r->b, name, fb_rewriter_get (r, output));
+  }
+  group->program = fb_builder_finish (r->b, program->tf32);
+  text = fb_program_format (group->program);
+  group->key = g_compute_checksum_for_string (G_CHECKSUM_SHA256, text, -1);
+  group->key[KEY_DIGITS] = '\0';
+  return group;
+}
+
+void
+fb_group_free (FbGroup *group)
+{
+  g_ptr_array_unref (group->prims);
+  g_ptr_array_unref (group->inputs);
+  g_ptr_array_unref (group->outputs);
+  g_clear_pointer (&group->program, fb_program_free);
+  g_clear_pointer (&group->cudnn, fb_program_free);
+  g_free (group->key);
+  g_free (group->why);
+  g_free (group->cut);
+  g_free (group);
+}
+
+GPtrArray *
+fb_group_nodes (const FbGroup *group)
+{
+  GPtrArray *nodes = g_ptr_array_new ();
+  g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
+
+  FB_EACH (FbPrim, prim, group->prims)
+    if (g_hash_table_add (seen, (gpointer)prim->node))
+      g_ptr_array_add (nodes, (gpointer)prim->node);
+  return nodes;
+}
+
+gboolean
+fb_group_offer (FbGroup *group, gboolean as_written, FbAccepts accepts, gpointer data)
+{
+  g_autoptr (GError) error = NULL;
+
+  group->cudnn = fb_cudnn_form (group->program, as_written, &error);
+  if (group->cudnn && (!accepts || accepts (group, data, &error)))
+    return TRUE;
+  g_clear_pointer (&group->cudnn, fb_program_free);
+  group->why = g_strdup (error ? error->message : "cuDNN has no engine for it");
+  return FALSE;
+}
+
+FbGroup *
+fb_group_whole (const FbProgram *program, gboolean as_written)
+{
+  GPtrArray *prims = g_ptr_array_new (), *outputs = g_ptr_array_new ();
+  g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
+  FbGroup *group;
+
+  FB_EACH (FbPrim, prim, program->prims)
+    if (!fb_prim_is_source (fb_prim_output (prim)->base->prim))
+      g_ptr_array_add (prims, prim);
+  FB_EACH (FbResult, result, program->results)
+    if (!fb_prim_is_source (result->value->base->prim) && g_hash_table_add (seen, result->value))
+      g_ptr_array_add (outputs, result->value);
+  group = fb_group_new (program, prims, outputs);
+  if (group->program)
+    fb_group_offer (group, as_written, NULL, NULL);
+  else
+    group->why =
+      g_strdup ("the graph computes nothing: its outputs are its inputs or views of them");
+  return group;
+}
+
+FbGroup *
+fb_plan_whole (const FbPlan *plan)
+{
+  return fb_group_whole (plan->program, FALSE);
+}
+
+gint64
+fb_product_depth (const FbPrim *prim)
+{
+  const FbType *a = &prim->operands[0]->type, *w = &prim->operands[1]->type;
+
+  if (prim->kind == FB_PRIM_CONV)
+    return fb_type_count (w) / w->shape[0];
+  if (prim->kind == FB_PRIM_CONV_TRANSPOSE)
+    return fb_type_count (w) / w->shape[1] / prim->params.conv.groups;
+  return a->shape[a->rank - 1];
+}
+
+double
+fb_program_flops (const FbProgram *program)
+{
+  double flops = 0;
+
+  FB_EACH (FbPrim, prim, program->prims) {
+    double cells = (double)fb_type_count (&fb_prim_output (prim)->type);
+
+    if (prim->kind == FB_PRIM_CONV_TRANSPOSE) {
+      const FbType *w = &prim->operands[1]->type;
+
+      flops += 2.0 * (double)fb_type_count (&prim->operands[0]->type) * (double)fb_type_count (w)
+               / (double)w->shape[0];
+    } else if (fb_prim_is_product (prim)) {
+      flops += 2 * cells * (double)fb_product_depth (prim);
+    } else if (fb_prim_is_row (prim)) {
+      flops += (double)fb_type_count (&prim->operands[0]->type);
+    } else if (!fb_prim_is_source (prim)) {
+      flops += cells;
+    }
+  }
+  return flops;
+}
+
+double
+fb_program_bytes (const FbProgram *program)
+{
+  double bytes = 0;
+
+  FB_EACH (FbValue, value, program->values) {
+    const FbPrim *user = value->users->len == 1 ? value->users->pdata[0] : NULL;
+    gint64 cells = fb_type_count (&value->type);
+
+    /* A gather reads only the rows that it names. */
+    if (user && user->kind == FB_PRIM_GATHER && !value->is_result)
+      cells = MIN (cells, fb_type_count (&user->outputs[0]->type));
+    if (value->is_result || value->prim->kind == FB_PRIM_INPUT)
+      bytes += (double)cells * fb_dtype_size (value->type.dtype);
+  }
+  return bytes;
+}

@@ -1,0 +1,17 @@
+/* Makes groups, for the passes that choose them. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* @prims are in order. It takes both arrays. */
+FbGroup *fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs);
+/* Sets @cudnn and returns TRUE, or else sets @why. */
+gboolean fb_group_offer (FbGroup *group, gboolean as_written, FbAccepts accepts, gpointer data);
+/* All of @program as one group, with its @cudnn or its @why. */
+FbGroup *fb_group_whole (const FbProgram *program, gboolean as_written);
+
+/* The arithmetic that a group's program must do, and the bytes that it must move. */
+double fb_program_flops (const FbProgram *program);
+double fb_program_bytes (const FbProgram *program);
+/* The number of terms in each sum of a product. */
+gint64 fb_product_depth (const FbPrim *prim);
