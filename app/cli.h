@@ -50,3 +50,7 @@ gboolean fb_cli_report_graph (FbCli *cli, FbGraph *graph);
 void fb_cli_report (FbCli *cli, JsonObject *more);
 /* Takes @diagnostic. */
 void fb_cli_add_diagnostic (FbCli *cli, FbDiagnostic *diagnostic);
+
+/* For main. The second prints the report or the diagnostics, and frees what @cli holds. */
+void fb_cli_init (FbCli *cli, const FbCommand *command, char **arguments);
+void fb_cli_finish (FbCli *cli, gboolean ok, const GError *error);

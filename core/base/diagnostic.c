@@ -58,8 +58,8 @@ fb_diagnostic_offer (FbDiagnostic *diagnostic, const char *label, JsonObject *ed
   JsonObject *fix = NULL;
 
   FB_JSON_EACH_OBJECT (offered, diagnostic->fixes)
-  if (g_strcmp0 (fb_json_get_string (offered, "label", NULL), label) == 0)
-    fix = offered;
+    if (g_strcmp0 (fb_json_get_string (offered, "label", NULL), label) == 0)
+      fix = offered;
   if (!diagnostic->fixes)
     diagnostic->fixes = json_array_new ();
   if (!fix) {

@@ -133,7 +133,7 @@ void
 fb_json_merge (JsonObject *to, JsonObject *from)
 {
   FB_JSON_EACH_MEMBER (key, node, from)
-  fb_json_set (to, key, json_node_copy (node));
+    fb_json_set (to, key, json_node_copy (node));
 }
 
 JsonObject *
@@ -258,8 +258,7 @@ fb_json_get_ints (JsonObject *object, const char *key, gint64 *values, int max)
   JsonArray *array = fb_json_get_array (object, key);
   int count = 0;
 
-  FB_JSON_EACH (node, array)
-  {
+  FB_JSON_EACH (node, array) {
     if (count == max || fb_json_as_int (node, 0) != fb_json_as_int (node, 1))
       return -1;
     values[count++] = fb_json_as_int (node, 0);

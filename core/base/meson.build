@@ -10,6 +10,7 @@ base_dep = declare_dependency(
     'diagnostic.c',
     'error.c',
     'expr.c',
+    'file.c',
     'fraction.c',
     'json.c',
     'json-guard.c',

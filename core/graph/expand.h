@@ -5,17 +5,9 @@
 #include "graph/graph.h"
 #include "ir/program.h"
 
-typedef enum {
-  FB_EXPAND_DEFAULT = 0,
-  /* The reference of --verify: the same input values, and every float result in f64. What the
-   * format promises to round, FP8 and the result of a node with a written dtype, still is. */
-  FB_EXPAND_WIDE = 1 << 0,
-} FbExpandFlags;
-
 /* A result for each valid node of fb_graph_list_outputs, under its id. There may be none. Fails
  * only if the file of a fill has changed since inference. */
-FbProgram *fb_graph_expand (FbGraph *graph, FbExpandFlags flags, GError **error);
+FbProgram *fb_graph_expand (FbGraph *graph, GError **error);
 /* A result for each of @sources, under that very name: "node" or "node:port", where the id of an
  * `output` node means its result. The list ends in NULL. Fails if one has no type. */
-FbProgram *fb_graph_expand_ports (FbGraph *graph, const char *const *sources, FbExpandFlags flags,
-                                  GError **error);
+FbProgram *fb_graph_expand_ports (FbGraph *graph, const char *const *sources, GError **error);

@@ -1,1 +1,22 @@
-graph_dep = declare_dependency(dependencies: ops_dep)
+graph_dep = declare_dependency(
+  link_with: static_library(
+    'graph',
+    'check.c',
+    'clipboard.c',
+    'edit.c',
+    'expand.c',
+    'file.c',
+    'fix.c',
+    'graph.c',
+    'header.c',
+    'history.c',
+    'infer.c',
+    'link.c',
+    'node.c',
+    'override.c',
+    'record.c',
+    'report.c',
+    dependencies: ops_dep,
+  ),
+  dependencies: ops_dep,
+)

@@ -1,0 +1,372 @@
+/* What can be wrong with a node whatever flows into it. */
+#include "graph/private.h"
+
+#include <string.h>
+
+/* Searching all ids for each broken wire would take quadratic time. */
+#define NEIGHBOURS 64
+#define MOST_NODES_SEARCHED 10000
+#define MOST_KEY_WARNINGS 8
+
+gboolean
+fb_check_id (const char *id, GError **error)
+{
+  if (!*id)
+    return fb_fail (error, FB_ERROR_INVALID, "An id cannot be empty.");
+  if (*id == '.')
+    return fb_fail (error, FB_ERROR_INVALID, "An id cannot start with a dot.");
+  for (const char *at = id; *at; at = g_utf8_next_char (at)) {
+    gunichar c = g_utf8_get_char_validated (at, -1);
+    g_autofree char *shown = NULL;
+
+    if (c == '_' || c == '-' || c == '.' || g_unichar_isalnum (c) || g_unichar_ismark (c))
+      continue;
+    shown = g_unichar_isgraph (c) ? g_strdup_printf ("\"%.*s\"", g_utf8_skip[(guchar)*at], at)
+            : c == ' '            ? g_strdup ("a space")
+                                  : g_strdup_printf ("U+%04X", c);
+    return fb_fail (error, FB_ERROR_INVALID,
+                    "An id is made of letters, digits, \"_\", \"-\" and \".\", and cannot hold %s.",
+                    shown);
+  }
+  return TRUE;
+}
+
+void
+fb_check_keys (GPtrArray *diagnostics, const char *id, JsonObject *object, const char *const *known)
+{
+  guint count = 0;
+
+  FB_JSON_EACH_MEMBER (key, value, object) {
+    g_autofree char *shown = NULL;
+    const char *similar;
+    FbDiagnostic *warning;
+
+    if (g_strv_contains (known, key))
+      continue;
+    if (count++ == MOST_KEY_WARNINGS)
+      break;
+    shown = fb_format_excerpt (key);
+    warning = fb_diagnostic_new (
+      FB_SEVERITY_WARNING, id, "The key \"%s\" is unknown. It is kept, and has no effect.", shown);
+    if ((similar = fb_similar_name (key, known, -1)))
+      fb_diagnostic_set_fix (warning, "Did you mean \"%s\"?", similar);
+    g_ptr_array_add (diagnostics, warning);
+  }
+}
+
+G_GNUC_PRINTF (2, 3)
+static FbDiagnostic *
+error_at (const FbNode *node, const char *format, ...)
+{
+  FbDiagnostic *error;
+  va_list args;
+
+  va_start (args, format);
+  error = fb_diagnostic_new_valist (FB_SEVERITY_ERROR, *node->id ? node->id : NULL, format, args);
+  va_end (args);
+  return error;
+}
+
+static void
+offer_source (FbDiagnostic *error, const char *label, const char *port, const char *source)
+{
+  fb_diagnostic_offer (error, label,
+                       fb_json_object ("node", fb_json_string (error->node), "port",
+                                       fb_json_string (port), "source",
+                                       source ? fb_json_string (source) : fb_json_null (), NULL));
+}
+
+static GPtrArray *
+list_ports (const FbPort *ports)
+{
+  GPtrArray *names = g_ptr_array_new_with_free_func (g_free);
+
+  for (int i = 0; ports[0].variadic ? i < 3 : ports[i].name != NULL; i++)
+    g_ptr_array_add (names, fb_port_name (ports, i));
+  return names;
+}
+
+char *
+fb_explain_missing_output (const FbNode *from, const char *port)
+{
+  g_autoptr (GPtrArray) names = list_ports (from->op->outputs);
+  g_autofree char *shown = fb_format_excerpt (port ? port : "");
+  g_autofree char *list = fb_format_list (NAMES (names), "and");
+
+  if (names->len == 0)
+    return g_strdup_printf ("%s is an output node, which nothing can read.", from->id);
+  if (names->len == 1)
+    return g_strdup_printf ("%s has no output \"%s\". Its only one is %s.", from->id, shown, list);
+  return g_strdup_printf ("%s has no output \"%s\". The nearest of %s is %s.", from->id, shown,
+                          list, fb_nearest_name (shown, NAMES (names)));
+}
+
+static FbDiagnostic *
+check_id (FbGraph *graph, const Node *node)
+{
+  JsonNode *written = fb_json_get (node->base.record, "id");
+  g_autoptr (GError) problem = NULL;
+  FbDiagnostic *error = NULL;
+
+  if (!fb_json_as_string (written, NULL)) {
+    g_autofree char *shown = written ? fb_json_excerpt (written) : NULL;
+
+    return shown ? error_at (&node->base, "A node's id is %s, but must be text in quotes.", shown)
+                 : error_at (&node->base, "A node has no \"id\".");
+  }
+  if (!fb_check_id (node->id, &problem)) {
+    error = error_at (&node->base, "%s", problem->message);
+    fb_diagnostic_set_fix (error, "Put free text in the node's \"label\".");
+  } else if (node->is_duplicate) {
+    error =
+      error_at (&node->base, "Another node has the id %s too, and wires mean that one.", node->id);
+    fb_diagnostic_set_fix (error, "Rename one of them.");
+  }
+  return error;
+}
+
+/* The op that other tools call @name, or else the one spelt most like it. */
+static const char *
+suggest_op (const char *name)
+{
+  g_autoptr (GPtrArray) names = g_ptr_array_new ();
+  gsize length = strlen (name);
+
+  for (const FbOp *const *op = fb_ops; *op; op++) {
+    const char *words = (*op)->keywords ? (*op)->keywords : "";
+
+    for (const char *at = words; length && (at = strcasestr (at, name)); at++)
+      if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+        return (*op)->name;
+    g_ptr_array_add (names, (char *)(*op)->name);
+  }
+  return fb_nearest_name (name, NAMES (names));
+}
+
+static FbDiagnostic *
+check_op (const FbNode *node)
+{
+  g_autofree char *shown = NULL, *label = NULL;
+  const char *nearest;
+  FbDiagnostic *error;
+
+  if (node->op)
+    return NULL;
+  if (!*node->op_name)
+    return error_at (node, "It has no \"op\", such as \"matmul\".");
+  shown = fb_format_excerpt (node->op_name);
+  nearest = suggest_op (shown);
+  label = g_strdup_printf ("Use %s", nearest);
+  error = error_at (node, "There is no op \"%s\".", shown);
+  fb_diagnostic_set_fix (error, "Did you mean %s?", nearest);
+  fb_diagnostic_offer (
+    error, label,
+    fb_json_object ("node", fb_json_string (node->id), "op", fb_json_string (nearest), NULL));
+  return error;
+}
+
+/* NULL if @key is absent, null or @fits. */
+static FbDiagnostic *
+check_key (const FbNode *node, JsonObject *object, const char *key, gboolean fits,
+           const char *wanted)
+{
+  JsonNode *value = fits ? NULL : fb_json_get (object, key);
+  g_autofree char *name = NULL, *shown = NULL;
+
+  if (!value || JSON_NODE_HOLDS_NULL (value))
+    return NULL;
+  name = fb_format_excerpt (key);
+  shown = fb_json_excerpt (value);
+  return error_at (node, "\"%s\" is %s, but must be %s.", name, shown, wanted);
+}
+
+static FbDiagnostic *
+check_form (const FbNode *node)
+{
+  JsonObject *record = node->record, *inputs = fb_json_get_object (record, "inputs");
+  FbDiagnostic *error =
+    check_key (node, record, "attrs", node->attrs != NULL, "an object such as {\"axis\": 1}");
+
+  if (!error)
+    error = check_key (node, record, "inputs", inputs != NULL,
+                       "an object that names each port, such as {\"a\": \"x\", \"b\": \"w\"}");
+  if (!error)
+    error = check_key (node, record, "bypass",
+                       node->bypass || !fb_json_get_bool (record, "bypass", TRUE), "true or false");
+  if (inputs && (int)json_object_get_size (inputs) != node->n_wires)
+    FB_JSON_EACH_MEMBER (port, source, inputs)
+      if (!error)
+        error = check_key (node, inputs, port, fb_json_as_string (source, NULL) != NULL,
+                           "a node's id in quotes. A number needs a constant node");
+  return error;
+}
+
+static FbDiagnostic *
+explain_unknown_input (const FbWire *wire)
+{
+  const FbNode *node = wire->to;
+  g_autoptr (GPtrArray) names = list_ports (node->op->inputs), vacant = g_ptr_array_new ();
+  g_autofree char *shown = fb_format_excerpt (wire->port), *label = NULL;
+  g_autofree char *list = fb_format_list (NAMES (names), "and");
+  const char *nearest;
+  FbDiagnostic *error;
+
+  if (names->len == 0)
+    error = error_at (node, "%s takes no inputs, but \"%s\" is wired.", node->op->name, shown);
+  else
+    error = error_at (node, "%s has no input \"%s\", only %s%s.", node->op->name, shown, list,
+                      node->op->inputs[0].variadic ? " and so on" : "");
+  for (guint slot = 0; slot < names->len; slot++)
+    if (!fb_node_get_wire (node, (int)slot))
+      g_ptr_array_add (vacant, names->pdata[slot]);
+  nearest = fb_nearest_name (shown, NAMES (vacant));
+  label = nearest ? g_strdup_printf ("Wire to %s", nearest) : g_strdup ("Remove Wire");
+  offer_source (error, label, wire->port, NULL);
+  if (nearest) {
+    fb_diagnostic_set_fix (error, "Did you mean %s?", nearest);
+    offer_source (error, label, nearest, wire->source);
+  } else
+    fb_diagnostic_set_fix (error, "Remove that wire.");
+  return error;
+}
+
+static const char *
+suggest_id (FbGraph *graph, const char *id, const FbNode *reader)
+{
+  g_autoptr (GPtrArray) ids = g_ptr_array_new ();
+  guint first = 0, end = graph->nodes->len;
+
+  if (reader && end > MOST_NODES_SEARCHED)
+    return NULL;
+  if (reader) {
+    first = MAX (NODE (reader)->index, NEIGHBOURS) - NEIGHBOURS;
+    end = MIN (end, first + 2 * NEIGHBOURS);
+  }
+  for (guint i = first; i < end; i++) {
+    FbNode *node = graph->nodes->pdata[i];
+
+    if (node != reader && *node->id && !(reader && node->op == &fb_op_output))
+      g_ptr_array_add (ids, (char *)node->id);
+  }
+  return fb_similar_name (id, NAMES (ids));
+}
+
+static FbDiagnostic *
+explain_missing_source (FbGraph *graph, const FbWire *wire)
+{
+  g_autofree char *id = g_strndup (wire->source, strcspn (wire->source, ":"));
+  g_autofree char *shown = fb_format_excerpt (id);
+  const char *similar = suggest_id (graph, id, wire->to);
+  FbDiagnostic *error =
+    error_at (wire->to, "%s reads \"%s\", but no node has that id.", wire->port, shown);
+
+  if (similar) {
+    g_autofree char *label = g_strdup_printf ("Wire from %s", similar);
+    g_autofree char *source = g_strconcat (similar, wire->source + strlen (id), NULL);
+
+    fb_diagnostic_set_fix (error, "Did you mean %s?", similar);
+    offer_source (error, label, wire->port, source);
+  } else {
+    fb_diagnostic_set_fix (error, "Add that node, or wire %s from another.", wire->port);
+    offer_source (error, "Remove Wire", wire->port, NULL);
+  }
+  return error;
+}
+
+static FbDiagnostic *
+check_wire (FbGraph *graph, const FbWire *wire)
+{
+  const char *colon = strchr (wire->source, ':');
+  g_autofree char *why = NULL;
+
+  if (wire->slot < 0)
+    return explain_unknown_input (wire);
+  if (!wire->from)
+    return explain_missing_source (graph, wire);
+  if (wire->from_slot >= 0 || !wire->from->op)
+    return NULL;
+  why = fb_explain_missing_output (wire->from, colon ? colon + 1 : NULL);
+  return error_at (wire->to, "%s is wired wrongly: %s", wire->port, why);
+}
+
+static FbDiagnostic *
+check_wires (FbGraph *graph, const Node *node)
+{
+  FbDiagnostic *error = NULL;
+
+  for (int i = 0; i < node->base.n_wires; i++)
+    if ((error = check_wire (graph, &node->base.wires[i]))) {
+      error->port = g_strdup (node->base.wires[i].port);
+      return error;
+    }
+  if (node->cycle) {
+    error = error_at (&node->base, "It depends on its own result: %s.", node->cycle);
+    fb_diagnostic_set_fix (error, "Remove a wire of that cycle.");
+  }
+  return error;
+}
+
+static void
+add_warning (const FbNode *node, FbDiagnostic *diagnostic)
+{
+  if (!diagnostic)
+    return;
+  diagnostic->severity = FB_SEVERITY_WARNING;
+  g_ptr_array_add (node->diagnostics, diagnostic);
+}
+
+void
+fb_graph_check_node (FbGraph *graph, Node *node)
+{
+  const FbNode *base = &node->base;
+  FbDiagnostic *error = check_id (graph, node);
+
+  g_ptr_array_set_size (base->diagnostics, 0);
+  if (error || (error = check_op (base)) || (error = check_form (base))
+      || (error = check_wires (graph, node)))
+    g_ptr_array_add (base->diagnostics, error);
+  node->is_malformed = error != NULL;
+
+  add_warning (base, check_key (base, base->record, "label", base->label != NULL, "text"));
+  add_warning (base, check_key (base, base->record, "note", base->note != NULL, "text"));
+  add_warning (base, check_key (base, base->record, "position", base->has_position,
+                                "two numbers, such as [240, 60]"));
+  fb_check_keys (base->diagnostics, base->id, base->record, fb_node_keys);
+
+  /* An attribute written beside "attrs" would leave its default in force. */
+  for (const FbAttr *attr = base->op ? base->op->attrs : NULL;
+       base->diagnostics->len > 0 && attr && attr->name; attr++)
+    if (fb_json_get (base->record, attr->name)) {
+      fb_diagnostic_set_fix (base->diagnostics->pdata[base->diagnostics->len - 1],
+                             "An attribute such as \"%s\" belongs in \"attrs\".", attr->name);
+      break;
+    }
+}
+
+FbNode *
+fb_graph_find_port (FbGraph *graph, const char *source, int *slot, GError **error)
+{
+  const char *colon = strchr (source, ':'), *similar;
+  g_autofree char *text = NULL;
+  int found;
+  FbNode *node = fb_graph_resolve (graph, source, &found);
+
+  if (node && (found >= 0 || !colon)) {
+    if (slot)
+      *slot = MAX (found, 0);
+    return node;
+  }
+  if (node && node->op) {
+    text = fb_explain_missing_output (node, colon + 1);
+    fb_fail (error, FB_ERROR_INVALID, "%s", text);
+    return NULL;
+  }
+  text = g_strndup (source, strcspn (source, ":"));
+  if (node)
+    fb_fail (error, FB_ERROR_INVALID, "The op of %s is unknown, and so are its outputs.", text);
+  else if ((similar = suggest_id (graph, text, NULL)))
+    fb_fail (error, FB_ERROR_INVALID, "There is no node \"%s\". Did you mean %s?", text, similar);
+  else
+    fb_fail (error, FB_ERROR_INVALID, "There is no node \"%s\".", text);
+  return NULL;
+}

@@ -1,0 +1,280 @@
+#include "graph/private.h"
+
+#include <string.h>
+
+static gboolean
+is_taken (FbGraph *graph, const char *stem, guint number)
+{
+  g_autofree char *id = g_strdup_printf ("%s_%u", stem, number);
+
+  return fb_graph_find (graph, id) != NULL;
+}
+
+char *
+fb_graph_make_id (FbGraph *graph, const char *wanted)
+{
+  g_autoptr (GString) stem = g_string_new (NULL);
+  g_autofree char *valid = g_utf8_make_valid (wanted, -1);
+  guint taken = 1, vacant = 2;
+  const char *suffix;
+
+  for (const char *at = valid; *at; at = g_utf8_next_char (at)) {
+    gsize length = stem->len;
+    gunichar c = g_utf8_get_char (at);
+
+    g_string_append_unichar (stem, c);
+    if (!fb_check_id (stem->str + (c == '.' ? 0 : length), NULL))
+      g_string_append_c (g_string_truncate (stem, length), '_');
+  }
+  if (stem->len == 0)
+    g_string_append (stem, "node");
+  if (!fb_graph_find (graph, stem->str))
+    return g_strdup (stem->str);
+
+  suffix = strrchr (stem->str, '_');
+  if (suffix && suffix > stem->str && suffix[1] && !suffix[1 + strspn (suffix + 1, "0123456789")])
+    g_string_truncate (stem, suffix - stem->str);
+  /* By doubling and halving, since thousands may be taken. */
+  for (; is_taken (graph, stem->str, vacant); vacant *= 2)
+    taken = vacant;
+  while (vacant - taken > 1) {
+    guint middle = taken + (vacant - taken) / 2;
+
+    *(is_taken (graph, stem->str, middle) ? &taken : &vacant) = middle;
+  }
+  return g_strdup_printf ("%s_%u", stem->str, vacant);
+}
+
+FbNode *
+fb_graph_add (FbGraph *graph, const char *op, const char *id, JsonObject *attrs)
+{
+  g_autofree char *label = g_strdup_printf ("Add %s", op);
+  Node *node = fb_graph_new_node (graph);
+
+  if (attrs && json_object_get_size (attrs) == 0)
+    g_clear_pointer (&attrs, json_object_unref);
+  fb_graph_swap (graph, node,
+                 fb_json_object ("id", fb_json_take_string (fb_graph_make_id (graph, id ? id : op)),
+                                 "op", fb_json_string (op), "attrs", fb_json_from_object (attrs),
+                                 NULL),
+                 label);
+  return &node->base;
+}
+
+/* Sets @key of the record, or of its @section if that is not NULL. */
+static void
+set_value (FbGraph *graph, FbNode *node, const char *section, const char *key, JsonNode *value,
+           const char *label)
+{
+  JsonObject *holder = section ? fb_json_get_object (node->record, section) : node->record;
+
+  if (node->removed || fb_json_same (value, fb_json_get (holder, key)))
+    g_clear_pointer (&value, json_node_unref);
+  else if (section)
+    fb_graph_swap (graph, NODE (node), fb_record_with_entry (node->record, section, key, value),
+                   label);
+  else
+    fb_graph_swap (graph, NODE (node), fb_record_with (node->record, key, value), label);
+}
+
+void
+fb_graph_set_node_key (FbGraph *graph, FbNode *node, const char *key, JsonNode *value)
+{
+  g_autofree char *label = g_strdup_printf ("Set %s", key);
+
+  set_value (graph, node, NULL, key, value, label);
+}
+
+void
+fb_graph_set_attr (FbGraph *graph, FbNode *node, const char *name, JsonNode *value)
+{
+  g_autofree char *label = g_strdup_printf ("Set %s", name);
+
+  set_value (graph, node, "attrs", fb_record_find_key (node->attrs, name), value, label);
+}
+
+void
+fb_graph_set_bypass (FbGraph *graph, FbNode *node, gboolean bypass)
+{
+  set_value (graph, node, NULL, "bypass", bypass ? fb_json_bool (TRUE) : NULL, "Bypass");
+}
+
+void
+fb_graph_move (FbGraph *graph, FbNode *node, double x, double y)
+{
+  gint64 position[] = { llround (CLAMP (x, -1e9, 1e9)), llround (CLAMP (y, -1e9, 1e9)) };
+
+  if (!node->has_position || node->x != (double)position[0] || node->y != (double)position[1])
+    set_value (graph, node, NULL, "position", fb_json_ints (position, 2), "Move");
+}
+
+void
+fb_graph_set_source (FbGraph *graph, FbNode *to, const char *port, const char *source)
+{
+  set_value (graph, to, "inputs", fb_node_find_key (to, port), fb_json_string (source),
+             source ? "Connect" : "Disconnect");
+}
+
+void
+fb_graph_disconnect (FbGraph *graph, FbNode *to, const char *port)
+{
+  fb_graph_set_source (graph, to, port, NULL);
+}
+
+gboolean
+fb_graph_connect (FbGraph *graph, FbNode *from, int from_slot, FbNode *to, const char *port,
+                  GError **error)
+{
+  g_autofree char *source = fb_node_format_source (from, from_slot);
+
+  if (fb_graph_find (graph, from->id) != from || !fb_check_id (from->id, NULL))
+    return fb_fail (error, FB_ERROR_INVALID, "A node needs an id of its own to be wired from.");
+  if (from_slot < 0 || from_slot >= (from->op ? fb_port_count (from->op->outputs) : 1))
+    return fb_fail (error, FB_ERROR_INVALID, "%s has no such output.", from->id);
+  if (fb_graph_depends_on (graph, from, to))
+    return fb_fail (error, FB_ERROR_INVALID, "That wire would make a cycle: %s depends on %s.",
+                    from->id, to->id);
+  fb_graph_set_source (graph, to, port, source);
+  return TRUE;
+}
+
+static char *
+find_free_input (const FbNode *node)
+{
+  const FbPort *ports = node->op ? node->op->inputs : FB_NO_PORTS;
+
+  if (node->op && ports[0].name && !fb_node_get_wire (node, node->op->bypass))
+    return fb_port_name (ports, node->op->bypass);
+  for (int slot = 0; ports[0].variadic || ports[slot].name; slot++)
+    if (!fb_node_get_wire (node, slot))
+      return fb_port_name (ports, slot);
+  return NULL;
+}
+
+gboolean
+fb_graph_splice (FbGraph *graph, FbNode *node, FbNode *to, const char *port, GError **error)
+{
+  g_autofree char *input = find_free_input (node), *key = g_strdup (port);
+  const char *source = fb_node_get_source (to, key);
+  int slot = 0;
+  FbNode *from = source ? fb_graph_resolve (graph, source, &slot) : NULL;
+  guint mark;
+  gboolean ok;
+
+  if (!from)
+    return fb_fail (error, FB_ERROR_INVALID, "Nothing is wired to %s of %s.", key, to->id);
+  if (!input)
+    return fb_fail (error, FB_ERROR_INVALID, "%s has no free input.", node->id);
+
+  fb_graph_begin (graph, "Insert Node", NULL);
+  mark = graph->open->swaps->len;
+  ok = fb_graph_connect (graph, from, slot, node, input, error)
+       && fb_graph_connect (graph, node, 0, to, key, error);
+  if (!ok)
+    fb_graph_roll_back (graph, mark);
+  fb_graph_end (graph);
+  return ok;
+}
+
+/* A wire's new source, noted before any edit replaces the wires. */
+typedef struct {
+  FbNode *to;
+  char *port, *source;
+} Rewiring;
+
+static void
+clear_rewiring (Rewiring *rewiring)
+{
+  g_free (rewiring->port);
+  g_free (rewiring->source);
+}
+
+static GArray *
+rewirings_new (void)
+{
+  GArray *rewirings = g_array_new (FALSE, FALSE, sizeof (Rewiring));
+
+  g_array_set_clear_func (rewirings, (GDestroyNotify)clear_rewiring);
+  return rewirings;
+}
+
+/* Takes @source. */
+static void
+plan_rewiring (GArray *rewirings, const FbWire *wire, char *source)
+{
+  Rewiring rewiring = { wire->to, g_strdup (wire->port), source };
+
+  g_array_append_val (rewirings, rewiring);
+}
+
+static void
+rewire (FbGraph *graph, GArray *rewirings)
+{
+  for (guint i = 0; i < rewirings->len; i++) {
+    Rewiring *rewiring = &g_array_index (rewirings, Rewiring, i);
+
+    fb_graph_set_source (graph, rewiring->to, rewiring->port, rewiring->source);
+  }
+}
+
+/* What would flow through @wire if each of the @doomed handed on its input, or NULL. */
+static char *
+find_heir (const FbWire *wire, GHashTable *doomed)
+{
+  /* The count ends a walk round a cycle. */
+  for (guint left = g_hash_table_size (doomed); wire; left--) {
+    if (!g_hash_table_contains (doomed, wire->from))
+      return g_strdup (wire->source);
+    if (left == 0 || wire->from_slot != 0 || !wire->from->op)
+      break;
+    wire = fb_node_get_wire (wire->from, wire->from->op->bypass);
+  }
+  return NULL;
+}
+
+void
+fb_graph_remove (FbGraph *graph, FbNode *const *nodes, guint n_nodes, gboolean rejoin)
+{
+  g_autoptr (GHashTable) doomed = g_hash_table_new (NULL, NULL);
+  g_autoptr (GPtrArray) list = g_ptr_array_new (); /* @nodes may be the graph's own array */
+  g_autoptr (GArray) rewirings = rewirings_new ();
+
+  fb_graph_link (graph);
+  for (guint i = 0; i < n_nodes; i++)
+    if (!nodes[i]->removed && g_hash_table_add (doomed, nodes[i]))
+      g_ptr_array_add (list, nodes[i]);
+  FB_EACH (FbNode, node, list)
+    for (int i = 0; i < node->n_uses; i++)
+      if (!g_hash_table_contains (doomed, node->uses[i]->to))
+        plan_rewiring (rewirings, node->uses[i], rejoin ? find_heir (node->uses[i], doomed) : NULL);
+
+  fb_graph_begin (graph, "Delete", NULL);
+  rewire (graph, rewirings);
+  for (guint i = list->len; i > 0; i--)
+    fb_graph_swap (graph, list->pdata[i - 1], NULL, NULL);
+  fb_graph_end (graph);
+}
+
+gboolean
+fb_graph_rename (FbGraph *graph, FbNode *node, const char *id, GError **error)
+{
+  g_autoptr (GArray) rewirings = rewirings_new ();
+  FbNode *holder = fb_graph_find (graph, id);
+
+  if (holder == node)
+    return TRUE;
+  if (!fb_check_id (id, error))
+    return FALSE;
+  if (holder)
+    return fb_fail (error, FB_ERROR_INVALID, "Another node has the id %s.", id);
+
+  fb_graph_link (graph);
+  for (int i = 0; i < node->n_uses; i++)
+    plan_rewiring (rewirings, node->uses[i],
+                   g_strconcat (id, strchr (node->uses[i]->source, ':'), NULL));
+  fb_graph_begin (graph, "Rename", NULL);
+  set_value (graph, node, NULL, "id", fb_json_string (id), NULL);
+  rewire (graph, rewirings);
+  fb_graph_end (graph);
+  return TRUE;
+}
