@@ -1,1 +1,26 @@
-ops_dep = declare_dependency(dependencies: ir_dep)
+ops_dep = declare_dependency(
+  link_with: static_library(
+    'ops',
+    'args.c',
+    'call.c',
+    'conv.c',
+    'copy.c',
+    'fill.c',
+    'list.c',
+    'matmul.c',
+    'moe.c',
+    'norm.c',
+    'op.c',
+    'pointwise.c',
+    'reduce.c',
+    'resample.c',
+    'sdpa.c',
+    'softmax.c',
+    'source.c',
+    'values.c',
+    'view.c',
+    'window.c',
+    dependencies: ir_dep,
+  ),
+  dependencies: ir_dep,
+)

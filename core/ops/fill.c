@@ -1,0 +1,174 @@
+#include "base/text.h"
+#include "ops/values.h"
+#include "tensor/file.h"
+
+enum { NORMAL, UNIFORM, CONSTANT, RANGE, VALUES, FROM_FILE, N_FORMS };
+
+#define SEED_KEY                                                                                   \
+  {                                                                                                \
+    "seed", FB_ATTR_WHOLE, "Inputs with one seed draw the same numbers.", .unset = "the node's id" \
+  }
+
+const FbFillForm fb_fill_forms[] = {
+  { "normal", "Random, from a normal distribution. The default for floats.",
+    FB_ATTRS ({ "mean", FB_ATTR_REAL, "The mean.", "0" },
+              { "std", FB_ATTR_REAL, "The standard deviation.", "1" }, SEED_KEY) },
+  { "uniform", "Random, evenly spread. The default for integers and bool.",
+    FB_ATTRS ({ "low", FB_ATTR_REAL, "The least value.", "0" },
+              { "high", FB_ATTR_REAL, "Values stay below this.",
+                .unset = "1 for floats, 10 for integers, 2 for bool" },
+              SEED_KEY) },
+  { "constant", "One value everywhere.",
+    FB_ATTRS ({ "value", FB_ATTR_VALUES, "The value.", .required = TRUE }) },
+  { "range", "Counts up in row-major order. Integers round down.",
+    FB_ATTRS ({ "start", FB_ATTR_FRACTIONS, "The first value.", "0" },
+              { "step", FB_ATTR_FRACTIONS, "\"T/E\" gives even offsets for E experts.", "1" }) },
+  { "values", "Written out.",
+    FB_ATTRS ({ "values", FB_ATTR_VALUES, "A flat or a nested list.", .required = TRUE }) },
+  { "file", "Loaded from a .npy, .npz, .safetensors, PNG or JPEG file.",
+    FB_ATTRS ({ "path", FB_ATTR_PATH, "Relative to the graph file.", .required = TRUE },
+              { "key", FB_ATTR_TEXT, "Which tensor of an archive.", .unset = "its only one" }) },
+  { NULL },
+};
+
+static gboolean
+read_form (FbCall *call, JsonObject *object, int *form)
+{
+  const char *kind = fb_json_get_string (object, "kind", NULL), *names[N_FORMS];
+
+  for (*form = 0; *form < N_FORMS; (*form)++) {
+    names[*form] = fb_fill_forms[*form].name;
+    if (kind && g_ascii_strcasecmp (kind, names[*form]) == 0)
+      return TRUE;
+  }
+
+  const char *list = fb_keep (call, fb_format_list (names, N_FORMS, "or"));
+  if (!kind)
+    return fb_refuse_attr (call, "fill", fb_say (call, "Choose %s.", list),
+                           "the fill needs a kind.");
+  return fb_refuse_attr (
+    call, "fill", fb_say (call, "Did you mean %s?", fb_nearest_name (kind, names, N_FORMS)),
+    "the fill's kind is \"%s\", but must be %s.", fb_keep (call, fb_format_excerpt (kind)), list);
+}
+
+static const char *
+say_real (FbCall *call, double value)
+{
+  return fb_keep (call, fb_format_real (value, 15));
+}
+
+static gboolean
+read_normal (FbCall *call, const FbArg *args, FbFill *fill)
+{
+  *fill = (FbFill){ FB_FILL_NORMAL, args[0].real, args[1].real };
+  if (isfinite (fill->a) && isfinite (fill->b) && fill->b >= 0)
+    return TRUE;
+  return fb_refuse_attr (call, "fill", "Both must be finite, and std not negative.",
+                         "a normal fill cannot have the mean %s and the std %s.",
+                         say_real (call, fill->a), say_real (call, fill->b));
+}
+
+static gboolean
+read_uniform (FbCall *call, const FbArg *args, FbDtype dtype, FbFill *fill)
+{
+  gboolean real = fb_dtype_is_float (dtype);
+  double usual = real ? 1 : dtype == FB_BOOL ? 2 : 10;
+
+  *fill = (FbFill){ FB_FILL_UNIFORM, args[0].real, args[1].written ? args[1].real : usual };
+  if (isfinite (fill->b - fill->a) && (real ? fill->a : ceil (fill->a)) < fill->b)
+    return TRUE;
+  return fb_refuse_attr (call, "fill",
+                         "Both must be finite, and high, which is left out, above low.",
+                         "a uniform fill cannot draw %s from %s to below %s.",
+                         fb_dtype_name (dtype), say_real (call, fill->a), say_real (call, fill->b));
+}
+
+static gboolean
+read_range (FbCall *call, const FbArg *args, FbFill *fill)
+{
+  *fill = (FbFill){ FB_FILL_RANGE, .start = args[0].list[0], .step = args[1].list[0] };
+  return (args[0].count == 1 && args[1].count == 1)
+         || fb_refuse_attr (call, "fill", "For a list, use the kind values.",
+                            "a range's start and step are one number each.");
+}
+
+static gboolean
+refuse_shape (FbCall *call, const char *source, const FbType *found, const FbType *type)
+{
+  return fb_refuse_attr (call, "fill",
+                         fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
+                         "%s %s, but the input is %s.", source, fb_say_shape (call, found),
+                         fb_say_shape (call, type))
+         || fb_offer_attr (call, "shape", fb_json_ints (found->shape, found->rank));
+}
+
+static gboolean
+read_values (FbCall *call, int form, JsonNode *json, FbType *type, FbFill *fill)
+{
+  FbType found;
+
+  if (!fb_values_measure (call, "fill", json, &found))
+    return FALSE;
+  if (form == CONSTANT && fb_type_count (&found) > 1)
+    return fb_refuse_attr (call, "fill", "For a list, use the kind values.",
+                           "a constant fill has one value, but this has %" PRId64 ".",
+                           fb_type_count (&found));
+  if (form == VALUES && type->rank == 0)
+    *type = fb_type (type->dtype, found.rank, found.shape);
+  if (form == VALUES
+      && !(found.rank == 1 ? found.shape[0] == fb_type_count (type)
+                           : fb_tensor_file_fits (&found, type)))
+    return refuse_shape (call, "the fill's values are", &found, type);
+  if (!fill)
+    return TRUE;
+  *fill = (FbFill){ FB_FILL_VALUES, .values = fb_values_load (call, json, &found) };
+  return fill->values != NULL;
+}
+
+static gboolean
+read_file (FbCall *call, const FbArg *args, FbType *type, FbFill *fill)
+{
+  const char *path = args[0].text, *key = args[1].text;
+  g_autoptr (GError) error = NULL;
+  FbType found;
+
+  *fill = (FbFill){ FB_FILL_FILE, .path = g_canonicalize_filename (path, call->node->directory),
+                    .entry = g_strdup (key) };
+  if (!fb_tensor_file_type (fill->path, key, &found, &error))
+    return fb_refuse_value (call, "fill", error);
+  if (!fb_arg (call, "dtype")->written)
+    type->dtype = found.dtype;
+  if (type->rank == 0)
+    *type = fb_type (type->dtype, found.rank, found.shape);
+  return fb_tensor_file_fits (&found, type)
+         || refuse_shape (
+           call, key ? fb_say (call, "%s in %s is", key, path) : fb_say (call, "%s is", path),
+           &found, type);
+}
+
+gboolean
+fb_fill_read (FbCall *call, FbType *type, FbFill *fill)
+{
+  static const char *const owners[] = { "a normal fill", "a uniform fill", "a constant fill",
+                                        "a range fill",  "a values fill",  "a file fill" };
+  JsonObject *object = fb_json_as_object (fb_arg (call, "fill")->json);
+  int form = fb_dtype_is_float (type->dtype) ? NORMAL : UNIFORM;
+  g_auto (FbFill) unwanted = { 0 };
+  FbFill *to = fill ? fill : &unwanted;
+  FbArg args[3] = { 0 };
+
+  if ((object && !read_form (call, object, &form))
+      || !fb_args_read (call, fb_fill_forms[form].keys, object, owners[form], "fill", args))
+    return FALSE;
+  if (form == CONSTANT || form == VALUES)
+    return read_values (call, form, args[0].json, type, fill);
+  if (form == RANGE)
+    return read_range (call, args, to);
+  if (form == FROM_FILE)
+    return read_file (call, args, type, to);
+  if (!(form == NORMAL ? read_normal (call, args, to) : read_uniform (call, args, type->dtype, to)))
+    return FALSE;
+  if (fill)
+    fb_fill_seed (fill, call->node->seed, args[2].written ? &args[2].whole : NULL, call->node->id);
+  return TRUE;
+}

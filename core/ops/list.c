@@ -1,0 +1,29 @@
+/* A new op takes a line here. */
+#include "ops/op.h"
+
+/* clang-format off */
+#define OPS(X) \
+  X (input) X (constant) X (output) \
+  X (matmul) X (matmul_fp8) X (moe_grouped_matmul) X (moe_routing) \
+  X (softmax) X (sdpa) \
+  X (conv) X (conv_transpose) X (resample) \
+  X (layer_norm) X (rms_norm) X (batch_norm) X (reduce) \
+  X (slice) X (reshape) X (transpose) X (concat) X (gather) X (cast) X (index) X (identity) \
+  X (relu) X (gelu) X (gelu_tanh) X (silu) X (sigmoid) X (tanh) X (elu) X (softplus) \
+  X (add) X (sub) X (mul) X (div) X (pow) X (mod) X (max) X (min) X (add_square) \
+  X (abs) X (neg) X (ceil) X (floor) X (reciprocal) \
+  X (exp) X (log) X (sqrt) X (rsqrt) X (sin) X (cos) X (tan) X (atan2) X (erf) \
+  X (select) X (eq) X (ne) X (lt) X (le) X (gt) X (ge) X (and) X (or) X (not)
+/* clang-format on */
+
+#define DECLARE(name) extern const FbOp fb_op_##name;
+OPS (DECLARE)
+
+#define LIST(name) &fb_op_##name,
+const FbOp *const fb_ops[] = { OPS (LIST) NULL };
+
+const char *const fb_op_categories[] = {
+  "Inputs and outputs", "Matmul",         "Attention",   "Convolution",
+  "Norms and sums",     "Shape and type", "Activations", "Arithmetic",
+  "Functions",          "Logic",          NULL,
+};

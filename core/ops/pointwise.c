@@ -1,0 +1,338 @@
+/* Ops that work on each element by itself. An op's variant is its FbFunction. */
+#include "ops/call.h"
+
+static FbDtype
+result_dtype (FbFunction fn, FbDtype operands)
+{
+  switch (fn) {
+  case FB_FN_NOT:
+  case FB_FN_EQ:
+  case FB_FN_NE:
+  case FB_FN_LT:
+  case FB_FN_LE:
+  case FB_FN_GT:
+  case FB_FN_GE:
+  case FB_FN_AND:
+  case FB_FN_OR:
+    return FB_BOOL;
+  case FB_FN_IDENTITY:
+  case FB_FN_ABS:
+  case FB_FN_NEG:
+  case FB_FN_CEIL:
+  case FB_FN_FLOOR:
+  case FB_FN_RELU:
+  case FB_FN_ADD:
+  case FB_FN_SUB:
+  case FB_FN_MUL:
+  case FB_FN_POW:
+  case FB_FN_MOD:
+  case FB_FN_MAX:
+  case FB_FN_MIN:
+  case FB_FN_ADD_SQUARE:
+  case FB_FN_SELECT:
+    return operands;
+  default:
+    return fb_dtype_real (operands);
+  }
+}
+
+static gint64
+extent_from_end (const FbType *type, int back)
+{
+  return back <= type->rank ? type->shape[type->rank - back] : 1;
+}
+
+static gboolean
+refuse_clash (FbCall *call, int first, int second, int back)
+{
+  const FbType *a = fb_in (call, first), *b = fb_in (call, second);
+
+  fb_refuse_input (call, second, "Counted from the last axis, extents must be equal or 1.",
+                   "%s and %s, which do not broadcast: %" PRId64 " meets %" PRId64 " on axis %d.",
+                   fb_say_input (call, first), fb_say_input (call, second),
+                   extent_from_end (a, back), extent_from_end (b, back), -back);
+
+  /* The usual cause: a vector meant for another axis than the last. */
+  const FbType *vector = a->rank == 1 ? a : b, *full = a->rank == 1 ? b : a;
+  for (int axis = full->rank - 1; vector->rank == 1 && axis >= 0; axis--)
+    if (full->shape[axis] == vector->shape[0]) {
+      gint64 shape[FB_MAX_RANK] = { -1, 1, 1, 1, 1, 1, 1, 1 };
+      return fb_offer_insert (call, vector == a ? first : second, "reshape", "shape",
+                              fb_json_ints (shape, full->rank - axis));
+    }
+  return FALSE;
+}
+
+static gboolean
+pointwise_infer (FbCall *call)
+{
+  FbFunction fn = call->node->op->variant;
+  int arity = fb_function_arity (fn);
+  FbType y = { result_dtype (fn, fb_call_promote (call, fn == FB_FN_SELECT, arity - 1)) };
+
+  for (int slot = 0; slot < arity; slot++)
+    y.rank = MAX (y.rank, fb_in (call, slot)->rank);
+  for (int back = 1; back <= y.rank; back++) {
+    int widest = 0;
+    for (int slot = 1; slot < arity; slot++) {
+      gint64 so_far = extent_from_end (fb_in (call, widest), back);
+      gint64 extent = extent_from_end (fb_in (call, slot), back);
+      if (so_far == 1)
+        widest = slot;
+      else if (extent != 1 && extent != so_far)
+        return refuse_clash (call, widest, slot, back);
+    }
+    y.shape[y.rank - back] = extent_from_end (fb_in (call, widest), back);
+  }
+
+  for (int slot = 0; slot < arity; slot++)
+    if (fb_type_same_shape (fb_in (call, slot), &y))
+      return fb_give_like (call, 0, &y, fb_in (call, slot));
+  return fb_give (call, 0, &y);
+}
+
+static void
+pointwise_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  FbFunction fn = call->node->op->variant;
+
+  if (fn == FB_FN_SELECT)
+    *out = fb_select (b, in[0], in[1], in[2]);
+  else if (fb_function_arity (fn) == 2)
+    *out = fb_binary (b, fn, in[0], in[1]);
+  else
+    *out = fb_unary (b, fn, in[0]);
+}
+
+/* The parameters are the op's first two attributes. */
+static void
+activation_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  *out = fb_activation (b, call->node->op->variant, in[0], call->args[0].real, call->args[1].real);
+}
+
+static const FbPort one[] = { { "x", "Any tensor." }, { NULL } };
+static const FbPort two[] = {
+  { "a", "Any tensor." },
+  { "b", "Broadcasts against a." },
+  { NULL },
+};
+static const FbPort result[] = { { "y", "One value for each element." }, { NULL } };
+static const FbAttr only_dtype[] = { FB_DTYPE_ATTR, { NULL } };
+
+#define POINTWISE(op, FN, ports, group, sentence, ...)                                             \
+  const FbOp fb_op_##op = {                                                                        \
+    .name = #op,                                                                                   \
+    .category = (group),                                                                           \
+    .summary = (sentence),                                                                         \
+    .inputs = (ports),                                                                             \
+    .outputs = result,                                                                             \
+    .attrs = only_dtype,                                                                           \
+    .variant = FB_FN_##FN,                                                                         \
+    .infer = pointwise_infer,                                                                      \
+    .expand = pointwise_expand,                                                                    \
+    .formula = __VA_ARGS__,                                                                        \
+  }
+
+POINTWISE (identity, IDENTITY, one, "Shape and type", "Hands its input on.", "y = x",
+           .keywords = "copy clone noop");
+
+POINTWISE (gelu, GELU, one, "Activations", "The Gaussian error linear unit.",
+           "y = x · (1 + erf(x / √2)) / 2", .keywords = "GELU_FWD");
+POINTWISE (gelu_tanh, GELU_TANH, one, "Activations", "GELU in its approximation by tanh.",
+           "y = x · (1 + tanh(√(2/π) · (x + 0.044715 x³))) / 2",
+           .keywords = "gelu_new approximate GELU_APPROX_TANH_FWD");
+POINTWISE (silu, SILU, one, "Activations", "Weights each value by its own sigmoid.",
+           "y = x / (1 + exp(−x))", .keywords = "swish swiglu SWISH_FWD");
+POINTWISE (sigmoid, SIGMOID, one, "Activations", "Squeezes values into 0 to 1.",
+           "y = 1 / (1 + exp(−x))", .keywords = "logistic expit SIGMOID_FWD");
+POINTWISE (tanh, TANH, one, "Activations", "Squeezes values into −1 to 1.", "y = tanh(x)",
+           .keywords = "hyperbolic TANH_FWD");
+
+POINTWISE (add, ADD, two, "Arithmetic", "Adds two tensors.", "y = a + b",
+           .keywords = "+ plus bias residual");
+POINTWISE (sub, SUB, two, "Arithmetic", "Subtracts b from a.", "y = a − b",
+           .keywords = "- minus subtract");
+POINTWISE (mul, MUL, two, "Arithmetic", "Multiplies element by element.", "y = a · b",
+           .keywords = "* times multiply scale gate hadamard");
+POINTWISE (div, DIV, two, "Arithmetic", "Divides a by b.", "y = a / b",
+           .help = "This is true division: integers give f32.", .keywords = "/ divide true_divide");
+POINTWISE (pow, POW, two, "Arithmetic", "Raises a to the power of b.", "y = a ^ b",
+           .keywords = "** ^ power square");
+POINTWISE (mod, MOD, two, "Arithmetic", "The remainder of a divided by b.",
+           "y = a − b · trunc(a / b)",
+           .help = "The result has the sign of a, as in C. With integers, a divisor of 0 gives 0.",
+           .keywords = "% fmod remainder");
+POINTWISE (max, MAX, two, "Arithmetic", "The larger of two values.", "y = max(a, b)",
+           .help = "A NaN on either side gives NaN.", .keywords = "maximum clamp_min clip");
+POINTWISE (min, MIN, two, "Arithmetic", "The smaller of two values.", "y = min(a, b)",
+           .help = "A NaN on either side gives NaN.", .keywords = "minimum clamp_max clip");
+POINTWISE (add_square, ADD_SQUARE, two, "Arithmetic", "Adds the square of b to a.", "y = a + b²",
+           .keywords = "addcmul");
+POINTWISE (abs, ABS, one, "Arithmetic", "Drops the sign.", "y = |x|",
+           .keywords = "absolute magnitude");
+POINTWISE (neg, NEG, one, "Arithmetic", "Flips the sign.", "y = −x", .keywords = "negate negative");
+POINTWISE (ceil, CEIL, one, "Arithmetic", "Rounds up to a whole number.", "y = ⌈x⌉",
+           .keywords = "ceiling round");
+POINTWISE (floor, FLOOR, one, "Arithmetic", "Rounds down to a whole number.", "y = ⌊x⌋",
+           .keywords = "round");
+POINTWISE (reciprocal, RECIPROCAL, one, "Arithmetic", "Divides 1 by each value.", "y = 1 / x",
+           .keywords = "inverse rcp");
+
+POINTWISE (exp, EXP, one, "Functions", "The exponential function.", "y = exp(x)",
+           .keywords = "exponential");
+POINTWISE (log, LOG, one, "Functions", "The natural logarithm.", "y = ln(x)",
+           .keywords = "ln logarithm");
+POINTWISE (sqrt, SQRT, one, "Functions", "The square root.", "y = √x", .keywords = "root");
+POINTWISE (rsqrt, RSQRT, one, "Functions", "The reciprocal of the square root.", "y = 1 / √x",
+           .keywords = "inverse root");
+POINTWISE (sin, SIN, one, "Functions", "The sine of an angle in radians.", "y = sin(x)",
+           .keywords = "sine rope rotary");
+POINTWISE (cos, COS, one, "Functions", "The cosine of an angle in radians.", "y = cos(x)",
+           .keywords = "cosine rope rotary");
+POINTWISE (tan, TAN, one, "Functions", "The tangent of an angle in radians.", "y = tan(x)",
+           .keywords = "tangent");
+POINTWISE (atan2, ATAN2, two, "Functions", "The angle of the point (b, a), from −π to π.",
+           "y = atan2(a, b)", .keywords = "arctan2 angle");
+POINTWISE (erf, ERF, one, "Functions", "The error function.", "y = erf(x)", .keywords = "gauss");
+
+POINTWISE (eq, EQ, two, "Logic", "Whether a equals b.", "y = (a = b)",
+           .keywords = "== equal compare CMP_EQ");
+POINTWISE (ne, NE, two, "Logic", "Whether a differs from b.", "y = (a ≠ b)",
+           .keywords = "!= not_equal compare isnan CMP_NEQ");
+POINTWISE (lt, LT, two, "Logic", "Whether a is less than b.", "y = (a < b)",
+           .keywords = "< less compare CMP_LT");
+POINTWISE (le, LE, two, "Logic", "Whether a is at most b.", "y = (a ≤ b)",
+           .keywords = "<= less_equal compare CMP_LE");
+POINTWISE (gt, GT, two, "Logic", "Whether a is greater than b.", "y = (a > b)",
+           .keywords = "> greater compare CMP_GT");
+POINTWISE (ge, GE, two, "Logic", "Whether a is at least b.", "y = (a ≥ b)",
+           .keywords = ">= greater_equal compare CMP_GE");
+POINTWISE (and, AND, two, "Logic", "Whether both are nonzero.", "y = (a ≠ 0 and b ≠ 0)",
+           .keywords = "& logical_and");
+POINTWISE (or, OR, two, "Logic", "Whether either is nonzero.", "y = (a ≠ 0 or b ≠ 0)",
+           .keywords = "| logical_or");
+POINTWISE (not, NOT, one, "Logic", "Whether a value is zero.", "y = (x = 0)",
+           .keywords = "! ~ logical_not invert");
+
+const FbOp fb_op_relu = {
+  .name = "relu",
+  .category = "Activations",
+  .summary = "Cuts off negative values.",
+  .formula = "y = slope · x if x < 0, else min(x, max)",
+  .keywords = "leaky_relu relu6 clipped clamp rectifier RELU_FWD",
+  .inputs = one,
+  .outputs = result,
+  .attrs =
+    FB_ATTRS ({ "slope", FB_ATTR_REAL, "The factor for negative values.", "0", .shown = TRUE },
+              { "max", FB_ATTR_REAL, "The upper limit.", "\"inf\"", .shown = TRUE }, FB_DTYPE_ATTR),
+  .variant = FB_FN_RELU,
+  .infer = pointwise_infer,
+  .expand = activation_expand,
+};
+
+const FbOp fb_op_elu = {
+  .name = "elu",
+  .category = "Activations",
+  .summary = "The exponential linear unit.",
+  .formula = "y = x if x > 0, else alpha · (exp(x) − 1)",
+  .keywords = "ELU_FWD",
+  .inputs = one,
+  .outputs = result,
+  .attrs =
+    FB_ATTRS ({ "alpha", FB_ATTR_REAL, "Negative values tend to −alpha.", "1", .shown = TRUE },
+              FB_DTYPE_ATTR),
+  .variant = FB_FN_ELU,
+  .infer = pointwise_infer,
+  .expand = activation_expand,
+};
+
+const FbOp fb_op_softplus = {
+  .name = "softplus",
+  .category = "Activations",
+  .summary = "A smooth relu.",
+  .formula = "y = ln(1 + exp(beta · x)) / beta",
+  .keywords = "SOFTPLUS_FWD",
+  .inputs = one,
+  .outputs = result,
+  .attrs =
+    FB_ATTRS ({ "beta", FB_ATTR_REAL, "The larger, the sharper the bend.", "1", .shown = TRUE },
+              FB_DTYPE_ATTR),
+  .variant = FB_FN_SOFTPLUS,
+  .infer = pointwise_infer,
+  .expand = activation_expand,
+};
+
+const FbOp fb_op_select = {
+  .name = "select",
+  .category = "Logic",
+  .summary = "Takes each element from one of two tensors.",
+  .formula = "y = a if cond, else b",
+  .keywords = "where mask masked_fill if BINARY_SELECT",
+  .inputs = FB_PORTS ({ "cond", "Any dtype; nonzero is true. All three broadcast." },
+                      { "a", "Taken where cond holds." }, { "b", "Taken elsewhere." }),
+  .outputs = result,
+  .attrs = only_dtype,
+  .bypass = 1,
+  .variant = FB_FN_SELECT,
+  .infer = pointwise_infer,
+  .expand = pointwise_expand,
+};
+
+static void
+cast_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  *out = fb_copy (b, in[0], &call->out[0].type);
+  (*out)->rounded = TRUE;
+}
+
+const FbOp fb_op_cast = {
+  .name = "cast",
+  .category = "Shape and type",
+  .summary = "Converts to another dtype.",
+  .help = "Floats round to nearest even, and saturate in FP8. A float becomes an integer by "
+          "truncating and saturating, and NaN becomes 0. Integers wrap.",
+  .keywords = "to astype convert quantize dequantize dtype",
+  .inputs = one,
+  .outputs = result,
+  .attrs =
+    FB_ATTRS ({ "dtype", FB_ATTR_DTYPE, "The dtype of y.", .required = TRUE, .shown = TRUE }),
+  .starter = "{\"dtype\": \"bf16\"}",
+  .variant = FB_FN_IDENTITY,
+  .infer = pointwise_infer,
+  .expand = cast_expand,
+};
+
+static gboolean
+index_infer (FbCall *call)
+{
+  FbType y = *fb_in (call, 0);
+  int axis;
+
+  y.dtype = FB_I32;
+  return fb_need_axis (call, "axis", fb_arg (call, "axis")->whole, &axis)
+         && fb_give_like (call, 0, &y, &y);
+}
+
+static void
+index_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  *out = fb_index (b, &in[0]->type, fb_call_axis (call));
+}
+
+const FbOp fb_op_index = {
+  .name = "index",
+  .category = "Shape and type",
+  .summary = "Gives each element its position along an axis.",
+  .formula = "y[…, i, …] = i",
+  .help = "Only the shape of x matters. Compare two of these to make a causal mask.",
+  .keywords = "iota arange position GEN_INDEX",
+  .inputs = one,
+  .outputs = FB_PORTS ({ "y", "i32, in the shape of x." }),
+  .attrs =
+    FB_ATTRS ({ "axis", FB_ATTR_AXIS, "The axis to count along.", .required = TRUE, .shown = TRUE },
+              FB_DTYPE_ATTR),
+  .starter = "{\"axis\": -1}",
+  .infer = index_infer,
+  .expand = index_expand,
+};
