@@ -1,1 +1,26 @@
-cpu_dep = declare_dependency(dependencies: plan_dep)
+cpu_deps = [plan_dep, dependency('openblas')]
+
+cpu_dep = declare_dependency(
+  link_with: static_library(
+    'cpu',
+    'backend.c',
+    'compare.c',
+    'conv.c',
+    'gemm.c',
+    'matmul.c',
+    'move.c',
+    'parallel.c',
+    'pointwise.c',
+    'reduce.c',
+    'resample.c',
+    'rows.c',
+    'run.c',
+    'softmax.c',
+    'step.c',
+    # These let the compiler vectorise the loops. NaN and the infinities keep their meaning.
+    c_args: ['-fno-math-errno', '-fno-trapping-math', '-fopenmp-simd'],
+    override_options: ['optimization=3'],
+    dependencies: cpu_deps,
+  ),
+  dependencies: cpu_deps,
+)

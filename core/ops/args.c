@@ -90,8 +90,8 @@ read_numbers (const Reading *r, JsonNode *json, FbArg *arg, GError **error)
     return fb_fail (error, FB_ERROR_INVALID, "it has %u entries, but a tensor has at most %d axes",
                     fb_json_length (list), FB_MAX_RANK);
   FB_JSON_EACH (entry, list)
-  if (!read_bounded (r, entry, kind == FB_ATTR_WHOLES, &arg->list[arg->count++], error))
-    return FALSE;
+    if (!read_bounded (r, entry, kind == FB_ATTR_WHOLES, &arg->list[arg->count++], error))
+      return FALSE;
   return TRUE;
 }
 
@@ -204,8 +204,7 @@ gboolean
 fb_args_read (FbCall *call, const FbAttr *attrs, JsonObject *object, const char *owner,
               const char *within, FbArg *args)
 {
-  FB_JSON_EACH_MEMBER (name, json, object)
-  {
+  FB_JSON_EACH_MEMBER (name, json, object) {
     if (within && g_str_equal (name, "kind"))
       continue;
     const Reading reading = { call, fb_attr_find (attrs, name), within };

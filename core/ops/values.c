@@ -32,8 +32,8 @@ measure (FbCall *call, const char *attr, JsonNode *json, int depth, FbType *type
                            "not fit.",
                            fb_say_shape (call, type), fb_keep (call, fb_json_excerpt (json)));
   FB_JSON_EACH (entry, list)
-  if (!measure (call, attr, entry, depth + 1, type))
-    return FALSE;
+    if (!measure (call, attr, entry, depth + 1, type))
+      return FALSE;
   return TRUE;
 }
 
@@ -61,7 +61,7 @@ load (const FbDims *dims, JsonNode *json, FbTensor *tensor, gint64 *position)
 {
   if (JSON_NODE_HOLDS_ARRAY (json)) {
     FB_JSON_EACH (entry, fb_json_as_array (json))
-    load (dims, entry, tensor, position);
+      load (dims, entry, tensor, position);
     return;
   }
 

@@ -1,0 +1,125 @@
+#include "cpu/compare.h"
+
+#include "base/json.h"
+#include "tensor/row.h"
+
+/* Several roundings' worth, so that a whole network passes, and far below what a fault causes. */
+static const double tolerances[FB_N_DTYPES] = {
+  [FB_F64] = 1e-10, [FB_F32] = 1e-4,     [FB_F16] = 4e-3,
+  [FB_BF16] = 3e-2, [FB_F8E4M3] = 0.125, [FB_F8E5M2] = 0.25,
+};
+
+/* What @value's own primitive may lose. */
+static double
+own_tolerance (const FbValue *value, gboolean tf32)
+{
+  const FbPrim *prim = value->prim;
+
+  if (fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW)
+    return 0;
+
+  double tolerance = MAX (tolerances[prim->compute], tolerances[value->type.dtype]);
+  for (int slot = 0; fb_prim_is_product (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
+    FbDtype operand = prim->operands[slot]->type.dtype;
+
+    /* Tensor cores keep about 14 bits of an FP8 product's sum. TF32 has the 11 bits of f16. */
+    if (fb_dtype_is_fp8 (operand))
+      tolerance = MAX (tolerance, tolerances[FB_BF16]);
+    else if (tf32 && operand != FB_F16 && operand != FB_BF16)
+      tolerance = MAX (tolerance, tolerances[FB_F16]);
+  }
+  return tolerance;
+}
+
+double
+fb_tolerance (const FbProgram *program, const FbValue *value, gboolean tf32)
+{
+  g_autofree gboolean *on_path = g_new0 (gboolean, program->values->len);
+  double tolerance = 0;
+
+  on_path[value->id] = TRUE;
+  for (guint id = value->id + 1; id-- > 0;) {
+    const FbValue *step = program->values->pdata[id];
+
+    if (!on_path[id])
+      continue;
+    tolerance = MAX (tolerance, own_tolerance (step, tf32));
+    for (int slot = 0; slot < step->prim->n_operands; slot++)
+      if (step->prim->operands[slot])
+        on_path[step->prim->operands[slot]->id] = TRUE;
+  }
+  return tolerance;
+}
+
+/* Long doubles hold the square of any double, and the difference of any two i64. */
+typedef struct {
+  long double errors, norm, largest;
+  gint64 worst;
+} Sums;
+
+static void
+load (long double *to, const FbTensor *tensor, const FbWalk *walk, int which)
+{
+  FbDtype dtype = tensor->type.dtype;
+  const guint8 *from = tensor->data + walk->offset[which] * fb_dtype_size (dtype);
+  double reals[FB_WALK_RUN];
+
+  if (dtype != FB_I64)
+    fb_row_load_f64 (reals, from, walk->stride[which], walk->count, dtype);
+  for (gint64 i = 0; i < walk->count; i++)
+    to[i] =
+      dtype == FB_I64 ? (long double)((const gint64 *)from)[i * walk->stride[which]] : reals[i];
+}
+
+static void
+add_pair (Sums *sums, long double found, long double expected, FbDtype dtype, gint64 position)
+{
+  long double error = fabsl (found - expected);
+
+  if (found == expected || (isnan (found) && isnan (expected))) {
+    error = 0;
+  } else if (fb_dtype_is_float (dtype)) {
+    gboolean overflows = isinf (found) && expected * copysignl (1, found) > fb_dtype_max (dtype);
+
+    if (overflows)
+      return;
+    if (error < fb_dtype_tiny (dtype))
+      error = 0;
+  }
+  if (isnan (error))
+    error = INFINITY;
+  if (isfinite (expected))
+    sums->norm += expected * expected;
+  sums->errors += error * error;
+  if (error > sums->largest) {
+    sums->largest = error;
+    sums->worst = position;
+  }
+}
+
+FbComparison
+fb_compare (const FbTensor *found, const FbTensor *expected, double tolerance)
+{
+  const FbType types[] = { fb_type (FB_F64, found->type.rank, found->type.shape), found->type,
+                           expected->type };
+  long double left[FB_WALK_RUN], right[FB_WALK_RUN];
+  Sums sums = { 0 };
+
+  for (FbWalk walk = fb_walk (types, 3); fb_walk_next (&walk);) {
+    load (left, found, &walk, 1);
+    load (right, expected, &walk, 2);
+    for (gint64 i = 0; i < walk.count; i++)
+      add_pair (&sums, left[i], right[i], found->type.dtype, walk.offset[0] + i);
+  }
+
+  double rel_l2 = sums.errors > 0 ? (double)sqrtl (sums.errors / sums.norm) : 0;
+  return (FbComparison){ (double)sums.largest, rel_l2, tolerance, rel_l2 <= tolerance, sums.worst };
+}
+
+JsonObject *
+fb_comparison_to_json (const FbComparison *comparison)
+{
+  return fb_json_object (
+    "max_abs", fb_json_real (comparison->max_abs), "rel_l2", fb_json_real (comparison->rel_l2),
+    "tolerance", fb_json_real (comparison->tolerance), "ok", fb_json_bool (comparison->ok), NULL);
+}

@@ -1,0 +1,146 @@
+#include "cpu/gemm.h"
+
+#include <cblas.h>
+
+#define BLOCK ((gint64)2048)
+
+FbTensor
+fb_matrix (const FbTensor *tensor, gint64 offset)
+{
+  const FbType *type = &tensor->type;
+  int row = type->rank - 2;
+
+  return (FbTensor){ { type->dtype,
+                       2,
+                       { type->shape[row], type->shape[row + 1] },
+                       { type->strides[row], type->strides[row + 1] } },
+                     fb_cpu_at (tensor, offset) };
+}
+
+/* A matrix as BLAS takes it. */
+typedef struct {
+  FbTensor tensor;
+  gboolean transposed;
+  int lead;
+} Panel;
+
+static gboolean
+is_usable (const FbTensor *matrix, int fast, int *lead)
+{
+  const gint64 *shape = matrix->type.shape, *strides = matrix->type.strides;
+  gint64 slow = shape[!fast] == 1 ? shape[fast] : strides[!fast];
+
+  *lead = (int)MIN (slow, G_MAXINT);
+  return (shape[fast] == 1 || strides[fast] == 1) && slow >= shape[fast] && slow < G_MAXINT / BLOCK;
+}
+
+/* @matrix itself if BLAS can take it, else room for it in the buffer of @role; 0 is the result's.
+ */
+static gboolean
+find_panel (FbGemm *gemm, int role, const FbTensor *matrix, Panel *panel)
+{
+  FbDtype compute = gemm->step->compute;
+  gboolean may_turn = role > 0 && compute != FB_I64;
+  FbType type = fb_type (compute, 2, matrix->type.shape);
+
+  *panel = (Panel){ *matrix };
+  if (matrix->type.dtype == compute && is_usable (matrix, 1, &panel->lead))
+    return TRUE;
+  panel->transposed = may_turn && matrix->type.strides[0] < matrix->type.strides[1];
+  if (matrix->type.dtype == compute && panel->transposed && is_usable (matrix, 0, &panel->lead))
+    return TRUE;
+
+  FbTensor **buffer = &gemm->buffers[role];
+  gint64 count = fb_type_count (&type);
+  if (!*buffer || (*buffer)->type.shape[0] < count)
+    *buffer = fb_step_scratch (
+      gemm->step, &(FbType){ compute, 1, { (gint64)1 << g_bit_storage (count - 1) }, { 1 } });
+  if (!*buffer)
+    return FALSE;
+  fb_type_set_layout (&type, panel->transposed ? FB_COL_MAJOR : FB_ROW_MAJOR);
+  panel->tensor = (FbTensor){ type, (*buffer)->data };
+  panel->lead = (int)type.shape[!panel->transposed];
+  return TRUE;
+}
+
+static gboolean
+load_panel (FbGemm *gemm, int role, FbTensor matrix, Panel *panel)
+{
+  if (!find_panel (gemm, role, &matrix, panel))
+    return FALSE;
+  if (panel->tensor.data != matrix.data)
+    fb_step_copy (gemm->step, &panel->tensor, &matrix);
+  return !fb_step_stopped (gemm->step);
+}
+
+typedef struct {
+  Panel c, a, b;
+  gboolean adding;
+} Product;
+
+/* Unsigned, since integers wrap. */
+FB_VECTORISED static void
+multiply_wholes (gint64 begin, gint64 end, gpointer data)
+{
+  const Product *p = data;
+  gint64 depth = p->b.tensor.type.shape[0], n = p->b.tensor.type.shape[1];
+
+  for (gint64 row = begin; row < end; row++) {
+    guint64 *restrict c = (guint64 *)p->c.tensor.data + row * p->c.lead;
+    const guint64 *a = (const guint64 *)p->a.tensor.data + row * p->a.lead;
+
+    if (!p->adding)
+      memset (c, 0, n * sizeof *c);
+    for (gint64 k = 0; k < depth; k++)
+      for (gint64 j = 0; j < n; j++)
+        c[j] += a[k] * ((const guint64 *)p->b.tensor.data)[k * p->b.lead + j];
+  }
+}
+
+static void
+multiply (FbStep *step, Product *p)
+{
+  const gint64 *mk = p->a.tensor.type.shape;
+  int m = (int)mk[0], k = (int)mk[1], n = (int)p->b.tensor.type.shape[1];
+  enum CBLAS_TRANSPOSE turn_a = p->a.transposed ? CblasTrans : CblasNoTrans;
+  enum CBLAS_TRANSPOSE turn_b = p->b.transposed ? CblasTrans : CblasNoTrans;
+  const void *a = p->a.tensor.data, *b = p->b.tensor.data;
+  void *c = p->c.tensor.data;
+
+  if (step->compute == FB_F32)
+    cblas_sgemm (CblasRowMajor, turn_a, turn_b, m, n, k, 1, a, p->a.lead, b, p->b.lead,
+                 (float)p->adding, c, p->c.lead);
+  else if (step->compute == FB_F64)
+    cblas_dgemm (CblasRowMajor, turn_a, turn_b, m, n, k, 1, a, p->a.lead, b, p->b.lead, p->adding,
+                 c, p->c.lead);
+  else
+    fb_step_parallel (step, m, (gint64)n * k, multiply_wholes, p);
+}
+
+static FbTensor
+block (FbTensor matrix, gint64 row, gint64 column)
+{
+  matrix = fb_cpu_narrow (matrix, 0, row, MIN (BLOCK, matrix.type.shape[0] - row));
+  return fb_cpu_narrow (matrix, 1, column, MIN (BLOCK, matrix.type.shape[1] - column));
+}
+
+void
+fb_gemm (FbGemm *gemm, FbTensor c, FbTensor a, FbTensor b)
+{
+  for (gint64 i = 0; i < c.type.shape[0]; i += BLOCK)
+    for (gint64 j = 0; j < c.type.shape[1]; j += BLOCK) {
+      FbTensor target = block (c, i, j);
+      Product p = { 0 };
+
+      if (!find_panel (gemm, 0, &target, &p.c))
+        return;
+      for (gint64 k = 0; k < a.type.shape[1]; k += BLOCK, p.adding = TRUE) {
+        if (!load_panel (gemm, 1, block (a, i, k), &p.a)
+            || !load_panel (gemm, 2, block (b, k, j), &p.b))
+          return;
+        multiply (gemm->step, &p);
+      }
+      if (p.c.tensor.data != target.data)
+        fb_step_copy (gemm->step, &target, &p.c.tensor);
+    }
+}

@@ -1,0 +1,172 @@
+/* Runs the primitives in order, and frees each tensor after its last reader. */
+#include "cpu/run.h"
+
+#include "cpu/step.h"
+
+#include <time.h>
+
+static void (*const kernels[]) (FbStep *) = {
+  [FB_PRIM_POINTWISE] = fb_cpu_pointwise,
+  [FB_PRIM_INDEX] = fb_cpu_index,
+  [FB_PRIM_REDUCE] = fb_cpu_reduce,
+  [FB_PRIM_SOFTMAX] = fb_cpu_softmax,
+  [FB_PRIM_NORM] = fb_cpu_norm,
+  [FB_PRIM_MATMUL] = fb_cpu_matmul,
+  [FB_PRIM_GROUPED_MATMUL] = fb_cpu_grouped_matmul,
+  [FB_PRIM_CONV] = fb_cpu_conv,
+  [FB_PRIM_CONV_TRANSPOSE] = fb_cpu_conv,
+  [FB_PRIM_POOL] = fb_cpu_pool,
+  [FB_PRIM_INTERPOLATE] = fb_cpu_interpolate,
+  [FB_PRIM_CONCAT] = fb_cpu_concat,
+  [FB_PRIM_GATHER] = fb_cpu_gather,
+  [FB_PRIM_ROUTING] = fb_cpu_routing,
+};
+
+static double
+now_us (void)
+{
+  struct timespec now;
+
+  clock_gettime (CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static FbTensor *
+make_input (const FbCpuRun *run, FbStep *step)
+{
+  const FbFill *fill = &step->prim->fill;
+  const FbType *type = &step->prim->outputs[0]->type;
+  g_autofree char *digest = run->inputs ? fb_fill_digest (fill, type) : NULL;
+  FbTensor *tensor = digest ? g_hash_table_lookup (run->inputs, digest) : NULL;
+
+  if (tensor)
+    return fb_tensor_view (tensor, type, 0);
+  /* Values are drawn in row-major order, and then copied into any other layout. */
+  if (fb_step_claim (step, fb_type_span (type) * (fb_type_has_layout (type, FB_ROW_MAJOR) ? 1 : 2)))
+    tensor = fb_fill_make (fill, type, &step->error);
+  if (tensor && digest)
+    g_hash_table_insert (run->inputs, g_steal_pointer (&digest), fb_tensor_view (tensor, type, 0));
+  return tensor;
+}
+
+static FbTensor *
+make_view (const FbStep *step)
+{
+  const FbValue *view = step->prim->outputs[0];
+  FbType type = view->type;
+
+  type.dtype = step->in[0]->type.dtype;
+  return fb_tensor_view (step->in[0], &type, view->offset - step->prim->operands[0]->offset);
+}
+
+static void
+compute (const FbCpuRun *run, FbStep *step)
+{
+  const FbPrim *prim = step->prim;
+  gboolean wide = run->precision == FB_CPU_WIDE && prim->kind != FB_PRIM_CONSTANT;
+
+  step->compute = wide && prim->compute == FB_F32 ? FB_F64 : prim->compute;
+  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+    if (!prim->outputs[slot])
+      continue;
+
+    FbType type = prim->outputs[slot]->type;
+    if (wide && !prim->outputs[slot]->rounded && fb_dtype_is_float (type.dtype))
+      type.dtype = FB_F64;
+    if (fb_step_claim (step, fb_type_span (&type)))
+      step->out[slot] = fb_tensor_new (&type, &step->error);
+  }
+  if (step->error)
+    return;
+
+  if (prim->kind != FB_PRIM_CONSTANT)
+    kernels[prim->kind](step);
+  else if (fb_dtype_is_float (step->out[0]->type.dtype))
+    fb_cpu_store (step->out[0], 0, 1, 1, &prim->params.constant.real, FB_F64);
+  else
+    fb_cpu_store (step->out[0], 0, 1, 1, &prim->params.constant.whole, FB_I64);
+  fb_step_finish (step);
+}
+
+static gboolean
+run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTensor **tensors,
+          GError **error)
+{
+  g_autofree FbTensor **in = g_new0 (FbTensor *, MAX (prim->n_operands, 5));
+  FbStep step = { prim, .in = in, .threads = threads, .cancellable = run->cancellable };
+
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    in[slot] = prim->operands[slot] ? tensors[prim->operands[slot]->id] : NULL;
+  if (!fb_prim_check_indices (prim, in, error))
+    return FALSE;
+
+  double start = now_us ();
+  if (prim->kind == FB_PRIM_INPUT)
+    step.out[0] = make_input (run, &step);
+  else if (prim->kind == FB_PRIM_VIEW)
+    step.out[0] = make_view (&step);
+  else
+    compute (run, &step);
+  if (run->times)
+    run->times[prim->id] =
+      fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW ? 0 : now_us () - start;
+
+  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+    if (prim->outputs[slot])
+      tensors[prim->outputs[slot]->id] = step.out[slot];
+  if (step.error) {
+    g_propagate_prefixed_error (error, step.error, "%s: ", prim->node);
+    return FALSE;
+  }
+  return !g_cancellable_set_error_if_cancelled (run->cancellable, error);
+}
+
+GPtrArray *
+fb_cpu_execute (const FbCpuRun *run, GError **error)
+{
+  const FbProgram *program = run->program;
+  g_autofree FbTensor **tensors = g_new0 (FbTensor *, program->values->len + 1);
+  g_autofree guint *reads = g_new0 (guint, program->values->len + 1);
+  GThreadPool *threads = fb_cpu_threads_new ();
+  GPtrArray *results = NULL;
+  double told = now_us ();
+  gboolean ok = TRUE;
+
+  FB_EACH (FbPrim, prim, program->prims) {
+    if (run->progress && now_us () - told > 2e5) {
+      g_autofree char *text = g_strdup_printf ("Running %s", prim->node);
+
+      run->progress (text, (int)prim->id, (int)program->prims->len, run->data);
+      told = now_us ();
+    }
+    ok = run_prim (run, prim, threads, tensors, error);
+    if (!ok)
+      break;
+    for (int slot = 0; slot < prim->n_operands; slot++) {
+      const FbValue *value = prim->operands[slot];
+
+      if (value && ++reads[value->id] == value->users->len && !value->is_result)
+        g_clear_pointer (&tensors[value->id], fb_tensor_free);
+    }
+  }
+  g_thread_pool_free (threads, FALSE, TRUE);
+
+  if (ok) {
+    results = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_tensor_free);
+    FB_EACH (FbResult, result, program->results) {
+      const FbTensor *tensor = tensors[result->value->id];
+
+      g_ptr_array_add (results, fb_tensor_view (tensor, &tensor->type, 0));
+    }
+  }
+  for (guint i = 0; i < program->values->len; i++)
+    g_clear_pointer (&tensors[i], fb_tensor_free);
+  return results;
+}
+
+GPtrArray *
+fb_cpu_run (const FbProgram *program, FbCpuPrecision precision, GCancellable *cancellable,
+            GError **error)
+{
+  return fb_cpu_execute (&(FbCpuRun){ program, precision, cancellable }, error);
+}
