@@ -295,7 +295,7 @@ scan_value (Guard *guard, int depth, const FbJsonListing *listing)
   }
   if (c == '"')
     return scan_string (guard, NULL);
-  if (c == '-' || g_ascii_isdigit (c))
+  if (g_ascii_isdigit (c) || (c == '-' && (guard->at + 1 == guard->end || guard->at[1] != 'I')))
     return scan_number (guard);
   return take (guard, "true") || take (guard, "false") || take (guard, "null")
          || refuse_unexpected (guard, "a value");

@@ -1,0 +1,15 @@
+test(
+  'graph',
+  executable(
+    'test-graph',
+    'main.c',
+    'test-edit.c',
+    'test-file.c',
+    'test-infer.c',
+    'test-random-edits.c',
+    dependencies: support_dep,
+  ),
+  protocol: 'tap',
+  suite: 'core',
+  timeout: 120,
+)
