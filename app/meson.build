@@ -5,4 +5,4 @@ cli_sources = files(
   'table.c',
 )
 
-fuseboard = executable('fuseboard', cli_sources, dependencies: [graph_dep], build_by_default: false)
+fuseboard = executable('fuseboard', cli_sources, dependencies: [graph_dep], install: true)
