@@ -187,6 +187,22 @@ remove_node (FbGraph *graph, Node *node)
   node->base.n_uses = 0;
 }
 
+static gboolean
+is_well_placed (const Node *node)
+{
+  return node->base.has_position || !fb_json_get (node->base.record, "position");
+}
+
+static gboolean
+same_but_for_position (JsonObject *a, JsonObject *b)
+{
+  FB_JSON_EACH_MEMBER (key, value, a)
+    if (!g_str_equal (key, "position") && !shares (a, b, key))
+      return FALSE;
+  return json_object_get_size (a) - json_object_has_member (a, "position")
+         == json_object_get_size (b) - json_object_has_member (b, "position");
+}
+
 static void
 install_node (FbGraph *graph, Node *node, JsonObject *record)
 {
@@ -196,7 +212,7 @@ install_node (FbGraph *graph, Node *node, JsonObject *record)
   gboolean renamed = is_new || !shares (old, record, "id");
   gboolean rewired = renamed || !shares (old, record, "inputs") || !shares (old, record, "op");
   gboolean retyped = rewired || !shares (old, record, "attrs") || !shares (old, record, "bypass");
-  gboolean had_position = node->base.has_position;
+  gboolean was_well_placed = is_well_placed (node);
 
   if (renamed && !is_new)
     release_id (graph, node);
@@ -219,10 +235,7 @@ install_node (FbGraph *graph, Node *node, JsonObject *record)
     graph->flags |= FB_CHANGE_RESULTS;
   if (is_new || !shares (old, record, "position"))
     graph->flags |= FB_CHANGE_LAYOUT;
-  if (retyped || !shares (old, record, "label") || !shares (old, record, "note")
-      || (!had_position && fb_json_get (old, "position"))
-      || (!node->base.has_position && fb_json_get (record, "position"))
-      || shares (old, record, "position"))
+  if (retyped || !was_well_placed || !is_well_placed (node) || !same_but_for_position (old, record))
     node->has_changed = node->needs_check = graph->needs_inference = TRUE;
 }
 

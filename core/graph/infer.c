@@ -124,8 +124,9 @@ same_operand (const FbOperand *a, const FbOperand *b)
 {
   gsize size = a->type.rank * sizeof (gint64);
 
-  return a->scalar == b->scalar && a->real == b->real && a->type.dtype == b->type.dtype
-         && a->type.rank == b->type.rank && memcmp (a->type.shape, b->type.shape, size) == 0
+  return a->scalar == b->scalar && a->real == b->real && !signbit (a->real) == !signbit (b->real)
+         && a->type.dtype == b->type.dtype && a->type.rank == b->type.rank
+         && memcmp (a->type.shape, b->type.shape, size) == 0
          && memcmp (a->type.strides, b->type.strides, size) == 0;
 }
 

@@ -1,0 +1,6 @@
+benchmark(
+  'graph-size',
+  executable('graph-size', 'graph-size.c', dependencies: support_dep),
+  depends: fuseboard,
+  timeout: 300,
+)

@@ -1,0 +1,191 @@
+/* How editing and `fuseboard check` scale with the number of nodes. Prints a Markdown table. Times
+ * are CPU time, which a busy machine disturbs least. */
+#include "graph/edit.h"
+#include "support.h"
+
+#include <glib/gstdio.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define N_EDITED_NODES 5000
+#define N_EDITS 101
+#define N_CHECKS 7
+
+/* One residual network of @n_nodes, so that its first node's shape reaches nearly all the others.
+ */
+static char *
+make_graph (int n_nodes)
+{
+  GString *out = g_string_new (
+    "{'fuseboard': 1, 'dims': {'M': 512, 'K': 1024}, 'nodes': [\n"
+    "{'id': 'y0', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': ['M', 'K']}},\n");
+  int n_layers = n_nodes / 5 - 1;
+
+  for (int i = 1; i <= n_layers; i++)
+    g_string_append_printf (
+      out,
+      "{'id': 'w%d', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': ['K', 'K']}, "
+      "'position': [%d, 200]},\n"
+      "{'id': 'mm%d', 'op': 'matmul', 'inputs': {'a': 'y%d', 'b': 'w%d'}, 'position': [%d, 0]},\n"
+      "{'id': 'g%d', 'op': 'gelu', 'inputs': {'x': 'mm%d'}, 'position': [%d, 0]},\n"
+      "{'id': 's%d', 'op': 'add', 'inputs': {'a': 'g%d', 'b': 'y%d'}, 'position': [%d, 0]},\n"
+      "{'id': 'y%d', 'op': 'softmax', 'inputs': {'x': 's%d'}, 'attrs': {'axis': -1}, "
+      "'position': [%d, 0]},\n",
+      i, i * 800, i, i - 1, i, i * 800 + 100, i, i, i * 800 + 300, i, i, i - 1, i * 800 + 500, i, i,
+      i * 800 + 700);
+  for (int i = 1; i <= 4; i++)
+    g_string_append_printf (out, "{'id': 'out%d', 'op': 'output', 'inputs': {'x': 'y%d'}}%s\n", i,
+                            n_layers, i < 4 ? "," : "]}");
+  return g_strdelimit (g_string_free (out, FALSE), "'", '"');
+}
+
+static int
+compare_doubles (const void *a, const void *b)
+{
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double
+median (double *values, int count)
+{
+  qsort (values, count, sizeof *values, compare_doubles);
+  return values[count / 2];
+}
+
+static double
+cpu_ms (void)
+{
+  struct timespec now;
+
+  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void
+set_dim (FbGraph *graph, int round)
+{
+  fb_graph_set_dim (graph, "M", fb_json_int (round + 1), NULL);
+}
+
+static void
+undo_or_redo (FbGraph *graph, int round)
+{
+  g_assert_true (round % 2 ? fb_graph_redo (graph) : fb_graph_undo (graph));
+}
+
+static void
+cut_or_mend (FbGraph *graph, int round)
+{
+  FbNode *to = fb_graph_find (graph, "g1");
+
+  if (round % 2)
+    fb_graph_disconnect (graph, to, "x");
+  else
+    g_assert_true (fb_graph_connect (graph, fb_graph_find (graph, "mm1"), 0, to, "x", NULL));
+}
+
+static void
+set_attr (FbGraph *graph, int round)
+{
+  fb_graph_set_attr (graph, fb_graph_find (graph, "y500"), "axis", fb_json_int (round % 2));
+}
+
+static void
+insert_node (FbGraph *graph, int round)
+{
+  fb_graph_begin (graph, "Insert", NULL);
+  g_assert_true (fb_graph_splice (graph, fb_graph_add (graph, "relu", NULL, NULL),
+                                  fb_graph_find (graph, "g500"), "x", NULL));
+  fb_graph_end (graph);
+}
+
+static void
+move_node (FbGraph *graph, int round)
+{
+  fb_graph_move (graph, fb_graph_find (graph, "g500"), round, 0);
+}
+
+static void
+time_edits (void)
+{
+  static const struct {
+    const char *name;
+    void (*edit) (FbGraph *graph, int round);
+  } edits[] = {
+    { "change a dimension that nearly every shape has", set_dim },
+    { "undo or redo that", undo_or_redo },
+    { "cut or mend the first wire", cut_or_mend },
+    { "set an attribute", set_attr },
+    { "insert a node in a wire", insert_node },
+    { "move a node", move_node },
+  };
+  g_autofree char *text = make_graph (N_EDITED_NODES);
+  g_autoptr (FbGraph) graph = fb_graph_parse (text, -1, NULL, NULL);
+
+  printf ("| edit at %u nodes | median ms | slowest ms |\n|---|---|---|\n",
+          fb_graph_get_nodes (graph)->len);
+  for (guint e = 0; e < G_N_ELEMENTS (edits); e++) {
+    double times[N_EDITS], middle;
+
+    for (int round = 0; round < N_EDITS; round++) {
+      double start = cpu_ms ();
+
+      edits[e].edit (graph, round);
+      times[round] = cpu_ms () - start;
+    }
+    g_assert_false (fb_graph_has_errors (graph));
+    middle = median (times, N_EDITS);
+    printf ("| %s | %.2f | %.2f |\n", edits[e].name, middle, times[N_EDITS - 1]);
+  }
+}
+
+static struct rusage
+run_check (char *path, char *flag)
+{
+  g_autofree char *program = fb_test_built ("app/fuseboard");
+  struct rusage usage;
+  GPid child;
+  int status;
+
+  g_assert_true (g_spawn_async (NULL, (char *[]){ program, "check", path, flag, NULL }, NULL,
+                                G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
+                                &child, NULL));
+  g_assert_true (wait4 (child, &status, 0, &usage) == child && status == 0);
+  return usage;
+}
+
+static void
+time_check (int n_nodes, char *flag)
+{
+  g_autofree char *text = make_graph (n_nodes), *path = NULL;
+  double times[N_CHECKS];
+  struct rusage usage;
+
+  close (g_file_open_tmp ("XXXXXX.fuse.json", &path, NULL));
+  g_assert_true (g_file_set_contents (path, text, -1, NULL));
+  for (int round = 0; round < N_CHECKS; round++) {
+    usage = run_check (path, flag);
+    times[round] = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1e3
+                   + (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e3;
+  }
+  g_unlink (path);
+  printf ("| `check%s` | %d | %.0f | %.0f |\n", flag ? " --json" : "", n_nodes,
+          median (times, N_CHECKS), (double)usage.ru_maxrss * 1024 / 1e6);
+}
+
+int
+main (void)
+{
+  /* First, since a child's peak memory starts from that of its parent. */
+  printf ("| command | nodes | median ms | peak MB |\n|---|---|---|---|\n");
+  for (int n_nodes = 5000; n_nodes <= 50000; n_nodes *= 10) {
+    time_check (n_nodes, NULL);
+    time_check (n_nodes, "--json");
+  }
+  printf ("\n");
+  time_edits ();
+  return 0;
+}
