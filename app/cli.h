@@ -17,6 +17,10 @@ typedef struct {
 } FbCommand;
 
 extern const FbCommand fb_command_check;
+extern const FbCommand fb_command_run;
+extern const FbCommand fb_command_plan;
+extern const FbCommand fb_command_sweep;
+extern const FbCommand fb_command_doctor;
 
 struct _FbCli {
   const FbCommand *command;

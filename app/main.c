@@ -11,6 +11,10 @@
 
 static const FbCommand *const commands[] = {
   &fb_command_check,
+  &fb_command_run,
+  &fb_command_plan,
+  &fb_command_sweep,
+  &fb_command_doctor,
 };
 
 enum { EXIT_DONE, EXIT_WRONG, EXIT_USAGE, EXIT_NO_DEVICE };

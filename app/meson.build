@@ -1,8 +1,23 @@
 cli_sources = files(
   'cli.c',
   'command-check.c',
+  'command-doctor.c',
+  'command-plan.c',
+  'command-run.c',
+  'command-sweep.c',
   'main.c',
+  'print-groups.c',
+  'print-report.c',
+  'print.c',
+  'session.c',
   'table.c',
 )
 
-fuseboard = executable('fuseboard', cli_sources, dependencies: [graph_dep], install: true)
+fuseboard = executable('fuseboard', cli_sources, dependencies: [worker_dep], install: true)
+
+fuseboard_worker = executable(
+  'fuseboard-worker',
+  'worker.c',
+  dependencies: worker_dep,
+  install: true,
+)

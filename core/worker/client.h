@@ -11,7 +11,7 @@
  *     A report on the newest run, never on one that it superseded. The keys are those of
  *     docs/report.md; reference it to keep it. Each run that is not superseded or cancelled ends
  *     with one final report, with "ok" false and "diagnostics" if it failed, also when the client
- *     fails. In a graph with errors, the outputs that do not depend on them still run.
+ *     fails. What the graph itself knows, "tensors" and its own diagnostics, is left out.
  *   void progress (FbClient *client, const char *text, int done, int total, gpointer data)
  *     Of the newest run. @total is 0 if unknown. */
 #pragma once

@@ -19,3 +19,8 @@ const FbGpuModule *fb_gpu_module_load (gboolean need_driver, GError **error);
 JsonObject *fb_device_survey (void);
 /* The text of the profile of the GPU that @name, "auto" or "cuda[:N]", stands for. */
 char *fb_device_read_profile (const char *name, GError **error);
+
+/* What follows "profile:" in a device's @name, or NULL if it is a real device. */
+const char *fb_device_get_target (const char *name);
+/* The text of the profile that @target names. */
+char *fb_profile_read (const char *target, GError **error);

@@ -11,8 +11,13 @@ typedef struct {
   gboolean live;     /* send provisional reports on the way */
   gboolean verify;   /* add each output's "error" against an f64 run on the CPU */
   gboolean insights; /* add the report's "fp8" and "moe" */
+  gboolean strict;   /* fail if the graph has errors, rather than run its sound branches */
 } FbJob;
 
 /* "cudnn", "fastest", "cudnn-only" and "as-written". */
 const char *fb_engines_name (FbEngines engines);
 gboolean fb_engines_parse (const char *name, FbEngines *engines);
+
+/* All but the graph's text, which travels as it is, and back. @job then points into @object. */
+JsonObject *fb_job_to_json (const FbJob *job);
+void fb_job_from_json (FbJob *job, JsonObject *object);

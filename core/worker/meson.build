@@ -1,1 +1,53 @@
-worker_dep = declare_dependency(dependencies: cpu_dep)
+worker_deps = [cpu_dep, dependency('gio-unix-2.0'), cc.find_library('dl', required: false)]
+
+worker_profiles = gnome.compile_resources(
+  'profiles',
+  'profiles.gresource.xml',
+  source_dir: meson.project_source_root() / 'data',
+  c_name: 'fb_profiles',
+  extra_args: '--manual-register',
+)
+
+worker_dep = declare_dependency(
+  link_with: static_library(
+    'worker',
+    # Devices.
+    'device.c',
+    'libraries.c',
+    'places.c',
+    'search.c',
+    worker_profiles,
+    # Both ends.
+    'job.c',
+    'protocol.c',
+    # The client.
+    'ask.c',
+    'blame.c',
+    'client-link.c',
+    'client.c',
+    'handle.c',
+    'hosts.c',
+    'launch.c',
+    'sweep-points.c',
+    'sweep.c',
+    'upload.c',
+    # The server.
+    'answer.c',
+    'difference.c',
+    'execute.c',
+    'held.c',
+    'insights.c',
+    'runner.c',
+    'server.c',
+    'store.c',
+    'trace.c',
+    'watchdog.c',
+    'work.c',
+    c_args: [
+      '-DFB_LIBDIR="@0@"'.format(get_option('libdir')),
+      '-DFB_CUDA_ROOTS="@0@"'.format(':'.join(get_variable('cuda_roots', []))),
+    ],
+    dependencies: worker_deps,
+  ),
+  dependencies: worker_deps,
+)

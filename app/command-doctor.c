@@ -1,0 +1,111 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "print.h"
+#include "session.h"
+#include "table.h"
+
+#include <stdio.h>
+
+static void
+print_devices (JsonArray *devices)
+{
+  g_autoptr (FbTable) table = fb_table_new ("--device", "name", ">memory", NULL);
+
+  fb_print_heading ("Devices");
+  FB_JSON_EACH_OBJECT (device, devices) {
+    double memory = fb_json_get_real (device, "memory", 0);
+
+    fb_table_add (table, fb_json_get_string (device, "id", NULL));
+    fb_table_add (table, fb_json_get_string (device, "name", NULL));
+    fb_table_take (table, memory > 0 ? fb_format_bytes (memory) : NULL);
+  }
+  fb_table_print (table);
+}
+
+static void
+print_library (const char *lead, JsonObject *library)
+{
+  const char *indent = "          ";
+
+  if (!fb_json_get_bool (library, "found", FALSE)) {
+    fb_print_wrapped (lead, "missing: %s", fb_json_get_string (library, "why", ""));
+    fb_print_wrapped (indent, "%s", fb_json_get_string (library, "fix", ""));
+    return;
+  }
+  fb_print_wrapped (lead, "%s: %s, by way of %s", fb_json_get_string (library, "version", "found"),
+                    fb_json_get_string (library, "path", ""),
+                    fb_json_get_string (library, "origin", ""));
+  FB_JSON_EACH (other, fb_json_get_array (library, "others"))
+    fb_print_wrapped (indent, "not taken: %s", fb_json_as_string (other, ""));
+}
+
+static void
+print_survey (JsonObject *survey)
+{
+  JsonObject *libraries = fb_json_get_object (survey, "libraries");
+  JsonArray *devices = fb_json_get_array (survey, "devices");
+  JsonObject *first = fb_json_as_object (fb_json_at (devices, 0));
+
+  fb_print_wrapped ("", "Fuseboard %s on %s", fb_json_get_string (survey, "version", ""),
+                    fb_json_get_string (survey, "host", ""));
+  print_devices (devices);
+  fb_print_heading ("Libraries");
+  print_library ("driver    ", fb_json_get_object (libraries, "driver"));
+  print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"));
+  print_library ("NVRTC     ", fb_json_get_object (libraries, "nvrtc"));
+  print_library ("cuBLASLt  ", fb_json_get_object (libraries, "cublas"));
+  putchar ('\n');
+  if (fb_json_get (first, "why"))
+    fb_print_wrapped ("", "Graphs run on the CPU. %s", fb_json_get_string (first, "why", ""));
+  else
+    fb_print_wrapped ("", "Graphs run on %s.", fb_json_get_string (first, "name", ""));
+}
+
+static gboolean
+save_profile (FbSession *session, const char *path, GError **error)
+{
+  g_autoptr (GAsyncResult) result = NULL;
+
+  fb_client_read_profile (session->client, NULL, fb_session_keep_result, &result);
+  g_autofree char *profile =
+    fb_client_read_profile_finish (fb_session_wait (session, &result), error);
+  if (!profile || !fb_file_write (path, profile, -1, error))
+    return FALSE;
+  if (!session->cli->json)
+    fb_print_wrapped ("", "Saved the profile. Use it with `fuseboard plan GRAPH --target %s`.",
+                      path);
+  return TRUE;
+}
+
+static gboolean
+run_doctor (FbCli *cli, GError **error)
+{
+  g_auto (FbSession) session = { 0 };
+  g_autoptr (GAsyncResult) result = NULL;
+  g_autofree char *profile = NULL;
+  const GOptionEntry entries[] = {
+    { "profile", 0, 0, G_OPTION_ARG_FILENAME, &profile,
+      "Save the GPU's profile, for planning without it", "FILE" },
+    { NULL },
+  };
+
+  if (!fb_session_parse (&session, cli, 0, entries, error))
+    return FALSE;
+
+  fb_session_connect (&session, session.device);
+  fb_client_list_devices (session.client, NULL, fb_session_keep_result, &result);
+  g_autoptr (JsonObject) survey =
+    fb_client_list_devices_finish (fb_session_wait (&session, &result), error);
+  if (!survey)
+    return FALSE;
+  fb_cli_report (cli, survey);
+  if (!cli->json)
+    print_survey (survey);
+  return !profile || save_profile (&session, profile, error);
+}
+
+const FbCommand fb_command_doctor = {
+  .name = "doctor",
+  .summary = "List the GPUs and libraries found, and how to get what is missing",
+  .run = run_doctor,
+};

@@ -1,0 +1,39 @@
+/* What the commands that start a worker share: their options, and waiting with progress shown. */
+#pragma once
+
+#include "cli.h"
+#include "worker/client.h"
+
+typedef enum {
+  FB_SESSION_TARGET = 1 << 0, /* --target */
+  FB_SESSION_GRAPH = 1 << 1,  /* --engines, and the overrides */
+} FbSessionFlags;
+
+typedef struct {
+  FbCli *cli;
+  char *device, *via; /* for fb_client_new */
+  FbEngines engines;
+  FbClient *client; /* after fb_session_connect */
+
+  /* private */
+  gboolean shows_line;
+  char *said;
+} FbSession;
+
+void fb_session_clear (FbSession *session);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FbSession, fb_session_clear)
+
+/* As fb_cli_parse, with --device, --via and those of @flags besides the command's own @entries. */
+gboolean fb_session_parse (FbSession *session, FbCli *cli, FbSessionFlags flags,
+                           const GOptionEntry *entries, GError **error);
+void fb_session_connect (FbSession *session, const char *device);
+/* Loads the graph and runs it as @job says, and adds the final report to the command's. Fails as
+ * a command does: without @error, if the report says why. */
+gboolean fb_session_run (FbSession *session, FbJob job, GError **error);
+
+/* As a callback whose data is a GAsyncResult **, which fb_session_wait then waits for. */
+void fb_session_keep_result (GObject *source, GAsyncResult *result, gpointer data);
+GAsyncResult *fb_session_wait (FbSession *session, GAsyncResult **result);
+
+/* One line on stderr, if that is a terminal, in place of the last. NULL clears it. */
+void fb_session_show_progress (FbSession *session, const char *text, int done, int total);

@@ -1,0 +1,17 @@
+#include "worker/device.h"
+#include "worker/server.h"
+
+int
+main (int argc, char **argv)
+{
+  if (argc == 2 && g_str_equal (argv[1], "--version")) {
+    g_print (FB_GREETING FB_PROTOCOL "\n");
+    return 0;
+  }
+  if (argc > 1) {
+    g_printerr ("fuseboard-worker runs graphs for fuseboard and its editor, which start it.\n"
+                "To run a graph: fuseboard run GRAPH [--via 'ssh HOST']\n");
+    return g_str_equal (argv[1], "--help") ? 0 : 2;
+  }
+  return fb_server_main (fb_device_open);
+}

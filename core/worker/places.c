@@ -1,0 +1,64 @@
+#include "worker/places.h"
+
+#include <string.h>
+
+#define WORKER "fuseboard-worker"
+#define GPU_MODULE "libfuseboard-gpu.so"
+
+static char *
+own_folder (void)
+{
+  g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
+  return program ? g_path_get_dirname (program) : g_get_current_dir ();
+}
+
+static char *
+existing (const char *folder, const char *name)
+{
+  if (!folder)
+    return NULL;
+  g_autofree char *path = g_canonicalize_filename (name, folder);
+  return g_file_test (path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer (&path) : NULL;
+}
+
+char *
+fb_place_build (void)
+{
+  static const char *const program_folders[] = { "/app", "/ui", "/tests", NULL };
+  g_autofree char *folder = own_folder ();
+
+  /* Tests lie one folder deeper than the programs. */
+  for (int depth = 0; depth < 2; depth++) {
+    char *last = strrchr (folder, '/');
+    if (!last || last == folder)
+      break;
+    gboolean found = g_strv_contains (program_folders, last);
+    *last = '\0';
+    if (found)
+      return g_steal_pointer (&folder);
+  }
+  return NULL;
+}
+
+static char *
+find_part (const char *installed, const char *built)
+{
+  g_autofree char *folder = own_folder ();
+  g_autofree char *build = fb_place_build ();
+  return build ? existing (build, built) : existing (folder, installed);
+}
+
+char *
+fb_place_worker (void)
+{
+  const char *chosen = g_getenv ("FUSEBOARD_WORKER");
+  return chosen && *chosen ? g_strdup (chosen) : find_part (WORKER, "app/" WORKER);
+}
+
+char *
+fb_place_gpu_module (void)
+{
+  const char *installed = g_path_is_absolute (FB_LIBDIR) ? FB_LIBDIR "/fuseboard/" GPU_MODULE
+                                                         : "../" FB_LIBDIR "/fuseboard/" GPU_MODULE;
+  return find_part (installed, "core/gpu/" GPU_MODULE);
+}

@@ -1,0 +1,10 @@
+/* Where the program's own parts lie, installed or in a build folder, wherever that was copied. */
+#pragma once
+
+#include <glib.h>
+
+/* The build folder that the running program lies in, or NULL if it is installed. */
+char *fb_place_build (void);
+/* These are NULL if there is no such file. FUSEBOARD_WORKER overrides the first. */
+char *fb_place_worker (void);
+char *fb_place_gpu_module (void);
