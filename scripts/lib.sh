@@ -53,7 +53,7 @@ configure() {
   local dir=$1 options
   pkg-config --atleast-version=2.74 glib-2.0 ||
     die "Fuseboard needs GLib 2.74, which Debian has from 12 on and Ubuntu from 24.04."
-  options=("-Dcuda_root=$(bash scripts/cuda-roots)" "${@:2}")
+  options=("-Dnvidia_roots=$(bash scripts/cuda-roots)" "${@:2}")
   if [[ ! -f $dir/build.ninja ]]; then
     meson setup "$dir" "${options[@]}" >&2
   elif [[ $(cat "$dir/dev-options" 2>/dev/null) != "${options[*]}" ]]; then
