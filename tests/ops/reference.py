@@ -1,0 +1,280 @@
+"""What each op should give, by PyTorch and NumPy in f64, or by plain loops over its definition."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+UNARY = {
+    **{
+        name: getattr(torch, name)
+        for name in "abs neg ceil floor exp log sqrt rsqrt reciprocal sin cos tan erf tanh".split()
+    },
+    "sigmoid": torch.sigmoid,
+    "silu": F.silu,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "not": torch.logical_not,
+    "identity": torch.clone,
+}
+BINARY = {
+    **{
+        name: getattr(torch, name) for name in "add sub mul div pow atan2 eq ne lt le gt ge".split()
+    },
+    "mod": torch.fmod,
+    "max": torch.maximum,
+    "min": torch.minimum,
+    "add_square": lambda a, b: a + b * b,
+    "and": torch.logical_and,
+    "or": torch.logical_or,
+}
+
+
+def relu(x, slope=0.0, max=math.inf):
+    return (F.leaky_relu(x, slope) if slope else F.relu(x)).clamp(max=max)
+
+
+def elu(x, alpha=1.0):
+    return F.elu(x, alpha)
+
+
+def softplus(x, beta=1.0):
+    return F.softplus(x, beta, threshold=700)
+
+
+def select(cond, a, b):
+    return torch.where(cond != 0, a, b)
+
+
+def index(x, axis):
+    return torch.from_numpy(np.indices(x.shape)[axis])
+
+
+def cast(x):
+    return x
+
+
+def reduce(x, mode, axes=None, keep_dims=True):
+    fold = {
+        "amax": lambda v, **k: np.max(abs(v), **k),
+        "norm1": lambda v, **k: np.sum(abs(v), **k),
+        "norm2": lambda v, **k: np.sqrt(np.sum(v * v, **k)),
+    }.get(mode) or getattr(np, mode)
+    return torch.tensor(fold(x.numpy(), axis=axes and tuple(axes), keepdims=keep_dims))
+
+
+def softmax(x, sink=None, axis=-1):
+    scores = x if sink is None else torch.cat([x, sink.expand_as(x.narrow(axis, 0, 1))], axis)
+    top, stats = scores.amax(axis, keepdim=True), scores.logsumexp(axis, keepdim=True)
+    masked = top == -math.inf
+    y = scores.softmax(axis).narrow(axis, 0, x.shape[axis]).masked_fill(masked, 0)
+    sum_exp = (stats - top).exp().masked_fill(masked, 0)
+    return {"y": y, "stats": stats, "max": top, "sum_exp": sum_exp}
+
+
+def matmul(a, b, m_override=None, n_override=None, k_override=None, padding_value=0):
+    if a.ndim == b.ndim == 4 and 1 < b.shape[1] < a.shape[1]:
+        b = b.repeat_interleave(a.shape[1] // b.shape[1], 1)
+    batch = (a @ b).shape[:-2]
+
+    def below(limit, extent):
+        if limit is None:
+            return torch.ones(1, extent, dtype=torch.bool)
+        return torch.arange(extent) < limit.flatten().expand(batch.numel()).reshape(*batch, 1, 1)
+
+    y = (a * below(k_override, a.shape[-1])) @ b
+    inside = below(m_override, y.shape[-2]).mT & below(n_override, y.shape[-1])
+    return y.masked_fill(~inside, padding_value)
+
+
+def matmul_fp8(a, b, descale_a=1, descale_b=1, scale_c=1, heads=None, **overrides):
+    p = matmul(a, b, **overrides)
+    if heads:
+        p = p.unflatten(1, (heads, -1)).sum(2)
+    d = p * descale_a * descale_b
+    return {"c": d * scale_c, "amax_c": d.abs().max().reshape([1] * d.ndim)}
+
+
+def moe_grouped_matmul(
+    token, weight, first_token_offset, token_index=None, token_ks=None, mode="none", top_k=1
+):
+    rows = token.reshape(-1, token.shape[-1])
+    if mode == "gather":
+        rows = rows[token_index.flatten()]
+    groups = np.searchsorted(first_token_offset.flatten(), range(len(rows)), side="right") - 1
+    y = torch.einsum("rk,rkn->rn", rows, weight[groups % len(weight)])
+    if mode == "scatter":
+        y = torch.empty_like(y).index_copy(0, (token_index * top_k + token_ks).flatten(), y)
+    return y.reshape(*token.shape[:-2], *y.shape)
+
+
+def moe_routing(scores, top_k):
+    top, experts = (part[:, :top_k] for part in scores.sort(descending=True, stable=True))
+    sorted_experts, order = experts.flatten().sort(stable=True)
+    return {
+        "first_token_offset": torch.searchsorted(sorted_experts, torch.arange(scores.shape[1])),
+        "token_index": order // top_k,
+        "token_ks": order % top_k,
+        "top_scores": top,
+    }
+
+
+def per_axis(x, value):
+    return [Fraction(v) for v in (value if isinstance(value, list) else [value] * (x.ndim - 2))]
+
+
+def pad(x, pre, post, **how):
+    pairs = zip(per_axis(x, pre)[::-1], per_axis(x, post)[::-1], strict=True)
+    return F.pad(x, [int(side) for pair in pairs for side in pair], **how)
+
+
+def conv(x, w, bias=None, padding=0, pre_padding=None, post_padding=None, **attrs):
+    x = pad(x, pre_padding or padding, post_padding or padding)
+    return getattr(F, f"conv{x.ndim - 2}d")(x, w, bias, groups=x.shape[1] // w.shape[1], **attrs)
+
+
+def conv_transpose(x, w, bias=None, pre_padding=0, post_padding=0, **attrs):
+    y = getattr(F, f"conv_transpose{x.ndim - 2}d")(x, w, bias, **attrs)
+    return pad(y, [-p for p in per_axis(y, pre_padding)], [-p for p in per_axis(y, post_padding)])
+
+
+def pool(x, mode, window, stride, pre, post, padding_mode):
+    def windows(tensor, **how):
+        tensor = pad(tensor, pre, post, **how)
+        for axis, (size, step) in enumerate(zip(window, stride, strict=True)):
+            tensor = tensor.unfold(2 + axis, int(size), int(step))
+        return tensor.flatten(x.ndim)
+
+    how = {"neg_inf": {"value": -math.inf}, "zero": {}, "edge": {"mode": "replicate"}}
+    if mode == "avg_exclude_padding":
+        return windows(x).sum(-1) / windows(torch.ones_like(x)).sum(-1).clamp(min=1)
+    cells = windows(x, **how[padding_mode or ("neg_inf" if mode == "max" else "zero")])
+    if mode == "max":
+        return {"y": cells.amax(-1), "index": torch.from_numpy(cells.numpy().argmax(-1))}
+    return cells.mean(-1)
+
+
+def sample(x, mode, positions, rounding=0):
+    for axis, places in enumerate(positions, 2):
+        places = [min(max(p, 0), x.shape[axis] - 1) for p in places]
+        low = x.index_select(axis, torch.tensor([math.floor(p + rounding) for p in places]))
+        high = x.index_select(axis, torch.tensor([math.ceil(p) for p in places]))
+        share = torch.tensor([float(p % 1) for p in places]).reshape(-1, *[1] * (x.ndim - axis - 1))
+        x = low if mode == "nearest" else low * (1 - share) + high * share
+    return x
+
+
+def resize(x, mode, scale, align):
+    how = {"scale_factor": [float(s) for s in scale]}
+    if mode == "nearest" and align != "corners":
+        return F.interpolate(x, mode="nearest" if align == "origin" else "nearest-exact", **how)
+    if mode == "bilinear" and align != "origin":
+        kind = ["linear", "bilinear", "trilinear"][x.ndim - 3]
+        return F.interpolate(x, mode=kind, align_corners=align == "corners", **how)
+    positions = []
+    for extent, factor in zip(x.shape[2:], scale, strict=True):
+        count = math.floor(extent * factor)
+        step = 1 / factor if align == "origin" else Fraction(extent - 1, max(count - 1, 1))
+        positions.append([o * step for o in range(count)])
+    return sample(x, mode, positions, Fraction(1, 2) if align == "corners" else 0)
+
+
+def resample(x, mode, window=None, stride=None, scale=None, align="origin", padding=0, **attrs):
+    if scale:
+        return resize(x, mode, per_axis(x, scale), align)
+    window, stride = per_axis(x, window), per_axis(x, stride or window)
+    pre, post = (per_axis(x, attrs.get(side, padding)) for side in ("pre_padding", "post_padding"))
+    if mode not in ("nearest", "bilinear"):
+        return pool(x, mode, window, stride, pre, post, attrs.get("padding_mode"))
+    positions = [
+        [o * s - before + (w - 1) / 2 for o in range(1 + (n + before + after - w) // s)]
+        for n, w, s, before, after in zip(x.shape[2:], window, stride, pre, post, strict=True)
+    ]
+    return sample(x, mode, positions)
+
+
+def slice_(x, slices):
+    return x[tuple(slice(*entry) if entry else slice(None) for entry in slices)]
+
+
+def reshape(x, shape):
+    return x.reshape(shape)
+
+
+def transpose(x, perm=None):
+    return x.permute(perm) if perm else x.mT
+
+
+def concat(axis, **parts):
+    return torch.cat(list(parts.values()), axis)
+
+
+def gather(x, indices, axis=0):
+    return torch.from_numpy(np.take(x.numpy(), indices.numpy(), axis))
+
+
+def layer_norm(x, scale=1, bias=0, axis=-1, epsilon=1e-5):
+    return F.layer_norm(x, x.shape[axis:], eps=epsilon) * scale + bias
+
+
+def rms_norm(x, scale=1, bias=0, axis=-1, epsilon=1e-5):
+    return F.rms_norm(x, x.shape[axis:], eps=epsilon) * scale + bias
+
+
+def batch_norm(x, mean, var, scale=None, bias=None, epsilon=1e-5):
+    return F.batch_norm(x, mean, var, scale, bias, eps=epsilon)
+
+
+def sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scale=None, **masks):
+    batch, _, queries, depth = q.shape
+    mask = torch.zeros(batch, 1, queries, k.shape[2])
+    for n, i, j in itertools.product(range(batch), range(queries), range(k.shape[2])):
+        own_queries = queries if seq_len_q is None else seq_len_q[n]
+        own_keys = k.shape[2] if seq_len_kv is None else seq_len_kv[n]
+        d = i + (own_keys - own_queries if masks.get("align") == "bottom_right" else 0)
+        outside = (masks.get("causal") and j > d) or j <= d - masks.get("window", 1 << 40)
+        if outside or i >= own_queries or j >= own_keys:
+            mask[n, 0, i, j] = -math.inf
+    weights = softmax(matmul(q, k.mT) * (scale or depth**-0.5) + bias + mask, sink)
+    y = matmul(weights["y"], v)
+    if sink is None:
+        own = F.scaled_dot_product_attention(q, k, v, mask + bias, scale=scale, enable_gqa=True)
+        torch.testing.assert_close(y, own.nan_to_num())
+    return {"y": y, "stats": weights["stats"]}
+
+
+def convert(y, dtype):
+    """PyTorch leaves conversions out of range undefined, so they are clamped first."""
+    name = {
+        "f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16",
+        "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2",
+        "i64": "int64", "i32": "int32", "i8": "int8", "u8": "uint8", "bool": "bool",
+    }[dtype]  # fmt: skip
+    to = getattr(torch, name)
+    if dtype.startswith("f8"):
+        y = y.double().clamp(-torch.finfo(to).max, torch.finfo(to).max)
+    elif y.is_floating_point() and dtype[0] in "iu":
+        y = y.nan_to_num().clamp(torch.iinfo(to).min, torch.iinfo(to).max)
+    return y.to(to)
+
+
+def compute(op, inputs, attrs):
+    """The op's outputs by port."""
+    attrs = dict(attrs)
+    dtype = attrs.pop("dtype", "f8e4m3" if op == "matmul_fp8" else None)
+    if op in ("softmax", "resample"):
+        inputs = inputs | {"x": inputs["x"].double()}
+    if op == "matmul":
+        inputs = inputs | {side: inputs[side].double() for side in "ab"}
+    if op in UNARY or op in BINARY:
+        result = (UNARY | BINARY)[op](*inputs.values())
+    else:
+        result = globals()["slice_" if op == "slice" else op](**inputs, **attrs)
+    result = result if isinstance(result, dict) else {"y": result}
+    if dtype:
+        first = next(iter(result))
+        result[first] = convert(result[first], dtype)
+    return result

@@ -1,0 +1,107 @@
+/* Every op and mode on the GPU against the CPU's f64 run, as /ops/gpu/VARIANT/CASE.
+ *
+ * Most of the time goes into compiling kernels, so run shards side by side:
+ *   seq 0 15 | xargs -P16 -I{} env FUSEBOARD_TEST_SHARD={}/16 build/tests/ops/test-ops-gpu
+ * FUSEBOARD_TEST_DEVICE names another device than "cuda". */
+#include "agree.h"
+#include "base/error.h"
+#include "cases.h"
+#include "cpu/compare.h"
+#include "cpu/cpu.h"
+#include "worker/device.h"
+
+static const struct {
+  const char *name;
+  FbCase form;
+} variants[] = {
+  { "bf16-aligned", { NULL, FB_BF16, FB_CASE_ALIGNED, FB_CASE_NATIVE } },
+  { "f32-odd", { NULL, FB_F32, FB_CASE_ODD, FB_CASE_STRIDED } },
+  /* Cases whose dtypes are all fixed stop here. */
+  { "bf16-odd", { NULL, FB_BF16, FB_CASE_ODD, FB_CASE_STRIDED, .first_only = TRUE } },
+  { "f16-odd", { NULL, FB_F16, FB_CASE_ODD, FB_CASE_STRIDED } },
+  { "f64-odd", { NULL, FB_F64, FB_CASE_ODD, FB_CASE_STRIDED } },
+  { "f8e4m3-odd", { NULL, FB_F8E4M3, FB_CASE_ODD, FB_CASE_STRIDED } },
+  { "f8e5m2-odd", { NULL, FB_F8E5M2, FB_CASE_ODD, FB_CASE_DENSE } },
+  { "f16-aligned", { NULL, FB_F16, FB_CASE_ALIGNED, FB_CASE_DENSE, .first_only = TRUE } },
+  { "f32-aligned", { NULL, FB_F32, FB_CASE_ALIGNED, FB_CASE_NATIVE, .first_only = TRUE } },
+};
+
+typedef struct {
+  FbCase c;
+  FbBackend *backend;
+} Job;
+
+static void
+test_case (gconstpointer data)
+{
+  const Job *job = data;
+  g_autoptr (FbProgram) program = fb_case_program (&job->c);
+  g_autoptr (GError) error = NULL;
+  g_autoptr (JsonObject) report = NULL;
+  g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, &error);
+  g_autoptr (GString) engines = g_string_new ("by");
+
+  g_assert_no_error (error);
+  g_autoptr (GPtrArray) found =
+    fb_test_run_on (job->backend, program, FB_ENGINES_CUDNN, FB_EFFORT_FIRST, &report, &error);
+  if (g_error_matches (error, FB_ERROR, FB_ERROR_DEVICE_LOST))
+    g_error ("%s: %s", g_test_get_path (), error->message);
+  if (!found) {
+    g_test_fail_printf ("%s", error->message);
+    return;
+  }
+
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
+    g_string_append_printf (engines, " %s", fb_json_get_string (group, "by", "?"));
+  g_test_message ("%s", engines->str);
+  for (guint i = 0; i < found->len; i++) {
+    const FbResult *result = program->results->pdata[i];
+    double tolerance =
+      fb_case_has_op (job->c.entry, "cast") ? 0 : fb_tolerance (program, result->value, TRUE);
+    g_autofree char *problem =
+      fb_test_disagreement (found->pdata[i], expected->pdata[i], tolerance);
+    FbComparison overall = fb_compare (found->pdata[i], expected->pdata[i], tolerance);
+
+    g_assert_cmpint (((FbTensor *)found->pdata[i])->type.dtype, ==, result->value->type.dtype);
+    if (problem || !overall.ok)
+      g_test_fail_printf ("%s %s: relative error %.2g; %s", result->name, engines->str,
+                          overall.rel_l2, problem ? problem : "");
+  }
+}
+
+static void
+test_skipped (gconstpointer why)
+{
+  g_test_skip_printf ("needs a GPU: %s", (const char *)why);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  g_test_set_nonfatal_assertions ();
+
+  const char *device = g_getenv ("FUSEBOARD_TEST_DEVICE");
+  g_autoptr (GError) error = NULL;
+  g_autoptr (JsonObject) table = fb_cases_load ();
+  FbBackend *backend = fb_device_open (device ? device : "cuda", NULL, &error);
+  guint count = 0;
+
+  if (!backend)
+    g_test_add_data_func ("/ops/gpu", g_strdelimit (error->message, "\n", ' '), test_skipped);
+  for (gsize v = 0; backend && v < G_N_ELEMENTS (variants); v++)
+    FB_JSON_EACH_OBJECT (entry, fb_json_get_array (table, "cases")) {
+      g_autofree char *path = g_strdup_printf ("/ops/gpu/%s/%s", variants[v].name,
+                                               fb_json_get_string (entry, "name", ""));
+      Job job = { variants[v].form, backend };
+
+      job.c.entry = entry;
+      if ((v < 2 || fb_case_is_generic (entry)) && fb_test_in_shard (count++))
+        g_test_add_data_func_full (path, g_memdup2 (&job, sizeof job), test_case, g_free);
+    }
+
+  int status = g_test_run ();
+  if (backend)
+    backend->free (backend);
+  return status;
+}
