@@ -1,0 +1,99 @@
+#include "draw/callout.h"
+
+#define TEXT_WIDTH 210.0
+#define PADDING 8.0
+#define BUTTON_HEIGHT 22.0
+
+static const FbTextStyle message_style = { 11, .lines = 6 };
+
+JsonObject *
+fb_callout_get_fix (const FbCallout *callout, guint index)
+{
+  return fb_json_as_object (fb_json_at (callout->diagnostic->fixes, index));
+}
+
+static const char *
+fix_label (const FbCallout *callout, guint index)
+{
+  return fb_json_get_string (fb_callout_get_fix (callout, index), "label", "Fix");
+}
+
+/* A button says the way out better than words do. */
+static FbPoint
+measure_message (const FbCallout *callout, FbPen *pen)
+{
+  const FbDiagnostic *diagnostic = callout->diagnostic;
+  g_autofree char *text =
+    g_strjoin (" ", diagnostic->message, callout->n_fixes ? NULL : diagnostic->fix, NULL);
+
+  return fb_pen_measure (pen, text, message_style, TEXT_WIDTH);
+}
+
+gboolean
+fb_callout_measure (FbCallout *callout, const FbFigure *figure, FbPen *pen)
+{
+  GPtrArray *diagnostics = figure->node->diagnostics;
+  const FbDiagnostic *first = diagnostics->len ? diagnostics->pdata[0] : NULL;
+  FbRect rect = { figure->rect.x, figure->rect.y + figure->rect.height + 10 };
+  FbPoint size;
+
+  if (!first || first->severity == FB_SEVERITY_NOTE)
+    return FALSE;
+  *callout = (FbCallout){ figure, first,
+                          .n_fixes = MIN (fb_json_length (first->fixes), FB_CALLOUT_MAX_FIXES) };
+  size = measure_message (callout, pen);
+  rect.height = size.y + 1.5 * PADDING;
+  for (guint i = 0; i < callout->n_fixes; i++) {
+    double width = fb_pen_measure (pen, fix_label (callout, i), (FbTextStyle){ 11, .bold = TRUE },
+                                   TEXT_WIDTH - 20)
+                     .x
+                   + 20;
+
+    callout->buttons[i] = (FbRect){ rect.x + PADDING, rect.y + rect.height, width, BUTTON_HEIGHT };
+    size.x = MAX (size.x, width);
+    rect.height += BUTTON_HEIGHT + (i + 1 < callout->n_fixes ? 4 : PADDING);
+  }
+  rect.width = size.x + 2 * PADDING;
+  callout->rect = rect;
+  return TRUE;
+}
+
+static FbColor
+callout_color (const FbCallout *callout, const FbTheme *theme)
+{
+  return callout->diagnostic->severity == FB_SEVERITY_ERROR ? theme->error : theme->warning;
+}
+
+void
+fb_callout_draw_message (const FbCallout *callout, FbPen *pen)
+{
+  const FbTheme *theme = pen->theme;
+  FbColor color = callout_color (callout, theme);
+  FbRect rect = callout->rect;
+
+  cairo_move_to (pen->cr, rect.x + 14, rect.y);
+  cairo_rel_line_to (pen->cr, 6, -7);
+  cairo_rel_line_to (pen->cr, 6, 7);
+  fb_pen_color (pen, color, 1);
+  cairo_fill (pen->cr);
+  fb_pen_fill (pen, rect, 7, fb_color_mix (theme->card, color, 0.09), 1);
+  fb_pen_stroke (pen, rect, 7, color, 1);
+  measure_message (callout, pen);
+  fb_pen_show (pen, (FbPoint){ rect.x + PADDING, rect.y + 0.75 * PADDING }, theme->text);
+}
+
+void
+fb_callout_draw (const FbCallout *callout, FbPen *pen, int hot)
+{
+  const FbTheme *theme = pen->theme;
+  FbColor color = callout_color (callout, theme);
+
+  fb_callout_draw_message (callout, pen);
+  for (guint i = 0; i < callout->n_fixes; i++) {
+    FbTextStyle style = { 11, theme->canvas, .bold = TRUE, .align = PANGO_ALIGN_CENTER };
+
+    fb_pen_fill (pen, callout->buttons[i], 6,
+                 fb_color_mix (color, theme->text, (int)i == hot ? 0.3 : 0), 1);
+    fb_pen_text (pen, fix_label (callout, i), style, callout->buttons[i]);
+  }
+}

@@ -1,0 +1,238 @@
+#include "draw/figure.h"
+
+#define SOCKET_RADIUS 4.5
+
+FbDetail
+fb_detail_for_zoom (double zoom)
+{
+  return zoom >= 0.42 ? FB_DETAIL_FULL : zoom >= 0.24 ? FB_DETAIL_TITLES : FB_DETAIL_BLOCKS;
+}
+
+FbColor
+fb_figure_color (const FbFigure *figure, const FbTheme *theme)
+{
+  if (figure->node->state == FB_NODE_ERROR)
+    return theme->error;
+  return fb_theme_op_color (theme, figure->node->bypass ? NULL : figure->node->op);
+}
+
+static FbColor
+header_color (const FbFigure *figure, const FbTheme *theme)
+{
+  return fb_color_mix (theme->card, fb_figure_color (figure, theme), theme->dark ? 0.26 : 0.17);
+}
+
+/* An optional port is a smaller ring, and a required one that lacks its wire a larger, red one. */
+static void
+draw_socket (FbPen *pen, FbPoint at, FbColor color, gboolean hollow, double radius)
+{
+  cairo_new_sub_path (pen->cr);
+  cairo_arc (pen->cr, at.x, at.y, hollow ? radius - 0.75 : radius, 0, 2 * G_PI);
+  fb_pen_color (pen, hollow ? pen->theme->card : color, 1);
+  cairo_fill_preserve (pen->cr);
+  fb_pen_color (pen, hollow ? color : pen->theme->card, 1);
+  cairo_set_line_width (pen->cr, hollow ? 1.5 : 1);
+  cairo_stroke (pen->cr);
+}
+
+static FbRect
+text_row (const FbFigure *figure, double middle)
+{
+  return (FbRect){ figure->rect.x + FB_FIGURE_PADDING, middle - 10.5,
+                   figure->rect.width - 2 * FB_FIGURE_PADDING, 20 };
+}
+
+static void
+draw_inputs (const FbFigure *figure, FbPen *pen)
+{
+  const FbTheme *theme = pen->theme;
+  const FbPort *ports = figure->node->op->inputs;
+
+  for (int row = 0; row < figure->n_inputs; row++) {
+    int slot = fb_figure_input_slot (figure, row);
+    const FbWire *wire = fb_node_get_wire (figure->node, slot);
+    gboolean spare = !wire && (ports[0].variadic ? row > 0 : ports[slot].optional);
+    FbPoint at = fb_figure_input_point (figure, slot);
+    g_autofree char *name = fb_figure_input_name (figure, slot);
+    FbColor color = wire    ? fb_theme_type_color (theme, fb_wire_get_type (wire))
+                    : spare ? theme->untyped
+                            : theme->error;
+
+    draw_socket (pen, at, color, !wire, spare ? SOCKET_RADIUS - 0.5 : SOCKET_RADIUS + 0.5);
+    fb_pen_text (pen, name, (FbTextStyle){ FB_PORT_SIZE, spare ? theme->dim : theme->text },
+                 text_row (figure, at.y));
+  }
+  if (figure->n_folded) {
+    FbPoint at = fb_figure_fold_point (figure);
+    g_autofree char *text = g_strdup_printf ("%d more…", figure->n_folded);
+
+    draw_socket (pen, at, theme->untyped, TRUE, SOCKET_RADIUS - 1.5);
+    fb_pen_text (pen, text, (FbTextStyle){ FB_DETAIL_SIZE, theme->dim }, text_row (figure, at.y));
+  }
+}
+
+/* On a patch of canvas, so that a wire which bends under it does not strike it through. */
+static void
+draw_label_line (const FbFigure *figure, FbPen *pen, const char *text, FbPoint at, FbColor color)
+{
+  FbPoint size =
+    fb_pen_measure (pen, text, (FbTextStyle){ FB_DETAIL_SIZE }, figure->label_width + 4);
+
+  fb_pen_fill (pen, (FbRect){ at.x - 2, at.y - 6, size.x + 4, 12 }, 3, pen->theme->canvas, 0.6);
+  fb_pen_show (pen, (FbPoint){ at.x, at.y - size.y / 2 }, color);
+}
+
+static void
+draw_label (const FbFigure *figure, FbPen *pen, int slot)
+{
+  const FbType *type = fb_node_get_type (figure->node, slot);
+  FbPoint at = fb_figure_output_point (figure, slot);
+  gboolean stacked = fb_figure_stacks_label (figure);
+  g_autofree char *text = stacked ? fb_type_format_shape (type) : fb_type_format (type);
+  FbColor color = fb_theme_type_color (pen->theme, type);
+
+  if (stacked)
+    draw_label_line (figure, pen, fb_dtype_name (type->dtype), (FbPoint){ at.x + 9, at.y - 21 },
+                     color);
+  draw_label_line (figure, pen, text, (FbPoint){ at.x + 9, at.y - 9 }, color);
+}
+
+static void
+draw_outputs (const FbFigure *figure, FbPen *pen)
+{
+  for (int slot = 0; slot < figure->n_outputs; slot++) {
+    const FbType *type = fb_node_get_type (figure->node, slot);
+    FbPoint at = fb_figure_output_point (figure, slot);
+    FbTextStyle style = { FB_PORT_SIZE, type ? pen->theme->text : pen->theme->dim,
+                          .align = PANGO_ALIGN_RIGHT };
+
+    if (fb_figure_labels_output (figure, slot))
+      draw_label (figure, pen, slot);
+    draw_socket (pen, at, fb_theme_type_color (pen->theme, type), !type, SOCKET_RADIUS + 0.5);
+    fb_pen_text (pen, figure->node->op->outputs[slot].name, style, text_row (figure, at.y));
+  }
+}
+
+static void
+draw_attrs (const FbFigure *figure, FbPen *pen)
+{
+  double y = figure->rect.y + figure->lines_y + FB_FIGURE_LINE / 2;
+
+  for (const FbAttr *attr = figure->node->op->attrs; attr->name; attr++) {
+    g_autofree char *text = fb_figure_attr_text (figure->node, attr);
+    FbRect row = text_row (figure, y);
+
+    if (!text)
+      continue;
+    if (y < fb_figure_output_point (figure, 0).y + 4)
+      row.width -= 12;
+    fb_pen_text (pen, text, (FbTextStyle){ FB_DETAIL_SIZE, pen->theme->dim }, row);
+    y += FB_FIGURE_LINE;
+  }
+}
+
+static void
+draw_thumbnail (const FbFigure *figure, FbPen *pen)
+{
+  FbRect rect = fb_figure_thumbnail_rect (figure);
+  cairo_t *cr = pen->cr;
+
+  fb_pen_fill (pen, rect, 4, pen->theme->canvas, 1);
+  if (!figure->thumbnail)
+    return;
+  cairo_save (cr);
+  fb_pen_round_rect (pen, rect, 4);
+  cairo_clip (cr);
+  cairo_translate (cr, rect.x, rect.y);
+  cairo_scale (cr, rect.width / cairo_image_surface_get_width (figure->thumbnail),
+               rect.height / cairo_image_surface_get_height (figure->thumbnail));
+  cairo_set_source_surface (cr, figure->thumbnail, 0, 0);
+  cairo_pattern_set_filter (cairo_get_source (cr), CAIRO_FILTER_NEAREST);
+  cairo_pattern_set_extend (cairo_get_source (cr), CAIRO_EXTEND_PAD);
+  cairo_paint_with_alpha (cr, figure->stale ? 0.3 : 1);
+  cairo_restore (cr);
+}
+
+static void
+draw_header (const FbFigure *figure, FbPen *pen)
+{
+  const FbNode *node = figure->node;
+  const FbTheme *theme = pen->theme;
+  FbRect rect = figure->rect;
+  gboolean idle = node->bypass || node->state == FB_NODE_WAITING;
+  g_autofree char *subtitle =
+    g_strconcat (node->op_name ? node->op_name : "", node->bypass ? " · bypassed" : "", NULL);
+
+  cairo_save (pen->cr);
+  cairo_rectangle (pen->cr, rect.x, rect.y, rect.width, FB_FIGURE_HEADER);
+  cairo_clip (pen->cr);
+  fb_pen_fill (pen, rect, FB_FIGURE_RADIUS, header_color (figure, theme), 1);
+  cairo_restore (pen->cr);
+  fb_pen_text (pen, fb_figure_title (node),
+               (FbTextStyle){ FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE },
+               text_row (figure, rect.y + 12.5));
+  fb_pen_text (pen, subtitle,
+               (FbTextStyle){ FB_DETAIL_SIZE,
+                              fb_color_mix (fb_figure_color (figure, theme), theme->text, 0.35) },
+               text_row (figure, rect.y + 26.5));
+  if (node->note && *node->note) {
+    cairo_arc (pen->cr, rect.x + rect.width - 7, rect.y + 7, 2.5, 0, 2 * G_PI);
+    fb_pen_color (pen, theme->warning, 1);
+    cairo_fill (pen->cr);
+  }
+}
+
+static void
+draw_border (const FbFigure *figure, FbPen *pen)
+{
+  static const double dashes[] = { 4, 3 };
+  const FbTheme *theme = pen->theme;
+  gboolean wrong = figure->node->state == FB_NODE_ERROR;
+
+  if (figure->selected) {
+    fb_pen_stroke (pen, fb_rect_grow (figure->rect, 0.75), FB_FIGURE_RADIUS + 0.75, theme->accent,
+                   2.5);
+    return;
+  }
+  cairo_set_dash (pen->cr, dashes, figure->node->bypass ? 2 : 0, 0);
+  fb_pen_stroke (pen, figure->rect, FB_FIGURE_RADIUS, wrong ? theme->error : theme->border,
+                 wrong ? 1.5 : 1);
+  cairo_set_dash (pen->cr, NULL, 0, 0);
+}
+
+static void
+draw_title_alone (const FbFigure *figure, FbPen *pen)
+{
+  const FbTheme *theme = pen->theme;
+  FbRect rect = figure->rect;
+
+  if (figure->selected)
+    fb_pen_fill (pen, fb_rect_grow (rect, 6), FB_FIGURE_RADIUS + 6, theme->accent, 1);
+  fb_pen_fill (pen, rect, FB_FIGURE_RADIUS,
+               fb_color_mix (theme->card, fb_figure_color (figure, theme), 0.35), 1);
+  fb_pen_text (pen, fb_figure_title (figure->node),
+               (FbTextStyle){ 24, theme->text, .align = PANGO_ALIGN_CENTER }, rect);
+}
+
+void
+fb_figure_draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
+{
+  FbRect shadow = fb_rect_grow (figure->rect, 1.5);
+
+  if (detail != FB_DETAIL_FULL) {
+    draw_title_alone (figure, pen);
+    return;
+  }
+  shadow.y += 1.5;
+  fb_pen_fill (pen, shadow, FB_FIGURE_RADIUS + 1.5, 0, pen->theme->dark ? 0.3 : 0.07);
+  fb_pen_fill (pen, figure->rect, FB_FIGURE_RADIUS, pen->theme->card, 1);
+  draw_header (figure, pen);
+  draw_border (figure, pen);
+  if (!figure->node->op)
+    return;
+  draw_inputs (figure, pen);
+  draw_outputs (figure, pen);
+  draw_attrs (figure, pen);
+  if (figure->has_thumbnail)
+    draw_thumbnail (figure, pen);
+}

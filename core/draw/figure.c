@@ -1,0 +1,232 @@
+#include "draw/figure.h"
+
+#include "draw/notation.h"
+
+#include <math.h>
+
+#define MIN_WIDTH 90.0
+#define MAX_WIDTH 200.0
+#define MAX_LABEL_WIDTH 190.0
+#define MAX_VARIADIC_ROWS 256
+/* Fewer unwired optional inputs than this are not worth a row that hides them. */
+#define FOLD_FROM 3
+
+static gboolean
+is_variadic (const FbNode *node)
+{
+  return node->op && node->op->inputs[0].variadic;
+}
+
+static gboolean
+is_spare (const FbNode *node, int slot)
+{
+  return node->op->inputs[slot].optional && !fb_node_get_wire (node, slot);
+}
+
+static void
+count_ports (FbFigure *figure)
+{
+  const FbNode *node = figure->node;
+
+  figure->n_folded = figure->n_inputs = figure->n_outputs = 0;
+  if (!node->op)
+    return;
+  figure->n_outputs = fb_port_count (node->op->outputs);
+  if (is_variadic (node)) {
+    figure->n_inputs = 2;
+    for (int i = 0; i < node->n_wires; i++)
+      figure->n_inputs = MAX (figure->n_inputs, MIN (node->wires[i].slot, MAX_VARIADIC_ROWS) + 2);
+    return;
+  }
+  figure->n_inputs = fb_port_count (node->op->inputs);
+  for (int slot = 0; slot < figure->n_inputs; slot++)
+    figure->n_folded += is_spare (node, slot);
+  if (figure->n_folded < FOLD_FROM || figure->flags & FB_FIGURE_UNFOLDED)
+    figure->n_folded = 0;
+  figure->n_inputs -= figure->n_folded;
+}
+
+int
+fb_figure_input_slot (const FbFigure *figure, int row)
+{
+  int slot = 0;
+
+  if (!figure->n_folded)
+    return row;
+  while (is_spare (figure->node, slot) || row-- > 0)
+    slot++;
+  return slot;
+}
+
+char *
+fb_figure_input_name (const FbFigure *figure, int slot)
+{
+  return fb_port_name (figure->node->op->inputs, slot);
+}
+
+static double
+row_y (const FbFigure *figure, int row)
+{
+  return figure->rect.y
+         + (row < 0 ? FB_FIGURE_HEADER / 2 : FB_FIGURE_HEADER + 12 + row * FB_FIGURE_ROW);
+}
+
+FbPoint
+fb_figure_input_point (const FbFigure *figure, int slot)
+{
+  int row = slot;
+
+  for (int i = 0; figure->n_folded && i < slot; i++)
+    row -= is_spare (figure->node, i);
+  return (FbPoint){ figure->rect.x, row_y (figure, row < figure->n_inputs ? row : -1) };
+}
+
+FbPoint
+fb_figure_output_point (const FbFigure *figure, int slot)
+{
+  return (FbPoint){ figure->rect.x + figure->rect.width,
+                    row_y (figure, slot < figure->n_outputs ? slot : -1) };
+}
+
+FbPoint
+fb_figure_fold_point (const FbFigure *figure)
+{
+  return (FbPoint){ figure->rect.x, row_y (figure, figure->n_inputs) };
+}
+
+FbRect
+fb_figure_thumbnail_rect (const FbFigure *figure)
+{
+  FbRect rect = figure->rect;
+
+  return (FbRect){ rect.x + 6, rect.y + rect.height - 6 - FB_FIGURE_THUMBNAIL, rect.width - 12,
+                   FB_FIGURE_THUMBNAIL };
+}
+
+FbRect
+fb_figure_ink (const FbFigure *figure)
+{
+  FbRect ink = fb_rect_grow (figure->rect, 7);
+
+  ink.width += figure->label_width + 8;
+  return ink;
+}
+
+const char *
+fb_figure_title (const FbNode *node)
+{
+  return node->label && *node->label ? node->label : node->id;
+}
+
+char *
+fb_figure_attr_text (const FbNode *node, const FbAttr *attr)
+{
+  JsonNode *value = attr->shown ? fb_node_get_attr (node, attr->name) : NULL;
+  g_autofree char *text = value ? fb_notation_abridge (attr->kind, value) : NULL;
+  /* These say what they are. */
+  gboolean bare = attr->kind == FB_ATTR_DTYPE || attr->kind == FB_ATTR_FILL
+                  || g_str_equal (attr->name, "mode") || g_str_equal (attr->name, "layout")
+                  || g_str_equal (attr->name, "shape") || g_str_equal (attr->name, "value");
+
+  if (!text || bare)
+    return g_steal_pointer (&text);
+  if (attr->kind == FB_ATTR_SLICES)
+    return g_strdup_printf ("[%s]", text);
+  if (attr->kind == FB_ATTR_FLAG && fb_json_as_bool (value, FALSE))
+    return g_strdup (attr->name);
+  return g_strdup_printf ("%s %s", attr->name, text);
+}
+
+gboolean
+fb_figure_labels_output (const FbFigure *figure, int slot)
+{
+  gboolean wanted = slot == 0;
+
+  for (int i = 0; !wanted && i < figure->node->n_uses; i++)
+    wanted = figure->node->uses[i]->from_slot == slot;
+  return wanted && fb_node_get_type (figure->node, slot);
+}
+
+gboolean
+fb_figure_stacks_label (const FbFigure *figure)
+{
+  for (int slot = 1; slot < figure->n_outputs; slot++)
+    if (fb_figure_labels_output (figure, slot))
+      return FALSE;
+  return TRUE;
+}
+
+static double
+measure_labels (const FbFigure *figure)
+{
+  gboolean stacked = fb_figure_stacks_label (figure);
+  double width = 0;
+
+  for (int slot = 0; slot < figure->n_outputs; slot++)
+    if (fb_figure_labels_output (figure, slot)) {
+      const FbType *type = fb_node_get_type (figure->node, slot);
+      g_autofree char *text = stacked ? fb_type_format_shape (type) : fb_type_format (type);
+
+      width = fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE));
+      width = fmax (width, fb_text_estimate (fb_dtype_name (type->dtype), FB_DETAIL_SIZE));
+    }
+  return MIN (width, MAX_LABEL_WIDTH);
+}
+
+static double
+measure_ports (const FbFigure *figure)
+{
+  double widest = figure->n_folded ? fb_text_estimate ("9 more…", FB_DETAIL_SIZE) : 0;
+
+  for (int row = 0; row < MAX (figure->n_inputs, figure->n_outputs); row++) {
+    double width = 10;
+
+    if (row < figure->n_inputs) {
+      g_autofree char *name = fb_figure_input_name (figure, fb_figure_input_slot (figure, row));
+      width += fb_text_estimate (name, FB_PORT_SIZE);
+    }
+    if (row < figure->n_outputs)
+      width += fb_text_estimate (figure->node->op->outputs[row].name, FB_PORT_SIZE);
+    widest = MAX (widest, width);
+  }
+  return widest;
+}
+
+void
+fb_figure_measure (FbFigure *figure)
+{
+  const FbNode *node = figure->node;
+  double width = fb_text_estimate (fb_figure_title (node), FB_TITLE_SIZE * 1.12);
+  double bottom, ports_bottom;
+  int rows;
+
+  count_ports (figure);
+  rows = MAX (figure->n_inputs + (figure->n_folded > 0), figure->n_outputs);
+  ports_bottom = FB_FIGURE_HEADER + 3 + rows * FB_FIGURE_ROW;
+  width = fmax (width, fb_text_estimate (node->op_name ? node->op_name : "", FB_DETAIL_SIZE)
+                         + (node->bypass ? 62 : 0));
+  width = fmax (width, measure_ports (figure));
+
+  /* A source has nothing at its left edge, so its attributes start beside its output. */
+  figure->lines_y = rows == 1 && !figure->n_inputs ? FB_FIGURE_HEADER + 4.5 : ports_bottom;
+  bottom = figure->lines_y;
+  for (const FbAttr *attr = node->op ? node->op->attrs : NULL; attr && attr->name; attr++) {
+    g_autofree char *text = fb_figure_attr_text (node, attr);
+
+    if (!text)
+      continue;
+    width =
+      fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE) + (bottom < ports_bottom ? 14 : 0));
+    bottom += FB_FIGURE_LINE;
+  }
+  bottom = MAX (bottom, ports_bottom) + 5;
+
+  figure->has_thumbnail =
+    figure->flags & FB_FIGURE_THUMBNAILS && (node->op == &fb_op_input || node->op == &fb_op_output);
+  if (figure->has_thumbnail)
+    bottom += FB_FIGURE_THUMBNAIL + 5;
+  width = ceil ((width + 2 * FB_FIGURE_PADDING) / 10) * 10;
+  figure->rect = (FbRect){ node->x, node->y, CLAMP (width, MIN_WIDTH, MAX_WIDTH), ceil (bottom) };
+  figure->label_width = measure_labels (figure);
+  figure->sprite_outdated = TRUE;
+}

@@ -1,0 +1,67 @@
+/* A node's shape on the canvas: its size, and where its ports lie. */
+#pragma once
+
+#include "draw/pen.h"
+#include "graph/graph.h"
+
+#define FB_FIGURE_HEADER 36.0
+#define FB_FIGURE_ROW 18.0
+#define FB_FIGURE_LINE 15.0
+#define FB_FIGURE_PADDING 11.0
+#define FB_FIGURE_THUMBNAIL 40.0
+#define FB_FIGURE_RADIUS 8.0
+#define FB_TITLE_SIZE 13.0
+#define FB_PORT_SIZE 11.5
+#define FB_DETAIL_SIZE 10.5
+
+typedef enum {
+  FB_FIGURE_THUMBNAILS = 1 << 0, /* inputs and outputs have room for one */
+  FB_FIGURE_UNFOLDED = 1 << 1,   /* no optional input is folded away */
+} FbFigureFlags;
+
+typedef struct {
+  FbNode *node;
+  FbRect rect;
+  FbFigureFlags flags;
+  int n_inputs, n_outputs; /* rows */
+  int n_folded;            /* optional inputs that share one more row, under the others */
+  double lines_y;          /* where the attributes start, from the top */
+  double label_width;      /* of the types written beside its outputs */
+  gboolean has_thumbnail;
+
+  /* What the canvas adds. */
+  gboolean selected, stale;
+  cairo_surface_t *thumbnail;
+  cairo_surface_t *sprite; /* the figure as last drawn, at @sprite_scale pixels a unit */
+  double sprite_scale;
+  gboolean sprite_outdated, visible;
+} FbFigure;
+
+/* Works out all the geometry from the node and the flags. */
+void fb_figure_measure (FbFigure *figure);
+
+/* The slot shown in input row @row. */
+int fb_figure_input_slot (const FbFigure *figure, int row);
+char *fb_figure_input_name (const FbFigure *figure, int slot);
+/* A port that the figure does not show lies beside its title. */
+FbPoint fb_figure_input_point (const FbFigure *figure, int slot);
+FbPoint fb_figure_output_point (const FbFigure *figure, int slot);
+FbPoint fb_figure_fold_point (const FbFigure *figure);
+FbRect fb_figure_thumbnail_rect (const FbFigure *figure);
+/* All that fb_figure_draw touches. */
+FbRect fb_figure_ink (const FbFigure *figure);
+
+const char *fb_figure_title (const FbNode *node);
+/* The text for @attr on the node's face, or NULL if it has no line there. */
+char *fb_figure_attr_text (const FbNode *node, const FbAttr *attr);
+/* Whether the type of an output is written beside it: always the first, and any that is wired. */
+gboolean fb_figure_labels_output (const FbFigure *figure, int slot);
+/* Whether the dtype stands above the shape, as it does where there is one label alone. */
+gboolean fb_figure_stacks_label (const FbFigure *figure);
+
+typedef enum { FB_DETAIL_BLOCKS, FB_DETAIL_TITLES, FB_DETAIL_FULL } FbDetail;
+
+FbDetail fb_detail_for_zoom (double zoom);
+/* The colour of its header, and of all of it from afar. */
+FbColor fb_figure_color (const FbFigure *figure, const FbTheme *theme);
+void fb_figure_draw (const FbFigure *figure, FbPen *pen, FbDetail detail);

@@ -1,0 +1,78 @@
+#include "draw/picture.h"
+
+#include "draw/box.h"
+#include "draw/callout.h"
+#include "draw/layout.h"
+
+#include <math.h>
+
+#define MARGIN 24.0
+
+struct _FbPicture {
+  FbScene *scene;
+  FbPen *pen;
+  FbRect bounds;
+};
+
+FbPicture *
+fb_picture_new (FbGraph *graph)
+{
+  FbPicture *picture = g_new (FbPicture, 1);
+  FbCallout callout;
+
+  picture->scene = fb_scene_new (graph, 0);
+  picture->pen = fb_pen_new (fb_theme_get (FALSE), "Cantarell, Sans");
+  fb_layout_unplaced (picture->scene);
+  picture->bounds = fb_scene_bounds (picture->scene);
+  FB_EACH (FbFigure, figure, picture->scene->figures)
+    if (fb_callout_measure (&callout, figure, picture->pen))
+      picture->bounds = fb_rect_union (picture->bounds, callout.rect);
+  picture->bounds = fb_rect_grow (picture->bounds, MARGIN);
+  return picture;
+}
+
+void
+fb_picture_free (FbPicture *picture)
+{
+  fb_scene_free (picture->scene);
+  fb_pen_free (picture->pen);
+  g_free (picture);
+}
+
+void
+fb_picture_get_size (FbPicture *picture, double *width, double *height)
+{
+  *width = ceil (picture->bounds.width);
+  *height = ceil (picture->bounds.height);
+}
+
+void
+fb_picture_draw (FbPicture *picture, cairo_t *cr, gboolean dark)
+{
+  GArray *links = fb_scene_get_links (picture->scene);
+  FbPen *pen = picture->pen;
+  FbCallout callout;
+
+  pen->cr = cr;
+  pen->theme = fb_theme_get (dark);
+  cairo_save (cr);
+  fb_pen_color (pen, pen->theme->canvas, 1);
+  cairo_paint (cr);
+  cairo_translate (cr, -picture->bounds.x, -picture->bounds.y);
+  fb_boxes_draw (picture->scene->graph, pen, picture->bounds, FB_DETAIL_FULL);
+  for (guint i = 0; i < links->len; i++) {
+    const FbLink *link = &g_array_index (links, FbLink, i);
+
+    fb_curve_draw (fb_link_curve (link), pen, fb_theme_type_color (pen->theme, link->type), 1, 2);
+  }
+  FB_EACH (FbFigure, figure, picture->scene->figures)
+    fb_figure_draw (figure, pen, FB_DETAIL_FULL);
+  FB_EACH (FbFigure, figure, picture->scene->figures)
+    if (fb_callout_measure (&callout, figure, pen)) {
+      /* A picture's buttons could not be pressed. */
+      callout.rect.height =
+        callout.n_fixes ? callout.buttons[0].y - callout.rect.y : callout.rect.height;
+      fb_callout_draw_message (&callout, pen);
+    }
+  cairo_restore (cr);
+}

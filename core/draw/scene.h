@@ -1,0 +1,64 @@
+/* The figures and wires of a graph, kept in step with its edits, and what lies at a point. Searches
+ * are plain scans: at 50,000 nodes one takes less than keeping an index through a drag. */
+#pragma once
+
+#include "draw/curve.h"
+#include "draw/figure.h"
+
+typedef struct {
+  FbFigure *from, *to;
+  const FbWire *wire;
+  const FbType *type; /* or NULL */
+  float from_y, to_y; /* from the tops of the figures */
+} FbLink;
+
+typedef struct {
+  FbGraph *graph; /* not owned */
+  FbFigureFlags flags;
+  GPtrArray *figures; /* of FbFigure, from the bottom up */
+  GHashTable *by_node;
+  GArray *links; /* read it through fb_scene_get_links */
+  gboolean links_outdated;
+} FbScene;
+
+FbScene *fb_scene_new (FbGraph *graph, FbFigureFlags flags);
+void fb_scene_free (FbScene *scene);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbScene, fb_scene_free)
+
+/* Frees the figures of removed nodes; the others keep their addresses. */
+void fb_scene_update (FbScene *scene, const FbChange *change);
+void fb_scene_set_unfolded (FbScene *scene, FbFigure *figure, gboolean unfolded);
+
+/* NULL for NULL, or for a node that is gone. */
+FbFigure *fb_scene_lookup (FbScene *scene, const FbNode *node);
+/* Of FbLink; good until the next edit. */
+GArray *fb_scene_get_links (FbScene *scene);
+FbCurve fb_link_curve (const FbLink *link);
+/* Of all figures, frames and notes. */
+FbRect fb_scene_bounds (FbScene *scene);
+FbRect fb_box_rect (FbBox box);
+
+typedef enum {
+  FB_HIT_NOTHING,
+  FB_HIT_NODE,
+  FB_HIT_INPUT,
+  FB_HIT_OUTPUT,
+  FB_HIT_FOLD,
+  FB_HIT_WIRE,       /* @figure and @slot are its target's */
+  FB_HIT_BOX,        /* a note, or the title of a frame */
+  FB_HIT_BOX_CORNER, /* the handle that resizes either */
+} FbHitKind;
+
+typedef struct {
+  FbHitKind kind;
+  FbFigure *figure;
+  int slot;
+  FbBoxKind box_kind;
+  guint box;
+} FbHit;
+
+/* The topmost thing at @point. @zoom keeps small targets large enough on the screen. */
+FbHit fb_scene_hit (FbScene *scene, FbPoint point, double zoom);
+/* The wire nearest to @point within @reach that does not touch @except, or NULL. */
+const FbLink *fb_scene_find_link (FbScene *scene, FbPoint point, double reach,
+                                  const FbFigure *except);
