@@ -11,6 +11,7 @@
  *   selection-changed ()
  *   reveal (const char *id)           asks the canvas to bring a node into view
  *   notice (const char *message)      plain text, which the window shows as a toast
+ *   conflict ()                       the file changed on disk, and there are unsaved edits here
  * Read-only properties: file (GFile, or NULL), name (string), modified (boolean). */
 #define FB_TYPE_DOCUMENT (fb_document_get_type ())
 G_DECLARE_FINAL_TYPE (FbDocument, fb_document, FB, DOCUMENT, GObject)
@@ -27,6 +28,10 @@ FbDocument *fb_document_new (void);
  * nodes that have no position. @name has no extension. */
 FbDocument *fb_document_new_for_graph (FbGraph *graph, const char *name);
 FbDocument *fb_document_open (GFile *file, GError **error);
+/* Unsaved work on @file, which may be NULL. Takes @graph. */
+FbDocument *fb_document_new_restored (FbGraph *graph, const char *name, GFile *file);
+/* Reads the file again, and drops any edits. This happens by itself while there are none. */
+gboolean fb_document_reload (FbDocument *self, GError **error);
 /* Writes atomically, and makes @file the document's own. */
 gboolean fb_document_save (FbDocument *self, GFile *file, GError **error);
 
@@ -51,5 +56,14 @@ GStrv fb_document_dup_selection (FbDocument *self);
 void fb_document_select (FbDocument *self, const char *const *ids);
 /* Selects the node and brings it into view. */
 void fb_document_reveal (FbDocument *self, const char *id);
+
+/* The same selection by node. The array, of FbNode, is the document's. */
+GPtrArray *fb_document_get_selection (FbDocument *self);
+/* The selected node if there is just one, or else NULL. */
+FbNode *fb_document_get_active (FbDocument *self);
+void fb_document_select_nodes (FbDocument *self, FbNode *const *nodes, guint n_nodes);
+/* One frame or note may be selected in place of nodes. */
+void fb_document_select_box (FbDocument *self, FbBoxKind kind, guint index);
+gboolean fb_document_get_box (FbDocument *self, FbBoxKind *kind, guint *index);
 
 void fb_document_notice (FbDocument *self, const char *format, ...) G_GNUC_PRINTF (2, 3);

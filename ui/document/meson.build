@@ -1,1 +1,1 @@
-ui_sources += files('recent.c')
+ui_sources += files('arrange.c', 'document.c', 'draft.c', 'recent.c', 'tensor-input.c', 'watch.c')

@@ -1,0 +1,17 @@
+/* Edits that decide where nodes lie. */
+#pragma once
+
+#include "draw/rect.h"
+#include "graph/edit.h"
+
+/* Lays out the nodes that have no position, below the others. */
+void fb_arrange_unplaced (FbGraph *graph);
+/* Lays out @nodes, of FbNode, where they are. Frames follow the nodes that they held. */
+void fb_arrange_tidy (FbGraph *graph, GPtrArray *nodes);
+/* Pushes all that reads @node to the right, as far as it takes to show the wires from it. */
+void fb_arrange_make_room (FbGraph *graph, FbNode *node);
+/* Applies @fix, and puts each node that it adds before its user, all in one undo step. */
+gboolean fb_arrange_fix (FbGraph *graph, JsonObject *fix, GError **error);
+
+/* The set of @node and all that it reads, or with @downstream all that reads it. */
+GHashTable *fb_node_reach (FbNode *node, gboolean downstream);

@@ -1,0 +1,391 @@
+#include "document/document.h"
+
+#include "document/arrange.h"
+#include "document/watch.h"
+#include "graph/file.h"
+
+struct _FbDocument {
+  GObject parent_instance;
+  FbGraph *graph;
+  const FbChange *change;
+  GFile *file;
+  FbWatch *watch;
+  char *name;
+  gboolean modified;
+  GPtrArray *selection;
+  GHashTable *selected;
+  gboolean has_box;
+  FbBoxKind box_kind;
+  guint box;
+};
+
+G_DEFINE_FINAL_TYPE (FbDocument, fb_document, G_TYPE_OBJECT)
+
+enum { PROP_FILE = 1, PROP_NAME, PROP_MODIFIED };
+
+static void
+update_modified (FbDocument *self)
+{
+  if (self->modified == fb_graph_is_modified (self->graph))
+    return;
+  self->modified = !self->modified;
+  g_object_notify (G_OBJECT (self), "modified");
+}
+
+/* Returns whether anything that was selected is gone. */
+static gboolean
+prune_selection (FbDocument *self)
+{
+  guint before = self->selection->len, kept = 0;
+
+  FB_EACH (FbNode, node, self->selection)
+    if (node->removed)
+      g_hash_table_remove (self->selected, node);
+    else
+      self->selection->pdata[kept++] = node;
+  g_ptr_array_set_size (self->selection, kept);
+  if (self->has_box && self->box >= fb_graph_count_boxes (self->graph, self->box_kind)) {
+    self->has_box = FALSE;
+    return TRUE;
+  }
+  return kept < before;
+}
+
+static void
+on_graph_changed (FbDocument *self, const FbChange *change)
+{
+  const FbChange *outer = self->change;
+  gboolean pruned = prune_selection (self);
+
+  self->change = change;
+  g_signal_emit_by_name (self, "changed",
+                         FB_DOCUMENT_LOOKS
+                           | (change->flags & FB_CHANGE_RESULTS ? FB_DOCUMENT_RESULTS : 0));
+  self->change = outer;
+  if (pruned)
+    g_signal_emit_by_name (self, "selection-changed");
+  update_modified (self);
+}
+
+static void
+adopt_graph (FbDocument *self, FbGraph *graph)
+{
+  fb_arrange_unplaced (graph);
+  fb_graph_clear_history (graph);
+  self->graph = graph;
+  g_signal_connect_object (graph, "changed", G_CALLBACK (on_graph_changed), self,
+                           G_CONNECT_SWAPPED);
+}
+
+static void
+on_file_changed (gpointer data)
+{
+  FbDocument *self = data;
+  g_autoptr (GError) error = NULL;
+
+  if (self->modified)
+    g_signal_emit_by_name (self, "conflict");
+  else if (!fb_document_reload (self, &error))
+    fb_document_notice (self, "The file changed, but cannot be read: %s", error->message);
+}
+
+static void
+set_file (FbDocument *self, GFile *file)
+{
+  g_autofree char *base = g_filename_display_basename (g_file_peek_path (file));
+  const char *suffix = g_str_has_suffix (base, ".fuse.json") ? ".fuse.json"
+                       : g_str_has_suffix (base, ".json")    ? ".json"
+                                                             : "";
+
+  g_set_object (&self->file, file);
+  g_free (self->name);
+  self->name = g_strndup (base, strlen (base) - strlen (suffix));
+  g_clear_pointer (&self->watch, fb_watch_free);
+  self->watch = fb_watch_new (file, on_file_changed, self);
+  g_object_notify (G_OBJECT (self), "file");
+  g_object_notify (G_OBJECT (self), "name");
+}
+
+FbDocument *
+fb_document_new_for_graph (FbGraph *graph, const char *name)
+{
+  FbDocument *self = g_object_new (FB_TYPE_DOCUMENT, NULL);
+
+  self->name = g_strdup (name);
+  adopt_graph (self, graph);
+  return self;
+}
+
+FbDocument *
+fb_document_new (void)
+{
+  return fb_document_new_for_graph (fb_graph_new (), "Untitled");
+}
+
+FbDocument *
+fb_document_new_restored (FbGraph *graph, const char *name, GFile *file)
+{
+  FbDocument *self = fb_document_new_for_graph (graph, name);
+
+  if (file)
+    set_file (self, file);
+  fb_graph_set_modified (graph, TRUE);
+  update_modified (self);
+  return self;
+}
+
+static const char *
+local_path (GFile *file, GError **error)
+{
+  const char *path = g_file_peek_path (file);
+
+  if (!path)
+    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_NOT_SUPPORTED,
+                         "Graphs must lie in a local or mounted folder.");
+  return path;
+}
+
+FbDocument *
+fb_document_open (GFile *file, GError **error)
+{
+  const char *path = local_path (file, error);
+  FbGraph *graph = path ? fb_graph_load (path, error) : NULL;
+  FbDocument *self;
+
+  if (!graph)
+    return NULL;
+  self = fb_document_new_for_graph (graph, NULL);
+  set_file (self, file);
+  return self;
+}
+
+gboolean
+fb_document_reload (FbDocument *self, GError **error)
+{
+  FbGraph *graph = fb_graph_load (g_file_peek_path (self->file), error);
+  g_autoptr (FbGraph) old = NULL;
+  g_auto (GStrv) ids = NULL;
+
+  if (!graph)
+    return FALSE;
+  ids = fb_document_dup_selection (self);
+  fb_document_select_nodes (self, NULL, 0);
+  old = self->graph;
+  g_signal_handlers_disconnect_by_data (old, self);
+  adopt_graph (self, graph);
+  g_signal_emit_by_name (self, "changed",
+                         FB_DOCUMENT_LOOKS | FB_DOCUMENT_RESULTS | FB_DOCUMENT_REPLACED);
+  fb_document_select (self, (const char *const *)ids);
+  update_modified (self);
+  return TRUE;
+}
+
+gboolean
+fb_document_save (FbDocument *self, GFile *file, GError **error)
+{
+  const char *path = local_path (file, error);
+
+  if (!path || !fb_graph_save (self->graph, path, error))
+    return FALSE;
+  set_file (self, file);
+  update_modified (self);
+  return TRUE;
+}
+
+FbGraph *
+fb_document_get_graph (FbDocument *self)
+{
+  return self->graph;
+}
+
+const FbChange *
+fb_document_get_change (FbDocument *self)
+{
+  return self->change;
+}
+
+void
+fb_document_apply_fix (FbDocument *self, JsonObject *fix)
+{
+  /* The edit frees the diagnostic that holds it. */
+  g_autoptr (JsonObject) held = json_object_ref (fix);
+  g_autoptr (GError) error = NULL;
+
+  if (!fb_arrange_fix (self->graph, held, &error))
+    fb_document_notice (self, "%s", error->message);
+}
+
+GFile *
+fb_document_get_file (FbDocument *self)
+{
+  return self->file;
+}
+
+const char *
+fb_document_get_name (FbDocument *self)
+{
+  return self->name;
+}
+
+gboolean
+fb_document_get_modified (FbDocument *self)
+{
+  return self->modified;
+}
+
+gboolean
+fb_document_is_selected (FbDocument *self, const char *id)
+{
+  return g_hash_table_contains (self->selected, fb_graph_find (self->graph, id));
+}
+
+GStrv
+fb_document_dup_selection (FbDocument *self)
+{
+  g_autoptr (GStrvBuilder) ids = g_strv_builder_new ();
+
+  FB_EACH (FbNode, node, self->selection)
+    g_strv_builder_add (ids, node->id);
+  return g_strv_builder_end (ids);
+}
+
+GPtrArray *
+fb_document_get_selection (FbDocument *self)
+{
+  return self->selection;
+}
+
+FbNode *
+fb_document_get_active (FbDocument *self)
+{
+  return self->selection->len == 1 ? self->selection->pdata[0] : NULL;
+}
+
+void
+fb_document_select_nodes (FbDocument *self, FbNode *const *nodes, guint n_nodes)
+{
+  g_autoptr (GPtrArray) old = self->selection;
+
+  self->selection = g_ptr_array_sized_new (n_nodes);
+  g_hash_table_remove_all (self->selected);
+  for (guint i = 0; i < n_nodes; i++)
+    if (nodes[i] && !nodes[i]->removed && g_hash_table_add (self->selected, nodes[i]))
+      g_ptr_array_add (self->selection, nodes[i]);
+  if (!self->has_box && old->len == self->selection->len
+      && (!old->len
+          || memcmp (old->pdata, self->selection->pdata, old->len * sizeof (gpointer)) == 0))
+    return;
+  self->has_box = FALSE;
+  g_signal_emit_by_name (self, "selection-changed");
+}
+
+void
+fb_document_select (FbDocument *self, const char *const *ids)
+{
+  g_autoptr (GPtrArray) nodes = g_ptr_array_new ();
+
+  for (; ids && *ids; ids++)
+    g_ptr_array_add (nodes, fb_graph_find (self->graph, *ids));
+  fb_document_select_nodes (self, (FbNode **)nodes->pdata, nodes->len);
+}
+
+void
+fb_document_select_box (FbDocument *self, FbBoxKind kind, guint index)
+{
+  g_ptr_array_set_size (self->selection, 0);
+  g_hash_table_remove_all (self->selected);
+  self->has_box = TRUE;
+  self->box_kind = kind;
+  self->box = index;
+  g_signal_emit_by_name (self, "selection-changed");
+}
+
+gboolean
+fb_document_get_box (FbDocument *self, FbBoxKind *kind, guint *index)
+{
+  *kind = self->box_kind;
+  *index = self->box;
+  return self->has_box;
+}
+
+void
+fb_document_reveal (FbDocument *self, const char *id)
+{
+  fb_document_select (self, (const char *[]){ id, NULL });
+  g_signal_emit_by_name (self, "reveal", id);
+}
+
+void
+fb_document_notice (FbDocument *self, const char *format, ...)
+{
+  g_autofree char *message = NULL;
+  va_list args;
+
+  va_start (args, format);
+  message = g_strdup_vprintf (format, args);
+  va_end (args);
+  g_signal_emit_by_name (self, "notice", message);
+}
+
+static void
+fb_document_get_property (GObject *object, guint id, GValue *value, GParamSpec *pspec)
+{
+  FbDocument *self = FB_DOCUMENT (object);
+
+  if (id == PROP_FILE)
+    g_value_set_object (value, self->file);
+  else if (id == PROP_NAME)
+    g_value_set_string (value, self->name);
+  else
+    g_value_set_boolean (value, self->modified);
+}
+
+static void
+fb_document_finalize (GObject *object)
+{
+  FbDocument *self = FB_DOCUMENT (object);
+
+  g_clear_pointer (&self->watch, fb_watch_free);
+  g_clear_object (&self->graph);
+  g_clear_object (&self->file);
+  g_free (self->name);
+  g_ptr_array_unref (self->selection);
+  g_hash_table_unref (self->selected);
+  G_OBJECT_CLASS (fb_document_parent_class)->finalize (object);
+}
+
+static void
+add_signal (const char *name, GType argument)
+{
+  g_signal_new (name, FB_TYPE_DOCUMENT, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE,
+                argument != G_TYPE_NONE, argument);
+}
+
+static void
+fb_document_class_init (FbDocumentClass *klass)
+{
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
+
+  object_class->get_property = fb_document_get_property;
+  object_class->finalize = fb_document_finalize;
+  g_object_class_install_property (
+    object_class, PROP_FILE,
+    g_param_spec_object ("file", NULL, NULL, G_TYPE_FILE, G_PARAM_READABLE));
+  g_object_class_install_property (
+    object_class, PROP_NAME, g_param_spec_string ("name", NULL, NULL, NULL, G_PARAM_READABLE));
+  g_object_class_install_property (
+    object_class, PROP_MODIFIED,
+    g_param_spec_boolean ("modified", NULL, NULL, FALSE, G_PARAM_READABLE));
+  add_signal ("changed", G_TYPE_UINT);
+  add_signal ("selection-changed", G_TYPE_NONE);
+  add_signal ("reveal", G_TYPE_STRING);
+  add_signal ("notice", G_TYPE_STRING);
+  add_signal ("conflict", G_TYPE_NONE);
+}
+
+static void
+fb_document_init (FbDocument *self)
+{
+  self->selection = g_ptr_array_new ();
+  self->selected = g_hash_table_new (NULL, NULL);
+}
