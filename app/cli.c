@@ -91,7 +91,8 @@ fb_cli_load_graph (FbCli *cli, GError **error)
 {
   g_autoptr (FbGraph) graph = fb_graph_load (cli->path, error);
 
-  if (graph && override_each (graph, fb_graph_override_dim, cli->dims, error)
+ g_set_object (&cli->graph, graph);
+ if (graph && override_each (graph, fb_graph_override_dim, cli->dims, error)
       && (!cli->seed || fb_graph_override_seed (graph, cli->seed, error))
       && override_each (graph, fb_graph_override_inputs, cli->archives, error)
       && override_each (graph, fb_graph_override_input, cli->inputs, error))
@@ -186,10 +187,5 @@ fb_cli_finish (FbCli *cli, gboolean ok, const GError *error)
       if (failure)
         print_diagnostic (failure, NULL);
     }
-  json_object_unref (cli->report);
-  g_free (cli->path);
-  g_strfreev (cli->dims);
-  g_strfreev (cli->inputs);
-  g_strfreev (cli->archives);
-  g_free (cli->seed);
+  
 }

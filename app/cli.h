@@ -33,6 +33,9 @@ struct _FbCli {
   /* Set by fb_cli_parse. */
   char *path; /* the operand */
   char **dims, **inputs, **archives, *seed;
+  /* The last one loaded. Held to the end, since freeing a large graph takes a third as long as
+   * reading it. */
+  FbGraph *graph;
 };
 
 typedef enum {
@@ -55,6 +58,6 @@ void fb_cli_report (FbCli *cli, JsonObject *more);
 /* Takes @diagnostic. */
 void fb_cli_add_diagnostic (FbCli *cli, FbDiagnostic *diagnostic);
 
-/* For main. The second prints the report or the diagnostics, and frees what @cli holds. */
+/* For main. The second prints the report or the diagnostics. What @cli holds ends with the process. */
 void fb_cli_init (FbCli *cli, const FbCommand *command, char **arguments);
 void fb_cli_finish (FbCli *cli, gboolean ok, const GError *error);

@@ -43,14 +43,19 @@ static gboolean
 run_check (FbCli *cli, GError **error)
 {
   g_autoptr (FbGraph) graph = NULL;
-  gboolean ok;
+  g_autoptr (GPtrArray) diagnostics = NULL;
+ gboolean ok;
 
   if (!fb_cli_parse (cli, FB_CLI_OVERRIDES, NULL, error)
       || !(graph = fb_cli_load_graph (cli, error)))
     return FALSE;
-  ok = fb_cli_report_graph (cli, graph);
   if (cli->json)
-    return ok;
+    return fb_cli_report_graph (cli, graph);
+
+  diagnostics = fb_graph_list_diagnostics (graph);
+  FB_EACH (FbDiagnostic, diagnostic, diagnostics)
+    fb_json_push (cli->report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
+  ok = !fb_graph_has_errors (graph);
 
   print_types (graph);
   if (ok)

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -99,15 +100,14 @@ exit_code (const GError *error)
 }
 
 static int
-run (char **arguments)
+run (FbCli *cli, char **arguments)
 {
-  g_autoptr (GError) error = NULL;
-  FbCli cli;
+ g_autoptr (GError) error = NULL;
   gboolean ok;
 
-  fb_cli_init (&cli, find_command (arguments[0]), arguments);
-  ok = cli.command ? cli.command->run (&cli, &error) : start_editor (arguments, &error);
-  fb_cli_finish (&cli, ok, error);
+  fb_cli_init (cli, find_command (arguments[0]), arguments);
+  ok = cli->command ? cli->command->run (cli, &error) : start_editor (arguments, &error);
+  fb_cli_finish (cli, ok, error);
   return ok ? EXIT_DONE : exit_code (error);
 }
 
@@ -117,24 +117,25 @@ main (int argc, char **argv)
   char **arguments = argv + (argc > 0);
   const char *first = arguments[0] ? arguments[0] : "";
   int status = EXIT_DONE;
+ FbCli cli;
 
   /* Only the character set: numbers have a decimal point everywhere, and messages one language. */
   setlocale (LC_CTYPE, "");
   g_set_prgname ("fuseboard");
 
   if (g_str_equal (first, "help") && find_command (arguments[1]))
-    status = run ((char *[]){ arguments[1], "--help", NULL });
+    status = run (&cli, (char *[]){ arguments[1], "--help", NULL });
   else if (g_strv_contains ((const char *const[]){ "help", "--help", "-h", NULL }, first))
     print_help ();
   else if (g_str_equal (first, "--version"))
     printf ("fuseboard %s\n", FB_VERSION);
   else
-    status = run (arguments);
+    status = run (&cli, arguments);
 
   if (fflush (stdout) != 0 || ferror (stdout))
     {
       fprintf (stderr, "error: The output could not be written: %s.\n", g_strerror (errno));
-      return status == EXIT_DONE ? EXIT_WRONG : status;
-    }
-  return status;
+      status = status == EXIT_DONE ? EXIT_WRONG : status;
+ }
+ exit (status); /* from here, where a leak checker can still see what @cli holds */
 }

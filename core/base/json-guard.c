@@ -7,12 +7,14 @@
 #include <math.h>
 #include <string.h>
 
+#define FEW_KEYS 16
+
 typedef struct {
   const char *at, *end;
   guint line, n_values;
   const FbJsonListing *listing;
-  GString *token;                      /* the last key, unescaped, or the last number */
-  GHashTable *keys[FB_JSON_MAX_DEPTH]; /* those of the open object at each depth */
+  GString *token; /* the last key, unescaped, or the last number */
+  GString *keys;  /* the first few of each open object, each ending in NUL */
   GError **error;
 } Guard;
 
@@ -245,14 +247,34 @@ scan_array (Guard *guard, int depth, const FbJsonListing *listing)
   return TRUE;
 }
 
+/* Notes the last key as one of the object whose keys lie from @start on and, past the first few, in
+ * @many. FALSE if it has that key already. */
+static gboolean
+add_key (Guard *guard, gsize start, GHashTable **many)
+{
+  const GString *key = guard->token;
+  int count = 0;
+
+  for (gsize at = start; at < guard->keys->len; at += strlen (guard->keys->str + at) + 1, count++)
+    if (strcmp (guard->keys->str + at, key->str) == 0)
+      return FALSE;
+  if (count < FEW_KEYS && key->len < 64) {
+    g_string_append_len (guard->keys, key->str, (gssize)key->len + 1);
+    return TRUE;
+  }
+  if (!*many)
+    *many = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  return g_hash_table_add (*many, g_strdup (key->str));
+}
+
 static gboolean
 scan_object (Guard *guard, int depth)
 {
   gboolean more = skip_space (guard) != '}';
+  gsize start = guard->keys->len;
+  g_autoptr (GHashTable) many = NULL;
 
   guard->at += !more;
-  if (!guard->keys[depth])
-    guard->keys[depth] = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   while (more) {
     gboolean listed;
 
@@ -260,7 +282,7 @@ scan_object (Guard *guard, int depth)
       return refuse_unexpected (guard, "a key in double quotes");
     if (!scan_string (guard, g_string_truncate (guard->token, 0)))
       return FALSE;
-    if (!g_hash_table_add (guard->keys[depth], g_strdup (guard->token->str))) {
+    if (!add_key (guard, start, &many)) {
       g_autofree char *key = fb_format_excerpt (guard->token->str);
 
       return refuse (guard, "the key \"%s\" stands twice in one object. Remove one.", key);
@@ -274,7 +296,7 @@ scan_object (Guard *guard, int depth)
         || !scan_separator (guard, '}', &more))
       return FALSE;
   }
-  g_hash_table_remove_all (guard->keys[depth]);
+  g_string_truncate (guard->keys, start);
   return TRUE;
 }
 
@@ -328,11 +350,8 @@ scan_text (Guard *guard)
 gboolean
 fb_json_guard (const char *text, gsize length, const FbJsonListing *listing, GError **error)
 {
-  g_autoptr (GString) token = g_string_new (NULL);
-  Guard guard = { text, text + length, .line = 1, .listing = listing, token, .error = error };
-  gboolean ok = scan_text (&guard);
+  g_autoptr (GString) token = g_string_new (NULL), keys = g_string_new (NULL);
+  Guard guard = { text, text + length, .line = 1, .listing = listing, token, keys, error };
 
-  for (int i = 0; i < FB_JSON_MAX_DEPTH; i++)
-    g_clear_pointer (&guard.keys[i], g_hash_table_unref);
-  return ok;
+  return scan_text (&guard);
 }

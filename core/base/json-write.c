@@ -10,7 +10,7 @@ void
 fb_json_append_string (GString *out, const char *text)
 {
   static const char escaped[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-  g_autofree char *mended = g_utf8_validate (text, -1, NULL) ? NULL : g_utf8_make_valid (text, -1);
+  g_autofree char *mended = g_str_is_ascii (text) ? NULL : g_utf8_make_valid (text, -1);
 
   g_string_append_c (out, '"');
   for (const char *at = mended ? mended : text; *at; at++) {
@@ -26,18 +26,32 @@ fb_json_append_string (GString *out, const char *text)
   g_string_append_c (out, '"');
 }
 
+/* printf would take a third of the time of writing a large report. */
+static void
+append_int (GString *out, gint64 value)
+{
+  char digits[20], *end = digits + sizeof digits, *at = end;
+  guint64 rest = value < 0 ? -(guint64)value : (guint64)value;
+
+  do
+    *--at = (char)('0' + rest % 10);
+  while (rest /= 10);
+  if (value < 0)
+    *--at = '-';
+  g_string_append_len (out, at, end - at);
+}
+
 static void
 append_scalar (GString *out, JsonNode *node)
 {
   char buffer[G_ASCII_DTOSTR_BUF_SIZE];
 
-  switch (JSON_NODE_HOLDS_VALUE (node) ? json_node_get_value_type (node) : G_TYPE_INVALID) {
+  switch (json_node_get_value_type (node)) {
   case G_TYPE_STRING:
-    fb_json_append_string (out, fb_json_as_string (node, ""));
+    fb_json_append_string (out, json_node_get_string (node));
     break;
   case G_TYPE_INT64:
-    g_snprintf (buffer, sizeof buffer, "%" G_GINT64_FORMAT, json_node_get_int (node));
-    g_string_append (out, buffer);
+    append_int (out, json_node_get_int (node));
     break;
   case G_TYPE_DOUBLE:
     fb_format_double (buffer, json_node_get_double (node));
@@ -57,7 +71,10 @@ append_scalar (GString *out, JsonNode *node)
 static FbJsonLoop
 entries_of (JsonNode *node)
 {
-  return (FbJsonLoop){ .array = fb_json_as_array (node), .object = fb_json_as_object (node) };
+  JsonNodeType type = json_node_get_node_type (node);
+
+  return (FbJsonLoop){ .array = type == JSON_NODE_ARRAY ? json_node_get_array (node) : NULL,
+                       .object = type == JSON_NODE_OBJECT ? json_node_get_object (node) : NULL };
 }
 
 static void
@@ -69,9 +86,8 @@ append_key (GString *out, const char *key)
   }
 }
 
-/* On one line. Gives up, and is FALSE, once @out is longer than @limit. */
-static gboolean
-append_line (GString *out, JsonNode *node, gsize limit)
+gboolean
+fb_json_append_within (GString *out, JsonNode *node, gsize limit)
 {
   FbJsonLoop loop = entries_of (node);
 
@@ -84,7 +100,7 @@ append_line (GString *out, JsonNode *node, gsize limit)
     if (loop.index > 1)
       g_string_append (out, ", ");
     append_key (out, loop.key);
-    if (!append_line (out, loop.node, limit) || out->len > limit)
+    if (!fb_json_append_within (out, loop.node, limit) || out->len > limit)
       return FALSE;
   }
   g_string_append_c (out, loop.array ? ']' : '}');
@@ -106,7 +122,7 @@ append_pretty (GString *out, JsonNode *node, int depth, gsize line)
   FbJsonLoop loop = entries_of (node);
   gsize start = out->len;
 
-  if (append_line (out, node, line + WIDTH))
+  if (fb_json_append_within (out, node, line + WIDTH))
     return;
   g_string_append_c (g_string_truncate (out, start), loop.array ? '[' : '{');
   while (fb_json_loop_next (&loop)) {
@@ -124,7 +140,7 @@ append_pretty (GString *out, JsonNode *node, int depth, gsize line)
 void
 fb_json_append (GString *out, JsonNode *node)
 {
-  append_line (out, node, G_MAXSIZE);
+  fb_json_append_within (out, node, G_MAXSIZE);
 }
 
 char *
@@ -152,6 +168,6 @@ fb_json_excerpt (JsonNode *node)
 {
   g_autoptr (GString) out = g_string_new (NULL);
 
-  append_line (out, node, 4 * WIDTH);
+  fb_json_append_within (out, node, 4 * WIDTH);
   return fb_format_excerpt (out->str);
 }

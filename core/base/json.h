@@ -35,6 +35,8 @@ typedef enum {
 char *fb_json_format (JsonNode *node, FbJsonStyle style);
 char *fb_json_format_object (JsonObject *object, FbJsonStyle style);
 void fb_json_append (GString *out, JsonNode *node);
+/* Gives up, and is FALSE, soon after @out has grown longer than @limit. */
+gboolean fb_json_append_within (GString *out, JsonNode *node, gsize limit);
 void fb_json_append_string (GString *out, const char *text);
 /* For a message: on one line, and cut short with an ellipsis if long. */
 char *fb_json_excerpt (JsonNode *node);

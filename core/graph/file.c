@@ -10,9 +10,11 @@ static void
 lower_keys (JsonObject *object, const char *const *known)
 {
   gboolean all_lower = TRUE;
+  JsonObjectIter members;
 
-  FB_JSON_EACH_MEMBER (key, value, object)
-    for (const char *at = key; *at; at++)
+  json_object_iter_init (&members, object);
+  for (const char *at; json_object_iter_next (&members, &at, NULL);)
+    for (; *at; at++)
       all_lower &= !g_ascii_isupper (*at);
   for (; !all_lower && *known; known++) {
     const char *key = fb_record_find_key (object, *known);

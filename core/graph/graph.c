@@ -18,6 +18,7 @@ fb_graph_finalize (GObject *object)
   g_ptr_array_unref (graph->order);
   g_hash_table_unref (graph->by_id);
   g_ptr_array_unref (graph->uses);
+  g_string_chunk_free (graph->signatures);
   g_ptr_array_unref (graph->old_wires);
   g_ptr_array_unref (graph->steps);
   g_clear_pointer (&graph->open, fb_step_free);
@@ -45,6 +46,7 @@ fb_graph_init (FbGraph *graph)
   graph->order = g_ptr_array_new ();
   graph->by_id = g_hash_table_new (g_str_hash, g_str_equal);
   graph->uses = g_ptr_array_new ();
+  graph->signatures = g_string_chunk_new (4096);
   graph->old_wires = g_ptr_array_new_with_free_func (g_free);
   graph->steps = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_step_free);
   graph->noted = g_ptr_array_new ();
@@ -153,11 +155,7 @@ install_header (FbGraph *graph, JsonObject *header)
 
   graph->header = json_object_ref (header);
   graph->flags |= FB_CHANGE_HEADER;
-  if (!shares (old, header, "dims")) {
-    FB_EACH (Node, node, graph->nodes)
-      node->needs_types |= node->base.attrs != NULL;
-    graph->needs_inference = TRUE;
-  }
+
   if (!shares (old, header, "dims") || !shares (old, header, "seed")
       || !shares (old, header, "tf32") || !shares (old, header, "pins"))
     graph->flags |= FB_CHANGE_RESULTS;
@@ -212,7 +210,7 @@ install_node (FbGraph *graph, Node *node, JsonObject *record)
   gboolean renamed = is_new || !shares (old, record, "id");
   gboolean rewired = renamed || !shares (old, record, "inputs") || !shares (old, record, "op");
   gboolean retyped = rewired || !shares (old, record, "attrs") || !shares (old, record, "bypass");
-  gboolean was_well_placed = is_well_placed (node);
+  gboolean was_well_placed = !is_new && is_well_placed (node);
 
   if (renamed && !is_new)
     release_id (graph, node);
@@ -231,8 +229,10 @@ install_node (FbGraph *graph, Node *node, JsonObject *record)
     fb_node_read_wires (node);
   }
 
-  if (retyped)
+  if (retyped) {
+    fb_graph_attrs_changed (graph, node);
     graph->flags |= FB_CHANGE_RESULTS;
+  }
   if (is_new || !shares (old, record, "position"))
     graph->flags |= FB_CHANGE_LAYOUT;
   if (retyped || !was_well_placed || !is_well_placed (node) || !same_but_for_position (old, record))

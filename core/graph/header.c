@@ -36,9 +36,8 @@ static void
 read_dims (FbGraph *graph)
 {
   JsonObject *written = fb_json_get_object (graph->header, "dims");
-  g_autoptr (FbDims) known = resolve_dims (written);
+  g_autoptr (FbDims) known = resolve_dims (written), old = graph->dims;
 
-  fb_dims_free (graph->dims);
   graph->dims = fb_dims_new ();
   FB_JSON_EACH_MEMBER (name, value, written) {
     g_autoptr (GError) error = NULL;
@@ -51,6 +50,7 @@ read_dims (FbGraph *graph)
     else
       fb_dims_set (graph->dims, name, exact);
   }
+  fb_graph_dims_changed (graph, old);
 }
 
 static void

@@ -4,6 +4,65 @@
 
 #include <string.h>
 
+#define LONGEST_SIGNATURE 256
+#define N_MODELS 512
+
+typedef struct {
+  FbGraph *graph;
+  GArray *inputs; /* of FbOperand */
+  /* Valid nodes of this pass, by hash. A large graph repeats its layers, and a node with the same
+   * op, attributes and operands as one of these takes its types without asking the op. */
+  const Node *models[N_MODELS];
+} Pass;
+
+void
+fb_graph_attrs_changed (FbGraph *graph, Node *node)
+{
+  g_autoptr (GString) text = g_string_new (NULL);
+  JsonNode *attrs = fb_json_get (node->base.record, "attrs");
+
+  node->signature = !attrs || fb_json_append_within (text, attrs, LONGEST_SIGNATURE)
+                      ? g_string_chunk_insert_const (graph->signatures, text->str)
+                      : NULL;
+  node->needs_types = graph->needs_inference = TRUE;
+}
+
+/* Adds the names that @a has, and @b lacks or gives another value. */
+static void
+list_differences (GPtrArray *names, const FbDims *a, const FbDims *b)
+{
+  for (const char *const *name = fb_dims_names (a); *name; name++) {
+    FbFraction x, y;
+
+    if (!fb_dims_get (a, *name, &x) || !fb_dims_get (b, *name, &y) || fb_fraction_compare (x, y))
+      g_ptr_array_add (names, (char *)*name);
+  }
+}
+
+void
+fb_graph_dims_changed (FbGraph *graph, const FbDims *old)
+{
+  g_autoptr (GPtrArray) names = g_ptr_array_new ();
+
+  list_differences (names, old, graph->dims);
+  list_differences (names, graph->dims, old);
+  if (names->len == 0)
+    return;
+  graph->needs_inference = TRUE;
+  FB_EACH (Node, node, graph->nodes) {
+    /* An error may suggest a dimension that the node does not mention. */
+    node->needs_types |= !node->signature || node->base.state == FB_NODE_ERROR;
+    for (guint i = 0; i < names->len && !node->needs_types; i++)
+      node->needs_types = strstr (node->signature, names->pdata[i]) != NULL;
+  }
+}
+
+static const FbOperand *
+operand_on (const FbWire *wire)
+{
+  return &NODE (wire->from)->outputs[wire->from_slot];
+}
+
 gboolean
 fb_wire_is_live (const FbWire *wire)
 {
@@ -21,7 +80,7 @@ fb_graph_describe (FbGraph *graph, const FbNode *node, GArray *inputs)
   if (count > 0)
     memset (inputs->data, 0, count * sizeof (FbOperand));
   for (const FbWire *wire = node->wires; wire && wire < node->wires + node->n_wires; wire++)
-    g_array_index (inputs, FbOperand, wire->slot) = NODE (wire->from)->outputs[wire->from_slot];
+    g_array_index (inputs, FbOperand, wire->slot) = *operand_on (wire);
   return (FbOpNode){
     .op = node->op,
     .id = node->id,
@@ -47,15 +106,12 @@ static FbDiagnostic *
 check_wire (const FbWire *wire)
 {
   const FbNode *node = wire->to, *from = wire->from;
-  const FbWire *first = node->n_wires <= 16 ? fb_node_get_wire (node, wire->slot) : wire;
+
   FbDiagnostic *error;
 
-  if (first != wire)
-    error = fb_diagnostic_new (FB_SEVERITY_ERROR, node->id, "%s and %s are the same input.",
-                               first->port, wire->port);
-  else if (!fb_wire_is_live (wire) || fb_wire_get_type (wire))
+  if (!fb_wire_is_live (wire) || fb_wire_get_type (wire))
     return NULL;
-  else if (from->bypass) {
+  if (from->bypass) {
     error = fb_diagnostic_new (FB_SEVERITY_ERROR, node->id,
                                "%s reads %s, but %s is bypassed and has only its first output.",
                                wire->port, wire->source, from->id);
@@ -77,7 +133,7 @@ infer_bypass (const FbNode *node, FbOperand *outputs)
   FbDiagnostic *error;
 
   if (wire) {
-    outputs[0] = NODE (wire->from)->outputs[wire->from_slot];
+    outputs[0] = *operand_on (wire);
     return NULL;
   }
   error =
@@ -90,8 +146,64 @@ infer_bypass (const FbNode *node, FbOperand *outputs)
   return error;
 }
 
+static gboolean
+same_operand (const FbOperand *a, const FbOperand *b)
+{
+  gsize size = a->type.rank * sizeof (gint64);
+
+  return a->scalar == b->scalar && a->real == b->real && !signbit (a->real) == !signbit (b->real)
+         && a->type.dtype == b->type.dtype && a->type.rank == b->type.rank
+         && memcmp (a->type.shape, b->type.shape, size) == 0
+         && memcmp (a->type.strides, b->type.strides, size) == 0;
+}
+
+static guint
+hash_call (const Node *node)
+{
+  guint64 hash = (guintptr)node->base.op * 31 + (guintptr)node->signature;
+
+  for (int i = 0; i < node->base.n_wires; i++) {
+    const FbType *type = &operand_on (&node->base.wires[i])->type;
+
+    for (int axis = 0; axis < type->rank; axis++)
+      hash = hash * 31 + type->shape[axis];
+  }
+  return (hash * 0x9e3779b97f4a7c15) >> 40;
+}
+
+static gboolean
+same_call (const Node *a, const Node *b)
+{
+  const FbWire *x = a->base.wires, *y = b->base.wires;
+
+  if (!a->signature || a->signature != b->signature || a->base.op != b->base.op
+      || a->base.n_wires != b->base.n_wires)
+    return FALSE;
+  for (int i = 0; i < a->base.n_wires; i++)
+    if (x[i].slot != y[i].slot || !same_operand (operand_on (&x[i]), operand_on (&y[i])))
+      return FALSE;
+  return TRUE;
+}
+
+static FbDiagnostic *
+infer_op (Pass *pass, const Node *node, FbOperand *outputs)
+{
+  const Node **model = &pass->models[hash_call (node) % N_MODELS];
+  FbDiagnostic *error;
+  FbOpNode described;
+
+  if (*model && same_call (node, *model)) {
+    memcpy (outputs, (*model)->outputs, (*model)->n_outputs * sizeof *outputs);
+    return NULL;
+  }
+  described = fb_graph_describe (pass->graph, &node->base, pass->inputs);
+  if (!(error = fb_op_infer (&described, outputs)))
+    *model = node;
+  return error;
+}
+
 static FbNodeState
-infer_types (FbGraph *graph, FbNode *node, GArray *inputs, FbOperand *outputs)
+infer_types (Pass *pass, FbNode *node, FbOperand *outputs)
 {
   FbDiagnostic *error = NULL;
 
@@ -107,27 +219,13 @@ infer_types (FbGraph *graph, FbNode *node, GArray *inputs, FbOperand *outputs)
     error = check_wire (&node->wires[i]);
   if (!error && node->bypass)
     error = infer_bypass (node, outputs);
-  else if (!error) {
-    FbOpNode described = fb_graph_describe (graph, node, inputs);
-
-    error = fb_op_infer (&described, outputs);
-  }
+  else if (!error)
+    error = infer_op (pass, NODE (node), outputs);
   if (!error)
     return FB_NODE_VALID;
   error->severity = FB_SEVERITY_ERROR;
   g_ptr_array_insert (node->diagnostics, 0, error);
   return FB_NODE_ERROR;
-}
-
-static gboolean
-same_operand (const FbOperand *a, const FbOperand *b)
-{
-  gsize size = a->type.rank * sizeof (gint64);
-
-  return a->scalar == b->scalar && a->real == b->real && !signbit (a->real) == !signbit (b->real)
-         && a->type.dtype == b->type.dtype && a->type.rank == b->type.rank
-         && memcmp (a->type.shape, b->type.shape, size) == 0
-         && memcmp (a->type.strides, b->type.strides, size) == 0;
 }
 
 /* Whether they differ from those that it had. */
@@ -152,18 +250,21 @@ store_outputs (Node *node, const FbOperand *outputs)
 }
 
 static void
-infer_node (FbGraph *graph, Node *node, GArray *inputs)
+infer_node (Pass *pass, Node *node)
 {
+  FbGraph *graph = pass->graph;
   FbNode *base = &node->base;
-  FbOperand outputs[FB_MAX_OUTPUTS] = { 0 };
+  FbOperand outputs[FB_MAX_OUTPUTS];
   FbNodeState before = base->state;
   /* What readers are told of a missing output depends on more than types. */
   gboolean differs = node->needs_check;
 
+  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+    outputs[slot].type.rank = 0;
   if (node->needs_check)
     fb_graph_check_node (graph, node);
   node->needs_check = node->needs_types = FALSE;
-  base->state = infer_types (graph, base, inputs, outputs);
+  base->state = infer_types (pass, base, outputs);
   if (base->state == FB_NODE_VALID)
     differs |= store_outputs (node, outputs);
   differs |= base->state != before;
@@ -185,15 +286,16 @@ infer_node (FbGraph *graph, Node *node, GArray *inputs)
 void
 fb_graph_infer (FbGraph *graph)
 {
-  g_autoptr (GArray) inputs = NULL;
+  Pass pass = { graph };
 
   if (!graph->needs_inference)
     return;
   graph->needs_inference = FALSE;
-  inputs = g_array_new (FALSE, FALSE, sizeof (FbOperand));
+  pass.inputs = g_array_new (FALSE, FALSE, sizeof (FbOperand));
   FB_EACH (Node, node, graph->order)
     if (node->needs_check || node->needs_types)
-      infer_node (graph, node, inputs);
+      infer_node (&pass, node);
+  g_array_unref (pass.inputs);
 }
 
 void

@@ -24,6 +24,8 @@ typedef struct {
   /* From inference. */
   gboolean needs_check, needs_types;
   gboolean is_malformed; /* it has an error whatever its inputs are */
+  /* Its attributes as text, the same pointer for the same text. NULL if they are long. */
+  const char *signature;
   FbOperand *outputs;
   int n_outputs;
 
@@ -61,6 +63,7 @@ struct _FbGraph {
   GHashTable *by_id; /* the first node with each id */
   GPtrArray *uses;   /* every node's, one after another */
   gboolean needs_linking, needs_inference;
+  GStringChunk *signatures;
   GPtrArray *old_wires; /* still pointed to by @uses */
 
   GPtrArray *steps;
@@ -133,6 +136,9 @@ char *fb_explain_missing_output (const FbNode *from, const char *port);
 /* infer.c */
 
 void fb_graph_infer (FbGraph *graph);
+/* These two mark what has to be inferred again. The second takes the dimensions as they were. */
+void fb_graph_attrs_changed (FbGraph *graph, Node *node);
+void fb_graph_dims_changed (FbGraph *graph, const FbDims *old);
 /* @node as its op sees it. The operands are kept in @inputs, an array of FbOperand. */
 FbOpNode fb_graph_describe (FbGraph *graph, const FbNode *node, GArray *inputs);
 /* Whether the node's results depend on @wire, which they may not if it is bypassed. */

@@ -1,11 +1,18 @@
 #include "base/error.h"
 #include "ops/call.h"
 
+/* @name is in lower case. Testing its first letter here saves most of the calls. */
+static gboolean
+is_named (const char *text, const char *name)
+{
+  return (*text | ' ') == *name && g_ascii_strcasecmp (text, name) == 0;
+}
+
 const FbOp *
 fb_op_find (const char *name)
 {
   for (const FbOp *const *op = fb_ops; *op; op++)
-    if (g_ascii_strcasecmp (name, (*op)->name) == 0)
+    if (is_named (name, (*op)->name))
       return *op;
   return NULL;
 }
@@ -14,7 +21,7 @@ const FbAttr *
 fb_attr_find (const FbAttr *attrs, const char *name)
 {
   for (; attrs->name; attrs++)
-    if (g_ascii_strcasecmp (name, attrs->name) == 0)
+    if (is_named (name, attrs->name))
       return attrs;
   return NULL;
 }

@@ -52,6 +52,8 @@ test_refused (void)
     { "[\r\n1,\r\n]", "line 2: JSON allows no comma" },
     { "{\"a\": 1,}", "line 1: JSON allows no comma" },
     { "{\"a\": 1,\r\"\\u0061\": 2}", "line 2: the key \"a\" stands twice" },
+    { "{\"a\":0,\"b\":0,\"c\":0,\"d\":0,\"e\":0,\"f\":0,\"g\":0,\"h\":0,\"i\":0,\"j\":0,\"k\":0,"
+      "\"l\":0,\"m\":0,\"n\":0,\"o\":0,\"p\":0,\"q\":0,\"r\":0,\"q\":0}", "the key \"q\" stands twice" },
     { "[9223372036854775808]", "does not fit in 64 bits" },
     { "[-9223372036854775809]", "does not fit in 64 bits" },
     { "[1e999]", "too large" },
