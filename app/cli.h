@@ -17,6 +17,7 @@ typedef struct {
 } FbCommand;
 
 extern const FbCommand fb_command_check;
+extern const FbCommand fb_command_export, fb_command_import;
 extern const FbCommand fb_command_run;
 extern const FbCommand fb_command_plan;
 extern const FbCommand fb_command_sweep;

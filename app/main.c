@@ -15,6 +15,8 @@ static const FbCommand *const commands[] = {
   &fb_command_run,
   &fb_command_plan,
   &fb_command_sweep,
+  &fb_command_export,
+  &fb_command_import,
   &fb_command_doctor,
 };
 

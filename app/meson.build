@@ -2,6 +2,8 @@ cli_sources = files(
   'cli.c',
   'command-check.c',
   'command-doctor.c',
+  'command-export.c',
+  'command-import.c',
   'command-plan.c',
   'command-run.c',
   'command-sweep.c',
@@ -13,7 +15,7 @@ cli_sources = files(
   'table.c',
 )
 
-fuseboard = executable('fuseboard', cli_sources, dependencies: [worker_dep], install: true)
+fuseboard = executable('fuseboard', cli_sources, dependencies: [interop_dep], install: true)
 
 fuseboard_worker = executable(
   'fuseboard-worker',

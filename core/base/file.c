@@ -61,3 +61,12 @@ fb_path_resolve (const char *path)
 
   return real ? real : g_canonicalize_filename (path, NULL);
 }
+
+gboolean
+fb_file_is_same (const char *a, const char *b)
+{
+  GStatBuf of_a, of_b;
+
+  return g_stat (a, &of_a) == 0 && g_stat (b, &of_b) == 0 && of_a.st_dev == of_b.st_dev
+         && of_a.st_ino == of_b.st_ino;
+}

@@ -11,3 +11,5 @@ char *fb_path_relative (const char *path, const char *folder);
 /* @path made absolute and, if it exists, free of links, so that ".." from it means the same to the
  * system as on paper. */
 char *fb_path_resolve (const char *path);
+/* Whether both exist and are one file, under whatever names. */
+gboolean fb_file_is_same (const char *a, const char *b);

@@ -21,6 +21,7 @@ typedef struct {
   const char *name;   /* as `export --to` takes it */
   const char *title;  /* for a menu */
   const char *suffix; /* ".json" */
+  gboolean computes;  /* whether it needs a graph without errors */
   gboolean grouped;   /* whether it follows cuDNN's groups, and so wants a report */
 } FbExportInfo;
 
@@ -42,14 +43,14 @@ typedef struct {
 } FbExportRequest;
 
 typedef struct {
-  GPtrArray *files;    /* of GBytes: one, or one for each group */
-  GPtrArray *warnings; /* of FbDiagnostic */
-  gboolean per_group;
+  GPtrArray *files;       /* of GBytes: one, or one for each group */
+  GPtrArray *warnings;    /* of FbDiagnostic */
+  GArray *groups;         /* of guint: the number of each file's group, or empty */
+  FbGraph *graph;         /* for a copy, whose paths depend on where it is written */
   gboolean offers_groups; /* cuDNN refuses the whole, and a file for each group would do better */
 } FbExport;
 
-/* Touches no file. What the format cannot hold is FB_ERROR_REFUSED, and names the node. Only the
- * pictures and FB_EXPORT_FUSEBOARD take a graph with errors. */
+/* Touches no file. What the format cannot hold is FB_ERROR_REFUSED, and names the node. */
 FbExport *fb_export_new (const FbExportRequest *request, GError **error);
 void fb_export_free (FbExport *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbExport, fb_export_free)

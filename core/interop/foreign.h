@@ -1,0 +1,67 @@
+/* A graph of cudnn-frontend's as its JSON has it, with the two dialects' differences gone. */
+#pragma once
+
+#include "base/each.h"
+#include "base/json.h"
+#include "tensor/type.h"
+
+#define FB_FOREIGN_MAX_NODES 10000
+
+typedef struct _FbForeignNode FbForeignNode;
+
+typedef struct {
+  JsonObject *json;
+  const char *name;       /* "" if it has none */
+  const char *dtype_name; /* its own or the context's, or NULL */
+  gboolean has_dtype;     /* whether that is one of ours, and so in @type */
+  gboolean has_strides;
+  FbType type; /* of rank 0 where the shape is left to inference */
+  gboolean is_virtual;
+  FbForeignNode *producer; /* NULL for an input */
+  GPtrArray *users;        /* of FbForeignNode, once for each port */
+} FbForeignTensor;
+
+typedef struct {
+  const char *name;
+  FbForeignTensor *tensor;
+} FbForeignPort;
+
+struct _FbForeignNode {
+  JsonObject *json;
+  const char *tag;
+  const char *name;            /* "" if it has none */
+  GPtrArray *inputs, *outputs; /* of FbForeignPort */
+};
+
+typedef struct {
+  JsonObject *json;
+  GPtrArray *tensors; /* of FbForeignTensor: those that a node names */
+  GPtrArray *nodes;   /* of FbForeignNode, each after those that it reads */
+} FbForeign;
+
+/* Keeps a reference to @json. */
+FbForeign *fb_foreign_read (JsonObject *json, GError **error);
+void fb_foreign_free (FbForeign *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbForeign, fb_foreign_free)
+
+/* NULL if the port is absent, or @node is. */
+FbForeignTensor *fb_foreign_input (const FbForeignNode *node, const char *port);
+FbForeignTensor *fb_foreign_output (const FbForeignNode *node, const char *port);
+/* Its "mode", or "". */
+const char *fb_foreign_mode (const FbForeignNode *node);
+/* Whether a node reads @tensor or the program does. */
+gboolean fb_foreign_is_used (const FbForeignTensor *tensor);
+/* The number that @tensor stands for, if the JSON holds it: a new node, or NULL. */
+JsonNode *fb_foreign_value (const FbForeignTensor *tensor);
+
+/* Puts in the place of @parts one node, which reads and writes @inputs and @outputs. These end with
+ * a port without a name, and one without a tensor is left out. Takes @json, which has the "tag" and
+ * the "name". Call fb_foreign_sort afterwards. */
+void fb_foreign_replace (FbForeign *self, GPtrArray *parts, JsonObject *json,
+                         const FbForeignPort *inputs, const FbForeignPort *outputs);
+/* Fails if there is a cycle. */
+gboolean fb_foreign_sort (FbForeign *self, GError **error);
+
+/* Replaces each spelt-out softmax and FP8 matmul by the frontend's node for it. The tensors must
+ * have their shapes. Returns whether there was one. */
+gboolean fb_foreign_recognise (FbForeign *self);

@@ -1,0 +1,16 @@
+/* What the actions of export and import share. */
+#pragma once
+
+#include "interop.h"
+#include "interop/export.h"
+
+void fb_interop_export (FbWindow *window, FbExportFormat format);
+
+/* A dialog over @window with a Close response, and below @body a list of @warnings, FbDiagnostics,
+ * if there are any. All is plain text. The caller presents it. */
+AdwMessageDialog *fb_interop_dialog_new (FbWindow *window, const char *heading, const char *body,
+                                         GPtrArray *warnings);
+/* Puts @list, scrolling if it is long, into @dialog. */
+void fb_interop_dialog_set_list (AdwMessageDialog *dialog, GtkWidget *list);
+/* Whether a task that began in @window has outlived it. */
+gboolean fb_interop_is_gone (FbWindow *window);

@@ -1,0 +1,188 @@
+#include "actions.h"
+#include "interop/import.h"
+
+/* A log may hold thousands; the last are those that a program met before it failed. */
+#define MAX_CHOICES 200
+
+typedef struct {
+  FbWindow *window;
+  char *path;
+  GPtrArray *graphs, *warnings;
+  guint chosen;
+} Job;
+
+static void
+job_clear (Job *job)
+{
+  g_object_unref (job->window);
+  g_free (job->path);
+  g_clear_pointer (&job->graphs, g_ptr_array_unref);
+  g_ptr_array_unref (job->warnings);
+}
+
+static void
+job_release (Job *job)
+{
+  g_atomic_rc_box_release_full (job, (GDestroyNotify)job_clear);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Job, job_release)
+
+static void
+run_in_thread (Job *job, GTaskThreadFunc work, GAsyncReadyCallback done)
+{
+  g_autoptr (GTask) task = g_task_new (NULL, NULL, done, g_atomic_rc_box_acquire (job));
+  g_task_set_task_data (task, job, NULL);
+  g_task_run_in_thread (task, work);
+}
+
+/* What the thread made, or NULL after saying why not. */
+static gpointer
+finish (Job *job, GAsyncResult *result)
+{
+  g_autoptr (GError) error = NULL;
+  if (fb_interop_is_gone (job->window))
+    return NULL;
+  gpointer made = g_task_propagate_pointer (G_TASK (result), &error);
+  if (!made)
+    fb_window_show_error (job->window, "Nothing Was Imported", error->message);
+  return made;
+}
+
+static void
+convert (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  Job *job = data;
+  GError *error = NULL;
+  FbGraph *graph = fb_import_graph (job->graphs->pdata[job->chosen], job->warnings, &error);
+  if (graph)
+    g_task_return_pointer (task, graph, g_object_unref);
+  else
+    g_task_return_error (task, error);
+}
+
+static void
+on_converted (GObject *source, GAsyncResult *result, gpointer data)
+{
+  g_autoptr (Job) job = data;
+  FbGraph *graph = finish (job, result);
+  if (!graph)
+    return;
+
+  g_autofree char *name = g_filename_display_basename (job->path);
+  char *dot = strrchr (name, '.');
+  if (dot && dot != name)
+    *dot = '\0';
+  g_autoptr (FbDocument) document = fb_document_new_for_graph (graph, name);
+  fb_window_open_document (job->window, document);
+
+  if (job->warnings->len > 0) {
+    GtkApplication *application = gtk_window_get_application (GTK_WINDOW (job->window));
+    FbWindow *shown = job->window;
+    for (GList *at = gtk_application_get_windows (application); at; at = at->next)
+      if (FB_IS_WINDOW (at->data) && fb_window_get_document (at->data) == document)
+        shown = at->data;
+    gtk_window_present (
+      GTK_WINDOW (fb_interop_dialog_new (shown, "Imported, With Gaps", NULL, job->warnings)));
+  }
+}
+
+static void
+on_toggled (GtkCheckButton *button, Job *job)
+{
+  if (gtk_check_button_get_active (button))
+    job->chosen = GPOINTER_TO_UINT (g_object_get_data (G_OBJECT (button), "index"));
+}
+
+static void
+start_converting (Job *job)
+{
+  run_in_thread (job, convert, on_converted);
+}
+
+static GtkWidget *
+list_graphs (Job *job)
+{
+  GtkWidget *list = gtk_list_box_new ();
+  GtkCheckButton *group = NULL;
+
+  for (guint i = job->graphs->len; i-- > 0 && job->graphs->len - i <= MAX_CHOICES;) {
+    const FbFoundGraph *found = job->graphs->pdata[i];
+    g_autofree char *title = g_markup_escape_text (found->summary, -1);
+    g_autofree char *place = found->repeats > 1 ? g_strdup_printf ("Line %u, and %u more times",
+                                                                   found->line, found->repeats - 1)
+                                                : g_strdup_printf ("Line %u", found->line);
+    GtkWidget *button = g_object_new (GTK_TYPE_CHECK_BUTTON, "group", group, "active",
+                                      group == NULL, "valign", GTK_ALIGN_CENTER, NULL);
+    GtkWidget *row = g_object_new (ADW_TYPE_ACTION_ROW, "title", title, "subtitle", place, NULL);
+
+    group = group ? group : GTK_CHECK_BUTTON (button);
+    g_object_set_data (G_OBJECT (button), "index", GUINT_TO_POINTER (i));
+    g_signal_connect (button, "toggled", G_CALLBACK (on_toggled), job);
+    adw_action_row_add_prefix (ADW_ACTION_ROW (row), button);
+    adw_action_row_set_activatable_widget (ADW_ACTION_ROW (row), button);
+    gtk_list_box_append (GTK_LIST_BOX (list), row);
+  }
+  return list;
+}
+
+static void
+ask_which (Job *job)
+{
+  g_autofree char *body = g_strdup_printf (
+    "The log holds %u different graphs. The latest stands first: if the program failed, it is the "
+    "likeliest cause.%s",
+    job->graphs->len,
+    job->graphs->len > MAX_CHOICES ? " `fuseboard import` reaches those that are not listed." : "");
+  AdwMessageDialog *dialog = fb_interop_dialog_new (job->window, "Which Graph?", body, NULL);
+
+  adw_message_dialog_set_response_label (dialog, "close", "_Cancel");
+  adw_message_dialog_add_response (dialog, "import", "_Import");
+  adw_message_dialog_set_response_appearance (dialog, "import", ADW_RESPONSE_SUGGESTED);
+  adw_message_dialog_set_default_response (dialog, "import");
+  fb_interop_dialog_set_list (dialog, list_graphs (job));
+  g_object_set_data_full (G_OBJECT (dialog), "job", g_atomic_rc_box_acquire (job),
+                          (GDestroyNotify)job_release);
+  g_signal_connect_swapped (dialog, "response::import", G_CALLBACK (start_converting), job);
+  gtk_window_present (GTK_WINDOW (dialog));
+}
+
+static void
+scan (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+{
+  Job *job = data;
+  GError *error = NULL;
+  GPtrArray *graphs = fb_import_scan_file (job->path, job->warnings, &error);
+  if (graphs)
+    g_task_return_pointer (task, graphs, (GDestroyNotify)g_ptr_array_unref);
+  else
+    g_task_return_error (task, error);
+}
+
+static void
+on_scanned (GObject *source, GAsyncResult *result, gpointer data)
+{
+  g_autoptr (Job) job = data;
+  job->graphs = finish (job, result);
+  if (!job->graphs)
+    return;
+  job->chosen = job->graphs->len - 1;
+  if (job->graphs->len == 1)
+    start_converting (job);
+  else
+    ask_which (job);
+}
+
+void
+fb_interop_import (FbWindow *window, GFile *file)
+{
+  if (!g_file_peek_path (file)) {
+    fb_window_show_error (window, "Nothing Was Imported", "Only a local file can be imported.");
+    return;
+  }
+  g_autoptr (Job) job = g_atomic_rc_box_new0 (Job);
+  job->window = g_object_ref (window);
+  job->path = g_file_get_path (file);
+  job->warnings = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
+  run_in_thread (job, scan, on_scanned);
+}

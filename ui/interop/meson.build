@@ -1,0 +1,1 @@
+ui_sources += files('export-action.c', 'import-action.c', 'interop.c')
