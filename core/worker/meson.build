@@ -5,7 +5,6 @@ worker_profiles = gnome.compile_resources(
   'profiles.gresource.xml',
   source_dir: meson.project_source_root() / 'data',
   c_name: 'fb_profiles',
-  extra_args: '--manual-register',
 )
 
 worker_dep = declare_dependency(
