@@ -7,7 +7,7 @@
 #define PATCH_ELEMENTS ((gint64)1 << 20)
 
 typedef struct {
-  const FbWindow *window;
+  const FbStencil *window;
   gboolean transposed;
   FbImage x, y;
   guint8 *patches;
@@ -20,7 +20,7 @@ typedef struct {
 static gint64
 source (const Unfolding *u, int axis, gint64 place, gint64 tap)
 {
-  const FbWindow *w = u->window;
+  const FbStencil *w = u->window;
 
   if (!u->transposed)
     return place * w->stride[axis] - w->pre[axis] + tap * w->dilation[axis];

@@ -47,7 +47,7 @@ fb_image_pixel (const FbImage *image, gint64 entry, const gint64 *place)
 
 /* Steps @tap through the window in row-major order. FALSE after the last. */
 static inline gboolean
-fb_window_next (const FbWindow *window, int n_axes, gint64 *tap)
+fb_window_next (const FbStencil *window, int n_axes, gint64 *tap)
 {
   for (int i = n_axes - 1; i >= 0; i--) {
     if (++tap[i] < window->size[i])

@@ -41,7 +41,7 @@ add_weighted (double *restrict sum, const void *x, gint64 count, FbDtype compute
 static const guint8 *
 find_cell (const Work *w, gint64 entry, const gint64 *place, const gint64 *tap)
 {
-  const FbWindow *window = &w->step->prim->params.pool.window;
+  const FbStencil *window = &w->step->prim->params.pool.window;
   gint64 from[FB_MAX_SPATIAL] = { 0 };
 
   for (int i = 0; i < w->x.n_axes; i++) {

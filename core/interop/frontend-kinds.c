@@ -136,7 +136,7 @@ describe_pointwise (const FbPrim *prim, JsonObject *settings)
 static const char *
 describe_conv (const FbPrim *prim, JsonObject *settings)
 {
-  const FbWindow *window = &prim->params.conv.window;
+  const FbStencil *window = &prim->params.conv.window;
   int n_spatial = prim->outputs[0]->type.rank - 2;
 
   fb_json_set (settings, "pre_padding", fb_json_ints (window->pre, n_spatial));
@@ -157,7 +157,7 @@ push_fraction (JsonObject *settings, const char *key, gint64 numerator, gint64 d
 static const char *
 describe_pool (const FbPrim *prim, JsonObject *settings)
 {
-  const FbWindow *window = &prim->params.pool.window;
+  const FbStencil *window = &prim->params.pool.window;
   set_word (settings, "resample_mode", fb_frontend_poolings[prim->params.pool.mode].theirs);
   set_word (settings, "padding_mode", fb_frontend_paddings[prim->params.pool.padding].theirs);
   fb_json_set (settings, "generate_index", fb_json_bool (prim->outputs[1] != NULL));

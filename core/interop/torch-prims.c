@@ -276,7 +276,7 @@ unusual (const Call *call, const char *name, const gint64 *values, gint64 usual)
 }
 
 static gboolean
-is_symmetric (const Call *call, const FbWindow *window)
+is_symmetric (const Call *call, const FbStencil *window)
 {
   return memcmp (window->pre, window->post, (call->type->rank - 2) * sizeof (gint64)) == 0;
 }
@@ -284,7 +284,7 @@ is_symmetric (const Call *call, const FbWindow *window)
 static FbTerm
 conv (const Call *call)
 {
-  const FbWindow *window = &call->prim->params.conv.window;
+  const FbStencil *window = &call->prim->params.conv.window;
   gint64 groups = call->prim->params.conv.groups;
   int n_spatial = call->type->rank - 2;
   const char *x = operand (call, 0).text, *w = operand (call, 1).text;
@@ -323,7 +323,7 @@ pool (Call *call, int *n_results)
 {
   static const char *const paddings[] = { "0.0", "-math.inf", "\"edge\"" };
   const FbParams *params = &call->prim->params;
-  const FbWindow *window = &params->pool.window;
+  const FbStencil *window = &params->pool.window;
   FbPoolMode mode = params->pool.mode;
   int n_spatial = call->type->rank - 2;
 

@@ -63,10 +63,10 @@ FbValue *fb_grouped_matmul (FbBuilder *b, FbValue *const *operands, FbGroupedMod
                             gint64 top_k);
 
 /* @shape is the result's. The window's size is taken from @w. */
-FbValue *fb_conv (FbBuilder *b, FbValue *x, FbValue *w, const FbWindow *window, gint64 groups,
+FbValue *fb_conv (FbBuilder *b, FbValue *x, FbValue *w, const FbStencil *window, gint64 groups,
                   gboolean transposed, const gint64 *shape);
 /* Max pooling has its index, i8 or i32, as a second output. */
-FbPrim *fb_pool (FbBuilder *b, FbValue *x, FbPoolMode mode, const FbWindow *window,
+FbPrim *fb_pool (FbBuilder *b, FbValue *x, FbPoolMode mode, const FbStencil *window,
                  FbPadding padding, const gint64 *shape);
 FbValue *fb_interpolate (FbBuilder *b, FbValue *x, FbSampleMode mode, const FbFraction *origin,
                          const FbFraction *step, const gint64 *shape);

@@ -343,7 +343,7 @@ fb_grouped_matmul (FbBuilder *b, FbValue *const *operands, FbGroupedMode mode, g
 }
 
 FbValue *
-fb_conv (FbBuilder *b, FbValue *x, FbValue *w, const FbWindow *window, gint64 groups,
+fb_conv (FbBuilder *b, FbValue *x, FbValue *w, const FbStencil *window, gint64 groups,
          gboolean transposed, const gint64 *shape)
 {
   FbValue *operands[] = { x, w };
@@ -368,7 +368,7 @@ add_resampled (FbBuilder *b, FbPrim *prim, int slot, FbDtype dtype, const gint64
 }
 
 FbPrim *
-fb_pool (FbBuilder *b, FbValue *x, FbPoolMode mode, const FbWindow *window, FbPadding padding,
+fb_pool (FbBuilder *b, FbValue *x, FbPoolMode mode, const FbStencil *window, FbPadding padding,
          const gint64 *shape)
 {
   FbPrim *prim =

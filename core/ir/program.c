@@ -128,7 +128,7 @@ append_real (GString *text, double value)
 }
 
 static void
-append_window (GString *text, const FbWindow *window, int n)
+append_window (GString *text, const FbStencil *window, int n)
 {
   const gint64 *lists[] = { window->size, window->stride, window->dilation, window->pre,
                             window->post };

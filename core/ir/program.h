@@ -71,7 +71,7 @@ typedef enum { FB_SAMPLE_FLOOR, FB_SAMPLE_ROUND, FB_SAMPLE_LINEAR } FbSampleMode
 typedef struct {
   gint64 size[FB_MAX_SPATIAL], stride[FB_MAX_SPATIAL], dilation[FB_MAX_SPATIAL];
   gint64 pre[FB_MAX_SPATIAL], post[FB_MAX_SPATIAL];
-} FbWindow;
+} FbStencil;
 
 typedef union {
   struct {
@@ -100,11 +100,11 @@ typedef union {
     gint64 top_k; /* routing too */
   } grouped;
   struct {
-    FbWindow window;
+    FbStencil window;
     gint64 groups;
   } conv;
   struct {
-    FbWindow window;
+    FbStencil window;
     FbPoolMode mode;
     FbPadding padding;
   } pool;

@@ -4,7 +4,7 @@
 enum { X, W, BIAS };
 
 typedef struct {
-  FbWindow window;
+  FbStencil window;
   gint64 groups;
   FbType y;
 } Conv;
@@ -52,7 +52,7 @@ static gboolean
 read_extents (FbCall *call, Conv *conv)
 {
   const FbType *x = fb_in (call, X);
-  FbWindow *window = &conv->window;
+  FbStencil *window = &conv->window;
   gboolean transposed = call->node->op->variant;
   gint64 extra[FB_MAX_SPATIAL] = { 0 };
 
@@ -86,7 +86,7 @@ read_extents (FbCall *call, Conv *conv)
 static gboolean
 read_conv (FbCall *call, Conv *conv)
 {
-  FbWindow *window = &conv->window;
+  FbStencil *window = &conv->window;
 
   *conv = (Conv){ .y = *fb_in (call, X) };
   conv->y.dtype = fb_dtype_product (fb_call_promote (call, X, BIAS));

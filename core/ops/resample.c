@@ -6,7 +6,7 @@ enum { ORIGIN, HALF_PIXEL, CORNERS };
 
 typedef struct {
   int mode;
-  FbWindow window;                                         /* pooling */
+  FbStencil window;                                        /* pooling */
   FbFraction origin[FB_MAX_SPATIAL], step[FB_MAX_SPATIAL]; /* sampling */
   FbType y;
 } Resample;

@@ -157,7 +157,7 @@ fb_axis_map_apply (const FbAxisMap *map, const FbType *type)
 static void
 insert_spatial_axis (FbPrim *prim)
 {
-  FbWindow *window =
+  FbStencil *window =
     prim->kind == FB_PRIM_POOL ? &prim->params.pool.window : &prim->params.conv.window;
 
   if (prim->kind == FB_PRIM_INTERPOLATE) {
@@ -166,11 +166,11 @@ insert_spatial_axis (FbPrim *prim)
     prim->params.interpolate.origin[0] = fb_fraction (0, 1);
     prim->params.interpolate.step[0] = fb_fraction (1, 1);
   } else {
-    *window = (FbWindow){ { 1, window->size[0] },
-                          { 1, window->stride[0] },
-                          { 1, window->dilation[0] },
-                          { 0, window->pre[0] },
-                          { 0, window->post[0] } };
+    *window = (FbStencil){ { 1, window->size[0] },
+                           { 1, window->stride[0] },
+                           { 1, window->dilation[0] },
+                           { 0, window->pre[0] },
+                           { 0, window->post[0] } };
   }
 }
 
