@@ -4,3 +4,4 @@ benchmark(
   depends: fuseboard,
   timeout: 300,
 )
+executable('waiting', 'waiting.c', dependencies: worker_dep)

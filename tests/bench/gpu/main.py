@@ -27,16 +27,13 @@ class Peer:
         # A pool of compilers for each peer would take longer to start than it saves.
         environment = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1"} | os.environ
         command = [sys.executable, HERE / "peer.py", name, graph, check]
-        self.name = name
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
 
     def read(self):
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"PyTorch failed on {self.name}. --no-peer times Fuseboard alone.")
-        return json.loads(line)
+        """None if it failed, which it has then explained on stderr."""
+        return json.loads(self.process.stdout.readline() or "null")
 
     def ask(self, question):
         print(question, file=self.process.stdin, flush=True)
@@ -64,6 +61,8 @@ def time_case(options, name, path, peer):
     row = {"case": name, "dims": graph["dims"], "problems": [], "reports": {}}
     if peer:
         row |= peer.ask("time")
+    elif options.peer:
+        row["problems"].append("PyTorch failed; --no-peer times Fuseboard alone")
     for engines in options.engines:
         saved = path.with_suffix(".safetensors")
         flags = ["--device", options.device, "--engines", engines]
@@ -104,7 +103,9 @@ def time_cases(options, names, folder):
     peers, rows, last = {}, [], options.engines[-1]
     if options.peer:
         peers = {n: Peer(n, p, fuseboard(options, "check", p)) for n, p in paths.items()}
-        print("PyTorch", *{peer.read() for peer in peers.values()})
+        versions = {name: peer.read() for name, peer in peers.items()}
+        peers = {name: peer for name, peer in peers.items() if versions[name]}
+        print("PyTorch", *{versions[name] for name in peers})
 
     times = ["eager", "compiled", *options.engines, "floor"]
     print_header(["case", *times, "speed", f"{last} runs on", "dimensions"])
