@@ -1,0 +1,26 @@
+faulty_worker = executable('faulty-worker', 'faulty-worker.c', dependencies: worker_dep)
+
+rig_dep = declare_dependency(
+  link_with: static_library('rig', 'rig.c', dependencies: [support_dep, worker_dep]),
+  dependencies: [support_dep, worker_dep],
+)
+worker_programs = [fuseboard, fuseboard_worker, faulty_worker]
+
+test(
+  'worker',
+  executable(
+    'test-worker',
+    'main.c',
+    'test-faults.c',
+    'test-handle.c',
+    'test-run.c',
+    'test-search.c',
+    'test-sweep.c',
+    'test-via.c',
+    dependencies: rig_dep,
+  ),
+  depends: worker_programs,
+  protocol: 'tap',
+  suite: 'core',
+  timeout: 120,
+)
