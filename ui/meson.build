@@ -19,6 +19,8 @@ ui_deps = [gtk_dep, worker_dep, interop_dep]
 ui_sources = []
 
 subdir('document')
+subdir('run')
+subdir('viewer')
 
 ui_dep = declare_dependency(
   # Whole, because resources register themselves and templates name their types in text.

@@ -25,7 +25,9 @@ FbDocument *fb_runner_get_document (FbRunner *self);
  *   start          runs now
  *   live           boolean: run after each edit
  *   engines        string: a name of fb_engines_name
- *   save-outputs, edit-hosts   these open dialogs over the application's active window */
+ *   device         string: a name that fb_client_new takes, or "host:" and a saved host's name
+ *   save-outputs, edit-hosts, open-profile   these open dialogs over the application's active
+ * window */
 GActionGroup *fb_runner_get_actions (FbRunner *self);
 
 /* NULL before the first. Its keys are those of docs/report.md. */
@@ -39,6 +41,7 @@ typedef struct {
   GStrv nodes;           /* ids; a stale group may name nodes that are gone */
   const char *by;        /* "cudnn", "cublas", "kernel", "view" or "cpu" */
   const char *why, *cut; /* or NULL */
+  char *identity;        /* the same for the group that does the same nodes' work in another run */
   char *caption;         /* "cuDNN · 196 µs · 89% of peak" */
   double time_us;        /* NaN if there is none */
   double before_us;      /* that of the same nodes before the last edit, or NaN */

@@ -1,0 +1,26 @@
+/* Figures and words from a report. */
+#pragma once
+
+#include "run/runner.h"
+
+/* Of FbRunGroup. @before is the report that the times are compared with. Either may be NULL. */
+GPtrArray *fb_run_groups_new (JsonObject *report, JsonObject *before);
+/* The index of the group that does the work of @group, which is from another report; or -1. */
+int fb_run_groups_find (GPtrArray *groups, const FbRunGroup *group);
+
+/* "cuDNN" for "cudnn". */
+const char *fb_run_by_title (const char *by);
+/* Its floor as a share of its time, or NaN. */
+double fb_run_group_efficiency (const FbRunGroup *group);
+/* The median time of the whole graph, or NaN. */
+double fb_report_time (JsonObject *report);
+/* The sum of its groups' floors, or NaN. */
+double fb_report_floor (JsonObject *report);
+/* "196 µs · 1 kernel · verified · cuDNN takes this graph whole". */
+char *fb_report_summarise (JsonObject *report, double before_us);
+/* "+12%", or NULL if either time is missing or they are as good as equal. */
+char *fb_format_change (double time, double before);
+/* "89%", "0.31%". */
+char *fb_format_share (double share);
+/* "mm: message", or NULL if it has no error. */
+char *fb_report_first_error (JsonObject *report);

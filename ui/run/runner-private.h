@@ -1,0 +1,48 @@
+/* Shared by runner.c, which schedules runs, actions.c, and focus.c, which knows what is looked at.
+ */
+#pragma once
+
+#include "run/control.h"
+#include "run/thumbnails.h"
+
+struct _FbRunner {
+  GObject parent_instance;
+
+  FbDocument *document;
+  GSimpleActionGroup *actions;
+  FbClient *client;
+  char *device, *via, *host;
+  FbEngines engines;
+  gboolean live, held;
+  gboolean told_of_pins;
+  guint start_source;
+  char *activity;
+
+  /* The number of the latest edit, of that which the newest run is of, and of the report's. */
+  guint edit, run_edit, report_edit;
+  gboolean run_has_reported;
+  guint serial;
+  JsonObject *report;
+  JsonObject *timed, *before; /* the last final report with times, and that of the edit before */
+  guint timed_edit;
+  GPtrArray *groups;
+  FbThumbnails *thumbnails;
+
+  int selected_group;
+  char *probe;
+  gboolean probe_is_chosen; /* by the user; else it follows the first output */
+  char *inspected_group, *inspected;
+};
+
+void fb_runner_start (FbRunner *self);
+/* What was computed is out of date. */
+void fb_runner_invalidate (FbRunner *self);
+/* Starts a worker for the state of the action "device". FALSE if that names no saved host. */
+gboolean fb_runner_connect (FbRunner *self, const char *choice);
+
+/* Also restores the user's last choices, and connects. */
+void fb_runner_init_actions (FbRunner *self);
+
+/* Moves the probe to an output if its wire is gone, and ends an inspection. */
+void fb_runner_check_probe (FbRunner *self);
+void fb_runner_follow_selection (FbRunner *self);

@@ -1,0 +1,386 @@
+#include "graph/edit.h"
+#include "graph/file.h"
+#include "run/groups.h"
+#include "run/runner-private.h"
+#include "worker/hosts.h"
+
+#define HOST_PREFIX "host:"
+
+G_DEFINE_FINAL_TYPE (FbRunner, fb_runner, G_TYPE_OBJECT)
+
+static void
+set_report (FbRunner *self, JsonObject *report)
+{
+  g_autoptr (GPtrArray) old = self->groups;
+  g_autoptr (JsonObject) old_report = self->report;
+
+  self->report = report ? json_object_ref (report) : NULL;
+  self->groups = fb_run_groups_new (report, self->before);
+  if (self->selected_group >= 0)
+    self->selected_group = fb_run_groups_find (self->groups, old->pdata[self->selected_group]);
+  g_signal_emit_by_name (self, "changed");
+}
+
+static const char *
+get_device_name (FbRunner *self)
+{
+  return fb_json_get_string (fb_client_get_device (self->client), "name", NULL);
+}
+
+guint
+fb_runner_count_foreign_pins (FbRunner *self)
+{
+  guint n_foreign = 0;
+
+  if (get_device_name (self))
+    json_object_unref (fb_graph_get_pins (fb_document_get_graph (self->document),
+                                          get_device_name (self), &n_foreign));
+  return n_foreign;
+}
+
+static void
+on_report (FbRunner *self, JsonObject *report, gboolean final)
+{
+  gboolean first = !self->run_has_reported;
+
+  self->run_has_reported = TRUE;
+  self->serial += first;
+  self->report_edit = self->run_edit;
+  if (self->timed && self->timed_edit != self->report_edit) {
+    g_clear_pointer (&self->before, json_object_unref);
+    self->before = g_steal_pointer (&self->timed);
+  }
+  if (final && fb_report_time (report) > 0) {
+    g_clear_pointer (&self->timed, json_object_unref);
+    self->timed = json_object_ref (report);
+    self->timed_edit = self->report_edit;
+  }
+  if (final)
+    g_clear_pointer (&self->activity, g_free);
+  set_report (self, report);
+  if (first || final)
+    fb_thumbnails_refresh (self->thumbnails);
+
+  if (!self->told_of_pins && fb_runner_count_foreign_pins (self) > 0) {
+    self->told_of_pins = TRUE;
+    fb_document_notice (self->document, "Engines pinned on other hardware are not used on %s",
+                        get_device_name (self));
+  }
+}
+
+static void
+on_progress (FbRunner *self, const char *text, int done, int total)
+{
+  g_free (self->activity);
+  self->activity =
+    total > 0 ? g_strdup_printf ("%s, %d of %d", text, done, total) : g_strdup (text);
+  g_signal_emit_by_name (self, "progress");
+}
+
+static void
+on_client_changed (FbRunner *self)
+{
+  g_signal_emit_by_name (self, "changed");
+}
+
+char *
+fb_runner_make_job (FbRunner *self, FbJob *job)
+{
+  FbGraph *graph = fb_document_get_graph (self->document);
+  char *text = fb_graph_serialize (graph);
+
+  *job = (FbJob){
+    .graph = text,
+    .folder = fb_graph_get_folder (graph),
+    .engines = self->engines,
+    .effort = FB_EFFORT_TUNED,
+  };
+  return text;
+}
+
+void
+fb_runner_start (FbRunner *self)
+{
+  FbJob job;
+  g_autofree char *text = fb_runner_make_job (self, &job);
+
+  g_clear_handle_id (&self->start_source, g_source_remove);
+  g_clear_pointer (&self->activity, g_free);
+  self->run_edit = self->edit;
+  self->run_has_reported = FALSE;
+  if (fb_graph_get_nodes (fb_document_get_graph (self->document))->len == 0) {
+    fb_client_cancel (self->client);
+    set_report (self, NULL);
+    return;
+  }
+  job.live = job.insights = TRUE;
+  fb_client_run (self->client, &job);
+  g_signal_emit_by_name (self, "changed");
+}
+
+static gboolean
+on_idle (gpointer data)
+{
+  FbRunner *self = data;
+
+  self->start_source = 0;
+  if (self->live && !self->held)
+    fb_runner_start (self);
+  return G_SOURCE_REMOVE;
+}
+
+/* An idle comes after the frame that shows the edit, and gathers a burst of edits into one run. */
+static void
+schedule (FbRunner *self)
+{
+  if (self->live && !self->held && !self->start_source)
+    self->start_source = g_idle_add (on_idle, self);
+}
+
+void
+fb_runner_invalidate (FbRunner *self)
+{
+  self->edit++;
+  schedule (self);
+  fb_runner_check_probe (self);
+  g_signal_emit_by_name (self, "changed");
+}
+
+void
+fb_runner_hold (FbRunner *self, gboolean held)
+{
+  self->held = held;
+  if (!self->client)
+    return;
+  if (self->run_edit != self->edit)
+    schedule (self);
+  g_signal_emit_by_name (self, "progress");
+}
+
+static void
+on_document_changed (FbRunner *self, FbDocumentChange what)
+{
+  if (what & FB_DOCUMENT_RESULTS)
+    fb_runner_invalidate (self);
+}
+
+static void
+disconnect (FbRunner *self)
+{
+  g_clear_pointer (&self->thumbnails, fb_thumbnails_free);
+  if (self->client) {
+    g_signal_handlers_disconnect_by_data (self->client, self);
+    /* Handles may still refer to it, and must not keep its worker alive. */
+    g_object_run_dispose (G_OBJECT (self->client));
+  }
+  g_clear_object (&self->client);
+  g_clear_pointer (&self->device, g_free);
+  g_clear_pointer (&self->via, g_free);
+  g_clear_pointer (&self->host, g_free);
+  g_clear_pointer (&self->timed, json_object_unref);
+  g_clear_pointer (&self->before, json_object_unref);
+  g_clear_pointer (&self->activity, g_free);
+}
+
+static char *
+find_via (const char *name)
+{
+  g_autoptr (GPtrArray) hosts = fb_hosts_load (NULL);
+
+  if (hosts)
+    FB_EACH (FbHost, host, hosts)
+      if (g_str_equal (host->name, name))
+        return g_strdup (host->via);
+  return NULL;
+}
+
+gboolean
+fb_runner_connect (FbRunner *self, const char *choice)
+{
+  const char *host = g_str_has_prefix (choice, HOST_PREFIX) ? choice + strlen (HOST_PREFIX) : NULL;
+  char *via = host ? find_via (host) : NULL;
+
+  if (host && !via)
+    return FALSE;
+  disconnect (self);
+  self->device = g_strdup (host ? "auto" : choice);
+  self->host = g_strdup (host);
+  self->via = via;
+  self->told_of_pins = FALSE;
+  self->thumbnails = fb_thumbnails_new (self);
+  self->client = fb_client_new (self->device, via);
+  g_signal_connect_swapped (self->client, "changed", G_CALLBACK (on_client_changed), self);
+  g_signal_connect_swapped (self->client, "report", G_CALLBACK (on_report), self);
+  g_signal_connect_swapped (self->client, "progress", G_CALLBACK (on_progress), self);
+  set_report (self, NULL);
+  fb_runner_invalidate (self);
+  return TRUE;
+}
+
+static void
+fb_runner_dispose (GObject *object)
+{
+  FbRunner *self = FB_RUNNER (object);
+
+  g_clear_handle_id (&self->start_source, g_source_remove);
+  g_signal_handlers_disconnect_by_data (self->document, self);
+  disconnect (self);
+  G_OBJECT_CLASS (fb_runner_parent_class)->dispose (object);
+}
+
+static void
+fb_runner_finalize (GObject *object)
+{
+  FbRunner *self = FB_RUNNER (object);
+
+  g_object_unref (self->document);
+  g_object_unref (self->actions);
+  g_clear_pointer (&self->report, json_object_unref);
+  g_ptr_array_unref (self->groups);
+  g_free (self->probe);
+  g_free (self->inspected);
+  g_free (self->inspected_group);
+  G_OBJECT_CLASS (fb_runner_parent_class)->finalize (object);
+}
+
+static void
+fb_runner_class_init (FbRunnerClass *klass)
+{
+  static const struct {
+    const char *name;
+    guint n_strings;
+  } signals[] = {
+    { "changed" },        { "progress" },     { "probe-changed" },
+    { "group-selected" }, { "thumbnail", 1 }, { "show-page", 1 },
+  };
+
+  G_OBJECT_CLASS (klass)->dispose = fb_runner_dispose;
+  G_OBJECT_CLASS (klass)->finalize = fb_runner_finalize;
+  for (guint i = 0; i < G_N_ELEMENTS (signals); i++)
+    g_signal_new (signals[i].name, FB_TYPE_RUNNER, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                  G_TYPE_NONE, signals[i].n_strings, G_TYPE_STRING);
+}
+
+static void
+fb_runner_init (FbRunner *self)
+{
+  self->groups = fb_run_groups_new (NULL, NULL);
+  self->selected_group = -1;
+}
+
+FbRunner *
+fb_runner_new (FbDocument *document)
+{
+  FbRunner *self = g_object_new (FB_TYPE_RUNNER, NULL);
+
+  self->document = g_object_ref (document);
+  g_signal_connect_swapped (document, "changed", G_CALLBACK (on_document_changed), self);
+  g_signal_connect_swapped (document, "selection-changed", G_CALLBACK (fb_runner_follow_selection),
+                            self);
+  fb_runner_init_actions (self);
+  return self;
+}
+
+void
+fb_runner_pin (FbRunner *self, const char *group, const char *engine)
+{
+  if (!get_device_name (self))
+    return;
+  fb_graph_set_pin (fb_document_get_graph (self->document), group, engine, get_device_name (self));
+}
+
+void
+fb_runner_drop_foreign_pins (FbRunner *self)
+{
+  if (!get_device_name (self))
+    return;
+  fb_graph_drop_foreign_pins (fb_document_get_graph (self->document), get_device_name (self));
+}
+
+FbDocument *
+fb_runner_get_document (FbRunner *self)
+{
+  return self->document;
+}
+
+FbClient *
+fb_runner_get_client (FbRunner *self)
+{
+  return self->client;
+}
+
+const char *
+fb_runner_get_device (FbRunner *self)
+{
+  return self->device;
+}
+
+const char *
+fb_runner_get_via (FbRunner *self)
+{
+  return self->via;
+}
+
+const char *
+fb_runner_get_host (FbRunner *self)
+{
+  return self->host;
+}
+
+gboolean
+fb_runner_only_plans (FbRunner *self)
+{
+  return self->device && g_str_has_prefix (self->device, "profile:");
+}
+
+JsonObject *
+fb_runner_get_report (FbRunner *self)
+{
+  return self->report;
+}
+
+guint
+fb_runner_get_serial (FbRunner *self)
+{
+  return self->serial;
+}
+
+double
+fb_runner_get_time_before (FbRunner *self)
+{
+  return fb_report_time (self->before);
+}
+
+gboolean
+fb_runner_is_stale (FbRunner *self)
+{
+  return self->report && self->report_edit != self->edit;
+}
+
+gboolean
+fb_runner_is_running (FbRunner *self)
+{
+  return self->start_source || (self->client && fb_client_is_running (self->client));
+}
+
+const char *
+fb_runner_get_activity (FbRunner *self)
+{
+  if (fb_runner_is_running (self))
+    return self->activity ? self->activity : "Running";
+  if (self->run_edit == self->edit)
+    return NULL;
+  return self->live ? "Live resumes after the sweep" : "Live is off: press Run";
+}
+
+GPtrArray *
+fb_runner_get_groups (FbRunner *self)
+{
+  return self->groups;
+}
+
+GdkTexture *
+fb_runner_get_thumbnail (FbRunner *self, const char *id)
+{
+  return self->thumbnails ? fb_thumbnails_get (self->thumbnails, id) : NULL;
+}

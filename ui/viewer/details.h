@@ -1,0 +1,13 @@
+/* What stands beside the table of groups. The first three append to a vertical box. */
+#pragma once
+
+#include "run/control.h"
+
+/* The whole run: its time, cuDNN's verdicts, each refusal and cut, and the rewrites. */
+void fb_run_overview (GtkWidget *box, FbRunner *runner);
+/* One group: why it is what it is, and its candidates. */
+void fb_group_details (GtkWidget *box, FbRunner *runner, const FbRunGroup *group);
+/* Why cuDNN does not run @group and why it ends, with the fixes; nothing if there is no reason. */
+void fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group);
+
+GtkWidget *fb_roofline_new (FbRunner *runner);

@@ -1,0 +1,25 @@
+ui_sources += files(
+  'candidates.c',
+  'chart.c',
+  'colours.c',
+  'compare-file.c',
+  'group-table.c',
+  'heat-map.c',
+  'heat-paint.c',
+  'histogram.c',
+  'insights.c',
+  'overview.c',
+  'panels.c',
+  'plane-bar.c',
+  'plane.c',
+  'roofline.c',
+  'study.c',
+  'sweep-page.c',
+  'sweep-plot.c',
+  'tensor-page.c',
+  'timings-page.c',
+  'viewport.c',
+  'widgets.c',
+)
+
+ui_sources += gnome.compile_resources('viewer-resources', 'viewer.gresource.xml', c_name: 'viewer')

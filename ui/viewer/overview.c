@@ -1,0 +1,194 @@
+#include "base/text.h"
+#include "run/groups.h"
+#include "viewer/details.h"
+#include "viewer/widgets.h"
+
+/* A model has hundreds of each, and the table leads to them all. */
+#define MAX_LISTED 12
+
+static void
+on_fix (GtkButton *button, FbRunner *runner)
+{
+  /* The edit rebuilds the button. */
+  g_autoptr (JsonObject) fix = json_object_ref (g_object_get_data (G_OBJECT (button), "fix"));
+
+  fb_document_apply_fix (fb_runner_get_document (runner), fix);
+}
+
+static void
+add_fixes (GtkWidget *card, FbRunner *runner, JsonObject *owner)
+{
+  FB_JSON_EACH_OBJECT (fix, fb_json_get_array (owner, "fixes")) {
+    GtkWidget *button = fb_button_new (fb_json_get_string (fix, "label", "Fix"), NULL, NULL);
+
+    g_object_set (button, "name", "fix", "sensitive", !fb_runner_is_stale (runner), "tooltip-text",
+                  "cuDNN accepted the graph after this change", "margin-top", 3, NULL);
+    gtk_widget_add_css_class (button, "suggested-action");
+    g_object_set_data_full (G_OBJECT (button), "fix", json_object_ref (fix),
+                            (GDestroyNotify)json_object_unref);
+    g_signal_connect (fb_box_add (card, button), "clicked", G_CALLBACK (on_fix), runner);
+  }
+}
+
+static GtkWidget *
+add_card (GtkWidget *box, const char *style, const char *title, const char *text)
+{
+  GtkWidget *card = fb_box_add (box, fb_column_new (2));
+
+  gtk_widget_add_css_class (card, "result-card");
+  gtk_widget_add_css_class (card, style);
+  fb_box_add (card, fb_result_paragraph_new (title, "heading"));
+  if (text && *text)
+    fb_box_add (card, fb_result_paragraph_new (text, NULL));
+  return card;
+}
+
+void
+fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group)
+{
+  g_autofree char *nodes = fb_format_list ((const char *const *)group->nodes, -1, "and");
+  g_autofree char *refused = g_strconcat ("cuDNN does not run ", nodes, NULL);
+  g_autofree char *cut = g_strconcat ("Fusion ends after ", nodes, NULL);
+
+  if (group->why)
+    add_fixes (add_card (box, "doubtful", refused, group->why), runner, group->json);
+  if (group->cut)
+    add_fixes (add_card (box, "plain", cut, group->cut), runner, group->why ? NULL : group->json);
+}
+
+static void
+on_show_nodes (GtkButton *button, FbRunner *runner)
+{
+  const char *const *ids = g_object_get_data (G_OBJECT (button), "nodes");
+
+  fb_document_reveal (fb_runner_get_document (runner), ids[0]);
+  fb_document_select (fb_runner_get_document (runner), ids);
+}
+
+static void
+add_culprits (GtkWidget *card, FbRunner *runner, JsonArray *nodes)
+{
+  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
+
+  if (fb_json_length (nodes) == 0)
+    return;
+  FB_JSON_EACH (node, nodes)
+    g_strv_builder_add (builder, fb_json_as_string (node, ""));
+
+  GStrv ids = g_strv_builder_end (builder);
+  g_autofree char *list = fb_format_list ((const char *const *)ids, -1, "and");
+  g_autofree char *label = g_strconcat ("Show ", list, NULL);
+  GtkWidget *button = fb_box_add (card, fb_button_new (label, NULL, NULL));
+
+  g_object_set (button, "tooltip-text", "The smallest part that cuDNN refuses", "margin-top", 3,
+                NULL);
+  g_object_set_data_full (G_OBJECT (button), "nodes", ids, (GDestroyNotify)g_strfreev);
+  g_signal_connect (button, "clicked", G_CALLBACK (on_show_nodes), runner);
+}
+
+static void
+add_verdict (GtkWidget *box, FbRunner *runner, JsonObject *verdict, const char *form)
+{
+  gboolean accepted = fb_json_get_bool (verdict, "accepted", FALSE);
+  gboolean wrong = accepted && !fb_json_get_bool (verdict, "correct", TRUE);
+  g_autofree char *title =
+    g_strdup_printf ("cuDNN %s the whole graph %s%s", accepted ? "takes" : "refuses", form,
+                     wrong ? ", and gets it wrong" : "");
+  GtkWidget *card = add_card (box,
+                              wrong      ? "bad"
+                              : accepted ? "good"
+                                         : "plain",
+                              title, fb_json_get_string (verdict, "why", NULL));
+
+  add_culprits (card, runner, fb_json_get_array (verdict, "nodes"));
+  add_fixes (card, runner, verdict);
+}
+
+static void
+add_rest (GtkWidget *box, guint count, const char *tail)
+{
+  g_autofree char *text = g_strdup_printf ("… and %u more%s", count - MAX_LISTED, tail);
+
+  if (count > MAX_LISTED)
+    fb_box_add (box, fb_result_paragraph_new (text, "dim-label"));
+}
+
+static void
+add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
+{
+  JsonObject *written = fb_json_get_object (report, "as_written");
+  JsonObject *whole = fb_json_get_object (report, "whole_graph");
+  JsonArray *rewrites = fb_json_get_array (report, "rewrites");
+  guint count = 0;
+
+  if (written)
+    add_verdict (box, runner, written, "as written");
+  if (whole && (fb_json_length (rewrites) > 0 || !written))
+    add_verdict (box, runner, whole, "once rewritten");
+  if (fb_json_length (rewrites) == 0)
+    return;
+
+  GtkWidget *card = add_card (box, "plain", "Rewritten for cuDNN", NULL);
+  FB_JSON_EACH_OBJECT (rewrite, rewrites) {
+    g_autofree char *text =
+      g_strdup_printf ("%s: %s", fb_json_get_string (rewrite, "node", "graph"),
+                       fb_json_get_string (rewrite, "message", ""));
+
+    if (count++ < MAX_LISTED)
+      fb_box_add (card, fb_result_paragraph_new (text, NULL));
+  }
+  add_rest (card, count, "");
+}
+
+static void
+add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
+{
+  double time = fb_report_time (report), floor_us = fb_report_floor (report);
+  double before = fb_runner_get_time_before (runner);
+  JsonObject *times = fb_json_get_object (report, "time_us");
+  GtkWidget *figures = fb_box_add (box, fb_figures_new (2));
+
+  if (time > 0) {
+    g_autofree char *runs = g_strdup_printf ("The median of %" G_GINT64_FORMAT " runs",
+                                             fb_json_get_int (times, "runs", 0));
+
+    gtk_widget_set_tooltip_text (fb_figures_add (figures, "Median", fb_format_time (time)), runs);
+    fb_figures_add (figures, "Fastest", fb_format_time (fb_json_get_real (times, "min", time)));
+  }
+  if (floor_us > 0)
+    gtk_widget_set_tooltip_text (fb_figures_add (figures, "Floor", fb_format_time (floor_us)),
+                                 "What these groups would take at the device's peak rates");
+  if (time > 0 && before > 0)
+    fb_figures_add (figures, "Before the edit", fb_format_time (before));
+  if (fb_runner_only_plans (runner))
+    fb_box_add (
+      box, fb_result_paragraph_new ("Planned from a device profile: nothing was run, and floors "
+                                    "stand in place of times.",
+                                    "dim-label"));
+}
+
+void
+fb_run_overview (GtkWidget *box, FbRunner *runner)
+{
+  JsonObject *report = fb_runner_get_report (runner);
+  guint count = 0;
+
+  add_totals (box, runner, report);
+  if (fb_runner_count_foreign_pins (runner) > 0) {
+    GtkWidget *card = add_card (box, "doubtful", "Pins from other hardware are not used",
+                                "They stay in the file for the device that they were made on.");
+
+    g_signal_connect_swapped (fb_box_add (card, fb_button_new ("Remove Them", NULL, NULL)),
+                              "clicked", G_CALLBACK (fb_runner_drop_foreign_pins), runner);
+  }
+  FB_EACH (FbRunGroup, group, fb_runner_get_groups (runner))
+    if ((group->why || group->cut) && count++ < MAX_LISTED)
+      fb_group_reasons (box, runner, group);
+  add_rest (box, count, ": choose a group to read its reasons.");
+  add_verdicts (box, runner, report);
+  if (g_str_equal (fb_json_get_string (fb_json_get_object (report, "device"), "kind", ""), "cpu"))
+    fb_box_add (
+      box, fb_result_paragraph_new ("To see how cuDNN would fuse this graph, choose a GPU or a "
+                                    "device profile in the header bar.",
+                                    "dim-label"));
+}
