@@ -111,7 +111,10 @@ fb_store_offer (const char *name, gint64 size, GError **error)
     fail_in_store (error);
     return -1;
   }
-  make_room (folder, size);
+  /* Another worker may have finished it just now, but a copy of another size is damaged. */
+  if (size_of (whole) != size)
+    g_unlink (whole);
+  make_room (folder, CLAMP (size, 0, BUDGET));
   gint64 have = size_of (part);
   return MAX (have, 0);
 }
@@ -123,10 +126,12 @@ fb_store_write (const char *name, gint64 offset, GBytes *chunk, GError **error)
   g_autofree char *whole = store_path (name, "", error);
   if (!whole)
     return FALSE;
-  if (size_of (whole) > offset)
+
+  /* Another worker has finished the file, or dropped it. The next offer tells the client which. */
+  g_autofree char *part = g_strconcat (whole, ".part", NULL);
+  if (size_of (whole) >= 0 || (offset > 0 && size_of (part) < offset))
     return TRUE;
 
-  g_autofree char *part = g_strconcat (whole, ".part", NULL);
   gsize size = 0;
   const char *data = g_bytes_get_data (chunk, &size);
   int fd = g_open (part, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);

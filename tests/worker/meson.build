@@ -24,3 +24,35 @@ test(
   suite: 'core',
   timeout: 120,
 )
+
+test(
+  'worker-commands',
+  executable('test-commands', 'test-commands.c', dependencies: rig_dep),
+  depends: worker_programs,
+  protocol: 'tap',
+  suite: 'app',
+  timeout: 120,
+)
+
+test(
+  'remote',
+  executable('test-remote', 'servers.c', 'test-remote.c', dependencies: rig_dep),
+  depends: worker_programs,
+  protocol: 'tap',
+  suite: 'slow',
+  timeout: 180,
+)
+
+soak = executable('test-soak', 'test-soak.c', dependencies: rig_dep)
+foreach device, suite : {'cpu': 'app', 'gpu': 'gpu'}
+  test(
+    'soak-' + device,
+    soak,
+    args: ['-p', '/soak/' + device],
+    depends: worker_programs,
+    protocol: 'tap',
+    suite: suite,
+    is_parallel: device == 'cpu',
+    timeout: 300,
+  )
+endforeach
