@@ -47,7 +47,8 @@ fb_cli_parse (FbCli *cli, FbCliFlags flags, const GOptionEntry *entries, GError 
   g_autoptr (GOptionContext) context = g_option_context_new (NULL);
   g_auto (GStrv) arguments = g_strdupv (cli->arguments), operands = NULL;
   g_autoptr (GError) problem = NULL;
-  const GOptionEntry overrides[] = {
+  gboolean json = FALSE; /* only for --help: fb_cli_init has found it */
+ const GOptionEntry overrides[] = {
     { "dim", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->dims, "Set a named dimension", "NAME=N" },
     { "seed", 0, 0, G_OPTION_ARG_FILENAME, &cli->seed, "Set the seed of random fills", "N" },
     { "input", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->inputs, "Load an input from a tensor file",
@@ -57,7 +58,7 @@ fb_cli_parse (FbCli *cli, FbCliFlags flags, const GOptionEntry *entries, GError 
     { NULL },
   };
   const GOptionEntry common[] = {
-    { "json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print one JSON object, also on failure" },
+    { "json", 0, 0, G_OPTION_ARG_NONE, &json, "Print one JSON object, also on failure" },
     { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, operand },
     { NULL },
   };

@@ -217,6 +217,17 @@ fb_json_get (JsonObject *object, const char *key)
 }
 
 const char *
+fb_json_find_key (JsonObject *object, const char *name)
+{
+  if (fb_json_get (object, name))
+    return name;
+  FB_JSON_EACH_MEMBER (key, value, object)
+    if (g_ascii_strcasecmp (key, name) == 0)
+      return key;
+  return name;
+}
+
+const char *
 fb_json_get_string (JsonObject *object, const char *key, const char *fallback)
 {
   return fb_json_as_string (fb_json_get (object, key), fallback);

@@ -77,6 +77,8 @@ JsonObject *fb_json_copy (JsonObject *object);
  * type gives the fallback, or NULL. Nothing is copied. An integer may be written 4096.0, and a real
  * may be an integer or "inf", "-inf" or "nan". */
 
+/* The key of @object that is @name in any letter case, or else @name. */
+const char *fb_json_find_key (JsonObject *object, const char *name);
 JsonNode *fb_json_get (JsonObject *object, const char *key);
 const char *fb_json_get_string (JsonObject *object, const char *key, const char *fallback);
 gint64 fb_json_get_int (JsonObject *object, const char *key, gint64 fallback);

@@ -100,10 +100,21 @@ adopt_wire (FbGraph *graph, const FbWire *wire, GPtrArray *pasted)
   fb_graph_set_source (graph, to, wire->port, source);
 }
 
+/* Text from a chat may come in a Markdown fence. */
+static FbGraph *
+parse_clip (const char *text, const char *folder, GError **error)
+{
+  const char *start = strchr (text, '{'), *end = strrchr (text, '}');
+
+  if (g_str_has_prefix (text + strspn (text, " \r\n"), "```") && start && end > start)
+    return fb_graph_parse (start, end + 1 - start, folder, error);
+  return fb_graph_parse (text, -1, folder, error);
+}
+
 GPtrArray *
 fb_graph_paste (FbGraph *graph, const char *text, double dx, double dy, GError **error)
 {
-  g_autoptr (FbGraph) clip = fb_graph_parse (text, -1, graph->folder, error);
+  g_autoptr (FbGraph) clip = parse_clip (text, graph->folder, error);
   GPtrArray *pasted;
 
   if (!clip) {

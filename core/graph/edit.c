@@ -90,7 +90,7 @@ fb_graph_set_attr (FbGraph *graph, FbNode *node, const char *name, JsonNode *val
 {
   g_autofree char *label = g_strdup_printf ("Set %s", name);
 
-  set_value (graph, node, "attrs", fb_record_find_key (node->attrs, name), value, label);
+  set_value (graph, node, "attrs", fb_json_find_key (node->attrs, name), value, label);
 }
 
 void

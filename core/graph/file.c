@@ -17,7 +17,7 @@ lower_keys (JsonObject *object, const char *const *known)
     for (; *at; at++)
       all_lower &= !g_ascii_isupper (*at);
   for (; !all_lower && *known; known++) {
-    const char *key = fb_record_find_key (object, *known);
+    const char *key = fb_json_find_key (object, *known);
 
     if (key != *known) {
       g_autofree char *written = g_strdup (key);

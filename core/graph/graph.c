@@ -169,7 +169,7 @@ unlink_wires (FbGraph *graph, Node *node)
     g_ptr_array_add (graph->old_wires, node->base.wires);
   node->base.wires = NULL;
   node->base.n_wires = 0;
-  graph->needs_linking = graph->needs_inference = TRUE;
+  node->is_rewired = graph->needs_linking = graph->needs_inference = TRUE;
   graph->flags |= FB_CHANGE_WIRES | FB_CHANGE_RESULTS;
 }
 

@@ -31,8 +31,11 @@ resolve_wires (FbGraph *graph, Node *node)
   node->is_duplicate = is_duplicate;
   for (int i = 0; i < node->base.n_wires; i++) {
     FbWire *wire = &node->base.wires[i];
-    int slot;
-    FbNode *from = fb_graph_resolve (graph, wire->source, &slot);
+    int slot = wire->from_slot;
+    FbNode *from = wire->from;
+
+    if (!from || NODE (from)->is_rewired || NODE (from)->shadows)
+      from = fb_graph_resolve (graph, wire->source, &slot);
 
     /* What is said of a broken wire depends on the other nodes. */
     node->needs_check |= from != wire->from || slot != wire->from_slot || slot < 0;
@@ -90,7 +93,7 @@ enter (Node *node, GPtrArray *path)
 {
   node->depth = (int)path->len;
   node->next_wire = 0;
-  node->is_tangled = FALSE;
+  node->is_tangled = node->is_rewired = FALSE;
   node->needs_check |= node->cycle != NULL;
   g_clear_pointer (&node->cycle, g_free);
   g_ptr_array_add (path, node);

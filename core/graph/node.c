@@ -87,7 +87,7 @@ fb_wire_get_type (const FbWire *wire)
 JsonNode *
 fb_node_get_attr (const FbNode *node, const char *name)
 {
-  return fb_json_get (node->attrs, fb_record_find_key (node->attrs, name));
+  return fb_json_get (node->attrs, fb_json_find_key (node->attrs, name));
 }
 
 char *
@@ -107,7 +107,7 @@ fb_node_format_source (const FbNode *node, int slot)
 const char *
 fb_node_find_key (const FbNode *node, const char *port)
 {
-  return fb_record_find_key (fb_json_get_object (node->record, "inputs"), port);
+  return fb_json_find_key (fb_json_get_object (node->record, "inputs"), port);
 }
 
 const char *

@@ -17,6 +17,7 @@ typedef struct {
 
   /* From linking. */
   guint index;                       /* in the graph's nodes */
+  gboolean is_rewired;               /* since the last time, which a new id or op counts as too */
   gboolean is_duplicate, is_tangled; /* tangled: in or behind a cycle */
   char *cycle;                       /* "a → b → a", if one of its wires closes that */
   int depth, next_wire;              /* of the search for the order */
@@ -152,8 +153,7 @@ JsonObject *fb_record_with (JsonObject *object, const char *key, JsonNode *value
 /* The same for a key of the object under @section, which is dropped when empty. */
 JsonObject *fb_record_with_entry (JsonObject *object, const char *section, const char *key,
                                   JsonNode *value);
-/* The key of @object that is @name in any letter case, or else @name. */
-const char *fb_record_find_key (JsonObject *object, const char *name);
+
 /* The path of the node's file fill as written, or NULL. */
 const char *fb_record_get_path (JsonObject *record);
 JsonObject *fb_record_with_path (JsonObject *record, JsonNode *value);

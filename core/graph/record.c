@@ -35,33 +35,22 @@ fb_record_with_entry (JsonObject *object, const char *section, const char *key, 
 }
 
 const char *
-fb_record_find_key (JsonObject *object, const char *name)
-{
-  if (fb_json_get (object, name))
-    return name;
-  FB_JSON_EACH_MEMBER (key, value, object)
-    if (g_ascii_strcasecmp (key, name) == 0)
-      return key;
-  return name;
-}
-
-const char *
 fb_record_get_path (JsonObject *record)
 {
   JsonObject *attrs = fb_json_get_object (record, "attrs");
-  JsonObject *fill = fb_json_get_object (attrs, fb_record_find_key (attrs, "fill"));
+  JsonObject *fill = fb_json_get_object (attrs, fb_json_find_key (attrs, "fill"));
 
-  return fb_json_get_string (fill, fb_record_find_key (fill, "path"), NULL);
+  return fb_json_get_string (fill, fb_json_find_key (fill, "path"), NULL);
 }
 
 JsonObject *
 fb_record_with_path (JsonObject *record, JsonNode *value)
 {
   JsonObject *attrs = fb_json_get_object (record, "attrs");
-  const char *key = fb_record_find_key (attrs, "fill");
+  const char *key = fb_json_find_key (attrs, "fill");
   JsonObject *fill = fb_json_get_object (attrs, key);
 
-  fill = fb_record_with (fill, fb_record_find_key (fill, "path"), value);
+  fill = fb_record_with (fill, fb_json_find_key (fill, "path"), value);
   return fb_record_with_entry (record, "attrs", key, fb_json_from_object (fill));
 }
 
@@ -90,7 +79,7 @@ rename_in_value (JsonNode *value, const char *from, const char *to)
 static JsonNode *
 rename_in_fill (JsonObject *fill, const char *from, const char *to)
 {
-  const char *kind = fb_json_get_string (fill, fb_record_find_key (fill, "kind"), "");
+  const char *kind = fb_json_get_string (fill, fb_json_find_key (fill, "kind"), "");
 
   for (const FbFillForm *form = fb_fill_forms; form->name; form++)
     if (g_ascii_strcasecmp (form->name, kind) == 0)

@@ -205,7 +205,7 @@ fb_args_read (FbCall *call, const FbAttr *attrs, JsonObject *object, const char 
               const char *within, FbArg *args)
 {
   FB_JSON_EACH_MEMBER (name, json, object) {
-    if (within && g_str_equal (name, "kind"))
+    if (within && g_ascii_strcasecmp (name, "kind") == 0)
       continue;
     const Reading reading = { call, fb_attr_find (attrs, name), within };
     if (!reading.attr)

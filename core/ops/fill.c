@@ -34,7 +34,8 @@ const FbFillForm fb_fill_forms[] = {
 static gboolean
 read_form (FbCall *call, JsonObject *object, int *form)
 {
-  const char *kind = fb_json_get_string (object, "kind", NULL), *names[N_FORMS];
+  const char *kind = fb_json_get_string (object, fb_json_find_key (object, "kind"), NULL);
+  const char *names[N_FORMS];
 
   for (*form = 0; *form < N_FORMS; (*form)++) {
     names[*form] = fb_fill_forms[*form].name;

@@ -172,7 +172,8 @@ test_clipboard (void)
   FbNode *chosen[] = { fb_graph_find (graph, "a"), fb_graph_find (graph, "r") };
   g_autofree char *text = fb_graph_copy (graph, chosen, 2);
   g_autoptr (GPtrArray) here = fb_graph_paste (graph, text, 5, 5, NULL);
-  g_autoptr (GPtrArray) there = fb_graph_paste (other, text, 0, 0, NULL);
+  g_autofree char *fenced = g_strconcat ("```json\n", text, "```\n", NULL);
+ g_autoptr (GPtrArray) there = fb_graph_paste (other, fenced, 0, 0, NULL);
 
   assert_saved (graph, "{'id': 'a_2', 'op': 'neg', 'inputs': {'x': 'x'}, 'position': [15, 25]}");
   assert_saved (graph, "{'id': 'r_2', 'op': 'reshape', 'inputs': {'x': 'a_2'}");

@@ -110,7 +110,7 @@ fb_test_write (const char *name, const void *contents, gssize length)
   g_autoptr (GError) error = NULL;
 
   g_assert_no_errno (g_mkdir_with_parents (folder, 0755));
-  g_file_set_contents_full (path, contents, length, G_FILE_SET_CONTENTS_NONE, 0644, &error);
+  g_file_set_contents (path, contents, length, &error);
   g_assert_no_error (error);
   return path;
 }

@@ -1,0 +1,152 @@
+#include "files.h"
+#include "tensor/file.h"
+
+#define GRAPH                                                                                      \
+  "{'fuseboard': 1, 'dims': {'M': 2}, 'nodes': [\n"                                                \
+  "{'id': 'x', 'op': 'input', 'attrs': {'shape': ['M', 3]}},\n"                                    \
+  "{'id': 'w', 'op': 'input', 'attrs': {'shape': [%d, 4], 'layout': 'col_major'}},\n"              \
+  "{'id': 'mm', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}}]}"
+
+static void
+test_table (void)
+{
+  g_autofree char *path = fb_test_graph_file ("g.fuse.json", GRAPH, 3);
+  g_autoptr (FbTestRun) run = fb_test_cli ("check", path, "--dim", "M=2*50", NULL);
+
+  g_assert_cmpstr (run->out, ==,
+                   "tensor  op      dtype  shape     layout\n"
+                   "x       input   f32    [100, 3]  row_major\n"
+                   "w       input   f32    [3, 4]    col_major\n"
+                   "mm      matmul  f32    [100, 4]  row_major\n"
+                   "\n3 nodes, no errors.\n");
+  g_assert_cmpstr (run->err, ==, "");
+  g_assert_cmpint (run->status, ==, 0);
+}
+
+static void
+test_error_names_its_place (void)
+{
+  g_autofree char *path = fb_test_graph_file ("g.fuse.json", GRAPH, 5);
+  g_autoptr (FbTestRun) text = fb_test_cli ("check", "g.fuse.json", NULL);
+  g_autoptr (FbTestRun) json = fb_test_cli ("check", "--json", path, NULL);
+
+  fb_assert_contains (text->err, "g.fuse.json:4: error: mm: a is [2, 3] and b is [5, 4]");
+  g_assert_cmpint (text->status, ==, 1);
+  assert_refusal (json, 1, "a is [2, 3] and b is [5, 4]");
+  g_assert_nonnull (fb_json_get (fb_json_get_object (json->report, "tensors"), "w:y"));
+}
+
+static void
+test_wrong_usage (void)
+{
+  static const char *const cases[][5] = {
+    { "Name a file", "check" },
+    { "one too many", "check", "g.fuse.json", "h.fuse.json" },
+    { "Unknown option --dims", "check", "g.fuse.json", "--dims" },
+    { "Did you mean M?", "check", "g.fuse.json", "--dim", "m=4" },
+    { "takes NAME=N", "check", "g.fuse.json", "--dim", "M" },
+    { "without commas", "check", "g.fuse.json", "--dim", "M=4,096" },
+    { "--seed takes a whole number", "check", "g.fuse.json", "--seed", "1.5" },
+    { "It has x and w", "check", "g.fuse.json", "--input", "mm=x.npy" },
+    { "Did you mean check?", "chek", "g.fuse.json" },
+    { "Options follow a command", "g.fuse.json" },
+  };
+
+  g_free (fb_test_graph_file ("g.fuse.json", GRAPH, 3));
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    const char *const *c = cases[i];
+    g_autoptr (FbTestRun) run = fb_test_cli (c[1], "--json", c[2], c[3], c[4], NULL);
+
+    assert_refusal (run, 2, c[0]);
+  }
+}
+
+/* Each tensor is f64 [2, 3], filled with its place among @keys, from 1. */
+static void
+write_tensors (const char *name, const char *const *keys, guint count)
+{
+  g_autoptr (GPtrArray) tensors = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_tensor_free);
+  g_autofree char *path = fb_test_path (name);
+  FbType type = FB_TYPE (FB_F64, 2, 3);
+
+  for (guint i = 0; i < count; i++) {
+    g_ptr_array_add (tensors, fb_tensor_new (&type, NULL));
+    for (int position = 0; position < 6; position++)
+      fb_tensor_set (tensors->pdata[i], position, i + 1);
+  }
+  g_assert_true (fb_tensor_file_save (path, keys, (const FbTensor **)tensors->pdata, count, NULL));
+}
+
+static void
+test_inputs (void)
+{
+  static const struct {
+    const char *flag, *argument;
+    double value;
+  } cases[] = {
+    { "--input", "x=at 12:30.npy", 1 },
+    { "--input", "x=at 12:30.npz:layer:0", 3 },
+    { "--input", "x=~/at 12:30.npz:bias", 1 },
+    { "--inputs", "at 12:30.npz", 2 },
+  };
+
+  g_free (fb_test_graph_file ("sub/g.fuse.json",
+                              "{'id': 'x', 'op': 'input', 'attrs': {'shape': [2, 3]}}"));
+  write_tensors ("at 12:30.npy", NULL, 1);
+  write_tensors ("at 12:30.npz", (const char *[]){ "bias", "x", "layer:0" }, 3);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbTestRun) run = fb_test_cli ("run", "sub/g.fuse.json", "--json", "--device", "cpu",
+                                             cases[i].flag, cases[i].argument, NULL);
+    JsonObject *x = fb_json_get_object (fb_json_get_object (run->report, "outputs"), "x");
+
+    g_assert_cmpfloat (fb_json_get_real (x, "mean", 0), ==, cases[i].value);
+    g_assert_cmpstr (fb_json_get_string (x, "dtype", NULL), ==, "f32");
+    if (g_str_equal (cases[i].flag, "--inputs"))
+      fb_assert_contains (run->out, "no input's id: bias and layer:0.");
+  }
+}
+
+static void
+test_wrong_inputs (void)
+{
+  static const char *const cases[][3] = {
+    { "--input", "x=gone.npy:key", "there is no file gone.npy:key" },
+    { "--input", "w=t.npy", "[2, 3]" },
+    { "--inputs", "t.npz", "No key of t.npz is the id of an input" },
+    { "--inputs", "t.npy", "--input ID=t.npy" },
+  };
+
+  g_free (fb_test_graph_file ("g.fuse.json", GRAPH, 3));
+  write_tensors ("t.npy", NULL, 1);
+  write_tensors ("t.npz", (const char *[]){ "mm" }, 1);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbTestRun) run =
+      fb_test_cli ("check", "g.fuse.json", "--json", cases[i][0], cases[i][1], NULL);
+
+    assert_refusal (run, 1, cases[i][2]);
+  }
+}
+
+static void
+test_full_output (void)
+{
+  g_autofree char *path = fb_test_graph_file ("g.fuse.json", GRAPH, 3);
+  g_autofree char *program = fb_test_built ("app/fuseboard");
+  g_autoptr (FbTestRun) run = fb_test_spawn (
+    (const char *[]){ "sh", "-c", "\"$0\" check --json \"$1\" >/dev/full", program, path, NULL },
+    NULL);
+
+  fb_assert_contains (run->err, "No space left");
+  g_assert_cmpint (run->status, ==, 1);
+}
+
+void
+add_check_tests (void)
+{
+  g_test_add_func ("/check/table", test_table);
+  g_test_add_func ("/check/error-place", test_error_names_its_place);
+  g_test_add_func ("/check/wrong-usage", test_wrong_usage);
+  g_test_add_func ("/check/inputs", test_inputs);
+  g_test_add_func ("/check/wrong-inputs", test_wrong_inputs);
+  g_test_add_func ("/check/full-output", test_full_output);
+}

@@ -1,0 +1,75 @@
+/* Any text either is refused or opens; what opens saves stably, undoes exactly, plans and runs. */
+#include "cpu/cpu.h"
+#include "fuzz.h"
+#include "graph/edit.h"
+#include "graph/expand.h"
+#include "graph/file.h"
+#include "plan/plan.h"
+
+#include <string.h>
+
+#define MOST_BYTES_RUN 4096
+
+static void
+assert_saves_as (FbGraph *graph, const char *expected)
+{
+  g_autofree char *text = fb_graph_serialize (graph);
+
+  g_assert_cmpstr (text, ==, expected);
+}
+
+static gboolean
+is_quick (const FbProgram *program)
+{
+  FB_EACH (FbValue, value, program->values)
+    if (fb_type_span (&value->type) > MOST_BYTES_RUN)
+      return FALSE;
+  return TRUE;
+}
+
+static void
+run (FbGraph *graph)
+{
+  g_autoptr (FbProgram) program = fb_graph_expand (graph, NULL);
+
+  g_assert_nonnull (program);
+  fb_plan_free (fb_plan_new (program, NULL, NULL));
+  if (is_quick (program)) {
+    G_GNUC_UNUSED g_autoptr (GPtrArray) results = fb_cpu_run (program, FB_CPU_AS_TYPED, NULL, NULL);
+  }
+}
+
+static void
+apply_a_fix (FbGraph *graph, JsonObject *report)
+{
+  FB_JSON_EACH_OBJECT (diagnostic, fb_json_get_array (report, "diagnostics"))
+    FB_JSON_EACH_OBJECT (fix, fb_json_get_array (diagnostic, "fixes"))
+      if (fb_graph_apply_fix (graph, fix, NULL))
+        return;
+}
+
+int
+LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
+{
+  g_autoptr (JsonNode) json = fb_json_parse ((const char *)data, (gssize)size, NULL);
+  g_autofree char *plain = json ? fb_json_format (json, FB_JSON_LINE) : NULL;
+
+  /* It must not open this machine's files. Tensor files have a fuzzer of their own. */
+  if (!plain || strcasestr (plain, "\"path\""))
+    return 0;
+  g_autoptr (FbGraph) graph = fb_graph_parse ((const char *)data, (gssize)size, NULL, NULL);
+  if (!graph)
+    return 0;
+
+  g_autofree char *saved = fb_graph_serialize (graph);
+  g_autoptr (FbGraph) again = fb_graph_parse (saved, -1, NULL, NULL);
+  g_autoptr (JsonObject) report = fb_graph_report (graph);
+  assert_saves_as (again, saved);
+  g_assert_cmpint (fb_graph_has_errors (graph), ==, fb_graph_has_errors (again));
+
+  run (graph);
+  apply_a_fix (graph, report);
+  if (fb_graph_undo (graph))
+    assert_saves_as (graph, saved);
+  return 0;
+}
