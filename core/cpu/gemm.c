@@ -3,6 +3,8 @@
 #include <cblas.h>
 
 #define BLOCK ((gint64)2048)
+/* A smaller product is not worth a thread. */
+#define TILE_TERMS ((gint64)1 << 22)
 
 FbTensor
 fb_matrix (const FbTensor *tensor, gint64 offset)
@@ -76,6 +78,7 @@ load_panel (FbGemm *gemm, int role, FbTensor matrix, Panel *panel)
 typedef struct {
   Panel c, a, b;
   gboolean adding;
+  gint64 down, across; /* the tiles of c */
 } Product;
 
 /* Unsigned, since integers wrap. */
@@ -97,24 +100,70 @@ multiply_wholes (gint64 begin, gint64 end, gpointer data)
   }
 }
 
+/* The part of @extent that is number @part of @parts, in whole vectors. */
+static int
+cut (gint64 extent, gint64 part, gint64 parts, gint64 *start)
+{
+  gint64 size = ((extent + parts - 1) / parts + 15) / 16 * 16;
+
+  *start = MIN (part * size, extent);
+  return (int)MIN (size, extent - *start);
+}
+
+static void
+multiply_reals (gint64 begin, gint64 end, gpointer data)
+{
+  const Product *p = data;
+  const FbType *type = &p->c.tensor.type;
+  enum CBLAS_TRANSPOSE turn_a = p->a.transposed ? CblasTrans : CblasNoTrans;
+  enum CBLAS_TRANSPOSE turn_b = p->b.transposed ? CblasTrans : CblasNoTrans;
+
+  for (gint64 tile = begin, row, column; tile < end; tile++) {
+    int m = cut (type->shape[0], tile / p->across, p->down, &row);
+    int n = cut (type->shape[1], tile % p->across, p->across, &column);
+    int k = (int)p->a.tensor.type.shape[1];
+
+    if (m == 0 || n == 0)
+      continue;
+
+    const void *a = fb_cpu_narrow (p->a.tensor, 0, row, m).data;
+    const void *b = fb_cpu_narrow (p->b.tensor, 1, column, n).data;
+    void *c = fb_cpu_at (&p->c.tensor, row * p->c.lead + column);
+    if (type->dtype == FB_F32)
+      cblas_sgemm (CblasRowMajor, turn_a, turn_b, m, n, k, 1, a, p->a.lead, b, p->b.lead,
+                   (float)p->adding, c, p->c.lead);
+    else
+      cblas_dgemm (CblasRowMajor, turn_a, turn_b, m, n, k, 1, a, p->a.lead, b, p->b.lead, p->adding,
+                   c, p->c.lead);
+  }
+}
+
 static void
 multiply (FbStep *step, Product *p)
 {
-  const gint64 *mk = p->a.tensor.type.shape;
-  int m = (int)mk[0], k = (int)mk[1], n = (int)p->b.tensor.type.shape[1];
-  enum CBLAS_TRANSPOSE turn_a = p->a.transposed ? CblasTrans : CblasNoTrans;
-  enum CBLAS_TRANSPOSE turn_b = p->b.transposed ? CblasTrans : CblasNoTrans;
-  const void *a = p->a.tensor.data, *b = p->b.tensor.data;
-  void *c = p->c.tensor.data;
+  gint64 m = p->c.tensor.type.shape[0], n = p->c.tensor.type.shape[1],
+         k = p->a.tensor.type.shape[1];
 
-  if (step->compute == FB_F32)
-    cblas_sgemm (CblasRowMajor, turn_a, turn_b, m, n, k, 1, a, p->a.lead, b, p->b.lead,
-                 (float)p->adding, c, p->c.lead);
-  else if (step->compute == FB_F64)
-    cblas_dgemm (CblasRowMajor, turn_a, turn_b, m, n, k, 1, a, p->a.lead, b, p->b.lead, p->adding,
-                 c, p->c.lead);
-  else
-    fb_step_parallel (step, m, (gint64)n * k, multiply_wholes, p);
+  if (step->compute == FB_I64) {
+    fb_step_parallel (step, m, n * k, multiply_wholes, p);
+    return;
+  }
+
+  /* A tile for each thread, as square as may be. */
+  p->down = p->across = 1;
+  for (gint64 left = MIN (fb_step_count_threads (step), m * n * k / TILE_TERMS), factor = 2;
+       left > 1;)
+    if (left % factor == 0) {
+      *(m / p->down > n / p->across ? &p->down : &p->across) *= factor;
+      left /= factor;
+    } else {
+      factor++;
+    }
+  /* OpenBLAS's own threads wait for each other by spinning, which on a busy machine makes a
+   * product tens of times slower. */
+  if (openblas_get_num_threads () > 1)
+    openblas_set_num_threads (1);
+  fb_step_parallel (step, p->down * p->across, TILE_TERMS, multiply_reals, p);
 }
 
 static FbTensor

@@ -114,8 +114,8 @@ fb_cpu_routing (FbStep *step)
   gint64 tokens = step->in[0]->type.shape[0], experts = step->in[0]->type.shape[1];
   gint64 top_k = step->prim->params.grouped.top_k, rows = tokens * top_k;
 
-  if (!fb_step_claim (step,
-                      4 * rows + experts * (8 + (gint64)sizeof (Score) * g_get_num_processors ())))
+  if (!fb_step_claim (
+        step, 4 * rows + experts * (8 + (gint64)sizeof (Score) * fb_step_count_threads (step))))
     return;
 
   g_autofree gint32 *chosen = g_new0 (gint32, rows);

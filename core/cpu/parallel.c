@@ -5,6 +5,11 @@
 /* Elements in a share of work: some tens of µs, which is what waking a thread costs. */
 #define SHARE ((gint64)1 << 16)
 
+/* OpenBLAS has buffers for this many callers at once. */
+#define MAX_THREADS 64
+
+/* Counted by reference: on a busy machine a helper may start only after the work is done, and is
+ * then not waited for. */
 typedef struct {
   const FbStep *step;
   FbRangeFunc func;
@@ -13,8 +18,18 @@ typedef struct {
   _Atomic gint64 next;
   GMutex lock;
   GCond idle;
-  gint64 helpers;
+  int helpers; /* at work */
+  gboolean done;
 } Job;
+
+static void
+job_clear (gpointer data)
+{
+  Job *job = data;
+
+  g_cond_clear (&job->idle);
+  g_mutex_clear (&job->lock);
+}
 
 static void
 work (Job *job)
@@ -33,42 +48,56 @@ help (gpointer data, gpointer unused)
 {
   Job *job = data;
 
-  work (job);
   g_mutex_lock (&job->lock);
-  job->helpers--;
-  g_cond_signal (&job->idle);
+  if (!job->done) {
+    job->helpers++;
+    g_mutex_unlock (&job->lock);
+    work (job);
+    g_mutex_lock (&job->lock);
+    job->helpers--;
+    g_cond_signal (&job->idle);
+  }
   g_mutex_unlock (&job->lock);
+  g_atomic_rc_box_release_full (job, job_clear);
 }
 
 GThreadPool *
 fb_cpu_threads_new (void)
 {
-  return g_thread_pool_new (help, NULL, (int)g_get_num_processors () - 1, FALSE, NULL);
+  return g_thread_pool_new (help, NULL, (int)MIN (g_get_num_processors (), MAX_THREADS) - 1, FALSE,
+                            NULL);
+}
+
+int
+fb_step_count_threads (const FbStep *step)
+{
+  return g_thread_pool_get_max_threads (step->threads) + 1;
 }
 
 void
 fb_step_parallel (FbStep *step, gint64 count, gint64 cost, FbRangeFunc func, gpointer data)
 {
-  Job job = { step, func, data, count, MAX (SHARE / MAX (cost, 1), 1) };
-  gint64 shares = (count + job.share - 1) / job.share;
-  gint64 helpers = MIN (shares / 4, g_thread_pool_get_max_threads (step->threads));
+  Job alone = { step, func, data, count, MAX (SHARE / MAX (cost, 1), 1) };
+  double worthwhile = MIN ((double)count * (double)cost / (4 * SHARE), (double)count - 1);
+  int helpers = worthwhile < 1 ? 0 : (int)MIN (worthwhile, fb_step_count_threads (step) - 1);
 
   if (helpers == 0) {
-    work (&job);
+    work (&alone);
     return;
   }
-  g_mutex_init (&job.lock);
-  g_cond_init (&job.idle);
-  job.helpers = helpers;
-  for (gint64 i = 0; i < helpers; i++)
-    g_thread_pool_push (step->threads, &job, NULL);
-  work (&job);
-  g_mutex_lock (&job.lock);
-  while (job.helpers > 0)
-    g_cond_wait (&job.idle, &job.lock);
-  g_mutex_unlock (&job.lock);
-  g_cond_clear (&job.idle);
-  g_mutex_clear (&job.lock);
+
+  Job *job = g_atomic_rc_box_dup (sizeof alone, &alone);
+  g_mutex_init (&job->lock);
+  g_cond_init (&job->idle);
+  for (int i = 0; i < helpers; i++)
+    g_thread_pool_push (step->threads, g_atomic_rc_box_acquire (job), NULL);
+  work (job);
+  g_mutex_lock (&job->lock);
+  job->done = TRUE;
+  while (job->helpers > 0)
+    g_cond_wait (&job->idle, &job->lock);
+  g_mutex_unlock (&job->lock);
+  g_atomic_rc_box_release_full (job, job_clear);
 }
 
 typedef struct {

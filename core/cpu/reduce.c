@@ -1,49 +1,77 @@
 /* Reductions and norms. Sums of floats are kept in f64, so that long rows lose nothing. */
 #include "cpu/rows.h"
 
+#define LANES 32
+
+/* What joins a term to the total, by FbReduceMode. */
+static const FbFunction steps[] = {
+  FB_FN_ADD, FB_FN_MUL, FB_FN_MIN, FB_FN_MAX, FB_FN_MAX, FB_FN_ADD, FB_FN_ADD, FB_FN_ADD_SQUARE,
+};
+
+static double
+neutral_real (FbReduceMode mode)
+{
+  if (mode == FB_REDUCE_MIN || mode == FB_REDUCE_MAX)
+    return mode == FB_REDUCE_MIN ? INFINITY : -INFINITY;
+  return mode == FB_REDUCE_PROD;
+}
+
+static inline double
+fold_real (FbReduceMode mode, double total, double x)
+{
+  return fb_apply_f64 (steps[mode], total,
+                       mode == FB_REDUCE_AMAX || mode == FB_REDUCE_NORM1 ? fabs (x) : x, 0, 0, 0);
+}
+
+/* Folds each of @x into a total of its own. */
+static inline void
+fold_columns (FbReduceMode mode, double *restrict totals, const double *x, gint64 count)
+{
+#define FOLD(MODE)                                                                                 \
+  case MODE:                                                                                       \
+    for (gint64 i = 0; i < count; i++)                                                             \
+      totals[i] = fold_real (MODE, totals[i], x[i]);                                               \
+    break
+
+  switch (mode) {
+    FOLD (FB_REDUCE_SUM);
+    FOLD (FB_REDUCE_PROD);
+    FOLD (FB_REDUCE_MIN);
+    FOLD (FB_REDUCE_MAX);
+    FOLD (FB_REDUCE_AMAX);
+    FOLD (FB_REDUCE_MEAN);
+    FOLD (FB_REDUCE_NORM1);
+    FOLD (FB_REDUCE_NORM2);
+  }
+}
+
+/* Folds all of @x into one total, by way of several, so that the processor can work side by side.
+ */
 FB_VECTORISED static double
 fold_reals (FbReduceMode mode, double total, const double *x, gint64 count)
 {
-  switch (mode) {
-  case FB_REDUCE_SUM:
-  case FB_REDUCE_MEAN:
-#pragma omp simd reduction(+ : total)
-    for (gint64 i = 0; i < count; i++)
-      total += x[i];
-    break;
-  case FB_REDUCE_NORM1:
-#pragma omp simd reduction(+ : total)
-    for (gint64 i = 0; i < count; i++)
-      total += fabs (x[i]);
-    break;
-  case FB_REDUCE_NORM2:
-#pragma omp simd reduction(+ : total)
-    for (gint64 i = 0; i < count; i++)
-      total += x[i] * x[i];
-    break;
-  case FB_REDUCE_PROD:
-    for (gint64 i = 0; i < count; i++)
-      total *= x[i];
-    break;
-  default:
-    for (gint64 i = 0; i < count; i++)
-      total = fb_apply_f64 (mode == FB_REDUCE_MIN ? FB_FN_MIN : FB_FN_MAX, total,
-                            mode == FB_REDUCE_AMAX ? fabs (x[i]) : x[i], 0, 0, 0);
+  double lanes[LANES];
+  gint64 done = 0;
+
+  if (count >= 2 * LANES) {
+    for (int i = 0; i < LANES; i++)
+      lanes[i] = neutral_real (mode);
+    for (; done + LANES <= count; done += LANES)
+      fold_columns (mode, lanes, x + done, LANES);
+    for (int i = 0; i < LANES; i++)
+      total = fold_real (mode == FB_REDUCE_NORM2 ? FB_REDUCE_SUM : mode, total, lanes[i]);
   }
+  for (; done < count; done++)
+    total = fold_real (mode, total, x[done]);
   return total;
 }
 
 static gint64
-fold_wholes (FbReduceMode mode, gint64 total, const gint64 *x, gint64 count)
+fold_whole (FbReduceMode mode, gint64 total, gint64 x)
 {
-  static const FbFunction steps[] = { FB_FN_ADD, FB_FN_MUL, FB_FN_MIN, FB_FN_MAX, FB_FN_MAX };
-
-  for (gint64 i = 0; i < count; i++) {
-    gint64 value = mode == FB_REDUCE_AMAX ? fb_apply_i64 (FB_FN_ABS, x[i], 0, 0, 0, 0) : x[i];
-
-    total = fb_apply_i64 (steps[mode], total, value, 0, 0, 0);
-  }
-  return total;
+  return fb_apply_i64 (steps[mode], total,
+                       mode == FB_REDUCE_AMAX ? fb_apply_i64 (FB_FN_ABS, x, 0, 0, 0, 0) : x, 0, 0,
+                       0);
 }
 
 typedef struct {
@@ -51,34 +79,75 @@ typedef struct {
   FbRows x, y, scale, bias;
 } Work;
 
+static FbDtype
+start_totals (const Work *w, FbRun *totals, gint64 count)
+{
+  FbReduceMode mode = w->step->prim->params.row.mode;
+  FbDtype wide = w->step->compute == FB_I64 ? FB_I64 : FB_F64;
+  double neutral = neutral_real (mode);
+
+  fb_cpu_load (totals, wide, &(FbTensor){ { FB_F64 }, (guint8 *)&neutral }, 0, 0, count);
+  return wide;
+}
+
+static void
+finish_totals (const Work *w, FbRun *totals, gint64 count)
+{
+  FbReduceMode mode = w->step->prim->params.row.mode;
+
+  for (gint64 i = 0; mode == FB_REDUCE_MEAN && i < count; i++)
+    totals->f64[i] /= (double)w->x.length;
+  for (gint64 i = 0; mode == FB_REDUCE_NORM2 && i < count; i++)
+    totals->f64[i] = sqrt (totals->f64[i]);
+}
+
 static void
 reduce_rows (gint64 begin, gint64 end, gpointer data)
 {
   const Work *w = data;
   FbReduceMode mode = w->step->prim->params.row.mode;
-  FbDtype wide = w->step->compute == FB_I64 ? FB_I64 : FB_F64;
-  FbRun run;
+  FbRun run, total;
 
   for (gint64 row = begin; row < end; row++) {
-    gint64 start = fb_rows_start (&w->x, row), whole = mode == FB_REDUCE_PROD;
-    double real = (double)whole;
+    gint64 start = fb_rows_start (&w->x, row);
+    FbDtype wide = start_totals (w, &total, 1);
 
-    if (mode == FB_REDUCE_MIN)
-      real = INFINITY, whole = G_MAXINT64;
-    else if (mode == FB_REDUCE_MAX)
-      real = -INFINITY, whole = G_MININT64;
     for (FbWalk walk = w->x.along; fb_walk_next (&walk) && !fb_step_stopped (w->step);) {
       fb_cpu_load (&run, wide, w->x.tensor, start + walk.offset[1], walk.stride[1], walk.count);
-      if (wide == FB_I64)
-        whole = fold_wholes (mode, whole, run.i64, walk.count);
-      else
-        real = fold_reals (mode, real, run.f64, walk.count);
+      for (gint64 i = 0; wide == FB_I64 && i < walk.count; i++)
+        total.i64[0] = fold_whole (mode, total.i64[0], run.i64[i]);
+      if (wide == FB_F64)
+        total.f64[0] = fold_reals (mode, total.f64[0], run.f64, walk.count);
     }
-    if (mode == FB_REDUCE_MEAN)
-      real /= (double)w->x.length;
-    else if (mode == FB_REDUCE_NORM2)
-      real = sqrt (real);
-    fb_rows_store (&w->y, row, wide == FB_I64 ? (void *)&whole : &real, wide);
+    finish_totals (w, &total, 1);
+    fb_rows_store (&w->y, row, &total, wide);
+  }
+}
+
+/* Neighbouring rows at once, for when they lie closer together than a row's own elements. */
+FB_VECTORISED static void
+reduce_columns (const FbType *tiles, const gint64 *offsets, gpointer data)
+{
+  const Work *w = data;
+  FbReduceMode mode = w->step->prim->params.row.mode;
+  FbRun run, totals;
+
+  for (FbWalk rows = fb_walk (tiles, 2); fb_walk_next (&rows);) {
+    FbDtype wide = start_totals (w, &totals, rows.count);
+
+    for (FbWalk walk = w->x.along; fb_walk_next (&walk) && !fb_step_stopped (w->step);)
+      for (gint64 term = 0; term < walk.count; term++) {
+        fb_cpu_load (&run, wide, w->x.tensor,
+                     offsets[0] + rows.offset[0] + walk.offset[1] + term * walk.stride[1],
+                     rows.stride[0], rows.count);
+        for (gint64 i = 0; wide == FB_I64 && i < rows.count; i++)
+          totals.i64[i] = fold_whole (mode, totals.i64[i], run.i64[i]);
+        if (wide == FB_F64)
+          fold_columns (mode, totals.f64, run.f64, rows.count);
+      }
+    finish_totals (w, &totals, rows.count);
+    fb_cpu_store (w->y.tensor, offsets[1] + rows.offset[1], rows.stride[1], rows.count, &totals,
+                  wide);
   }
 }
 
@@ -89,7 +158,10 @@ fb_cpu_reduce (FbStep *step)
   Work w = { step, fb_rows (step->in[0], &step->in[0]->type, axes),
              fb_rows (step->out[0], &step->out[0]->type, axes) };
 
-  fb_step_parallel (step, w.x.count, w.x.length, reduce_rows, &w);
+  if (w.x.count >= 8 && fb_walk (&w.x.across, 1).stride[0] < w.x.along.stride[1])
+    fb_step_tiles (step, (FbType[]){ w.x.across, step->out[0]->type }, 2, reduce_columns, &w);
+  else
+    fb_step_parallel (step, w.x.count, w.x.length, reduce_rows, &w);
 }
 
 FB_VECTORISED static void

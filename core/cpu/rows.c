@@ -49,5 +49,5 @@ fb_rows_store (const FbRows *rows, gint64 row, const void *from, FbDtype compute
 gboolean
 fb_rows_claim (FbStep *step, const FbRows *rows, gint64 bytes)
 {
-  return fb_step_claim (step, bytes * MIN (rows->count, g_get_num_processors ()));
+  return fb_step_claim (step, bytes * MIN (rows->count, fb_step_count_threads (step)));
 }

@@ -149,7 +149,7 @@ fb_cpu_execute (const FbCpuRun *run, GError **error)
         g_clear_pointer (&tensors[value->id], fb_tensor_free);
     }
   }
-  g_thread_pool_free (threads, FALSE, TRUE);
+  g_thread_pool_free (threads, FALSE, FALSE);
 
   if (ok) {
     results = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_tensor_free);

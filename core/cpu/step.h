@@ -58,6 +58,7 @@ FbTensor *fb_step_draft (FbStep *step, int slot, FbDtype dtype, FbLayout layout)
 /* Threads. */
 
 GThreadPool *fb_cpu_threads_new (void);
+int fb_step_count_threads (const FbStep *step);
 typedef void (*FbRangeFunc) (gint64 begin, gint64 end, gpointer data);
 /* Covers the items from 0 to @count, each of which touches about @cost elements. */
 void fb_step_parallel (FbStep *step, gint64 count, gint64 cost, FbRangeFunc func, gpointer data);
