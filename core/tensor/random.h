@@ -80,9 +80,12 @@ fb_random_put (FbRandom random, double value, void *base, long long index, FbDty
     fb_store_f32 (base, index, dtype, (float)value);
     return;
   }
-  /* Truncation would make zero twice as likely as its neighbours. */
-  if (dtype != FB_F64 && !random.normal && value < (double)fb_f64_to_integer (value, FB_I64))
-    value -= 1;
+  /* Rounds down, since truncation would make zero twice as likely as its neighbours. */
+  if (dtype != FB_F64 && !random.normal) {
+    double whole = (double)fb_f64_to_integer (value, FB_I64);
+
+    value = value < whole ? whole - 1 : whole;
+  }
   fb_store_f64 (base, index, dtype, value);
 }
 
