@@ -18,7 +18,7 @@ answer_devices (const FbQuery *query, JsonObject *head, GBytes **payload, GError
 static gboolean
 answer_profile (const FbQuery *query, JsonObject *head, GBytes **payload, GError **error)
 {
-  char *profile = fb_device_read_profile (fb_runner_get_device_name (query->runner), error);
+  char *profile = fb_device_read_profile (fb_scheduler_get_device_name (query->scheduler), error);
 
   fb_json_set (head, "profile", fb_json_take_string (profile));
   return profile != NULL;

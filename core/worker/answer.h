@@ -4,7 +4,7 @@
 #include "worker/held.h"
 
 typedef struct {
-  FbRunner *runner;
+  FbScheduler *scheduler;
   FbMessage *message;       /* an "ask" */
   FbHeld *found, *expected; /* or NULL */
   GCancellable *cancellable;

@@ -8,7 +8,7 @@
 #include "worker/store.h"
 
 struct _FbHeld {
-  FbRunner *runner;
+  FbScheduler *scheduler;
   FbMessage *recipe;
   const char *kind, *wire;
   FbWork *work;
@@ -21,12 +21,13 @@ struct _FbHeld {
 };
 
 FbHeld *
-fb_held_new (FbRunner *runner, FbMessage *message, FbWork *work, FbHeld *found, FbHeld *expected)
+fb_held_new (FbScheduler *scheduler, FbMessage *message, FbWork *work, FbHeld *found,
+             FbHeld *expected)
 {
   FbHeld *held = g_atomic_rc_box_new0 (FbHeld);
 
   *held = (FbHeld){
-    .runner = runner,
+    .scheduler = scheduler,
     .recipe = message,
     .kind = fb_json_get_string (message->head, "kind", ""),
     .wire = fb_json_get_string (message->head, "wire", ""),
@@ -37,8 +38,8 @@ fb_held_new (FbRunner *runner, FbMessage *message, FbWork *work, FbHeld *found, 
   g_mutex_init (&held->making);
   g_mutex_init (&held->lock);
   if (work && g_str_equal (held->kind, "wire")
-      && (held->tensor = fb_runner_peek (runner, work, held->wire)))
-    held->owner = fb_runner_get_backend (runner);
+      && (held->tensor = fb_scheduler_peek (scheduler, work, held->wire)))
+    held->owner = fb_scheduler_get_backend (scheduler);
   return held;
 }
 
@@ -102,7 +103,7 @@ fb_held_get_lane (FbHeld *held)
 const char *
 fb_held_get_wire (FbHeld *held, GCancellable *cancellable, FbAsker *asker)
 {
-  *asker = (FbAsker){ held->runner, held->work, is_idle (held), cancellable };
+  *asker = (FbAsker){ held->scheduler, held->work, is_idle (held), cancellable };
   return held->work && *held->wire ? held->wire : NULL;
 }
 
@@ -169,10 +170,10 @@ make (FbHeld *held, GCancellable *cancellable, gboolean *on_device, GError **err
   *on_device = TRUE;
   fb_held_get_wire (held, cancellable, &asker);
   if (g_str_equal (held->kind, "candidate"))
-    return fb_runner_reproduce (&asker, fb_json_get_string (recipe, "group", ""),
-                                fb_json_get_string (recipe, "candidate", ""),
-                                fb_json_get_bool (recipe, "reference", FALSE), error);
-  return fb_runner_get_wire (&asker, held->wire, error);
+    return fb_scheduler_reproduce (&asker, fb_json_get_string (recipe, "group", ""),
+                                   fb_json_get_string (recipe, "candidate", ""),
+                                   fb_json_get_bool (recipe, "reference", FALSE), error);
+  return fb_scheduler_get_wire (&asker, held->wire, error);
 }
 
 FbTensor *
@@ -183,7 +184,7 @@ fb_held_get (FbHeld *held, GCancellable *cancellable, FbBackend **owner, GError 
   gboolean on_device = FALSE;
 
   if (!tensor && (tensor = make (held, cancellable, &on_device, error))) {
-    *owner = on_device ? fb_runner_get_backend (held->runner) : NULL;
+    *owner = on_device ? fb_scheduler_get_backend (held->scheduler) : NULL;
     keep (held, fb_tensor_share (tensor), *owner);
   }
   return tensor;

@@ -2,12 +2,12 @@
  * may use one. */
 #pragma once
 
-#include "worker/runner.h"
+#include "worker/scheduler.h"
 
 typedef struct _FbHeld FbHeld;
 
 /* Takes @message, a "hold". The others are what it refers to, or NULL. */
-FbHeld *fb_held_new (FbRunner *runner, FbMessage *message, FbWork *work, FbHeld *found,
+FbHeld *fb_held_new (FbScheduler *scheduler, FbMessage *message, FbWork *work, FbHeld *found,
                      FbHeld *expected);
 FbHeld *fb_held_ref (FbHeld *held);
 void fb_held_unref (FbHeld *held);

@@ -36,7 +36,7 @@ worker_dep = declare_dependency(
     'execute.c',
     'held.c',
     'insights.c',
-    'runner.c',
+    'scheduler.c',
     'server.c',
     'store.c',
     'trace.c',

@@ -18,7 +18,7 @@ struct _FbServer {
   FbSender sender;
   FbOpenDevice open;
   FbWatchdog *watchdog;
-  FbRunner *runner;
+  FbScheduler *scheduler;
   GThreadPool *lanes[FB_N_LANES];
   GError *store_error; /* of a chunk, for the next offer's answer */
 
@@ -88,8 +88,8 @@ serve_query (gpointer item, gpointer data)
 static void
 on_open (FbServer *server, FbMessage *message)
 {
-  FbRunnerSetup setup = { &server->sender, server->watchdog, server->open, make_room, server };
-  server->runner = fb_runner_new (&setup, message);
+  FbSchedulerSetup setup = { &server->sender, server->watchdog, server->open, make_room, server };
+  server->scheduler = fb_scheduler_new (&setup, message);
 }
 
 static void
@@ -102,7 +102,7 @@ static void
 on_hold (FbServer *server, FbMessage *message)
 {
   FbHeld *held = fb_held_new (
-    server->runner, message, g_hash_table_lookup (server->works, id_at (message, "job")),
+    server->scheduler, message, g_hash_table_lookup (server->works, id_at (message, "job")),
     find_held (server, message, "found"), find_held (server, message, "expected"));
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&server->lock);
 
@@ -116,7 +116,7 @@ on_ask (FbServer *server, FbMessage *message)
          *expected = find_held (server, message, "expected");
   FbQuery *query = g_new (FbQuery, 1);
 
-  *query = (FbQuery){ server->runner, message, found ? fb_held_ref (found) : NULL,
+  *query = (FbQuery){ server->scheduler, message, found ? fb_held_ref (found) : NULL,
                       expected ? fb_held_ref (expected) : NULL, g_cancellable_new () };
   g_mutex_lock (&server->lock);
   g_hash_table_insert (server->queries, id_at (message, "id"), g_object_ref (query->cancellable));
@@ -129,13 +129,14 @@ on_ask (FbServer *server, FbMessage *message)
 static void
 on_run (FbServer *server, FbMessage *message)
 {
-  fb_runner_start (server->runner, g_hash_table_lookup (server->works, id_at (message, "job")));
+  fb_scheduler_start (server->scheduler,
+                      g_hash_table_lookup (server->works, id_at (message, "job")));
 }
 
 static void
 on_cancel (FbServer *server, FbMessage *message)
 {
-  fb_runner_start (server->runner, NULL);
+  fb_scheduler_start (server->scheduler, NULL);
 }
 
 static void
@@ -157,7 +158,7 @@ on_skip (FbServer *server, FbMessage *message)
   g_mutex_lock (&server->lock);
   g_cancellable_cancel (g_hash_table_lookup (server->queries, id_at (message, "id")));
   g_mutex_unlock (&server->lock);
-  fb_runner_wake (server->runner);
+  fb_scheduler_wake (server->scheduler);
 }
 
 static void
@@ -197,7 +198,7 @@ dispatch (FbServer *server, FbMessage *taken, GError **error)
   };
   g_autoptr (FbMessage) message = taken;
 
-  if (g_str_equal (message->type, "open") != !server->runner)
+  if (g_str_equal (message->type, "open") != !server->scheduler)
     return fb_fail (error, FB_ERROR_INVALID, "a message out of its turn");
   for (guint i = 0; i < G_N_ELEMENTS (handlers); i++)
     if (g_str_equal (message->type, handlers[i].type)) {
@@ -257,15 +258,15 @@ fb_server_free (FbServer *server)
   g_mutex_lock (&server->lock);
   g_hash_table_foreach (server->queries, cancel_query, NULL);
   g_mutex_unlock (&server->lock);
-  if (server->runner)
-    fb_runner_stop (server->runner);
+  if (server->scheduler)
+    fb_scheduler_stop (server->scheduler);
   for (int lane = 0; lane < FB_N_LANES; lane++)
     g_thread_pool_free (server->lanes[lane], FALSE, TRUE);
 
   g_hash_table_unref (server->queries);
   g_hash_table_unref (server->helds);
   g_hash_table_unref (server->works);
-  g_clear_pointer (&server->runner, fb_runner_free);
+  g_clear_pointer (&server->scheduler, fb_scheduler_free);
   fb_watchdog_free (server->watchdog);
   g_clear_error (&server->store_error);
   g_object_unref (server->sender.out);

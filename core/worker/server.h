@@ -1,7 +1,7 @@
 /* The worker's side of the protocol. */
 #pragma once
 
-#include "worker/runner.h"
+#include "worker/scheduler.h"
 
 typedef struct _FbServer FbServer;
 

@@ -69,9 +69,9 @@ look_from (Trace *trace, const char *wire, GError **error)
 
   g_autoptr (FbProgram) program = fb_work_expand (work, (const char *const *)batch, error);
   g_autoptr (GPtrArray) tensors =
-    program ? fb_runner_evaluate (trace->asker, program, error) : NULL;
+    program ? fb_scheduler_evaluate (trace->asker, program, error) : NULL;
   for (guint i = 0; tensors && i < tensors->len; i++) {
-    FbBackend *backend = fb_runner_get_backend (trace->asker->runner);
+    FbBackend *backend = fb_scheduler_get_backend (trace->asker->scheduler);
     FbStats stats;
     if (!backend->summarise (backend, tensors->pdata[i], &stats, NULL, error))
       return FALSE;
