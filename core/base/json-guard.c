@@ -6,15 +6,22 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define FEW_KEYS 16
+#define SHORT_TEXT ((gsize)1 << 20)
+#define LONG_TEXT ((gsize)8 << 20)
+/* What json-glib takes, and what a graph adds to it. */
+#define BYTES_PER_VALUE ((gsize)120)
+#define BYTES_PER_KEY ((gsize)220)
+#define BYTES_PER_OBJECT ((gsize)400)
 
 typedef struct {
   const char *at, *end;
-  guint line, n_values;
+  guint line, n_values, n_keys, n_objects;
   const FbJsonListing *listing;
   GString *token; /* the last key, unescaped, or the last number */
-  GString *keys;  /* the first few of each open object, each ending in NUL */
+  GString *keys;  /* the first few of each open object, each ending in NUL; or NULL */
   GError **error;
 } Guard;
 
@@ -271,10 +278,11 @@ static gboolean
 scan_object (Guard *guard, int depth)
 {
   gboolean more = skip_space (guard) != '}';
-  gsize start = guard->keys->len;
+  gsize start = guard->keys ? guard->keys->len : 0;
   g_autoptr (GHashTable) many = NULL;
 
   guard->at += !more;
+  guard->n_objects++;
   while (more) {
     gboolean listed;
 
@@ -282,7 +290,8 @@ scan_object (Guard *guard, int depth)
       return refuse_unexpected (guard, "a key in double quotes");
     if (!scan_string (guard, g_string_truncate (guard->token, 0)))
       return FALSE;
-    if (!add_key (guard, start, &many)) {
+    guard->n_keys++;
+    if (guard->keys && !add_key (guard, start, &many)) {
       g_autofree char *key = fb_format_excerpt (guard->token->str);
 
       return refuse (guard, "the key \"%s\" stands twice in one object. Remove one.", key);
@@ -296,7 +305,8 @@ scan_object (Guard *guard, int depth)
         || !scan_separator (guard, '}', &more))
       return FALSE;
   }
-  g_string_truncate (guard->keys, start);
+  if (guard->keys)
+    g_string_truncate (guard->keys, start);
   return TRUE;
 }
 
@@ -347,11 +357,36 @@ scan_text (Guard *guard)
   return guard->at == guard->end || refuse_unexpected (guard, "the end of the text");
 }
 
+/* GLib ends the process when memory runs out, so ask for it beforehand, where that can fail. */
+static gboolean
+check_memory (const Guard *guard, gsize length)
+{
+  gsize needed = length + guard->n_values * BYTES_PER_VALUE + guard->n_keys * BYTES_PER_KEY
+                 + guard->n_objects * BYTES_PER_OBJECT;
+  void *trial = mmap (NULL, needed, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  if (trial != MAP_FAILED)
+    return munmap (trial, needed) == 0;
+  g_autofree char *amount = fb_format_bytes ((double)needed);
+  return fb_fail (guard->error, FB_ERROR_NO_MEMORY,
+                  "reading it takes about %s of memory, which is more than can be had.", amount);
+}
+
 gboolean
 fb_json_guard (const char *text, gsize length, const FbJsonListing *listing, GError **error)
 {
   g_autoptr (GString) token = g_string_new (NULL), keys = g_string_new (NULL);
-  Guard guard = { text, text + length, .line = 1, .listing = listing, token, keys, error };
+  Guard guard = { text, text + length, .line = 1, .token = token, .error = error };
 
-  return scan_text (&guard);
+  /* A long text is first only counted, since comparing millions of keys would delay its refusal. */
+  if (length > LONG_TEXT) {
+    Guard count = guard;
+
+    count.listing = listing ? &(FbJsonListing){ listing->key, listing->max_entries } : NULL;
+    if (!scan_text (&count))
+      return FALSE;
+  }
+  guard.listing = listing;
+  guard.keys = keys;
+  return scan_text (&guard) && (length < SHORT_TEXT || check_memory (&guard, length));
 }

@@ -9,7 +9,7 @@
 #define FB_JSON_MAX_DEPTH 64
 
 /* Reading. Strict JSON within the limits, in UTF-8, perhaps after a byte-order mark. A @length of
- * -1 means up to the NUL. An error is FB_ERROR_INVALID and starts "line 3: " where it has a place.
+ * -1 means up to the NUL. An error starts "line 3: " where it has a place.
  */
 
 JsonNode *fb_json_parse (const char *text, gssize length, GError **error);

@@ -8,26 +8,47 @@
 #define LONGEST_EXCERPT 80
 #define LONGEST_LIST 16
 
-/* Edits that turn @a into @b, where swapping two neighbours is one. */
 static int
-distance (const char *a, const char *b)
+fold (const char *text, char *folded)
 {
-  int n = (int)strnlen (a, LONGEST_COMPARED), m = (int)strnlen (b, LONGEST_COMPARED);
+  int length = 0;
+
+  for (; length < LONGEST_COMPARED && text[length]; length++)
+    folded[length] = (char)(text[length] | (g_ascii_isupper (text[length]) ? ' ' : 0));
+  return length;
+}
+
+/* Edits that turn one into the other, where swapping two neighbours is one. Once it is sure to
+ * reach
+ * @enough, it returns that. */
+static int
+distance (const char *first, const char *second, int enough)
+{
+  char a[LONGEST_COMPARED], b[LONGEST_COMPARED];
   int cost[LONGEST_COMPARED + 1][LONGEST_COMPARED + 1];
+
+  for (int i = 0; i < LONGEST_EXCERPT && *first && *first == *second; i++, first++)
+    second++;
+  int n = fold (first, a), m = fold (second, b);
+  if (ABS (n - m) >= enough)
+    return enough;
 
   for (int j = 0; j <= m; j++)
     cost[0][j] = j;
   for (int i = 1; i <= n; i++) {
-    cost[i][0] = i;
+    int least = cost[i][0] = i;
+
     for (int j = 1; j <= m; j++) {
-      char x = g_ascii_tolower (a[i - 1]), y = g_ascii_tolower (b[j - 1]);
       int best = MIN (cost[i - 1][j], cost[i][j - 1]) + 1;
 
-      best = MIN (best, cost[i - 1][j - 1] + (x != y));
-      if (i > 1 && j > 1 && x == g_ascii_tolower (b[j - 2]) && y == g_ascii_tolower (a[i - 2]))
+      best = MIN (best, cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
         best = MIN (best, cost[i - 2][j - 2] + 1);
       cost[i][j] = best;
+      least = MIN (least, best);
     }
+    if (least >= enough)
+      return enough;
   }
   return cost[n][m];
 }
@@ -45,10 +66,11 @@ const char *
 fb_nearest_name (const char *name, const char *const *names, int count)
 {
   const char *nearest = NULL;
-  int least = G_MAXINT;
+  int least = 1000;
 
   for (int i = 0; count < 0 ? names[i] != NULL : i < count; i++) {
-    int score = distance (name, names[i]) * (shares_stem (name, names[i]) ? 2 : 5);
+    int weight = shares_stem (name, names[i]) ? 2 : 5;
+    int score = weight * distance (name, names[i], (least + weight - 1) / weight);
 
     if (score < least) {
       least = score;
@@ -64,7 +86,7 @@ fb_similar_name (const char *name, const char *const *names, int count)
   const char *nearest = fb_nearest_name (name, names, count);
   int allowed = ((int)strnlen (name, LONGEST_COMPARED) + 2) / 3;
 
-  if (nearest && (shares_stem (name, nearest) || distance (name, nearest) <= allowed))
+  if (nearest && (shares_stem (name, nearest) || distance (name, nearest, allowed + 1) <= allowed))
     return nearest;
   return NULL;
 }

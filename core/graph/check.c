@@ -6,7 +6,7 @@
 /* Searching all ids for each broken wire would take quadratic time. */
 #define NEIGHBOURS 64
 #define MOST_NODES_SEARCHED 10000
-#define MOST_KEY_WARNINGS 8
+#define MOST_KEYS_SEARCHED 4
 
 gboolean
 fb_check_id (const char *id, GError **error)
@@ -34,24 +34,31 @@ fb_check_id (const char *id, GError **error)
 void
 fb_check_keys (GPtrArray *diagnostics, const char *id, JsonObject *object, const char *const *known)
 {
-  guint count = 0;
+  g_autoptr (GPtrArray) unknown = NULL;
+  const char *similar = NULL;
 
   FB_JSON_EACH_MEMBER (key, value, object) {
-    g_autofree char *shown = NULL;
-    const char *similar;
-    FbDiagnostic *warning;
-
     if (g_strv_contains (known, key))
       continue;
-    if (count++ == MOST_KEY_WARNINGS)
-      break;
-    shown = fb_format_excerpt (key);
-    warning = fb_diagnostic_new (
-      FB_SEVERITY_WARNING, id, "The key \"%s\" is unknown. It is kept, and has no effect.", shown);
-    if ((similar = fb_similar_name (key, known, -1)))
-      fb_diagnostic_set_fix (warning, "Did you mean \"%s\"?", similar);
-    g_ptr_array_add (diagnostics, warning);
+    g_autofree char *shown = fb_format_excerpt (key);
+    if (!unknown)
+      unknown = g_ptr_array_new_with_free_func (g_free);
+    if (!similar && unknown->len < MOST_KEYS_SEARCHED)
+      similar = fb_similar_name (key, known, -1);
+    g_ptr_array_add (unknown, g_strconcat ("\"", shown, "\"", NULL));
   }
+  if (!unknown)
+    return;
+
+  g_autofree char *list = fb_format_list (NAMES (unknown), "and");
+  FbDiagnostic *warning = fb_diagnostic_new (
+    FB_SEVERITY_WARNING, id,
+    unknown->len == 1 ? "The key %s is unknown. It is kept, and has no effect."
+                      : "The keys %s are unknown. They are kept, and have no effect.",
+    list);
+  if (similar)
+    fb_diagnostic_set_fix (warning, "Did you mean \"%s\"?", similar);
+  g_ptr_array_add (diagnostics, warning);
 }
 
 G_GNUC_PRINTF (2, 3)

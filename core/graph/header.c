@@ -7,6 +7,7 @@ const char *const fb_header_keys[] = { "$schema", "fuseboard", "title",  "note",
 static const char *const box_keys[] = { [FB_BOX_FRAME] = "frames", [FB_BOX_NOTE] = "notes" };
 static const char *const box_text_keys[] = { [FB_BOX_FRAME] = "title", [FB_BOX_NOTE] = "text" };
 
+#define MOST_ERRORS 100
 #define ADD_ERROR(graph, ...)                                                                      \
   g_ptr_array_add ((graph)->diagnostics, fb_diagnostic_new (FB_SEVERITY_ERROR, NULL, __VA_ARGS__))
 
@@ -43,6 +44,9 @@ read_dims (FbGraph *graph)
     g_autoptr (GError) error = NULL;
     FbFraction exact;
 
+    if (graph->diagnostics->len >= MOST_ERRORS
+        && !(fb_dims_get (known, name, NULL) && fb_dims_check_name (name, NULL)))
+      continue;
     if (!fb_dims_check_name (name, &error))
       ADD_ERROR (graph, "%s", error->message);
     else if (!fb_expr_read_fraction (value, known, &exact, &error))

@@ -128,7 +128,7 @@ FbNode *fb_graph_resolve (FbGraph *graph, const char *source, int *slot);
 
 /* Fills the node's diagnostics with what is wrong whatever the types of its inputs. */
 void fb_graph_check_node (FbGraph *graph, Node *node);
-/* Warns of each key of @object that is not among @known. */
+/* Warns of the keys of @object that are not among @known. */
 void fb_check_keys (GPtrArray *diagnostics, const char *id, JsonObject *object,
                     const char *const *known);
 /* Says why @from has no output @port, where NULL means the first. */

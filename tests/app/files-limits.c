@@ -113,6 +113,12 @@ test_past_the_limits (void)
                   "more than 100,000 nodes");
 }
 
+static void
+test_too_little_memory (void)
+{
+  assert_refused (write_repeated (HEAD "\"x\": [", "{},", 2999990, "{}]}"), "of memory");
+}
+
 /* Last node first, so that ordering has to go down the whole chain. */
 static char *
 write_chain (const char *first_node)
@@ -153,6 +159,7 @@ add_limit_tests (void)
   g_test_add_func ("/bad/graphs", test_bad_graphs);
   g_test_add_func ("/bad/lying-headers", test_lying_headers);
   g_test_add_func ("/limits/past", test_past_the_limits);
+  g_test_add_func ("/limits/memory", test_too_little_memory);
   g_test_add_func ("/limits/longest-chain", test_longest_chain);
   g_test_add_func ("/limits/longest-cycle", test_longest_cycle);
 }
