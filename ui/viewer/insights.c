@@ -10,23 +10,26 @@
 #define STEP_X (-220)
 #define STEP_Y 150
 
-/* The id of the last node with an entry that @probed is, or reads. */
-static const char *
+static gboolean
+is_op (const FbNode *node, const char *name)
+{
+  return node && node->op && !node->bypass && g_str_equal (node->op->name, name);
+}
+
+/* The last node with an entry that @probed is, or reads. */
+static const FbNode *
 find_nearest (FbGraph *graph, JsonObject *entries, FbNode *probed)
 {
-  const char *nearest = NULL;
   FbNode *best = NULL;
 
   FB_JSON_EACH_MEMBER (id, entry, entries) {
     FbNode *node = fb_graph_find (graph, id);
 
     if (node && fb_graph_depends_on (graph, probed, node)
-        && (!best || fb_graph_depends_on (graph, node, best))) {
+        && (!best || fb_graph_depends_on (graph, node, best)))
       best = node;
-      nearest = id;
-    }
   }
-  return nearest;
+  return best;
 }
 
 static GtkWidget *
@@ -40,9 +43,9 @@ add_panel (GtkWidget *box, const char *title, const char *id)
 }
 
 static void
-add_fp8 (GtkWidget *box, const char *id, JsonObject *insight)
+add_fp8 (GtkWidget *box, const FbNode *node, JsonObject *insight)
 {
-  GtkWidget *panel = add_panel (box, "FP8 in", id),
+  GtkWidget *panel = add_panel (box, "FP8 in", node->id),
             *figures = fb_box_add (panel, fb_figures_new (1));
   double saturated = fb_json_get_real (insight, "saturated", 0);
   double scale = fb_json_get_real (insight, "scale", NAN);
@@ -57,7 +60,7 @@ add_fp8 (GtkWidget *box, const char *id, JsonObject *insight)
                     fb_format_real (fb_json_get_real (insight, "rel_l2", NAN), 3)),
     "Against the same values before they are rounded to FP8");
   fb_figures_add (figures, "amax", fb_format_figure (fb_json_get_real (insight, "amax", NAN)));
-  if (!(scale > 0) || isinf (scale))
+  if (!(scale > 0) || !(is_op (node, "cast") || is_op (node, "matmul_fp8")))
     return;
 
   g_autofree char *number = fb_format_figure (scale);
@@ -65,7 +68,8 @@ add_fp8 (GtkWidget *box, const char *id, JsonObject *insight)
     g_strdup_printf ("Multiply by %s, so that the largest value just fits", number);
 
   gtk_widget_set_tooltip_text (
-    fb_box_add (panel, fb_button_new ("Set Scale from amax", "tensor.set-scale", id)), tooltip);
+    fb_box_add (panel, fb_button_new ("Set Scale from amax", "tensor.set-scale", node->id)),
+    tooltip);
 }
 
 static FbNode *
@@ -79,49 +83,72 @@ add_node_before (FbGraph *graph, const FbNode *reader, const char *op, const cha
   return node;
 }
 
+/* Four digits, rounded down so that amax still fits. */
+static JsonNode *
+round_scale (double scale)
+{
+  double unit = pow (10, floor (log10 (scale)) - 3);
+  g_autofree char *digits = fb_format_real (floor (scale / unit) * unit, 4);
+
+  return fb_json_real (g_ascii_strtod (digits, NULL));
+}
+
+/* A scale that other nodes read too, or that is computed, is replaced and not changed. */
+static void
+scale_product (FbGraph *graph, FbNode *node, FbNode *holder, double scale)
+{
+  if (is_op (holder, "constant") && holder->n_uses == 1) {
+    fb_graph_set_attr (graph, holder, "value", round_scale (scale));
+  } else if (is_op (holder, "input") && holder->n_uses == 1 && fb_node_get_attr (holder, "shape")) {
+    JsonObject *fill =
+      fb_json_object ("kind", fb_json_string ("constant"), "value", round_scale (scale), NULL);
+
+    fb_graph_set_attr (graph, holder, "fill", fb_json_from_object (fill));
+  } else {
+    holder = add_node_before (graph, node, "constant", "_scale",
+                              fb_json_object ("value", round_scale (scale), NULL));
+    fb_graph_connect (graph, holder, 0, node, "scale_c", NULL);
+  }
+}
+
+/* A cast has no scale of its own, so a product by a constant stands before it. */
+static void
+scale_cast (FbGraph *graph, FbNode *node, FbNode *source, int slot, double scale)
+{
+  const FbWire *by =
+    is_op (source, "mul") && source->n_uses == 1 ? fb_node_get_wire (source, 1) : NULL;
+  gboolean own = by && is_op (by->from, "constant") && by->from->n_uses == 1;
+  double factor = own ? fb_json_as_real (fb_node_get_attr (by->from, "value"), NAN) : NAN;
+
+  if (factor > 0) {
+    fb_graph_set_attr (graph, by->from, "value", round_scale (factor * scale));
+    return;
+  }
+
+  FbNode *product = add_node_before (graph, node, "mul", "_scaled", NULL);
+  FbNode *constant = add_node_before (graph, product, "constant", "_by",
+                                      fb_json_object ("value", round_scale (scale), NULL));
+
+  fb_graph_connect (graph, source, slot, product, "a", NULL);
+  fb_graph_connect (graph, constant, 0, product, "b", NULL);
+  fb_graph_connect (graph, product, 0, node, "x", NULL);
+}
+
 void
 fb_set_scale_from_amax (FbGraph *graph, const char *id, JsonObject *insight)
 {
   FbNode *node = fb_graph_find (graph, id);
-  FbNode *holder = fb_graph_find (graph, fb_json_get_string (insight, "scale_node", ""));
   const FbWire *first = node ? fb_node_get_wire (node, 0) : NULL;
-  double exact = fb_json_get_real (insight, "scale", NAN);
+  double scale = fb_json_get_real (insight, "scale", NAN);
 
-  if (!first || !first->from || !(exact > 0) || isinf (exact))
+  if (!first || !first->from || !(scale > 0) || isinf (scale))
     return;
-
-  /* Four digits, rounded down so that amax still fits. */
-  double unit = pow (10, floor (log10 (exact)) - 3);
-  g_autofree char *digits = fb_format_real (floor (exact / unit) * unit, 4);
-  JsonNode *scale = fb_json_real (g_ascii_strtod (digits, NULL));
-  FbNode *source = first->from;
-  int slot = first->from_slot;
-
   fb_graph_begin (graph, "Set Scale", NULL);
-  if (holder && g_str_equal (holder->op->name, "constant")) {
-    fb_graph_set_attr (graph, holder, "value", scale);
-  } else if (holder) {
-    const FbType *type = fb_node_get_type (holder, 0);
-
-    /* They may have come from the file that filled it. */
-    if (type && !fb_node_get_attr (holder, "shape"))
-      fb_graph_set_attr (graph, holder, "shape", fb_json_ints (type->shape, type->rank));
-    fb_graph_set_attr (graph, holder, "fill",
-                       fb_json_from_object (fb_json_object ("kind", fb_json_string ("constant"),
-                                                            "value", scale, NULL)));
-  } else if (g_str_equal (node->op->name, "matmul_fp8")) {
-    holder =
-      add_node_before (graph, node, "constant", "_scale", fb_json_object ("value", scale, NULL));
-    fb_graph_connect (graph, holder, 0, node, "scale_c", NULL);
-  } else {
-    FbNode *product = add_node_before (graph, node, "mul", "_scaled", NULL);
-
-    holder =
-      add_node_before (graph, product, "constant", "_by", fb_json_object ("value", scale, NULL));
-    fb_graph_connect (graph, source, slot, product, "a", NULL);
-    fb_graph_connect (graph, holder, 0, product, "b", NULL);
-    fb_graph_connect (graph, product, 0, node, "x", NULL);
-  }
+  if (is_op (node, "cast"))
+    scale_cast (graph, node, first->from, first->from_slot, scale);
+  else if (is_op (node, "matmul_fp8"))
+    scale_product (graph, node,
+                   fb_graph_find (graph, fb_json_get_string (insight, "scale_node", "")), scale);
   fb_graph_end (graph);
 }
 
@@ -177,14 +204,14 @@ on_expert_tooltip (GtkWidget *area, int x, int y, gboolean keyboard, GtkTooltip 
 }
 
 static void
-add_moe (GtkWidget *box, const char *id, JsonObject *insight)
+add_moe (GtkWidget *box, const FbNode *node, JsonObject *insight)
 {
   JsonArray *rows = fb_json_get_array (insight, "rows");
 
   if (fb_json_length (rows) == 0)
     return;
 
-  GtkWidget *panel = add_panel (box, "Rows per expert in", id);
+  GtkWidget *panel = add_panel (box, "Rows per expert in", node->id);
   GtkWidget *area = fb_box_add (
     panel, g_object_new (GTK_TYPE_DRAWING_AREA, "content-height", 80, "has-tooltip", TRUE, NULL));
   GtkWidget *figures = fb_box_add (panel, fb_figures_new (2));
@@ -205,7 +232,7 @@ fb_insight_panels (GtkWidget *box, FbRunner *runner)
 {
   static const struct {
     const char *key;
-    void (*add) (GtkWidget *box, const char *id, JsonObject *insight);
+    void (*add) (GtkWidget *box, const FbNode *node, JsonObject *insight);
   } kinds[] = { { "fp8", add_fp8 }, { "moe", add_moe } };
   FbGraph *graph = fb_document_get_graph (fb_runner_get_document (runner));
   FbNode *probed =
@@ -213,9 +240,9 @@ fb_insight_panels (GtkWidget *box, FbRunner *runner)
 
   for (guint i = 0; probed && i < G_N_ELEMENTS (kinds); i++) {
     JsonObject *entries = fb_json_get_object (fb_runner_get_report (runner), kinds[i].key);
-    const char *id = find_nearest (graph, entries, probed);
+    const FbNode *node = find_nearest (graph, entries, probed);
 
-    if (id)
-      kinds[i].add (box, id, fb_json_get_object (entries, id));
+    if (node)
+      kinds[i].add (box, node, fb_json_get_object (entries, node->id));
   }
 }
