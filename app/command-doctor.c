@@ -43,22 +43,38 @@ static void
 print_survey (JsonObject *survey)
 {
   JsonObject *libraries = fb_json_get_object (survey, "libraries");
-  JsonArray *devices = fb_json_get_array (survey, "devices");
-  JsonObject *first = fb_json_as_object (fb_json_at (devices, 0));
 
   fb_print_wrapped ("", "Fuseboard %s on %s", fb_json_get_string (survey, "version", ""),
                     fb_json_get_string (survey, "host", ""));
-  print_devices (devices);
+  print_devices (fb_json_get_array (survey, "devices"));
   fb_print_heading ("Libraries");
   print_library ("driver    ", fb_json_get_object (libraries, "driver"));
   print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"));
   print_library ("NVRTC     ", fb_json_get_object (libraries, "nvrtc"));
   print_library ("cuBLASLt  ", fb_json_get_object (libraries, "cublas"));
   putchar ('\n');
-  if (fb_json_get (first, "why"))
-    fb_print_wrapped ("", "Graphs run on the CPU. %s", fb_json_get_string (first, "why", ""));
+}
+
+static void
+print_choice (JsonObject *device)
+{
+  if (fb_json_get (device, "why"))
+    fb_print_wrapped ("", "Graphs run on the CPU. %s", fb_json_get_string (device, "why", ""));
   else
-    fb_print_wrapped ("", "Graphs run on %s.", fb_json_get_string (first, "name", ""));
+    fb_print_wrapped ("", "Graphs run on %s.", fb_json_get_string (device, "name", ""));
+}
+
+static JsonObject *
+ask_survey (FbSession *session, const char *device, GError **error)
+{
+  g_autoptr (GAsyncResult) result = NULL;
+
+  fb_session_connect (session, device);
+  while (fb_client_get_state (session->client) != FB_CLIENT_READY
+         && fb_client_get_state (session->client) != FB_CLIENT_FAILED)
+    g_main_context_iteration (NULL, TRUE);
+  fb_client_list_devices (session->client, NULL, fb_session_keep_result, &result);
+  return fb_client_list_devices_finish (fb_session_wait (session, &result), error);
 }
 
 static gboolean
@@ -81,7 +97,6 @@ static gboolean
 run_doctor (FbCli *cli, GError **error)
 {
   g_auto (FbSession) session = { 0 };
-  g_autoptr (GAsyncResult) result = NULL;
   g_autofree char *profile = NULL;
   const GOptionEntry entries[] = {
     { "profile", 0, 0, G_OPTION_ARG_FILENAME, &profile,
@@ -92,15 +107,22 @@ run_doctor (FbCli *cli, GError **error)
   if (!fb_session_parse (&session, cli, 0, entries, error))
     return FALSE;
 
-  fb_session_connect (&session, session.device);
-  fb_client_list_devices (session.client, NULL, fb_session_keep_result, &result);
-  g_autoptr (JsonObject) survey =
-    fb_client_list_devices_finish (fb_session_wait (&session, &result), error);
-  if (!survey)
-    return FALSE;
-  fb_cli_report (cli, survey);
-  if (!cli->json)
+  g_autoptr (GError) problem = NULL;
+  g_autoptr (JsonObject) survey = ask_survey (&session, session.device, &problem);
+
+  /* A GPU that fails to open is just when the libraries are worth a look. */
+  if (!survey && !session.via)
+    survey = ask_survey (&session, "cpu", NULL);
+  if (survey)
+    fb_cli_report (cli, survey);
+  if (survey && !cli->json)
     print_survey (survey);
+  if (problem) {
+    g_propagate_error (error, g_steal_pointer (&problem));
+    return FALSE;
+  }
+  if (!cli->json)
+    print_choice (fb_client_get_device (session.client));
   return !profile || save_profile (&session, profile, error);
 }
 

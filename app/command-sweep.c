@@ -97,6 +97,7 @@ run_to_end (FbSession *session, FbSweep *sweep, int n_jobs)
   guint interrupt = g_unix_signal_add (SIGINT, on_interrupt, sweep);
 
   g_signal_connect (sweep, "changed", G_CALLBACK (on_changed), session);
+  g_signal_connect_swapped (sweep, "notice", G_CALLBACK (fb_session_announce), session);
   g_signal_connect_swapped (sweep, "finished", G_CALLBACK (g_main_loop_quit), loop);
   fb_sweep_start (sweep, n_jobs);
   g_main_loop_run (loop);

@@ -92,24 +92,28 @@ fb_session_show_progress (FbSession *session, const char *text, int done, int to
   session->shows_line = text != NULL;
 }
 
+void
+fb_session_announce (FbSession *session, const char *text)
+{
+  if (g_strcmp0 (text, session->said) == 0)
+    return;
+
+  g_autofree char *plain = fb_format_plain (text);
+  fb_session_show_progress (session, NULL, 0, 0);
+  fprintf (stderr, "%s\n", plain);
+  g_free (session->said);
+  session->said = g_strdup (text);
+}
+
 static void
 on_changed (FbClient *client, gpointer data)
 {
-  FbSession *session = data;
   FbClientState state = fb_client_get_state (client);
-  const char *status = fb_client_get_status (client);
 
-  /* A wait that may be long is worth a line in a log too. */
-  if ((state == FB_CLIENT_QUEUED || state == FB_CLIENT_LOST)
-      && g_strcmp0 (status, session->said) != 0) {
-    g_autofree char *plain = fb_format_plain (status);
-    fb_session_show_progress (session, NULL, 0, 0);
-    fprintf (stderr, "%s\n", plain);
-    g_free (session->said);
-    session->said = g_strdup (status);
-  } else if (state == FB_CLIENT_READY) {
-    fb_session_show_progress (session, status, 0, 0);
-  }
+  if (state == FB_CLIENT_QUEUED || state == FB_CLIENT_LOST)
+    fb_session_announce (data, fb_client_get_status (client));
+  else if (state == FB_CLIENT_READY)
+    fb_session_show_progress (data, fb_client_get_status (client), 0, 0);
 }
 
 static void

@@ -37,3 +37,6 @@ GAsyncResult *fb_session_wait (FbSession *session, GAsyncResult **result);
 
 /* One line on stderr, if that is a terminal, in place of the last. NULL clears it. */
 void fb_session_show_progress (FbSession *session, const char *text, int done, int total);
+/* A line on stderr that stays, also in a log, unless it is the same as the last: for a long wait.
+ */
+void fb_session_announce (FbSession *session, const char *text);

@@ -27,7 +27,7 @@ struct _FbClient {
   FbBlame *blame;
   int n_failed_starts; /* in a row, like the next two */
   int n_deaths, n_own_deaths;
-  gint64 ready_since;
+  gint64 ready_since, failed_at;
 
   FbRemote *job; /* the newest */
   gboolean is_running;

@@ -11,6 +11,8 @@
 #define FIRST_RETRY_MILLISECONDS 250
 /* A worker that stayed up this long with nothing to do has shown that it can. */
 #define STEADY_TIME (10 * G_TIME_SPAN_SECOND)
+/* Live edits must not become a stream of failing logins, which gets an address blocked. */
+#define LOGIN_PAUSE (10 * G_TIME_SPAN_SECOND)
 
 G_DEFINE_FINAL_TYPE (FbClient, fb_client, G_TYPE_OBJECT)
 
@@ -74,6 +76,7 @@ static void
 fail (FbClient *self, const GError *error)
 {
   stop (self);
+  self->failed_at = g_get_monotonic_time ();
   set_state (self, FB_CLIENT_FAILED, g_strdup (error->message));
   if (self->state == FB_CLIENT_FAILED)
     give_up_work (self, error);
@@ -305,15 +308,22 @@ fb_client_new (const char *device, const char *via)
   return self;
 }
 
+static void
+retry_after (FbClient *self, gint64 pause)
+{
+  gint64 left = self->failed_at + pause - g_get_monotonic_time ();
+
+  self->n_failed_starts = 0;
+  note_progress (self);
+  start_after (self, (guint)(MAX (left, 0) / G_TIME_SPAN_MILLISECOND));
+  set_state (self, FB_CLIENT_STARTING, format_starting (self));
+}
+
 void
 fb_client_retry (FbClient *self)
 {
-  if (self->link || self->is_disposed)
-    return;
-  self->n_failed_starts = 0;
-  note_progress (self);
-  start_after (self, 0);
-  set_state (self, FB_CLIENT_STARTING, format_starting (self));
+  if (!self->link && !self->is_disposed)
+    retry_after (self, 0);
 }
 
 void
@@ -331,7 +341,7 @@ fb_client_run (FbClient *self, const FbJob *job)
   self->is_running = TRUE;
   send_run (self);
   if (self->state == FB_CLIENT_FAILED)
-    fb_client_retry (self);
+    retry_after (self, self->via ? LOGIN_PAUSE : 0);
 }
 
 void

@@ -75,7 +75,12 @@ on_report (FbClient *client, JsonObject *report, gboolean final, gpointer data)
 static void
 on_changed (FbClient *client, gpointer data)
 {
-  schedule (((Worker *)data)->sweep);
+  FbSweep *self = ((Worker *)data)->sweep;
+  FbClientState state = fb_client_get_state (client);
+
+  schedule (self);
+  if (state == FB_CLIENT_QUEUED || state == FB_CLIENT_LOST)
+    g_signal_emit_by_name (self, "notice", fb_client_get_status (client));
 }
 
 static void
@@ -387,6 +392,8 @@ fb_sweep_class_init (FbSweepClass *klass)
 {
   G_OBJECT_CLASS (klass)->finalize = fb_sweep_finalize;
   g_signal_new ("changed", FB_TYPE_SWEEP, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+  g_signal_new ("notice", FB_TYPE_SWEEP, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 1,
+                G_TYPE_STRING);
   g_signal_new ("finished", FB_TYPE_SWEEP, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
 }
 

@@ -2,7 +2,8 @@
  *
  * Signals, on the thread-default main context:
  *   void changed (FbSweep *sweep, gpointer data)   a point ended, or the status changed
- *   void finished (FbSweep *sweep, gpointer data)  once, also after a cancel or a failure */
+ *   void finished (FbSweep *sweep, gpointer data)  once, also after a cancel or a failure
+ *   void notice (FbSweep *sweep, const char *text, gpointer data)  a worker is queued or lost */
 #pragma once
 
 #include "worker/job.h"

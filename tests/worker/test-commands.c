@@ -48,6 +48,7 @@ test_exit_codes (void)
     { "sweep g.fuse.json --dim M=0,1", 0, "1 of 2 points failed" },
     { "sweep g.fuse.json --dim M=0", 1, "Every point failed" },
     { "sweep g.fuse.json --dim M=1 --device cuda", 3, "NVIDIA" },
+    { "doctor --device cuda", 3, "\"libraries\"" },
     { "doctor --profile gpu.json", 3, "NVIDIA" },
   };
 
