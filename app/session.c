@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "graph/file.h"
 #include "print.h"
-#include "worker/device.h"
+#include "worker/device-name.h"
 #include "worker/hosts.h"
 #include "worker/launch.h"
 

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "worker/client-private.h"
-#include "worker/device.h"
+#include "worker/device-name.h"
 
 /* How often in a row, with nothing gained, before the client gives up. */
 #define MAX_OWN_DEATHS 2
@@ -40,7 +40,7 @@ end_run (FbClient *self, JsonObject *report)
   guint n = self->mishaps->len;
 
   if (n > 0 && !self->error)
-    fb_report_add_diagnostic (report, "note", NULL, "%s The run took %u %s.",
+    fb_report_add_diagnostic (report, FB_SEVERITY_NOTE, NULL, "%s The run took %u %s.",
                               (char *)self->mishaps->pdata[n - 1], n,
                               n == 1 ? "restart" : "restarts");
   self->is_running = FALSE;

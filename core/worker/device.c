@@ -5,47 +5,8 @@
 #include "cpu/cpu.h"
 #include "worker/libraries.h"
 #include "worker/places.h"
-#include "worker/profiles.h"
 
 #include <dlfcn.h>
-#include <string.h>
-
-#define PROFILE_PREFIX "profile:"
-#define PROFILE_RESOURCES "/fuseboard/profiles/"
-
-typedef enum { KIND_AUTO, KIND_CPU, KIND_CUDA, KIND_PROFILE } Kind;
-
-static gboolean
-parse_name (const char *name, Kind *kind, int *ordinal, GError **error)
-{
-  g_autofree char *lower = g_ascii_strdown (name, -1);
-  guint64 number = 0;
-
-  if (g_str_equal (lower, "auto"))
-    *kind = KIND_AUTO;
-  else if (g_str_equal (lower, "cpu"))
-    *kind = KIND_CPU;
-  else if (g_str_has_prefix (name, PROFILE_PREFIX))
-    *kind = KIND_PROFILE;
-  else if (g_str_equal (lower, "cuda")
-           || (g_str_has_prefix (lower, "cuda:")
-               && g_ascii_string_to_unsigned (lower + strlen ("cuda:"), 10, 0, G_MAXINT, &number,
-                                              NULL)))
-    *kind = KIND_CUDA;
-  else
-    return fb_fail (error, FB_ERROR_USAGE,
-                    "There is no device called \"%s\". Use auto, cpu, cuda or cuda:N.", name);
-  *ordinal = (int)number;
-  return TRUE;
-}
-
-gboolean
-fb_device_check_name (const char *name, GError **error)
-{
-  Kind kind;
-  int ordinal;
-  return parse_name (name, &kind, &ordinal, error);
-}
 
 const FbGpuModule *
 fb_gpu_module_load (gboolean need_driver, GError **error)
@@ -75,53 +36,6 @@ open_gpu (int ordinal, GError **error)
   return module ? module->open (ordinal, error) : NULL;
 }
 
-static JsonArray *
-list_profiles (void)
-{
-  g_auto (GStrv) files =
-    g_resource_enumerate_children (fb_profiles_get_resource (), PROFILE_RESOURCES, 0, NULL);
-  JsonArray *names = json_array_new ();
-
-  for (char **file = files; *file; file++)
-    json_array_add_element (names, fb_json_take_string (g_strndup (*file, strcspn (*file, "."))));
-  return names;
-}
-
-char *
-fb_profile_read (const char *target, GError **error)
-{
-  g_autofree char *lower = g_ascii_strdown (target, -1);
-  g_autofree char *resource = g_strconcat (PROFILE_RESOURCES, lower, ".json", NULL);
-  g_autoptr (GBytes) built_in =
-    g_resource_lookup_data (fb_profiles_get_resource (), resource, 0, NULL);
-
-  if (built_in)
-    return g_strndup (g_bytes_get_data (built_in, NULL), g_bytes_get_size (built_in));
-  if (target[0] == '{')
-    return g_strdup (target);
-  if (!g_file_test (target, G_FILE_TEST_EXISTS)) {
-    fb_fail (
-      error, FB_ERROR_INVALID,
-      "There is no profile \"%s\". Use h200, or a file from `fuseboard doctor --profile FILE`.",
-      target);
-    return NULL;
-  }
-
-  g_autoptr (JsonObject) profile = fb_json_load (target, error);
-  if (profile && !fb_json_get (profile, "deviceVer")) {
-    fb_fail (error, FB_ERROR_INVALID,
-             "%s is no device profile. `fuseboard doctor --profile FILE` writes one.", target);
-    return NULL;
-  }
-  return profile ? fb_json_format_object (profile, FB_JSON_LINE) : NULL;
-}
-
-const char *
-fb_device_get_target (const char *name)
-{
-  return g_str_has_prefix (name, PROFILE_PREFIX) ? name + strlen (PROFILE_PREFIX) : NULL;
-}
-
 static FbBackend *
 open_profile (const char *target, GError **error)
 {
@@ -134,17 +48,17 @@ FbBackend *
 fb_device_open (const char *name, char **why, GError **error)
 {
   g_autoptr (GError) no_gpu = NULL;
-  Kind kind = KIND_AUTO;
+  FbDeviceKind kind = FB_DEVICE_AUTO;
   int ordinal = 0;
 
-  if (!parse_name (name, &kind, &ordinal, error))
+  if (!fb_device_parse_name (name, &kind, &ordinal, error))
     return NULL;
-  if (kind == KIND_PROFILE)
+  if (kind == FB_DEVICE_PROFILE)
     return open_profile (fb_device_get_target (name), error);
-  if (kind == KIND_CUDA)
+  if (kind == FB_DEVICE_CUDA)
     return open_gpu (ordinal, error);
 
-  FbBackend *gpu = kind == KIND_AUTO ? open_gpu (0, &no_gpu) : NULL;
+  FbBackend *gpu = kind == FB_DEVICE_AUTO ? open_gpu (0, &no_gpu) : NULL;
   if (no_gpu && why)
     *why = g_strdup (no_gpu->message);
   return gpu ? gpu : fb_cpu_backend_new ();
@@ -176,18 +90,18 @@ fb_device_survey (void)
   return fb_json_object ("version", fb_json_string (FB_VERSION), "host",
                          fb_json_string (g_get_host_name ()), "devices",
                          fb_json_from_array (devices), "libraries", fb_json_from_object (libraries),
-                         "profiles", fb_json_from_array (list_profiles ()), NULL);
+                         "profiles", fb_json_from_array (fb_profile_list ()), NULL);
 }
 
 char *
 fb_device_read_profile (const char *name, GError **error)
 {
-  Kind kind = KIND_AUTO;
+  FbDeviceKind kind = FB_DEVICE_AUTO;
   int ordinal = 0;
 
-  if (!parse_name (name, &kind, &ordinal, error))
+  if (!fb_device_parse_name (name, &kind, &ordinal, error))
     return NULL;
-  if (kind != KIND_AUTO && kind != KIND_CUDA) {
+  if (kind != FB_DEVICE_AUTO && kind != FB_DEVICE_CUDA) {
     fb_fail (error, FB_ERROR_USAGE, "Only a GPU has a profile. Use --device cuda:N.");
     return NULL;
   }

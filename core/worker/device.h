@@ -2,14 +2,13 @@
 #pragma once
 
 #include "plan/backend.h"
+#include "worker/device-name.h"
 
 /* @name is "cpu", "cuda", "cuda:N", "auto" (the first GPU, else the CPU), or "profile:" and then a
  * built-in profile's name ("h200"), a file's path, or a profile's own text. If "auto" falls back to
  * the CPU, *@why says why; @why may be NULL. Fails with FB_ERROR_USAGE for any other name, and with
  * FB_ERROR_DEVICE if the device cannot be had. */
 FbBackend *fb_device_open (const char *name, char **why, GError **error);
-/* Whether fb_device_open would understand @name. Loads nothing. */
-gboolean fb_device_check_name (const char *name, GError **error);
 
 /* Loads NVIDIA's libraries globally, and then the GPU back end, which stays loaded. Unless
  * @need_driver, the toolkit's stub may stand in for the driver: enough to plan and to compile. */
@@ -19,8 +18,3 @@ const FbGpuModule *fb_gpu_module_load (gboolean need_driver, GError **error);
 JsonObject *fb_device_survey (void);
 /* The text of the profile of the GPU that @name, "auto" or "cuda[:N]", stands for. */
 char *fb_device_read_profile (const char *name, GError **error);
-
-/* What follows "profile:" in a device's @name, or NULL if it is a real device. */
-const char *fb_device_get_target (const char *name);
-/* The text of the profile that @target names. */
-char *fb_profile_read (const char *target, GError **error);

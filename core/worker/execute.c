@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#define MOST_CANDIDATES 20000
+
 /* What the callbacks of one request see. */
 typedef struct {
   const FbStation *station;
@@ -89,6 +91,30 @@ describe_outputs (const Call *call, GPtrArray *tensors, GError **error)
   return g_steal_pointer (&outputs);
 }
 
+/* A huge graph's lists would pass the limits on a message's JSON. */
+static void
+limit_candidates (JsonObject *report)
+{
+  g_autoptr (JsonArray) groups = json_array_new ();
+  guint n_listed = 0, n_bare = 0;
+
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups")) {
+    n_listed += fb_json_length (fb_json_get_array (group, "candidates"));
+    gboolean is_bare = n_listed > MOST_CANDIDATES && fb_json_get (group, "candidates");
+    JsonObject *kept = is_bare ? fb_json_copy (group) : json_object_ref (group);
+
+    if (is_bare)
+      fb_json_set (kept, "candidates", NULL);
+    n_bare += is_bare;
+    json_array_add_object_element (groups, kept);
+  }
+  if (n_bare == 0)
+    return;
+  fb_json_set (report, "groups", fb_json_from_array (g_steal_pointer (&groups)));
+  fb_report_add_diagnostic (report, FB_SEVERITY_NOTE, NULL,
+                            "The candidates of the last %u groups are not listed.", n_bare);
+}
+
 /* The back end's keys, and ours. Its own report stays as it is. */
 static JsonObject *
 complete_report (const Call *call, JsonObject *given, GPtrArray *tensors, GError **error)
@@ -101,10 +127,12 @@ complete_report (const Call *call, JsonObject *given, GPtrArray *tensors, GError
   fb_json_set (report, "diagnostics", fb_json_from_array (json_array_new ()));
   FB_JSON_EACH (diagnostic, fb_json_get_array (given, "diagnostics"))
     fb_json_push (report, "diagnostics", json_node_copy (diagnostic));
+  limit_candidates (report);
   if (call->n_foreign_pins > 0)
     fb_report_add_diagnostic (
-      report, "note", NULL, "%u pinned %s chosen on other hardware, and %s left out on %s.",
-      call->n_foreign_pins, call->n_foreign_pins == 1 ? "engine was" : "engines were",
+      report, FB_SEVERITY_NOTE, NULL,
+      "%u pinned %s chosen on other hardware, and %s left out on %s.", call->n_foreign_pins,
+      call->n_foreign_pins == 1 ? "engine was" : "engines were",
       call->n_foreign_pins == 1 ? "is" : "are", fb_json_get_string (call->device, "name", "this"));
 
   if (tensors) {
@@ -230,7 +258,7 @@ report_miss (JsonObject *report, const char *output, const FbComparison *compari
   fb_type_unravel (&found->type, worst, cell.shape);
   g_autofree char *index = fb_type_format_shape (&cell);
   fb_report_add_diagnostic (
-    report, "error", output,
+    report, FB_SEVERITY_ERROR, output,
     "It is off the f64 reference by %s, and the tolerance is %s. The worst cell, %s, holds %s "
     "where the reference has %s.",
     size, bound, index, is, ought);
@@ -281,8 +309,8 @@ add_insights (Call *call, JsonObject *report, FbInsights *insights, GError **err
   g_autoptr (GPtrArray) tensors =
     fb_station_evaluate (call->station, fb_insights_get_program (insights), cancellable, &problem);
   if (!tensors || !fb_insights_report (insights, call->station->backend, tensors, report, &problem))
-    fb_report_add_diagnostic (report, "note", NULL, "The FP8 and expert figures are left out. %s",
-                              problem->message);
+    fb_report_add_diagnostic (report, FB_SEVERITY_NOTE, NULL,
+                              "The FP8 and expert figures are left out. %s", problem->message);
   fb_exit_if_device_lost (problem);
   return !g_cancellable_set_error_if_cancelled (cancellable, error);
 }
@@ -308,7 +336,7 @@ finish (Call *call, GError **error)
   if (work->job.engines == FB_ENGINES_AS_WRITTEN
       && !fb_json_get_bool (fb_json_get_object (report, "as_written"), "correct", TRUE)) {
     fb_report_add_diagnostic (
-      report, "error", NULL,
+      report, FB_SEVERITY_ERROR, NULL,
       "These outputs are wrong: cuDNN accepts the graph as written, and miscomputes it.");
     n_misses++;
   }
@@ -363,6 +391,6 @@ fb_execute_explain (FbWork *work, const GError *error)
     return fb_report_new_failed (error);
 
   JsonObject *report = fb_json_object ("ok", fb_json_bool (FALSE), NULL);
-  fb_report_add_diagnostic (report, "error", id, "%s", colon + strlen (": "));
+  fb_report_add_diagnostic (report, FB_SEVERITY_ERROR, id, "%s", colon + strlen (": "));
   return report;
 }

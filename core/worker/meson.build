@@ -11,6 +11,7 @@ worker_dep = declare_dependency(
   link_with: static_library(
     'worker',
     # Devices.
+    'device-name.c',
     'device.c',
     'libraries.c',
     'places.c',

@@ -164,18 +164,15 @@ fb_type_from_json (JsonObject *object, FbType *type, GError **error)
 }
 
 void
-fb_report_add_diagnostic (JsonObject *report, const char *severity, const char *node,
+fb_report_add_diagnostic (JsonObject *report, FbSeverity severity, const char *node,
                           const char *format, ...)
 {
   va_list args;
 
   va_start (args, format);
-  char *message = g_strdup_vprintf (format, args);
+  g_autoptr (FbDiagnostic) diagnostic = fb_diagnostic_new_valist (severity, node, format, args);
   va_end (args);
-  fb_json_push (report, "diagnostics",
-                fb_json_from_object (fb_json_object ("severity", fb_json_string (severity), "node",
-                                                     fb_json_string (node), "message",
-                                                     fb_json_take_string (message), NULL)));
+  fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
 }
 
 JsonObject *
@@ -184,6 +181,6 @@ fb_report_new_failed (const GError *error)
   JsonObject *report = fb_json_object ("ok", fb_json_bool (FALSE), NULL);
   g_autofree char *message = g_utf8_make_valid (error->message, -1);
 
-  fb_report_add_diagnostic (report, "error", NULL, "%s", message);
+  fb_report_add_diagnostic (report, FB_SEVERITY_ERROR, NULL, "%s", message);
   return report;
 }

@@ -19,6 +19,7 @@
  */
 #pragma once
 
+#include "base/diagnostic.h"
 #include "tensor/type.h"
 
 #include <gio/gio.h>
@@ -70,5 +71,5 @@ gboolean fb_head_check (JsonObject *head, GError **error);
 gboolean fb_type_from_json (JsonObject *object, FbType *type, GError **error);
 /* The report of a run that failed with @error. */
 JsonObject *fb_report_new_failed (const GError *error);
-void fb_report_add_diagnostic (JsonObject *report, const char *severity, const char *node,
+void fb_report_add_diagnostic (JsonObject *report, FbSeverity severity, const char *node,
                                const char *format, ...) G_GNUC_PRINTF (4, 5);
