@@ -1,0 +1,28 @@
+random_dep = declare_dependency(
+  link_with: static_library(
+    'random',
+    'generate.c',
+    'oracle.c',
+    'property.c',
+    'recipes.c',
+    dependencies: cases_dep,
+  ),
+  include_directories: include_directories('.'),
+  dependencies: cases_dep,
+)
+
+test(
+  'random',
+  executable('test-random', 'replay.c', 'test-random.c', dependencies: random_dep),
+  protocol: 'tap',
+  suite: 'core',
+  timeout: 300,
+)
+
+test(
+  'random-gpu',
+  executable('test-random-gpu', 'test-gpu.c', dependencies: [random_dep, worker_dep]),
+  protocol: 'tap',
+  suite: 'gpu',
+  timeout: 3600,
+)

@@ -1,0 +1,69 @@
+/* Random graphs on the GPU against the CPU. Besides the variables of property.h:
+ *   FUSEBOARD_TEST_EFFORT   "tuned" lets the candidates race; else the first verified one runs
+ *   FUSEBOARD_TEST_ENGINES  "fastest" lets every engine take part
+ *   FUSEBOARD_TEST_DEVICE   another device than "cuda" */
+#include "agree.h"
+#include "base/error.h"
+#include "property.h"
+#include "worker/device.h"
+
+typedef struct {
+  FbBackend *backend;
+  gboolean shrinking;
+  guint groups, by_cudnn; /* views aside */
+} Trial;
+
+static gboolean
+is_set (const char *variable, const char *value)
+{
+  return g_strcmp0 (g_getenv (variable), value) == 0;
+}
+
+static char *
+matches_cpu (const FbOracle *oracle, gpointer data)
+{
+  Trial *trial = data;
+  g_autoptr (GError) error = NULL;
+  g_autoptr (JsonObject) report = NULL;
+  g_autoptr (GPtrArray) found = fb_test_run_on (
+    trial->backend, oracle->program,
+    is_set ("FUSEBOARD_TEST_ENGINES", "fastest") ? FB_ENGINES_FASTEST : FB_ENGINES_CUDNN,
+    is_set ("FUSEBOARD_TEST_EFFORT", "tuned") ? FB_EFFORT_TUNED : FB_EFFORT_FIRST, &report, &error);
+
+  if (g_error_matches (error, FB_ERROR, FB_ERROR_DEVICE_LOST))
+    g_error ("%s", error->message);
+  if (!found)
+    return g_strdup (error->message);
+  FB_JSON_EACH_OBJECT (group, trial->shrinking ? NULL : fb_json_get_array (report, "groups")) {
+    const char *by = fb_json_get_string (group, "by", "");
+
+    trial->groups += !g_str_equal (by, "view");
+    trial->by_cudnn += g_str_equal (by, "cudnn");
+  }
+  return fb_oracle_judge (oracle, found);
+}
+
+static void
+test_gpu (void)
+{
+  const char *device = g_getenv ("FUSEBOARD_TEST_DEVICE");
+  g_autoptr (GError) error = NULL;
+  Trial trial = { fb_device_open (device ? device : "cuda", NULL, &error) };
+
+  if (!trial.backend) {
+    g_test_skip_printf ("needs a GPU: %s", g_strdelimit (error->message, "\n", ' '));
+    return;
+  }
+  fb_for_all_graphs (100, matches_cpu, &trial, &trial.shrinking);
+  g_test_message ("cuDNN ran %u of %u groups (%.0f%%), views aside", trial.by_cudnn, trial.groups,
+                  100.0 * trial.by_cudnn / MAX (trial.groups, 1));
+  trial.backend->free (trial.backend);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  g_test_add_func ("/random/gpu", test_gpu);
+  return g_test_run ();
+}
