@@ -9,6 +9,9 @@
 #include "viewer/widgets.h"
 
 #define MAX_MENU_OUTPUTS 30
+/* The least width that leaves one heat map, or two, enough room beside both columns. */
+#define WIDE_FOR_ONE 900
+#define WIDE_FOR_TWO 1040
 
 #define FB_TYPE_TENSOR_PAGE (fb_tensor_page_get_type ())
 G_DECLARE_FINAL_TYPE (FbTensorPage, fb_tensor_page, FB, TENSOR_PAGE, AdwBin)
@@ -26,6 +29,7 @@ struct _FbTensorPage {
 
   GtkStack *stack;
   GtkWidget *placeholder, *chooser, *title, *type, *spinner, *health, *panels, *second;
+  GtkWidget *side, *side_column;
   GtkDropDown *measure;
   GMenu *outputs;
   FbPlaneBar *bar;
@@ -191,6 +195,32 @@ on_probe_changed (FbTensorPage *self)
   on_runner_changed (self);
 }
 
+/* On a narrow page the right column goes below the statistics. */
+static gboolean
+arrange (GtkWidget *widget, GdkFrameClock *clock, gpointer data)
+{
+  FbTensorPage *self = FB_TENSOR_PAGE (widget);
+  gboolean wide = gtk_widget_get_width (widget)
+                  >= (gtk_widget_get_visible (self->second) ? WIDE_FOR_TWO : WIDE_FOR_ONE);
+  GtkWidget *column = wide ? self->side_column : gtk_widget_get_parent (self->health);
+  GtkWidget *movers[] = { self->panels, GTK_WIDGET (self->histogram) };
+
+  for (guint i = 0; i < G_N_ELEMENTS (movers) && gtk_widget_get_parent (movers[i]) != column; i++) {
+    g_autoptr (GtkWidget) mover = g_object_ref (movers[i]);
+
+    gtk_box_remove (GTK_BOX (gtk_widget_get_parent (mover)), mover);
+    fb_box_add (column, mover);
+  }
+  gtk_widget_set_visible (self->side, wide);
+  return G_SOURCE_REMOVE;
+}
+
+static void
+on_resized (FbTensorPage *self)
+{
+  gtk_widget_add_tick_callback (GTK_WIDGET (self), arrange, NULL, NULL);
+}
+
 static void
 on_measure (FbTensorPage *self)
 {
@@ -339,6 +369,9 @@ fb_tensor_page_class_init (FbTensorPageClass *klass)
   gtk_widget_class_bind_template_child (widget, FbTensorPage, map);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, other_map);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, histogram);
+  gtk_widget_class_bind_template_child (widget, FbTensorPage, side);
+  gtk_widget_class_bind_template_child (widget, FbTensorPage, side_column);
+  gtk_widget_class_bind_template_callback (widget, on_resized);
   gtk_widget_class_bind_template_callback (widget, show_maps);
   gtk_widget_class_bind_template_callback (widget, on_measure);
   gtk_widget_class_bind_template_callback (widget, on_runner_changed);
