@@ -6,22 +6,27 @@ rig_dep = declare_dependency(
 )
 worker_programs = [fuseboard, fuseboard_worker, faulty_worker]
 
+test_worker = executable(
+  'test-worker',
+  'main.c',
+  'test-faults.c',
+  'test-gpu.c',
+  'test-handle.c',
+  'test-run.c',
+  'test-search.c',
+  'test-sweep.c',
+  'test-via.c',
+  dependencies: rig_dep,
+)
+test('worker', test_worker, depends: worker_programs, protocol: 'tap', suite: 'core', timeout: 120)
 test(
-  'worker',
-  executable(
-    'test-worker',
-    'main.c',
-    'test-faults.c',
-    'test-handle.c',
-    'test-run.c',
-    'test-search.c',
-    'test-sweep.c',
-    'test-via.c',
-    dependencies: rig_dep,
-  ),
+  'worker-gpu',
+  test_worker,
+  args: '--gpu',
   depends: worker_programs,
   protocol: 'tap',
-  suite: 'core',
+  suite: 'gpu',
+  is_parallel: false,
   timeout: 120,
 )
 

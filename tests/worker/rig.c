@@ -98,6 +98,43 @@ rig_free (Rig *rig)
   g_free (rig);
 }
 
+Rig *
+rig_new_ready (const char *device)
+{
+  use_real_worker ();
+  g_autoptr (Rig) rig = rig_new (device, NULL);
+
+  WAIT_UNTIL (fb_client_get_state (rig->client) != FB_CLIENT_STARTING);
+  if (fb_client_get_state (rig->client) == FB_CLIENT_FAILED && !g_str_equal (device, "cpu")) {
+    g_test_skip (fb_client_get_status (rig->client));
+    return NULL;
+  }
+  g_assert_cmpint (fb_client_get_state (rig->client), ==, FB_CLIENT_READY);
+  return g_steal_pointer (&rig);
+}
+
+typedef struct {
+  const char *device;
+  void (*test) (Rig *rig);
+} DeviceTest;
+
+static void
+run_device_test (gconstpointer data)
+{
+  const DeviceTest *test = data;
+  g_autoptr (Rig) rig = rig_new_ready (test->device);
+
+  if (rig)
+    test->test (rig);
+}
+
+void
+add_device_test (const char *path, const char *device, void (*test) (Rig *rig))
+{
+  g_test_add_data_func_full (path, g_memdup2 (&(DeviceTest){ device, test }, sizeof (DeviceTest)),
+                             run_device_test, g_free);
+}
+
 static gboolean
 wake (gpointer data)
 {

@@ -27,6 +27,11 @@ Rig *rig_new (const char *device, const char *via);
 void rig_free (Rig *rig);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Rig, rig_free)
 
+/* A rig with the real worker, ready on @device. NULL, with the test skipped, for a missing GPU. */
+Rig *rig_new_ready (const char *device);
+/* Adds a test that gets such a rig. */
+void add_device_test (const char *path, const char *device, void (*test) (Rig *rig));
+
 #define WAIT_UNTIL(condition)                                                                      \
   while (!(condition))                                                                             \
   iterate ()

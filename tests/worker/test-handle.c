@@ -29,7 +29,7 @@ assert_cells (const FbTensor *tensor, const char *expected)
 }
 
 static void
-test_regions (void)
+test_regions (Rig *rig)
 {
   /* Cell [i, j, k] holds 12 i + 4 j + k. */
   static const struct {
@@ -47,8 +47,6 @@ test_regions (void)
     { { 1, 2, { 0 }, -1, 0, ALL, ALL, 1, 1 } },
     { { 1, 2, { 0 }, 0, 4, ALL, ALL, 1, 1 } },
   };
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
 
   rig_run (rig, "{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [2, 3, 4], "
                 "'layout': 'col_major', 'fill': {'kind': 'range'}}}");
@@ -68,10 +66,8 @@ test_regions (void)
 }
 
 static void
-test_probe (void)
+test_probe (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   g_autoptr (GError) error = NULL;
 
   rig_start (rig, "{'id': 'x', 'op': 'constant', 'attrs': {'value': [[1.0, 5], [3, 2]]}}, {'id': "
@@ -88,10 +84,8 @@ test_probe (void)
 }
 
 static void
-test_trace_nan (void)
+test_trace_nan (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   /* A chain longer than one look takes in, beside a NaN that select hides. */
   g_autoptr (GString) graph = g_string_new (
     "{'id': 'x', 'op': 'constant', 'attrs': {'value': [4.0, 1, -1, 9]}}, {'id': 'no', 'op': "
@@ -116,11 +110,8 @@ test_trace_nan (void)
 }
 
 static void
-test_against_reference (void)
+test_against_reference (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
-
   /* bf16 has steps of 2 from 256 on, and of 4 from 512. */
   rig_run (rig, "{'id': 'a', 'op': 'constant', 'attrs': {'value': [1, 256, 512], 'dtype': 'bf16'}},"
                 "{'id': 'b', 'op': 'constant', 'attrs': {'value': [1, 1, 1.5], 'dtype': 'bf16'}},"
@@ -139,10 +130,8 @@ test_against_reference (void)
 }
 
 static void
-test_against_file (void)
+test_against_file (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   g_autofree char *three = fb_test_path ("three.npy"), *four = fb_test_path ("four.npy");
   g_autoptr (GError) error = NULL;
 
@@ -163,11 +152,8 @@ test_against_file (void)
 }
 
 static void
-test_pinned_result (void)
+test_pinned_result (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
-
   rig_run (rig, "{'id': 'y', 'op': 'constant', 'attrs': {'value': [1, 2]}}");
   g_autoptr (FbHandle) earlier = fb_handle_new (rig->client, "y", FB_PROBE_SOON);
   rig_run (rig, "{'id': 'y', 'op': 'constant', 'attrs': {'value': [1, 7]}}");
@@ -239,13 +225,18 @@ test_cancel (void)
 void
 add_handle_tests (void)
 {
-  g_test_add_func ("/handle/regions", test_regions);
-  g_test_add_func ("/handle/probe", test_probe);
-  g_test_add_func ("/handle/trace-nan", test_trace_nan);
-  g_test_add_func ("/handle/reference", test_against_reference);
-  g_test_add_func ("/handle/file", test_against_file);
-  g_test_add_func ("/handle/pinned", test_pinned_result);
   g_test_add_func ("/handle/make-room", test_kept_tensors_make_room);
   g_test_add_func ("/handle/wrong-candidate", test_wrong_candidate);
   g_test_add_func ("/handle/cancel", test_cancel);
+}
+
+void
+add_handle_device_tests (const char *device)
+{
+  add_device_test ("/handle/regions", device, test_regions);
+  add_device_test ("/handle/probe", device, test_probe);
+  add_device_test ("/handle/trace-nan", device, test_trace_nan);
+  add_device_test ("/handle/reference", device, test_against_reference);
+  add_device_test ("/handle/file", device, test_against_file);
+  add_device_test ("/handle/pinned", device, test_pinned_result);
 }

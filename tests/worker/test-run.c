@@ -19,10 +19,8 @@ test_report (void)
 }
 
 static void
-test_sound_branches_run (void)
+test_sound_branches_run (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   const char *graph =
     "{'id': 'good', 'op': 'constant', 'attrs': {'value': [1, 2]}}, {'id': 'bad', 'op': 'relu'}";
 
@@ -37,10 +35,8 @@ test_sound_branches_run (void)
 }
 
 static void
-test_bad_offsets_name_their_node (void)
+test_bad_offsets_name_their_node (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   JsonObject *report = rig_run (rig, "{'id': 't', 'op': 'input', 'attrs': {'shape': [4, 8]}}, "
                                      "{'id': 'w', 'op': 'input', 'attrs': {'shape': [2, 8, 8]}},"
                                      "{'id': 'o', 'op': 'constant', 'attrs': {'value': [0, 9]}},"
@@ -124,10 +120,8 @@ test_verify (void)
 }
 
 static void
-test_fp8_cast (void)
+test_fp8_cast (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   JsonObject *report =
     rig_run (rig, "{'id': 'x', 'op': 'constant', 'attrs': {'value': [[896, 448.0], [0.0001, 0]]}},"
                   "{'id': 'q', 'op': 'cast', 'inputs': {'x': 'x'}, 'attrs': {'dtype': 'f8e4m3'}}");
@@ -141,10 +135,8 @@ test_fp8_cast (void)
 
 /* 17 rounds to 16 in e4m3, so the product is 48 where it would have been 51, and 480 saturates. */
 static void
-test_fp8_product (void)
+test_fp8_product (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   JsonObject *report = rig_run (
     rig, "{'id': 'x', 'op': 'constant', 'attrs': {'value': [[17.0]]}}, {'id': 's', 'op': "
          "'constant', 'attrs': {'value': 10.0}},"
@@ -162,10 +154,8 @@ test_fp8_product (void)
 }
 
 static void
-test_rows_per_expert (void)
+test_rows_per_expert (Rig *rig)
 {
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
   JsonObject *report = rig_run (
     rig,
     "{'id': 't', 'op': 'input', 'attrs': {'shape': [1, 12, 8]}}, {'id': 'w', 'op': 'input', "
@@ -186,12 +176,17 @@ void
 add_run_tests (void)
 {
   g_test_add_func ("/run/report", test_report);
-  g_test_add_func ("/run/sound-branches", test_sound_branches_run);
-  g_test_add_func ("/run/bad-offsets", test_bad_offsets_name_their_node);
   g_test_add_func ("/run/supersede", test_newer_run_supersedes);
   g_test_add_func ("/run/questions-while-tuning", test_questions_while_tuning);
   g_test_add_func ("/run/verify", test_verify);
-  g_test_add_func ("/run/fp8-cast", test_fp8_cast);
-  g_test_add_func ("/run/fp8-product", test_fp8_product);
-  g_test_add_func ("/run/rows-per-expert", test_rows_per_expert);
+}
+
+void
+add_run_device_tests (const char *device)
+{
+  add_device_test ("/run/sound-branches", device, test_sound_branches_run);
+  add_device_test ("/run/bad-offsets", device, test_bad_offsets_name_their_node);
+  add_device_test ("/run/fp8-cast", device, test_fp8_cast);
+  add_device_test ("/run/fp8-product", device, test_fp8_product);
+  add_device_test ("/run/rows-per-expert", device, test_rows_per_expert);
 }

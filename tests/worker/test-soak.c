@@ -159,14 +159,9 @@ static void
 test_soak (gconstpointer data)
 {
   const Plan *plan = data;
-  use_real_worker ();
-  g_autoptr (Rig) rig = rig_new (plan->device, NULL);
-
-  WAIT_UNTIL (fb_client_get_state (rig->client) != FB_CLIENT_STARTING);
-  if (fb_client_get_state (rig->client) == FB_CLIENT_FAILED && !g_str_equal (plan->device, "cpu")) {
-    g_test_skip (fb_client_get_status (rig->client));
+  g_autoptr (Rig) rig = rig_new_ready (plan->device);
+  if (!rig)
     return;
-  }
 
   g_autoptr (GRand) random = g_rand_new_with_seed (9);
   g_autoptr (FbGraph) graph =
