@@ -149,14 +149,19 @@ read_ports (Reader *reader, FbForeignNode *node, gboolean is_output, GError **er
       return fb_fail (error, FB_ERROR_INVALID, "\"tensors\" does not hold the tensor \"%s\"",
                       shown);
 
+    /* Version 1.0 merges tensors of one name, and its Python API calls each reduction's "::Y". */
+    const FbForeignTensor *namesake = g_hash_table_lookup (reader->read, json);
+    gboolean is_renewed =
+      is_output && namesake && namesake->producer && !fb_json_is_number (reference);
+    if (is_renewed)
+      g_hash_table_remove (reader->read, json);
+
     FbForeignTensor *tensor = read_tensor (reader, json, error);
     if (!tensor)
       return FALSE;
+    tensor->has_namesake |= is_renewed;
     if (is_output && tensor->producer)
-      return fb_fail (error, FB_ERROR_INVALID,
-                      "the tensor \"%s\" is written twice. Version 1.0 of the JSON merges tensors "
-                      "of one name, so give each node and tensor a name of its own",
-                      shown);
+      return fb_fail (error, FB_ERROR_INVALID, "the tensor \"%s\" is written twice", shown);
     attach (node, is_output, &(FbForeignPort){ port, tensor });
   }
   return TRUE;

@@ -17,6 +17,7 @@ typedef struct {
   gboolean has_strides;
   FbType type; /* of rank 0 where the shape is left to inference */
   gboolean is_virtual;
+  gboolean has_namesake;   /* an earlier node writes a tensor that the JSON cannot tell from it */
   FbForeignNode *producer; /* NULL for an input */
   GPtrArray *users;        /* of FbForeignNode, once for each port */
 } FbForeignTensor;

@@ -190,7 +190,7 @@ add_prim (Builder *b, const FbPrim *prim)
 
   JsonObject *settings = json_object_new ();
   const FbFrontendKind *kind = fb_frontend_describe (prim, settings);
-  const char *step = fb_prim_output (prim)->port ? NULL : fb_prim_name (prim);
+  const char *step = prim->inserted ? "copy" : fb_prim_output (prim)->port ? NULL : fb_prim_name (prim);
   FbFrontendNode *node = add_node (b, kind, prim->node, step, settings);
 
   /* The frontend's select has its condition last. */

@@ -160,7 +160,8 @@ node_name (Importer *self, const FbForeignNode *node, const char *op)
 {
   const FbForeignPort *first = node->outputs->len > 0 ? node->outputs->pdata[0] : NULL;
   g_auto (GStrv) words = g_strsplit (node->name, "::", 2);
-  const char *name = words[0] && is_chosen (words[0]) ? words[0] : op;
+  g_autofree char *joined = g_strjoinv ("_", words);
+  const char *name = words[0] && is_chosen (words[0]) ? joined : op;
   if (name == op && first && first->tensor->is_virtual && is_chosen (first->tensor->name))
     name = first->tensor->name;
   return g_hash_table_contains (self->kept, name) ? g_strconcat (name, "_op", NULL)
@@ -228,27 +229,41 @@ match_shape (Importer *self, Source source, FbForeignTensor *tensor)
   }
 }
 
+static Source
+add_step (Importer *self, Source source, const char *op, const char *attr, JsonNode *value)
+{
+  FbNode *node = add (self, op, NULL, fb_json_object (attr, value, NULL));
+  wire (self, source, node, "x");
+  return (Source){ node };
+}
+
+/* Whether it is a product of rank 3 whose batch entries share b's. We have that at rank 4 alone. */
+static gboolean
+shares_heads (const FbForeignNode *node)
+{
+  const FbForeignTensor *a = fb_foreign_input (node, "A"), *b = fb_foreign_input (node, "B");
+  return a && b && a->type.rank == 3 && b->type.rank == 3 && b->type.shape[0] > 1
+         && a->type.shape[0] > b->type.shape[0];
+}
+
 /* Where cuDNN takes a tensor that differs from what our port wants in form alone. */
 static Source
-adapt (Importer *self, const FbForeignPort *port)
+adapt (Importer *self, const FbForeignNode *node, const FbForeignPort *port)
 {
   Source source = source_of (self, port->tensor);
   const FbType *type = type_of (source);
-  const char *op = NULL;
-  JsonObject *attrs = NULL;
 
-  if (type && g_str_equal (port->name, "cond") && type->dtype != FB_BOOL) {
-    op = "cast";
-    attrs = fb_json_object ("dtype", fb_json_string ("bool"), NULL);
-  } else if (type && g_str_has_prefix (port->name, "seq_len") && type->rank > 1) {
-    op = "reshape";
-    attrs = fb_json_object ("shape", fb_json_ints ((gint64[]){ -1 }, 1), NULL);
-  } else {
+  if (!type)
     return source;
+  if (g_str_equal (port->name, "cond") && type->dtype != FB_BOOL)
+    return add_step (self, source, "cast", "dtype", fb_json_string ("bool"));
+  if (g_str_has_prefix (port->name, "seq_len") && type->rank > 1)
+    return add_step (self, source, "reshape", "shape", fb_json_ints ((gint64[]){ -1 }, 1));
+  if (shares_heads (node) && type->rank == 3) {
+    gint64 shape[] = { 1, type->shape[0], type->shape[1], type->shape[2] };
+    return add_step (self, source, "reshape", "shape", fb_json_ints (shape, 4));
   }
-  FbNode *adapter = add (self, op, NULL, attrs);
-  wire (self, source, adapter, "x");
-  return (Source){ adapter };
+  return source;
 }
 
 static void
@@ -265,7 +280,7 @@ add_node (Importer *self, const FbForeignNode *foreign)
   FbForeignPort *outputs = (FbForeignPort *)t.outputs->data;
   g_autofree Source *sources = g_new0 (Source, t.inputs->len);
   for (guint i = 0; i < t.inputs->len; i++)
-    sources[i] = adapt (self, &inputs[i]);
+    sources[i] = adapt (self, foreign, &inputs[i]);
 
   g_autofree char *name = node_name (self, foreign, t.op);
   FbNode *node;
@@ -289,6 +304,13 @@ add_node (Importer *self, const FbForeignNode *foreign)
     Source source = { node, is_first ? NULL : outputs[i].name };
     if (is_first)
       match_dtype (self, node, outputs[i].tensor);
+    if (shares_heads (foreign) && type_of (source) && type_of (source)->rank == 4)
+      source = add_step (self, source, "reshape", "shape", fb_json_ints (type_of (source)->shape + 1, 3));
+    if (outputs[i].tensor->has_namesake)
+      warn (
+        self, node,
+        "its result has the name of an earlier one, and JSON 1.0 does not tell them apart. Each "
+        "later node is wired to the latest: check that, or name the nodes in the program");
     match_shape (self, source, outputs[i].tensor);
     remember (self, outputs[i].tensor, source);
   }
@@ -300,18 +322,15 @@ add_output (Importer *self, const FbForeignTensor *tensor)
   Source source = source_of (self, tensor);
   const FbType *type = type_of (source);
   if (type && tensor->has_dtype && type->dtype != tensor->type.dtype) {
-    FbNode *cast = add (self, "cast", NULL, fb_json_object ("dtype", dtype_of (tensor), NULL));
-    wire (self, source, cast, "x");
-    source = (Source){ cast };
+    source = add_step (self, source, "cast", "dtype", dtype_of (tensor));
     type = type_of (source);
   }
 
   JsonArray *results = fb_json_get_array (extra_of (tensor->json), "outputs");
-  JsonObject *attrs = json_object_new ();
-  if (type && tensor->has_strides && fb_type_same_shape (type, &tensor->type)
+  g_autoptr (JsonObject) layout = json_object_new ();
+ if (type && tensor->has_strides && fb_type_same_shape (type, &tensor->type)
       && !fb_type_equal (type, &tensor->type))
-    fb_views_write_layout (attrs, &tensor->type, TRUE);
-  g_autoptr (JsonObject) layout = attrs;
+    fb_views_write_layout (layout, &tensor->type, TRUE);
 
   if (!results) {
     const char *name = is_chosen (tensor->name) ? tensor->name : NULL;

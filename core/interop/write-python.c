@@ -60,7 +60,7 @@ write_node (GString *out, const FbFrontendNode *node, const char *const *variabl
   if (!node->kind->inputs) {
     g_autofree char *list = fb_code_join (items);
     g_ptr_array_set_size (items, 0);
-    fb_code_add (items, "[%s]", list);
+    fb_code_add (items, "inputs=[%s]", list);
   }
   for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++) {
     g_autofree char *value =

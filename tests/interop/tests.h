@@ -1,0 +1,4 @@
+#pragma once
+
+void fb_add_import_tests (void);
+void fb_add_export_tests (void);
