@@ -227,7 +227,7 @@ static gboolean
 match_fp8 (Match *match, FbForeignNode *matmul)
 {
   FbForeignTensor *a = fb_foreign_input (matmul, "A"), *b = fb_foreign_input (matmul, "B");
-  if (!is_fp8 (a) || !is_fp8 (b) || fb_json_get_real (matmul->json, "padding_value", 0) != 0)
+  if (!is_fp8 (a) || !is_fp8 (b))
     return FALSE;
 
   FbForeignTensor *c = take_heads (match, result_of (take (match, matmul)));
@@ -258,8 +258,10 @@ match_fp8 (Match *match, FbForeignNode *matmul)
                                     { NULL } };
   if (!is_closed (match, inputs, outputs))
     return FALSE;
-  fb_foreign_replace (match->foreign, match->parts, record_for ("MATMUL_FP8", matmul, "matmul"),
-                      inputs, outputs);
+  JsonObject *record = record_for ("MATMUL_FP8", matmul, "matmul");
+  fb_json_set (record, "padding_value",
+               fb_json_real (fb_json_get_real (matmul->json, "padding_value", 0)));
+  fb_foreign_replace (match->foreign, match->parts, record, inputs, outputs);
   return TRUE;
 }
 

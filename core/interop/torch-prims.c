@@ -232,7 +232,7 @@ matmul (const Call *call)
 {
   FbTerm a = matrix (call, 0), b = matrix (call, 1);
   if (!call->in[2].text && !call->in[3].text && !call->in[4].text)
-    return fb_term_format (call->strings, FB_BINDS_PRODUCT, call->dtype, "%s @ %s",
+    return fb_term_format (call->strings, FB_BINDS_MATMUL, call->dtype, "%s @ %s",
                            fb_term_within (call->strings, a, FB_BINDS_SIGN),
                            fb_term_within (call->strings, b, FB_BINDS_SIGN));
   return ATOM (call, "masked_matmul(%s, %s%s%s%s, padding=%s)", a.text, b.text,
@@ -360,11 +360,31 @@ fractions (const Call *call, const FbFraction *values)
   return keep (call, fb_code_join (items));
 }
 
+/* Whether it is PyTorch's own linear interpolation. */
+static gboolean
+is_half_pixel (const Call *call)
+{
+  const FbParams *params = &call->prim->params;
+  for (int i = 0; i < call->type->rank - 2; i++) {
+    gint64 in = call->prim->operands[0]->type.shape[i + 2], out = call->type->shape[i + 2];
+    if (fb_fraction_compare (params->interpolate.step[i], fb_fraction (in, out)) != 0
+        || fb_fraction_compare (params->interpolate.origin[i], fb_fraction (in - out, 2 * out))
+             != 0)
+      return FALSE;
+  }
+  return params->interpolate.mode == FB_SAMPLE_LINEAR;
+}
+
 static FbTerm
 interpolate (Call *call)
 {
   static const char *const modes[] = { "floor", "round", "linear" };
   const FbParams *params = &call->prim->params;
+  if (is_half_pixel (call))
+    return ATOM (call, "F.interpolate(%s, %s, mode=\"%slinear\")", operand (call, 0).text,
+                 tuple (call, call->type->shape + 2, call->type->rank - 2),
+                 (const char *[]){ "", "bi", "tri" }[call->type->rank - 3]);
+
   call->dtype = call->prim->compute;
   return ATOM (
     call, "interpolate(%s, \"%s\", %s, origin=[%s], step=[%s])", operand (call, 0).text,

@@ -9,6 +9,7 @@ typedef enum {
   FB_BINDS_OR,
   FB_BINDS_AND,
   FB_BINDS_SUM,
+  FB_BINDS_MATMUL, /* to Python a product like any other, but clearer in parentheses */
   FB_BINDS_PRODUCT,
   FB_BINDS_SIGN,
   FB_BINDS_POWER,

@@ -80,6 +80,15 @@ assign (FbTorch *self, const FbValue *value, FbTerm term)
   g_string_append_printf (self->body, "    %s = %s\n", fb_torch_declare (self, value), term.text);
 }
 
+void
+fb_torch_assign_call (FbTorch *self, const FbValue *value, const char *function,
+                      GPtrArray *arguments)
+{
+  g_autofree char *head = g_strdup_printf ("%s = %s(", fb_torch_declare (self, value), function);
+  introduce (self, value->prim->node);
+  fb_code_call (self->body, 4, head, arguments, ")");
+}
+
 static void write_prim (FbTorch *self, const FbPrim *prim, GPtrArray *kept);
 
 /* A constant is a plain number only where PyTorch would broadcast one as we do. */

@@ -140,7 +140,7 @@ matmul_fp8 (const FbForeignNode *node, FbTranslation *t, GError **error)
   FbType a = type_at (fb_foreign_input (node, "A")), c = type_at (fb_foreign_output (node, "C"));
   if (a.rank == 4 && c.rank == 4 && c.shape[1] < a.shape[1])
     fb_json_set (t->attrs, "heads", fb_json_int (c.shape[1]));
-  return TRUE;
+  return matmul (node, t, error);
 }
 
 /* The frontend has no list of axes: the result's shape says which are reduced. */
