@@ -23,3 +23,5 @@ fuseboard_worker = executable(
   dependencies: worker_dep,
   install: true,
 )
+
+fuseboard_editor = executable('fuseboard-editor', 'editor.c', dependencies: ui_dep, install: true)

@@ -16,9 +16,29 @@ ui_include = include_directories('.')
 ui_deps = [gtk_dep, worker_dep, interop_dep]
 
 # Each folder adds its files, and its compiled resources if it has any.
-ui_sources = []
+ui_sources = files(
+  'application.c',
+  'gallery.c',
+  'problems.c',
+  'shortcuts.c',
+  'widgets.c',
+  'window-files.c',
+  'window.c',
+  'workspace.c',
+)
+ui_sources += examples_resources
+ui_sources += gnome.compile_resources(
+  'editor-resources',
+  'editor.gresource.xml',
+  source_dir: ['.', '../data/icons'],
+  c_name: 'fb_editor',
+)
 
+subdir('canvas')
 subdir('document')
+subdir('inspector')
+subdir('interop')
+subdir('palette')
 subdir('run')
 subdir('viewer')
 

@@ -6,6 +6,7 @@ draw_dep = declare_dependency(
     'box.c',
     'callout.c',
     'curve.c',
+    'diagram.c',
     'figure-draw.c',
     'figure.c',
     'layers.c',

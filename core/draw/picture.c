@@ -46,8 +46,8 @@ fb_picture_get_size (FbPicture *picture, double *width, double *height)
   *height = ceil (picture->bounds.height);
 }
 
-void
-fb_picture_draw (FbPicture *picture, cairo_t *cr, gboolean dark)
+static void
+draw (FbPicture *picture, cairo_t *cr, gboolean dark, FbDetail detail)
 {
   GArray *links = fb_scene_get_links (picture->scene);
   FbPen *pen = picture->pen;
@@ -59,14 +59,15 @@ fb_picture_draw (FbPicture *picture, cairo_t *cr, gboolean dark)
   fb_pen_color (pen, pen->theme->canvas, 1);
   cairo_paint (cr);
   cairo_translate (cr, -picture->bounds.x, -picture->bounds.y);
-  fb_boxes_draw (picture->scene->graph, pen, picture->bounds, FB_DETAIL_FULL);
+  fb_boxes_draw (picture->scene->graph, pen, picture->bounds, detail);
   for (guint i = 0; i < links->len; i++) {
     const FbLink *link = &g_array_index (links, FbLink, i);
 
-    fb_curve_draw (fb_link_curve (link), pen, fb_theme_type_color (pen->theme, link->type), 1, 2);
+    fb_curve_draw (fb_link_curve (link), pen, fb_theme_type_color (pen->theme, link->type), 1,
+                   detail == FB_DETAIL_FULL ? 2 : 4);
   }
   FB_EACH (FbFigure, figure, picture->scene->figures)
-    fb_figure_draw (figure, pen, FB_DETAIL_FULL);
+    fb_figure_draw (figure, pen, detail);
   FB_EACH (FbFigure, figure, picture->scene->figures)
     if (fb_callout_measure (&callout, figure, pen)) {
       /* A picture's buttons could not be pressed. */
@@ -75,4 +76,16 @@ fb_picture_draw (FbPicture *picture, cairo_t *cr, gboolean dark)
       fb_callout_draw_message (&callout, pen);
     }
   cairo_restore (cr);
+}
+
+void
+fb_picture_draw (FbPicture *picture, cairo_t *cr, gboolean dark)
+{
+  draw (picture, cr, dark, FB_DETAIL_FULL);
+}
+
+void
+fb_picture_draw_sketch (FbPicture *picture, cairo_t *cr, gboolean dark)
+{
+  draw (picture, cr, dark, FB_DETAIL_TITLES);
 }

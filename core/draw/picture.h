@@ -16,3 +16,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbPicture, fb_picture_free)
 void fb_picture_get_size (FbPicture *picture, double *width, double *height);
 /* Draws the background and the graph from (0, 0), with paths and text alone. */
 void fb_picture_draw (FbPicture *picture, cairo_t *cr, gboolean dark);
+/* The same with titles alone and bolder wires, for a preview too small to read. */
+void fb_picture_draw_sketch (FbPicture *picture, cairo_t *cr, gboolean dark);

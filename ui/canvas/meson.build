@@ -1,0 +1,15 @@
+ui_sources += files(
+  'canvas.c',
+  'choose.c',
+  'commands.c',
+  'drag.c',
+  'drop.c',
+  'marks.c',
+  'minimap.c',
+  'navigate.c',
+  'picker.c',
+  'pointer.c',
+  'results.c',
+  'view-commands.c',
+  'wiring.c',
+)

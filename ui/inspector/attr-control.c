@@ -1,0 +1,232 @@
+#include "document/tensor-input.h"
+#include "draw/notation.h"
+#include "inspector/sheets.h"
+#include "tensor/file.h"
+#include "widgets.h"
+
+static JsonObject *
+fill_of (const FbSubject *subject)
+{
+  return fb_json_as_object (fb_node_get_attr (subject->node, "fill"));
+}
+
+static JsonNode *
+value_of (const FbSubject *subject)
+{
+  return subject->in_fill ? fb_json_get (fill_of (subject), subject->attr->name)
+                          : fb_node_get_attr (subject->node, subject->attr->name);
+}
+
+static char *
+get_attr (const FbSubject *subject)
+{
+  const FbAttr *attr = subject->attr;
+  JsonNode *value = value_of (subject);
+  const char *text = fb_json_as_string (value, NULL);
+  FbDtype dtype;
+
+  if (attr->kind == FB_ATTR_FLAG && !value)
+    return g_strdup (attr->fallback ? attr->fallback : "false");
+  if (attr->kind == FB_ATTR_DTYPE && text && fb_dtype_parse (text, &dtype))
+    return g_strdup (fb_dtype_name (dtype));
+  if (attr->kind == FB_ATTR_CHOICE && text)
+    return g_ascii_strdown (text, -1);
+  return fb_notation_format (attr->kind, value);
+}
+
+static gboolean
+set_attr (const FbSubject *subject, const char *text, GError **error)
+{
+  JsonNode *value = fb_notation_parse (subject->attr->kind, text);
+  JsonObject *fill;
+
+  if (!subject->in_fill) {
+    fb_graph_set_attr (fb_subject_graph (subject), subject->node, subject->attr->name, value);
+    return TRUE;
+  }
+  fill = fb_json_copy (fill_of (subject));
+  fb_json_set (fill, subject->attr->name, value);
+  fb_graph_set_attr (fb_subject_graph (subject), subject->node, "fill", fb_json_from_object (fill));
+  return TRUE;
+}
+
+static const FbAccess attr_access = { get_attr, set_attr };
+
+/* What leaving the attribute out means. */
+static char *
+describe_unset (const FbAttr *attr)
+{
+  g_autoptr (JsonNode) fallback = attr->fallback ? fb_json_parse (attr->fallback, -1, NULL) : NULL;
+
+  if (fallback)
+    return fb_notation_format (attr->kind, fallback);
+  return g_strdup (attr->unset ? attr->unset : attr->required ? "required" : "");
+}
+
+static GtkWidget *
+choice_new (const FbSubject *subject, const char *const *choices)
+{
+  const FbAttr *attr = subject->attr;
+  g_autofree char *words = describe_unset (attr);
+  g_autofree char *unset = g_strconcat (words, attr->fallback ? " (default)" : NULL, NULL);
+
+  return fb_choice_field_new (attr->name, *subject, &attr_access, choices,
+                              attr->required && value_of (subject) ? NULL
+                              : *unset                             ? unset
+                                                                   : "unset");
+}
+
+static GtkWidget *
+dtype_choice_new (const FbSubject *subject)
+{
+  const char *names[FB_N_DTYPES + 1] = { NULL };
+
+  for (int dtype = 0; dtype < FB_N_DTYPES; dtype++)
+    names[dtype] = fb_dtype_name (dtype);
+  return choice_new (subject, names);
+}
+
+static void
+on_file_chosen (GtkWidget *button, GFile *file)
+{
+  const FbSubject *subject = fb_section_get_subject (button);
+
+  if (file && g_file_peek_path (file))
+    fb_input_set_file (fb_subject_graph (subject), subject->node, g_file_peek_path (file), NULL);
+}
+
+static void
+on_browse (GtkWidget *button)
+{
+  static const char *const patterns[] = { "*.npy",  "*.npz", "*.safetensors", "*.png", "*.jpg",
+                                          "*.jpeg", NULL };
+
+  gtk_native_dialog_show (GTK_NATIVE_DIALOG (fb_file_dialog_new (
+    button, "Load a Tensor", GTK_FILE_CHOOSER_ACTION_OPEN, "Tensors", patterns, on_file_chosen)));
+}
+
+static GtkWidget *
+with_browse_button (GtkWidget *control)
+{
+  GtkWidget *box = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 4);
+  GtkWidget *button = fb_icon_button_new ("document-open-symbolic", "Load from a File");
+
+  g_signal_connect (button, "clicked", G_CALLBACK (on_browse), NULL);
+  gtk_box_append (GTK_BOX (box), control);
+  gtk_box_append (GTK_BOX (box), button);
+  return box;
+}
+
+static gboolean
+set_key (const FbSubject *subject, const char *text, GError **error)
+{
+  g_autofree char *path = fb_input_get_file (fb_subject_graph (subject), subject->node);
+
+  if (!*text)
+    return set_attr (subject, text, error);
+  fb_input_set_file (fb_subject_graph (subject), subject->node, path, text);
+  return TRUE;
+}
+
+static char *
+describe_file (const FbSubject *subject)
+{
+  char *path = fb_input_get_file (fb_subject_graph (subject), subject->node);
+
+  return path ? path : g_strdup ("");
+}
+
+/* Only an archive has keys. */
+static void
+build_key (const FbSubject *subject, GtkBox *box)
+{
+  static const FbAccess access = { get_attr, set_key };
+  g_autofree char *path = describe_file (subject);
+  g_autoptr (GPtrArray) entries = *path ? fb_tensor_file_list (path, NULL) : NULL;
+  g_autoptr (GPtrArray) keys = g_ptr_array_new_null_terminated (1, NULL, TRUE);
+
+  if (entries)
+    FB_EACH (FbTensorEntry, entry, entries)
+      if (entry->key)
+        g_ptr_array_add (keys, entry->key);
+  if (keys->len || value_of (subject))
+    gtk_box_append (box,
+                    fb_field_row_new ("key",
+                                      fb_choice_field_new ("key", *subject, &access,
+                                                           (const char **)keys->pdata, "unset"),
+                                      subject->attr->help));
+}
+
+static char *
+get_kind (const FbSubject *subject)
+{
+  return g_ascii_strdown (fb_json_get_string (fill_of (subject), "kind", ""), -1);
+}
+
+static gboolean
+set_kind (const FbSubject *subject, const char *text, GError **error)
+{
+  fb_graph_set_attr (
+    fb_subject_graph (subject), subject->node, "fill",
+    *text ? fb_json_from_object (fb_json_object ("kind", fb_json_string (text), NULL)) : NULL);
+  return TRUE;
+}
+
+static void
+build_fill_keys (const FbSubject *subject, GtkBox *box)
+{
+  g_autofree char *kind = get_kind (subject);
+
+  for (const FbFillForm *form = fb_fill_forms; form->name; form++)
+    for (const FbAttr *key = form->keys; g_str_equal (form->name, kind) && key->name; key++) {
+      FbSubject part = { subject->document, subject->node, key, .in_fill = TRUE };
+
+      if (g_str_equal (key->name, "key"))
+        gtk_box_append (box, fb_section_new (part, describe_file, build_key));
+      else
+        fb_attr_append_control (&part, box);
+    }
+}
+
+static void
+append_fill (const FbSubject *subject, GtkBox *box)
+{
+  static const FbAccess access = { get_kind, set_kind };
+  g_autoptr (GPtrArray) kinds = g_ptr_array_new_null_terminated (1, NULL, TRUE);
+  GtkWidget *control;
+
+  for (const FbFillForm *form = fb_fill_forms; form->name; form++)
+    g_ptr_array_add (kinds, (gpointer)form->name);
+  control = fb_choice_field_new ("fill", *subject, &access, (const char **)kinds->pdata, "random");
+  gtk_box_append (box,
+                  fb_field_row_new ("fill", with_browse_button (control), subject->attr->help));
+  gtk_box_append (box, fb_section_new (*subject, get_kind, build_fill_keys));
+}
+
+void
+fb_attr_append_control (const FbSubject *subject, GtkBox *box)
+{
+  const FbAttr *attr = subject->attr;
+  g_autofree char *unset = describe_unset (attr);
+  g_autofree char *help = g_strjoin ("\n", attr->name, attr->help, NULL);
+  GtkWidget *control;
+
+  switch (attr->kind) {
+  case FB_ATTR_FILL:
+    append_fill (subject, box);
+    return;
+  case FB_ATTR_FLAG:
+    control = fb_switch_field_new (attr->name, *subject, &attr_access);
+    break;
+  case FB_ATTR_CHOICE:
+    control = choice_new (subject, attr->choices);
+    break;
+  case FB_ATTR_DTYPE:
+    control = dtype_choice_new (subject);
+    break;
+  default:
+    control = fb_entry_field_new (attr->name, *subject, &attr_access,
+                                  attr->kind == FB_ATTR_SLICES ? ":, 0:N/2, ::2" : unset);
+  }
+  gtk_box_append (box, fb_field_row_new (attr->name, control, help));
+}

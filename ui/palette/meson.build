@@ -1,0 +1,4 @@
+ui_sources += files(
+  'op-search.c',
+  'palette.c',
+)

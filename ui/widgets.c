@@ -1,0 +1,124 @@
+#include "widgets.h"
+
+#include "draw/pen.h"
+
+GtkWidget *
+fb_label_new (const char *text, const char *css_class)
+{
+  GtkWidget *label = g_object_new (GTK_TYPE_LABEL, "label", text, "xalign", 0.0, "ellipsize",
+                                   PANGO_ELLIPSIZE_END, NULL);
+
+  if (css_class)
+    gtk_widget_add_css_class (label, css_class);
+  return label;
+}
+
+GtkWidget *
+fb_paragraph_new (const char *text, const char *css_class)
+{
+  GtkWidget *label = fb_label_new (text, css_class);
+
+  g_object_set (label, "ellipsize", PANGO_ELLIPSIZE_NONE, "wrap", TRUE, "wrap-mode",
+                PANGO_WRAP_WORD_CHAR, NULL);
+  return label;
+}
+
+GtkWidget *
+fb_icon_button_new (const char *icon, const char *tooltip)
+{
+  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "icon-name", icon, "tooltip-text", tooltip,
+                                    "has-frame", FALSE, "valign", GTK_ALIGN_CENTER, NULL);
+
+  fb_widget_set_label (button, tooltip);
+  return button;
+}
+
+gboolean
+fb_style_is_dark (void)
+{
+  return adw_style_manager_get_dark (adw_style_manager_get_default ());
+}
+
+static void
+draw_swatch (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer op)
+{
+  FbPen pen = { cr, fb_theme_get (fb_style_is_dark ()) };
+
+  fb_pen_fill (&pen, (FbRect){ 0, 0, width, height }, 2.5, fb_theme_op_color (pen.theme, op), 0.85);
+}
+
+GtkWidget *
+fb_op_swatch_new (const FbOp *op)
+{
+  GtkWidget *area =
+    g_object_new (GTK_TYPE_DRAWING_AREA, "content-width", 8, "content-height", 8, "valign",
+                  GTK_ALIGN_CENTER, "accessible-role", GTK_ACCESSIBLE_ROLE_PRESENTATION, NULL);
+
+  gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (area), draw_swatch, (gpointer)op, NULL);
+  return area;
+}
+
+void
+fb_widget_set_label (GtkWidget *widget, const char *label)
+{
+  gtk_accessible_update_property (GTK_ACCESSIBLE (widget), GTK_ACCESSIBLE_PROPERTY_LABEL, label,
+                                  -1);
+  gtk_widget_set_name (widget, label);
+}
+
+void
+fb_widget_set_class (GtkWidget *widget, const char *css_class, gboolean present)
+{
+  if (present)
+    gtk_widget_add_css_class (widget, css_class);
+  else
+    gtk_widget_remove_css_class (widget, css_class);
+}
+
+void
+fb_box_clear (GtkBox *box)
+{
+  GtkWidget *child;
+
+  while ((child = gtk_widget_get_first_child (GTK_WIDGET (box))))
+    gtk_box_remove (box, child);
+}
+
+static void
+on_file_response (GtkFileChooser *dialog, int response, gpointer data)
+{
+  g_autoptr (GtkWidget) widget = data;
+  g_autoptr (GFile) file =
+    response == GTK_RESPONSE_ACCEPT ? gtk_file_chooser_get_file (dialog) : NULL;
+  FbFileChosen chosen = g_object_get_data (G_OBJECT (dialog), "chosen");
+
+  if (gtk_widget_get_root (widget))
+    chosen (widget, file);
+  g_object_unref (dialog);
+}
+
+static void
+add_filter (GtkFileChooser *dialog, const char *name, const char *const *patterns)
+{
+  g_autoptr (GtkFileFilter) filter = gtk_file_filter_new ();
+
+  gtk_file_filter_set_name (filter, name);
+  for (; *patterns; patterns++)
+    gtk_file_filter_add_pattern (filter, *patterns);
+  gtk_file_chooser_add_filter (dialog, filter);
+}
+
+GtkFileChooser *
+fb_file_dialog_new (GtkWidget *widget, const char *title, GtkFileChooserAction action,
+                    const char *kind, const char *const *patterns, FbFileChosen chosen)
+{
+  GtkFileChooser *dialog = GTK_FILE_CHOOSER (gtk_file_chooser_native_new (
+    title, GTK_WINDOW (gtk_widget_get_root (widget)), action, NULL, NULL));
+
+  add_filter (dialog, kind, patterns);
+  add_filter (dialog, "All Files", (const char *[]){ "*", NULL });
+  gtk_native_dialog_set_modal (GTK_NATIVE_DIALOG (dialog), TRUE);
+  g_object_set_data (G_OBJECT (dialog), "chosen", chosen);
+  g_signal_connect (dialog, "response", G_CALLBACK (on_file_response), g_object_ref (widget));
+  return dialog;
+}

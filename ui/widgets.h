@@ -1,0 +1,31 @@
+/* Small pieces that the editor's panels are made of. */
+#pragma once
+
+#include "ops/op.h"
+
+#include <adwaita.h>
+
+#define FB_APP_ID "app.fuseboard.Fuseboard"
+#define FB_RESOURCE(path) "/app/fuseboard/Fuseboard/" path
+
+/* Plain text at the start of its space, ellipsized. @css_class may be NULL. */
+GtkWidget *fb_label_new (const char *text, const char *css_class);
+/* The same, but wrapped. */
+GtkWidget *fb_paragraph_new (const char *text, const char *css_class);
+/* A flat button whose tooltip is also its accessible name. */
+GtkWidget *fb_icon_button_new (const char *icon, const char *tooltip);
+/* A dot in the colour that nodes of @op have. */
+GtkWidget *fb_op_swatch_new (const FbOp *op);
+/* The name that assistive technology reads. It is also the widget's own name, to be found by. */
+void fb_widget_set_label (GtkWidget *widget, const char *label);
+void fb_widget_set_class (GtkWidget *widget, const char *css_class, gboolean present);
+void fb_box_clear (GtkBox *box);
+gboolean fb_style_is_dark (void);
+
+typedef void (*FbFileChosen) (GtkWidget *widget, GFile *file);
+
+/* A file dialog over @widget's window, for the caller to set up and show. @patterns, which ends in
+ * NULL, are those of the filter @kind. @chosen gets NULL if the dialog is cancelled. */
+GtkFileChooser *fb_file_dialog_new (GtkWidget *widget, const char *title,
+                                    GtkFileChooserAction action, const char *kind,
+                                    const char *const *patterns, FbFileChosen chosen);

@@ -1,0 +1,290 @@
+/* Opening, saving and closing. */
+#include "document/recent.h"
+#include "gallery.h"
+#include "tensor/file.h"
+#include "widgets.h"
+#include "window-private.h"
+
+#define MAX_RECENT 10
+
+static const char *const graph_patterns[] = { "*.fuse.json", NULL };
+
+static FbWindow *
+find_window (FbWindow *self, GFile *file)
+{
+  for (GList *item = gtk_application_get_windows (gtk_window_get_application (GTK_WINDOW (self)));
+       item; item = item->next) {
+    FbDocument *document = FB_IS_WINDOW (item->data) ? FB_WINDOW (item->data)->document : NULL;
+
+    if (document && fb_document_get_file (document)
+        && g_file_equal (fb_document_get_file (document), file))
+      return item->data;
+  }
+  return NULL;
+}
+
+void
+fb_window_open_file (FbWindow *self, GFile *file)
+{
+  FbWindow *holder = find_window (self, file);
+  g_autoptr (GError) error = NULL;
+  g_autoptr (FbDocument) document = holder ? NULL : fb_document_open (file, &error);
+
+  if (document) {
+    fb_window_open_document (self, document);
+    fb_recent_add (file);
+    return;
+  }
+  gtk_window_present (GTK_WINDOW (holder ? holder : self));
+  if (error)
+    fb_window_show_error (self, "Could Not Open the Graph", error->message);
+}
+
+static void
+on_open_chosen (GtkWidget *window, GFile *file)
+{
+  if (file)
+    fb_window_open_file (FB_WINDOW (window), file);
+}
+
+static void
+on_open (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  gtk_native_dialog_show (GTK_NATIVE_DIALOG (fb_file_dialog_new (
+    data, "Open a Graph", GTK_FILE_CHOOSER_ACTION_OPEN, "Graphs", graph_patterns, on_open_chosen)));
+}
+
+static void
+on_open_uri (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  g_autoptr (GFile) file = g_file_new_for_uri (g_variant_get_string (parameter, NULL));
+
+  fb_window_open_file (data, file);
+}
+
+static void
+on_new (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  g_autoptr (FbDocument) document = fb_document_new ();
+
+  fb_window_open_document (data, document);
+}
+
+static void
+on_examples (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  if (FB_WINDOW (data)->document)
+    gtk_window_present (GTK_WINDOW (fb_window_new (gtk_window_get_application (data))));
+}
+
+static void
+on_open_example (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  g_autoptr (FbDocument) document = fb_example_open (g_variant_get_string (parameter, NULL), NULL);
+
+  if (document)
+    fb_window_open_document (data, document);
+}
+
+static void
+save_to (GtkWidget *window, GFile *file)
+{
+  FbWindow *self = FB_WINDOW (window);
+  gboolean then_close = self->close_after_save;
+  g_autoptr (GError) error = NULL;
+
+  self->close_after_save = FALSE;
+  if (!file)
+    return;
+  if (!fb_document_save (self->document, file, &error)) {
+    fb_window_show_error (self, "Could Not Save the Graph", error->message);
+    return;
+  }
+  fb_recent_add (file);
+  if (then_close)
+    gtk_window_destroy (GTK_WINDOW (self));
+}
+
+/* A bare name gets the suffix, unless that would replace a file that the dialog never asked about.
+ */
+static void
+on_save_chosen (GtkWidget *window, GFile *file)
+{
+  const char *path = file ? g_file_peek_path (file) : NULL;
+  g_autofree char *full =
+    path && !g_str_has_suffix (path, ".json") ? g_strconcat (path, ".fuse.json", NULL) : NULL;
+  g_autoptr (GFile) named =
+    full && !g_file_test (full, G_FILE_TEST_EXISTS) ? g_file_new_for_path (full) : NULL;
+
+  save_to (window, named ? named : file);
+}
+
+static void
+on_save_as (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  FbWindow *self = data;
+  GtkFileChooser *dialog = fb_file_dialog_new (data, "Save the Graph", GTK_FILE_CHOOSER_ACTION_SAVE,
+                                               "Graphs", graph_patterns, on_save_chosen);
+  g_autofree char *name = g_strconcat (fb_document_get_name (self->document), ".fuse.json", NULL);
+  g_autoptr (GFile) folder =
+    g_file_new_for_path (fb_graph_get_folder (fb_document_get_graph (self->document)));
+
+  gtk_file_chooser_set_current_folder (dialog, folder, NULL);
+  gtk_file_chooser_set_current_name (dialog, name);
+  gtk_native_dialog_show (GTK_NATIVE_DIALOG (dialog));
+}
+
+static void
+on_save (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  GFile *file = fb_document_get_file (FB_WINDOW (data)->document);
+
+  if (file)
+    save_to (data, file);
+  else
+    on_save_as (action, parameter, data);
+}
+
+/* @responses are ids and labels by turns, and then NULL. */
+static void
+ask (FbWindow *self, const char *heading, const char *body, const char *const *responses,
+     GCallback answered)
+{
+  AdwMessageDialog *dialog =
+    ADW_MESSAGE_DIALOG (adw_message_dialog_new (GTK_WINDOW (self), heading, body));
+
+  for (; *responses; responses += 2)
+    adw_message_dialog_add_response (dialog, responses[0], responses[1]);
+  adw_message_dialog_set_response_appearance (dialog, "discard", ADW_RESPONSE_DESTRUCTIVE);
+  if (adw_message_dialog_has_response (dialog, "save"))
+    adw_message_dialog_set_response_appearance (dialog, "save", ADW_RESPONSE_SUGGESTED);
+  adw_message_dialog_set_default_response (
+    dialog, adw_message_dialog_has_response (dialog, "save") ? "save" : "close");
+  g_signal_connect_object (dialog, "response", answered, self, G_CONNECT_SWAPPED);
+  gtk_window_present (GTK_WINDOW (dialog));
+}
+
+static void
+on_close_answered (FbWindow *self, const char *response)
+{
+  if (g_str_equal (response, "discard")) {
+    gtk_window_destroy (GTK_WINDOW (self));
+  } else if (g_str_equal (response, "save")) {
+    self->close_after_save = TRUE;
+    on_save (NULL, NULL, self);
+  }
+}
+
+static gboolean
+on_close_request (FbWindow *self)
+{
+  g_autofree char *body = NULL;
+
+  if (!self->document || !fb_document_get_modified (self->document))
+    return GDK_EVENT_PROPAGATE;
+  body = g_strdup_printf ("“%s” has changes that will be lost unless they are saved.",
+                          fb_document_get_name (self->document));
+  ask (self, "Save Changes?", body,
+       (const char *[]){ "close", "_Cancel", "discard", "_Discard", "save", "_Save", NULL },
+       G_CALLBACK (on_close_answered));
+  return GDK_EVENT_STOP;
+}
+
+static void
+on_conflict_answered (FbWindow *self, const char *response)
+{
+  g_autoptr (GError) error = NULL;
+
+  self->in_conflict = FALSE;
+  if (g_str_equal (response, "discard") && !fb_document_reload (self->document, &error))
+    fb_window_show_error (self, "Could Not Reload the Graph", error->message);
+}
+
+void
+fb_window_on_conflict (FbWindow *self)
+{
+  g_autofree char *body =
+    g_strdup_printf ("Another program has written “%s”, and this window has unsaved changes to it.",
+                     fb_document_get_name (self->document));
+
+  if (!self->in_conflict)
+    ask (self, "The File Has Changed", body,
+         (const char *[]){ "close", "_Keep Mine", "discard", "_Reload", NULL },
+         G_CALLBACK (on_conflict_answered));
+  self->in_conflict = TRUE;
+}
+
+static void
+update_recent (FbWindow *self)
+{
+  g_autoptr (GPtrArray) files = fb_recent_list (MAX_RECENT);
+  g_autoptr (GMenu) menu = g_menu_new ();
+  g_autoptr (GMenu) recent = g_menu_new ();
+
+  FB_EACH (GFile, file, files) {
+    g_autofree char *uri = g_file_get_uri (file), *path = g_file_get_parse_name (file);
+    g_autofree char *name = g_path_get_basename (path);
+    g_autoptr (GString) label = g_string_new (name);
+    g_autoptr (GMenuItem) item = NULL;
+
+    g_string_replace (label, "_", "__", 0);
+    item = g_menu_item_new (label->str, NULL);
+    g_menu_item_set_action_and_target (item, "win.open-uri", "s", uri);
+    g_menu_append_item (recent, item);
+  }
+  g_menu_append (menu, "_New Graph", "win.new");
+  g_menu_append (menu, "E_xamples", "win.examples");
+  if (files->len)
+    g_menu_append_section (menu, "Recent", G_MENU_MODEL (recent));
+  adw_split_button_set_menu_model (self->open_button, G_MENU_MODEL (menu));
+}
+
+static gboolean
+on_drop (FbWindow *self, const GValue *value)
+{
+  for (GSList *item = g_value_get_boxed (value); item; item = item->next) {
+    const char *path = g_file_peek_path (item->data);
+
+    if (path && fb_tensor_file_has_suffix (path))
+      fb_window_toast (self, "Drop a tensor on the canvas of a graph to make an input of it");
+    else
+      fb_window_open_file (self, item->data);
+  }
+  return TRUE;
+}
+
+static void
+update_actions (FbWindow *self)
+{
+  static const char *const names[] = { "save", "save-as" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (names); i++)
+    g_simple_action_set_enabled (
+      G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self), names[i])),
+      self->document != NULL);
+}
+
+void
+fb_window_init_files (FbWindow *self)
+{
+  static const GActionEntry entries[] = {
+    { "new", on_new },
+    { "examples", on_examples },
+    { "open-example", on_open_example, "s" },
+    { "open", on_open },
+    { "open-uri", on_open_uri, "s" },
+    { "save", on_save },
+    { "save-as", on_save_as },
+  };
+  GtkDropTarget *target = gtk_drop_target_new (GDK_TYPE_FILE_LIST, GDK_ACTION_COPY);
+
+  g_action_map_add_action_entries (G_ACTION_MAP (self), entries, G_N_ELEMENTS (entries), self);
+  g_signal_connect (self, "close-request", G_CALLBACK (on_close_request), NULL);
+  g_signal_connect (self, "notify::document", G_CALLBACK (update_actions), NULL);
+  g_signal_connect_object (gtk_recent_manager_get_default (), "changed", G_CALLBACK (update_recent),
+                           self, G_CONNECT_SWAPPED);
+  g_signal_connect_swapped (target, "drop", G_CALLBACK (on_drop), self);
+  gtk_widget_add_controller (GTK_WIDGET (self), GTK_EVENT_CONTROLLER (target));
+  update_actions (self);
+  update_recent (self);
+}

@@ -1,0 +1,209 @@
+#include "workspace.h"
+
+#include "canvas/minimap.h"
+#include "inspector/inspector.h"
+#include "palette/palette.h"
+#include "problems.h"
+#include "shortcuts.h"
+#include "viewer/pages.h"
+#include "widgets.h"
+
+/* Of the height under the header bar. */
+#define RESULTS_SHARE 0.38
+#define RESULTS_MAX_HEIGHT 340
+
+struct _FbWorkspace {
+  GtkBox parent_instance;
+  FbCanvas *canvas;
+  FbPicker *picker;
+  FbMinimap *minimap;
+  FbInspector *inspector;
+  GtkWidget *palette, *results, *empty_hint;
+  GtkPaned *split;
+  GtkStack *pages;
+  GtkLabel *zoom;
+  GSimpleActionGroup *actions;
+  guint idle;
+};
+
+G_DEFINE_FINAL_TYPE (FbWorkspace, fb_workspace, GTK_TYPE_BOX)
+
+static gboolean
+follow_canvas (gpointer data)
+{
+  FbWorkspace *self = data;
+  FbScene *scene = fb_canvas_get_painter (self->canvas)->scene;
+  double percent = 100 * fb_canvas_get_view (self->canvas)->zoom;
+  g_autofree char *text = g_strdup_printf ("%.*f%%", percent < 1, percent);
+
+  self->idle = 0;
+  if (!g_str_equal (text, gtk_label_get_text (self->zoom)))
+    gtk_label_set_text (self->zoom, text);
+  gtk_widget_set_visible (self->empty_hint,
+                          !scene->figures->len && fb_scene_bounds (scene).width <= 0);
+  fb_minimap_update (self->minimap);
+  return G_SOURCE_REMOVE;
+}
+
+/* Widgets may not change while a frame is drawn. */
+static void
+on_painted (FbWorkspace *self)
+{
+  if (!self->idle)
+    self->idle = g_idle_add_full (G_PRIORITY_HIGH_IDLE, follow_canvas, self, NULL);
+}
+
+static void
+show_page (FbWorkspace *self, const char *name)
+{
+  gtk_widget_set_visible (self->results, TRUE);
+  gtk_stack_set_visible_child_name (self->pages, name);
+}
+
+static void
+on_page (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  show_page (data, g_variant_get_string (parameter, NULL));
+}
+
+static FbInspector *
+show_inspector (FbWorkspace *self)
+{
+  gtk_widget_set_visible (GTK_WIDGET (self->inspector), TRUE);
+  return self->inspector;
+}
+
+static void
+on_rename (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  fb_inspector_focus (show_inspector (data), FALSE);
+}
+
+static void
+on_edit (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  fb_inspector_focus (show_inspector (data), TRUE);
+}
+
+static void
+on_dimensions (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  fb_inspector_focus_dimensions (show_inspector (data));
+}
+
+static void
+on_add_dimension (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  fb_inspector_add_dimension (show_inspector (data));
+}
+
+static void
+on_focus_canvas (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  gtk_widget_grab_focus (GTK_WIDGET (FB_WORKSPACE (data)->canvas));
+}
+
+static void
+add_toggle (FbWorkspace *self, const char *name, gpointer panel)
+{
+  g_autoptr (GPropertyAction) action = g_property_action_new (name, panel, "visible");
+
+  g_action_map_add_action (G_ACTION_MAP (self->actions), G_ACTION (action));
+}
+
+static void
+add_pages (FbWorkspace *self, FbRunner *runner)
+{
+  GtkWidget *problems = fb_problems_new (runner);
+
+  gtk_stack_add_titled (self->pages, fb_tensor_page_new (runner), "tensor", "Tensor");
+  gtk_stack_add_titled (self->pages, fb_timings_page_new (runner), "timings", "Timings");
+  gtk_stack_add_titled (self->pages, fb_sweep_page_new (runner), "sweep", "Sweep");
+  g_object_bind_property (problems, "title",
+                          gtk_stack_add_titled (self->pages, problems, "problems", "Problems"),
+                          "title", G_BINDING_DEFAULT);
+  g_signal_connect_object (runner, "show-page", G_CALLBACK (show_page), self, G_CONNECT_SWAPPED);
+}
+
+FbWorkspace *
+fb_workspace_new (FbRunner *runner, int height)
+{
+  static const GActionEntry entries[] = {
+    { "page", on_page, "s" },
+    { "rename", on_rename },
+    { "edit", on_edit },
+    { "focus-canvas", on_focus_canvas },
+    { "dimensions", on_dimensions },
+    { "add-dimension", on_add_dimension },
+  };
+  FbWorkspace *self = g_object_new (FB_TYPE_WORKSPACE, NULL);
+
+  fb_canvas_bind (self->canvas, runner, self->picker);
+  fb_shortcuts_add_to_canvas (GTK_WIDGET (self->canvas));
+  fb_minimap_bind (self->minimap, self->canvas);
+  fb_inspector_bind (self->inspector, fb_runner_get_document (runner));
+  add_pages (self, runner);
+  gtk_box_append (GTK_BOX (self), fb_status_bar_new (runner));
+  gtk_paned_set_position (self->split, height - MIN (height * RESULTS_SHARE, RESULTS_MAX_HEIGHT));
+
+  g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
+                                   self);
+  add_toggle (self, "palette", self->palette);
+  add_toggle (self, "inspector", self->inspector);
+  add_toggle (self, "results", self->results);
+  return self;
+}
+
+FbCanvas *
+fb_workspace_get_canvas (FbWorkspace *self)
+{
+  return self->canvas;
+}
+
+GActionGroup *
+fb_workspace_get_actions (FbWorkspace *self)
+{
+  return G_ACTION_GROUP (self->actions);
+}
+
+static void
+fb_workspace_dispose (GObject *object)
+{
+  FbWorkspace *self = FB_WORKSPACE (object);
+
+  g_clear_handle_id (&self->idle, g_source_remove);
+  g_clear_object (&self->actions);
+  G_OBJECT_CLASS (fb_workspace_parent_class)->dispose (object);
+}
+
+static void
+fb_workspace_class_init (FbWorkspaceClass *klass)
+{
+  GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
+
+  G_OBJECT_CLASS (klass)->dispose = fb_workspace_dispose;
+  g_type_ensure (FB_TYPE_CANVAS);
+  g_type_ensure (FB_TYPE_INSPECTOR);
+  g_type_ensure (FB_TYPE_MINIMAP);
+  g_type_ensure (FB_TYPE_PALETTE);
+  g_type_ensure (FB_TYPE_PICKER);
+  gtk_widget_class_set_template_from_resource (widget_class, FB_RESOURCE ("workspace.ui"));
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, canvas);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, picker);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, minimap);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, inspector);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, palette);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, results);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, empty_hint);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, split);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, pages);
+  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, zoom);
+  gtk_widget_class_bind_template_callback (widget_class, on_painted);
+}
+
+static void
+fb_workspace_init (FbWorkspace *self)
+{
+  self->actions = g_simple_action_group_new ();
+  gtk_widget_init_template (GTK_WIDGET (self));
+}
