@@ -31,7 +31,7 @@ def capture(function):
 
 def median_us(graph):
     cache = torch.cuda.get_device_properties().L2_cache_size
-    flush = torch.empty(2 * cache, dtype=torch.uint8, device="cuda")
+    flush = torch.empty(cache, dtype=torch.int32, device="cuda")
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(RUNS + 3)]
     for start, end in events:
         flush.zero_()
