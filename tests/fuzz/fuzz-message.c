@@ -1,9 +1,12 @@
-/* The frames between a worker and its client, and the values that either reads from them. The
- * messages are not acted on, since they can name files. */
+/* The frames between a worker and its client, the values read from them, and a worker's dispatch. */
 #include "base/json.h"
+#include "cpu/cpu.h"
 #include "fuzz.h"
 #include "worker/job.h"
 #include "worker/protocol.h"
+#include "worker/server.h"
+
+#include <string.h>
 
 static void
 decode (JsonObject *head, GBytes *payload)
@@ -42,6 +45,44 @@ assert_travels (JsonObject *head, GBytes *payload)
   g_assert_cmpstr (resent, ==, sent);
 }
 
+static FbBackend *
+open_cpu (const char *name, char **why, GError **error)
+{
+  return fb_cpu_backend_new ();
+}
+
+/* Whether it could make the worker touch this machine's files or libraries. */
+static gboolean
+reaches_out (JsonObject *head)
+{
+  g_autofree char *text = fb_json_format_object (head, FB_JSON_LINE);
+
+  return strstr (text, "file") || strstr (text, "devices") || strstr (text, "offer")
+         || strstr (text, "chunk");
+}
+
+/* Sends @heads to a worker, each with a small graph as its payload. */
+static void
+serve (JsonArray *heads)
+{
+  static const char graph[] =
+    "{\"fuseboard\": 1, \"nodes\": [{\"id\": \"x\", \"op\": \"input\", \"attrs\": {\"shape\": [2, 3]}}]}";
+  g_autoptr (GBytes) payload = g_bytes_new_static (graph, sizeof graph - 1);
+  g_autoptr (GOutputStream) requests = g_memory_output_stream_new_resizable ();
+  g_autoptr (GOutputStream) answers = g_memory_output_stream_new_resizable ();
+
+  FB_JSON_EACH_OBJECT (head, heads)
+    if (!reaches_out (head))
+      fb_message_write (requests, fb_json_get_string (head, "type", ""), head, payload, NULL, NULL);
+  g_output_stream_close (requests, NULL, NULL);
+
+  g_autoptr (GBytes) frames = g_memory_output_stream_steal_as_bytes (G_MEMORY_OUTPUT_STREAM (requests));
+  g_autoptr (GInputStream) in = g_memory_input_stream_new_from_bytes (frames);
+  FbServer *server = fb_server_new (answers, open_cpu);
+  fb_server_read (server, in, NULL);
+  fb_server_free (server);
+}
+
 int
 LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 {
@@ -54,8 +95,11 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
     fb_message_free (message);
   }
 
-  /* A head by itself too, since few mutations keep a frame's lengths right. */
-  g_autoptr (JsonObject) head = fb_json_parse_object ((const char *)data, (gssize)size, NULL);
+  /* Bare heads too, since few mutations keep a frame's lengths right. */
+  g_autoptr (JsonNode) json = fb_json_parse ((const char *)data, (gssize)size, NULL);
+  JsonObject *head = fb_json_as_object (json);
+  if (fb_json_as_array (json))
+    serve (fb_json_as_array (json));
   if (head) {
     decode (head, bytes);
     assert_travels (head, bytes);
