@@ -1,8 +1,7 @@
 #include "run/thumbnails.h"
 
 #include "run/control.h"
-#include "viewer/colours.h"
-#include "viewer/plane.h"
+#include "viewer/heat-paint.h"
 
 #define COLUMNS 48
 #define ROWS 24
@@ -88,6 +87,26 @@ make_recipe (FbThumbnails *self, const FbNode *node)
                           fb_graph_get_seed (get_graph (self)));
 }
 
+/* One value makes no picture, so it is written out. */
+static void
+write_number (guint32 *pixels, int width, int height, const FbTensor *tile)
+{
+  cairo_surface_t *surface = cairo_image_surface_create_for_data (
+    (guint8 *)pixels, CAIRO_FORMAT_ARGB32, width, height, width * 4);
+  cairo_t *cr = cairo_create (surface);
+  g_auto (FbPlot) plot = { cr, pango_cairo_create_layout (cr) };
+  g_autofree char *number = fb_format_element (tile, 0, 4);
+  g_autoptr (PangoFontDescription) font = pango_font_description_from_string ("Sans 32px");
+
+  pango_layout_set_font_description (plot.layout, font);
+  cairo_set_source_rgb (cr, 0.11, 0.106, 0.18);
+  cairo_paint (cr);
+  cairo_set_source_rgb (cr, 1, 1, 1);
+  fb_plot_text (&plot, number, width / 2.0, height / 2.0, 0.5, 0.5);
+  cairo_destroy (cr);
+  cairo_surface_destroy (surface);
+}
+
 static GdkTexture *
 paint (const FbTensor *tile)
 {
@@ -104,6 +123,8 @@ paint (const FbTensor *tile)
   for (int y = 0; y < height; y++)
     for (int x = 0; x < width; x++)
       pixels[y * width + x] = colours[y * rows / height * columns + x * columns / width];
+  if (rows * columns == 1)
+    write_number (pixels, width, height, tile);
   return fb_colour_texture (pixels, width, height);
 }
 

@@ -230,6 +230,17 @@ fb_group_table_update (GtkWidget *table)
   follow_runner (self);
 }
 
+/* A column has no alignment, so its title is reached through the header's widgets. */
+static void
+align_titles (GtkWidget *view)
+{
+  GtkWidget *title = gtk_widget_get_first_child (gtk_widget_get_first_child (view));
+
+  for (int i = 0; title; i++, title = gtk_widget_get_next_sibling (title))
+    if (i != NODES && i != BY && gtk_widget_get_first_child (title))
+      gtk_widget_set_halign (gtk_widget_get_first_child (title), GTK_ALIGN_END);
+}
+
 static void
 fb_group_table_class_init (FbGroupTableClass *klass)
 {
@@ -264,6 +275,7 @@ fb_group_table_init (FbGroupTable *self)
     self->columns[i] = column;
   }
   g_object_set (view, "model", selection, "reorderable", FALSE, "name", "groups", NULL);
+  align_titles (GTK_WIDGET (view));
   gtk_widget_add_css_class (GTK_WIDGET (view), "data-table");
   fb_result_widget_set_label (GTK_WIDGET (view), "Groups");
   g_signal_connect_object (selection, "notify::selected-item", G_CALLBACK (on_selected), self,

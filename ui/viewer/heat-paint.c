@@ -149,12 +149,12 @@ paint_numbers (const FbHeat *heat, const FbTile *tile, const FbPlot *plot)
 }
 
 static void
-stroke_with_halo (cairo_t *cr, guint32 colour)
+stroke_with_halo (cairo_t *cr, guint32 colour, guint32 halo)
 {
-  cairo_set_line_width (cr, 4.5);
-  set_colour (cr, 0xd0000000U);
+  cairo_set_line_width (cr, 5.5);
+  set_colour (cr, halo);
   cairo_stroke_preserve (cr);
-  cairo_set_line_width (cr, 2);
+  cairo_set_line_width (cr, 2.5);
   set_colour (cr, colour);
   cairo_stroke (cr);
 }
@@ -176,9 +176,9 @@ paint_rings (const FbHeat *heat, const FbTile *tile, cairo_t *cr, guint32 colour
 
     place_pixel (&heat->view, tile, found[i], &x, &y);
     cairo_new_sub_path (cr);
-    cairo_arc (cr, CLAMP (x, -99, 1e5), CLAMP (y, -99, 1e5), 9, 0, 2 * G_PI);
+    cairo_arc (cr, CLAMP (x, -99, 1e5), CLAMP (y, -99, 1e5), 11, 0, 2 * G_PI);
   }
-  stroke_with_halo (cr, colour);
+  stroke_with_halo (cr, colour, 0xffffffffU);
 }
 
 static void
@@ -190,7 +190,7 @@ paint_mark (const FbHeat *heat, cairo_t *cr)
 
   cairo_rectangle (cr, CLAMP (x, -999, 1e5), CLAMP (y, -999, 1e5),
                    fb_viewport_cell (view, FB_ACROSS), fb_viewport_cell (view, FB_DOWN));
-  stroke_with_halo (cr, 0xffffffffU);
+  stroke_with_halo (cr, 0xffffffffU, 0xd0000000U);
 }
 
 static void

@@ -143,6 +143,8 @@ update_state (FbTensorPage *self)
 static void
 show_panels (FbTensorPage *self)
 {
+  /* GTK does not measure a box again for children that came while it was hidden. */
+  gtk_widget_show (self->panels);
   fb_result_box_clear (self->panels);
   fb_comparison_panel (self->panels, self->study);
   fb_insight_panels (self->panels, self->runner);

@@ -135,12 +135,11 @@ fb_timings_page_new (FbRunner *runner)
   gtk_widget_add_css_class (bar, "result-bar");
   gtk_widget_add_css_class (bar, "result-tabs");
   fb_box_add (bar, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->tabs, NULL));
-  gtk_widget_set_size_request (side, 350, -1);
-  gtk_widget_set_size_request (self->table, 260, -1);
+  gtk_widget_set_size_request (side, 320, -1);
+  gtk_widget_set_size_request (self->table, 380, -1);
 
   self->content = g_object_new (GTK_TYPE_PANED, "start-child", self->table, "end-child", side,
-                                "shrink-start-child", FALSE, "shrink-end-child", FALSE,
-                                "resize-end-child", FALSE, NULL);
+                                "shrink-start-child", FALSE, "shrink-end-child", FALSE, NULL);
   gtk_widget_add_css_class (self->content, "dimmable");
   gtk_stack_add_child (self->stack, self->content);
   g_signal_connect_object (runner, "changed", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
