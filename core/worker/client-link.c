@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "worker/lock.h"
 
 #include <gio/gfiledescriptorbased.h>
 #include <glib-unix.h>
@@ -153,13 +154,13 @@ read_log (gpointer data)
     else if (!g_atomic_int_get (&link->greeted) && fb_launch_is_queued (text))
       post (link, (Event){ EVENT_QUEUED, .text = g_strstrip (g_utf8_make_valid (text, -1)) });
 
-    g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&link->log_lock);
+    FB_LOCK (&link->log_lock);
     g_string_append (link->log, text);
     if (link->log->len > LOG_TAIL)
       g_string_erase (link->log, 0, (gssize)(link->log->len - LOG_TAIL));
   }
 
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&link->log_lock);
+  FB_LOCK (&link->log_lock);
   link->log_is_whole = TRUE;
   g_cond_signal (&link->log_ended);
   return NULL;
@@ -168,7 +169,7 @@ read_log (gpointer data)
 static char *
 finish_log (FbLink *link)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&link->log_lock);
+  FB_LOCK (&link->log_lock);
   gint64 deadline = g_get_monotonic_time () + LOG_GRACE;
 
   while (!link->log_is_whole && g_cond_wait_until (&link->log_ended, &link->log_lock, deadline))

@@ -308,7 +308,9 @@ add_insights (Call *call, JsonObject *report, FbInsights *insights, GError **err
   on_progress ("Looking at FP8 ranges and experts", 0, 0, call);
   g_autoptr (GPtrArray) tensors =
     fb_station_evaluate (call->station, fb_insights_get_program (insights), cancellable, &problem);
-  if (!tensors || !fb_insights_report (insights, call->station->backend, tensors, report, &problem))
+  if (tensors)
+    fb_insights_report (insights, call->station->backend, tensors, report, &problem);
+  if (problem)
     fb_report_add_diagnostic (report, FB_SEVERITY_NOTE, NULL,
                               "The FP8 and expert figures are left out. %s", problem->message);
   fb_exit_if_device_lost (problem);

@@ -5,6 +5,7 @@
 #include "tensor/file.h"
 #include "worker/difference.h"
 #include "worker/execute.h"
+#include "worker/lock.h"
 #include "worker/store.h"
 
 struct _FbHeld {
@@ -70,7 +71,7 @@ fb_held_unref (FbHeld *held)
 static FbTensor *
 peek (FbHeld *held, FbBackend **owner)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&held->lock);
+  FB_LOCK (&held->lock);
 
   *owner = held->owner;
   return held->tensor ? fb_tensor_share (held->tensor) : NULL;
@@ -80,7 +81,7 @@ peek (FbHeld *held, FbBackend **owner)
 static void
 keep (FbHeld *held, FbTensor *tensor, FbBackend *owner)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&held->lock);
+  FB_LOCK (&held->lock);
 
   g_clear_pointer (&held->tensor, fb_tensor_free);
   held->tensor = tensor;
@@ -96,7 +97,7 @@ is_idle (const FbHeld *held)
 FbLane
 fb_held_get_lane (FbHeld *held)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&held->lock);
+  FB_LOCK (&held->lock);
   return held->tensor ? FB_LANE_READY : is_idle (held) ? FB_LANE_IDLE : FB_LANE_SOON;
 }
 
@@ -179,7 +180,7 @@ make (FbHeld *held, GCancellable *cancellable, gboolean *on_device, GError **err
 FbTensor *
 fb_held_get (FbHeld *held, GCancellable *cancellable, FbBackend **owner, GError **error)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&held->making);
+  FB_LOCK (&held->making);
   FbTensor *tensor = peek (held, owner);
   gboolean on_device = FALSE;
 

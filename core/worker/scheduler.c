@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "worker/execute.h"
+#include "worker/lock.h"
 
 #include <unistd.h>
 
@@ -31,7 +32,7 @@ static void
 on_published (const FbProgram *program, GPtrArray *tensors, gboolean final, gpointer data)
 {
   FbScheduler *scheduler = data;
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
 
   if (g_cancellable_is_cancelled (scheduler->running) && !scheduler->has_published)
     return;
@@ -138,7 +139,7 @@ serve_runs (gpointer data)
 {
   FbScheduler *scheduler = data;
   FbBackend *backend = open_device (scheduler);
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
 
   scheduler->station.backend = backend;
   scheduler->is_stopping |= !backend;
@@ -187,7 +188,7 @@ fb_scheduler_new (const FbSchedulerSetup *setup, FbMessage *open)
 void
 fb_scheduler_start (FbScheduler *scheduler, FbWork *work)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
 
   g_cancellable_cancel (scheduler->running);
   g_clear_pointer (&scheduler->wanted, fb_work_unref);
@@ -231,7 +232,7 @@ fb_scheduler_free (FbScheduler *scheduler)
 void
 fb_scheduler_wake (FbScheduler *scheduler)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
   g_cond_broadcast (&scheduler->changed);
 }
 
@@ -260,7 +261,7 @@ static gboolean
 take_turn (const FbAsker *asker, GError **error)
 {
   FbScheduler *scheduler = asker->scheduler;
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
   gboolean ok;
 
   scheduler->n_urgent += !asker->idle;
@@ -285,7 +286,7 @@ take_turn (const FbAsker *asker, GError **error)
 static void
 end_turn (FbScheduler *scheduler)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
 
   fb_watchdog_leave (scheduler->setup.watchdog);
   scheduler->is_busy = FALSE;
@@ -320,7 +321,7 @@ fb_scheduler_reproduce (const FbAsker *asker, const char *group, const char *can
 FbTensor *
 fb_scheduler_peek (FbScheduler *scheduler, FbWork *work, const char *wire)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
   const FbTensor *tensor =
     scheduler->latest == work ? g_hash_table_lookup (scheduler->tensors, wire) : NULL;
 
@@ -331,7 +332,7 @@ static gboolean
 await_first_numbers (const FbAsker *asker, GError **error)
 {
   FbScheduler *scheduler = asker->scheduler;
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
 
   while (may_wait (asker, error)) {
     if (scheduler->wanted != asker->work || scheduler->has_published)
@@ -358,7 +359,7 @@ fb_scheduler_get_wire (const FbAsker *asker, const char *wire, GError **error)
   if (!tensors)
     return NULL;
 
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+  FB_LOCK (&scheduler->lock);
   if (!asker->idle && scheduler->latest == asker->work
       && !g_hash_table_contains (scheduler->tensors, wire)) {
     forget_probe (scheduler);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "worker/answer.h"
+#include "worker/lock.h"
 #include "worker/store.h"
 
 #include <fcntl.h>
@@ -104,7 +105,7 @@ on_hold (FbServer *server, FbMessage *message)
   FbHeld *held = fb_held_new (
     server->scheduler, message, g_hash_table_lookup (server->works, id_at (message, "job")),
     find_held (server, message, "found"), find_held (server, message, "expected"));
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&server->lock);
+  FB_LOCK (&server->lock);
 
   g_hash_table_insert (server->helds, id_at (message, "handle"), held);
 }
@@ -148,7 +149,7 @@ on_forget (FbServer *server, FbMessage *message)
 static void
 on_release (FbServer *server, FbMessage *message)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&server->lock);
+  FB_LOCK (&server->lock);
   g_hash_table_remove (server->helds, id_at (message, "handle"));
 }
 

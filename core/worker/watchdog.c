@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "worker/lock.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -106,7 +107,7 @@ fb_watchdog_free (FbWatchdog *dog)
 void
 fb_watchdog_enter (FbWatchdog *dog, GCancellable *cancellable)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&dog->lock);
+  FB_LOCK (&dog->lock);
 
   dog->is_busy = TRUE;
   dog->cancelled_ticks = dog->stalled_ticks = 0;
@@ -116,7 +117,7 @@ fb_watchdog_enter (FbWatchdog *dog, GCancellable *cancellable)
 void
 fb_watchdog_leave (FbWatchdog *dog)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&dog->lock);
+  FB_LOCK (&dog->lock);
 
   dog->is_busy = FALSE;
   g_clear_object (&dog->cancellable);
