@@ -7,9 +7,10 @@ fb_label_new (const char *text, const char *css_class)
 {
   GtkWidget *label = g_object_new (GTK_TYPE_LABEL, "label", text, "xalign", 0.0, "ellipsize",
                                    PANGO_ELLIPSIZE_END, NULL);
+  g_auto (GStrv) names = g_strsplit (css_class ? css_class : "", " ", -1);
 
-  if (css_class)
-    gtk_widget_add_css_class (label, css_class);
+  for (char **name = names; *name; name++)
+    gtk_widget_add_css_class (label, *name);
   return label;
 }
 

@@ -8,7 +8,7 @@
 #define FB_APP_ID "app.fuseboard.Fuseboard"
 #define FB_RESOURCE(path) "/app/fuseboard/Fuseboard/" path
 
-/* Plain text at the start of its space, ellipsized. @css_class may be NULL. */
+/* Plain text at the start of its space, ellipsized. @css_class is NULL, or names between spaces. */
 GtkWidget *fb_label_new (const char *text, const char *css_class);
 /* The same, but wrapped. */
 GtkWidget *fb_paragraph_new (const char *text, const char *css_class);

@@ -2,7 +2,7 @@
 
 #include "run/control.h"
 #include "viewer/pages.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 #include "worker/hosts.h"
 
 #define FB_TYPE_RUN_CONTROLS (fb_run_controls_get_type ())
@@ -119,7 +119,7 @@ fb_run_controls_class_init (FbRunControlsClass *klass)
 {
   GtkWidgetClass *widget = GTK_WIDGET_CLASS (klass);
 
-  gtk_widget_class_set_template_from_resource (widget, FB_VIEWER_RESOURCE ("controls.ui"));
+  gtk_widget_class_set_template_from_resource (widget, FB_RESOURCE ("viewer/controls.ui"));
   gtk_widget_class_bind_template_child (widget, FbRunControls, button);
   gtk_widget_class_bind_template_child (widget, FbRunControls, icon);
   gtk_widget_class_bind_template_child (widget, FbRunControls, label);

@@ -1,5 +1,5 @@
 #include "run/dialogs.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 #include "worker/hosts.h"
 
 #define FB_TYPE_HOSTS_DIALOG (fb_hosts_dialog_get_type ())
@@ -39,7 +39,7 @@ list_hosts (FbHostsDialog *self)
     g_autofree char *title = g_markup_escape_text (host->name, -1);
     g_autofree char *subtitle = g_markup_escape_text (host->via, -1);
     GtkWidget *row = g_object_new (ADW_TYPE_ACTION_ROW, "title", title, "subtitle", subtitle, NULL);
-    GtkWidget *button = fb_result_icon_button_new ("user-trash-symbolic", "Remove Host");
+    GtkWidget *button = fb_icon_button_new ("user-trash-symbolic", "Remove Host");
 
     gtk_actionable_set_action_name (GTK_ACTIONABLE (button), "hosts.remove");
     gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", host->name);
@@ -81,7 +81,7 @@ fb_hosts_dialog_class_init (FbHostsDialogClass *klass)
 {
   GtkWidgetClass *widget = GTK_WIDGET_CLASS (klass);
 
-  gtk_widget_class_set_template_from_resource (widget, FB_VIEWER_RESOURCE ("hosts-dialog.ui"));
+  gtk_widget_class_set_template_from_resource (widget, FB_RESOURCE ("viewer/hosts-dialog.ui"));
   gtk_widget_class_bind_template_child (widget, FbHostsDialog, saved);
   gtk_widget_class_bind_template_child (widget, FbHostsDialog, problem);
   gtk_widget_class_bind_template_child (widget, FbHostsDialog, list);

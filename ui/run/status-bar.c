@@ -1,7 +1,7 @@
 #include "run/control.h"
 #include "run/groups.h"
 #include "viewer/pages.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 #define FB_TYPE_STATUS_BAR (fb_status_bar_get_type ())
 G_DECLARE_FINAL_TYPE (FbStatusBar, fb_status_bar, FB, STATUS_BAR, GtkBox)
@@ -48,7 +48,7 @@ update (FbStatusBar *self)
   fb_label_show (self->summary, *summary ? summary : NULL);
   fb_label_show (self->problem, problem);
   gtk_widget_set_tooltip_text (self->problem, problem);
-  fb_result_widget_set_class (self->summary, "stale", stale);
+  fb_widget_set_class (self->summary, "stale", stale);
   update_activity (self);
 }
 
@@ -60,7 +60,7 @@ fb_status_bar_class_init (FbStatusBarClass *klass)
 static GtkWidget *
 add_label (FbStatusBar *self, const char *classes)
 {
-  GtkWidget *label = fb_box_add (GTK_WIDGET (self), fb_result_label_new (NULL, classes));
+  GtkWidget *label = fb_box_add (GTK_WIDGET (self), fb_label_new (NULL, classes));
 
   gtk_label_set_single_line_mode (GTK_LABEL (label), TRUE);
   return label;

@@ -4,7 +4,7 @@
 #include "interop/interop.h"
 #include "run/groups.h"
 #include "viewer/details.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 /* Rows built at once; a button adds as many again. */
 #define BATCH 30
@@ -129,9 +129,7 @@ outcome_label_new (JsonObject *candidate)
   gboolean bad = has_state (candidate, "wrong") || has_state (candidate, "crashed");
   g_autofree char *text =
     timed ? fb_format_time (time) : g_strdup (fb_json_get_string (candidate, "state", "untried"));
-  GtkWidget *label = fb_result_label_new (text, timed ? "numeric"
-                                                : bad ? "error heading"
-                                                      : "dim-label");
+  GtkWidget *label = fb_label_new (text, timed ? "numeric" : bad ? "error heading" : "dim-label");
 
   gtk_label_set_ellipsize (GTK_LABEL (label), PANGO_ELLIPSIZE_NONE);
   return label;
@@ -148,25 +146,24 @@ row_new (List *list, JsonObject *candidate)
   g_autofree char *details = describe (candidate);
 
   gtk_widget_add_css_class (row, "candidate");
-  fb_result_widget_set_class (row, "chosen", chosen);
-  g_object_set (fb_box_add (top, fb_result_label_new (id, chosen ? "heading" : NULL)), "hexpand",
-                TRUE, "tooltip-text", id, NULL);
+  fb_widget_set_class (row, "chosen", chosen);
+  g_object_set (fb_box_add (top, fb_label_new (id, chosen ? "heading" : NULL)), "hexpand", TRUE,
+                "tooltip-text", id, NULL);
   if (chosen)
-    g_object_set (fb_box_add (top, fb_result_label_new (pinned ? "pinned" : "in use", "accent")),
+    g_object_set (fb_box_add (top, fb_label_new (pinned ? "pinned" : "in use", "accent")),
                   "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
   fb_box_add (top, outcome_label_new (candidate));
   if (pinned || has_state (candidate, "ok") || has_state (candidate, "untried")) {
-    GtkWidget *pin =
-      fb_result_icon_button_new ("view-pin-symbolic", pinned ? "Unpin" : "Pin This Engine");
+    GtkWidget *pin = fb_icon_button_new ("view-pin-symbolic", pinned ? "Unpin" : "Pin This Engine");
 
     gtk_widget_set_name (pin, chosen ? "pin-chosen" : "pin");
     gtk_widget_add_css_class (pin, "small");
-    fb_result_widget_set_class (pin, "flat", !pinned);
+    fb_widget_set_class (pin, "flat", !pinned);
     add_button (top, pin, G_CALLBACK (on_pin), list, candidate);
   }
-  fb_box_add (row, fb_result_paragraph_new (details, "caption dim-label"));
+  fb_box_add (row, fb_prose_new (details, "caption dim-label"));
   if (why)
-    fb_box_add (row, fb_result_paragraph_new (why, "caption"));
+    fb_box_add (row, fb_prose_new (why, "caption"));
   if (wrong || has_state (candidate, "crashed")) {
     GtkWidget *buttons = fb_box_add (row, fb_row_new (6));
 
@@ -200,8 +197,8 @@ fb_group_details (GtkWidget *box, FbRunner *runner, const FbRunGroup *group)
 
   *list = (List){ runner, json_object_ref (group->json), g_ptr_array_new () };
   g_object_set_data_full (G_OBJECT (header), "list", list, list_free);
-  fb_box_add (header, fb_result_paragraph_new (nodes, "heading"));
-  fb_box_add (header, fb_result_paragraph_new (group->caption, "dim-label"));
+  fb_box_add (header, fb_prose_new (nodes, "heading"));
+  fb_box_add (header, fb_prose_new (group->caption, "dim-label"));
   fb_group_reasons (box, runner, group);
 
   FB_JSON_EACH_OBJECT (candidate, fb_json_get_array (group->json, "candidates"))
@@ -212,7 +209,7 @@ fb_group_details (GtkWidget *box, FbRunner *runner, const FbRunGroup *group)
 
   g_autofree char *title =
     g_strdup_printf ("%u candidate%s", list->candidates->len, list->candidates->len > 1 ? "s" : "");
-  fb_box_add (box, fb_result_label_new (title, "heading"));
+  fb_box_add (box, fb_label_new (title, "heading"));
   fb_box_add (box, fb_column_new (0));
 
   GtkWidget *more = fb_box_add (box, fb_button_new ("Show More", NULL, NULL));

@@ -2,7 +2,7 @@
 
 #include "run/dialogs.h"
 #include "tensor/file.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 static void
 on_response (AdwMessageDialog *dialog, const char *response, FbStudy *study)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "run/control.h"
 #include "run/groups.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 typedef enum {
   ORDER,
@@ -112,7 +112,7 @@ static void
 on_setup (GtkListItemFactory *factory, GtkListItem *item, gpointer data)
 {
   Column column = GPOINTER_TO_INT (data);
-  GtkWidget *label = fb_result_label_new (NULL, column == ORDER ? "numeric dim-label" : "numeric");
+  GtkWidget *label = fb_label_new (NULL, column == ORDER ? "numeric dim-label" : "numeric");
   GtkWidget *box = fb_row_new (6);
 
   if (column == SHARE)
@@ -139,8 +139,8 @@ on_bind (GtkListItemFactory *factory, GtkListItem *item, gpointer data)
   if (column == NODES)
     gtk_widget_set_tooltip_text (label, row->texts[column]);
   if (column == CHANGE) {
-    fb_result_widget_set_class (label, "success", value < 1);
-    fb_result_widget_set_class (label, "error", value > 1);
+    fb_widget_set_class (label, "success", value < 1);
+    fb_widget_set_class (label, "error", value > 1);
   }
   if (column == SHARE) {
     gtk_widget_set_visible (gtk_widget_get_first_child (box), !isnan (value));
@@ -277,7 +277,7 @@ fb_group_table_init (FbGroupTable *self)
   g_object_set (view, "model", selection, "reorderable", FALSE, "name", "groups", NULL);
   align_titles (GTK_WIDGET (view));
   gtk_widget_add_css_class (GTK_WIDGET (view), "data-table");
-  fb_result_widget_set_label (GTK_WIDGET (view), "Groups");
+  fb_widget_set_label (GTK_WIDGET (view), "Groups");
   g_signal_connect_object (selection, "notify::selected-item", G_CALLBACK (on_selected), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_swapped (view, "activate", G_CALLBACK (on_activate), self);

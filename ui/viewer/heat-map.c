@@ -1,6 +1,6 @@
 #include "viewer/heat-map.h"
 
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 #define ZOOM_STEP 1.6
 
@@ -378,7 +378,7 @@ fb_heat_map_init (FbHeatMap *self)
   self->heat.marked[FB_DOWN] = -1;
   g_object_set (self, "hexpand", TRUE, "vexpand", TRUE, "focusable", TRUE, "has-tooltip", TRUE,
                 NULL);
-  fb_result_widget_set_label (GTK_WIDGET (self), "Heat map");
+  fb_widget_set_label (GTK_WIDGET (self), "Heat map");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self), draw, NULL, NULL);
 
   attach (self, gtk_event_controller_motion_new (), "motion", G_CALLBACK (on_motion));

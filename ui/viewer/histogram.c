@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "viewer/chart.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 #define MARGIN 14
 #define RANGE_HEIGHT 12
@@ -164,13 +164,13 @@ fb_histogram_view_init (FbHistogramView *self)
   gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (linear), TRUE);
   gtk_widget_set_tooltip_text (self->logarithmic, "Magnitudes, with the Ranges of f16 and FP8");
   gtk_widget_add_css_class (header, "result-bar");
-  gtk_widget_set_hexpand (fb_box_add (header, fb_result_label_new ("Histogram", "heading")), TRUE);
+  gtk_widget_set_hexpand (fb_box_add (header, fb_label_new ("Histogram", "heading")), TRUE);
   gtk_widget_add_css_class (fb_box_add (header, linear), "flat");
   gtk_widget_add_css_class (fb_box_add (header, self->logarithmic), "flat");
 
   self->area = fb_box_add (box, g_object_new (GTK_TYPE_DRAWING_AREA, "content-height", 110,
                                               "vexpand", TRUE, "has-tooltip", TRUE, NULL));
-  fb_result_widget_set_label (self->area, "Histogram");
+  fb_widget_set_label (self->area, "Histogram");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self->area), draw, self, NULL);
   g_signal_connect_swapped (self->area, "query-tooltip", G_CALLBACK (on_query_tooltip), self);
   g_signal_connect_swapped (self->logarithmic, "toggled", G_CALLBACK (gtk_widget_queue_draw),

@@ -4,7 +4,7 @@
 #include "run/groups.h"
 #include "viewer/chart.h"
 #include "viewer/panels.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 /* Where a new node goes, from the one that reads it. */
 #define STEP_X (-220)
@@ -38,7 +38,7 @@ add_panel (GtkWidget *box, const char *title, const char *id)
   GtkWidget *panel = fb_box_add (box, fb_column_new (4));
   g_autofree char *text = g_strdup_printf ("%s %s", title, id);
 
-  fb_box_add (panel, fb_result_label_new (text, "heading"));
+  fb_box_add (panel, fb_label_new (text, "heading"));
   return panel;
 }
 
@@ -50,9 +50,8 @@ add_fp8 (GtkWidget *box, const FbNode *node, JsonObject *insight)
   double saturated = fb_json_get_real (insight, "saturated", 0);
   double scale = fb_json_get_real (insight, "scale", NAN);
 
-  fb_result_widget_set_class (
-    fb_figures_add (figures, "Share saturated", fb_format_share (saturated)), "warning",
-    saturated > 0.001);
+  fb_widget_set_class (fb_figures_add (figures, "Share saturated", fb_format_share (saturated)),
+                       "warning", saturated > 0.001);
   fb_figures_add (figures, "Flushed to zero",
                   fb_format_share (fb_json_get_real (insight, "flushed", 0)));
   gtk_widget_set_tooltip_text (
@@ -217,7 +216,7 @@ add_moe (GtkWidget *box, const FbNode *node, JsonObject *insight)
   GtkWidget *figures = fb_box_add (panel, fb_figures_new (2));
   g_autofree char *imbalance = fb_format_real (fb_json_get_real (insight, "imbalance", NAN), 3);
 
-  fb_result_widget_set_label (area, "Rows per expert");
+  fb_widget_set_label (area, "Rows per expert");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (area), draw_experts, json_array_ref (rows),
                                   (GDestroyNotify)json_array_unref);
   g_signal_connect (area, "query-tooltip", G_CALLBACK (on_expert_tooltip), rows);

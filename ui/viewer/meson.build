@@ -10,6 +10,7 @@ ui_sources += files(
   'insights.c',
   'overview.c',
   'panels.c',
+  'parts.c',
   'plane-bar.c',
   'plane.c',
   'roofline.c',
@@ -19,7 +20,6 @@ ui_sources += files(
   'tensor-page.c',
   'timings-page.c',
   'viewport.c',
-  'widgets.c',
 )
 
 ui_sources += gnome.compile_resources('viewer-resources', 'viewer.gresource.xml', c_name: 'viewer')

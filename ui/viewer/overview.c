@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "run/groups.h"
 #include "viewer/details.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 /* A model has hundreds of each, and the table leads to them all. */
 #define MAX_LISTED 12
@@ -37,9 +37,9 @@ add_card (GtkWidget *box, const char *style, const char *title, const char *text
 
   gtk_widget_add_css_class (card, "result-card");
   gtk_widget_add_css_class (card, style);
-  fb_box_add (card, fb_result_paragraph_new (title, "heading"));
+  fb_box_add (card, fb_prose_new (title, "heading"));
   if (text && *text)
-    fb_box_add (card, fb_result_paragraph_new (text, NULL));
+    fb_box_add (card, fb_prose_new (text, NULL));
   return card;
 }
 
@@ -110,7 +110,7 @@ add_rest (GtkWidget *box, guint count, const char *tail)
   g_autofree char *text = g_strdup_printf ("… and %u more%s", count - MAX_LISTED, tail);
 
   if (count > MAX_LISTED)
-    fb_box_add (box, fb_result_paragraph_new (text, "dim-label"));
+    fb_box_add (box, fb_prose_new (text, "dim-label"));
 }
 
 static void
@@ -135,7 +135,7 @@ add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
                        fb_json_get_string (rewrite, "message", ""));
 
     if (count++ < MAX_LISTED)
-      fb_box_add (card, fb_result_paragraph_new (text, NULL));
+      fb_box_add (card, fb_prose_new (text, NULL));
   }
   add_rest (card, count, "");
 }
@@ -161,10 +161,9 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
   if (time > 0 && before > 0)
     fb_figures_add (figures, "Before the edit", fb_format_time (before));
   if (fb_runner_only_plans (runner))
-    fb_box_add (
-      box, fb_result_paragraph_new ("Planned from a device profile: nothing was run, and floors "
-                                    "stand in place of times.",
-                                    "dim-label"));
+    fb_box_add (box, fb_prose_new ("Planned from a device profile: nothing was run, and floors "
+                                   "stand in place of times.",
+                                   "dim-label"));
 }
 
 void
@@ -187,8 +186,7 @@ fb_run_overview (GtkWidget *box, FbRunner *runner)
   add_rest (box, count, ": choose a group to read its reasons.");
   add_verdicts (box, runner, report);
   if (g_str_equal (fb_json_get_string (fb_json_get_object (report, "device"), "kind", ""), "cpu"))
-    fb_box_add (
-      box, fb_result_paragraph_new ("To see how cuDNN would fuse this graph, choose a GPU or a "
-                                    "device profile in the header bar.",
-                                    "dim-label"));
+    fb_box_add (box, fb_prose_new ("To see how cuDNN would fuse this graph, choose a GPU or a "
+                                   "device profile in the header bar.",
+                                   "dim-label"));
 }

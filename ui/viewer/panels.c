@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "viewer/chart.h"
+#include "viewer/parts.h"
 #include "viewer/plane.h"
-#include "viewer/widgets.h"
 
 static GtkWidget *
 jump_button_new (const char *label, gint64 position)
@@ -25,7 +25,7 @@ add_alarm (GtkWidget *box, gint64 count, const char *one, const char *many, cons
 
   gtk_widget_add_css_class (card, "result-card");
   gtk_widget_add_css_class (card, style);
-  fb_box_add (card, fb_result_label_new (text, "heading"));
+  fb_box_add (card, fb_label_new (text, "heading"));
   return fb_box_add (card, fb_row_new (6));
 }
 
@@ -73,9 +73,8 @@ add_worst (GtkWidget *box, FbStudy *study, FbMeasure measure)
   GtkWidget *row = fb_box_add (box, fb_row_new (8));
   g_autofree char *error = fb_format_real (worst->error, 3);
 
-  gtk_widget_set_hexpand (fb_box_add (row, fb_result_label_new (names[measure], "dim-label")),
-                          TRUE);
-  gtk_widget_set_name (fb_box_add (row, fb_result_label_new (error, "numeric")), names[measure]);
+  gtk_widget_set_hexpand (fb_box_add (row, fb_label_new (names[measure], "dim-label")), TRUE);
+  gtk_widget_set_name (fb_box_add (row, fb_label_new (error, "numeric")), names[measure]);
   if (worst->error == 0)
     return;
 
@@ -88,7 +87,7 @@ add_worst (GtkWidget *box, FbStudy *study, FbMeasure measure)
   gtk_button_set_icon_name (GTK_BUTTON (button), "find-location-symbolic");
   gtk_widget_add_css_class (button, "flat");
   gtk_widget_set_tooltip_text (button, tooltip);
-  fb_result_widget_set_label (button, tooltip);
+  fb_widget_set_label (button, tooltip);
 }
 
 static void
@@ -103,9 +102,9 @@ add_difference (GtkWidget *panel, FbStudy *study)
   if (difference->worst[FB_MEASURE_ABSOLUTE].position < 0)
     return;
   if (difference->worst[FB_MEASURE_ABSOLUTE].error == 0) {
-    fb_box_add (panel, fb_result_label_new (difference->unlike ? "The other cells are equal"
-                                                               : "Every cell is equal",
-                                            "success"));
+    fb_box_add (
+      panel, fb_label_new (difference->unlike ? "The other cells are equal" : "Every cell is equal",
+                           "success"));
     return;
   }
 
@@ -128,11 +127,11 @@ fb_comparison_panel (GtkWidget *box, FbStudy *study)
   GtkWidget *panel = fb_box_add (box, fb_column_new (4));
   g_autofree char *title = g_strconcat ("Against ", study->against_name, NULL);
 
-  gtk_widget_set_tooltip_text (fb_box_add (panel, fb_result_label_new (title, "heading")), title);
+  gtk_widget_set_tooltip_text (fb_box_add (panel, fb_label_new (title, "heading")), title);
   if (problem)
-    fb_box_add (panel, fb_result_paragraph_new (problem, "error"));
+    fb_box_add (panel, fb_prose_new (problem, "error"));
   else if (study->compared)
     add_difference (panel, study);
   else
-    fb_box_add (panel, fb_result_label_new ("Comparing…", "dim-label"));
+    fb_box_add (panel, fb_label_new ("Comparing…", "dim-label"));
 }

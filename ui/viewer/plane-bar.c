@@ -1,6 +1,6 @@
 #include "viewer/plane-bar.h"
 
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 typedef struct {
   GtkWidget *box, *value;
@@ -131,12 +131,12 @@ add_slider (FbPlaneBar *self, int axis)
 
   slider->box = fb_box_add (GTK_WIDGET (self), fb_row_new (0));
   slider->index = gtk_range_get_adjustment (GTK_RANGE (scale));
-  g_object_set (fb_box_add (slider->box, fb_result_label_new (name, "dim-label")), "ellipsize",
+  g_object_set (fb_box_add (slider->box, fb_label_new (name, "dim-label")), "ellipsize",
                 PANGO_ELLIPSIZE_NONE, NULL);
   fb_box_add (slider->box, scale);
-  slider->value = fb_box_add (slider->box, fb_result_label_new (NULL, "numeric"));
+  slider->value = fb_box_add (slider->box, fb_label_new (NULL, "numeric"));
   g_object_set (slider->value, "width-chars", 2, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
-  fb_result_widget_set_label (scale, name);
+  fb_widget_set_label (scale, name);
   gtk_widget_set_tooltip_text (scale, "The index along this axis. At the far left, each cell shows "
                                       "the worst value along all of it.");
   g_signal_connect_swapped (slider->index, "value-changed", G_CALLBACK (on_control), self);
@@ -155,10 +155,10 @@ fb_plane_bar_init (FbPlaneBar *self)
     GtkWidget *chooser = gtk_drop_down_new (NULL, NULL);
 
     if (d == FB_ACROSS)
-      fb_box_add (self->axes, fb_result_label_new ("×", "dim-label"));
+      fb_box_add (self->axes, fb_label_new ("×", "dim-label"));
     self->choosers[d] = GTK_DROP_DOWN (fb_box_add (self->axes, chooser));
     gtk_widget_set_tooltip_text (chooser, name);
-    fb_result_widget_set_label (chooser, name);
+    fb_widget_set_label (chooser, name);
     g_signal_connect_swapped (chooser, "notify::selected", G_CALLBACK (on_control), self);
   }
   self->picture = fb_box_add (box, gtk_toggle_button_new_with_label ("Picture"));

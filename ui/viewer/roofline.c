@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "viewer/chart.h"
 #include "viewer/details.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 typedef struct {
   double flops, bytes; /* the device's peak rates */
@@ -163,7 +163,7 @@ fb_roofline_new (FbRunner *runner)
     g_object_new (GTK_TYPE_DRAWING_AREA, "has-tooltip", TRUE, "content-height", 100, NULL);
   GtkGesture *click = gtk_gesture_click_new ();
 
-  fb_result_widget_set_label (area, "Roofline");
+  fb_widget_set_label (area, "Roofline");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (area), draw, fb_widget_keep (area, runner),
                                   NULL);
   g_signal_connect (area, "query-tooltip", G_CALLBACK (on_query_tooltip), runner);

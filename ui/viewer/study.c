@@ -1,7 +1,7 @@
 #include "viewer/study.h"
 
 #include "tensor/file.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 G_DEFINE_FINAL_TYPE (FbStudy, fb_study, G_TYPE_OBJECT)
 

@@ -3,8 +3,8 @@
 #include "run/control.h"
 #include "run/dialogs.h"
 #include "viewer/pages.h"
+#include "viewer/parts.h"
 #include "viewer/sweep-plot.h"
-#include "viewer/widgets.h"
 
 #define FB_TYPE_SWEEP_PAGE (fb_sweep_page_get_type ())
 G_DECLARE_FINAL_TYPE (FbSweepPage, fb_sweep_page, FB, SWEEP_PAGE, AdwBin)
@@ -28,8 +28,8 @@ static void
 set_status (FbSweepPage *self, const char *text, gboolean bad)
 {
   fb_label_show (self->status, text);
-  fb_result_widget_set_class (self->status, "error", bad);
-  fb_result_widget_set_class (self->status, "dim-label", !bad);
+  fb_widget_set_class (self->status, "error", bad);
+  fb_widget_set_class (self->status, "dim-label", !bad);
 }
 
 static void
@@ -110,7 +110,7 @@ start (FbSweepPage *self)
   g_signal_connect_swapped (self->sweep, "changed", G_CALLBACK (on_sweep_changed), self);
   g_signal_connect_swapped (self->sweep, "finished", G_CALLBACK (on_sweep_finished), self);
   set_running (self, TRUE);
-  fb_result_widget_set_class (GTK_WIDGET (self->plot), "stale", FALSE);
+  fb_widget_set_class (GTK_WIDGET (self->plot), "stale", FALSE);
   gtk_stack_set_visible_child (self->stack, GTK_WIDGET (self->plot));
   fb_sweep_start (self->sweep, 1);
   on_sweep_changed (self);
@@ -152,12 +152,12 @@ add_entry (FbSweepPage *self, const char *name, JsonNode *value, GtkSizeGroup *n
 {
   gboolean first = !gtk_widget_get_first_child (self->dims);
   GtkWidget *row = fb_box_add (self->dims, fb_row_new (8));
-  GtkWidget *label = fb_box_add (row, fb_result_label_new (name, NULL));
+  GtkWidget *label = fb_box_add (row, fb_label_new (name, NULL));
   GtkWidget *entry =
     fb_box_add (row, g_object_new (GTK_TYPE_ENTRY, "hexpand", TRUE, "width-chars", 12,
                                    "placeholder-text", "As in the graph", NULL));
   gint64 now = fb_json_as_int (value, 0);
-  g_autofree char *id = g_strconcat ("sweep-", name, NULL);
+  g_autofree char *label_text = g_strconcat ("Values of ", name, NULL);
   g_autofree char *range =
     g_strdup_printf ("%" G_GINT64_FORMAT "..%" G_GINT64_FORMAT "*2", now % 16 ? now : now / 16,
                      MIN (now, G_MAXINT32) * (now % 16 ? 8 : 2));
@@ -165,8 +165,7 @@ add_entry (FbSweepPage *self, const char *name, JsonNode *value, GtkSizeGroup *n
   if (first && now > 0)
     gtk_editable_set_text (GTK_EDITABLE (entry), range);
   gtk_size_group_add_widget (names, label);
-  gtk_widget_set_name (entry, id);
-  fb_result_widget_set_label (entry, name);
+  fb_widget_set_label (entry, label_text);
   gtk_widget_set_tooltip_text (
     entry, "A list, “16, 32, 48”; steps, “128..1024+128”; or doublings, “1..4096*2”");
   g_signal_connect_swapped (entry, "activate", G_CALLBACK (start), self);
@@ -186,7 +185,7 @@ list_dims (FbSweepPage *self)
     return;
   g_free (self->names);
   self->names = g_strdup (names->str);
-  fb_result_box_clear (self->dims);
+  fb_box_clear (GTK_BOX (self->dims));
   FB_JSON_EACH_MEMBER (name, value, dims)
     add_entry (self, name, value, group);
   gtk_widget_set_sensitive (self->start, names->len > 0);
@@ -203,7 +202,7 @@ static void
 on_document_changed (FbSweepPage *self, FbDocumentChange what)
 {
   if (what & FB_DOCUMENT_RESULTS)
-    fb_result_widget_set_class (GTK_WIDGET (self->plot), "stale", TRUE);
+    fb_widget_set_class (GTK_WIDGET (self->plot), "stale", TRUE);
   if (gtk_widget_get_mapped (GTK_WIDGET (self)))
     list_dims (self);
 }
@@ -225,7 +224,7 @@ fb_sweep_page_class_init (FbSweepPageClass *klass)
 
   G_OBJECT_CLASS (klass)->dispose = fb_sweep_page_dispose;
   g_type_ensure (FB_TYPE_SWEEP_PLOT);
-  gtk_widget_class_set_template_from_resource (widget, FB_VIEWER_RESOURCE ("sweep-page.ui"));
+  gtk_widget_class_set_template_from_resource (widget, FB_RESOURCE ("viewer/sweep-page.ui"));
   gtk_widget_class_bind_template_child (widget, FbSweepPage, stack);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, dims);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, start);

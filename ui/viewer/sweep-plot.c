@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "run/groups.h"
 #include "viewer/chart.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 /* An axis whose values span more than this factor is logarithmic. */
 #define WIDE 24
@@ -322,6 +322,6 @@ fb_sweep_plot_init (FbSweepPlot *self)
   g_array_set_clear_func (self->points, point_clear);
   self->curves = g_ptr_array_new_with_free_func (g_free);
   gtk_widget_set_has_tooltip (GTK_WIDGET (self), TRUE);
-  fb_result_widget_set_label (GTK_WIDGET (self), "Sweep plot");
+  fb_widget_set_label (GTK_WIDGET (self), "Sweep plot");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self), draw, NULL, NULL);
 }

@@ -5,8 +5,8 @@
 #include "viewer/histogram.h"
 #include "viewer/pages.h"
 #include "viewer/panels.h"
+#include "viewer/parts.h"
 #include "viewer/plane-bar.h"
-#include "viewer/widgets.h"
 
 #define MAX_MENU_OUTPUTS 30
 /* The least width that leaves one heat map, or two, enough room beside both columns. */
@@ -127,13 +127,13 @@ update_state (FbTensorPage *self)
   const char *name = study->name ? study->name : fb_runner_get_probe (self->runner);
 
   gtk_stack_set_visible_child_name (self->stack, explain_absence (self) ? "absent" : "present");
-  fb_result_widget_set_class (gtk_stack_get_child_by_name (self->stack, "present"), "stale", stale);
+  fb_widget_set_class (gtk_stack_get_child_by_name (self->stack, "present"), "stale", stale);
   gtk_label_set_text (GTK_LABEL (self->title), name ? name : "");
   gtk_spinner_set_spinning (GTK_SPINNER (self->spinner),
                             (study->found.handle && !study->found.ready && !study->found.problem)
                               || self->tracing || (comparing && !study->compared));
   gtk_widget_set_visible (self->second, comparing);
-  fb_result_widget_set_class (self->second, "stale", !self->shown[1]);
+  fb_widget_set_class (self->second, "stale", !self->shown[1]);
   gtk_drop_down_set_selected (self->measure, study->measure);
   g_simple_action_set_state (get_action (self, "against"),
                              g_variant_new_string (against_names[study->against]));
@@ -145,7 +145,7 @@ show_panels (FbTensorPage *self)
 {
   /* GTK does not measure a box again for children that came while it was hidden. */
   gtk_widget_show (self->panels);
-  fb_result_box_clear (self->panels);
+  fb_box_clear (GTK_BOX (self->panels));
   fb_comparison_panel (self->panels, self->study);
   fb_insight_panels (self->panels, self->runner);
   gtk_widget_set_visible (self->panels, gtk_widget_get_first_child (self->panels) != NULL);
@@ -161,7 +161,7 @@ on_study_changed (FbTensorPage *self)
 
     gtk_label_set_text (GTK_LABEL (self->type), type);
     gtk_widget_set_tooltip_text (self->type, type);
-    fb_result_box_clear (self->health);
+    fb_box_clear (GTK_BOX (self->health));
     fb_health_panel (self->health, &found->summary, !fb_runner_get_inspected (self->runner, NULL));
     fb_histogram_view_show (self->histogram, &found->summary);
     fb_plane_bar_set_tensor (self->bar, &found->summary.type, &found->summary.stats);
@@ -356,7 +356,7 @@ fb_tensor_page_class_init (FbTensorPageClass *klass)
   g_type_ensure (FB_TYPE_HEAT_MAP);
   g_type_ensure (FB_TYPE_HISTOGRAM_VIEW);
   g_type_ensure (FB_TYPE_PLANE_BAR);
-  gtk_widget_class_set_template_from_resource (widget, FB_VIEWER_RESOURCE ("tensor-page.ui"));
+  gtk_widget_class_set_template_from_resource (widget, FB_RESOURCE ("viewer/tensor-page.ui"));
   gtk_widget_class_bind_template_child (widget, FbTensorPage, stack);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, chooser);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, title);

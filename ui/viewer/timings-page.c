@@ -2,7 +2,7 @@
 #include "viewer/details.h"
 #include "viewer/group-table.h"
 #include "viewer/pages.h"
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 #define FB_TYPE_TIMINGS_PAGE (fb_timings_page_get_type ())
 G_DECLARE_FINAL_TYPE (FbTimingsPage, fb_timings_page, FB, TIMINGS_PAGE, AdwBin)
@@ -26,14 +26,13 @@ show_details (FbTimingsPage *self)
   GPtrArray *groups = fb_runner_get_groups (self->runner);
   int index = groups->len == 1 ? 0 : fb_runner_get_selected_group (self->runner);
 
-  fb_result_box_clear (self->details);
+  fb_box_clear (GTK_BOX (self->details));
   if (index >= 0)
     fb_group_details (self->details, self->runner, groups->pdata[index]);
   else
-    fb_box_add (self->details,
-                fb_result_paragraph_new ("Choose a group in the table or on the canvas to "
-                                         "see the engines that could run it.",
-                                         "dim-label"));
+    fb_box_add (self->details, fb_prose_new ("Choose a group in the table or on the canvas to "
+                                             "see the engines that could run it.",
+                                             "dim-label"));
   gtk_widget_queue_draw (self->roofline);
 }
 
@@ -62,8 +61,8 @@ update (FbTimingsPage *self)
   g_clear_pointer (&self->report, json_object_unref);
   self->report = report ? json_object_ref (report) : NULL;
   self->stale = stale;
-  fb_result_widget_set_class (self->content, "stale", stale);
-  fb_result_box_clear (self->overview);
+  fb_widget_set_class (self->content, "stale", stale);
+  fb_box_clear (GTK_BOX (self->overview));
   fb_run_overview (self->overview, self->runner);
   show_details (self);
 }

@@ -1,26 +1,11 @@
-#include "viewer/widgets.h"
+#include "viewer/parts.h"
 
 GtkWidget *
-fb_result_label_new (const char *text, const char *classes)
+fb_prose_new (const char *text, const char *classes)
 {
-  GtkWidget *label = gtk_label_new (text);
-  g_auto (GStrv) names = g_strsplit (classes ? classes : "", " ", -1);
+  GtkWidget *label = fb_paragraph_new (text, classes);
 
-  gtk_label_set_xalign (GTK_LABEL (label), 0);
-  gtk_label_set_ellipsize (GTK_LABEL (label), PANGO_ELLIPSIZE_END);
-  for (char **name = names; *name; name++)
-    gtk_widget_add_css_class (label, *name);
-  return label;
-}
-
-GtkWidget *
-fb_result_paragraph_new (const char *text, const char *classes)
-{
-  GtkWidget *label = fb_result_label_new (text, classes);
-
-  g_object_set (label, "ellipsize", PANGO_ELLIPSIZE_NONE, "wrap", TRUE, "wrap-mode",
-                PANGO_WRAP_WORD_CHAR, "selectable", TRUE, "focusable", FALSE, "max-width-chars", 20,
-                NULL);
+  g_object_set (label, "selectable", TRUE, "focusable", FALSE, "max-width-chars", 20, NULL);
   return label;
 }
 
@@ -44,18 +29,6 @@ fb_button_new (const char *label, const char *action, const char *target)
   if (target)
     gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", target);
   gtk_actionable_set_action_name (GTK_ACTIONABLE (button), action);
-  return button;
-}
-
-GtkWidget *
-fb_result_icon_button_new (const char *icon, const char *tooltip)
-{
-  GtkWidget *button = gtk_button_new_from_icon_name (icon);
-
-  gtk_widget_add_css_class (button, "flat");
-  gtk_widget_set_valign (button, GTK_ALIGN_CENTER);
-  gtk_widget_set_tooltip_text (button, tooltip);
-  fb_result_widget_set_label (button, tooltip);
   return button;
 }
 
@@ -90,13 +63,6 @@ fb_box_add (GtkWidget *box, GtkWidget *child)
   return child;
 }
 
-void
-fb_result_box_clear (GtkWidget *box)
-{
-  for (GtkWidget *child; (child = gtk_widget_get_last_child (box));)
-    gtk_box_remove (GTK_BOX (box), child);
-}
-
 GtkWidget *
 fb_figures_new (int n_columns)
 {
@@ -112,8 +78,7 @@ fb_figures_add (GtkWidget *figures, const char *name, char *value)
 {
   int n_columns = GPOINTER_TO_INT (g_object_get_data (G_OBJECT (figures), "n-columns"));
   int count = GPOINTER_TO_INT (g_object_get_data (G_OBJECT (figures), "count"));
-  GtkWidget *title = fb_result_label_new (name, "dim-label"),
-            *label = fb_result_label_new (value, "numeric");
+  GtkWidget *title = fb_label_new (name, "dim-label"), *label = fb_label_new (value, "numeric");
 
   g_object_set (label, "xalign", 1.0, "hexpand", TRUE, "name", name, NULL);
   gtk_accessible_update_relation (GTK_ACCESSIBLE (label), GTK_ACCESSIBLE_RELATION_LABELLED_BY,
@@ -132,10 +97,9 @@ fb_placeholder_new (void)
 
   g_object_set (box, "halign", GTK_ALIGN_CENTER, "valign", GTK_ALIGN_CENTER, "hexpand", TRUE, NULL);
   gtk_widget_add_css_class (box, "result-placeholder");
-  g_object_set (fb_box_add (box, fb_result_label_new (NULL, "title-4 dim-label")), "xalign", 0.5,
-                NULL);
-  g_object_set (fb_box_add (box, fb_result_paragraph_new (NULL, "dim-label")), "xalign", 0.5,
-                "justify", GTK_JUSTIFY_CENTER, "max-width-chars", 64, "lines", 5, "ellipsize",
+  g_object_set (fb_box_add (box, fb_label_new (NULL, "title-4 dim-label")), "xalign", 0.5, NULL);
+  g_object_set (fb_box_add (box, fb_prose_new (NULL, "dim-label")), "xalign", 0.5, "justify",
+                GTK_JUSTIFY_CENTER, "max-width-chars", 64, "lines", 5, "ellipsize",
                 PANGO_ELLIPSIZE_END, NULL);
   return box;
 }
@@ -145,19 +109,6 @@ fb_placeholder_set (GtkWidget *placeholder, const char *title, const char *text)
 {
   fb_label_show (gtk_widget_get_first_child (placeholder), title);
   fb_label_show (gtk_widget_get_last_child (placeholder), text);
-}
-
-void
-fb_result_widget_set_class (GtkWidget *widget, const char *name, gboolean on)
-{
-  (on ? gtk_widget_add_css_class : gtk_widget_remove_css_class) (widget, name);
-}
-
-void
-fb_result_widget_set_label (GtkWidget *widget, const char *accessible_name)
-{
-  gtk_accessible_update_property (GTK_ACCESSIBLE (widget), GTK_ACCESSIBLE_PROPERTY_LABEL,
-                                  accessible_name, -1);
 }
 
 gpointer

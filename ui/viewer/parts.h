@@ -1,27 +1,21 @@
 /* Small widgets that the result pages are put together from. All text is plain. */
 #pragma once
 
-#include <adwaita.h>
+#include "widgets.h"
 
-#define FB_VIEWER_RESOURCE(name) ("/app/fuseboard/Fuseboard/viewer/" name)
-
-/* @classes are style classes between spaces, or NULL. The first is one line that ellipsizes, the
- * second wraps and can be selected. */
-GtkWidget *fb_result_label_new (const char *text, const char *classes);
-GtkWidget *fb_result_paragraph_new (const char *text, const char *classes);
+/* A paragraph that can be selected, and that asks for no more width than it is given. */
+GtkWidget *fb_prose_new (const char *text, const char *classes);
 /* Hides @label if @text is NULL. */
 void fb_label_show (GtkWidget *label, const char *text);
 
 /* @target is the action's string parameter, or NULL. */
 GtkWidget *fb_button_new (const char *label, const char *action, const char *target);
-GtkWidget *fb_result_icon_button_new (const char *icon, const char *tooltip);
 void fb_menu_add (GMenu *menu, const char *label, const char *action, const char *target);
 
 GtkWidget *fb_row_new (int spacing);
 GtkWidget *fb_column_new (int spacing);
 /* Returns @child. */
 GtkWidget *fb_box_add (GtkWidget *box, GtkWidget *child);
-void fb_result_box_clear (GtkWidget *box);
 
 /* A grid of names and figures, in @n_columns pairs. Adding takes @value, and returns its label. */
 GtkWidget *fb_figures_new (int n_columns);
@@ -31,8 +25,6 @@ GtkWidget *fb_figures_add (GtkWidget *figures, const char *name, char *value);
 GtkWidget *fb_placeholder_new (void);
 void fb_placeholder_set (GtkWidget *placeholder, const char *title, const char *text);
 
-void fb_result_widget_set_class (GtkWidget *widget, const char *name, gboolean on);
-void fb_result_widget_set_label (GtkWidget *widget, const char *accessible_name);
 /* Keeps a reference to @object for as long as @widget lives, and returns it. */
 gpointer fb_widget_keep (GtkWidget *widget, gpointer object);
 
