@@ -105,7 +105,7 @@ describe (JsonObject *candidate)
   double workspace = fb_json_get_real (candidate, "workspace", 0);
 
   if (error >= 0 || isnan (error)) {
-    g_autofree char *share = fb_format_real (error, 2);
+    g_autofree char *share = fb_format_real (error, error < 1 ? 2 : 4);
 
     g_string_append_printf (text, " · error %s× its bound", share);
   }

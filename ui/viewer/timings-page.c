@@ -134,8 +134,8 @@ fb_timings_page_new (FbRunner *runner)
   gtk_widget_add_css_class (bar, "result-bar");
   gtk_widget_add_css_class (bar, "result-tabs");
   fb_box_add (bar, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->tabs, NULL));
-  gtk_widget_set_size_request (side, 320, -1);
-  gtk_widget_set_size_request (self->table, 380, -1);
+  gtk_widget_set_size_request (side, 260, -1);
+  gtk_widget_set_size_request (self->table, 440, -1);
 
   self->content = g_object_new (GTK_TYPE_PANED, "start-child", self->table, "end-child", side,
                                 "shrink-start-child", FALSE, "shrink-end-child", FALSE, NULL);
