@@ -32,7 +32,8 @@ typedef struct {
   /* Queues the work on the stream, perhaps under graph capture, so it must neither wait nor
    * allocate. The addresses differ between calls. Offsets and indices have been checked. */
   gboolean (*launch) (FbCandidate *self, const FbLaunch *launch, GError **error);
-  /* Frees what build made, after which it may be built again. May be NULL, like the next. */
+  /* Frees what build made, if anything, after which it may be built again. May be NULL, like the
+   * next. */
   void (*unbuild) (FbCandidate *self);
   /* Frees the rest of the provider's own fields. */
   void (*finalize) (FbCandidate *self);
@@ -49,11 +50,14 @@ struct _FbCandidate {
   JsonObject *knobs;        /* numbers, for the report */
   GPtrArray *notes;         /* static strings, for the report */
   gint64 workspace;
+  gint64 engine; /* cuDNN's global index, or -1 */
 
   /* The tuner's. A provider may set @state to refused, with @why. */
   FbCandidateState state;
   char *why;
   double time_us, error;
+  gboolean is_raced; /* its time is from the final round */
+  gboolean is_built;
 };
 
 /* Allocates @size zeroed bytes, and appends the candidate to @candidates, which owns it. */

@@ -5,6 +5,9 @@
 
 #include "gpu/device.h"
 
+/* Changes whenever the compiler or the embedded source does. */
+char *fb_compiler_identity (void);
+
 /* Needs no GPU. @arch is 80, 90, 100, 120 and so on; 90 compiles as sm_90a. Source that starts with
  * FB_EXACT_MATH is compiled without fused multiply-adds. */
 GBytes *fb_compile (const char *source, int arch, GError **error);
@@ -16,3 +19,5 @@ GBytes *fb_compile (const char *source, int arch, GError **error);
 CUfunction fb_gpu_kernel (FbGpu *gpu, const char *source, const char *name, CUmodule *holder,
                           GError **error);
 void fb_module_free (CUmodule module);
+/* Does the slow part of fb_gpu_kernel with no holder. */
+gboolean fb_gpu_preload (FbGpu *gpu, const char *source, GError **error);

@@ -31,6 +31,8 @@ typedef struct {
   GHashTable *modules;
 } FbGpu;
 
+/* Its name and sizes alone, with no context. */
+FbGpu *fb_gpu_inspect (int ordinal, GError **error);
 FbGpu *fb_gpu_open (int ordinal, GError **error);
 FbGpu *fb_gpu_open_profile (const char *profile, GError **error);
 void fb_gpu_free (FbGpu *gpu);
@@ -55,6 +57,10 @@ GBytes *fb_gpu_alloc (FbGpu *gpu, gint64 size, GError **error);
 FbTensor *fb_gpu_tensor_new (FbGpu *gpu, const FbType *type, GError **error);
 /* Bytes that an allocation could have now. */
 gint64 fb_gpu_available (FbGpu *gpu);
+/* Fails with FB_ERROR_NO_MEMORY, saying that @what needs @size bytes and what there is. */
+gboolean fb_gpu_lacks (FbGpu *gpu, const char *what, gint64 size, GError **error);
+/* Lets other programs have most of the memory that is not in use. */
+void fb_gpu_give_back (FbGpu *gpu);
 
 static inline CUdeviceptr
 fb_address (GBytes *memory)

@@ -30,7 +30,7 @@ fb_builder_new (void)
 {
   FbBuilder *b = g_new0 (FbBuilder, 1);
 
-  b->program = g_new0 (FbProgram, 1);
+  b->program = g_atomic_rc_box_new0 (FbProgram);
   b->program->prims = g_ptr_array_new_with_free_func (prim_free);
   b->program->values = g_ptr_array_new_with_free_func (value_free);
   b->program->inputs = g_ptr_array_new ();

@@ -3,18 +3,12 @@
 #include "tensor/scalar.h"
 
 static FbDtype
-widen (FbDtype dtype)
-{
-  return dtype == FB_F64 ? FB_F64 : fb_dtype_is_float (dtype) ? FB_F32 : FB_I64;
-}
-
-static FbDtype
 compute_dtype (FbValue *const *operands, int n, gboolean real)
 {
   FbDtype compute = real ? FB_F32 : FB_I64;
 
   for (int i = 0; i < n; i++)
-    compute = fb_dtype_promote (compute, widen (operands[i]->type.dtype));
+    compute = fb_dtype_promote (compute, fb_dtype_compute (operands[i]->type.dtype));
   return compute;
 }
 
@@ -49,7 +43,7 @@ add_row_major (FbBuilder *b, FbPrim *prim, int slot, FbDtype dtype, int rank, co
 FbValue *
 fb_input (FbBuilder *b, const FbType *type, const FbFill *fill)
 {
-  FbPrim *prim = fb_builder_append (b, FB_PRIM_INPUT, widen (type->dtype), NULL, 0);
+  FbPrim *prim = fb_builder_append (b, FB_PRIM_INPUT, fb_dtype_compute (type->dtype), NULL, 0);
 
   if (fill)
     fb_fill_copy (&prim->fill, fill);
@@ -60,7 +54,7 @@ fb_input (FbBuilder *b, const FbType *type, const FbFill *fill)
 static FbValue *
 constant (FbBuilder *b, FbDtype dtype, const gint64 *cell)
 {
-  FbDtype compute = widen (dtype);
+  FbDtype compute = fb_dtype_compute (dtype);
   FbPrim *prim = fb_builder_append (b, FB_PRIM_CONSTANT, compute, NULL, 0);
 
   prim->params.constant.real = fb_load_f64 (cell, 0, dtype);

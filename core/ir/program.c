@@ -28,15 +28,28 @@ static const char *const kind_names[] = {
   [FB_PRIM_ROUTING] = "routing",
 };
 
-void
-fb_program_free (FbProgram *program)
+static void
+program_clear (gpointer data)
 {
+  FbProgram *program = data;
+
   g_ptr_array_unref (program->prims);
   g_ptr_array_unref (program->values);
   g_ptr_array_unref (program->inputs);
   g_ptr_array_unref (program->results);
   g_string_chunk_free (program->strings);
-  g_free (program);
+}
+
+FbProgram *
+fb_program_ref (const FbProgram *program)
+{
+  return g_atomic_rc_box_acquire ((FbProgram *)program);
+}
+
+void
+fb_program_free (FbProgram *program)
+{
+  g_atomic_rc_box_release_full (program, program_clear);
 }
 
 const char *
@@ -44,6 +57,12 @@ fb_prim_name (const FbPrim *prim)
 {
   return prim->kind == FB_PRIM_POINTWISE ? functions[prim->params.pointwise.fn].name
                                          : kind_names[prim->kind];
+}
+
+FbDtype
+fb_dtype_compute (FbDtype dtype)
+{
+  return dtype == FB_F64 ? FB_F64 : fb_dtype_is_float (dtype) ? FB_F32 : FB_I64;
 }
 
 int
@@ -109,6 +128,18 @@ gboolean
 fb_prim_is_map (const FbPrim *prim)
 {
   return prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_INDEX;
+}
+
+FbSampling
+fb_prim_sampling (const FbPrim *prim, int spatial_axis)
+{
+  FbFraction origin = prim->params.interpolate.origin[spatial_axis];
+  FbFraction step = prim->params.interpolate.step[spatial_axis];
+  gint64 unit = 2 * origin.den * fb_fraction (step.den, origin.den).num;
+  gint64 half = prim->params.interpolate.mode == FB_SAMPLE_ROUND ? unit / 2 : 0;
+
+  return (FbSampling){ origin.num * (unit / origin.den) + half, step.num * (unit / step.den),
+                       unit };
 }
 
 static void

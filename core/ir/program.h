@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/each.h"
+#include "ir/modes.h"
 #include "ir/pointwise.h"
 #include "tensor/fill.h"
 
@@ -47,31 +48,9 @@ typedef enum {
  * uses entry i / (n / extent) of each operand, which covers both broadcasting and shared heads. An
  * override's last two extents are 1, and values beyond the matrix's own extent count as it. */
 
-typedef enum {
-  FB_REDUCE_SUM,
-  FB_REDUCE_PROD,
-  FB_REDUCE_MIN,
-  FB_REDUCE_MAX,
-  FB_REDUCE_AMAX,
-  FB_REDUCE_MEAN,
-  FB_REDUCE_NORM1,
-  FB_REDUCE_NORM2,
-} FbReduceMode;
-
 typedef enum { FB_VIEW_SLICE, FB_VIEW_TRANSPOSE, FB_VIEW_RESHAPE } FbViewKind;
-typedef enum { FB_GROUPED_NONE, FB_GROUPED_GATHER, FB_GROUPED_SCATTER } FbGroupedMode;
-typedef enum { FB_POOL_MAX, FB_POOL_AVG_INCLUDE, FB_POOL_AVG_EXCLUDE } FbPoolMode;
-typedef enum { FB_PAD_ZERO, FB_PAD_NEG_INF, FB_PAD_EDGE } FbPadding;
-typedef enum { FB_SAMPLE_FLOOR, FB_SAMPLE_ROUND, FB_SAMPLE_LINEAR } FbSampleMode;
 
-#define FB_MAX_SPATIAL 3
 #define FB_MAX_OUTPUTS 4
-
-/* An entry for each spatial axis. */
-typedef struct {
-  gint64 size[FB_MAX_SPATIAL], stride[FB_MAX_SPATIAL], dilation[FB_MAX_SPATIAL];
-  gint64 pre[FB_MAX_SPATIAL], post[FB_MAX_SPATIAL];
-} FbStencil;
 
 typedef union {
   struct {
@@ -145,6 +124,8 @@ typedef struct {
   GStringChunk *strings;
 } FbProgram;
 
+/* A finished program never changes, so it can be shared. Each reference is freed. */
+FbProgram *fb_program_ref (const FbProgram *program);
 void fb_program_free (FbProgram *program);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbProgram, fb_program_free)
 
@@ -167,9 +148,13 @@ gboolean fb_prim_is_row (const FbPrim *prim);
 gboolean fb_prim_has_window (const FbPrim *prim);
 /* Pointwise, or an index. */
 gboolean fb_prim_is_map (const FbPrim *prim);
+/* The arithmetic that values of @dtype take part in. */
+FbDtype fb_dtype_compute (FbDtype dtype);
 int fb_function_arity (FbFunction fn);
 /* A comparison or logic, which gives bool. */
 gboolean fb_function_is_test (FbFunction fn);
+
+FbSampling fb_prim_sampling (const FbPrim *prim, int spatial_axis);
 
 /* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */
 gboolean fb_prim_is_address (const FbPrim *prim, int slot);

@@ -338,7 +338,7 @@ fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
     const char *why = obstacle (prim);
 
     if (why) {
-      fb_fail (error, FB_ERROR_REFUSED, "%s: %s", prim->node, why);
+      fb_fail (error, FB_ERROR_REFUSED, "%s (in %s)", why, prim->node);
       return NULL;
     }
   }

@@ -154,10 +154,13 @@ double
 fb_program_flops (const FbProgram *program)
 {
   double flops = 0;
+  int products = 0, positions = 0;
 
   FB_EACH (FbPrim, prim, program->prims) {
     double cells = (double)fb_type_count (&fb_prim_output (prim)->type);
 
+    products += fb_prim_is_product (prim);
+    positions += prim->kind == FB_PRIM_INDEX;
     if (prim->kind == FB_PRIM_CONV_TRANSPOSE) {
       const FbType *w = &prim->operands[1]->type;
 
@@ -171,7 +174,9 @@ fb_program_flops (const FbProgram *program)
       flops += cells;
     }
   }
-  return flops;
+  /* Attention that is masked by row and column is taken to be causal, and can skip half of its
+   * work. */
+  return products == 2 && positions >= 2 ? flops / 2 : flops;
 }
 
 double

@@ -10,6 +10,9 @@ gboolean fb_group_offer (FbGroup *group, gboolean as_written, FbAccepts accepts,
 /* All of @program as one group, with its @cudnn or its @why. */
 FbGroup *fb_group_whole (const FbProgram *program, gboolean as_written);
 
+/* A plan of @program, as it stands, whose one group is @whole. Takes @whole. */
+FbPlan *fb_plan_of_group (const FbProgram *program, FbGroup *whole);
+
 /* The arithmetic that a group's program must do, and the bytes that it must move. */
 double fb_program_flops (const FbProgram *program);
 double fb_program_bytes (const FbProgram *program);

@@ -146,18 +146,39 @@ list_rewrites (FbPlan *plan, const FbGroup *group)
   }
 }
 
+/* Takes @program. */
+static FbPlan *
+plan_new (FbProgram *program)
+{
+  FbPlan plan = { program, g_ptr_array_new_with_free_func ((GDestroyNotify)fb_group_free),
+                  g_ptr_array_new_with_free_func (rewrite_free) };
+
+  return g_memdup2 (&plan, sizeof plan);
+}
+
+FbPlan *
+fb_plan_of_group (const FbProgram *program, FbGroup *whole)
+{
+  FbPlan *plan = plan_new (fb_program_ref (program));
+  FbPartition p = { .program = program, .groups = plan->groups };
+
+  add_views (&p);
+  if (whole->program)
+    g_ptr_array_add (plan->groups, whole);
+  else
+    fb_group_free (whole);
+  return plan;
+}
+
 FbPlan *
 fb_plan_new_full (const FbProgram *program, FbGrouping grouping, FbAccepts accepts, gpointer data)
 {
-  FbPlan *plan = g_new0 (FbPlan, 1);
   FbProgram *normal = fb_normalise (program);
+  FbPlan *plan = plan_new (normal);
   guint n = normal->prims->len;
   g_autofree int *place = g_new (int, n), *recipe = g_new0 (int, n);
-  FbPartition p = { normal, accepts, data, NULL, place, recipe };
+  FbPartition p = { normal, accepts, data, plan->groups, place, recipe };
 
-  plan->program = normal;
-  plan->groups = p.groups = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_group_free);
-  plan->rewrites = g_ptr_array_new_with_free_func (rewrite_free);
   FB_EACH (FbPrim, prim, normal->prims) {
     place[prim->id] = -1;
     recipe[prim->id] = recipe_size (&p, prim);

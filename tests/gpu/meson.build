@@ -1,0 +1,43 @@
+if not have_gpu
+  subdir_done()
+endif
+
+gpu_support_dep = declare_dependency(
+  link_with: static_library(
+    'gpu-support',
+    'graphs.c',
+    dependencies: [cases_dep, worker_dep, gpu_dep],
+  ),
+  dependencies: [cases_dep, worker_dep, gpu_dep],
+)
+
+test(
+  'gpu-host',
+  executable(
+    'test-gpu-host',
+    'test-cache.c',
+    'test-compile.c',
+    'test-host.c',
+    'test-lowering.c',
+    dependencies: gpu_support_dep,
+  ),
+  protocol: 'tap',
+  suite: 'gpu',
+  timeout: 600,
+)
+
+test(
+  'gpu-device',
+  executable(
+    'test-gpu-device',
+    'test-device.c',
+    'test-findings.c',
+    'test-kernels.c',
+    'test-tensors.c',
+    'test-trial.c',
+    dependencies: gpu_support_dep,
+  ),
+  protocol: 'tap',
+  suite: 'gpu',
+  timeout: 1200,
+)

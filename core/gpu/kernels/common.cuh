@@ -7,6 +7,7 @@
 #define FB_UNROLL _Pragma ("unroll")
 #define FB_EACH_LANE FB_UNROLL for (int j = 0; j < V; j++)
 #define FB_INF __int_as_float (0x7f800000)
+#define FB_NAN __int_as_float (0x7fffffff)
 
 typedef long long i64;
 
@@ -24,6 +25,12 @@ template <> struct FbCell<FB_F16> { typedef unsigned short Type; };
 template <> struct FbCell<FB_BF16> { typedef unsigned short Type; };
 template <> struct FbCell<FB_I64> { typedef i64 Type; };
 template <> struct FbCell<FB_I32> { typedef int Type; };
+
+/* The three kinds of arithmetic. */
+template <typename T> struct FbWide;
+template <> struct FbWide<float> { static constexpr FbDtype DTYPE = FB_F32; static constexpr float EPSILON = 0x1p-23f; };
+template <> struct FbWide<double> { static constexpr FbDtype DTYPE = FB_F64; static constexpr float EPSILON = 0x1p-52f; };
+template <> struct FbWide<i64> { static constexpr FbDtype DTYPE = FB_I64; static constexpr float EPSILON = 0; };
 
 /* Loads and stores of any dtype, chosen by the arithmetic's type. */
 FB_INLINE void fb_get (const void *p, i64 i, FbDtype d, float &x) { x = fb_load_f32 (p, i, d); }
@@ -66,6 +73,42 @@ fb_max (float a, float b)
   return a;
 }
 #endif
+
+/* Whether @a takes the lead from @b: the first NaN does, and keeps it. */
+template <typename T> FB_INLINE bool
+fb_beats (T a, T b)
+{
+  return a > b || (a != a && b == b);
+}
+
+template <typename T> FB_INLINE T
+fb_abs (T x)
+{
+  return fb_apply (FB_FN_ABS, x, x, x, 0, 0);
+}
+
+template <typename T> FB_INLINE T
+fb_clamp (T x, T last)
+{
+  return x < 0 ? 0 : x > last ? last : x;
+}
+
+/* The cells on both sides of a sampled position. */
+template <typename Index, typename T> struct FbSample {
+  Index cell[2];
+  T weight[2];
+};
+
+/* See FbSampling. On a cell, both sides are that cell, so no infinity meets a weight of 0. */
+template <typename Index, typename T> FB_INLINE FbSample<Index, T>
+fb_sample (Index output, Index origin, Index step, Index unit, Index extent)
+{
+  Index position = fb_clamp<Index> (origin + output * step, (extent - 1) * unit);
+  Index cell = position / unit, rest = position - cell * unit;
+  T share = rest ? (T) rest / (T) unit : (T) 0.5;
+
+  return { { cell, cell + (rest != 0) }, { 1 - share, share } };
+}
 
 template <FbDtype D, typename T> FB_INLINE T
 fb_decode (typename FbCell<D>::Type cell)

@@ -1,0 +1,188 @@
+#include "gpu/builders.h"
+
+#include "gpu/plain.h"
+
+#define MAX_THREADS 16
+#define POLL_US 5000
+
+typedef struct {
+  FbCandidate *candidate; /* NULL for a file of plain kernels */
+  FbPlainFile file;
+  char *trial;
+  enum { QUEUED, RUNNING, DONE } state;
+  gboolean is_open; /* its trial, with the current request */
+  GError *error;
+} Job;
+
+struct FbBuilders {
+  FbGpu *gpu;
+  GThreadPool *pool; /* each push has a thread take the head of @queue */
+  GMutex lock;
+  GCond changed;
+  GQueue queue;
+  GHashTable *jobs; /* by candidate, until it has been waited for */
+  const FbRequest *request;
+  int done, total;
+};
+
+char *
+fb_trial_name (const FbContest *contest, const FbCandidate *candidate)
+{
+  return g_strdup_printf ("%s/%s", contest->key, candidate->id);
+}
+
+static void
+job_free (gpointer data)
+{
+  Job *job = data;
+
+  g_clear_error (&job->error);
+  g_free (job->trial);
+  g_free (job);
+}
+
+static void
+set_open (FbBuilders *self, Job *job, gboolean is_open)
+{
+  if (job->trial && job->is_open != is_open && self->request && self->request->trial) {
+    self->request->trial (job->trial, is_open, self->request->data);
+    job->is_open = is_open;
+  }
+}
+
+static void
+work (gpointer unused, gpointer data)
+{
+  FbBuilders *self = data;
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+  Job *job = g_queue_pop_head (&self->queue);
+
+  if (!job)
+    return;
+  job->state = RUNNING;
+  set_open (self, job, TRUE);
+  g_mutex_unlock (&self->lock);
+  fb_gpu_enter (self->gpu);
+  if (job->candidate)
+    job->candidate->klass->build (job->candidate, &job->error);
+  else
+    fb_plain_preload (self->gpu, job->file, FB_F32, NULL);
+  g_mutex_lock (&self->lock);
+
+  set_open (self, job, FALSE);
+  job->state = DONE;
+  if (!job->candidate)
+    job_free (job);
+  else if (self->request && self->request->progress && self->done < self->total)
+    self->request->progress ("Building candidates", ++self->done, self->total, self->request->data);
+  g_cond_broadcast (&self->changed);
+}
+
+FbBuilders *
+fb_builders_new (FbGpu *gpu)
+{
+  FbBuilders *self = g_new0 (FbBuilders, 1);
+
+  self->gpu = gpu;
+  g_mutex_init (&self->lock);
+  g_cond_init (&self->changed);
+  self->jobs = g_hash_table_new_full (NULL, NULL, NULL, job_free);
+  self->pool =
+    g_thread_pool_new (work, self, (int)MIN (g_get_num_processors (), MAX_THREADS), FALSE, NULL);
+  return self;
+}
+
+void
+fb_builders_free (FbBuilders *self)
+{
+  fb_builders_serve (self, NULL);
+  g_thread_pool_free (self->pool, FALSE, TRUE);
+  g_hash_table_unref (self->jobs);
+  g_mutex_clear (&self->lock);
+  g_cond_clear (&self->changed);
+  g_free (self);
+}
+
+/* Gives the candidates whose builds have ended their outcome. */
+static gboolean
+collect (gpointer key, gpointer value, gpointer data)
+{
+  Job *job = value;
+
+  if (job->state == DONE && job->error)
+    fb_candidate_reject (job->candidate, FB_CANDIDATE_REFUSED, g_strdup (job->error->message));
+  if (job->state == DONE)
+    job->candidate->is_built = !job->error;
+  return job->state == DONE;
+}
+
+void
+fb_builders_serve (FbBuilders *self, const FbRequest *request)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+  GHashTableIter iter;
+  Job *job;
+
+  g_hash_table_iter_init (&iter, self->jobs);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *)&job)) {
+    set_open (self, job, FALSE);
+    if (g_queue_remove (&self->queue, job))
+      g_hash_table_iter_remove (&iter);
+  }
+  g_hash_table_foreach_remove (self->jobs, collect, NULL);
+  self->request = request;
+  self->done = self->total = 0;
+}
+
+void
+fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate, gboolean is_urgent)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+  Job *job = g_hash_table_lookup (self->jobs, candidate);
+
+  if (candidate->is_built || (job && !(is_urgent && g_queue_remove (&self->queue, job))))
+    return;
+  if (!job) {
+    job = g_new0 (Job, 1);
+    job->candidate = candidate;
+    job->trial = fb_trial_name (contest, candidate);
+    g_hash_table_insert (self->jobs, candidate, job);
+    g_thread_pool_push (self->pool, self, NULL);
+    self->total++;
+  }
+  g_queue_push_nth (&self->queue, job, is_urgent ? 0 : -1);
+}
+
+void
+fb_builders_warm_up (FbBuilders *self)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+
+  for (FbPlainFile file = 0; file < FB_N_PLAIN_FILES; file++) {
+    g_queue_push_tail (&self->queue, g_memdup2 (&(Job){ .file = file }, sizeof (Job)));
+    g_thread_pool_push (self->pool, self, NULL);
+  }
+}
+
+gboolean
+fb_builders_wait (FbBuilders *self, FbCandidate *candidate, GError **error)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+
+  while (!g_cancellable_set_error_if_cancelled (self->request->cancellable, error)) {
+    g_hash_table_foreach_remove (self->jobs, collect, NULL);
+    if (candidate ? !g_hash_table_contains (self->jobs, candidate)
+                  : !g_hash_table_size (self->jobs))
+      return TRUE;
+    g_cond_wait_until (&self->changed, &self->lock, g_get_monotonic_time () + POLL_US);
+  }
+  return FALSE;
+}
+
+gboolean
+fb_builders_hold (FbBuilders *self, const FbCandidate *candidate)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+
+  return g_hash_table_contains (self->jobs, candidate);
+}

@@ -1,0 +1,440 @@
+#include "gpu/cudnn/lower.h"
+
+#define MAX_OPERATIONS 250
+
+typedef struct {
+  FbOpGraph *graph;
+  FbScope *s;
+  FbDescriptor *tensors; /* for each value */
+  gint64 next_uid;
+  const FbPrim *prim;
+  FbDescriptor in[5], out[2]; /* the tensors of @prim */
+} Lowering;
+
+static const cudnnDataType_t dtypes[] = {
+  [FB_F64] = CUDNN_DATA_DOUBLE,      [FB_F32] = CUDNN_DATA_FLOAT,
+  [FB_F16] = CUDNN_DATA_HALF,        [FB_BF16] = CUDNN_DATA_BFLOAT16,
+  [FB_F8E4M3] = CUDNN_DATA_FP8_E4M3, [FB_F8E5M2] = CUDNN_DATA_FP8_E5M2,
+  [FB_I64] = CUDNN_DATA_INT64,       [FB_I32] = CUDNN_DATA_INT32,
+  [FB_I8] = CUDNN_DATA_INT8,         [FB_U8] = CUDNN_DATA_UINT8,
+  [FB_BOOL] = CUDNN_DATA_BOOLEAN,
+};
+
+#define SAME(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_##NAME
+#define FORWARD(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_##NAME##_FWD
+#define COMPARE(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_CMP_##NAME
+#define LOGICAL(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_LOGICAL_##NAME
+
+static const cudnnPointwiseMode_t functions[] = {
+  SAME (IDENTITY),
+  SAME (ABS),
+  SAME (NEG),
+  SAME (CEIL),
+  SAME (FLOOR),
+  SAME (EXP),
+  SAME (LOG),
+  SAME (SQRT),
+  SAME (RSQRT),
+  SAME (RECIPROCAL),
+  SAME (SIN),
+  SAME (COS),
+  SAME (TAN),
+  SAME (ERF),
+  SAME (ADD),
+  SAME (SUB),
+  SAME (MUL),
+  SAME (DIV),
+  SAME (POW),
+  SAME (MOD),
+  SAME (MAX),
+  SAME (MIN),
+  SAME (ATAN2),
+  SAME (ADD_SQUARE),
+  FORWARD (TANH),
+  FORWARD (SIGMOID),
+  FORWARD (GELU),
+  FORWARD (RELU),
+  FORWARD (ELU),
+  FORWARD (SOFTPLUS),
+  COMPARE (EQ),
+  COMPARE (LT),
+  COMPARE (LE),
+  COMPARE (GT),
+  COMPARE (GE),
+  LOGICAL (NOT),
+  LOGICAL (AND),
+  LOGICAL (OR),
+  [FB_FN_NE] = CUDNN_POINTWISE_CMP_NEQ,
+  [FB_FN_SILU] = CUDNN_POINTWISE_SWISH_FWD,
+  [FB_FN_GELU_TANH] = CUDNN_POINTWISE_GELU_APPROX_TANH_FWD,
+  [FB_FN_SELECT] = CUDNN_POINTWISE_BINARY_SELECT,
+};
+
+static FbDescriptor
+tensor (Lowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_virtual,
+        const FbScalar *scalar)
+{
+  if (scalar) {
+    g_array_append_val (l->graph->uids, uid);
+    g_array_append_vals (l->graph->scalars, scalar, 1);
+  }
+  return FB_DESCRIPTOR (l->s, TENSOR, FB_ENUM (TENSOR_DATA_TYPE, DATA_TYPE, dtypes[type->dtype]),
+                        FB_LIST (TENSOR_DIMENSIONS, INT64, type->rank, type->shape),
+                        FB_LIST (TENSOR_STRIDES, INT64, type->rank, type->strides),
+                        FB_INT (TENSOR_UNIQUE_ID, uid), FB_INT (TENSOR_BYTE_ALIGNMENT, alignment),
+                        FB_ONE (TENSOR_IS_VIRTUAL, BOOLEAN, guint8, is_virtual),
+                        FB_ONE (TENSOR_IS_BY_VALUE, BOOLEAN, guint8, scalar != NULL));
+}
+
+static gint64
+uid_of (const FbValue *value)
+{
+  return value->id + 1;
+}
+
+static void
+add_tensor (Lowering *l, const FbValue *value)
+{
+  const FbPrim *prim = value->prim;
+  FbScalar scalar = { .real = (float)prim->params.constant.real };
+
+  if (value->type.dtype == FB_I32)
+    scalar.whole = (gint32)prim->params.constant.whole;
+  l->tensors[value->id] = tensor (l, &value->type, uid_of (value), prim->alignment,
+                                  !value->is_result && !fb_prim_is_source (prim),
+                                  prim->kind == FB_PRIM_CONSTANT ? &scalar : NULL);
+}
+
+static cudnnDataType_t
+precision (const FbPrim *prim)
+{
+  return prim->compute == FB_I64 ? CUDNN_DATA_INT32 : dtypes[prim->compute];
+}
+
+static FbDescriptor
+lower_pointwise (Lowering *l)
+{
+  const FbPrim *prim = l->prim;
+  FbFunction fn = prim->params.pointwise.fn;
+  double p = prim->params.pointwise.p, q = prim->params.pointwise.q;
+  gboolean is_select = fn == FB_FN_SELECT;
+  gboolean is_logic = fb_function_is_test (fn) && prim->compute == FB_I64;
+  FbDescriptor how = FB_DESCRIPTOR (
+    l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, functions[fn]),
+    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, is_logic ? CUDNN_DATA_BOOLEAN : precision (prim)),
+    FB_LIST (POINTWISE_RELU_LOWER_CLIP_SLOPE, DOUBLE, fn == FB_FN_RELU && p != 0, &p),
+    FB_LIST (POINTWISE_RELU_UPPER_CLIP, DOUBLE, fn == FB_FN_RELU && q != INFINITY, &q),
+    FB_LIST (POINTWISE_ELU_ALPHA, DOUBLE, fn == FB_FN_ELU, &p),
+    FB_LIST (POINTWISE_SOFTPLUS_BETA, DOUBLE, fn == FB_FN_SOFTPLUS, &p));
+
+  return FB_DESCRIPTOR (l->s, OPERATION_POINTWISE, FB_PART (OPERATION_POINTWISE_PW_DESCRIPTOR, how),
+                        FB_PART (OPERATION_POINTWISE_XDESC, l->in[is_select]),
+                        FB_PART (OPERATION_POINTWISE_BDESC, l->in[is_select + 1]),
+                        FB_PART (OPERATION_POINTWISE_TDESC, is_select ? l->in[0] : NULL),
+                        FB_PART (OPERATION_POINTWISE_YDESC, l->out[0]));
+}
+
+static FbDescriptor
+lower_index (Lowering *l)
+{
+  FbDescriptor how = FB_DESCRIPTOR (
+    l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, CUDNN_POINTWISE_GEN_INDEX),
+    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, CUDNN_DATA_INT32),
+    FB_INT (POINTWISE_AXIS, l->prim->params.axis));
+
+  return FB_DESCRIPTOR (l->s, OPERATION_POINTWISE, FB_PART (OPERATION_POINTWISE_PW_DESCRIPTOR, how),
+                        FB_PART (OPERATION_POINTWISE_XDESC, l->in[0]),
+                        FB_PART (OPERATION_POINTWISE_YDESC, l->out[0]));
+}
+
+static FbDescriptor
+lower_reduce (Lowering *l)
+{
+  static const cudnnReduceTensorOp_t modes[] = {
+    [FB_REDUCE_SUM] = CUDNN_REDUCE_TENSOR_ADD,     [FB_REDUCE_PROD] = CUDNN_REDUCE_TENSOR_MUL,
+    [FB_REDUCE_MIN] = CUDNN_REDUCE_TENSOR_MIN,     [FB_REDUCE_MAX] = CUDNN_REDUCE_TENSOR_MAX,
+    [FB_REDUCE_AMAX] = CUDNN_REDUCE_TENSOR_AMAX,   [FB_REDUCE_MEAN] = CUDNN_REDUCE_TENSOR_AVG,
+    [FB_REDUCE_NORM1] = CUDNN_REDUCE_TENSOR_NORM1, [FB_REDUCE_NORM2] = CUDNN_REDUCE_TENSOR_NORM2,
+  };
+  FbDescriptor how = FB_DESCRIPTOR (
+    l->s, REDUCTION,
+    FB_ENUM (REDUCTION_OPERATOR, REDUCTION_OPERATOR_TYPE, modes[l->prim->params.row.mode]),
+    FB_ENUM (REDUCTION_COMP_TYPE, DATA_TYPE, precision (l->prim)));
+
+  return FB_DESCRIPTOR (l->s, OPERATION_REDUCTION, FB_PART (OPERATION_REDUCTION_DESC, how),
+                        FB_PART (OPERATION_REDUCTION_XDESC, l->in[0]),
+                        FB_PART (OPERATION_REDUCTION_YDESC, l->out[0]));
+}
+
+static FbDescriptor
+lower_norm (Lowering *l)
+{
+  const FbPrim *prim = l->prim;
+  FbType one = fb_type (FB_F32, prim->outputs[0]->type.rank, (gint64[]){ 1, 1, 1, 1, 1, 1, 1, 1 });
+  FbDescriptor epsilon = tensor (l, &one, l->next_uid++, 16, FALSE,
+                                 &(FbScalar){ .real = (float)prim->params.row.epsilon });
+
+  return FB_DESCRIPTOR (
+    l->s, OPERATION_NORM_FORWARD,
+    FB_ENUM (OPERATION_NORM_FWD_MODE, NORM_MODE,
+             prim->params.row.centered ? CUDNN_LAYER_NORM : CUDNN_RMS_NORM),
+    FB_ENUM (OPERATION_NORM_FWD_PHASE, NORM_FWD_PHASE, CUDNN_NORM_FWD_INFERENCE),
+    FB_PART (OPERATION_NORM_FWD_XDESC, l->in[0]), FB_PART (OPERATION_NORM_FWD_SCALE_DESC, l->in[1]),
+    FB_PART (OPERATION_NORM_FWD_BIAS_DESC, l->in[2]),
+    FB_PART (OPERATION_NORM_FWD_EPSILON_DESC, epsilon),
+    FB_PART (OPERATION_NORM_FWD_YDESC, l->out[0]));
+}
+
+static FbDescriptor
+lower_matmul (Lowering *l)
+{
+  const FbPrim *prim = l->prim;
+  gboolean is_fast = fb_dtype_is_fp8 (prim->operands[0]->type.dtype) && g_getenv ("FAST8");
+  FbDescriptor how = FB_DESCRIPTOR (
+    l->s, MATMUL,
+    FB_ENUM (MATMUL_COMP_TYPE, DATA_TYPE,
+             is_fast ? CUDNN_DATA_FAST_FLOAT_FOR_FP8 : precision (prim)),
+    FB_LIST (MATMUL_PADDING_VALUE, DOUBLE, l->in[2] || l->in[3], &prim->params.padding_value));
+
+  return FB_DESCRIPTOR (l->s, OPERATION_MATMUL, FB_PART (OPERATION_MATMUL_DESC, how),
+                        FB_PART (OPERATION_MATMUL_ADESC, l->in[0]),
+                        FB_PART (OPERATION_MATMUL_BDESC, l->in[1]),
+                        FB_PART (OPERATION_MATMUL_CDESC, l->out[0]),
+                        FB_PART (OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, l->in[2]),
+                        FB_PART (OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC, l->in[3]),
+                        FB_PART (OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC, l->in[4]));
+}
+
+static FbDescriptor
+lower_grouped_matmul (Lowering *l)
+{
+#if CUDNN_VERSION >= 91500
+  static const cudnnMoeGroupedMatmulMode_t modes[] = {
+    [FB_GROUPED_NONE] = CUDNN_MOE_GROUPED_MATMUL_MODE_NONE,
+    [FB_GROUPED_GATHER] = CUDNN_MOE_GROUPED_MATMUL_MODE_GATHER,
+    [FB_GROUPED_SCATTER] = CUDNN_MOE_GROUPED_MATMUL_MODE_SCATTER,
+  };
+  const FbPrim *prim = l->prim;
+
+  if (cudnnGetVersion () >= 91500)
+    return FB_DESCRIPTOR (
+      l->s, OPERATION_MOE_GROUPED_MATMUL,
+      FB_ENUM (OPERATION_MOE_GROUPED_MATMUL_MODE, MOE_GROUPED_MATMUL_MODE,
+               modes[prim->params.grouped.mode]),
+      FB_ENUM (OPERATION_MOE_GROUPED_MATMUL_MATH_PREC, DATA_TYPE, precision (prim)),
+      FB_PART (OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC, l->in[0]),
+      FB_PART (OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC, l->in[1]),
+      FB_PART (OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC, l->in[2]),
+      FB_PART (OPERATION_MOE_GROUPED_MATMUL_TOKEN_INDEX_DESC, l->in[3]),
+      FB_PART (OPERATION_MOE_GROUPED_MATMUL_TOKEN_KS_DESC, l->in[4]),
+      FB_LIST (OPERATION_MOE_GROUPED_MATMUL_TOP_K, INT32, l->in[4] != NULL,
+               (gint32[]){ prim->params.grouped.top_k }),
+      FB_PART (OPERATION_MOE_GROUPED_MATMUL_OUTPUT_DESC, l->out[0]));
+#endif
+  if (!l->s->error)
+    fb_fail (
+      &l->s->error, FB_ERROR_REFUSED,
+      "a grouped matmul needs cuDNN 9.15 or later, both when Fuseboard is built and when it runs");
+  return NULL;
+}
+
+static FbDescriptor
+lower_conv (Lowering *l)
+{
+  const FbPrim *prim = l->prim;
+  const FbStencil *window = &prim->params.conv.window;
+  int n = prim->outputs[0]->type.rank - 2;
+  FbDescriptor how =
+    FB_DESCRIPTOR (l->s, CONVOLUTION, FB_ENUM (CONVOLUTION_COMP_TYPE, DATA_TYPE, precision (prim)),
+                   FB_ENUM (CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION),
+                   FB_INT (CONVOLUTION_SPATIAL_DIMS, n),
+                   FB_LIST (CONVOLUTION_FILTER_STRIDES, INT64, n, window->stride),
+                   FB_LIST (CONVOLUTION_DILATIONS, INT64, n, window->dilation),
+                   FB_LIST (CONVOLUTION_PRE_PADDINGS, INT64, n, window->pre),
+                   FB_LIST (CONVOLUTION_POST_PADDINGS, INT64, n, window->post));
+
+  if (prim->kind == FB_PRIM_CONV)
+    return FB_DESCRIPTOR (l->s, OPERATION_CONVOLUTION_FORWARD,
+                          FB_PART (OPERATION_CONVOLUTION_FORWARD_CONV_DESC, how),
+                          FB_PART (OPERATION_CONVOLUTION_FORWARD_X, l->in[0]),
+                          FB_PART (OPERATION_CONVOLUTION_FORWARD_W, l->in[1]),
+                          FB_PART (OPERATION_CONVOLUTION_FORWARD_Y, l->out[0]),
+                          FB_DOUBLE (OPERATION_CONVOLUTION_FORWARD_ALPHA, 1),
+                          FB_DOUBLE (OPERATION_CONVOLUTION_FORWARD_BETA, 0));
+  /* A transposed convolution is the gradient of a convolution with respect to its input. */
+  return FB_DESCRIPTOR (l->s, OPERATION_CONVOLUTION_BACKWARD_DATA,
+                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, how),
+                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_DY, l->in[0]),
+                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_W, l->in[1]),
+                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_DX, l->out[0]),
+                        FB_DOUBLE (OPERATION_CONVOLUTION_BWD_DATA_ALPHA, 1),
+                        FB_DOUBLE (OPERATION_CONVOLUTION_BWD_DATA_BETA, 0));
+}
+
+static cudnnFraction_t
+fraction (gint64 num, gint64 den)
+{
+  FbFraction f = fb_fraction (num, den);
+
+  return (cudnnFraction_t){ f.num, f.den };
+}
+
+static FbDescriptor
+lower_resample (Lowering *l)
+{
+  static const cudnnResampleMode_t pools[] = {
+    [FB_POOL_MAX] = CUDNN_RESAMPLE_MAXPOOL,
+    [FB_POOL_AVG_INCLUDE] = CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING,
+    [FB_POOL_AVG_EXCLUDE] = CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING,
+  };
+  static const cudnnPaddingMode_t paddings[] = { [FB_PAD_ZERO] = CUDNN_ZERO_PAD,
+                                                 [FB_PAD_NEG_INF] = CUDNN_NEG_INF_PAD,
+                                                 [FB_PAD_EDGE] = CUDNN_EDGE_VAL_PAD };
+  const FbPrim *prim = l->prim;
+  const FbType *x = &prim->operands[0]->type, *y = &prim->outputs[0]->type;
+  gboolean is_pool = prim->kind == FB_PRIM_POOL;
+  int n = y->rank - 2;
+  cudnnFraction_t size[FB_MAX_SPATIAL], stride[FB_MAX_SPATIAL], pre[FB_MAX_SPATIAL],
+    post[FB_MAX_SPATIAL];
+  cudnnResampleMode_t mode = is_pool ? pools[prim->params.pool.mode]
+                             : prim->params.interpolate.mode == FB_SAMPLE_LINEAR
+                               ? CUDNN_RESAMPLE_BILINEAR
+                               : CUDNN_RESAMPLE_NEAREST;
+  FbDescriptor how;
+
+  for (int i = 0; i < n && is_pool; i++) {
+    const FbStencil *window = &prim->params.pool.window;
+
+    size[i] = fraction (window->size[i], 1);
+    stride[i] = fraction (window->stride[i], 1);
+    pre[i] = fraction (window->pre[i], 1);
+    post[i] = fraction (window->post[i], 1);
+  }
+  /* A window of 2 samples at o * stride - pre + 1/2, and the padding after it makes the extent
+   * right. */
+  for (int i = 0; i < n && !is_pool; i++) {
+    FbSampling s = fb_prim_sampling (prim, i);
+    gint64 before = s.unit / 2 - s.origin;
+
+    size[i] = fraction (2, 1);
+    stride[i] = fraction (s.step, s.unit);
+    pre[i] = fraction (before, s.unit);
+    post[i] =
+      fraction ((y->shape[2 + i] - 1) * s.step + (2 - x->shape[2 + i]) * s.unit - before, s.unit);
+  }
+  how = FB_DESCRIPTOR (l->s, RESAMPLE, FB_ENUM (RESAMPLE_MODE, RESAMPLE_MODE, mode),
+                       FB_ENUM (RESAMPLE_COMP_TYPE, DATA_TYPE, precision (prim)),
+                       FB_ENUM (RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION, CUDNN_PROPAGATE_NAN),
+                       FB_ENUM (RESAMPLE_PADDING_MODE, PADDING_MODE,
+                                paddings[is_pool ? prim->params.pool.padding : FB_PAD_EDGE]),
+                       FB_INT (RESAMPLE_SPATIAL_DIMS, n),
+                       FB_LIST (RESAMPLE_WINDOW_DIMS, FRACTION, n, size),
+                       FB_LIST (RESAMPLE_STRIDES, FRACTION, n, stride),
+                       FB_LIST (RESAMPLE_PRE_PADDINGS, FRACTION, n, pre),
+                       FB_LIST (RESAMPLE_POST_PADDINGS, FRACTION, n, post));
+  return FB_DESCRIPTOR (l->s, OPERATION_RESAMPLE_FWD, FB_PART (OPERATION_RESAMPLE_FWD_DESC, how),
+                        FB_PART (OPERATION_RESAMPLE_FWD_XDESC, l->in[0]),
+                        FB_PART (OPERATION_RESAMPLE_FWD_YDESC, l->out[0]),
+                        FB_PART (OPERATION_RESAMPLE_FWD_IDXDESC, l->out[1]));
+}
+
+static FbDescriptor
+lower_concat (Lowering *l)
+{
+  const FbPrim *prim = l->prim;
+  g_autofree FbDescriptor *parts = g_new (FbDescriptor, prim->n_operands);
+
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    parts[slot] = l->tensors[prim->operands[slot]->id];
+  return FB_DESCRIPTOR (
+    l->s, OPERATION_CONCAT, FB_INT (OPERATION_CONCAT_AXIS, prim->params.axis),
+    FB_LIST (OPERATION_CONCAT_INPUT_DESCS, BACKEND_DESCRIPTOR, prim->n_operands, parts),
+    FB_PART (OPERATION_CONCAT_OUTPUT_DESC, l->out[0]));
+}
+
+static FbDescriptor
+lower_view (Lowering *l)
+{
+  if (l->prim->params.view.kind == FB_VIEW_SLICE && !l->s->error)
+    fb_fail (&l->s->error, FB_ERROR_REFUSED,
+             "to cuDNN a slice is an offset from a pointer, so it cannot be taken of a tensor that "
+             "the same graph computes");
+  return FB_DESCRIPTOR (l->s, OPERATION_RESHAPE, FB_PART (OPERATION_RESHAPE_XDESC, l->in[0]),
+                        FB_PART (OPERATION_RESHAPE_YDESC, l->out[0]));
+}
+
+static FbDescriptor
+lower (Lowering *l, const FbPrim *prim)
+{
+  static FbDescriptor (*const lowerings[]) (Lowering *) = {
+    [FB_PRIM_VIEW] = lower_view,
+    [FB_PRIM_POINTWISE] = lower_pointwise,
+    [FB_PRIM_INDEX] = lower_index,
+    [FB_PRIM_REDUCE] = lower_reduce,
+    [FB_PRIM_NORM] = lower_norm,
+    [FB_PRIM_MATMUL] = lower_matmul,
+    [FB_PRIM_GROUPED_MATMUL] = lower_grouped_matmul,
+    [FB_PRIM_CONV] = lower_conv,
+    [FB_PRIM_CONV_TRANSPOSE] = lower_conv,
+    [FB_PRIM_POOL] = lower_resample,
+    [FB_PRIM_INTERPOLATE] = lower_resample,
+    [FB_PRIM_CONCAT] = lower_concat,
+  };
+
+  l->prim = prim;
+  for (gsize slot = 0; slot < G_N_ELEMENTS (l->in); slot++) {
+    const FbValue *x = fb_prim_operand (prim, (int)slot);
+
+    l->in[slot] = x ? l->tensors[x->id] : NULL;
+  }
+  for (gsize slot = 0; slot < G_N_ELEMENTS (l->out); slot++)
+    l->out[slot] = prim->outputs[slot] ? l->tensors[prim->outputs[slot]->id] : NULL;
+  return lowerings[prim->kind](l);
+}
+
+FbOpGraph *
+fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
+{
+  g_autoptr (FbOpGraph) graph = g_atomic_rc_box_new0 (FbOpGraph);
+  g_autofree FbDescriptor *tensors = g_new0 (FbDescriptor, form->values->len);
+  g_autoptr (GPtrArray) operations = g_ptr_array_new ();
+  Lowering l = { graph, &graph->scope, tensors, form->values->len + 1 };
+
+  graph->uids = g_array_new (FALSE, FALSE, sizeof (gint64));
+  graph->scalars = g_array_new (FALSE, FALSE, sizeof (FbScalar));
+  if (form->prims->len - form->inputs->len > MAX_OPERATIONS) {
+    fb_fail (error, FB_ERROR_REFUSED, "an operation graph holds at most %d operations",
+             MAX_OPERATIONS);
+    return NULL;
+  }
+  FB_EACH (FbValue, input, form->inputs)
+    g_array_append_vals (graph->uids, (gint64[]){ uid_of (input) }, 1);
+  FB_EACH (FbResult, result, form->results)
+    g_array_append_vals (graph->uids, (gint64[]){ uid_of (result->value) }, 1);
+  FB_EACH (FbValue, value, form->values)
+    add_tensor (&l, value);
+  FB_EACH (FbPrim, prim, form->prims)
+    if (!fb_prim_is_source (prim))
+      g_ptr_array_add (operations, lower (&l, prim));
+  graph->graph = FB_DESCRIPTOR (
+    l.s, OPERATIONGRAPH,
+    FB_LIST (OPERATIONGRAPH_OPS, BACKEND_DESCRIPTOR, operations->len, operations->pdata),
+    FB_POINTER (OPERATIONGRAPH_HANDLE, HANDLE, handle));
+  return fb_scope_check (l.s, error) ? g_steal_pointer (&graph) : NULL;
+}
+
+static void
+op_graph_clear (gpointer data)
+{
+  FbOpGraph *graph = data;
+
+  fb_scope_clear (&graph->scope);
+  g_array_unref (graph->uids);
+  g_array_unref (graph->scalars);
+}
+
+void
+fb_op_graph_unref (FbOpGraph *graph)
+{
+  g_atomic_rc_box_release_full (graph, op_graph_clear);
+}

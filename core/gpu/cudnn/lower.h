@@ -1,0 +1,23 @@
+/* Makes cuDNN's operation graph of a program in the form of fb_cudnn_form. */
+#pragma once
+
+#include "gpu/cudnn/descriptor.h"
+#include "ir/program.h"
+
+typedef struct {
+  FbScope scope;
+  FbDescriptor graph;
+  /* The tensors that a variant pack names: the inputs, the results, and then the scalars. */
+  GArray *uids;    /* of gint64 */
+  GArray *scalars; /* of FbScalar */
+} FbOpGraph;
+
+typedef union {
+  float real;
+  gint32 whole;
+} FbScalar;
+
+/* @handle may be NULL. The result is a GRcBox. */
+FbOpGraph *fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error);
+void fb_op_graph_unref (FbOpGraph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbOpGraph, fb_op_graph_unref)

@@ -1,0 +1,23 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- What NVRTC can include, by its path under core/. -->
+<gresources>
+  <gresource prefix="/fuseboard">
+    <file>tensor/portable.h</file>
+    <file>tensor/scalar.h</file>
+    <file>tensor/random.h</file>
+    <file>ir/modes.h</file>
+    <file>ir/pointwise.h</file>
+    <file>ir/pointwise-real.inc</file>
+    <file>gpu/kernels/common.cuh</file>
+    <file>gpu/kernels/data.cu</file>
+    <file>gpu/kernels/fused.cu</file>
+    <file>gpu/kernels/look.cu</file>
+    <file>gpu/kernels/plain-args.h</file>
+    <file>gpu/kernels/plain-map.cu</file>
+    <file>gpu/kernels/plain-pick.cu</file>
+    <file>gpu/kernels/plain-product.cu</file>
+    <file>gpu/kernels/plain-row.cu</file>
+    <file>gpu/kernels/plain.cuh</file>
+    <file>gpu/kernels/rows.cuh</file>
+  </gresource>
+</gresources>

@@ -1,0 +1,67 @@
+/* The arguments of the kernels that take shapes at run time, and so compile once. Portable. */
+#pragma once
+
+#include "ir/modes.h"
+
+/* What a store does to a value that is kept wider than its dtype. */
+typedef enum {
+  FB_ROUND_NEVER,
+  FB_ROUND_MAYBE, /* a candidate may round it or not, so its bound grows */
+  FB_ROUND_ALWAYS,
+} FbRounding;
+
+typedef struct {
+  void *data; /* NULL for an absent tensor */
+  /* NULL, or for each cell how far a right answer may lie from it. */
+  float *bound;
+  int dtype, rank;
+  FbExtent shape[FB_MAX_RANK], strides[FB_MAX_RANK];
+  int own_dtype, rounding;
+  float epsilon, tiny, most; /* of @own_dtype */
+} FbPlainTensor;
+
+typedef struct {
+  FbPlainTensor in[5], out[4];
+  FbExtent count;  /* of cells or rows */
+  FbExtent length; /* of a row, or of each sum of a product */
+  FbExtent extent; /* top_k, groups, or the extent of a gathered axis */
+  int mode, variant, axis;
+  double p, q;
+  /* The relative error allowed to a transcendental function, and beyond f32's to a product's terms
+   * and to each step of its sum. */
+  float function_error, term_error, step_error;
+  FbStencil window;
+  FbSampling sampling[FB_MAX_SPATIAL];
+} FbPlainArgs;
+
+typedef enum {
+  FB_PLAIN_MATMUL,
+  FB_PLAIN_GROUPED,
+  FB_PLAIN_CONV,
+  FB_PLAIN_CONV_TRANSPOSE
+} FbPlainProduct;
+typedef enum {
+  FB_PLAIN_REDUCE,
+  FB_PLAIN_SOFTMAX,
+  FB_PLAIN_RMS_NORM,
+  FB_PLAIN_LAYER_NORM
+} FbPlainRow;
+
+#define FB_PLAIN_TILE 64
+
+/* Fills outputs before a trial. In each float dtype it is finite, and larger than any likely
+ * result. */
+#define FB_POISON 0x7b
+
+typedef struct {
+  unsigned long long wrong, unwritten; /* cells, the second among the first */
+  unsigned long long unbounded;        /* cells of which nothing can be said */
+  /* The bits of the worst error as a share of its bound, above the low 40 of its position. */
+  unsigned long long worst;
+  unsigned long long trampled; /* bytes outside a buffer */
+} FbMismatch;
+
+typedef struct {
+  double min, max, sum;
+  FbExtent nan, inf, zero, saturated, first_nan, first_inf;
+} FbPartialStats;

@@ -1,0 +1,308 @@
+#include "gpu/tuner.h"
+
+#include "gpu/trial.h"
+
+#define MAX_CONTESTS 128
+#define FIRST_RUNS 5
+#define FINAL_RUNS 25
+/* Those within this factor of the best are timed again, at more length. */
+#define FINALIST 1.1
+
+FbTuner *
+fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn)
+{
+  FbTuner *tuner = g_new0 (FbTuner, 1);
+
+  tuner->gpu = gpu;
+  tuner->cudnn = cudnn;
+  tuner->builders = fb_builders_new (gpu);
+  tuner->contests =
+    g_hash_table_new_full (g_str_hash, g_str_equal, NULL, (GDestroyNotify)fb_contest_free);
+  if (!gpu->profile)
+    fb_builders_warm_up (tuner->builders);
+  return tuner;
+}
+
+void
+fb_tuner_free (FbTuner *tuner)
+{
+  fb_builders_free (tuner->builders);
+  g_hash_table_unref (tuner->contests);
+  g_free (tuner);
+}
+
+void
+fb_tuner_begin (FbTuner *tuner, const FbRequest *request)
+{
+  tuner->request = request;
+  tuner->n_requests++;
+  fb_builders_serve (tuner->builders, request);
+}
+
+static int
+oldest_first (gconstpointer a, gconstpointer b)
+{
+  guint64 x = ((const FbContest *)a)->last_used, y = ((const FbContest *)b)->last_used;
+
+  return (x > y) - (x < y);
+}
+
+void
+fb_tuner_end (FbTuner *tuner)
+{
+  g_autoptr (GList) contests =
+    g_list_sort (g_hash_table_get_values (tuner->contests), oldest_first);
+
+  fb_builders_serve (tuner->builders, NULL);
+  tuner->request = NULL;
+  for (GList *item = contests; item; item = item->next) {
+    FbContest *contest = item->data;
+    gboolean is_needed = contest->last_used == tuner->n_requests
+                         || g_hash_table_size (tuner->contests) <= MAX_CONTESTS;
+
+    g_clear_pointer (&contest->unchecked, g_free);
+    FB_EACH (FbCandidate, candidate, contest->candidates)
+      is_needed = is_needed || fb_builders_hold (tuner->builders, candidate);
+    if (!is_needed)
+      g_hash_table_remove (tuner->contests, contest->key);
+  }
+}
+
+static gboolean
+is_listed (const char *const *trials, const FbContest *contest, const FbCandidate *candidate)
+{
+  g_autofree char *name = trials && *trials ? fb_trial_name (contest, candidate) : NULL;
+
+  return name && g_strv_contains (trials, name);
+}
+
+FbContest *
+fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, gboolean ask)
+{
+  g_autofree char *key = g_strconcat (group->key, variant, NULL);
+  FbContest *contest = g_hash_table_lookup (tuner->contests, key);
+
+  if (!contest) {
+    contest = fb_contest_new (tuner->gpu, key, group->program);
+    g_hash_table_insert (tuner->contests, contest->key, contest);
+  }
+  contest->last_used = tuner->n_requests;
+  if (ask && group->cudnn)
+    fb_contest_ask (contest, tuner->cudnn, group->cudnn);
+  FB_EACH (FbCandidate, candidate, contest->candidates)
+    if (candidate->state != FB_CANDIDATE_CRASHED
+        && is_listed (tuner->request->banned, contest, candidate)) {
+      fb_candidate_reject (candidate, FB_CANDIDATE_CRASHED,
+                           g_strdup ("the worker crashed twice, the second time with this alone"));
+      fb_contest_save (contest);
+    }
+  return contest;
+}
+
+/* The entrants to try next: with @race all that are untried, or else @batch of them if none has
+ * passed. */
+static GPtrArray *
+list_untried (const FbHeat *heat, gboolean race, guint batch)
+{
+  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
+  GPtrArray *untried = g_ptr_array_new ();
+
+  if (heat->contest->unchecked || (!race && fb_contest_winner (heat->contest, &heat->field)))
+    return untried;
+  FB_EACH (FbCandidate, candidate, entrants)
+    if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch))
+      g_ptr_array_add (untried, candidate);
+  return untried;
+}
+
+static GPtrArray *
+list_finalists (const FbHeat *heat)
+{
+  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
+  const FbCandidate *best = fb_contest_winner (heat->contest, &heat->field);
+  GPtrArray *finalists = g_ptr_array_new ();
+
+  FB_EACH (FbCandidate, candidate, entrants)
+    if (candidate->state == FB_CANDIDATE_OK && !candidate->is_raced && !heat->contest->unchecked
+        && candidate->time_us <= FINALIST * best->time_us)
+      g_ptr_array_add (finalists, candidate);
+  return finalists;
+}
+
+gboolean
+fb_tuner_is_settled (const GArray *heats, gboolean race)
+{
+  for (guint i = 0; i < heats->len; i++) {
+    const FbHeat *heat = &g_array_index (heats, FbHeat, i);
+    g_autoptr (GPtrArray) untried = list_untried (heat, race, 1), finalists = list_finalists (heat);
+
+    if (untried->len || (race && finalists->len))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+has_suspects (const FbTuner *tuner)
+{
+  return tuner->request->suspects && *tuner->request->suspects;
+}
+
+static void
+queue (FbTuner *tuner, const GArray *heats, gboolean race, guint batch, gboolean is_urgent)
+{
+  for (guint i = 0; i < heats->len; i++) {
+    const FbHeat *heat = &g_array_index (heats, FbHeat, i);
+    g_autoptr (GPtrArray) wanted = list_untried (heat, race, batch);
+    FbCandidate *winner = fb_contest_winner (heat->contest, &heat->field);
+
+    if (winner)
+      g_ptr_array_add (wanted, winner);
+    FB_EACH (FbCandidate, candidate, wanted)
+      if (!is_listed (tuner->request->suspects, heat->contest, candidate))
+        fb_builders_add (tuner->builders, heat->contest, candidate, is_urgent);
+  }
+}
+
+void
+fb_tuner_prefetch (FbTuner *tuner, const GArray *heats)
+{
+  queue (tuner, heats, FALSE, 1, TRUE);
+  if (!has_suspects (tuner))
+    queue (tuner, heats, TRUE, 0, FALSE);
+}
+
+/* A suspect is built with nothing else going on, so that a second crash is its own. */
+static gboolean
+build (FbTuner *tuner, FbContest *contest, FbCandidate *candidate, GError **error)
+{
+  if (has_suspects (tuner) && !fb_builders_wait (tuner->builders, NULL, error))
+    return FALSE;
+  fb_builders_add (tuner->builders, contest, candidate, TRUE);
+  return fb_builders_wait (tuner->builders, candidate, error);
+}
+
+/* A wrong result counts once it has come twice, the second time on fresh data that no other
+ * candidate can have damaged. */
+static gboolean
+judge (FbTrial **trial, FbContest *contest, FbCandidate *candidate, GError **error)
+{
+  gboolean is_final = candidate->state == FB_CANDIDATE_OK;
+  g_auto (FbVerdict) verdict = { 0 };
+  FbTime time;
+
+  for (int attempt = 0; attempt < 2 && (!attempt || verdict.fault); attempt++) {
+    fb_verdict_clear (&verdict);
+    verdict.error = 0;
+    if (!*trial)
+      *trial = fb_trial_new (contest->gpu, contest->program, error);
+    if (!*trial || !fb_trial_verify (*trial, candidate, &verdict, error))
+      return FALSE;
+    if (verdict.fault && !attempt)
+      g_clear_pointer (trial, fb_trial_free);
+  }
+  if (!fb_trial_time (*trial, candidate, is_final ? FINAL_RUNS : FIRST_RUNS, &time, error))
+    return FALSE;
+  fb_candidate_reject (candidate, verdict.fault ? FB_CANDIDATE_WRONG : FB_CANDIDATE_OK,
+                       g_strdup (verdict.fault));
+  candidate->error = verdict.error;
+  candidate->time_us = time.median;
+  candidate->is_raced = is_final;
+  return TRUE;
+}
+
+static gboolean
+try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate,
+               GError **error)
+{
+  const FbRequest *request = tuner->request;
+  g_autofree char *name = fb_trial_name (contest, candidate);
+  g_autoptr (GError) failure = NULL;
+
+  if (!build (tuner, contest, candidate, error))
+    return FALSE;
+  if (!candidate->is_built || contest->unchecked)
+    return TRUE;
+  if (request->trial)
+    request->trial (name, TRUE, request->data);
+  if (!judge (trial, contest, candidate, &failure)) {
+    /* The trial stays open, so that the fault is laid at this candidate's door. */
+    if (!fb_gpu_wait (tuner->gpu, error))
+      return FALSE;
+    if (*trial)
+      fb_candidate_reject (candidate, FB_CANDIDATE_REFUSED, g_strdup (failure->message));
+    else
+      contest->unchecked = g_strdup (failure->message);
+  }
+  if (request->trial)
+    request->trial (name, FALSE, request->data);
+  return TRUE;
+}
+
+/* What lost gives back its memory. cuDNN's best and our own stay, since the mode may change. */
+static void
+retire_losers (const FbHeat *heat)
+{
+  const FbCandidate *kept[] = { fb_contest_winner (heat->contest, &heat->field),
+                                fb_contest_winner (heat->contest, &(FbField){ .cudnn = TRUE }),
+                                fb_contest_winner (heat->contest, &(FbField){ .others = TRUE }) };
+
+  FB_EACH (FbCandidate, c, heat->contest->candidates)
+    if (c->is_built && c->state != FB_CANDIDATE_UNTRIED && c->klass->unbuild && c != kept[0]
+        && c != kept[1] && c != kept[2]) {
+      c->klass->unbuild (c);
+      c->is_built = FALSE;
+    }
+}
+
+static gboolean
+run_heat (FbTuner *tuner, const FbHeat *heat, gboolean race, guint batch, GError **error)
+{
+  g_autoptr (GPtrArray) untried = list_untried (heat, race, batch), finalists = NULL;
+  g_autoptr (FbTrial) trial = NULL;
+  gboolean ok = TRUE;
+
+  FB_EACH (FbCandidate, candidate, untried)
+    if (ok && (race || !fb_contest_winner (heat->contest, &heat->field)))
+      ok = try_candidate (tuner, &trial, heat->contest, candidate, error);
+  finalists = race ? list_finalists (heat) : g_ptr_array_new ();
+  FB_EACH (FbCandidate, candidate, finalists)
+    ok = ok && try_candidate (tuner, &trial, heat->contest, candidate, error);
+  if (untried->len || finalists->len)
+    fb_contest_save (heat->contest);
+  return ok;
+}
+
+gboolean
+fb_tuner_settle (FbTuner *tuner, const GArray *heats, gboolean race, GError **error)
+{
+  const FbRequest *request = tuner->request;
+  gboolean is_done = FALSE;
+
+  for (guint batch = 1; !is_done; batch = MIN (4 * batch, 64)) {
+    queue (tuner, heats, race, batch, !race);
+    /* Loading a module disturbs a timing, so a race begins when all is built. */
+    if (race && !fb_tuner_is_settled (heats, TRUE)
+        && !fb_builders_wait (tuner->builders, NULL, error))
+      return FALSE;
+    is_done = TRUE;
+    for (guint i = 0; i < heats->len; i++) {
+      const FbHeat *heat = &g_array_index (heats, FbHeat, i);
+      FbCandidate *winner;
+
+      if (request->progress)
+        request->progress (race ? "Racing candidates" : "Verifying", (int)i, (int)heats->len,
+                           request->data);
+      if (!run_heat (tuner, heat, race, batch, error))
+        return FALSE;
+      winner = fb_contest_winner (heat->contest, &heat->field);
+      if (winner && !winner->is_built && !build (tuner, heat->contest, winner, error))
+        return FALSE;
+      is_done &= !winner || winner->is_built;
+    }
+    is_done &= fb_tuner_is_settled (heats, race);
+  }
+  for (guint i = 0; race && i < heats->len; i++)
+    retire_losers (&g_array_index (heats, FbHeat, i));
+  return TRUE;
+}

@@ -1,0 +1,39 @@
+/* Finds for each group the fastest candidate that computes it rightly. */
+#pragma once
+
+#include "gpu/builders.h"
+
+typedef struct {
+  FbGpu *gpu;
+  FbCudnn *cudnn;
+  FbBuilders *builders;
+  GHashTable *contests; /* by key */
+  const FbRequest *request;
+  guint64 n_requests;
+} FbTuner;
+
+typedef struct {
+  FbContest *contest;
+  FbField field;
+} FbHeat;
+
+FbTuner *fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn);
+void fb_tuner_free (FbTuner *tuner);
+
+/* The calls below come between these two. Contests last at least until the end. */
+void fb_tuner_begin (FbTuner *tuner, const FbRequest *request);
+void fb_tuner_end (FbTuner *tuner);
+
+#define FB_AS_WRITTEN " as written"
+/* Asks cuDNN too if @ask and the group has a form for it. @variant tells the forms of one group
+ * apart. */
+FbContest *fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant,
+                             gboolean ask);
+
+/* Starts building all that a race of @heats will need. */
+void fb_tuner_prefetch (FbTuner *tuner, const GArray *heats);
+/* Tries candidates until each of @heats has a winner that is built, or no entrants. With @race it
+ * tries them all. Fails only if the request is cancelled or the GPU is lost. */
+gboolean fb_tuner_settle (FbTuner *tuner, const GArray *heats, gboolean race, GError **error);
+/* Whether fb_tuner_settle would have nothing to try. */
+gboolean fb_tuner_is_settled (const GArray *heats, gboolean race);

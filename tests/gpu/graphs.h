@@ -1,0 +1,60 @@
+/* What the tests of the GPU back end share. */
+#pragma once
+
+#include "agree.h"
+#include "base/json.h"
+#include "gpu/candidate.h"
+#include "plan/plan.h"
+#include "support.h"
+
+/* Entries of "nodes", for fb_test_program. */
+#define INPUT(id, dtype, shape)                                                                    \
+  "{'id':'" id "','op':'input','attrs':{'dtype':'" dtype "','shape':[" shape "]}},"
+#define INPUT_WITH(id, dtype, shape, attrs)                                                        \
+  "{'id':'" id "','op':'input','attrs':{'dtype':'" dtype "','shape':[" shape "]," attrs "}},"
+#define NODE(id, op, inputs, attrs)                                                                \
+  "{'id':'" id "','op':'" op "','inputs':{" inputs "},'attrs':{" attrs "}},"
+#define UNARY(id, op, x) NODE (id, op, "'x':'" x "'", "")
+#define BINARY(id, op, a, b) NODE (id, op, "'a':'" a "','b':'" b "'", "")
+#define SCALAR(id, value) NODE (id, "constant", "", "'value':" value)
+#define OUTPUT(id, x) UNARY (id, "output", x)
+#define COL_MAJOR "'layout':'col_major'"
+#define CHANNELS_LAST "'layout':'channels_last'"
+
+typedef struct {
+  const char *name, *nodes;
+  const char *groups; /* as fb_test_groups gives them */
+} FbGraphCase;
+
+/* Each graph of which something surprising is known with cuDNN 9.19 on Hopper, and how it then
+ * runs. */
+extern const FbGraphCase fb_findings[];
+/* Graphs that between them need every part of the kernel generator. */
+extern const FbGraphCase fb_generated_cases[];
+
+void fb_test_add_cases (const char *folder, const FbGraphCase *cases, GTestDataFunc test);
+/* The nodes of the finding @name. */
+const char *fb_test_finding (const char *name);
+
+FbProgram *fb_test_program (const char *nodes);
+/* "cudnn mm,bias; kernel p": who runs which nodes, views aside. */
+char *fb_test_groups (JsonObject *report);
+JsonObject *fb_test_plan_on (FbBackend *backend, const FbProgram *program, FbEngines engines,
+                             GError **error);
+/* The plan in which cuDNN runs nothing. */
+FbPlan *fb_test_plan_without_cudnn (const FbProgram *program);
+
+/* The device, opened once, or NULL after skipping the test and saying why. */
+FbBackend *fb_test_backend (const char *name);
+/* The same for a bare GPU, or with @is_real FALSE for the H200's profile. */
+FbGpu *fb_test_gpu (gboolean is_real);
+/* Whether the back end's cuDNN and GPU are those that fb_findings were made with. */
+gboolean fb_test_is_as_measured (FbBackend *backend);
+
+void fb_add_cache_tests (void);
+void fb_add_compile_tests (void);
+void fb_add_lowering_tests (void);
+void fb_add_findings_tests (void);
+void fb_add_kernel_tests (void);
+void fb_add_tensor_tests (void);
+void fb_add_trial_tests (void);

@@ -1,0 +1,82 @@
+/* NVRTC needs no GPU, so every kernel is compiled here for each architecture that we serve. */
+#include "gpu/compiler.h"
+#include "gpu/plain.h"
+#include "graphs.h"
+
+static const int architectures[] = { 90, 80, 100, 120 };
+
+static void
+assert_compiles (const char *source, int arch)
+{
+  g_autoptr (GError) error = NULL;
+  g_autoptr (GBytes) cubin = NULL;
+  g_autofree char *compiler = fb_compiler_identity ();
+
+  if (arch >= 100 && strverscmp (compiler, "NVRTC 12.8") < 0)
+    return; /* it does not know Blackwell */
+  cubin = fb_compile (source, arch, &error);
+  if (error)
+    g_printerr ("%s\n", source);
+  g_assert_no_error (error);
+  g_assert_cmpmem (g_bytes_get_data (cubin, NULL), 4, "\177ELF", 4);
+}
+
+static void
+test_plain (gconstpointer data)
+{
+  FbPlainFile file = GPOINTER_TO_INT (data);
+
+  for (int i = 0; i < (file < FB_PLAIN_MAP ? 4 : 6) && fb_test_gpu (FALSE); i++) {
+    g_autofree char *source = fb_plain_source (file, i < 4 ? FB_F32 : i == 4 ? FB_F64 : FB_I64);
+
+    assert_compiles (source, architectures[i % 4]);
+  }
+}
+
+static void
+test_generated (gconstpointer data)
+{
+  g_autoptr (FbProgram) program = fb_test_program (((const FbGraphCase *)data)->nodes);
+  g_autoptr (FbPlan) plan = fb_test_plan_without_cudnn (program);
+  FbGpu *gpu = fb_test_gpu (FALSE);
+
+  FB_EACH (FbGroup, group, plan->groups) {
+    g_autoptr (GPtrArray) candidates =
+      g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+
+    if (!gpu || !group->program)
+      continue;
+    fb_propose_kernels (gpu, group->program, candidates);
+    g_assert_cmpuint (candidates->len, >=, 2);
+    /* The first for every architecture, and the others for one. */
+    for (guint i = 0; i < candidates->len + 2; i++) {
+      FbCandidate *candidate = candidates->pdata[i < 4 ? 0 : i - 3];
+      g_autofree char *source = candidate->klass->source (candidate);
+
+      assert_compiles (source, architectures[i < 4 ? i : 0]);
+    }
+  }
+}
+
+static void
+test_failure (void)
+{
+  g_autoptr (GError) error = NULL;
+
+  if (!fb_test_gpu (FALSE))
+    return;
+  g_assert_null (fb_compile ("__global__ void f () { missing (); }", 90, &error));
+  fb_assert_contains (error->message, "missing");
+}
+
+void
+fb_add_compile_tests (void)
+{
+  for (int file = 0; file < FB_N_PLAIN_FILES; file++) {
+    g_autofree char *path = g_strdup_printf ("/gpu/compile/plain/%d", file);
+
+    g_test_add_data_func (path, GINT_TO_POINTER (file), test_plain);
+  }
+  fb_test_add_cases ("/gpu/compile/generated", fb_generated_cases, test_generated);
+  g_test_add_func ("/gpu/compile/failure", test_failure);
+}

@@ -1,0 +1,12 @@
+/* The parts of the GPU back end that work without a GPU. */
+#include "graphs.h"
+
+int
+main (int argc, char **argv)
+{
+  fb_test_init (&argc, &argv);
+  fb_add_cache_tests ();
+  fb_add_compile_tests ();
+  fb_add_lowering_tests ();
+  return g_test_run ();
+}

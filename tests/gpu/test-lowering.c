@@ -1,0 +1,104 @@
+/* The real lowering, put to cuDNN's heuristics for the H200's profile. */
+#include "gpu/cudnn/reason.h"
+#include "graphs.h"
+
+/* NULL after skipping the test. */
+static JsonObject *
+plan (const char *nodes, FbEngines engines, GError **error)
+{
+  FbBackend *backend = fb_test_backend ("profile:h200");
+  g_autoptr (FbProgram) program = fb_test_program (nodes);
+  JsonObject *report = NULL;
+
+  if (backend && !fb_test_is_as_measured (backend))
+    g_test_skip ("the expected plans are those of cuDNN 9.19");
+  else if (backend)
+    report = fb_test_plan_on (backend, program, engines, error);
+  return report;
+}
+
+static void
+test_groups (gconstpointer data)
+{
+  const FbGraphCase *c = data;
+  g_autoptr (JsonObject) report = plan (c->nodes, FB_ENGINES_CUDNN, NULL);
+  g_autofree char *groups = fb_test_groups (report);
+
+  if (g_test_failed ())
+    return;
+  g_test_message ("%s", groups);
+  if (c->groups)
+    g_assert_cmpstr (groups, ==, c->groups);
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
+    if (g_str_equal (fb_json_get_string (group, "by", ""), "kernel")) {
+      g_test_message ("%s", fb_json_get_string (group, "why", ""));
+      fb_assert_contains (fb_json_get_string (group, "why", NULL), "cuDNN");
+    }
+}
+
+/* Each graph's report holds the text, with ' for ". */
+static const FbGraphCase explanations[] = {
+  { "grouped-n-contiguous", NULL,
+    "{'label': 'Make w col_major', 'edits': [{'node': 'w', 'attr': 'strides', 'value': null}, "
+    "{'node': 'w', 'attr': 'layout', 'value': 'col_major'}]}" },
+  { "softmax", NULL, "only between the two matmuls of attention" },
+  { "two-matmuls", NULL, "'cut': 'The matmul of b reads each cell many times" },
+  { "matmul-rank-2", NULL, "'as_written': {'accepted': false, 'correct': null, 'why': 'cuDNN" },
+  { "matmul-rank-2", NULL, "[128, 96] is given to cuDNN as [1, 128, 96]" },
+  { "matmul-rank-2", NULL, "'whole_graph': {'accepted': true, 'correct': null}" },
+  { "pointwise-rank-4", NULL, "Make x channels_last" },
+  { "pointwise-rank-4", NULL, "is given to cuDNN as [1, 1, 8192]" },
+  { "max-index-nchw", NULL, "f32 [2, 16, 18, 18] is copied to channels_last" },
+  { "matmul-epilogue", NULL, "'nodes': ['p']" },
+};
+
+static void
+test_explanations (void)
+{
+  for (gsize i = 0; i < G_N_ELEMENTS (explanations); i++) {
+    g_autoptr (JsonObject) report =
+      plan (fb_test_finding (explanations[i].name), FB_ENGINES_CUDNN, NULL);
+    g_autofree char *text = NULL;
+
+    if (g_test_failed ())
+      return;
+    text = g_strdelimit (fb_json_format_object (report, FB_JSON_LINE), "\"", '\'');
+    fb_assert_contains (text, explanations[i].groups);
+  }
+}
+
+static void
+test_strict_modes (void)
+{
+  g_autoptr (GError) gap = NULL, written = NULL;
+
+  g_assert_null (plan (fb_test_finding ("matmul-epilogue"), FB_ENGINES_CUDNN_ONLY, &gap));
+  g_assert_null (plan (fb_test_finding ("matmul-rank-2"), FB_ENGINES_AS_WRITTEN, &written));
+  if (g_test_failed ())
+    return;
+  g_assert_error (gap, FB_ERROR, FB_ERROR_INVALID);
+  fb_assert_contains (gap->message, "p: cuDNN cannot run this");
+  g_assert_error (written, FB_ERROR, FB_ERROR_INVALID);
+  fb_assert_contains (written->message, "rank 3");
+}
+
+static void
+test_reason (void)
+{
+  g_autofree char *reason = fb_cudnn_reason (
+    "{\"engineId\":9}\nWarning: CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH; Reason: too new\n"
+    "Warning: CUDNN_STATUS_NOT_SUPPORTED; Reason: caller()\n\n"
+    "{\"engineId\":1}\nWarning: CUDNN_STATUS_NOT_SUPPORTED_DATA_TYPE; Reason: no f64 at: t == 1\n");
+
+  g_assert_cmpstr (reason, ==, "cuDNN has no engine for these dtypes (it says “no f64”)");
+  g_assert_null (fb_cudnn_reason (""));
+}
+
+void
+fb_add_lowering_tests (void)
+{
+  fb_test_add_cases ("/gpu/lowering/groups", fb_findings, test_groups);
+  g_test_add_func ("/gpu/lowering/explanations", test_explanations);
+  g_test_add_func ("/gpu/lowering/strict-modes", test_strict_modes);
+  g_test_add_func ("/gpu/lowering/reason", test_reason);
+}
