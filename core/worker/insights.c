@@ -181,9 +181,8 @@ static FbProgram *
 build_program (GPtrArray *subjects, const FbProgram *source)
 {
   g_autoptr (FbBuilder) b = fb_builder_new ();
-  g_autofree FbValue **plain = g_new0 (FbValue *, source->values->len);
-  g_autofree FbValue **exact = g_new0 (FbValue *, source->values->len);
-  Twin twin = { b, plain, exact };
+  Twin twin = { b, g_new0 (FbValue *, source->values->len),
+                g_new0 (FbValue *, source->values->len) };
   FbResult **result = (FbResult **)source->results->pdata;
 
   copy_twice (&twin, source);
@@ -197,6 +196,8 @@ build_program (GPtrArray *subjects, const FbProgram *source)
     else
       add_fp8 (&twin, subject, value, subject->is_product ? (*result++)->value : NULL);
   }
+  g_free (twin.plain);
+  g_free (twin.exact);
   return fb_builder_finish (b, FALSE);
 }
 
@@ -289,7 +290,7 @@ report_fp8 (const Subject *subject, FbTensor *const *partials)
 static JsonObject *
 report_moe (const Subject *subject, const FbTensor *offsets)
 {
-  g_autofree gint64 *rows = g_new0 (gint64, subject->n_experts);
+  gint64 *rows = g_new0 (gint64, subject->n_experts);
   gint64 n_groups = fb_type_count (&offsets->type), most = 0, empty = 0;
 
   for (gint64 g = 0; g < n_groups; g++)
@@ -300,8 +301,11 @@ report_moe (const Subject *subject, const FbTensor *offsets)
     most = MAX (most, rows[e]);
     empty += rows[e] == 0;
   }
+
+  JsonNode *list = fb_json_ints (rows, (int)subject->n_experts);
+  g_free (rows);
   return fb_json_object (
-    "rows", fb_json_ints (rows, (int)subject->n_experts), "imbalance",
+    "rows", list, "imbalance",
     fb_json_real ((double)most * (double)subject->n_experts / (double)subject->count), "empty",
     fb_json_int (empty), NULL);
 }

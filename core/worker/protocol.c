@@ -91,14 +91,15 @@ fb_message_read (GInputStream *in, gint *heard, GCancellable *cancellable, GErro
   }
 
   g_autoptr (GBytes) text = read_bytes (&source, prefix.head_size, error);
-  g_autoptr (FbMessage) message = g_new0 (FbMessage, 1);
-  if (!text
-      || !(message->head =
-             fb_json_parse_object (g_bytes_get_data (text, NULL), prefix.head_size, error)))
+  g_autoptr (JsonObject) head =
+    text ? fb_json_parse_object (g_bytes_get_data (text, NULL), prefix.head_size, error) : NULL;
+  GBytes *payload = head ? read_bytes (&source, prefix.payload_size, error) : NULL;
+  if (!payload)
     return NULL;
-  message->type = fb_json_get_string (message->head, "type", "");
-  message->payload = read_bytes (&source, prefix.payload_size, error);
-  return message->payload ? g_steal_pointer (&message) : NULL;
+
+  FbMessage *message = g_new (FbMessage, 1);
+  *message = (FbMessage){ json_object_ref (head), fb_json_get_string (head, "type", ""), payload };
+  return message;
 }
 
 gboolean

@@ -66,10 +66,10 @@ fb_file_digest (const char *path, gboolean (*go_on) (gconstpointer data, GError 
 {
   g_autoptr (GInputStream) in = open_file (path, error);
   g_autoptr (GChecksum) sum = g_checksum_new (G_CHECKSUM_SHA256);
-  g_autofree guchar *chunk = g_malloc (CHUNK_SIZE);
+  guchar chunk[65536];
 
   while (in && (!go_on || go_on (data, error))) {
-    gssize n = g_input_stream_read (in, chunk, CHUNK_SIZE, NULL, error);
+    gssize n = g_input_stream_read (in, chunk, sizeof chunk, NULL, error);
     if (n <= 0)
       return n == 0 ? g_strdup (g_checksum_get_string (sum)) : NULL;
     g_checksum_update (sum, chunk, n);
