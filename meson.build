@@ -22,8 +22,22 @@ add_project_arguments(
   language: 'c',
 )
 
+have_editor = (
+  dependency('gtk4', version: '>= 4.8', required: get_option('editor')).found()
+  and dependency('libadwaita-1', version: '>= 1.2', required: get_option('editor')).found()
+)
+summary('Editor', have_editor, bool_yn: true)
+
 subdir('core')
 subdir('data')
-subdir('ui')
+if have_editor
+  subdir('ui')
+endif
 subdir('app')
-subdir('tests')
+subdir('data/shell')
+if get_option('tests')
+  subdir('tests')
+endif
+
+install_subdir('docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/fuseboard')
+meson.add_install_script('scripts/refresh-desktop', get_option('datadir'))

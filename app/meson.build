@@ -24,4 +24,6 @@ fuseboard_worker = executable(
   install: true,
 )
 
-fuseboard_editor = executable('fuseboard-editor', 'editor.c', dependencies: ui_dep, install: true)
+if have_editor
+  fuseboard_editor = executable('fuseboard-editor', 'editor.c', dependencies: ui_dep, install: true)
+endif

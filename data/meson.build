@@ -1,5 +1,9 @@
 subdir('examples')
 
+if not have_editor
+  subdir_done()
+endif
+
 app_id = 'app.fuseboard.Fuseboard'
 datadir = get_option('datadir')
 

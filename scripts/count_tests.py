@@ -1,4 +1,9 @@
-"""Adds up the test cases in the logs of `meson test`, for the closing line of CI."""
+"""Adds up test cases, for the closing line of CI.
+
+    count_tests.py FAILED_STAGES LOG...
+
+A log is a testlog.json of `meson test`, or plain TAP.
+"""
 
 import json
 import re
@@ -7,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 
-def count_program(result: str, output: str) -> Counter[str]:
+def count_cases(output: str) -> Counter[str]:
     cases: Counter[str] = Counter()
     for line in output.splitlines():
         if re.match(r"(not )?ok\b.*# (SKIP|TODO)", line, re.IGNORECASE):
@@ -16,7 +21,11 @@ def count_program(result: str, output: str) -> Counter[str]:
             cases["passed"] += 1
         elif re.match(r"not ok\b", line):
             cases["failed"] += 1
+    return cases
 
+
+def count_program(result: str, output: str) -> Counter[str]:
+    cases = count_cases(output)
     if result not in ("OK", "SKIP", "EXPECTEDFAIL"):
         # A crash, a leak or a time-out fails the program without naming a case.
         cases["failed"] = max(cases["failed"], 1)
@@ -25,19 +34,22 @@ def count_program(result: str, output: str) -> Counter[str]:
     return cases
 
 
+def count_log(log: Path) -> Counter[str]:
+    if not log.exists():
+        print(f"{log} is missing: its tests did not run.")
+        return Counter(failed=1)
+    if log.suffix == ".tap":
+        return count_cases(log.read_text())
+    programs = map(json.loads, log.read_text().splitlines())
+    return sum((count_program(p["result"], p.get("stdout", "")) for p in programs), Counter())
+
+
 def main() -> int:
-    total: Counter[str] = Counter()
-    for build in sys.argv[1:]:
-        log = Path(build, "meson-logs", "testlog.json")
-        if not log.exists():
-            print(f"No test ran in {build}.")
-            total["failed"] += 1
-            continue
-        for line in log.read_text().splitlines():
-            program = json.loads(line)
-            total += count_program(program["result"], program.get("stdout", ""))
-    print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
-    return 1 if total["failed"] else 0
+    total: Counter[str] = sum((count_log(Path(name)) for name in sys.argv[2:]), Counter())
+    # A stage such as lint has no cases, and still must not close on "0 failed".
+    failed = max(total["failed"], int(sys.argv[1]))
+    print(f"{total['passed']} passed, {failed} failed, {total['skipped']} skipped")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

@@ -12,7 +12,9 @@ subdir('worker')
 subdir('draw')
 subdir('interop')
 subdir('app')
-subdir('ui')
+if have_editor
+  subdir('ui')
+endif
 subdir('models')
 subdir('fuzz')
 subdir('bench')

@@ -122,7 +122,7 @@ describe_pointwise (const FbPrim *prim, JsonObject *settings)
   double p = prim->params.pointwise.p;
 
   set_word (settings, "mode", function ? function->mode : NULL);
-  if (fn == FB_FN_AND || fn == FB_FN_OR || fn == FB_FN_NOT)
+  if (fb_function_is_test (fn) && prim->compute == FB_I64)
     set_word (settings, "compute_data_type", fb_frontend_dtype (FB_BOOL));
   if (fn == FB_FN_RELU) {
     set_unusual (settings, "relu_lower_clip_slope", p, 0);

@@ -45,7 +45,7 @@ worker_dep = declare_dependency(
     'work.c',
     c_args: [
       '-DFB_LIBDIR="@0@"'.format(get_option('libdir')),
-      '-DFB_CUDA_ROOTS="@0@"'.format(':'.join(get_variable('cuda_roots', []))),
+      '-DFB_CUDA_ROOTS="@0@"'.format(get_option('remember_nvidia_roots') ? ':'.join(get_option('nvidia_roots')) : ''),
     ],
     dependencies: worker_deps,
   ),

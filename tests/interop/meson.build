@@ -1,5 +1,5 @@
 samples_deps = [cases_dep, interop_dep]
-samples_args = '-DFB_NVIDIA_ROOTS="@0@"'.format(','.join(get_variable('cuda_roots', [])))
+samples_args = '-DFB_NVIDIA_ROOTS="@0@"'.format(get_variable('have_gpu', false) ? ','.join(get_option('nvidia_roots')) : '')
 samples_dep = declare_dependency(
   link_with: static_library(
     'samples',
