@@ -145,7 +145,15 @@ fb_plot_axes (const FbPlot *plot, const FbAxis *x, const FbAxis *y)
 }
 
 char *
+fb_format_rounded (double value, int digits)
+{
+  if (fabs (value) >= pow (10, digits - 1) && fabs (value) < 1e6)
+    return g_strdup_printf ("%.0f", value);
+  return fb_format_real (value, digits);
+}
+
+char *
 fb_format_figure (double value)
 {
-  return fb_format_real (value, 4);
+  return fb_format_rounded (value, 4);
 }

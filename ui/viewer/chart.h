@@ -35,5 +35,6 @@ double fb_axis_place (const FbAxis *axis, double value);
 double fb_round_step (double least);
 /* Grid lines at round values, with their labels to the left and below. */
 void fb_plot_axes (const FbPlot *plot, const FbAxis *x, const FbAxis *y);
-/* To four digits. */
+/* To @digits, or to four, but with no exponent for a whole part below a million. */
+char *fb_format_rounded (double value, int digits);
 char *fb_format_figure (double value);

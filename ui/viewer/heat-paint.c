@@ -44,7 +44,7 @@ fb_format_element (const FbTensor *cells, gint64 position, int digits)
     return g_strdup_printf ("%" G_GINT64_FORMAT, fb_tensor_get_int (cells, position));
   if (isnan (value))
     return g_strdup ("NaN");
-  return fb_format_real (value, cells->type.dtype == FB_F64 ? digits : MIN (digits, 9));
+  return fb_format_rounded (value, cells->type.dtype == FB_F64 ? digits : MIN (digits, 9));
 }
 
 char *
@@ -251,7 +251,7 @@ paint_colour_bar (const FbHeat *heat, const FbPlot *plot)
   fb_plot_ink (plot, 0.7);
   for (int i = 0, parts = height > 130 ? 4 : height > 50 ? 2 : 1; i <= parts; i++) {
     double fraction = (double)i / parts;
-    g_autofree char *label = fb_format_real (fb_colour_value_at (&heat->scale, 1 - fraction), 3);
+    g_autofree char *label = fb_format_rounded (fb_colour_value_at (&heat->scale, 1 - fraction), 3);
 
     fb_plot_text (plot, label, x + 14, fraction * height, 0, fraction);
   }

@@ -50,7 +50,7 @@ fb_health_panel (GtkWidget *box, const FbSummary *summary, gboolean traceable)
   GtkWidget *figures = fb_box_add (box, fb_figures_new (1));
   for (guint i = 0; i < G_N_ELEMENTS (names); i++)
     fb_figures_add (figures, names[i],
-                    isnan (values[i]) ? g_strdup ("–") : fb_format_real (values[i], 6));
+                    isnan (values[i]) ? g_strdup ("–") : fb_format_rounded (values[i], 6));
   fb_figures_add (figures, "Zeros", fb_format_count (stats->zero));
   if (!fb_dtype_is_float (summary->type.dtype))
     return;
@@ -71,7 +71,7 @@ add_worst (GtkWidget *box, FbStudy *study, FbMeasure measure)
   static const char *const names[] = { "Worst absolute", "Worst relative", "Worst in ULPs" };
   const __typeof__ (*study->difference.worst) *worst = &study->difference.worst[measure];
   GtkWidget *row = fb_box_add (box, fb_row_new (8));
-  g_autofree char *error = fb_format_real (worst->error, 3);
+  g_autofree char *error = fb_format_rounded (worst->error, 3);
 
   gtk_widget_set_hexpand (fb_box_add (row, fb_label_new (names[measure], "dim-label")), TRUE);
   gtk_widget_set_name (fb_box_add (row, fb_label_new (error, "numeric")), names[measure]);
@@ -79,8 +79,8 @@ add_worst (GtkWidget *box, FbStudy *study, FbMeasure measure)
     return;
 
   g_autofree char *index = fb_format_position (&study->found.summary.type, worst->position);
-  g_autofree char *found = fb_format_real (worst->found, 9);
-  g_autofree char *expected = fb_format_real (worst->expected, 9);
+  g_autofree char *found = fb_format_rounded (worst->found, 9);
+  g_autofree char *expected = fb_format_rounded (worst->expected, 9);
   g_autofree char *tooltip = g_strdup_printf ("At %s: %s in place of %s", index, found, expected);
   GtkWidget *button = fb_box_add (row, jump_button_new (NULL, worst->position));
 
@@ -113,7 +113,7 @@ add_difference (GtkWidget *panel, FbStudy *study)
   for (FbMeasure measure = 0; measure < FB_N_MEASURES; measure++)
     add_worst (rows, study, measure);
   fb_figures_add (fb_box_add (rows, fb_figures_new (1)), "Relative L2, in all",
-                  fb_format_real (difference->rel_l2, 3));
+                  fb_format_rounded (difference->rel_l2, 3));
 }
 
 void

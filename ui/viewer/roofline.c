@@ -14,7 +14,13 @@ typedef struct {
 static char *
 format_rate (double value)
 {
-  return fb_format_si (value, "");
+  g_autofree char *text = fb_format_si (value, "");
+  GString *whole = g_string_new (text);
+
+  /* The ticks are powers of ten. */
+  g_string_replace (whole, ".00", "", 1);
+  g_string_replace (whole, ".0", "", 1);
+  return g_string_free (whole, FALSE);
 }
 
 /* A group that was only planned stands on the roof. */
@@ -75,6 +81,20 @@ draw_roof (const FbPlot *plot, const Roof *roof)
   fb_plot_text (plot, bytes, (x + ridge) / 2 - 6, (y + top) / 2 - 2, 1, 1);
 }
 
+/* Whether no other group's point is near enough for their names to collide. */
+static gboolean
+stands_alone (const Roof *roof, GPtrArray *groups, const FbRunGroup *group, double x, double y)
+{
+  double intensity, rate;
+
+  FB_EACH (FbRunGroup, other, groups)
+    if (other != group && get_point (other, &intensity, &rate)
+        && fabs (fb_axis_place (&roof->x, intensity) - x) < 44
+        && fabs (fb_axis_place (&roof->y, rate) - y) < 20)
+      return FALSE;
+  return TRUE;
+}
+
 static void
 draw (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer runner)
 {
@@ -105,7 +125,7 @@ draw (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer runner)
     cairo_arc (cr, x, y, selected ? 6 : 4, 0, 2 * G_PI);
     (group->time_us > 0 ? cairo_fill : cairo_stroke) (cr);
     fb_plot_ink (&plot, 0.8);
-    if ((selected || groups->len <= 6) && group->nodes[0])
+    if ((selected || stands_alone (&roof, groups, group, x, y)) && group->nodes[0])
       fb_plot_text (&plot, group->nodes[0], x, y + 6, x > width - 60 ? 1 : 0.5, 0);
   }
 }
