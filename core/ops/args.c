@@ -191,8 +191,10 @@ refuse_missing (const Reading *r, const char *owner)
   const char *starter = r->within ? NULL : call->node->op->starter;
   g_autoptr (JsonObject) usual = starter ? fb_json_parse_object (starter, -1, NULL) : NULL;
   JsonNode *value = fb_json_get (usual, r->attr->name);
-  const char *fix = r->attr->help;
+  const char *fix = "Add it.";
 
+  if (value)
+    fix = fb_say (call, "Set it, for instance to %s.", fb_keep (call, fb_json_excerpt (value)));
   if (r->attr->choices)
     fix = fb_say (call, "Choose %s.", fb_keep (call, fb_format_list (r->attr->choices, -1, "or")));
   fb_refuse_attr (call, r->within ? r->within : r->attr->name, fix, "%s needs the %s %s.", owner,

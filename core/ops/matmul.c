@@ -54,8 +54,12 @@ product_shape (FbCall *call, FbType *y)
   const FbType *a = fb_in (call, A), *b = fb_in (call, B);
   gint64 batch = 1;
 
-  if (!fb_need_rank (call, A, 2, FB_MAX_RANK, "[…, M, K]")
-      || !fb_need_rank (call, B, 2, FB_MAX_RANK, "[…, K, N]") || !check_inner (call))
+  if (b->rank == 1)
+    return fb_refuse_input (call, B, "Make it a column?", "%s, but must be […, K, N].",
+                            fb_say_input (call, B))
+           || fb_offer_insert (call, B, "reshape", "shape",
+                               fb_json_ints ((gint64[]){ b->shape[0], 1 }, 2));
+  if (!fb_need_rank (call, A, 2, FB_MAX_RANK, "[…, M, K]") || !check_inner (call))
     return FALSE;
   y->rank = MAX (a->rank, b->rank);
   y->shape[y->rank - 2] = a->shape[a->rank - 2];

@@ -6,9 +6,30 @@ cases_dep = declare_dependency(
 
 test(
   'ops',
-  executable('test-ops', 'main.c', 'test-values.c', dependencies: cases_dep),
+  executable(
+    'test-ops',
+    'generated-reference.c',
+    'generated-schema.c',
+    'main.c',
+    'sketch.c',
+    'test-declarations.c',
+    'test-errors.c',
+    'test-examples.c',
+    'test-types.c',
+    'test-values.c',
+    examples_resources,
+    dependencies: cases_dep,
+  ),
   protocol: 'tap',
   suite: 'core',
+  timeout: 120,
+)
+
+test(
+  'schema',
+  executable('test-schema', 'test-schema.c', dependencies: support_dep),
+  protocol: 'tap',
+  suite: 'slow',
   timeout: 120,
 )
 
