@@ -1,6 +1,7 @@
 #include "gpu/candidate.h"
 
 #include "gpu/generate/generate.h"
+#include "gpu/products/products.h"
 #include "gpu/reference.h"
 
 gpointer
@@ -40,6 +41,7 @@ fb_candidate_free (FbCandidate *candidate)
 void
 fb_propose_kernels (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates)
 {
+  fb_propose_products (gpu, program, candidates);
   fb_propose_generated (gpu, program, candidates);
   fb_propose_reference (gpu, program, candidates);
 }

@@ -19,5 +19,12 @@
     <file>gpu/kernels/plain-row.cu</file>
     <file>gpu/kernels/plain.cuh</file>
     <file>gpu/kernels/rows.cuh</file>
+    <file>gpu/products/ampere.cu</file>
+    <file>gpu/products/hopper.cu</file>
+    <file>gpu/products/instructions.cu</file>
+    <file>gpu/products/patch.cu</file>
+    <file>gpu/products/result.cu</file>
+    <file>gpu/products/stream.cu</file>
+    <file>gpu/products/tiles.cu</file>
   </gresource>
 </gresources>

@@ -55,6 +55,8 @@ gpu_sources = files(
   'tuner.c',
 )
 
+subdir('products')
+
 gpu_kernels = gnome.compile_resources(
   'kernel-resources',
   'kernels.gresource.xml',

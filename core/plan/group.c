@@ -150,6 +150,24 @@ fb_product_depth (const FbPrim *prim)
   return a->shape[a->rank - 1];
 }
 
+gboolean
+fb_can_fuse_pooling (const FbPrim *conv, const FbPrim *pool)
+{
+  const FbType *w = &conv->operands[1]->type, *y = &fb_prim_output (pool)->type;
+  const FbStencil *filter = &conv->params.conv.window, *window = &pool->params.pool.window;
+
+  if (w->rank != 4 || w->shape[1] > 4 || w->shape[0] % 8 || conv->params.conv.groups > 1
+      || (w->dtype != FB_F16 && w->dtype != FB_BF16))
+    return FALSE;
+  for (int axis = 0; axis < 2; axis++)
+    if (w->shape[axis + 2] > 8 || filter->stride[axis] > 2 || filter->dilation[axis] > 1
+        || MAX (window->size[axis], MAX (window->stride[axis], window->pre[axis])) > 4)
+      return FALSE;
+  /* Rounding keeps order, so the maximum may be taken after it. */
+  return pool->params.pool.mode == FB_POOL_MAX && pool->params.pool.padding != FB_PAD_EDGE
+         && !pool->outputs[1] && y->dtype == w->dtype && pool->operands[0]->type.dtype == w->dtype;
+}
+
 double
 fb_program_flops (const FbProgram *program)
 {

@@ -18,3 +18,5 @@ double fb_program_flops (const FbProgram *program);
 double fb_program_bytes (const FbProgram *program);
 /* The number of terms in each sum of a product. */
 gint64 fb_product_depth (const FbPrim *prim);
+/* Whether one kernel can run @conv, an epilogue, and @pool of its result. */
+gboolean fb_can_fuse_pooling (const FbPrim *conv, const FbPrim *pool);

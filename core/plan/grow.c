@@ -99,6 +99,22 @@ add_attention (const FbPartition *p, GPtrArray *members, const FbValue *scores)
   return TRUE;
 }
 
+/* Adds the max pooling of @features, if @members are a convolution with so few terms that writing
+ * its result would take longer than computing it. */
+static void
+add_pooling (const FbPartition *p, GPtrArray *members, const FbValue *features)
+{
+  const FbPrim *conv = members->pdata[0];
+  FbPrim *pool = only_user (p, features, FB_PRIM_POOL);
+
+  if (!pool || conv->kind != FB_PRIM_CONV || !fb_can_fuse_pooling (conv, pool))
+    return;
+  FB_EACH (FbPrim, member, members)
+    if (is_whole_amax (member))
+      return;
+  g_ptr_array_add (members, pool);
+}
+
 /* The sets of primitives that could be the group of @anchor, smallest first. */
 static GPtrArray *
 list_choices (const FbPartition *p, FbPrim *anchor, gboolean *has_attention)
@@ -122,6 +138,9 @@ list_choices (const FbPartition *p, FbPrim *anchor, gboolean *has_attention)
   }
   if (choices->len > MAX_PROPOSALS)
     g_ptr_array_remove_range (choices, 1, choices->len - MAX_PROPOSALS);
+
+  if (!p->shortens)
+    add_pooling (p, choices->pdata[choices->len - 1], exit);
 
   attention = g_ptr_array_copy (choices->pdata[choices->len - 1], NULL, NULL);
   *has_attention = anchor->kind == FB_PRIM_MATMUL && add_attention (p, attention, exit);

@@ -41,3 +41,6 @@ test(
   suite: 'gpu',
   timeout: 1200,
 )
+if have_gpu
+  subdir('products')
+endif

@@ -1,0 +1,334 @@
+/* A persistent product for sm_90a. One warpgroup fills a ring of stages; two multiply from it.
+ *
+ * A stage holds 128 bytes of terms for TILE_M rows of a and TILE_N columns of b, in slabs of 64.
+ * With TAKE_TURNS each of the two warpgroups has a tile of its own, and runs its epilogue while the
+ * other multiplies; otherwise they share one larger tile. Two blocks in a cluster work on
+ * neighbouring tiles, and each loads half of the operand that they have in common. */
+
+#include "gpu/products/tiles.cu"
+
+struct alignas (64) TensorMap {
+  char opaque[128];
+};
+
+constexpr int SLAB = 64 * 128, TERMS = 128 / SIZE, STEPS = ceil_div (K, TERMS);
+constexpr int A_SLABS = TILE_M / 64, B_SLABS = TILE_N / 64, STAGE = (A_SLABS + B_SLABS) * SLAB;
+constexpr int SHARERS = TAKE_TURNS ? 1 : 2, OWN_SLABS = A_SLABS / SHARERS;
+constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
+/* The copy engine takes boxes alone, so threads copy rows that lie apart. */
+constexpr bool BY_ROWS = GATHER || CONVOLUTION;
+
+DEVICE void
+barrier_init (unsigned barrier, int count)
+{
+  asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(count));
+}
+
+DEVICE void
+barrier_wait (unsigned barrier, int parity)
+{
+  asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+               "@!done bra again; }" ::"r"(barrier),
+               "r"(parity)
+               : "memory");
+}
+
+DEVICE void
+barrier_arrive (unsigned barrier)
+{
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+DEVICE void
+cluster_sync ()
+{
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+struct Ring {
+  unsigned base;
+  int slot = 0, parity = 0;
+
+  DEVICE unsigned stage () const { return base + slot * STAGE; }
+
+  DEVICE unsigned staging (int warp) const { return base + STAGES * STAGE + warp * STAGING_BYTES; }
+
+  DEVICE unsigned full (int at) const { return staging (8) + at * 8; }
+
+  DEVICE unsigned empty (int at) const { return full (STAGES + at); }
+
+  DEVICE unsigned turn (int warpgroup) const { return full (2 * STAGES + warpgroup); }
+
+  DEVICE unsigned posts () const { return turn (2); }
+
+  DEVICE void advance (int count)
+  {
+    slot += count % STAGES;
+    parity ^= (count / STAGES + (slot >= STAGES)) & 1;
+    slot -= slot >= STAGES ? STAGES : 0;
+  }
+
+  /* Tells every block that writes to the slot that this warp is done with it. */
+  DEVICE void release (int at) const
+  {
+    int lane = threadIdx.x % 32;
+    if (CLUSTER == 1 && lane == 0)
+      barrier_arrive (empty (at));
+    if (CLUSTER > 1 && lane < CLUSTER)
+      asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
+                   "mbarrier.arrive.shared::cluster.b64 _, [there]; }" ::"r"(empty (at)),
+                   "r"(lane)
+                   : "memory");
+  }
+};
+
+/* This block's tiles, in order.
+ *
+ * Those of a grouped matmul take unequal times. If they were dealt out beforehand, the blocks that
+ * share an expert's weights would drift apart until each read them from memory by itself. So one
+ * thread of a cluster claims the next tile when it is needed, and posts its number to the others.
+ */
+struct Schedule {
+  static constexpr int POSTS = 16; /* more than the tiles that the ring can span */
+  unsigned posts;
+  TileWalk<TILE_M * CLUSTER_M, TILE_N * CLUSTER_N> walk;
+
+  static DEVICE bool claims () { return GROUPS && threadIdx.x == 0 && blockIdx.x % CLUSTER == 0; }
+
+  DEVICE void post (int nth, unsigned number) const
+  {
+    UNROLL
+    for (int block = 0; block < CLUSTER; block++)
+      asm volatile(
+        "{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
+        "st.relaxed.cluster.shared::cluster.b64 [there], %2; }" ::"r"(posts + nth % POSTS * 8),
+        "r"(block), "l"((unsigned long long)nth << 32 | number)
+        : "memory");
+  }
+
+  DEVICE int number (int nth) const
+  {
+    if (!GROUPS || nth == 0)
+      return blockIdx.x / CLUSTER + nth * (gridDim.x / CLUSTER);
+
+    unsigned long long found;
+    while ((found = shared_at<volatile unsigned long long> (posts)[nth % POSTS]) >> 32 != nth)
+      __nanosleep (20);
+    return __shfl_sync (ALL_LANES, int (found), 0);
+  }
+
+  DEVICE bool find (const Operands &operands, int nth, Tile &tile)
+  {
+    if (!walk.find (operands, number (nth), tile))
+      return false;
+    tile.row += blockIdx.x % CLUSTER_M * TILE_M;
+    tile.column += blockIdx.x % CLUSTER_N * TILE_N;
+    return true;
+  }
+};
+
+/* The slabs of a that hold any row of @tile. The others are neither loaded nor multiplied. */
+DEVICE int
+live_slabs (const Tile &tile)
+{
+  if constexpr (GROUPS == 0)
+    return A_SLABS;
+  return max (0, min (A_SLABS, (tile.row_end - tile.row + 63) >> 6));
+}
+
+template <bool ALONG_K, int READERS>
+DEVICE void
+load_slab (const TensorMap &map, unsigned to, unsigned barrier, int slab, int first, int k,
+           int batch)
+{
+  int x = ALONG_K ? k : first + slab * 64, y = ALONG_K ? first + slab * 64 : k;
+  to += slab * SLAB;
+  if constexpr (READERS == 1)
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
+                 "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(batch)
+                 : "memory");
+  else if (slab % 2 == blockIdx.x % 2)
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+                 "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(batch), "h"((short)3)
+                 : "memory");
+}
+
+DEVICE void
+produce (const TensorMap &a, const TensorMap &b, const Operands &operands, Ring ring)
+{
+  Schedule schedule = { ring.posts () };
+  Tile tile;
+  int thread = threadIdx.x, nth = 0;
+
+  while (schedule.find (operands, nth++, tile)) {
+    unsigned claimed = 0;
+    int live = live_slabs (tile);
+    int a_batch = a_batch_offset (tile.batch) / A_BATCH_UNIT;
+    int b_batch = b_batch_offset (tile.batch) / B_BATCH_UNIT;
+    Row rows[TILE_M / 16];
+    if constexpr (BY_ROWS) {
+      UNROLL
+      for (int i = 0; i < TILE_M / 16; i++)
+        rows[i].seek (operands, tile, tile.row + i * 16 + thread / 8);
+    }
+
+#pragma unroll 1
+    for (int k = 0; k < K; k += TERMS, ring.advance (1)) {
+      unsigned full = ring.full (ring.slot);
+      if (schedule.claims () && k == max (0, STEPS - 2) * TERMS)
+        claimed = atomicAdd (operands.claimed, 1);
+      barrier_wait (ring.empty (ring.slot), ring.parity ^ 1);
+      if (thread == 0) {
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full),
+                     "r"((B_SLABS + (BY_ROWS ? 0 : live)) * SLAB)
+                     : "memory");
+        UNROLL
+        for (int i = 0; i < B_SLABS; i++)
+          load_slab<B_ALONG_K, CLUSTER_M> (b, ring.stage () + A_SLABS * SLAB, full, i, tile.column,
+                                           k, b_batch);
+        UNROLL
+        for (int i = 0; i < A_SLABS; i++)
+          if (!BY_ROWS && i < live)
+            load_slab<A_ALONG_K, CLUSTER_N> (a, ring.stage (), full, i, tile.row, k, a_batch);
+      }
+      if constexpr (BY_ROWS) {
+        UNROLL
+        for (int i = 0; i < TILE_M / 16; i++)
+          if (i / 4 < live)
+            rows[i].copy (operands, ring.stage () + i * 16 * 128 + swizzle (thread / 8, thread % 8),
+                          k + thread % 8 * (16 / SIZE));
+        asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(full) : "memory");
+      }
+      __syncwarp ();
+    }
+    if (schedule.claims ())
+      schedule.post (nth, gridDim.x / CLUSTER + claimed);
+    __syncwarp ();
+  }
+  /* The warpgroup whose turn it is not must hear of the end too. */
+  if (schedule.claims ())
+    schedule.post (nth, 0x7fffffff);
+  if constexpr (BY_ROWS)
+    asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+/* Tells wgmma of 32 bytes of terms, the @part-th of a stage, in the slabs from @address on. */
+template <bool ALONG_K>
+DEVICE unsigned long long
+describe (unsigned address, int part)
+{
+  constexpr unsigned long long SWIZZLE_128 = 1ull << 62, EIGHT_LINES = 1024ull / 16 << 32;
+  constexpr unsigned NEXT_SLAB = SLAB / 16 << 16;
+  return SWIZZLE_128 | EIGHT_LINES
+         | ((address & 0x3ffff) / 16 + NEXT_SLAB + part * (ALONG_K ? 32 : 16 * 128) / 16);
+}
+
+using Sums = float[OWN_SLABS][TILE_N / 2];
+
+/* Takes a tile's stages from the ring, and multiplies the first @live of this warpgroup's slabs.
+ * A branch among the wgmmas would make them wait for each other, so each count has its own loop. */
+template <int LIVE>
+DEVICE void
+multiply (Sums &sums, Ring &ring, int warpgroup, int live)
+{
+  if constexpr (GROUPS && LIVE > 0)
+    if (live < LIVE)
+      return multiply<LIVE - 1> (sums, ring, warpgroup, live);
+
+  int previous = 0;
+#pragma unroll 1
+  for (int step = 0; step < STEPS; step++) {
+    unsigned a = ring.stage () + warpgroup % SHARERS * SLAB, b = ring.stage () + A_SLABS * SLAB;
+    barrier_wait (ring.full (ring.slot), ring.parity);
+    if constexpr (LIVE > 0) {
+      asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+      UNROLL
+      for (int part = 0; part < 4; part++) {
+        UNROLL
+        for (int i = 0; i < LIVE; i++)
+          wgmma (sums[i], describe<A_ALONG_K> (a + i * SHARERS * SLAB, part),
+                 describe<B_ALONG_K> (b, part), step > 0 || part > 0);
+      }
+      asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;" ::
+                     : "memory");
+    }
+    if (step > 0)
+      ring.release (previous);
+    previous = ring.slot;
+    ring.advance (1);
+  }
+
+  if (TAKE_TURNS && threadIdx.x % 32 == 0)
+    barrier_arrive (ring.turn (warpgroup ^ 1));
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  UNROLL
+  for (int i = 0; i < LIVE * TILE_N / 2; i++)
+    asm volatile("" : "+f"(sums[i / (TILE_N / 2)][i % (TILE_N / 2)])::"memory");
+  ring.release (previous);
+}
+
+DEVICE void
+consume (const Operands &operands, const FbArgs &args, Ring ring, int warp)
+{
+  int warpgroup = warp / 4, lane = threadIdx.x % 32, share = warpgroup % SHARERS;
+  Schedule schedule = { ring.posts () };
+  Tile tile;
+  float amax = 0;
+
+  if (TAKE_TURNS && warpgroup == 1)
+    ring.advance (STEPS);
+  for (int nth = TAKE_TURNS ? warpgroup : 0; schedule.find (operands, nth, tile);
+       nth += TAKE_TURNS ? 2 : 1) {
+    int row = tile.row + (lane / 16 % OWN_SLABS * SHARERS + share) * 64 + warp % 4 * 16 + lane % 16;
+    int target = row < tile.row_end ? result_row (operands, row) : -1;
+    Sums sums;
+
+    if constexpr (TAKE_TURNS)
+      barrier_wait (ring.turn (warpgroup), (nth / 2 ^ warpgroup ^ 1) & 1);
+    multiply<OWN_SLABS> (sums, ring, warpgroup,
+                         (live_slabs (tile) + SHARERS - 1 - share) / SHARERS);
+    if constexpr (TAKE_TURNS)
+      ring.advance (STEPS);
+    finish_sums<OWN_SLABS, TILE_N, UNROLLED> (args, tile.batch, target, tile.column, sums,
+                                              shared_at<float> (ring.staging (warp)), amax);
+  }
+  finish_amax (args, amax);
+}
+
+extern "C" __global__ void __launch_bounds__ (384, 1) __cluster_dims__ (CLUSTER, 1, 1)
+  product (const Operands operands, const __grid_constant__ FbArgs args,
+           const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b)
+{
+  constexpr int PRODUCER_REGISTERS = CONVOLUTION ? 120 : GATHER ? 56 : 40;
+  constexpr int CONSUMER_REGISTERS = (504 - PRODUCER_REGISTERS) / 2;
+  Ring ring = { (shared_base () + 1023) & ~1023 };
+  int warp = __shfl_sync (ALL_LANES, threadIdx.x / 32, 0);
+
+  if (threadIdx.x == 0) {
+    for (int slot = 0; slot < STAGES; slot++) {
+      barrier_init (ring.full (slot), BY_ROWS ? 129 : 1);
+      barrier_init (ring.empty (slot), 4 * SHARERS * CLUSTER);
+    }
+    barrier_init (ring.turn (0), 4);
+    barrier_init (ring.turn (1), 4);
+    asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async;" ::: "memory");
+  }
+  if (threadIdx.x < Schedule::POSTS)
+    shared_at<unsigned long long> (ring.posts ())[threadIdx.x] = 0;
+  cluster_sync ();
+
+  if (warp < 4) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
+    if (BY_ROWS || warp == 0)
+      produce (a, b, operands, ring);
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(CONSUMER_REGISTERS));
+    consume (operands, args, ring, warp - 4);
+  }
+
+  /* The other block may still be signalling this one's barriers. */
+  if constexpr (CLUSTER > 1)
+    cluster_sync ();
+}

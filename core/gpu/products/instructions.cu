@@ -1,0 +1,87 @@
+/* The PTX that the product kernels share. Shared memory is named by 32-bit addresses. */
+#pragma once
+
+#define DEVICE __device__ __forceinline__
+#define UNROLL _Pragma ("unroll")
+
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+__host__ __device__ constexpr int
+ceil_div (int a, int b)
+{
+  return (a + b - 1) / b;
+}
+
+extern __shared__ uint4 shared_memory[];
+
+DEVICE unsigned
+shared_base ()
+{
+  return (unsigned)__cvta_generic_to_shared (shared_memory);
+}
+
+template <typename T>
+DEVICE T *
+shared_at (unsigned address)
+{
+  return (T *)((char *)shared_memory + (address - shared_base ()));
+}
+
+/* Where the 16-byte @chunk of a 128-byte @row lies, so that eight rows meet no bank twice. */
+DEVICE unsigned
+swizzle (int row, int chunk)
+{
+  return row * 128 + ((chunk ^ (row & 7)) << 4);
+}
+
+/* Copies @bytes, and fills the rest of 16 with zeros. */
+DEVICE void
+copy_async (unsigned to, const void *from, int bytes)
+{
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+               : "memory");
+}
+
+/* Four 8 by 8 matrices of 16-bit cells. Each lane names one of their rows. */
+template <bool TRANSPOSED>
+DEVICE uint4
+load_fragments (unsigned address)
+{
+  uint4 v;
+  if constexpr (TRANSPOSED)
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                 : "r"(address)
+                 : "memory");
+  else
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                 : "r"(address)
+                 : "memory");
+  return v;
+}
+
+#ifdef MMA
+/* Adds 16 rows by 32 bytes of @a, times 32 bytes by 8 columns of b, to four sums. */
+DEVICE void
+mma (float *sums, uint4 a, unsigned b0, unsigned b1)
+{
+  asm(MMA " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+}
+#endif
+
+/* The tensor cores would cut an f32 off, which biases a sum. */
+template <int SIZE>
+DEVICE uint4
+round_operand (uint4 v)
+{
+  if constexpr (SIZE == 4) {
+    unsigned *words = &v.x;
+    UNROLL
+    for (int i = 0; i < 4; i++)
+      asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(words[i]) : "f"(__uint_as_float (words[i])));
+  }
+  return v;
+}

@@ -1,0 +1,232 @@
+#include "gpu/products/preamble.h"
+
+#define LONG "%" G_GINT64_FORMAT
+
+void
+fb_emit_constants (GString *source, const char *type, const FbConstant *constants)
+{
+  for (; constants->name; constants++)
+    g_string_append_printf (source, "[[maybe_unused]] constexpr %s %s = " LONG ";\n", type,
+                            constants->name, constants->value);
+}
+
+/* A function from a row-major position among @count axes of @shape to its offset in @type, whose
+ * extents divide them. */
+static void
+emit_offset (GString *source, const char *name, int count, const gint64 *shape, const FbType *type)
+{
+  gint64 inner = 1;
+
+  g_string_append_printf (source,
+                          "__device__ __forceinline__ long long %s (unsigned at) { return 0", name);
+  for (int axis = count - 1; axis >= 0; axis--) {
+    gint64 extent = type->shape[axis], stride = type->strides[axis], span = shape[axis];
+    gint64 shared = span / extent;
+
+    /* Each division saved is saved for every run of the result. */
+    while (axis > 0 && type->shape[axis - 1] == shape[axis - 1]
+           && (shape[axis - 1] == 1 || type->strides[axis - 1] == extent * stride)) {
+      extent *= shape[--axis];
+      span *= shape[axis];
+    }
+    if (extent > 1) {
+      g_string_append_printf (source, " + at / " LONG "u", inner * shared);
+      if (axis > 0)
+        g_string_append_printf (source, " %% " LONG "u", extent);
+      g_string_append_printf (source, " * " LONG "ll", stride);
+    }
+    inner *= span;
+  }
+  g_string_append (source, "; }\n");
+}
+
+static void
+emit_batch_offsets (GString *source, const FbProblem *problem)
+{
+  gboolean batched = problem->prim->kind == FB_PRIM_MATMUL && !problem->folded;
+  int axes = batched ? problem->result.rank - 2 : 0;
+  const FbType *b = &problem->b.type;
+
+  emit_offset (source, "a_batch_offset", axes, problem->result.shape, &problem->a.type);
+  if (problem->groups)
+    emit_offset (source, "b_batch_offset", 1, b->shape, b);
+  else
+    emit_offset (source, "b_batch_offset", axes, problem->result.shape, b);
+}
+
+/* The result with its axes in the order batches, rows, column. */
+static FbType
+arrange_result (const FbProblem *problem)
+{
+  FbType type = problem->result;
+
+  if (fb_problem_is_convolution (problem)) {
+    for (int axis = 1; axis < type.rank; axis++) {
+      int from = axis + 1 < type.rank ? axis + 1 : 1;
+
+      type.shape[axis] = problem->result.shape[from];
+      type.strides[axis] = problem->result.strides[from];
+    }
+  }
+  return type;
+}
+
+static void
+emit_result (GString *source, const FbProblem *problem)
+{
+  FbType type = arrange_result (problem);
+  int last = type.rank - 1, size = fb_dtype_size (type.dtype), alignment = 16;
+  gboolean batched = problem->prim->kind == FB_PRIM_MATMUL && !problem->folded;
+
+  for (int axis = 0; axis < last; axis++)
+    if (type.shape[axis] > 1)
+      alignment = fb_alignment_of (type.strides[axis] * size, alignment);
+  gboolean in_runs =
+    type.strides[last] == 1 && problem->n % 8 == 0 && alignment >= MIN (8 * size, 16);
+
+  emit_offset (source, "result_batch_offset", batched ? last - 1 : 0, type.shape, &type);
+  if (batched) {
+    FbType rows = { .shape = { type.shape[last - 1] }, .strides = { type.strides[last - 1] } };
+
+    emit_offset (source, "result_row_offset", 1, rows.shape, &rows);
+  } else {
+    emit_offset (source, "result_row_offset", last, type.shape, &type);
+  }
+  fb_emit_constants (source, "int",
+                     FB_CONSTANTS ({ "RESULT", problem->epilogue.result },
+                                   { "RESULT_DTYPE", type.dtype }, { "IN_RUNS", in_runs },
+                                   { "AMAX", problem->epilogue.amax },
+                                   { "FOLDED_ROWS", problem->folded ? type.shape[last - 1] : 0 }));
+  fb_emit_constants (source, "long long", FB_CONSTANTS ({ "COLUMN_STRIDE", type.strides[last] }));
+}
+
+static void
+emit_routing (GString *source, const FbProblem *problem)
+{
+  static const char *const types[] = { "Offset", "Index", "Choice" };
+  static const char *const strides[] = { "OFFSETS_STRIDE", "INDEX_STRIDE", "KS_STRIDE" };
+  const FbPrim *prim = problem->prim;
+
+  for (int i = 0; i < 3; i++) {
+    const FbValue *value =
+      problem->groups && i + 2 < prim->n_operands ? prim->operands[i + 2] : NULL;
+
+    g_string_append_printf (source, "using %s = %s;\n", types[i],
+                            value && value->type.dtype == FB_I64 ? "long long" : "int");
+    fb_emit_constants (source, "long long",
+                       FB_CONSTANTS ({ strides[i], value ? value->type.strides[0] : 0 }));
+  }
+
+  gboolean scatters = fb_problem_has_mode (problem, FB_GROUPED_SCATTER);
+  fb_emit_constants (source, "int",
+                     FB_CONSTANTS ({ "GATHER", fb_problem_has_mode (problem, FB_GROUPED_GATHER) },
+                                   { "SCATTER", scatters },
+                                   { "TOP_K", scatters ? prim->params.grouped.top_k : 1 }));
+}
+
+/* Kernels see three spatial axes; those that are missing come first, with the value @absent. */
+static void
+emit_axes (GString *source, int count, const gint64 *values, gint64 absent)
+{
+  g_string_append (source, ", {");
+  for (int axis = count - FB_MAX_SPATIAL; axis < count; axis++)
+    g_string_append_printf (source, " " LONG ",", axis < 0 ? absent : values[axis]);
+  g_string_append (source, " }");
+}
+
+static void
+emit_geometry (GString *source, const FbProblem *problem)
+{
+  const FbType *x = &problem->a.type;
+  const FbStencil *window = &problem->prim->params.conv.window;
+  int count = x->rank - 2;
+
+  g_string_append_printf (source, "#define GEOMETRY { " LONG ", " LONG, problem->channels,
+                          x->strides[0]);
+  emit_axes (source, count, x->strides + 2, 0);
+  emit_axes (source, count, x->shape + 2, 1);
+  emit_axes (source, count, problem->result.shape + 2, 1);
+  emit_axes (source, count, problem->b.type.shape + 2, 1);
+  emit_axes (source, count, window->stride, 1);
+  emit_axes (source, count, window->dilation, 1);
+  emit_axes (source, count, window->pre, 0);
+  g_string_append (source, " }\n");
+}
+
+void
+fb_emit_problem (GString *source, const FbProblem *problem)
+{
+  const FbOperand *a = &problem->a, *b = &problem->b;
+
+  fb_epilogue_emit (problem->program, &problem->epilogue, source);
+  fb_emit_constants (source, "int",
+                     FB_CONSTANTS ({ "M", problem->m }, { "N", problem->n }, { "K", problem->k },
+                                   { "BATCHES", problem->batches }, { "GROUPS", problem->groups },
+                                   { "SIZE", fb_dtype_size (problem->dtype) },
+                                   { "A_ALONG_K", a->along_k }, { "B_ALONG_K", b->along_k },
+                                   { "A_ALIGNMENT", a->alignment },
+                                   { "B_ALIGNMENT", b->alignment }));
+  fb_emit_constants (source, "long long",
+                     FB_CONSTANTS ({ "A_PITCH", a->pitch }, { "B_PITCH", b->pitch },
+                                   { "A_BATCH_UNIT", a->batch_unit },
+                                   { "B_BATCH_UNIT", b->batch_unit }));
+  emit_batch_offsets (source, problem);
+  emit_result (source, problem);
+  emit_routing (source, problem);
+  g_string_append_printf (source, "#define CONVOLUTION %d\n", fb_problem_is_convolution (problem));
+  if (fb_problem_is_convolution (problem))
+    emit_geometry (source, problem);
+}
+
+static const char *
+ptx_type (const FbOperand *operand)
+{
+  switch (operand->type.dtype) {
+  case FB_F32:
+    return "tf32";
+  case FB_F8E4M3:
+    return "e4m3";
+  case FB_F8E5M2:
+    return "e5m2";
+  default:
+    return fb_dtype_name (operand->type.dtype);
+  }
+}
+
+void
+fb_emit_mma (GString *source, const FbProblem *problem)
+{
+  g_string_append_printf (
+    source, "#define MMA \"mma.sync.aligned.m16n8k%d.row.col.f32.%s.%s.f32\"\n",
+    32 / fb_dtype_size (problem->dtype), ptx_type (&problem->a), ptx_type (&problem->b));
+}
+
+/* Inline assembly names each register, so no template can serve every width. */
+void
+fb_emit_wgmma (GString *source, const FbProblem *problem, int columns, gboolean a_in_registers)
+{
+  int size = fb_dtype_size (problem->dtype), count = columns / 2, a = count + 2;
+
+  g_string_append_printf (source,
+                          "__device__ __forceinline__ void wgmma (float (&sums)[%d], %s a, "
+                          "unsigned long long b, int add) {\n"
+                          "asm volatile (\"{ .reg .pred add; setp.ne.b32 add, %%%d, 0; "
+                          "wgmma.mma_async.sync.aligned.m64n%dk%d.f32.%s.%s {",
+                          count, a_in_registers ? "uint4" : "unsigned long long", count + 1,
+                          columns, 32 / size, ptx_type (&problem->a), ptx_type (&problem->b));
+  for (int i = 0; i < count; i++)
+    g_string_append_printf (source, "%s%%%d", i ? "," : "", i);
+  if (a_in_registers)
+    g_string_append_printf (source, "}, {%%%d,%%%d,%%%d,%%%d}, %%%d, add, 1, 1, 0", a, a + 1, a + 2,
+                            a + 3, count);
+  else
+    g_string_append_printf (source, "}, %%%d, %%%d, add, 1, 1", a, count);
+  if (size == 2 && !a_in_registers)
+    g_string_append_printf (source, ", %d, %d", !problem->a.along_k, !problem->b.along_k);
+  g_string_append (source, "; }\"\n:");
+  for (int i = 0; i < count; i++)
+    g_string_append_printf (source, "%s \"+f\"(sums[%d])", i ? "," : "", i);
+  g_string_append_printf (source, "\n: \"l\"(b), \"r\"(add), %s); }\n",
+                          a_in_registers ? "\"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w)"
+                                         : "\"l\"(a)");
+}

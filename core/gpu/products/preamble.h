@@ -1,0 +1,25 @@
+/* Writes what the kernels' .cu files expect to find declared before them. */
+#pragma once
+
+#include "gpu/products/problem.h"
+
+typedef struct {
+  const char *name;
+  gint64 value;
+} FbConstant;
+
+/* A list that ends with a NULL name. */
+#define FB_CONSTANTS(...) ((const FbConstant[]){ __VA_ARGS__, { NULL } })
+
+/* Declares each as a constexpr of the C @type. */
+void fb_emit_constants (GString *source, const char *type, const FbConstant *constants);
+
+/* The epilogue, and all that result.cu and tiles.cu read. */
+void fb_emit_problem (GString *source, const FbProblem *problem);
+
+/* MMA, the mma.sync instruction for the problem's operands. */
+void fb_emit_mma (GString *source, const FbProblem *problem);
+/* wgmma(), which multiplies 64 rows by @columns. It takes a descriptor of each operand or, with
+ * @a_in_registers, a fragment of a; then both run along K. */
+void fb_emit_wgmma (GString *source, const FbProblem *problem, int columns,
+                    gboolean a_in_registers);

@@ -1,0 +1,53 @@
+/* A group's product as a tiled kernel sees it: batches of an M by K matrix a, times a K by N matrix
+ * b. A convolution's a has a row for each output pixel. */
+#pragma once
+
+#include "gpu/device.h"
+#include "gpu/epilogue.h"
+
+typedef struct {
+  int slot; /* among the program's inputs */
+  /* As the kernel reads it. If @repacked, that is a copy in the workspace, whose gaps must be
+   * cleared if it is also @padded. */
+  FbType type;
+  gboolean repacked, padded;
+  int alignment; /* bytes that divide the address of every line */
+
+  /* A line is a row of a or a column of b if @along_k, and else holds one term of each. */
+  gboolean along_k;
+  gint64 pitch; /* elements from line to line; 0 if neither axis is contiguous */
+  /* Every batch starts at a multiple of @batch_unit elements, less than @batch_units. */
+  gint64 batch_unit, batch_units;
+} FbOperand;
+
+typedef struct {
+  const FbProgram *program;
+  FbEpilogue epilogue;
+  const FbPrim *prim;
+  FbType result;
+  FbDtype dtype; /* what the tensor cores take; with FP8, each operand keeps its own kind */
+  gint64 m, n, k;
+  gint64 batches;  /* or experts */
+  gint64 groups;   /* 0 unless it is a grouped matmul */
+  gint64 channels; /* of a convolution's taps, as padded */
+  gboolean folded; /* batches that share b count as more rows of one */
+  FbOperand a, b;
+} FbProblem;
+
+/* FALSE unless @program is a product of floats, with an epilogue, that tiles can express. */
+gboolean fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program);
+
+/* Repacks @operand, which is a or b, unless it has the problem's dtype, is aligned to @alignment
+ * bytes and runs along K. With @either_axis, 16-bit lines may also run the other way. */
+void fb_problem_require (FbProblem *problem, FbOperand *operand, int alignment,
+                         gboolean either_axis);
+
+gboolean fb_problem_is_convolution (const FbProblem *problem);
+gboolean fb_problem_has_mode (const FbProblem *problem, FbGroupedMode mode);
+/* The most tiles that there can be, whatever the offsets. */
+gint64 fb_problem_count_tiles (const FbProblem *problem, int rows, int columns);
+/* The rows of one batch, or of an average group. */
+gint64 fb_problem_typical_rows (const FbProblem *problem);
+
+/* The largest power of two up to @limit that divides @bytes. */
+int fb_alignment_of (gint64 bytes, int limit);

@@ -1,0 +1,150 @@
+/* What a matmul, a grouped matmul and a convolution look like to a tiled kernel: a list of tiles of
+ * an M by N result, and rows of K terms. preamble.c writes the constants that this file reads. */
+#pragma once
+
+#include "gpu/products/result.cu"
+
+struct Operands {
+  const char *a, *b;
+  const Offset *offsets;
+  const Index *index;
+  const Choice *ks;
+  unsigned *claimed; /* counts tiles from 0, for a kernel that asked for it */
+};
+
+struct Tile {
+  int batch; /* the expert, in a grouped matmul */
+  int row, row_end, column;
+};
+
+/* Numbers the tiles so that those in flight together share operands in the L2 cache. */
+template <int ROWS, int COLUMNS> struct TileWalk {
+  static constexpr int ACROSS = ceil_div (N, COLUMNS), BAND = 2048 / ROWS;
+  int group = 0, passed = 0;
+
+  /* Whole warps call this, with a @number that never falls. False past the last tile. */
+  DEVICE bool find (const Operands &operands, int number, Tile &tile)
+  {
+    constexpr int EACH = ceil_div (M, ROWS) * ACROSS;
+    if (GROUPS)
+      return find_in_groups (operands, number, tile);
+    tile = place (number / EACH, 0, M, number % EACH);
+    return tile.batch < BATCHES;
+  }
+
+  /* Counts the tiles of 32 groups at a time. */
+  DEVICE bool find_in_groups (const Operands &operands, int number, Tile &tile)
+  {
+    for (int lane = threadIdx.x % 32; group < GROUPS; group += 32) {
+      int mine = group + lane;
+      int start = mine < GROUPS ? __ldg (operands.offsets + mine * OFFSETS_STRIDE) : M;
+      int end = mine + 1 < GROUPS ? __ldg (operands.offsets + (mine + 1) * OFFSETS_STRIDE) : M;
+      int count = ceil_div (end - start, ROWS) * ACROSS, through = count;
+      UNROLL
+      for (int step = 1; step < 32; step *= 2) {
+        int before = __shfl_up_sync (ALL_LANES, through, step);
+        through += lane >= step ? before : 0;
+      }
+      int owner = __popc (__ballot_sync (ALL_LANES, passed + through <= number));
+      if (owner < 32) {
+        tile = place ((group + owner) % BATCHES, __shfl_sync (ALL_LANES, start, owner),
+                      __shfl_sync (ALL_LANES, end, owner),
+                      number - passed - __shfl_sync (ALL_LANES, through - count, owner));
+        return true;
+      }
+      passed += __shfl_sync (ALL_LANES, through, 31);
+    }
+    return false;
+  }
+
+  static DEVICE Tile place (int batch, int start, int end, unsigned number)
+  {
+    int top = number / (BAND * ACROSS) * BAND;
+    unsigned within = number % (BAND * ACROSS);
+    unsigned height = min (BAND, ceil_div (end - start, ROWS) - top);
+    return { batch, start + (top + int (within % height)) * ROWS, end,
+             int (within / height) * COLUMNS };
+  }
+};
+
+/* The row of the result that @row of the product goes to. */
+DEVICE int
+result_row (const Operands &operands, int row)
+{
+  if constexpr (SCATTER)
+    return __ldg (operands.index + row * INDEX_STRIDE) * TOP_K
+           + __ldg (operands.ks + row * KS_STRIDE);
+  return row;
+}
+
+/* How many of the 16 bytes from term @k on lie within a row. */
+DEVICE int
+chunk_bytes (int k)
+{
+  if constexpr (K * SIZE % 16 == 0)
+    return k < K ? 16 : 0;
+  return max (0, min (16, (K - k) * SIZE));
+}
+
+#if CONVOLUTION
+struct Geometry {
+  int channels;
+  long long x_image, x_stride[3];
+  int in[3], out[3], size[3], stride[3], dilation[3], pre[3];
+};
+
+/* A row of a is the window of one output pixel: its taps, each with all channels. */
+struct Row {
+  const char *corner;
+  int origin[3];
+
+  DEVICE void seek (const Operands &operands, const Tile &tile, int row)
+  {
+    constexpr Geometry g = GEOMETRY;
+    unsigned rest = min (row, M - 1);
+    long long offset = 0;
+    UNROLL
+    for (int axis = 2; axis >= 0; axis--) {
+      origin[axis] = int (rest % g.out[axis]) * g.stride[axis] - g.pre[axis];
+      offset += origin[axis] * g.x_stride[axis];
+      rest /= g.out[axis];
+    }
+    corner = operands.a + (offset + rest * g.x_image) * SIZE;
+  }
+
+  DEVICE void copy (const Operands &operands, unsigned to, int k) const
+  {
+    constexpr Geometry g = GEOMETRY;
+    unsigned rest = unsigned (k) / g.channels;
+    long long offset = unsigned (k) % g.channels;
+    bool inside = k < K;
+    UNROLL
+    for (int axis = 2; axis >= 0; axis--) {
+      int reach = rest % g.size[axis] * g.dilation[axis];
+      inside &= unsigned (origin[axis] + reach) < g.in[axis];
+      offset += reach * g.x_stride[axis];
+      rest /= g.size[axis];
+    }
+    copy_async (to, inside ? corner + offset * SIZE : operands.a, inside ? 16 : 0);
+  }
+};
+#else
+struct Row {
+  const char *start;
+
+  /* A row past the tile's end repeats the last one; its sums are never stored. */
+  DEVICE void seek (const Operands &operands, const Tile &tile, int row)
+  {
+    row = min (row, tile.row_end - 1);
+    if constexpr (GATHER)
+      row = __ldg (operands.index + row * INDEX_STRIDE);
+    start = operands.a + (a_batch_offset (tile.batch) + row * A_PITCH) * SIZE;
+  }
+
+  DEVICE void copy (const Operands &, unsigned to, int k) const
+  {
+    int bytes = chunk_bytes (k);
+    copy_async (to, start + (bytes ? k * SIZE : 0), bytes);
+  }
+};
+#endif

@@ -1,0 +1,254 @@
+/* The tuner hides a wrong candidate by choosing another, so these tests run every one. */
+
+#include "cases.h"
+#include "cpu/compare.h"
+#include "cpu/cpu.h"
+#include "gpu/compiler.h"
+#include "gpu/products/products.h"
+#include "support.h"
+#include "worker/libraries.h"
+
+#define GUARD 4096
+#define POISON 0xff
+
+static GPtrArray *
+propose (FbGpu *gpu, const FbGroup *group)
+{
+  GPtrArray *candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+
+  fb_propose_products (gpu, group->program, candidates);
+  return candidates;
+}
+
+static FbGpu
+imagine_gpu (int arch)
+{
+  return (FbGpu){ .arch = arch,
+                  .multiprocessors = 132,
+                  .shared_bytes = (arch == 80    ? 163
+                                   : arch == 120 ? 99
+                                                 : 227)
+                                  << 10,
+                  .profile = "{}" };
+}
+
+static FbCandidate *
+find_candidate (GPtrArray *candidates, const char *prefix)
+{
+  FB_EACH (FbCandidate, candidate, candidates)
+    if (g_str_has_prefix (candidate->id, prefix))
+      return candidate;
+  return NULL;
+}
+
+static void
+compile_offered (const FbProductCase *row, int arch)
+{
+  const FbGroup *group;
+  g_autoptr (FbPlan) plan G_GNUC_UNUSED = fb_product_plan (row->nodes, &group);
+  FbGpu gpu = imagine_gpu (arch);
+  g_autoptr (GPtrArray) candidates = propose (&gpu, group);
+  gboolean is_elsewhere = arch != 90 && !strchr ("sp", row->offered[0]);
+  FbCandidate *candidate = find_candidate (candidates, is_elsewhere ? "mma" : row->offered);
+
+  g_test_message ("%s for sm_%d", row->name, arch);
+  g_assert_nonnull (candidate);
+  if (candidate->klass->source) {
+    g_autoptr (GError) error = NULL;
+    g_autofree char *source = candidate->klass->source (candidate);
+    g_autoptr (GBytes) cubin G_GNUC_UNUSED = fb_compile (source, arch, &error);
+
+    g_assert_no_error (error);
+  }
+}
+
+static void
+test_compiles (gconstpointer data)
+{
+  static const char *const portable[] = { "odd",     "fp8",     "few-rows",          "gather",
+                                          "scatter", "conv-1d", "pooled-with-zeros", NULL };
+  const FbProductCase *row = data;
+  g_autoptr (GError) error = NULL;
+
+  if (!fb_libraries_load (FALSE, &error)) {
+    g_test_skip (error->message);
+    return;
+  }
+  compile_offered (row, 90);
+  if (g_strv_contains (portable, row->name)) {
+    compile_offered (row, 80);
+    compile_offered (row, 100);
+    compile_offered (row, 120);
+  }
+}
+
+/* Verification cannot tell these from what the graph asks for, or not on all data. */
+static void
+test_cublas_declines (void)
+{
+  static const char *const epilogues[] = {
+    "{'id': 'q', 'op': 'gelu', 'inputs': {'x': 'p'}}",
+    "{'id': 'c', 'op': 'cast', 'inputs': {'x': 'p'}, 'attrs': {'dtype': 'f16'}},"
+    "{'id': 'q', 'op': 'gelu_tanh', 'inputs': {'x': 'c'}}",
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (epilogues); i++) {
+    g_autofree char *nodes =
+      g_strconcat ("{'id': 'a', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [128, 128]}},"
+                   "{'id': 'p', 'op': 'matmul', 'inputs': {'a': 'a', 'b': 'a'}},",
+                   epilogues[i], NULL);
+    const FbGroup *group;
+    g_autoptr (FbPlan) plan G_GNUC_UNUSED = fb_product_plan (nodes, &group);
+    FbGpu gpu = imagine_gpu (90);
+    g_autoptr (GPtrArray) candidates = propose (&gpu, group);
+
+    g_assert_nonnull (find_candidate (candidates, "wgmma"));
+    g_assert_null (find_candidate (candidates, "cublaslt"));
+  }
+}
+
+/* The memory around it is NaN, which spreads from any stray read. */
+static CUdeviceptr
+allocate (FbGpu *gpu, GPtrArray *held, gint64 size)
+{
+  gint64 total = GUARD + size + GUARD;
+  GBytes *memory = fb_gpu_alloc (gpu, total, NULL);
+  g_autofree guint8 *poison = memset (g_malloc (total), POISON, total);
+
+  g_ptr_array_add (held, memory);
+  g_assert_true (fb_gpu_write (gpu, fb_address (memory), poison, total, NULL));
+  return fb_address (memory) + GUARD;
+}
+
+static CUdeviceptr
+upload (FbGpu *gpu, GPtrArray *held, const FbValue *value)
+{
+  g_autoptr (FbTensor) tensor = fb_fill_make (&value->base->prim->fill, &value->base->type, NULL);
+  CUdeviceptr address = allocate (gpu, held, fb_type_span (&tensor->type));
+
+  g_assert_true (fb_gpu_write (gpu, address, tensor->data, fb_type_span (&tensor->type), NULL));
+  return address + value->offset * fb_dtype_size (value->type.dtype);
+}
+
+static void
+check_result (FbGpu *gpu, CUdeviceptr address, const FbType *type, const FbTensor *expected)
+{
+  gint64 size = fb_type_span (type);
+  g_autofree guint8 *bytes = g_malloc (GUARD + size + GUARD);
+  g_autoptr (GError) error = NULL;
+
+  fb_gpu_read (gpu, bytes, address - GUARD, GUARD + size + GUARD, &error);
+  g_assert_no_error (error);
+  for (int i = 0; i < GUARD; i++)
+    g_assert_cmpint (bytes[i] & bytes[GUARD + size + i], ==, POISON);
+
+  double peak = 0;
+  for (gint64 i = 0; i < fb_type_count (type); i++)
+    peak = MAX (peak, fabs (fb_tensor_get (expected, i)));
+
+  /* The least allowance covers TF32, and the short sums of FP8 tensor cores. */
+  FbComparison comparison = fb_compare (&(FbTensor){ *type, bytes + GUARD }, expected, 1);
+  g_assert_cmpfloat (comparison.max_abs, <=, MAX (fb_dtype_epsilon (type->dtype), 2e-3) * peak);
+}
+
+static void
+check_candidate (FbCandidate *candidate, const FbPlan *plan, const FbGroup *group,
+                 GPtrArray *expected)
+{
+  FbGpu *gpu = candidate->gpu;
+  g_autoptr (GPtrArray) held = g_ptr_array_new_with_free_func ((GDestroyNotify)g_bytes_unref);
+  g_autoptr (GError) error = NULL;
+  CUdeviceptr inputs[8], results[2];
+  FbLaunch launch = { inputs, results, allocate (gpu, held, candidate->workspace), gpu->stream };
+
+  for (guint i = 0; i < group->inputs->len; i++)
+    inputs[i] = upload (gpu, held, group->inputs->pdata[i]);
+  for (guint i = 0; i < group->outputs->len; i++)
+    results[i] = allocate (gpu, held, fb_type_span (&fb_program_result (group->program, i)->type));
+  /* The second launch finds what the first left behind. */
+  for (int i = 0; i < 2; i++) {
+    candidate->klass->launch (candidate, &launch, &error);
+    g_assert_no_error (error);
+  }
+
+  g_assert_cmpuint (group->outputs->len, ==, expected->len);
+  for (guint i = 0; i < expected->len; i++) {
+    const FbValue *value = fb_program_result (plan->program, i);
+    guint place;
+
+    g_assert_true (g_ptr_array_find (group->outputs, value, &place));
+    check_result (gpu, results[place], &value->type, expected->pdata[i]);
+  }
+}
+
+static void
+build_candidate (gpointer data, gpointer unused)
+{
+  FbCandidate *candidate = data;
+  g_autoptr (GError) error = NULL;
+
+  fb_gpu_enter (candidate->gpu);
+  if (!candidate->klass->build (candidate, &error))
+    candidate->why = g_strdup (error->message);
+}
+
+static FbGpu *
+open_gpu (void)
+{
+  return fb_libraries_load (TRUE, NULL) ? fb_gpu_open (0, NULL) : NULL;
+}
+
+static void
+test_runs (gconstpointer data)
+{
+  const FbProductCase *row = data;
+  g_autoptr (FbGpu) gpu = open_gpu ();
+
+  if (!gpu) {
+    g_test_skip ("there is no GPU");
+    return;
+  }
+
+  const FbGroup *group;
+  g_autoptr (FbPlan) plan = fb_product_plan (row->nodes, &group);
+  g_autoptr (GPtrArray) expected = fb_cpu_run (plan->program, FB_CPU_WIDE, NULL, NULL);
+  g_autoptr (GPtrArray) candidates = propose (gpu, group);
+  GThreadPool *pool = g_thread_pool_new (build_candidate, NULL, -1, FALSE, NULL);
+
+  /* What other GPUs would be offered runs on this one too. */
+  FbGpu other = imagine_gpu (gpu->arch == 90 ? 89 : 80);
+  other.shared_bytes = gpu->shared_bytes;
+  other.profile = NULL;
+  g_ptr_array_extend_and_steal (candidates, propose (&other, group));
+
+  FB_EACH (FbCandidate, candidate, candidates) {
+    candidate->gpu = gpu;
+    g_thread_pool_push (pool, candidate, NULL);
+  }
+  g_thread_pool_free (pool, FALSE, TRUE);
+
+  FB_EACH (FbCandidate, candidate, candidates) {
+    g_test_message ("%s %s", candidate->id, candidate->why ? candidate->why : "");
+    /* The library may have no algorithm for odd sizes, or only a few. */
+    if (candidate->klass->source
+        || (g_str_equal (candidate->id, "cublaslt-0") && g_str_equal (row->offered, "cublaslt")))
+      g_assert_cmpstr (candidate->why, ==, NULL);
+    if (!candidate->why)
+      check_candidate (candidate, plan, group, expected);
+  }
+}
+
+int
+main (int argc, char **argv)
+{
+  fb_test_init (&argc, &argv);
+  g_test_add_func ("/products/proposed/not-by-cublas", test_cublas_declines);
+  for (const FbProductCase *row = fb_product_cases; row->name; row++) {
+    g_autofree char *compiles = g_strconcat ("/products/proposed/", row->name, NULL);
+    g_autofree char *runs = g_strconcat ("/products/runs/", row->name, NULL);
+
+    g_test_add_data_func (compiles, row, test_compiles);
+    g_test_add_data_func (runs, row, test_runs);
+  }
+  return g_test_run ();
+}
