@@ -41,6 +41,5 @@ test(
   suite: 'gpu',
   timeout: 1200,
 )
-if have_gpu
-  subdir('products')
-endif
+
+subdir('products')
