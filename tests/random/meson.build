@@ -26,3 +26,18 @@ test(
   suite: 'gpu',
   timeout: 3600,
 )
+
+if have_gpu
+  test(
+    'random-compile',
+    executable(
+      'test-random-compile',
+      'test-compile.c',
+      include_directories: '../gpu',
+      dependencies: [random_dep, gpu_support_dep],
+    ),
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
+endif
