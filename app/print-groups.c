@@ -85,16 +85,33 @@ fill_row (char **cells, JsonObject *group, guint number, double total)
   cells[CHECK] = isnan (time) ? NULL : g_strdup (describe_check (group));
 }
 
-/* Columns that no group fills are left out, so plans, the CPU and the GPU share one table. */
+/* Leaves out the columns that no row fills, so plans, the CPU and the GPU share their tables. Frees
+ * @cells and the strings in it. */
+static void
+print_filled_columns (const char *const *headings, guint n_columns, char **cells, guint n_rows)
+{
+  g_autoptr (FbTable) table = fb_table_new (NULL, NULL);
+  guint used = 0;
+
+  for (guint i = 0; i < n_rows * n_columns; i++)
+    used |= cells[i] ? 1U << (i % n_columns) : 0;
+  for (guint column = 0; column < n_columns; column++)
+    if (used & (1U << column))
+      fb_table_add_column (table, headings[column]);
+  for (guint i = 0; i < n_rows * n_columns; i++)
+    if (used & (1U << (i % n_columns)))
+      fb_table_take (table, cells[i]);
+  fb_table_print (table);
+  g_free (cells);
+}
+
 static void
 print_table (JsonArray *groups)
 {
   static const char *const headings[N_COLUMNS] = { ">#",       "nodes",      "by",       ">time",
                                                    ">share",   ">floor",     ">of peak", ">compute",
                                                    ">traffic", ">workspace", "engine",   "" };
-  g_autofree char **cells = g_new0 (char *, (fb_json_length (groups) + 1) * N_COLUMNS);
-  g_autoptr (FbTable) table = fb_table_new (NULL, NULL);
-  gboolean used[N_COLUMNS] = { 0 };
+  char **cells = g_new0 (char *, (fb_json_length (groups) + 1) * N_COLUMNS);
   double total = sum_of (groups, "time_us");
   guint n_rows = 0;
 
@@ -102,15 +119,7 @@ print_table (JsonArray *groups)
     fill_row (cells + n_rows * N_COLUMNS, group, n_rows + 1, total);
     n_rows++;
   }
-  for (guint i = 0; i < n_rows * N_COLUMNS; i++)
-    used[i % N_COLUMNS] |= cells[i] != NULL;
-  for (int column = 0; column < N_COLUMNS; column++)
-    if (used[column])
-      fb_table_add_column (table, headings[column]);
-  for (guint i = 0; i < n_rows * N_COLUMNS; i++)
-    if (used[i % N_COLUMNS])
-      fb_table_take (table, cells[i]);
-  fb_table_print (table);
+  print_filled_columns (headings, N_COLUMNS, cells, n_rows);
 }
 
 static char *
@@ -131,26 +140,33 @@ describe_candidate (JsonObject *candidate)
 static void
 print_candidates (JsonObject *group, guint number)
 {
-  g_autoptr (FbTable) table =
-    fb_table_new ("", "candidate", "by", "state", ">time", ">workspace", ">error/bound", "", NULL);
+  static const char *const headings[] = { "",      "candidate",  "by",           "state",
+                                          ">time", ">workspace", ">error/bound", "" };
+  JsonArray *candidates = fb_json_get_array (group, "candidates");
+  if (fb_json_length (candidates) == 0)
+    return;
+
   g_autofree char *nodes = fb_format_names (fb_json_get_array (group, "nodes"));
   g_autofree char *heading = g_strdup_printf ("Candidates of group %u: %s", number, nodes);
+  char **cells = g_new0 (char *, fb_json_length (candidates) * G_N_ELEMENTS (headings)),
+       **cell = cells;
+  guint n_rows = 0;
 
-  FB_JSON_EACH_OBJECT (candidate, fb_json_get_array (group, "candidates")) {
+  FB_JSON_EACH_OBJECT (candidate, candidates) {
     const char *id = fb_json_get_string (candidate, "id", "");
 
-    fb_table_add (table, g_str_equal (id, fb_json_get_string (group, "engine", "")) ? "*" : NULL);
-    fb_table_add (table, id);
-    fb_table_add (table, fb_json_get_string (candidate, "by", NULL));
-    fb_table_add (table, fb_json_get_string (candidate, "state", NULL));
-    fb_table_take (table, fb_format_time_at (candidate, "time_us"));
-    fb_table_take (table, format_bytes_at (candidate, "workspace"));
-    fb_table_take (table, fb_format_real_at (candidate, "error", 2));
-    fb_table_take (table, describe_candidate (candidate));
+    *cell++ = g_strdup (g_str_equal (id, fb_json_get_string (group, "engine", "")) ? "*" : "");
+    *cell++ = g_strdup (id);
+    *cell++ = g_strdup (fb_json_get_string (candidate, "by", NULL));
+    *cell++ = g_strdup (fb_json_get_string (candidate, "state", NULL));
+    *cell++ = fb_format_time_at (candidate, "time_us");
+    *cell++ = format_bytes_at (candidate, "workspace");
+    *cell++ = fb_format_real_at (candidate, "error", 2);
+    *cell++ = describe_candidate (candidate);
+    n_rows++;
   }
-  if (fb_json_length (fb_json_get_array (group, "candidates")) > 0)
-    fb_print_heading (heading);
-  fb_table_print (table);
+  fb_print_heading (heading);
+  print_filled_columns (headings, G_N_ELEMENTS (headings), cells, n_rows);
 }
 
 static guint

@@ -11,7 +11,7 @@
 FbBackend *fb_device_open (const char *name, char **why, GError **error);
 
 /* Loads NVIDIA's libraries globally, and then the GPU back end, which stays loaded. Unless
- * @need_driver, the toolkit's stub may stand in for the driver: enough to plan and to compile. */
+ * @need_driver, a library of ours may stand in for the driver: enough to plan and to compile. */
 const FbGpuModule *fb_gpu_module_load (gboolean need_driver, GError **error);
 
 /* This host's "devices", "libraries" and "profiles", as `doctor` reports them. */

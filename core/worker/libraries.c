@@ -3,6 +3,7 @@
 #include "base/each.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "worker/places.h"
 #include "worker/search.h"
 
 #include <dlfcn.h>
@@ -137,18 +138,18 @@ load_driver (void)
   return entry;
 }
 
-/* cuDNN's heuristics answer for a profile only if something called libcuda.so.1 has loaded. */
 static JsonObject *
-load_driver_or_stub (void)
+load_driver_or_stand_in (void)
 {
+  g_autofree char *stand_in = fb_place_no_driver ();
   JsonObject *entry = new_entry ();
 
-  if (open_globally (DRIVER))
+  if (open_globally (DRIVER) || (stand_in && open_globally (stand_in)))
     fb_json_set (entry, "found", fb_json_bool (TRUE));
   else
-    open_best (entry, "stubs/libcuda.so", NULL, NULL,
-               "Planning without a driver needs this stub, from the CUDA toolkit or conda-forge's "
-               "cuda-driver-dev. Set CUDA_HOME to where it is.");
+    set_missing (entry,
+                 g_strdup ("There is no NVIDIA driver, and this build lacks the stand-in for one."),
+                 "Build or install it again, with CUDA's headers at hand.");
   return entry;
 }
 
@@ -240,7 +241,7 @@ require (JsonObject *entry, GError **error)
 gboolean
 fb_libraries_load (gboolean need_driver, GError **error)
 {
-  g_autoptr (JsonObject) driver = need_driver ? load_driver () : load_driver_or_stub ();
+  g_autoptr (JsonObject) driver = need_driver ? load_driver () : load_driver_or_stand_in ();
   if (!require (driver, error))
     return FALSE;
 

@@ -4,7 +4,7 @@
 #include <json-glib/json-glib.h>
 
 /* Loads the driver, cuDNN and NVRTC, and with @need_driver also cuBLASLt if there is one; without,
- * the toolkit's stub may stand in for the driver. Fails with FB_ERROR_DEVICE, saying what is
+ * a library of ours may stand in for the driver. Fails with FB_ERROR_DEVICE, saying what is
  * missing and how to get it. Calling it again is harmless. */
 gboolean fb_libraries_load (gboolean need_driver, GError **error);
 

@@ -7,6 +7,22 @@ worker_profiles = gnome.compile_resources(
   c_name: 'fb_profiles',
 )
 
+no_driver = []
+if have_gpu
+  # Under a file name that the loader never takes for the driver's.
+  no_driver = shared_module(
+    'fuseboard-no-driver',
+    custom_target(
+      output: 'no-driver.c',
+      command: [find_program('no-driver.sh'), cc.cmd_array(), nvidia_includes],
+      capture: true,
+    ),
+    link_args: '-Wl,-soname,libcuda.so.1',
+    install: true,
+    install_dir: get_option('libdir') / 'fuseboard',
+  )
+endif
+
 worker_dep = declare_dependency(
   link_with: static_library(
     'worker',
@@ -45,9 +61,10 @@ worker_dep = declare_dependency(
     'work.c',
     c_args: [
       '-DFB_LIBDIR="@0@"'.format(get_option('libdir')),
-      '-DFB_CUDA_ROOTS="@0@"'.format(get_option('remember_nvidia_roots') ? ':'.join(get_option('nvidia_roots')) : ''),
+      '-DFB_CUDA_ROOTS="@0@"'.format(get_option('remember_nvidia_roots') ? ':'.join(cuda_roots) : ''),
     ],
     dependencies: worker_deps,
+    link_depends: no_driver,
   ),
   dependencies: worker_deps,
 )

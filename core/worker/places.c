@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define WORKER "fuseboard-worker"
-#define GPU_MODULE "libfuseboard-gpu.so"
 
 static char *
 own_folder (void)
@@ -55,10 +54,24 @@ fb_place_worker (void)
   return chosen && *chosen ? g_strdup (chosen) : find_part (WORKER, "app/" WORKER);
 }
 
+static char *
+find_library (const char *name, const char *built_in)
+{
+  g_autofree char *installed = g_build_filename (g_path_is_absolute (FB_LIBDIR) ? "/" : "..",
+                                                 FB_LIBDIR, "fuseboard", name, NULL);
+  g_autofree char *built = g_build_filename (built_in, name, NULL);
+
+  return find_part (installed, built);
+}
+
 char *
 fb_place_gpu_module (void)
 {
-  const char *installed = g_path_is_absolute (FB_LIBDIR) ? FB_LIBDIR "/fuseboard/" GPU_MODULE
-                                                         : "../" FB_LIBDIR "/fuseboard/" GPU_MODULE;
-  return find_part (installed, "core/gpu/" GPU_MODULE);
+  return find_library ("libfuseboard-gpu.so", "core/gpu");
+}
+
+char *
+fb_place_no_driver (void)
+{
+  return find_library ("libfuseboard-no-driver.so", "core/worker");
 }

@@ -8,3 +8,5 @@ char *fb_place_build (void);
 /* These are NULL if there is no such file. FUSEBOARD_WORKER overrides the first. */
 char *fb_place_worker (void);
 char *fb_place_gpu_module (void);
+/* The stand-in for the driver that no-driver.sh makes. */
+char *fb_place_no_driver (void);

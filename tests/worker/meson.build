@@ -5,6 +5,9 @@ rig_dep = declare_dependency(
   dependencies: [support_dep, worker_dep],
 )
 worker_programs = [fuseboard, fuseboard_worker, faulty_worker]
+if have_gpu
+  worker_programs += gpu_module
+endif
 
 test_worker = executable(
   'test-worker',

@@ -174,6 +174,26 @@ test_doctor (void)
 }
 
 static void
+test_plan_for_a_profile (void)
+{
+  use_real_worker ();
+  g_autofree char *example = fb_test_source ("data/examples/01-first-graph.fuse.json");
+  g_autoptr (FbTestRun) run =
+    fb_test_cli ("plan", example, "--target", "H200", "--candidates", NULL);
+
+  if (run->status == 3 && (strstr (run->err, "was not found") || strstr (run->err, "build"))) {
+    g_test_skip ("cuDNN or the GPU back end is missing");
+    return;
+  }
+  g_assert_cmpstr (run->err, ==, "");
+  g_assert_true (
+    g_regex_match_simple ("^1 +mm, biased, act +cudnn ", run->out, G_REGEX_MULTILINE, 0));
+  fb_assert_contains (run->out, "\n2 not cuDNN ");
+  fb_assert_contains (run->out, "\nas written       refused.");
+  fb_assert_contains (run->out, "\nCandidates of group 1");
+}
+
+static void
 test_copied_build (void)
 {
   use_real_worker ();
@@ -199,6 +219,7 @@ main (int argc, char **argv)
   g_test_add_func ("/commands/saved-host", test_saved_host);
   g_test_add_func ("/commands/graph-names-no-command", test_graph_names_no_command);
   g_test_add_func ("/commands/doctor", test_doctor);
+  g_test_add_func ("/commands/profile", test_plan_for_a_profile);
   g_test_add_func ("/commands/copied-build", test_copied_build);
   return g_test_run ();
 }
