@@ -10,17 +10,19 @@
 static void
 list_graphs (FbCli *cli, GPtrArray *graphs, gboolean aloud)
 {
-  g_autoptr (FbTable) table = fb_table_new (">graph", ">line", ">times", "holds", NULL);
+  g_autoptr (FbTable) table =
+    fb_table_new (">graph", ">line", ">times", "operations", "inputs", NULL);
   for (guint i = 0; i < graphs->len; i++) {
     const FbFoundGraph *found = graphs->pdata[i];
     fb_json_push (cli->report, "graphs",
-                  fb_json_from_object (fb_json_object ("line", fb_json_int (found->line), "times",
-                                                       fb_json_int (found->repeats), "summary",
-                                                       fb_json_string (found->summary), NULL)));
+                  fb_json_from_object (fb_json_object (
+                    "line", fb_json_int (found->line), "times", fb_json_int (found->repeats), "ops",
+                    fb_json_string (found->ops), "inputs", fb_json_string (found->inputs), NULL)));
     fb_table_take (table, g_strdup_printf ("%u", i + 1));
     fb_table_take (table, g_strdup_printf ("%u", found->line));
     fb_table_take (table, g_strdup_printf ("%u", found->repeats));
-    fb_table_add (table, found->summary);
+    fb_table_add (table, found->ops);
+    fb_table_add (table, found->inputs);
   }
   if (aloud && !cli->json)
     fb_table_print (table);
@@ -56,7 +58,7 @@ import_graph (FbCli *cli, const FbFoundGraph *found, GPtrArray *warnings, const 
   fb_json_push (cli->report, "files", fb_json_take_string (g_filename_display_name (output)));
   g_autofree char *quoted = g_shell_quote (output);
   if (!cli->json)
-    printf ("Wrote %s: %s.\nWhat cuDNN makes of it: fuseboard plan %s\n", output, found->summary,
+    printf ("Wrote %s: %s.\nWhat cuDNN makes of it: fuseboard plan %s\n", output, found->ops,
             quoted);
   return TRUE;
 }

@@ -1,6 +1,7 @@
 /* Opening, saving and closing. */
 #include "document/recent.h"
 #include "gallery.h"
+#include "interop/interop.h"
 #include "tensor/file.h"
 #include "widgets.h"
 #include "window-private.h"
@@ -36,7 +37,10 @@ fb_window_open_file (FbWindow *self, GFile *file)
     return;
   }
   gtk_window_present (GTK_WINDOW (holder ? holder : self));
-  if (error)
+  /* What is no graph file, even by name, may be cudnn-frontend's JSON or its log. */
+  if (error && g_file_peek_path (file) && !g_str_has_suffix (g_file_peek_path (file), ".fuse.json"))
+    fb_interop_import (self, file);
+  else if (error)
     fb_window_show_error (self, "Could Not Open the Graph", error->message);
 }
 

@@ -8,7 +8,8 @@ typedef struct {
   JsonObject *json;
   guint line;    /* where it first starts */
   guint repeats; /* how often the file holds it */
-  char *summary; /* "matmul, relu on bf16 [4, 8]": enough to tell it from the others */
+  /* Enough to tell it from the others: "matmul, relu" and "bf16 [4, 8], bf16 [8, 2]". */
+  char *ops, *inputs;
 } FbFoundGraph;
 
 /* Of FbFoundGraph, at least one, in the file's order. Any bytes are safe. Each graph that is cut

@@ -11,13 +11,15 @@ static void
 found_free (FbFoundGraph *found)
 {
   json_object_unref (found->json);
-  g_free (found->summary);
+  g_free (found->ops);
+  g_free (found->inputs);
   g_free (found);
 }
 
-static void
-append_ops (GString *text, const FbForeign *foreign)
+static char *
+list_ops (const FbForeign *foreign)
 {
+  GString *text = g_string_new (NULL);
   for (guint i = 0; i < MIN (foreign->nodes->len, SUMMARY_OPS); i++) {
     const FbForeignNode *node = foreign->nodes->pdata[i];
     const FbFrontendFunction *function = fb_frontend_find_function (fb_foreign_mode (node));
@@ -28,27 +30,31 @@ append_ops (GString *text, const FbForeign *foreign)
   }
   if (foreign->nodes->len > SUMMARY_OPS)
     g_string_append_printf (text, " and %u more", foreign->nodes->len - SUMMARY_OPS);
+  return g_string_free (text, FALSE);
 }
 
-static char *
-summarise (JsonObject *json)
+static void
+summarise (FbFoundGraph *found)
 {
   g_autoptr (GError) error = NULL;
-  g_autoptr (FbForeign) foreign = fb_foreign_read (json, &error);
-  if (!foreign)
-    return g_strdup_printf ("unreadable: %s", error->message);
+  g_autoptr (FbForeign) foreign = fb_foreign_read (found->json, &error);
+  if (!foreign) {
+    found->ops = g_strconcat ("unreadable: ", error->message, NULL);
+    found->inputs = g_strdup ("");
+    return;
+  }
 
   GString *text = g_string_new (NULL);
-  append_ops (text, foreign);
+  found->ops = list_ops (foreign);
   int shown = 0;
   FB_EACH (FbForeignTensor, tensor, foreign->tensors) {
     if (tensor->producer || tensor->type.rank == 0 || shown == SUMMARY_INPUTS)
       continue;
     g_autofree char *type =
       tensor->has_dtype ? fb_type_format (&tensor->type) : fb_type_format_shape (&tensor->type);
-    g_string_append_printf (text, "%s%s", shown++ > 0 ? ", " : " on ", type);
+    g_string_append_printf (text, "%s%s", shown++ > 0 ? ", " : "", type);
   }
-  return g_string_free (text, FALSE);
+  found->inputs = g_string_free (text, FALSE);
 }
 
 static gboolean
@@ -93,7 +99,7 @@ add_found (GPtrArray *graphs, GHashTable *seen, JsonObject *json, guint line)
     found = g_new0 (FbFoundGraph, 1);
     found->json = json_object_ref (json);
     found->line = line;
-    found->summary = summarise (json);
+    summarise (found);
     g_ptr_array_add (graphs, found);
     g_hash_table_insert (seen, g_steal_pointer (&text), found);
   }

@@ -112,7 +112,7 @@ test_choice (void)
 
   g_autoptr (FbTestRun) unsure = fb_test_cli ("import", log, "-o", "g.fuse.json", NULL);
   g_assert_cmpint (unsure->status, ==, 2);
-  fb_assert_contains (unsure->out, "matmul on bf16 [64, 32], bf16 [32, 128]");
+  fb_assert_contains (unsure->out, "bf16 [64, 32], bf16 [32, 128]");
   fb_assert_contains (unsure->err, "--graph N");
 
   g_autoptr (FbTestRun) sure =

@@ -95,7 +95,8 @@ test_several_in_a_log (void)
   g_assert_cmpuint (found->len, ==, 2);
   const FbFoundGraph *first = found->pdata[0], *second = found->pdata[1];
   g_assert_cmpuint (first->line, ==, 2);
-  g_assert_cmpstr (first->summary, ==, "relu on f32 [2, 3]");
+  g_assert_cmpstr (first->ops, ==, "relu");
+  g_assert_cmpstr (first->inputs, ==, "f32 [2, 3]");
   g_assert_cmpuint (second->line, ==, 4);
   g_assert_cmpuint (second->repeats, ==, 2);
   g_assert_cmpuint (warnings->len, ==, 1);

@@ -83,7 +83,7 @@ on_converted (GObject *source, GAsyncResult *result, gpointer data)
       if (FB_IS_WINDOW (at->data) && fb_window_get_document (at->data) == document)
         shown = at->data;
     gtk_window_present (
-      GTK_WINDOW (fb_interop_dialog_new (shown, "Imported, With Gaps", NULL, job->warnings)));
+      GTK_WINDOW (fb_interop_dialog_new (shown, "Imported, With Warnings", NULL, job->warnings)));
   }
 }
 
@@ -108,10 +108,10 @@ list_graphs (Job *job)
 
   for (guint i = job->graphs->len; i-- > 0 && job->graphs->len - i <= MAX_CHOICES;) {
     const FbFoundGraph *found = job->graphs->pdata[i];
-    g_autofree char *title = g_markup_escape_text (found->summary, -1);
-    g_autofree char *place = found->repeats > 1 ? g_strdup_printf ("Line %u, and %u more times",
-                                                                   found->line, found->repeats - 1)
-                                                : g_strdup_printf ("Line %u", found->line);
+    g_autofree char *title = g_markup_escape_text (found->ops, -1);
+    g_autofree char *times =
+      found->repeats > 1 ? g_strdup_printf (", logged %u times", found->repeats) : g_strdup ("");
+    g_autofree char *place = g_strdup_printf ("%s\nLine %u%s", found->inputs, found->line, times);
     GtkWidget *button = g_object_new (GTK_TYPE_CHECK_BUTTON, "group", group, "active",
                                       group == NULL, "valign", GTK_ALIGN_CENTER, NULL);
     GtkWidget *row = g_object_new (ADW_TYPE_ACTION_ROW, "title", title, "subtitle", place, NULL);

@@ -3,6 +3,7 @@
 
 #define LIST_HEIGHT 320
 #define LIST_WIDTH 440
+#define MAX_UNSCROLLED 4
 
 static void
 on_export (GSimpleAction *action, GVariant *name, gpointer window)
@@ -68,11 +69,12 @@ fb_interop_dialog_set_list (AdwMessageDialog *dialog, GtkWidget *list)
   gtk_widget_add_css_class (list, "boxed-list");
   gtk_widget_set_valign (list, GTK_ALIGN_START);
   g_object_set (list, "margin-start", 3, "margin-end", 3, "margin-top", 3, "margin-bottom", 3,
-                NULL);
-  adw_message_dialog_set_extra_child (
-    dialog, g_object_new (GTK_TYPE_SCROLLED_WINDOW, "child", list, "hscrollbar-policy",
-                          GTK_POLICY_NEVER, "propagate-natural-height", TRUE, "max-content-height",
-                          LIST_HEIGHT, "width-request", LIST_WIDTH, NULL));
+                "width-request", LIST_WIDTH, NULL);
+  /* A scrolled window does not know how tall wrapped text is, so a short list goes without. */
+  if (gtk_list_box_get_row_at_index (GTK_LIST_BOX (list), MAX_UNSCROLLED))
+    list = g_object_new (GTK_TYPE_SCROLLED_WINDOW, "child", list, "hscrollbar-policy",
+                         GTK_POLICY_NEVER, "height-request", LIST_HEIGHT, NULL);
+  adw_message_dialog_set_extra_child (dialog, list);
 }
 
 AdwMessageDialog *
