@@ -107,9 +107,10 @@ update (FbRunControls *self)
   g_autofree char *name = name_device (self->runner, client);
 
   gtk_label_set_text (GTK_LABEL (self->label), name);
+  gtk_label_set_width_chars (GTK_LABEL (self->label), (int)MIN (g_utf8_strlen (name, -1) + 1, 12));
   gtk_image_set_from_icon_name (GTK_IMAGE (self->icon), icons[state]);
   gtk_widget_set_visible (self->icon, icons[state] != NULL);
-  gtk_widget_set_tooltip_text (self->button, fb_client_get_status (client));
+  gtk_widget_set_tooltip_text (gtk_widget_get_parent (self->label), fb_client_get_status (client));
   if (!self->surveyed && !self->surveyor && (state == FB_CLIENT_READY || state == FB_CLIENT_FAILED))
     survey (self, client);
 }
