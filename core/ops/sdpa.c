@@ -74,32 +74,42 @@ whole (FbBuilder *b, gint64 value)
   return fb_whole (b, value == (gint32)value ? FB_I32 : FB_I64, value);
 }
 
+/* Each query's d, less @back. */
+static FbValue *
+diagonal (FbCall *call, FbBuilder *b, FbValue *const *lengths, const FbType *scores, gint64 back)
+{
+  FbValue *d = fb_index (b, scores, 2);
+  gint64 shift = -back;
+
+  if (fb_arg (call, "align")->whole == BOTTOM_RIGHT) {
+    d = lengths[1] ? fb_binary (b, FB_FN_ADD, d, lengths[1]) : d;
+    d = lengths[0] ? fb_binary (b, FB_FN_SUB, d, lengths[0]) : d;
+    shift += (lengths[1] ? 0 : scores->shape[3]) - (lengths[0] ? 0 : scores->shape[2]);
+  }
+  return shift ? fb_binary (b, FB_FN_ADD, d, whole (b, shift)) : d;
+}
+
+/* Each mask counts positions anew, since cuDNN ties an index to the scores that it masks. */
 static FbValue *
 mask (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue *scores)
 {
-  FbValue *query = fb_index (b, &scores->type, 2), *key = fb_index (b, &scores->type, 3);
-  FbValue *n_queries = fb_along (b, in[LEN_Q], 4, 0), *n_keys = fb_along (b, in[LEN_KV], 4, 0);
-  gint64 all_queries = scores->type.shape[2], all_keys = scores->type.shape[3];
+  FbValue *lengths[] = { fb_along (b, in[LEN_Q], 4, 0), fb_along (b, in[LEN_KV], 4, 0) };
   const FbArg *window = fb_arg (call, "window");
-  FbValue *diagonal = query;
+  const FbType *full = &scores->type;
 
-  if (n_queries)
-    scores = keep_where (b, scores, FB_FN_LT, query, n_queries);
-  if (n_keys)
-    scores = keep_where (b, scores, FB_FN_LT, key, n_keys);
+  for (int i = 0; i < 2; i++)
+    if (lengths[i])
+      scores = keep_where (b, scores, FB_FN_LT, fb_index (b, full, 2 + i), lengths[i]);
+  if (fb_arg (call, "causal")->whole) {
+    FbValue *last = diagonal (call, b, lengths, full, 0);
 
-  if (fb_arg (call, "align")->whole == BOTTOM_RIGHT && (n_queries || n_keys))
-    diagonal = fb_binary (b, FB_FN_SUB,
-                          fb_binary (b, FB_FN_ADD, query, n_keys ? n_keys : whole (b, all_keys)),
-                          n_queries ? n_queries : whole (b, all_queries));
-  else if (fb_arg (call, "align")->whole == BOTTOM_RIGHT && all_keys != all_queries)
-    diagonal = fb_binary (b, FB_FN_ADD, query, whole (b, all_keys - all_queries));
+    scores = keep_where (b, scores, FB_FN_GE, last, fb_index (b, full, 3));
+  }
+  if (window->written) {
+    FbValue *before = diagonal (call, b, lengths, full, window->whole);
 
-  if (fb_arg (call, "causal")->whole)
-    scores = keep_where (b, scores, FB_FN_GE, diagonal, key);
-  if (window->written)
-    scores = keep_where (b, scores, FB_FN_GT,
-                         fb_binary (b, FB_FN_ADD, key, whole (b, window->whole)), diagonal);
+    scores = keep_where (b, scores, FB_FN_LT, before, fb_index (b, full, 3));
+  }
   return scores;
 }
 

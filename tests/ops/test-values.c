@@ -2,6 +2,7 @@
 #include "agree.h"
 #include "cases.h"
 #include "cpu/cpu.h"
+#include "plan/plan.h"
 #include "tests.h"
 
 static FbTensor *
@@ -85,9 +86,28 @@ test_coverage (gconstpointer data)
   }
 }
 
+static void
+test_attention_is_one_group (gconstpointer data)
+{
+  FB_JSON_EACH_OBJECT (entry, (JsonArray *)data) {
+    if (!fb_case_has_op (entry, "sdpa"))
+      continue;
+
+    g_autoptr (FbProgram) program = fb_case_program (&(FbCase){ entry, FB_BF16, FB_CASE_ALIGNED });
+    g_autoptr (FbPlan) plan = fb_plan_new (program, NULL, NULL);
+    guint count = 0;
+    FB_EACH (FbGroup, group, plan->groups) {
+      g_assert_cmpstr (group->why, ==, NULL);
+      count += group->cudnn != NULL;
+    }
+    g_assert_cmpuint (count, ==, 1);
+  }
+}
+
 void
 add_value_tests (JsonArray *cases)
 {
+  g_test_add_data_func ("/ops/attention-is-one-group", cases, test_attention_is_one_group);
   g_test_add_data_func ("/ops/values/coverage", cases, test_coverage);
   FB_JSON_EACH_OBJECT (entry, cases) {
     g_autofree char *path =
