@@ -44,12 +44,13 @@ fb_diagnostic_free (FbDiagnostic *diagnostic)
 void
 fb_diagnostic_set_fix (FbDiagnostic *diagnostic, const char *format, ...)
 {
-  g_autofree char *old = diagnostic->fix;
+  char *old = diagnostic->fix;
   va_list args;
 
   va_start (args, format);
   diagnostic->fix = g_strdup_vprintf (format, args);
   va_end (args);
+  g_free (old);
 }
 
 void

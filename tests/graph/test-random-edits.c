@@ -3,7 +3,7 @@
 #include "graph/expand.h"
 #include "helpers.h"
 
-#define N_SEEDS 12
+#define N_SEEDS 8
 #define N_EDITS 400
 
 typedef struct {

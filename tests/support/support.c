@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include <glib/gstdio.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 G_GNUC_PRINTF (1, 0)
@@ -82,10 +83,33 @@ fb_test_graph_file (const char *name, const char *format, ...)
   return fb_test_write (name, whole, -1);
 }
 
+void __lsan_ignore_object (const void *object) __attribute__ ((weak));
+
+/* GLib never frees the names of a test's folders, and before 2.76 does not tell LeakSanitizer so.
+ * The line that it prints after each test is the only chance to do that. A suppression would need
+ * the slow unwinder, which makes tests take eight times as long. */
+static void
+print_and_excuse_folders (const char *text)
+{
+  fputs (text, stdout);
+  fflush (stdout);
+  if (!g_str_has_prefix (text, "ok ") && !g_str_has_prefix (text, "not ok "))
+    return;
+
+  const void *names[] = { g_get_home_dir (),           g_get_user_cache_dir (),
+                          g_get_user_config_dir (),    g_get_user_data_dir (),
+                          g_get_user_state_dir (),     g_get_user_runtime_dir (),
+                          g_get_system_config_dirs (), g_get_system_data_dirs () };
+  for (guint i = 0; i < G_N_ELEMENTS (names); i++)
+    __lsan_ignore_object (names[i]);
+}
+
 void
 fb_test_init (int *argc, char ***argv)
 {
   g_test_init (argc, argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+  if (__lsan_ignore_object && glib_minor_version < 76)
+    g_set_print_handler (print_and_excuse_folders);
 }
 
 const char *
