@@ -56,7 +56,7 @@ append_scalar (GString *out, JsonNode *node)
   case G_TYPE_DOUBLE:
     fb_format_double (buffer, json_node_get_double (node));
     if (isfinite (json_node_get_double (node)))
-      g_string_append (g_string_append (out, buffer), strpbrk (buffer, ".e") ? "" : ".0");
+      g_string_append_printf (out, "%s%s", buffer, strpbrk (buffer, ".e") ? "" : ".0");
     else
       fb_json_append_string (out, buffer);
     break;

@@ -13,8 +13,7 @@
   { "post_padding", FB_SETTING_INTS, "set_post_padding", "post_padding" }, \
   { "stride", FB_SETTING_INTS, "set_stride", "stride" }, \
   { "dilation", FB_SETTING_INTS, "set_dilation", "dilation" }, \
-  { "math_mode", FB_SETTING_WORD, "set_convolution_mode", "convolution_mode", \
-    "fe::ConvolutionMode_t", "cudnn.convolution_mode" }, \
+  { "math_mode", FB_SETTING_WORD, "set_convolution_mode", NULL, "fe::ConvolutionMode_t" }, \
   COMPUTE)
 #define NORM_SETTINGS SETTINGS ( \
   { "forward_phase", FB_SETTING_WORD, "set_forward_phase", "norm_forward_phase", \

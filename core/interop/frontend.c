@@ -190,7 +190,9 @@ add_prim (Builder *b, const FbPrim *prim)
 
   JsonObject *settings = json_object_new ();
   const FbFrontendKind *kind = fb_frontend_describe (prim, settings);
-  const char *step = prim->inserted ? "copy" : fb_prim_output (prim)->port ? NULL : fb_prim_name (prim);
+  const char *step = prim->inserted                ? "copy"
+                     : fb_prim_output (prim)->port ? NULL
+                                                   : fb_prim_name (prim);
   FbFrontendNode *node = add_node (b, kind, prim->node, step, settings);
 
   /* The frontend's select has its condition last. */
@@ -205,19 +207,6 @@ add_prim (Builder *b, const FbPrim *prim)
       node->outputs[slot] = add_value (b, prim->outputs[slot], &prim->outputs[slot]->type);
 }
 
-static FbType
-raise_rank (const FbType *type, int rank)
-{
-  FbType raised = unit_type (type->dtype, rank);
-  int lead = rank - type->rank;
-  for (int i = 0; i < rank; i++) {
-    raised.shape[i] = i < lead ? 1 : type->shape[i - lead];
-    raised.strides[i] =
-      i < lead ? fb_type_span (type) / fb_dtype_size (type->dtype) : type->strides[i - lead];
-  }
-  return raised;
-}
-
 static FbFrontendTensor *
 find_input (Builder *b, const FbValue *input, const FbType *type)
 {
@@ -229,41 +218,36 @@ find_input (Builder *b, const FbValue *input, const FbType *type)
   return tensor;
 }
 
-/* Shows the slice that @value is, if @seen, its type in the form, has only gained leading axes. */
-static FbFrontendTensor *
-show_slice (Builder *b, const FbValue *value, const FbValue *seen)
-{
-  const FbPrim *slice = value->prim;
-  int rank = seen->type.rank, lead = rank - value->type.rank;
-  if (slice->kind != FB_PRIM_VIEW || slice->params.view.kind != FB_VIEW_SLICE
-      || slice->operands[0]->prim->kind != FB_PRIM_INPUT || lead < 0)
-    return NULL;
-  FbType raised = raise_rank (&value->type, rank), whole = raise_rank (&value->base->type, rank);
-  if (!fb_type_equal (&raised, &seen->type))
-    return NULL;
-
-  FbPrim widened = *slice;
-  widened.outputs[0] = (FbValue *)seen;
-  for (int i = 0; i < rank; i++) {
-    widened.params.view.start[i] = i < lead ? 0 : slice->params.view.start[i - lead];
-    widened.params.view.step[i] = i < lead ? 1 : slice->params.view.step[i - lead];
-  }
-  JsonObject *settings = json_object_new ();
-  FbFrontendNode *node =
-    add_node (b, fb_frontend_describe (&widened, settings), slice->node, NULL, settings);
-  g_ptr_array_add (node->inputs, find_input (b, value->base, &whole));
-  g_autofree char *name = fb_exporter_value_name (b->exporter, value);
-  return node->outputs[0] = add_tensor (b, name, &seen->type);
-}
-
+/* A view of an input is a tensor of its own, at another address. The frontend's SLICE would say
+ * more, but its packages on PyPI refuse that before cuDNN 9.22. */
 static void
 add_input (Builder *b, const FbValue *value, const FbValue *seen)
 {
-  FbFrontendTensor *tensor = b->for_json ? show_slice (b, value, seen) : NULL;
-  if (!tensor)
-    tensor = find_input (b, value, &seen->type);
+  FbFrontendTensor *tensor = find_input (b, value, &seen->type);
   tensor->alignment = seen->prim->alignment;
   g_hash_table_insert (b->tensors, (gpointer)seen, tensor);
+}
+
+static FbFrontendTensor *
+add_copy (Builder *b, FbFrontendTensor *x, const char *origin, const char *name)
+{
+  const FbPrim copy = { .kind = FB_PRIM_POINTWISE,
+                        .compute = x->type.dtype == FB_F64 ? FB_F64 : FB_F32 };
+  JsonObject *settings = json_object_new ();
+  FbFrontendNode *node =
+    add_node (b, fb_frontend_describe (&copy, settings), origin, "out", settings);
+  g_ptr_array_add (node->inputs, x);
+  return node->outputs[0] = add_tensor (b, name, &x->type);
+}
+
+/* Read from JSON, an output that a node also reads counts as two tensors with one uid. */
+static gboolean
+needs_copy (const Builder *b, const FbFrontendTensor *tensor)
+{
+  FB_EACH (FbFrontendNode, node, b->graph->nodes)
+    if (b->for_json && g_ptr_array_find (node->inputs, tensor, NULL))
+      return TRUE;
+  return FALSE;
 }
 
 static void
@@ -271,14 +255,19 @@ add_group (Builder *b, const FbGroup *group)
 {
   const FbProgram *form = group->cudnn;
   FB_EACH (FbResult, result, form->results)
-    g_hash_table_insert (b->wishes, result->value, (char *)result->name);
+    if (!b->for_json || result->value->users->len == 0)
+      g_hash_table_insert (b->wishes, result->value, (char *)result->name);
   for (guint i = 0; i < group->inputs->len; i++)
     add_input (b, group->inputs->pdata[i], form->inputs->pdata[i]);
   FB_EACH (FbPrim, prim, form->prims)
     if (prim->kind != FB_PRIM_INPUT)
       add_prim (b, prim);
+
   for (guint i = 0; i < group->outputs->len; i++) {
-    FbFrontendTensor *tensor = g_hash_table_lookup (b->tensors, fb_program_result (form, i));
+    const FbResult *result = form->results->pdata[i];
+    FbFrontendTensor *tensor = g_hash_table_lookup (b->tensors, result->value);
+    if (needs_copy (b, tensor))
+      tensor = add_copy (b, tensor, result->value->prim->node, result->name);
     g_ptr_array_add (tensor->outputs, group->outputs->pdata[i]);
   }
 }
@@ -288,17 +277,19 @@ static void
 add_bare_result (Builder *b, const FbResult *result)
 {
   const FbValue *value = result->value;
-  gboolean is_view =
-    value->prim->kind == FB_PRIM_VIEW && value->prim->params.view.kind != FB_VIEW_RESHAPE;
-  const FbValue *x = is_view ? value->prim->operands[0] : value;
-  const FbPrim copy = { .kind = FB_PRIM_POINTWISE, .compute = FB_F32 };
+  const FbPrim *view = value->prim;
+  FbFrontendTensor *y;
 
-  JsonObject *settings = json_object_new ();
-  const FbFrontendKind *kind = fb_frontend_describe (is_view ? value->prim : &copy, settings);
-  FbFrontendNode *node = add_node (b, kind, value->prim->node, is_view ? NULL : "copy", settings);
-  g_ptr_array_add (node->inputs, find_input (b, x, &x->type));
-  node->outputs[0] = add_tensor (b, result->name, &value->type);
-  g_ptr_array_add (node->outputs[0]->outputs, (gpointer)value);
+  if (view->kind == FB_PRIM_VIEW && view->params.view.kind != FB_VIEW_RESHAPE) {
+    JsonObject *settings = json_object_new ();
+    FbFrontendNode *node =
+      add_node (b, fb_frontend_describe (view, settings), view->node, NULL, settings);
+    g_ptr_array_add (node->inputs, find_input (b, view->operands[0], &view->operands[0]->type));
+    y = node->outputs[0] = add_tensor (b, result->name, &value->type);
+  } else {
+    y = add_copy (b, find_input (b, value, &value->type), view->node, result->name);
+  }
+  g_ptr_array_add (y->outputs, (gpointer)value);
 }
 
 FbFrontendGraph *

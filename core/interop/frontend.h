@@ -72,9 +72,9 @@ typedef struct {
   FbNames *tensor_names, *node_names;
 } FbFrontendGraph;
 
-/* For a group that has its cuDNN form. With @for_json, norms are spelt out, and a slice of an input
- * is a node where it can be. A whole graph gets also the results that are views of its inputs, and
- * needs no form if those are all that it has. */
+/* For a group that has its cuDNN form. With @for_json it keeps to what the frontend can read back.
+ * A whole graph gets also the results that are views of its inputs, and needs no form if those are
+ * all that it has. */
 FbFrontendGraph *fb_frontend_graph_new (const FbExporter *exporter, const FbGroup *group,
                                         gboolean for_json, gboolean is_whole);
 void fb_frontend_graph_free (FbFrontendGraph *self);

@@ -10,9 +10,9 @@ find_gap (const FbFrontendNode *node)
   gboolean is_pointwise = g_str_equal (node->kind->tag, "POINTWISE");
   if (!node->python_method)
     return is_pointwise ? "such function" : "resample";
-  for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++)
-    if (!setting->keyword && fb_json_get (node->settings, setting->key)
-        && !g_str_equal (setting->key, "mode"))
+  /* A word without a keyword is said by the method, or is its default. */
+  for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++) if (!setting->keyword && fb_json_get (node->settings, setting->key)
+        && setting->kind != FB_SETTING_WORD)
       return setting->key;
   for (guint slot = 0; !is_pointwise && node->kind->inputs && slot < node->inputs->len; slot++)
     if (node->inputs->pdata[slot] && !node->kind->inputs[slot].keyword)

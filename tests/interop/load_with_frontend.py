@@ -9,16 +9,17 @@ heuristics for the device in PROFILE, and so must each group_N function of a Pyt
 import ast
 import functools
 import json
+import re
 import sys
-import types
 from pathlib import Path
 
 import cudnn
 
 folder, profile = map(Path, sys.argv[1:])
-new_graph = functools.partial(
-    cudnn.pygraph, device_property=cudnn.create_device_properties(profile.read_text())
-)
+device = cudnn.create_device_properties(profile.read_text())
+# From 1.27 on pygraph wraps this class, and forgets the device when it deserializes.
+Graph = getattr(cudnn._compiled_module, "backend_graph", cudnn.pygraph)
+cudnn.pygraph = functools.partial(cudnn.pygraph, device_property=device)
 HEURISTICS = [cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK]
 
 
@@ -30,16 +31,14 @@ def outline(written):
 
 def check_json(path):
     written = json.loads(path.read_text())
-    graph = new_graph()
+    graph = Graph(device_property=device)
     graph.deserialize(path.read_text())
     assert outline(json.loads(repr(graph))) == outline(written), "nodes are lost or rewired"
-    # The newer package wraps the graph, and cannot validate one that it did not build itself.
-    graph = getattr(graph, "_lowered_graph", graph)
     graph.validate()
 
     # The export warns of these two: a resample cannot be built, and a norm is spelt out.
     is_warned = any(n["tag"] == "RESAMPLE" or "::rsqrt" in n["name"] for n in written["nodes"])
-    if "-group" in path.stem and not is_warned:
+    if re.search(r"-group\d+$", path.stem) and not is_warned:
         graph.build_operation_graph()
         graph.create_execution_plans(HEURISTICS)
         assert graph.get_execution_plan_count() > 0, "no engine"
@@ -50,8 +49,7 @@ def check_script(path):
     for function in ast.parse(path.read_text()).body:
         if isinstance(function, ast.FunctionDef) and function.name.startswith("group_"):
             del function.body[-3:-1]
-            frontend = types.SimpleNamespace(**{**vars(cudnn), "pygraph": new_graph})
-            names = {"cudnn": frontend, "DataType": cudnn.data_type}
+            names = {"cudnn": cudnn, "DataType": cudnn.data_type}
             exec(compile(ast.Module([function], []), path.name, "exec"), names)
             assert names[function.name](None).get_execution_plan_count() > 0, "no engine"
 

@@ -38,7 +38,8 @@ go_and_return (const FbSample *sample, FbExportFormat format)
   if (!export) {
     g_autofree char *id = g_strndup (error->message, strcspn (error->message, ":"));
     g_assert_error (error, FB_ERROR, FB_ERROR_REFUSED);
-    g_assert_nonnull (fb_graph_find (sample->graph, id));
+    if (!fb_graph_find (sample->graph, id))
+ g_test_fail_printf ("%s: no node is named in: %s", sample->name, error->message);
     return FALSE;
   }
 

@@ -51,7 +51,7 @@ fb_tools_frontend (const FbTools *tools, const char *python, const char *release
   return ask_script (tools, "scripts/cudnn-frontend", (const char *[]){ python, release, NULL });
 }
 
-/* Where cuDNN and NVRTC are, and without a driver the toolkit's stub, which is enough to plan. */
+/* Where cuDNN and NVRTC are, and without a driver our stand-in for it, which is enough to plan. */
 static char *
 library_path (void)
 {
@@ -59,6 +59,7 @@ library_path (void)
   JsonObject *libraries = fb_json_get_object (doctor->report, "libraries");
   gboolean has_driver = fb_json_get_bool (fb_json_get_object (libraries, "driver"), "found", FALSE);
   g_autofree char *link = fb_test_path ("libcuda.so.1");
+  g_autofree char *stand_in = fb_test_built ("core/worker/libfuseboard-no-driver.so");
   GString *path = g_string_new ("LD_LIBRARY_PATH=");
 
   g_string_append (path, fb_test_folder ());
@@ -67,12 +68,10 @@ library_path (void)
     if (!file)
       continue;
     g_autofree char *folder = g_path_get_dirname (file);
-    g_autofree char *stub = g_build_filename (folder, "stubs", "libcuda.so", NULL);
     g_string_append_printf (path, ":%s", folder);
-    if (!has_driver && g_file_test (stub, G_FILE_TEST_EXISTS)
-        && !g_file_test (link, G_FILE_TEST_EXISTS))
-      g_assert_no_errno (symlink (stub, link));
   }
+  if (!has_driver && !g_file_test (link, G_FILE_TEST_EXISTS))
+    g_assert_no_errno (symlink (stand_in, link));
   if (g_getenv ("LD_LIBRARY_PATH"))
     g_string_append_printf (path, ":%s", g_getenv ("LD_LIBRARY_PATH"));
   return g_string_free (path, FALSE);

@@ -109,7 +109,8 @@ def layer_norm(g):
 
 
 def concatenation(g):
-    return g.concatenate(inputs=[dense(g, f"x{i}", [2, i + 1, 4, 4]) for i in range(11)], axis=1)
+    y = g.concatenate(inputs=[dense(g, f"x{i}", [2, i + 1, 4, 4]) for i in range(11)], axis=1)
+    return y.set_dim([2, 66, 4, 4]).set_stride([1056, 16, 4, 1])
 
 
 BUILDERS = [
