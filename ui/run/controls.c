@@ -86,6 +86,8 @@ name_device (FbRunner *runner, FbClient *client)
 
   if (g_str_equal (fb_json_get_string (device, "kind", ""), "cpu"))
     name = "CPU";
+  if (name && g_str_has_prefix (name, "NVIDIA "))
+    name += strlen ("NVIDIA ");
   if (!name && !host)
     return g_strdup (fb_client_get_state (client) == FB_CLIENT_FAILED ? "No Device" : "Starting…");
   if (host)
@@ -107,7 +109,7 @@ update (FbRunControls *self)
   g_autofree char *name = name_device (self->runner, client);
 
   gtk_label_set_text (GTK_LABEL (self->label), name);
-  gtk_label_set_width_chars (GTK_LABEL (self->label), (int)MIN (g_utf8_strlen (name, -1) + 1, 12));
+  gtk_label_set_width_chars (GTK_LABEL (self->label), (int)MIN (g_utf8_strlen (name, -1) + 1, 16));
   gtk_image_set_from_icon_name (GTK_IMAGE (self->icon), icons[state]);
   gtk_widget_set_visible (self->icon, icons[state] != NULL);
   gtk_widget_set_tooltip_text (gtk_widget_get_parent (self->label), fb_client_get_status (client));

@@ -154,9 +154,10 @@ row_new (List *list, JsonObject *candidate)
                   "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
   fb_box_add (top, outcome_label_new (candidate));
   if (pinned || has_state (candidate, "ok") || has_state (candidate, "untried")) {
+    g_autofree char *name = g_strconcat (pinned ? "Unpin " : "Pin ", id, NULL);
     GtkWidget *pin = fb_icon_button_new ("view-pin-symbolic", pinned ? "Unpin" : "Pin This Engine");
 
-    gtk_widget_set_name (pin, chosen ? "pin-chosen" : "pin");
+    fb_widget_set_label (pin, name);
     gtk_widget_add_css_class (pin, "small");
     fb_widget_set_class (pin, "flat", !pinned);
     add_button (top, pin, G_CALLBACK (on_pin), list, candidate);

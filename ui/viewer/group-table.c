@@ -274,7 +274,7 @@ fb_group_table_init (FbGroupTable *self)
     gtk_column_view_append_column (view, column);
     self->columns[i] = column;
   }
-  g_object_set (view, "model", selection, "reorderable", FALSE, "name", "groups", NULL);
+  g_object_set (view, "model", selection, "reorderable", FALSE, NULL);
   align_titles (GTK_WIDGET (view));
   gtk_widget_add_css_class (GTK_WIDGET (view), "data-table");
   fb_widget_set_label (GTK_WIDGET (view), "Groups");
