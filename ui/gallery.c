@@ -93,9 +93,11 @@ card_new (const char *name)
   JsonObject *header = fb_graph_get_header (graph);
   const char *title = fb_json_get_string (header, "title", name);
   const char *note = fb_json_get_string (header, "note", "");
+  const char *stop = strstr (note, ". ");
+  g_autofree char *sentence = g_strndup (note, stop ? (gsize)(stop - note + 1) : strlen (note));
   GtkWidget *preview = g_object_new (GTK_TYPE_DRAWING_AREA, "content-height", PREVIEW_HEIGHT,
                                      "content-width", 270, NULL);
-  GtkWidget *heading = fb_label_new (title, "heading"), *text = fb_paragraph_new (note, "hint");
+  GtkWidget *heading = fb_label_new (title, "heading"), *text = fb_paragraph_new (sentence, "hint");
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
   GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "child", box, "overflow", GTK_OVERFLOW_HIDDEN,
                                     "tooltip-text", note, NULL);

@@ -91,6 +91,8 @@ draw_label (const FbFigure *figure, FbPen *pen, int slot)
   g_autofree char *text = stacked ? fb_type_format_shape (type) : fb_type_format (type);
   FbColor color = fb_theme_type_color (pen->theme, type);
 
+  if (stacked && figure->label_below)
+    at.y += 31;
   if (stacked)
     draw_label_line (figure, pen, fb_dtype_name (type->dtype), (FbPoint){ at.x + 9, at.y - 21 },
                      color);

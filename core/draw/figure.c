@@ -109,6 +109,7 @@ fb_figure_ink (const FbFigure *figure)
   FbRect ink = fb_rect_grow (figure->rect, 7);
 
   ink.width += figure->label_width + 8;
+  ink.height = MAX (ink.height, FB_FIGURE_HEADER + 50);
   return ink;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
   double lines_y;          /* where the attributes start, from the top */
   double label_width;      /* of the types written beside its outputs */
   gboolean has_thumbnail;
+  gboolean label_below; /* because its wires rise */
 
   /* What the canvas adds. */
   gboolean selected, stale;

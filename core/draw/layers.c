@@ -215,7 +215,7 @@ align_column (GPtrArray *column, int side)
   runs[n_runs].first = column->len;
   for (guint i = 0; i < n_runs; i++)
     for (guint row = runs[i].first; row < runs[i + 1].first; row++)
-      cells[row]->y = runs[i].y + cells[row]->key;
+      cells[row]->y = round (runs[i].y) + cells[row]->key;
 }
 
 void

@@ -7,7 +7,7 @@
 /* A longer wire gets no lane, which bounds the work by the number of wires. */
 #define MAX_LANE 24
 /* More columns than this are wrapped into bands, like lines of text. */
-#define WRAP_FROM 60
+#define WRAP_FROM 160
 #define ASPECT 1.7
 #define PART_GAP 70.0
 
@@ -203,7 +203,7 @@ place_part (GPtrArray *columns)
     return bounds;
   sample = place_band (columns, 0, WRAP_FROM, 0);
   per_band = sqrt (ASPECT * columns->len * (sample.height + PART_GAP) * WRAP_FROM / sample.width);
-  per_band = MAX (per_band, WRAP_FROM / 2);
+  per_band = MAX (per_band, WRAP_FROM / 4);
   bounds = (FbRect){ 0, 0, 0, -2 * PART_GAP };
   for (guint first = 0; first < columns->len; first += per_band)
     bounds =

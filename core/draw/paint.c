@@ -231,6 +231,8 @@ paint_figures (FbPainter *painter, const FbView *view)
                    image);
     return TRUE;
   }
+  FB_EACH (FbFigure, figure, painter->visible)
+    fb_scene_turn_label (painter->scene, figure);
   complete = refresh_sprites (painter, view);
   for (int selected = 0; selected <= 1; selected++)
     FB_EACH (FbFigure, figure, painter->visible) {

@@ -23,6 +23,8 @@ fb_picture_new (FbGraph *graph)
   picture->scene = fb_scene_new (graph, 0);
   picture->pen = fb_pen_new (fb_theme_get (FALSE), "Cantarell, Sans");
   fb_layout_unplaced (picture->scene);
+  FB_EACH (FbFigure, figure, picture->scene->figures)
+    fb_scene_turn_label (picture->scene, figure);
   picture->bounds = fb_scene_bounds (picture->scene);
   FB_EACH (FbFigure, figure, picture->scene->figures)
     if (fb_callout_measure (&callout, figure, picture->pen))

@@ -106,6 +106,21 @@ fb_scene_set_unfolded (FbScene *scene, FbFigure *figure, gboolean unfolded)
   scene->links_outdated = TRUE;
 }
 
+void
+fb_scene_turn_label (FbScene *scene, FbFigure *figure)
+{
+  double y = fb_figure_output_point (figure, 0).y, lean = 0;
+
+  for (int i = 0; i < MIN (figure->node->n_uses, 8); i++) {
+    const FbWire *wire = figure->node->uses[i];
+    double rise = y - fb_figure_input_point (fb_scene_lookup (scene, wire->to), wire->slot).y;
+
+    lean += (rise > 8) - (rise < -8);
+  }
+  figure->sprite_outdated |= figure->label_below != (lean > 0);
+  figure->label_below = lean > 0;
+}
+
 GArray *
 fb_scene_get_links (FbScene *scene)
 {

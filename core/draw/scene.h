@@ -29,6 +29,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbScene, fb_scene_free)
 void fb_scene_update (FbScene *scene, const FbChange *change);
 void fb_scene_set_unfolded (FbScene *scene, FbFigure *figure, gboolean unfolded);
 
+/* Puts the label of its output on the side that its wires do not take. */
+void fb_scene_turn_label (FbScene *scene, FbFigure *figure);
+
 /* NULL for NULL, or for a node that is gone. */
 FbFigure *fb_scene_lookup (FbScene *scene, const FbNode *node);
 /* Of FbLink; good until the next edit. */

@@ -87,6 +87,8 @@ void fb_canvas_pan (FbCanvas *self, double dx_pixels, double dy_pixels);
 void fb_canvas_zoom (FbCanvas *self, double zoom, FbPoint about_pixel);
 void fb_canvas_fit (FbCanvas *self, FbRect rect);
 void fb_canvas_fit_all (FbCanvas *self);
+/* The first view: all of the graph, or the start of one that is too long to read as a whole. */
+void fb_canvas_show_start (FbCanvas *self);
 /* Pans no further than it takes to show @node, and zooms in if it could not be read. */
 void fb_canvas_show_node (FbCanvas *self, FbNode *node);
 /* The pointer if it is over the canvas, and else the middle of the view. */

@@ -201,7 +201,7 @@ fb_canvas_size_allocate (GtkWidget *widget, int width, int height, int baseline)
   self->view.width = width;
   self->view.height = height;
   if (self->keep_fitted)
-    fb_canvas_fit_all (self);
+    fb_canvas_show_start (self);
   if (self->menu)
     gtk_popover_present (GTK_POPOVER (self->menu));
 }

@@ -56,6 +56,18 @@ fb_canvas_fit_all (FbCanvas *self)
 
   if (bounds.width > 0)
     fb_canvas_fit (self, bounds);
+}
+
+void
+fb_canvas_show_start (FbCanvas *self)
+{
+  FbRect bounds = fb_scene_bounds (self->painter.scene);
+
+  fb_canvas_fit_all (self);
+  if (fb_detail_for_zoom (self->view.zoom) != FB_DETAIL_FULL && bounds.width > 5 * bounds.height) {
+    bounds.width = self->view.width / READABLE_ZOOM * 0.9;
+    fb_canvas_fit (self, bounds);
+  }
   self->keep_fitted = TRUE;
 }
 

@@ -8,7 +8,8 @@ typedef struct {
   const FbAccess *access;
   void (*show) (GtkWidget *control, const char *text);
   char *name;
-  char *known; /* the value when the control last agreed with it */
+  char *known;  /* the value when the control last agreed with it */
+  char *before; /* the value when this typing began, or NULL */
   gboolean busy;
 } Field;
 
@@ -56,6 +57,7 @@ refresh (GtkWidget *control)
   field->show (control, value);
   field->busy = FALSE;
   show_refusal (field, NULL);
+  g_clear_pointer (&field->before, g_free);
   g_free (field->known);
   field->known = g_steal_pointer (&value);
 }
@@ -71,6 +73,8 @@ apply (GtkWidget *control, const char *text, gboolean typed)
 
   if (field->busy || is_gone (&field->subject))
     return;
+  if (!field->before)
+    field->before = g_strdup (field->known);
   field->busy = TRUE;
   fb_graph_begin (graph, label, typed ? label : NULL);
   field->access->set (&field->subject, text, &error);
@@ -88,11 +92,12 @@ free_field (gpointer data)
 
   g_object_unref (field->subject.document);
   g_free (field->name);
+  g_free (field->before);
   g_free (field->known);
   g_free (field);
 }
 
-/* Text that was refused gives way to the value, and a notice says why. */
+/* Text that was refused gives way to the value from before the typing, and a notice says why. */
 static void
 finish_typing (GtkWidget *control)
 {
@@ -102,12 +107,14 @@ finish_typing (GtkWidget *control)
       ? gtk_entry_get_icon_tooltip_text (GTK_ENTRY (control), GTK_ENTRY_ICON_SECONDARY)
       : NULL;
 
+  if (refusal) {
+    g_autofree char *before = g_strdup (field->before);
+
+    fb_document_notice (field->subject.document, "%s", refusal);
+    gtk_editable_set_text (GTK_EDITABLE (control), before);
+  }
+  g_clear_pointer (&field->before, g_free);
   fb_graph_seal (fb_subject_graph (&field->subject));
-  if (!refusal)
-    return;
-  fb_document_notice (field->subject.document, "%s", refusal);
-  g_clear_pointer (&field->known, g_free);
-  refresh (control);
 }
 
 static GtkWidget *
@@ -173,9 +180,10 @@ on_text_changed (GtkWidget *control, GtkTextBuffer *buffer)
 GtkWidget *
 fb_text_field_new (const char *name, FbSubject subject, const FbAccess *access)
 {
-  GtkWidget *view = g_object_new (GTK_TYPE_TEXT_VIEW, "wrap-mode", GTK_WRAP_WORD_CHAR,
-                                  "accepts-tab", FALSE, "hexpand", TRUE, "top-margin", 6,
-                                  "bottom-margin", 6, "left-margin", 8, "right-margin", 8, NULL);
+  GtkWidget *view =
+    g_object_new (GTK_TYPE_TEXT_VIEW, "wrap-mode", GTK_WRAP_WORD_CHAR, "accepts-tab", FALSE,
+                  "hexpand", TRUE, "vexpand", TRUE, "top-margin", 6, "bottom-margin", 6,
+                  "left-margin", 8, "right-margin", 8, NULL);
   GtkTextBuffer *buffer = gtk_text_view_get_buffer (GTK_TEXT_VIEW (view));
 
   gtk_text_buffer_set_enable_undo (buffer, FALSE);

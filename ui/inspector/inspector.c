@@ -80,7 +80,14 @@ focus_control (GtkViewport *viewport, int index)
 void
 fb_inspector_focus (FbInspector *self, gboolean past_name)
 {
-  focus_control (self->sheet, past_name && fb_document_get_active (self->document));
+  const FbNode *node = past_name ? fb_document_get_active (self->document) : NULL;
+  int index = 0;
+
+  /* Up to a fill, each attribute has one control, and they follow the id. */
+  for (int i = 0; node && node->op && !index && node->op->attrs[i].name; i++)
+    if (node->op->attrs[i].shown)
+      index = i + 1;
+  focus_control (self->sheet, index ? index : node != NULL);
 }
 
 void

@@ -1,0 +1,62 @@
+#include "editor-tests.h"
+
+#include "tensor/file.h"
+
+void
+assert_wires (FbWindow *window, const char *expected)
+{
+  g_autoptr (FbGraph) graph = fb_ui_save (window);
+  g_autoptr (GString) wires = g_string_new (NULL);
+
+  FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
+    for (int i = 0; i < node->n_wires; i++)
+      g_string_append_printf (wires, "%s%s>%s.%s", wires->len ? " " : "", node->wires[i].source,
+                              node->id, node->wires[i].port);
+  g_assert_cmpstr (wires->str, ==, expected);
+}
+
+void
+assert_saved (FbWindow *window, const char *id, const char *key, const char *expected)
+{
+  g_autoptr (FbGraph) graph = fb_ui_save (window);
+  const FbNode *node = id ? fb_graph_find (graph, id) : NULL;
+  JsonNode *value = fb_json_get (node ? node->record
+                                 : id ? NULL
+                                      : fb_graph_get_header (graph),
+                                 key);
+  g_autofree char *text = value ? fb_json_format (value, FB_JSON_LINE) : g_strdup ("");
+
+  g_assert_cmpstr (g_strdelimit (text, "\"", '\''), ==, expected);
+}
+
+void
+assert_selection (FbWindow *window, const char *expected)
+{
+  g_auto (GStrv) ids = fb_document_dup_selection (fb_window_get_document (window));
+  g_autofree char *text = g_strjoinv (" ", ids);
+
+  g_assert_cmpstr (text, ==, expected);
+}
+
+char *
+write_tensor (const char *name, const char *const *keys)
+{
+  FbType type = FB_TYPE (FB_F32, 3, 5);
+  g_autoptr (FbTensor) tensor = fb_fill_make (&(FbFill){ FB_FILL_NORMAL }, &type, NULL);
+  const FbTensor *tensors[] = { tensor, tensor };
+  char *path = fb_ui_path (name);
+
+  g_assert_true (fb_tensor_file_save (path, keys, tensors, keys ? 2 : 1, NULL));
+  return path;
+}
+
+int
+main (int argc, char **argv)
+{
+  fb_ui_init (&argc, &argv);
+  add_pointer_tests ();
+  add_keyboard_tests ();
+  add_inspector_tests ();
+  add_document_tests ();
+  return fb_ui_run ();
+}
