@@ -278,8 +278,8 @@ write_heading (GString *out, const FbExporter *self)
     out,
     "// Builds and runs cuDNN operation graphs through cudnn-frontend. Written by "
     "Fuseboard " FB_VERSION ".\n//\n"
-    "//   g++ -std=c++17 -I $FRONTEND/include -I $CUDA_HOME/include THIS.cpp -o graph \\\n"
-    "//       -L $CUDA_HOME/lib64 -lcudnn -lcudart -lnvrtc -lcuda\n"
+    "//   export CPATH=$FRONTEND/include:$CUDA_HOME/include LIBRARY_PATH=$CUDA_HOME/lib64\n"
+    "//   g++ -std=c++17 THIS.cpp -o graph -lcudnn -lcudart -lnvrtc -lcuda\n"
     "//   ./graph [--inputs FOLDER] [--save FOLDER]\n//\n"
     "// It runs on made-up inputs, or on those that `fuseboard export --save-inputs` wrote.\n");
   fb_code_comment (out, "// ", "%s", provenance);

@@ -29,6 +29,18 @@ find_in_run (const char *name, gpointer data)
   return NULL;
 }
 
+static gboolean
+names_a_node (const char *message, FbGraph *graph)
+{
+  FB_EACH (FbNode, node, fb_graph_get_nodes (graph)) {
+    g_autofree char *before = g_strconcat (node->id, ": ", NULL);
+    g_autofree char *after = g_strconcat ("(in ", node->id, ")", NULL);
+    if (g_str_has_prefix (message, before) || g_str_has_suffix (message, after))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 /* FALSE if the dialect cannot hold it, for which the error must name one of its nodes. */
 static gboolean
 go_and_return (const FbSample *sample, FbExportFormat format)
@@ -36,10 +48,9 @@ go_and_return (const FbSample *sample, FbExportFormat format)
   g_autoptr (GError) error = NULL;
   g_autoptr (FbExport) export = fb_export_new (&(FbExportRequest){ format, sample->graph }, &error);
   if (!export) {
-    g_autofree char *id = g_strndup (error->message, strcspn (error->message, ":"));
     g_assert_error (error, FB_ERROR, FB_ERROR_REFUSED);
-    if (!fb_graph_find (sample->graph, id))
- g_test_fail_printf ("%s: no node is named in: %s", sample->name, error->message);
+    if (!names_a_node (error->message, sample->graph))
+      g_test_fail_printf ("%s: no node is named in: %s", sample->name, error->message);
     return FALSE;
   }
 
