@@ -27,6 +27,7 @@ print_help (void)
 {
   printf ("Fuseboard draws cuDNN graphs and runs them on the GPU.\n\n");
   printf ("  fuseboard %-14s Open the editor\n", "[GRAPH]");
+ printf ("  fuseboard %-14s Open it on an example, such as first-graph\n", "--example NAME");
   for (guint i = 0; i < G_N_ELEMENTS (commands); i++)
     {
       g_autofree char *form = g_strjoin (" ", commands[i]->name, commands[i]->operand, NULL);
@@ -73,8 +74,8 @@ start_editor (char **arguments, GError **error)
   g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
   g_auto (GStrv) argv = NULL;
 
-  for (char **at = arguments; *at; at++)
-    if (**at == '-' || !(strpbrk (*at, "./") || g_file_test (*at, G_FILE_TEST_EXISTS)))
+  for (char **at = arguments; *at && !g_str_has_prefix (*at, "--example"); at++)
+ if (**at == '-' || !(strpbrk (*at, "./") || g_file_test (*at, G_FILE_TEST_EXISTS)))
       return refuse_command (find_command (*at) ? NULL : *at, error);
   if (!(self = g_file_read_link ("/proc/self/exe", error)))
     return FALSE;

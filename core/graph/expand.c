@@ -64,7 +64,8 @@ expand_node (FbGraph *graph, FbNode *node, FbBuilder *b, Expansion *nodes, GErro
 static FbProgram *
 expand (FbGraph *graph, GArray *targets, GError **error)
 {
-  g_autofree Expansion *nodes = g_new0 (Expansion, graph->nodes->len + 1);
+  g_autoptr (GArray) storage = g_array_new (FALSE, TRUE, sizeof (Expansion));
+  Expansion *nodes = (Expansion *)g_array_set_size (storage, graph->nodes->len)->data;
   g_autoptr (FbBuilder) b = fb_builder_new ();
 
   mark_needed (graph, targets, nodes);

@@ -18,7 +18,7 @@ fb_graph_finalize (GObject *object)
   g_ptr_array_unref (graph->order);
   g_hash_table_unref (graph->by_id);
   g_ptr_array_unref (graph->uses);
-  g_string_chunk_free (graph->signatures);
+  g_hash_table_unref (graph->signatures);
   g_ptr_array_unref (graph->old_wires);
   g_ptr_array_unref (graph->steps);
   g_clear_pointer (&graph->open, fb_step_free);
@@ -46,7 +46,8 @@ fb_graph_init (FbGraph *graph)
   graph->order = g_ptr_array_new ();
   graph->by_id = g_hash_table_new (g_str_hash, g_str_equal);
   graph->uses = g_ptr_array_new ();
-  graph->signatures = g_string_chunk_new (4096);
+  graph->signatures =
+    g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_node_unref);
   graph->old_wires = g_ptr_array_new_with_free_func (g_free);
   graph->steps = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_step_free);
   graph->noted = g_ptr_array_new ();

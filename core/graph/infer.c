@@ -18,12 +18,17 @@ typedef struct {
 void
 fb_graph_attrs_changed (FbGraph *graph, Node *node)
 {
+  static const char no_attrs[] = "";
   g_autoptr (GString) text = g_string_new (NULL);
   JsonNode *attrs = fb_json_get (node->base.record, "attrs");
+  gpointer key = attrs ? NULL : (gpointer)no_attrs, first = attrs;
 
-  node->signature = !attrs || fb_json_append_within (text, attrs, LONGEST_SIGNATURE)
-                      ? g_string_chunk_insert_const (graph->signatures, text->str)
-                      : NULL;
+  if (attrs && fb_json_append_within (text, attrs, LONGEST_SIGNATURE)
+      && !g_hash_table_lookup_extended (graph->signatures, text->str, &key, &first))
+    g_hash_table_insert (graph->signatures, key = g_strdup (text->str),
+                         first = json_node_copy (attrs));
+  node->signature = key;
+  node->shared_attrs = fb_json_as_object (first);
   node->needs_types = graph->needs_inference = TRUE;
 }
 
@@ -84,7 +89,7 @@ fb_graph_describe (FbGraph *graph, const FbNode *node, GArray *inputs)
   return (FbOpNode){
     .op = node->op,
     .id = node->id,
-    .attrs = node->attrs,
+    .attrs = NODE (node)->shared_attrs,
     .dims = graph->dims,
     .seed = graph->seed,
     .directory = graph->folder,

@@ -27,6 +27,7 @@ typedef struct {
   gboolean is_malformed; /* it has an error whatever its inputs are */
   /* Its attributes as text, the same pointer for the same text. NULL if they are long. */
   const char *signature;
+  JsonObject *shared_attrs; /* equal to its own, and likelier to be in the processor's cache */
   FbOperand *outputs;
   int n_outputs;
 
@@ -64,8 +65,8 @@ struct _FbGraph {
   GHashTable *by_id; /* the first node with each id */
   GPtrArray *uses;   /* every node's, one after another */
   gboolean needs_linking, needs_inference;
-  GStringChunk *signatures;
-  GPtrArray *old_wires; /* still pointed to by @uses */
+  GHashTable *signatures; /* to the JsonNode of the first attributes that had each */
+  GPtrArray *old_wires;   /* still pointed to by @uses */
 
   GPtrArray *steps;
   guint n_done;

@@ -15,7 +15,7 @@
 #define N_CHECKS 7
 
 /* One residual network of @n_nodes, so that its first node's shape reaches nearly all the others.
- */
+ * Its layers are alike, as a model's are. */
 static char *
 make_graph (int n_nodes)
 {
@@ -40,6 +40,20 @@ make_graph (int n_nodes)
     g_string_append_printf (out, "{'id': 'out%d', 'op': 'output', 'inputs': {'x': 'y%d'}}%s\n", i,
                             n_layers, i < 4 ? "," : "]}");
   return g_strdelimit (g_string_free (out, FALSE), "'", '"');
+}
+
+/* The worst case for inference: a chain of slices in which no two nodes have the same operand. */
+static char *
+make_unlike_graph (int n_nodes)
+{
+  GString *out = g_string_new ("{'fuseboard': 1, 'dims': {'M': 512}, 'nodes': [\n"
+                               "{'id': 'y0', 'op': 'input', 'attrs': {'shape': ['M', 100000]}}");
+
+  for (int i = 1; i < n_nodes; i++)
+    g_string_append_printf (out, ",\n{'id': 'y%d', 'inputs': {'x': 'y%d'}, %s}", i, i - 1,
+                            i % 2 ? "'op': 'slice', 'attrs': {'slices': [null, [1, null]]}"
+                                  : "'op': 'gelu'");
+  return g_strdelimit (g_string_free (g_string_append (out, "]}"), FALSE), "'", '"');
 }
 
 static int
@@ -109,37 +123,37 @@ move_node (FbGraph *graph, int round)
 }
 
 static void
+time_edit (FbGraph *graph, void (*edit) (FbGraph *graph, int round), const char *name)
+{
+  double times[N_EDITS], middle;
+
+  for (int round = 0; round < N_EDITS; round++) {
+    double start = cpu_ms ();
+
+    edit (graph, round);
+    times[round] = cpu_ms () - start;
+  }
+  g_assert_false (fb_graph_has_errors (graph));
+  middle = median (times, N_EDITS);
+  printf ("| %s | %.2f | %.2f |\n", name, middle, times[N_EDITS - 1]);
+}
+
+static void
 time_edits (void)
 {
-  static const struct {
-    const char *name;
-    void (*edit) (FbGraph *graph, int round);
-  } edits[] = {
-    { "change a dimension that nearly every shape has", set_dim },
-    { "undo or redo that", undo_or_redo },
-    { "cut or mend the first wire", cut_or_mend },
-    { "set an attribute", set_attr },
-    { "insert a node in a wire", insert_node },
-    { "move a node", move_node },
-  };
-  g_autofree char *text = make_graph (N_EDITED_NODES);
+  g_autofree char *text = make_graph (N_EDITED_NODES), *other = make_unlike_graph (N_EDITED_NODES);
   g_autoptr (FbGraph) graph = fb_graph_parse (text, -1, NULL, NULL);
+  g_autoptr (FbGraph) unlike = fb_graph_parse (other, -1, NULL, NULL);
 
   printf ("| edit at %u nodes | median ms | slowest ms |\n|---|---|---|\n",
           fb_graph_get_nodes (graph)->len);
-  for (guint e = 0; e < G_N_ELEMENTS (edits); e++) {
-    double times[N_EDITS], middle;
-
-    for (int round = 0; round < N_EDITS; round++) {
-      double start = cpu_ms ();
-
-      edits[e].edit (graph, round);
-      times[round] = cpu_ms () - start;
-    }
-    g_assert_false (fb_graph_has_errors (graph));
-    middle = median (times, N_EDITS);
-    printf ("| %s | %.2f | %.2f |\n", edits[e].name, middle, times[N_EDITS - 1]);
-  }
+  time_edit (graph, set_dim, "change a dimension that nearly every shape has");
+  time_edit (graph, undo_or_redo, "undo or redo that");
+  time_edit (unlike, set_dim, "change such a dimension where no two nodes are alike");
+  time_edit (graph, cut_or_mend, "cut or mend the first wire");
+  time_edit (graph, set_attr, "set an attribute");
+  time_edit (graph, insert_node, "insert a node in a wire");
+  time_edit (graph, move_node, "move a node");
 }
 
 static struct rusage
