@@ -3,7 +3,7 @@
 FB_INLINE FB_REAL
 FB_APPLY (FbFunction fn, FB_REAL a, FB_REAL b, FB_REAL c, FB_REAL p, FB_REAL q)
 {
-  const FB_REAL one = 1, half = 0.5, root_half = 0.70710678118654752440;
+  const FB_REAL one = 1;
   const FB_REAL tanh_scale = 1.59576912160573071176, tanh_cubic = 0.044715;
 
   switch (fn) {
@@ -23,7 +23,7 @@ FB_APPLY (FbFunction fn, FB_REAL a, FB_REAL b, FB_REAL c, FB_REAL p, FB_REAL q)
   case FB_FN_TANH: return FB_MATH (tanh) (a);
   case FB_FN_SIGMOID: return FB_QUOTIENT (one, one + FB_MATH (exp) (-a));
   case FB_FN_SILU: return FB_QUOTIENT (a, one + FB_MATH (exp) (-a));
-  case FB_FN_GELU: return half * a * (one + FB_MATH (erf) (a * root_half));
+  case FB_FN_GELU: return a * FB_NORMAL_CDF (a);
   case FB_FN_GELU_TANH: /* (1 + tanh u) / 2 is the sigmoid of 2u */
     return FB_QUOTIENT (a, one + FB_MATH (exp) (-tanh_scale * (a + tanh_cubic * a * a * a)));
   case FB_FN_NOT: return a == 0;
@@ -61,3 +61,4 @@ FB_APPLY (FbFunction fn, FB_REAL a, FB_REAL b, FB_REAL c, FB_REAL p, FB_REAL q)
 #undef FB_APPLY
 #undef FB_MATH
 #undef FB_QUOTIENT
+#undef FB_NORMAL_CDF

@@ -64,8 +64,26 @@ typedef enum {
 #ifdef __CUDACC__
 /* Good to 2 ulp, and several times cheaper than the division of the standard. */
 #define FB_QUOTIENT(a, b) __fdividef (a, b)
+#define FB_NORMAL_CDF(a) fb_normal_cdf (a)
+
+/* As exact as through erff, in half the instructions, which a product's epilogue feels. The
+ * polynomial is a minimax fit to log2 of the tail, within 3e-8 of the tail itself. */
+FB_INLINE float
+fb_normal_cdf (float x)
+{
+  const float terms[] = { 2.28086651e-5F, -1.12639944e-4F, -2.99839196e-4F, 7.25494105e-3F,
+                          -0.0526133325F, -0.459174388F,   -1.15110883F,    -0.999999929F };
+  float tail = -1.38093872e-6F;
+
+#pragma unroll
+  for (int i = 0; i < 8; i++)
+    tail = fmaf (tail, fabsf (x), terms[i]);
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(tail));
+  return x > 0 ? 1 - tail : tail;
+}
 #else
 #define FB_QUOTIENT(a, b) ((a) / (b))
+#define FB_NORMAL_CDF(a) (0.5F * (1 + erff (0.707106781F * (a))))
 #endif
 #include "ir/pointwise-real.inc"
 
@@ -73,6 +91,7 @@ typedef enum {
 #define FB_APPLY fb_apply_f64
 #define FB_MATH(name) name
 #define FB_QUOTIENT(a, b) ((a) / (b))
+#define FB_NORMAL_CDF(a) (0.5 * (1 + erf (0.70710678118654752440 * (a))))
 #include "ir/pointwise-real.inc" /* NOLINT(readability-duplicate-include) */
 
 /* Wraps. A negative exponent gives the quotient, truncated. */

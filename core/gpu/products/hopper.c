@@ -15,10 +15,10 @@ typedef struct {
 } Shape;
 
 static const Shape shapes[] = {
-  { 128, 256, FALSE, 2, 1, 1.00 }, { 128, 256, FALSE, 1, 2, 1.02 }, { 128, 256, FALSE, 1, 1, 1.04 },
-  { 128, 192, TRUE, 1, 2, 1.03 },  { 128, 192, TRUE, 1, 1, 1.07 },  { 128, 128, TRUE, 2, 1, 1.06 },
-  { 128, 128, TRUE, 1, 1, 1.15 },  { 64, 256, TRUE, 1, 1, 1.35 },   { 64, 128, TRUE, 1, 1, 1.55 },
-  { 128, 64, TRUE, 1, 1, 1.55 },   { 64, 64, TRUE, 1, 1, 2.10 },
+  { 128, 256, FALSE, 2, 1, 1.00 }, { 128, 256, FALSE, 1, 2, 1.02 }, { 128, 256, FALSE, 1, 1, 1.03 },
+  { 128, 192, TRUE, 1, 2, 1.04 },  { 128, 192, TRUE, 1, 1, 1.07 },  { 128, 128, TRUE, 2, 1, 1.03 },
+  { 128, 128, TRUE, 1, 1, 1.15 },  { 128, 128, FALSE, 1, 1, 1.15 }, { 64, 256, TRUE, 1, 1, 1.35 },
+  { 64, 128, TRUE, 1, 1, 1.55 },   { 128, 64, TRUE, 1, 1, 1.55 },   { 64, 64, TRUE, 1, 1, 2.10 },
 };
 
 static double
@@ -51,6 +51,16 @@ suits (const FbProblem *problem, const Shape *shape)
   return !convolution || sums <= 128;
 }
 
+/* Unrolling gains a few percent where tiles are many, and compiles the epilogue eight times. */
+static gboolean
+unrolls_epilogue (const FbProblem *problem, const Shape *shape)
+{
+  guint steps = problem->program->prims->len - problem->program->inputs->len;
+
+  return steps <= 8 && problem->n % 8 == 0 && shape->columns != 192
+         && fb_problem_count_tiles (problem, shape->rows, shape->columns) >= 256;
+}
+
 static void
 propose (FbGpu *gpu, const FbProblem *problem, const Shape *shape, GPtrArray *candidates)
 {
@@ -65,7 +75,8 @@ propose (FbGpu *gpu, const FbProblem *problem, const Shape *shape, GPtrArray *ca
     candidates, gpu, problem->program, problem, id,
     FB_CONSTANTS ({ "TILE_M", shape->rows }, { "TILE_N", shape->columns }, { "STAGES", stages },
                   { "TAKE_TURNS", shape->take_turns }, { "CLUSTER_M", shape->cluster_m },
-                  { "CLUSTER_N", shape->cluster_n }, { "UNROLLED", 1 }));
+                  { "CLUSTER_N", shape->cluster_n },
+                  { "UNROLLED", unrolls_epilogue (problem, shape) ? 8 : 1 }));
 
   fb_emit_wgmma (kernel->source, problem, shape->columns, FALSE);
   g_string_append (kernel->source, "#include \"gpu/products/hopper.cu\"\n");

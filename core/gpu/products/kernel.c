@@ -159,7 +159,7 @@ launch_kernel (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   FbProductKernel *self = (FbProductKernel *)candidate;
   const FbProblem *problem = &self->problem;
   guint inputs = candidate->program->inputs->len, results = candidate->program->results->len;
-  g_autofree CUdeviceptr *args = g_new (CUdeviceptr, inputs + results);
+  CUdeviceptr *args = g_newa (CUdeviceptr, inputs + results);
   CUdeviceptr operands[6] = { [5] = launch->workspace };
   CUtensorMap maps[2] = { 0 };
 

@@ -39,9 +39,9 @@ FbProductKernel *fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const
 
 /* Each appends its candidates, if the problem suits it. */
 void fb_propose_cublas (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
-void fb_propose_hopper (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
-void fb_propose_ampere (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
-void fb_propose_stream (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
+void fb_propose_hopper (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
+void fb_propose_ampere (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
+void fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_patch (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
 /* For a convolution, an epilogue and then max pooling. */
 void fb_propose_pooled_patch (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);

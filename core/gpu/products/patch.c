@@ -1,8 +1,8 @@
 /* Proposes patch.cu, for 2-D convolutions with few input channels. */
 
 #include "gpu/products/kernel.h"
-#include "ir/builder.h"
 #include "plan/group.h"
+#include "plan/rewriter.h"
 
 #define WARPS 8
 #define MOST_CHANNELS 16
@@ -184,7 +184,7 @@ propose (FbGpu *gpu, const FbProgram *program, const FbProblem *problem, const F
   return kernel;
 }
 
-static const int tile_pixels[] = { 256, 384 };
+static const int tile_pixels[] = { 256, 512 };
 
 void
 fb_propose_patch (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates)
@@ -197,23 +197,16 @@ fb_propose_patch (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates)
 static FbProgram *
 drop_last (const FbProgram *program, const FbPrim *last)
 {
-  g_autoptr (FbBuilder) b = fb_builder_new ();
-  g_autofree FbValue **copies = g_new0 (FbValue *, program->values->len);
+  g_autoptr (FbRewriter) r = fb_rewriter_new (program);
 
   for (guint i = 0; i < last->id; i++) {
     const FbPrim *prim = program->prims->pdata[i];
-    g_autofree FbValue **operands = g_new0 (FbValue *, prim->n_operands);
+    g_autofree FbValue **operands = fb_rewriter_operands (r, prim);
 
-    for (int slot = 0; slot < prim->n_operands; slot++)
-      operands[slot] = prim->operands[slot] ? copies[prim->operands[slot]->id] : NULL;
-
-    const FbPrim *copy = fb_builder_repeat (b, prim, operands);
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
-      if (prim->outputs[slot])
-        copies[prim->outputs[slot]->id] = copy->outputs[slot];
+    fb_rewriter_repeat (r, prim, operands);
   }
-  fb_builder_add_result (b, "unpooled", copies[last->operands[0]->id]);
-  return fb_builder_finish (b, program->tf32);
+  fb_builder_add_result (r->b, "unpooled", fb_rewriter_get (r, last->operands[0]));
+  return fb_builder_finish (r->b, program->tf32);
 }
 
 void

@@ -238,10 +238,6 @@ fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program)
     return FALSE;
 
   const FbPrim *prim = problem->prim = problem->epilogue.product;
-  for (int slot = 0; slot < prim->n_operands; slot++)
-    if (prim->operands[slot] && fb_input_slot (program, prim->operands[slot]) < 0)
-      return FALSE;
-
   const FbValue *a = prim->operands[0], *b = prim->operands[1];
   const FbResult *result = program->results->pdata[problem->epilogue.result];
   problem->result = result->value->type;

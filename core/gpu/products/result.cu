@@ -61,35 +61,33 @@ staged (int row, int column)
   return row * STAGING_PITCH + (column ^ column / 32 * 4);
 }
 
-/* Lane @first + i has the result row of the staged row i in @target. Neighbouring lanes take cells
- * that are neighbours in memory. */
+/* Lane @first + i has in @target the result row of the staged row i, of which there are @rows.
+ * Neighbouring lanes take cells that are neighbours in memory. One that lies past the result
+ * repeats the last row or column: branches would keep the cells' long chains from overlapping. */
 DEVICE void
-finish_staged (const FbArgs &args, int batch, int target, int first, int left, const float *staging,
-               float &amax)
+finish_staged (const FbArgs &args, int batch, int target, int first, int rows, int left,
+               const float *staging, float &amax)
 {
+  constexpr int V = IN_RUNS ? 8 : 1, LANES = IN_RUNS ? 8 : COLUMN_STRIDE == 1 ? 32 : 4;
+  constexpr int ACROSS = 64 / (V * LANES), DOWN = 32 / LANES;
   int lane = threadIdx.x % 32;
 
-  if constexpr (IN_RUNS) {
-    UNROLL
-    for (int half = 0; half < 2; half++) {
-      int local = half * 4 + lane / 8, column = lane % 8 * 8;
-      int row = __shfl_sync (ALL_LANES, target, first + local);
-      float4 low = *(const float4 *)&staging[staged (local, column)];
-      float4 high = *(const float4 *)&staging[staged (local, column + 4)];
-      float run[8] = { low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w };
-      if (row >= 0 && left + column < N)
-        finish_cells (args, batch, row, left + column, run, amax);
-    }
-  } else {
 #pragma unroll 8
-    for (int i = 0; i < 16; i++) {
-      int local = COLUMN_STRIDE == 1 ? i / 2 : lane % 8;
-      int column = COLUMN_STRIDE == 1 ? i % 2 * 32 + lane : i * 4 + lane / 8;
-      int row = __shfl_sync (ALL_LANES, target, first + local);
-      float cell[] = { staging[staged (local, column)] };
-      if (row >= 0 && left + column < N)
-        finish_cells (args, batch, row, left + column, cell, amax);
+  for (int i = 0; i < 16 / V; i++) {
+    int local = min (i / ACROSS * DOWN + lane / LANES, rows - 1);
+    int row = __shfl_sync (ALL_LANES, target, first + local);
+    int column = (i % ACROSS * LANES + lane % LANES) * V;
+    float cells[V];
+
+    if constexpr (N % 64 != 0)
+      column = min (column, N - V - left);
+    UNROLL
+    for (int j = 0; j < V; j += 4) {
+      using Word = typename FbWord<IN_RUNS ? 16 : 4>::Type;
+      Word word = *(const Word *)&staging[staged (local, column + j)];
+      memcpy (cells + j, &word, sizeof word);
     }
+    finish_cells (args, batch, row, left + column, cells, amax);
   }
 }
 
@@ -103,12 +101,14 @@ finish_sums (const FbArgs &args, int batch, int target, int left, float (&sums)[
 {
   constexpr int ACROSS = COLUMNS / 64, PIECES = SLABS * 2 * ACROSS;
   int lane = threadIdx.x % 32;
+  unsigned present = __ballot_sync (ALL_LANES, target >= 0);
 
 #pragma unroll UNROLLED
   for (int piece = 0; piece < PIECES; piece++) {
-    int first = piece / ACROSS * 8;
-    if (GROUPS && __shfl_sync (ALL_LANES, target, first) < 0)
-      break;
+    int first = piece / ACROSS * 8, column = left + piece % ACROSS * 64;
+    int rows = __popc (present >> first & 0xff);
+    if (rows == 0 || column >= N)
+      continue;
 
     __syncwarp ();
     /* Registers can only be named by constants, whether or not the outer loop is unrolled. */
@@ -122,6 +122,6 @@ finish_sums (const FbArgs &args, int batch, int target, int left, float (&sums)[
             make_float2 (from[j * 4], from[j * 4 + 1]);
       }
     __syncwarp ();
-    finish_staged (args, batch, target, first, left + piece % ACROSS * 64, staging, amax);
+    finish_staged (args, batch, target, first, rows, column, staging, amax);
   }
 }

@@ -38,7 +38,7 @@ def measure(options, names, folder):
         runs += [("tuned", path), *(("first", edit) for edit in edits(path)), ("tuned", path)]
 
     command = [options.build / "tests/bench/waiting", options.device, options.engines[-1]]
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cold-cache")}
+    environment = os.environ | {"FUSEBOARD_CACHE": str(folder / "cold-cache")}
     command += [word for run in runs for word in run]
     output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
     times = [[float(word) for word in line.split()] for line in output.splitlines()[1:]]

@@ -113,7 +113,7 @@ allocate (FbGpu *gpu, GPtrArray *held, gint64 size)
 {
   gint64 total = GUARD + size + GUARD;
   GBytes *memory = fb_gpu_alloc (gpu, total, NULL);
-  g_autofree guint8 *poison = memset (g_malloc (total), POISON, total);
+  g_autofree char *poison = g_strnfill (total, (char)POISON);
 
   g_ptr_array_add (held, memory);
   g_assert_true (fb_gpu_write (gpu, fb_address (memory), poison, total, NULL));
