@@ -180,13 +180,13 @@ static FbFrontendGraph *
 state_group (FbExporter *self, const FbGroup *group, char **why)
 {
   if (!group->cudnn) {
-    *why = g_strconcat ("cuDNN does not run it: ", fb_exporter_why (self, group), NULL);
+    *why = g_strconcat ("The plan says why: ", fb_exporter_why (self, group), NULL);
     return NULL;
   }
   g_autoptr (FbFrontendGraph) graph = fb_frontend_graph_new (self, group, FALSE, FALSE);
   FB_EACH (FbFrontendNode, node, graph->nodes)
     if (find_gap (node)) {
-      *why = g_strdup_printf ("cudnn-frontend's Python API has no %s, which %s needs. The C++ "
+      *why = g_strdup_printf ("The frontend's Python API has no %s, which %s needs. The C++ "
                               "export runs it through cuDNN",
                               find_gap (node), node->origin);
       return NULL;
@@ -225,8 +225,8 @@ write_groups (FbExporter *self, GString *code, GPtrArray *groups, GPtrArray *sou
       write_builder (code, self, group, graph);
       write_execution (torch, fb_exporter_number (self, group), graph);
     } else {
-      fb_code_comment (body, "    # ", "%s is in PyTorch, since %s", title, why);
-      fb_exporter_warn (self, NULL, "%s is in PyTorch, since %s", title, why);
+      fb_code_comment (body, "    # ", "%s is in PyTorch. %s", title, why);
+      fb_exporter_warn (self, NULL, "%s is in PyTorch. %s", title, why);
       fb_torch_write (torch, group->prims, group->outputs);
       lay_out (torch, group->outputs, read_by_cudnn);
     }
