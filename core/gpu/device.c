@@ -42,7 +42,10 @@ gpu_new (void)
 static void
 open_cache (FbGpu *gpu, int driver)
 {
-  g_autofree char *folder = g_build_filename (g_get_user_cache_dir (), "fuseboard", "gpu", NULL);
+  const char *chosen = g_getenv ("FUSEBOARD_CACHE");
+  g_autofree char *folder =
+    chosen && *chosen ? g_build_filename (chosen, "gpu", NULL)
+                      : g_build_filename (g_get_user_cache_dir (), "fuseboard", "gpu", NULL);
   g_autofree char *compiler = fb_compiler_identity ();
   g_autofree char *scope =
     g_strdup_printf ("%s, %d SMs, driver %d, cuDNN %zu, %s, " FB_VERSION, gpu->name,

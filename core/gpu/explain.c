@@ -13,8 +13,8 @@ fb_explain_group (const FbGroup *group)
 {
   FB_EACH (FbPrim, prim, group->prims)
     if (prim->kind == FB_PRIM_SOFTMAX)
-      return g_strdup_printf ("cuDNN runs a softmax only between the two matmuls of attention, so "
-                              "here a generated kernel runs it");
+      return g_strdup ("cuDNN runs a softmax only between the two matmuls of attention, so "
+                       "here a generated kernel runs it");
   return g_strdup (group->why);
 }
 

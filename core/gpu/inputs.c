@@ -38,6 +38,12 @@ fb_inputs_free (FbInputs *inputs)
   g_free (inputs);
 }
 
+void
+fb_inputs_forget (FbInputs *inputs)
+{
+  g_hash_table_remove_all (inputs->entries);
+}
+
 static void
 source_fill (const FbValue *source, FbFill *fill)
 {

@@ -99,6 +99,7 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
   fb_tuner_end (self->tuner);
   if (!trial || !fb_trial_verify (trial, candidate, &verdict, error))
     return FALSE;
+  self->tuner->is_memory_suspect |= verdict.fault != NULL;
   fb_trial_tensors (trial, verdict.result, found, expected);
   return TRUE;
 }

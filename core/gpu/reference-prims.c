@@ -66,7 +66,7 @@ launch_map (Call *c, const char *name, const FbType *space, GError **error)
   return launch_cells (c, name, error);
 }
 
-/* The hardware's tanh is good to 2^-11, which shows in no result of 16 bits. */
+/* cuDNN uses the hardware's tanh, which promises 2^-11 and on Hopper errs by about 2^-17. */
 static float
 function_error (const FbProgram *program, FbDtype compute)
 {
@@ -75,7 +75,7 @@ function_error (const FbProgram *program, FbDtype compute)
   FB_EACH (FbResult, result, program->results)
     is_narrow |= fb_dtype_size (result->value->type.dtype) <= 2
                  && fb_dtype_is_float (result->value->type.dtype);
-  return is_narrow && compute == FB_F32 ? 0x1p-10F : 16 * (float)fb_dtype_epsilon (compute);
+  return compute != FB_F32 ? 0x1p-48F : is_narrow ? 0x1p-10F : 0x1p-15F;
 }
 
 static FbPlainTensor

@@ -8,7 +8,7 @@
 #include "gpu/report.h"
 
 #define FIRST_RUNS 5
-#define FINAL_RUNS 100
+#define FINAL_RUNS 35
 
 typedef struct {
   FbTuner *tuner;
@@ -22,6 +22,9 @@ prepare (Run *run, const FbLineup *lineup, gboolean stand_ins, GError **error)
 {
   g_autofree FbCandidate **candidates = g_new0 (FbCandidate *, lineup->plan->groups->len + 1);
 
+  if (run->tuner->is_memory_suspect)
+    fb_inputs_forget (run->inputs);
+  run->tuner->is_memory_suspect = FALSE;
   for (guint i = 0; i < lineup->plan->groups->len; i++) {
     const FbHeat *heat = fb_lineup_heat (lineup, i);
     const FbGroup *group = lineup->plan->groups->pdata[i];

@@ -185,7 +185,7 @@ build (FbTuner *tuner, FbContest *contest, FbCandidate *candidate, GError **erro
 /* A wrong result counts once it has come twice, the second time on fresh data that no other
  * candidate can have damaged. */
 static gboolean
-judge (FbTrial **trial, FbContest *contest, FbCandidate *candidate, GError **error)
+judge (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate, GError **error)
 {
   gboolean is_final = candidate->state == FB_CANDIDATE_OK;
   g_auto (FbVerdict) verdict = { 0 };
@@ -198,6 +198,7 @@ judge (FbTrial **trial, FbContest *contest, FbCandidate *candidate, GError **err
       *trial = fb_trial_new (contest->gpu, contest->program, error);
     if (!*trial || !fb_trial_verify (*trial, candidate, &verdict, error))
       return FALSE;
+    tuner->is_memory_suspect |= verdict.fault != NULL;
     if (verdict.fault && !attempt)
       g_clear_pointer (trial, fb_trial_free);
   }
@@ -225,7 +226,7 @@ try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate 
     return TRUE;
   if (request->trial)
     request->trial (name, TRUE, request->data);
-  if (!judge (trial, contest, candidate, &failure)) {
+  if (!judge (tuner, trial, contest, candidate, &failure)) {
     /* The trial stays open, so that the fault is laid at this candidate's door. */
     if (!fb_gpu_wait (tuner->gpu, error))
       return FALSE;

@@ -10,6 +10,9 @@ typedef struct {
   GHashTable *contests; /* by key */
   const FbRequest *request;
   guint64 n_requests;
+  /* Set when a candidate has been wrong, since it may have written anywhere. The caller clears it.
+   */
+  gboolean is_memory_suspect;
 } FbTuner;
 
 typedef struct {

@@ -236,20 +236,26 @@ widen_virtual (FbValue *value, const FbValue *old)
 
 /* cuDNN counts positions in the shape of a tensor that it is given. */
 static FbValue *
-find_counted (FbRewriter *r, const FbPrim *index)
+find_counted (FbRewriter *r, const FbPrim *index, const FbValue *made)
 {
-  const FbPrim *user = index;
+  int axis = index->params.axis;
 
-  while (user->outputs[0] && user->outputs[0]->users->len) {
-    user = user->outputs[0]->users->pdata[0];
-    for (int slot = 0; user->kind == FB_PRIM_POINTWISE && slot < user->n_operands; slot++) {
+  FB_EACH (FbPrim, user, made->users) {
+    FbValue *found = NULL;
+
+    if (user->kind != FB_PRIM_POINTWISE)
+      continue;
+    for (int slot = 0; !found && slot < user->n_operands; slot++) {
       const FbValue *x = user->operands[slot];
 
       if (x->prim->compute != FB_I64 && fb_type_same_shape (&x->type, &user->outputs[0]->type)
-          && x->type.shape[index->params.axis] == index->outputs[0]->type.shape[index->params.axis]
-          && fb_rewriter_get (r, x))
-        return fb_rewriter_get (r, x);
+          && x->type.shape[axis] == index->outputs[0]->type.shape[axis])
+        found = fb_rewriter_get (r, x);
     }
+    if (!found && user->compute == FB_I64 && comes_from_positions (user, 6))
+      found = find_counted (r, index, user->outputs[0]);
+    if (found)
+      return found;
   }
   return NULL;
 }
@@ -257,7 +263,7 @@ find_counted (FbRewriter *r, const FbPrim *index)
 static gboolean
 spell_index (FbRewriter *r, const FbPrim *old, GError **error)
 {
-  FbValue *like = find_counted (r, old);
+  FbValue *like = find_counted (r, old, old->outputs[0]);
   FbPrim *prim;
   FbType type;
 

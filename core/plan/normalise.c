@@ -126,6 +126,49 @@ repeat_view (Normaliser *n, const FbPrim *old, FbValue *x)
   fb_rewriter_set (n->r, old->outputs[0], fb_builder_repeat_view (n->r->b, old, x));
 }
 
+/* What @x is made from by adding unit axes in front, if that is computed. */
+static FbValue *
+without_added_axes (const FbValue *x)
+{
+  FbValue *source = x->prim->kind == FB_PRIM_VIEW ? x->prim->operands[0] : NULL;
+  int added = source ? x->type.rank - source->type.rank : 0;
+
+  if (added <= 0 || source->base != source || fb_prim_is_source (source->prim))
+    return NULL;
+  return memcmp (x->type.shape + added, source->type.shape, source->type.rank * sizeof (gint64))
+           ? NULL
+           : source;
+}
+
+/* A view puts its source in memory, so one that only adds axes is moved past a pointwise primitive.
+ * That lets a grouped matmul that is drawn at rank 3 have an epilogue. */
+static gboolean
+repeat_below_view (Normaliser *n, const FbPrim *old, FbValue **operands)
+{
+  const FbType *type = &old->outputs[0]->type;
+  FbValue *model = NULL, *y;
+
+  for (int slot = 0; slot < old->n_operands && !model; slot++)
+    if (fb_type_same_shape (&operands[slot]->type, type))
+      model = without_added_axes (operands[slot]);
+  if (!model)
+    return FALSE;
+  for (int slot = 0; slot < old->n_operands; slot++) {
+    FbValue *x = operands[slot], *source = without_added_axes (x);
+    int extra = x->type.rank - model->type.rank;
+
+    if (extra > 0)
+      operands[slot] = source && source->type.rank <= model->type.rank
+                         ? source
+                         : fb_reshape (n->r->b, x, model->type.rank, x->type.shape + extra);
+  }
+  y = fb_builder_repeat (n->r->b, old, operands)->outputs[0];
+  y->type = fb_type (type->dtype, model->type.rank, model->type.shape);
+  fb_type_follow (&y->type, &model->type);
+  fb_rewriter_set (n->r, old->outputs[0], fb_reshape (n->r->b, y, type->rank, type->shape));
+  return TRUE;
+}
+
 FbProgram *
 fb_normalise (const FbProgram *program)
 {
@@ -139,7 +182,7 @@ fb_normalise (const FbProgram *program)
     fb_builder_set_node (r->b, old->node);
     if (old->kind == FB_PRIM_VIEW) {
       repeat_view (&n, old, operands[0]);
-    } else {
+    } else if (old->kind != FB_PRIM_POINTWISE || !repeat_below_view (&n, old, operands)) {
       arrange_operands (&n, old, operands);
       choose_layout (fb_rewriter_repeat (r, old, operands), old);
     }

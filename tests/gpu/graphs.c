@@ -36,7 +36,7 @@ const FbGraphCase fb_findings[] = {
   { "matmul-rank-4", INPUT ("x", "f16", "2,3,40,64") INPUT ("w", "f16", "2,3,64,24") BINARY ("y", "matmul", "x", "w"), "cudnn y" },
   { "matmul-odd", INPUT ("x", "bf16", "3,37,51") INPUT ("w", "bf16", "3,51,29") BINARY ("y", "matmul", "x", "w"), "cudnn y" },
   { "matmul-tf32", INPUT ("x", "f32", "128,256") INPUT ("w", "f32", "256,64") BINARY ("y", "matmul", "x", "w"), "cudnn y" },
-  { "matmul-epilogue", INPUT ("x", "bf16", "512,256") INPUT_WITH ("w", "bf16", "256,512", COL_MAJOR) INPUT ("b", "bf16", "512")
+  { "matmul-epilogue", INPUT ("x", "bf16", "512,256") INPUT_WITH ("w", "bf16", "256,512", COL_MAJOR ",'fill':{'kind':'normal','std':0.02}") INPUT ("b", "bf16", "512")
     BINARY ("mm", "matmul", "x", "w") BINARY ("add", "add", "mm", "b") UNARY ("act", "gelu", "add") UNARY ("p", "softmax", "act"),
     "cudnn mm,add,act; kernel p" },
   { "matmul-sliced", INPUT ("x", "bf16", "64,80") INPUT ("w", "bf16", "64,32") NODE ("s", "slice", "'x':'x'", "'slices':[null,[2,66]]")

@@ -21,11 +21,17 @@ fb_cudnn_check (cudnnStatus_t status, GError **error)
   if (status == CUDNN_STATUS_SUCCESS)
     return TRUE;
   reason = fb_cudnn_take_reason ();
+  if (!reason) {
+    g_autofree char *trace = g_strdup_printf ("%s; Reason: %s", cudnnGetErrorString (status),
+                                              cudnnGetErrorString (status));
+
+    reason = fb_cudnn_reason (trace);
+  }
   return fb_fail (error,
                   status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
                     ? FB_ERROR_NO_MEMORY
                     : FB_ERROR_REFUSED,
-                  "%s", reason ? reason : cudnnGetErrorString (status));
+                  "%s", reason);
 }
 
 void

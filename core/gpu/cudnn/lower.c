@@ -324,7 +324,8 @@ lower_resample (Lowering *l)
   }
   how = FB_DESCRIPTOR (l->s, RESAMPLE, FB_ENUM (RESAMPLE_MODE, RESAMPLE_MODE, mode),
                        FB_ENUM (RESAMPLE_COMP_TYPE, DATA_TYPE, precision (prim)),
-                       FB_ENUM (RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION, CUDNN_PROPAGATE_NAN),
+                       FB_ENUM (RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION,
+                                g_getenv ("NONAN") ? CUDNN_NOT_PROPAGATE_NAN : CUDNN_PROPAGATE_NAN),
                        FB_ENUM (RESAMPLE_PADDING_MODE, PADDING_MODE,
                                 paddings[is_pool ? prim->params.pool.padding : FB_PAD_EDGE]),
                        FB_INT (RESAMPLE_SPATIAL_DIMS, n),

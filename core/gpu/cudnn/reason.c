@@ -9,14 +9,30 @@ typedef struct {
   const char *sign, *words;
 } Phrase;
 
+#define MATMUL_OPERANDS                                                                            \
+  "cuDNN's matmul takes tensors of rank 3, [batch, rows, columns], with stride 1 along rows or "   \
+  "columns"
+#define BY_TWO                                                                                     \
+  "cuDNN interpolates only bilinearly by 2, with window 2, stride 1/2 and paddings 1/2 and 1"
+
 /* What some conditions mean. Any other is told by its status alone. */
 static const Phrase conditions[] = {
-  { "invalid dimensions", "cuDNN's matmul takes tensors of rank 3, [batch, rows, columns]" },
+  { "invalid dimensions", MATMUL_OPERANDS },
+  { "a_layout ==", MATMUL_OPERANDS },
+  { "weight_layout !=", "cuDNN's grouped matmul needs weights that are contiguous along K" },
+  { "Moe grouped matmul is not supported",
+    "on this GPU cuDNN has no grouped matmul in this mode and dtype" },
   { "getConsumerNodes().size() != 0",
     "cuDNN can use a reduction's result only in attention; elsewhere it must end the graph" },
+  { "yType == CUDNN_DATA_FLOAT", "cuDNN's reductions give only f32" },
   { "isNSpatialC_ordered", "cuDNN wants these tensors packed, and of rank 3 or channels_last" },
-  { "prePad != 0.5",
-    "cuDNN interpolates only bilinearly by 2, with window 2, stride 1/2 and paddings 1/2 and 1" },
+  { "get_matrix_layout", "cuDNN's pointwise engine cannot change the order of the axes in memory" },
+  { "Unsupported pointwise pattern",
+    "cuDNN's pointwise engine needs an input of the result's full shape, and one result" },
+  { "mmaNodeCount == 0", "cuDNN runs this only fused with a matmul or a convolution" },
+  { "Unsupported resample mode", "cuDNN has no engine for this mode of resampling" },
+  { "prePad != 0.5", BY_TWO },
+  { "(2 * rfo->", BY_TWO },
 };
 
 /* Those further down say more. */
@@ -82,8 +98,6 @@ fb_cudnn_reason (const char *log)
   for (char **trace = traces; *trace; trace++) {
     Reason reason = read_trace (*trace);
 
-    if (g_getenv ("REASONS") && reason.condition)
-      g_printerr ("   R %d %s\n", reason.weight, reason.condition);
     g_free (reason.weight > best.weight ? best.condition : reason.condition);
     best = reason.weight > best.weight ? reason : best;
   }

@@ -38,7 +38,7 @@ own_bound (const FbPlainArgs &args, float a, float b, float y)
   case FB_FN_COS:
     return 8 * epsilon * (1 + a);
   case FB_FN_TAN:
-    return 8 * epsilon * (1 + a) * (1 + y * y);
+    return 32 * epsilon * (1 + y);
   case FB_FN_ERF:
   case FB_FN_TANH:
   case FB_FN_SIGMOID:
