@@ -11,6 +11,7 @@ use_worker (const char *path)
   g_setenv ("FUSEBOARD_WORKER", path, TRUE);
   g_setenv ("FAULTY_GATE", fb_test_folder (), TRUE);
   g_setenv ("XDG_CACHE_HOME", g_get_user_cache_dir (), TRUE);
+  g_unsetenv ("FUSEBOARD_CACHE");
   g_unsetenv ("FUSEBOARD_PATIENCE");
 }
 

@@ -9,13 +9,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define N_STAGES 3
-
 typedef struct {
   const char *device;
   int n_edits; /* with kills. More follow without, since a kill would hide a leak */
   int rows, columns;
-  double slack_mib; /* well under a tensor for each edit */
+  int n_stages, n_choices; /* few on a GPU, where each new combination is a kernel to build */
+  double slack_mib;        /* well under a tensor for each edit */
 } Plan;
 
 typedef struct {
@@ -30,7 +29,8 @@ typedef struct {
 static FbNode *
 random_stage (Soak *soak)
 {
-  g_autofree char *id = g_strdup_printf ("s%d", g_rand_int_range (soak->random, 0, N_STAGES));
+  g_autofree char *id =
+    g_strdup_printf ("s%d", g_rand_int_range (soak->random, 0, soak->plan->n_stages));
   return fb_graph_find (soak->graph, id);
 }
 
@@ -40,7 +40,7 @@ edit (Soak *soak)
   static const char *const ops[] = { "relu", "tanh", "sigmoid", "gelu", "abs", "softmax" };
   static const char *const dtypes[] = { "f32", "bf16", "f16" };
   FbGraph *graph = soak->graph;
-  int pick = g_rand_int_range (soak->random, 0, 6);
+  int pick = g_rand_int_range (soak->random, 0, soak->plan->n_choices);
 
   /* An edit that breaks the graph is undone by the next. */
   if (fb_graph_has_errors (graph)) {
@@ -201,7 +201,8 @@ test_soak (gconstpointer data)
 int
 main (int argc, char **argv)
 {
-  static const Plan on_cpu = { "cpu", 2000, 96, 256, 8 }, on_gpu = { "cuda", 300, 1024, 2048, 128 };
+  static const Plan on_cpu = { "cpu", 2000, 96, 256, 3, 6, 8 },
+                    on_gpu = { "cuda", 300, 512, 1024, 1, 2, 64 };
 
   fb_test_init (&argc, &argv);
   g_test_add_data_func ("/soak/cpu", &on_cpu, test_soak);
