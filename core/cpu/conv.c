@@ -36,11 +36,11 @@ unfold (gint64 begin, gint64 end, gpointer data)
   guint8 *to = u->patches + begin * u->taps * u->bytes;
 
   for (gint64 row = begin; row < end; row++) {
-    gint64 place[FB_MAX_SPATIAL], tap[FB_MAX_SPATIAL] = { 0 }, from[FB_MAX_SPATIAL] = { 0 };
+    gint64 place[FB_MAX_SPATIAL] = { 0 }, tap[FB_MAX_SPATIAL] = { 0 }, from[FB_MAX_SPATIAL] = { 0 };
     gint64 entry = fb_image_locate (&u->y, u->first + row, place);
 
     do {
-      for (int i = 0; i < u->x.n_axes; i++)
+      for (int i = 0; i < fb_image_axes (&u->x); i++)
         from[i] = source (u, i, place[i], tap[i]);
 
       const guint8 *pixel = fb_image_pixel (&u->x, entry, from);

@@ -22,6 +22,13 @@ fb_image (const FbTensor *tensor)
   return image;
 }
 
+/* With a bound that lets the compiler unroll loops over them. */
+static inline int
+fb_image_axes (const FbImage *image)
+{
+  return MIN (image->n_axes, FB_MAX_SPATIAL);
+}
+
 /* Finds the place of the pixel with the number @pixel, and returns its batch entry. */
 static inline gint64
 fb_image_locate (const FbImage *image, gint64 pixel, gint64 *place)
@@ -37,7 +44,7 @@ fb_image_locate (const FbImage *image, gint64 pixel, gint64 *place)
 static inline guint8 *
 fb_image_pixel (const FbImage *image, gint64 entry, const gint64 *place)
 {
-  for (int i = 0; i < image->n_axes; i++) {
+  for (int i = 0; i < fb_image_axes (image); i++) {
     if (place[i] < 0 || place[i] >= image->shape[i])
       return NULL;
     entry = entry * image->shape[i] + place[i];

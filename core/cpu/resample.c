@@ -44,7 +44,7 @@ find_cell (const Work *w, gint64 entry, const gint64 *place, const gint64 *tap)
   const FbStencil *window = &w->step->prim->params.pool.window;
   gint64 from[FB_MAX_SPATIAL] = { 0 };
 
-  for (int i = 0; i < w->x.n_axes; i++) {
+  for (int i = 0; i < fb_image_axes (&w->x); i++) {
     from[i] = place[i] * window->stride[i] - window->pre[i] + tap[i];
     if (w->step->prim->params.pool.padding == FB_PAD_EDGE)
       from[i] = CLAMP (from[i], 0, w->x.shape[i] - 1);
@@ -61,7 +61,7 @@ pool_max (gint64 begin, gint64 end, gpointer data)
   g_autofree gint32 *unwanted = w->index ? NULL : g_new (gint32, n);
 
   for (gint64 pixel = begin; pixel < end; pixel++) {
-    gint64 place[FB_MAX_SPATIAL], tap[FB_MAX_SPATIAL] = { 0 };
+    gint64 place[FB_MAX_SPATIAL] = { 0 }, tap[FB_MAX_SPATIAL] = { 0 };
     gint64 entry = fb_image_locate (&w->y, pixel, place);
     void *best = w->y.data + pixel * w->y.pixel_bytes;
     gint32 *index = w->index ? w->index + pixel * n : unwanted;
@@ -96,7 +96,7 @@ pool_average (gint64 begin, gint64 end, gpointer data)
   g_autofree double *sum = g_new (double, n);
 
   for (gint64 pixel = begin; pixel < end; pixel++) {
-    gint64 place[FB_MAX_SPATIAL], tap[FB_MAX_SPATIAL] = { 0 }, cells = 0;
+    gint64 place[FB_MAX_SPATIAL] = { 0 }, tap[FB_MAX_SPATIAL] = { 0 }, cells = 0;
     gint64 entry = fb_image_locate (&w->y, pixel, place);
 
     memset (sum, 0, n * sizeof *sum);
@@ -133,7 +133,7 @@ fb_cpu_pool (FbStep *step)
   for (gint64 i = 0; i < type.shape[1]; i++)
     fb_tensor_set (padding, i, params->pool.padding == FB_PAD_NEG_INF ? -INFINITY : 0);
   for (int i = 0; i < type.rank - 2; i++)
-    cost *= MIN (params->pool.window.size[i], 128);
+    cost = MIN (cost, G_MAXINT32) * params->pool.window.size[i];
 
   Work w = { step, fb_image (x), fb_image (y), index ? (gint32 *)index->data : NULL,
              padding->data };
@@ -167,11 +167,11 @@ interpolate (gint64 begin, gint64 end, gpointer data)
   g_autofree double *sum = g_new (double, n);
 
   for (gint64 pixel = begin; pixel < end; pixel++) {
-    gint64 place[FB_MAX_SPATIAL], entry = fb_image_locate (&w->y, pixel, place);
+    gint64 place[FB_MAX_SPATIAL] = { 0 }, entry = fb_image_locate (&w->y, pixel, place);
     guint8 *y = w->y.data + pixel * w->y.pixel_bytes;
     double beyond[FB_MAX_SPATIAL];
 
-    for (int i = 0; i < w->x.n_axes; i++)
+    for (int i = 0; i < fb_image_axes (&w->x); i++)
       place[i] = sample (w, i, place[i], &beyond[i]);
     if (w->step->prim->params.interpolate.mode != FB_SAMPLE_LINEAR) {
       memcpy (y, fb_image_pixel (&w->x, entry, place), w->y.pixel_bytes);
@@ -183,7 +183,7 @@ interpolate (gint64 begin, gint64 end, gpointer data)
       gint64 from[FB_MAX_SPATIAL] = { 0 };
       double weight = 1;
 
-      for (int i = 0; i < w->x.n_axes; i++) {
+      for (int i = 0; i < fb_image_axes (&w->x); i++) {
         from[i] = place[i] + (corner >> i & 1);
         weight *= corner >> i & 1 ? beyond[i] : 1 - beyond[i];
       }

@@ -55,6 +55,7 @@ make_view (const FbStep *step)
   const FbValue *view = step->prim->outputs[0];
   FbType type = view->type;
 
+  g_assert (step->prim->operands[0]);
   type.dtype = step->in[0]->type.dtype;
   return fb_tensor_view (step->in[0], &type, view->offset - step->prim->operands[0]->offset);
 }

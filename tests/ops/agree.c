@@ -89,7 +89,7 @@ fb_test_in_shard (guint job)
     return TRUE;
 
   guint64 own = g_ascii_strtoull (shard, &slash, 10);
-  g_assert_cmpint (*slash, ==, '/');
+  g_assert_true (*slash == '/');
   guint64 all = g_ascii_strtoull (slash + 1, NULL, 10);
   g_assert_cmpuint (own, <, all);
   return job % MAX (all, 1) == own;

@@ -149,8 +149,9 @@ reshape_to (FbMaker *m, FbMade x, int rank)
   const FbType *from = &x.operand.type;
   gint64 shape[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
 
-  for (int i = 1; i <= from->rank; i++)
-    shape[MAX (rank - i, 0)] *= from->shape[from->rank - i];
+  for (int i = 1; i < rank && i <= from->rank; i++)
+    shape[rank - i] = from->shape[from->rank - i];
+  shape[0] = -1;
   reshape.in[0] = x;
   fb_json_set (reshape.attrs, "shape", fb_json_ints (shape, rank));
   return fb_add (m, &reshape);
@@ -191,7 +192,7 @@ roll_op (FbMaker *m, int index)
     "add",       "mul",      "relu",           "cast",
     "transpose", "select",
   };
-  int count = 0;
+  int count = 1;
 
   if (index < 0 && fb_chance (m, 0.45))
     return fb_op_find (common[fb_roll (m, 0, G_N_ELEMENTS (common) - 1)]);

@@ -46,7 +46,7 @@ check_plan (const FbOracle *oracle, FbGrouping grouping, guint refused_percent)
   g_autoptr (GPtrArray) found = fb_plan_replay (plan, &error);
   g_autofree char *problem = found ? fb_oracle_judge (oracle, found) : g_strdup (error->message);
 
-  for (guint i = 0; !problem && i < found->len; i++)
+  for (guint i = 0; found && !problem && i < found->len; i++)
     if (!fb_type_equal (&((FbTensor *)found->pdata[i])->type,
                         &fb_program_result (oracle->program, i)->type))
       problem = g_strdup ("a result has another type");
@@ -157,7 +157,7 @@ test_notices_one_cell (void)
 
   for (guint number = 0; number < 200; number++) {
     g_autoptr (FbOracle) oracle = NULL;
-    g_autoptr (JsonObject) file = fb_random_case (number, &oracle);
+    json_object_unref (fb_random_case (number, &oracle));
     g_autoptr (GPtrArray) found = fb_cpu_run (oracle->program, FB_CPU_WIDE, NULL, NULL);
     FbTensor *last = found->pdata[found->len - 1];
     gint64 cell = fb_type_count (&last->type) / 2;
