@@ -27,3 +27,5 @@ foreach part : ['document', 'inspector', 'keyboard', 'pointer']
     timeout: 400,
   )
 endforeach
+
+subdir('results')

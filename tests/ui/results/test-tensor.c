@@ -1,0 +1,223 @@
+#include "results/results.h"
+#include "tensor/file.h"
+
+static FbWindow *
+open_counting (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open (COUNTING);
+  await_text (window, "Max", "28");
+  return window;
+}
+
+static void
+test_probe (void)
+{
+  FbWindow *window = open_counting ();
+  FbRunner *runner = fb_window_get_runner (window);
+  JsonObject *report = fb_ui_await_report (window);
+
+  g_assert_cmpstr (text_of (window, "Zeros"), ==, "4");
+  FB_UI_WAIT (fb_runner_get_thumbnail (runner, "x") && fb_runner_get_thumbnail (runner, "y"));
+  fb_ui_click (fb_ui_wire (window, "act", "x"));
+  await_text (window, "Min", "-3");
+  g_assert_cmpstr (text_of (window, "tensor-title"), ==, "x:y");
+  g_assert_true (fb_runner_get_report (runner) == report);
+
+  g_autofree char *tooltip =
+    fb_heat_map_describe (await_map (window, "heat-map"), (gint64[]){ 1, 0 });
+  g_assert_cmpstr (tooltip, ==, "[1, 0]\n5\n0x40a00000 = 0 10000001 01000000000000000000000");
+
+  set_dim (window, "M", 10);
+  await_text (window, "Max", "36");
+  g_assert_cmpstr (text_of (window, "tensor-type"), ==, "f32 [4, 10]");
+}
+
+static void
+test_nan (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open ("{'id': 'x', 'op': 'input', 'attrs': {'shape': [3, 600, 700], "
+                                 "'fill': {'kind': 'range', 'start': -1000000}}},"
+                                 "{'id': 'ratio', 'op': 'div', 'inputs': {'a': 'x', 'b': 'x'}},"
+                                 "{'id': 'turned', 'op': 'transpose', 'inputs': {'x': 'ratio'}},"
+                                 "{'id': 'y', 'op': 'output', 'inputs': {'x': 'turned'}}");
+
+  g_assert_true (map_shows_nan (await_map (window, "heat-map")));
+  fb_ui_press ("Go to First");
+  await_marked (window, "[2, 400, 228]\nNaN");
+  fb_ui_press ("Find Source");
+  await_marked (window, "[2, 228, 400]\nNaN");
+  g_assert_true (fb_document_is_selected (fb_window_get_document (window), "ratio"));
+}
+
+static void
+test_navigate (void)
+{
+  FbWindow *window = open_counting ();
+
+  set_dim (window, "M", 100000);
+  await_text (window, "Max", "399996");
+
+  FbHeatMap *map = await_map (window, "heat-map");
+  const FbViewport *view = &fb_heat_map_get_heat (map)->view;
+
+  fb_ui_settle ();
+  fb_ui_move (fb_ui_spot (map, FB_HEAT_LEFT + 100, 80));
+
+  double under = fb_viewport_find (view, FB_ACROSS, 100),
+         cells_to_a_pixel = 1 / fb_viewport_cell (view, FB_ACROSS);
+  fb_ui_send ("click 4 click 4");
+  g_assert_cmpfloat (view->zoom, >, 1.5);
+  g_assert_cmpfloat_with_epsilon (fb_viewport_find (view, FB_ACROSS, 100), under,
+                                  2 * cells_to_a_pixel);
+
+  fb_ui_drag (fb_ui_spot (map, FB_HEAT_LEFT + 100, 80), fb_ui_spot (map, FB_HEAT_LEFT + 40, 80));
+  g_assert_cmpfloat_with_epsilon (fb_viewport_find (view, FB_ACROSS, 40), under,
+                                  2 * cells_to_a_pixel);
+
+  fb_ui_double_click (fb_ui_middle (map));
+  FB_UI_WAIT (fb_heat_map_get_heat (map)->detail.region.block_columns == 1);
+  fb_ui_keys ("Home");
+  g_assert_cmpfloat (view->zoom, ==, 1);
+
+  gtk_drop_down_set_selected (GTK_DROP_DOWN (fb_ui_find (window, "Rows")), 1);
+  g_assert_cmpint (view->extent[FB_DOWN], ==, 100000);
+  g_assert_cmpint (view->extent[FB_ACROSS], ==, 4);
+}
+
+static void
+test_picture (void)
+{
+  use_device ("cpu", NULL);
+
+  g_autofree char *path = fb_test_source ("tests/tensor/files/rgb.png");
+  FbWindow *window =
+    fb_ui_open ("{'id': 'x', 'op': 'input', 'attrs': {'fill': {'kind': 'file', 'path': '%s'}}},"
+                "{'id': 'big', 'op': 'resample', 'inputs': {'x': 'x'}, 'attrs': {'mode': "
+                "'nearest', 'scale': 4}}",
+                path);
+  FbHeatMap *map = await_map (window, "heat-map");
+
+  /* The file's first pixel is 0, 10, 20, and its brightest value 220. */
+  g_assert_cmphex (fb_heat_map_get_heat (map)->whole.colours[0], ==, 0xff000b17);
+  picture (window, "picture");
+  fb_ui_press ("Picture");
+  gtk_range_set_value (GTK_RANGE (fb_ui_find (window, "Axis 1")), 2);
+
+  g_autofree char *tooltip =
+    fb_heat_map_describe (await_map (window, "heat-map"), (gint64[]){ 0, 0 });
+  fb_assert_contains (tooltip, "[0, 2, 0, 0]\n0.07843");
+}
+
+static void
+compare_with (FbWindow *window, const char *item)
+{
+  fb_ui_press ("Compare");
+  fb_ui_press (item);
+}
+
+static void
+test_compare (void)
+{
+  FbWindow *window = open_counting ();
+
+  compare_with (window, "f64 Reference");
+  FB_UI_WAIT (fb_ui_find (window, "Every cell is equal"));
+
+  compare_with (window, "Pin This Result");
+  fb_graph_set_attr (fb_ui_graph (window), fb_graph_find (fb_ui_graph (window), "act"), "max",
+                     fb_json_int (20));
+  await_text (window, "Worst absolute", "8");
+  reach (window, "At [3, 7]: 20 in place of 28");
+  await_marked (window, "[3, 7]\n20");
+
+  g_autofree char *error =
+    fb_heat_map_describe (await_map (window, "other-heat-map"), (gint64[]){ 3, 7 });
+  fb_assert_contains (error, "[3, 7]\n8\n");
+  picture (window, "compare");
+
+  set_dim (window, "M", 9);
+  FB_UI_WAIT (fb_ui_find (window, "The shapes differ: [4, 9] and [4, 8]."));
+}
+
+static void
+test_save_and_compare_file (void)
+{
+  FbWindow *window = open_counting ();
+  g_autofree char *path = fb_ui_path ("outputs.safetensors");
+
+  fb_ui_await_report (window);
+  gtk_widget_activate_action (GTK_WIDGET (window), "run.save-outputs", NULL);
+  fb_ui_choose_path (path);
+  FB_UI_WAIT (fb_ui_find (window, "Saved outputs.safetensors"));
+
+  g_autoptr (FbTensor) saved = fb_tensor_file_load (path, "y", NULL);
+  g_assert_cmpfloat (fb_tensor_get (saved, 31), ==, 28);
+
+  fb_runner_probe (fb_window_get_runner (window), "x", NULL);
+  await_text (window, "Min", "-3");
+  compare_with (window, "File…");
+  fb_ui_choose_path (path);
+  await_text (window, "Worst absolute", "3");
+}
+
+static void
+test_fp8_scale (void)
+{
+  static const char *const quantisers[] = {
+    "'op': 'cast', 'inputs': {'x': 'x'}, 'attrs': {'dtype': 'f8e4m3'}",
+    "'op': 'matmul_fp8', 'inputs': {'a': 'one', 'b': 'one', 'descale_a': 'x'}",
+  };
+
+  use_device ("cpu", NULL);
+  for (guint i = 0; i < G_N_ELEMENTS (quantisers); i++) {
+    FbWindow *window = fb_ui_open (
+      "{'id': 'q', %s}, {'id': 'y', 'op': 'output', 'inputs': {'x': 'q'}},"
+      "{'id': 'one', 'op': 'input', 'attrs': {'dtype': 'f8e4m3', 'shape': [2, 2], 'fill': {'kind': "
+      "'values', 'values': [1, 1, 0, 1]}}},"
+      "{'id': 'x', 'op': 'constant', 'attrs': {'value': [[100.0, 1792.0], [0.0, 7.0]]}}",
+      quantisers[i]);
+
+    await_text (window, "Share saturated", "25%");
+    fb_ui_await_report (window);
+    reach (window, "Set Scale from amax");
+    await_text (window, "Share saturated", "0%");
+    await_text (window, "Max", "448");
+    fb_ui_keys ("ctrl+z");
+    await_text (window, "Share saturated", "25%");
+    fb_ui_close_all ();
+  }
+}
+
+static void
+test_experts (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open ("{'id': 't', 'op': 'input', 'attrs': {'shape': [8, 4]}},"
+                                 "{'id': 'w', 'op': 'input', 'attrs': {'shape': [4, 4, 4]}},"
+                                 "{'id': 'o', 'op': 'constant', 'attrs': {'value': [0, 5, 5, 7]}},"
+                                 "{'id': 'moe', 'op': 'moe_grouped_matmul', 'inputs': {'token': "
+                                 "'t', 'weight': 'w', 'first_token_offset': 'o'}}");
+
+  await_text (window, "Imbalance", "2.5×");
+  g_assert_cmpstr (text_of (window, "Empty"), ==, "1");
+  fb_ui_press ("Log₂");
+  picture (window, "experts");
+}
+
+void
+add_tensor_tests (void)
+{
+  fb_ui_add ("/tensor/probe", test_probe);
+  fb_ui_add ("/tensor/nan", test_nan);
+  fb_ui_add ("/tensor/navigate", test_navigate);
+  fb_ui_add ("/tensor/picture", test_picture);
+  fb_ui_add ("/tensor/compare", test_compare);
+  fb_ui_add ("/tensor/save-and-compare-file", test_save_and_compare_file);
+  fb_ui_add ("/tensor/fp8-scale", test_fp8_scale);
+  fb_ui_add ("/tensor/experts", test_experts);
+}

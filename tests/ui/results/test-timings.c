@@ -1,0 +1,160 @@
+#include "results/results.h"
+
+static FbWindow *
+open_scripted (void)
+{
+  use_device ("cuda:0", "tests/ui/results/scripted-worker");
+
+  FbWindow *window = fb_ui_open (COUNTING);
+  fb_ui_await_report (window);
+  fb_ui_press ("Timings");
+  return window;
+}
+
+static void
+await_summary (FbWindow *window, const char *start)
+{
+  FB_UI_WAIT (g_str_has_prefix (text_of (window, "run-summary"), start));
+}
+
+static void
+test_pin (void)
+{
+  FbWindow *window = open_scripted ();
+
+  await_summary (window, "10.0 µs · 1 kernel · verified");
+  fb_ui_press ("Group");
+  reach (window, "Pin slow");
+  await_summary (window, "25.0 µs · +150% since the last edit");
+
+  window = reopen (window);
+  await_summary (window, "25.0 µs · 1 kernel");
+
+  gtk_widget_activate_action (GTK_WIDGET (window), "run.device", "s", "cuda:1");
+  await_summary (window, "10.0 µs");
+  FB_UI_WAIT (fb_ui_find_text (window, "not used on Other Card"));
+  fb_ui_press ("Timings");
+  reach (window, "Remove Them");
+  g_assert_cmpuint (fb_runner_count_foreign_pins (fb_window_get_runner (window)), ==, 0);
+}
+
+static void
+test_fix (void)
+{
+  FbWindow *window = open_scripted ();
+
+  g_assert_nonnull (fb_ui_find (window, "A <b>cut</b> & its reason."));
+  g_assert_nonnull (fb_ui_find (window, "x: Given rank 3."));
+  reach (window, "Make x col_major");
+  g_assert_true (fb_type_has_layout (
+    fb_node_get_type (fb_graph_find (fb_ui_graph (window), "x"), 0), FB_COL_MAJOR));
+}
+
+static void
+test_wrong_engine (void)
+{
+  FbWindow *window = open_scripted ();
+
+  fb_ui_press ("Group");
+  g_assert_nonnull (fb_ui_find (window, "Not aligned."));
+  reach (window, "Show Beside Reference");
+  await_text (window, "Worst absolute", "1000");
+
+  g_autofree char *found =
+    fb_heat_map_describe (await_map (window, "heat-map"), (gint64[]){ 0, 5 });
+  g_autofree char *expected =
+    fb_heat_map_describe (await_map (window, "other-heat-map"), (gint64[]){ 0, 5 });
+  fb_assert_contains (found, "\n1002\n");
+  fb_assert_contains (expected, "\n2\n");
+
+  set_dim (window, "M", 9);
+  await_text (window, "Max", "32");
+  g_assert_null (fb_ui_find (window, "other-heat-map"));
+}
+
+static void
+test_table (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window =
+    fb_ui_open ("{'id': 'x', 'op': 'input', 'attrs': {'shape': [8, 8]}},"
+                "{'id': 'zeta', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'x'}},"
+                "{'id': 'alpha', 'op': 'matmul', 'inputs': {'a': 'zeta', 'b': 'x'}}");
+  FbRunner *runner = fb_window_get_runner (window);
+
+  fb_ui_await_report (window);
+  fb_ui_press ("Timings");
+
+  GtkWidget *table = fb_ui_find (window, "Groups");
+  FbSpot first_row = fb_ui_middle (fb_ui_find (table, "zeta"));
+
+  fb_ui_click (fb_ui_middle (fb_ui_find (table, "Nodes")));
+  fb_ui_click (first_row);
+  g_assert_cmpint (fb_runner_get_selected_group (runner), ==, 1);
+
+  /* The same nodes stay selected in the next report. */
+  fb_ui_keys ("ctrl+Return");
+  fb_ui_await_report (window);
+  g_assert_cmpint (fb_runner_get_selected_group (runner), ==, 1);
+  fb_ui_press ("Roofline");
+}
+
+/* cuDNN's own answers, on a GPU or from the profile. */
+void
+check_refusals (const char *device)
+{
+  static const char *const cases[][3] = {
+    { "two-products", "Fusion ends after",
+      "{'id': 'p', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'x'}}, {'id': 'r', 'op': 'relu', "
+      "'inputs': {'x': 'p'}},"
+      "{'id': 'q', 'op': 'matmul', 'inputs': {'a': 'r', 'b': 'x'}}" },
+    { "softmax", "cuDNN does not run s", "{'id': 's', 'op': 'softmax', 'inputs': {'x': 'x'}}" },
+    { "grouped", "cuDNN does not run moe",
+      "{'id': 'w', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [4, 256, 128]}},"
+      "{'id': 'o', 'op': 'input', 'attrs': {'dtype': 'i32', 'shape': [4], 'fill': {'kind': "
+      "'range', 'step': 64}}},"
+      "{'id': 'moe', 'op': 'moe_grouped_matmul', 'inputs': {'token': 'x', 'weight': 'w', "
+      "'first_token_offset': 'o'}}" },
+  };
+  FbWindow *window = NULL;
+
+  use_device (device, NULL);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    fb_ui_close_all ();
+    window =
+      fb_ui_open ("{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [256, 256]}}, %s",
+                  cases[i][2]);
+    fb_ui_await_report (window);
+    if (skip_without_device (window))
+      return;
+    fb_ui_press ("Timings");
+    picture (window, cases[i][0]);
+    g_assert_nonnull (fb_ui_find_text (window, cases[i][1]));
+  }
+  g_assert_nonnull (fb_ui_find (window, "fix"));
+  reach (window, "fix");
+  fb_ui_await_report (window);
+  picture (window, "grouped-fixed");
+  g_assert_cmpstr (
+    ((FbRunGroup *)fb_runner_get_groups (fb_window_get_runner (window))->pdata[0])->by, ==,
+    "cudnn");
+}
+
+static void
+test_profile (void)
+{
+  check_refusals ("profile:h200");
+  if (!g_test_failed ())
+    fb_assert_contains (text_of (FB_WINDOW (fb_ui_top ()), "run-summary"), "not measured");
+}
+
+void
+add_timings_tests (void)
+{
+  fb_ui_add ("/timings/pin", test_pin);
+  fb_ui_add ("/timings/fix", test_fix);
+  fb_ui_add ("/timings/wrong-engine", test_wrong_engine);
+  fb_ui_add ("/timings/table", test_table);
+  fb_ui_add ("/timings/profile", test_profile);
+}
