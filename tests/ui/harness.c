@@ -228,7 +228,7 @@ fb_ui_open (const char *format, ...)
   given = g_strdup_vprintf (format, args);
   va_end (args);
   text = fb_test_graph_text ("%s", given);
-  g_assert_true (g_file_set_contents_full (path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+  g_assert_true (g_file_set_contents (path, text, -1, NULL));
   document = fb_document_open (file, &error);
   g_assert_no_error (error);
   return fb_ui_show (document, 0, 0);

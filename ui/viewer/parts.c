@@ -24,6 +24,7 @@ fb_button_new (const char *label, const char *action, const char *target)
   gtk_label_set_ellipsize (GTK_LABEL (gtk_button_get_child (GTK_BUTTON (button))),
                            PANGO_ELLIPSIZE_END);
   gtk_widget_add_css_class (button, "small");
+  gtk_widget_set_focus_on_click (button, FALSE);
   gtk_widget_set_halign (button, GTK_ALIGN_START);
   gtk_widget_set_valign (button, GTK_ALIGN_CENTER);
   if (target)
@@ -61,6 +62,18 @@ fb_box_add (GtkWidget *box, GtkWidget *child)
 {
   gtk_box_append (GTK_BOX (box), child);
   return child;
+}
+
+/* GTK 4.8 would go on sending keys to a removed child, and no shortcut would work. */
+void
+fb_box_empty (GtkWidget *box)
+{
+  GtkRoot *root = gtk_widget_get_root (box);
+  GtkWidget *focus = root ? gtk_root_get_focus (root) : NULL;
+
+  if (focus && gtk_widget_is_ancestor (focus, box))
+    gtk_root_set_focus (root, gtk_widget_get_ancestor (box, GTK_TYPE_SCROLLED_WINDOW));
+  fb_box_clear (GTK_BOX (box));
 }
 
 GtkWidget *

@@ -16,6 +16,8 @@ GtkWidget *fb_row_new (int spacing);
 GtkWidget *fb_column_new (int spacing);
 /* Returns @child. */
 GtkWidget *fb_box_add (GtkWidget *box, GtkWidget *child);
+/* For a box in a scrolled window, which takes the focus if a child had it. */
+void fb_box_empty (GtkWidget *box);
 
 /* A grid of names and figures, in @n_columns pairs. Adding takes @value, and returns its label. */
 GtkWidget *fb_figures_new (int n_columns);

@@ -6,6 +6,8 @@
 #include "viewer/parts.h"
 #include "viewer/sweep-plot.h"
 
+#define REFRESH_MS 200
+
 #define FB_TYPE_SWEEP_PAGE (fb_sweep_page_get_type ())
 G_DECLARE_FINAL_TYPE (FbSweepPage, fb_sweep_page, FB, SWEEP_PAGE, AdwBin)
 
@@ -15,10 +17,11 @@ struct _FbSweepPage {
   FbRunner *runner;
   FbSweep *sweep;
   gboolean running;
+  guint refresh;
   char *names; /* of the dimensions that have entries */
 
   GtkStack *stack;
-  GtkWidget *placeholder, *dims, *start, *cancel, *progress, *status;
+  GtkWidget *placeholder, *dims, *start, *progress, *status;
   FbSweepPlot *plot;
 };
 
@@ -36,14 +39,14 @@ static void
 set_running (FbSweepPage *self, gboolean running)
 {
   self->running = running;
-  gtk_widget_set_visible (self->start, !running);
-  gtk_widget_set_visible (self->cancel, running);
+  gtk_button_set_label (GTK_BUTTON (self->start), running ? "Cancel" : "Start Sweep");
+  fb_widget_set_class (self->start, "suggested-action", !running);
   gtk_widget_set_visible (self->progress, running);
   fb_runner_hold (self->runner, running);
 }
 
 static void
-on_sweep_changed (FbSweepPage *self)
+show_progress (FbSweepPage *self)
 {
   JsonArray *points = fb_sweep_get_points (self->sweep);
   const GError *error = fb_sweep_get_error (self->sweep);
@@ -57,15 +60,32 @@ on_sweep_changed (FbSweepPage *self)
 }
 
 static void
+on_refresh (gpointer data)
+{
+  FB_SWEEP_PAGE (data)->refresh = 0;
+  show_progress (data);
+}
+
+/* Small points end faster than a long sweep can be plotted. */
+static void
+on_sweep_changed (FbSweepPage *self)
+{
+  if (!self->refresh)
+    self->refresh = g_timeout_add_once (REFRESH_MS, on_refresh, self);
+}
+
+static void
 on_sweep_finished (FbSweepPage *self)
 {
-  on_sweep_changed (self);
+  g_clear_handle_id (&self->refresh, g_source_remove);
+  show_progress (self);
   set_running (self, FALSE);
 }
 
 static void
 drop_sweep (FbSweepPage *self)
 {
+  g_clear_handle_id (&self->refresh, g_source_remove);
   if (!self->sweep)
     return;
   g_signal_handlers_disconnect_by_data (self->sweep, self);
@@ -113,13 +133,16 @@ start (FbSweepPage *self)
   fb_widget_set_class (GTK_WIDGET (self->plot), "stale", FALSE);
   gtk_stack_set_visible_child (self->stack, GTK_WIDGET (self->plot));
   fb_sweep_start (self->sweep, 1);
-  on_sweep_changed (self);
+  show_progress (self);
 }
 
 static void
-cancel (FbSweepPage *self)
+start_or_cancel (FbSweepPage *self)
 {
-  fb_sweep_cancel (self->sweep);
+  if (self->running)
+    fb_sweep_cancel (self->sweep);
+  else
+    start (self);
 }
 
 static void
@@ -185,10 +208,10 @@ list_dims (FbSweepPage *self)
     return;
   g_free (self->names);
   self->names = g_strdup (names->str);
-  fb_box_clear (GTK_BOX (self->dims));
+  fb_box_empty (self->dims);
   FB_JSON_EACH_MEMBER (name, value, dims)
     add_entry (self, name, value, group);
-  gtk_widget_set_sensitive (self->start, names->len > 0);
+  gtk_widget_set_sensitive (self->start, names->len > 0 || self->running);
   if (names->len > 0)
     fb_placeholder_set (self->placeholder, "Time the Graph at Many Sizes",
                         "Give a dimension a list, “16, 32, 48”, steps, “128..1024+128”, or "
@@ -228,12 +251,10 @@ fb_sweep_page_class_init (FbSweepPageClass *klass)
   gtk_widget_class_bind_template_child (widget, FbSweepPage, stack);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, dims);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, start);
-  gtk_widget_class_bind_template_child (widget, FbSweepPage, cancel);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, progress);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, status);
   gtk_widget_class_bind_template_child (widget, FbSweepPage, plot);
-  gtk_widget_class_bind_template_callback (widget, start);
-  gtk_widget_class_bind_template_callback (widget, cancel);
+  gtk_widget_class_bind_template_callback (widget, start_or_cancel);
   gtk_widget_class_bind_template_callback (widget, list_dims);
   gtk_widget_class_install_action (widget, "sweep.save", NULL, on_save);
 }

@@ -28,7 +28,7 @@ struct _FbTensorPage {
   GCancellable *tracing;
 
   GtkStack *stack;
-  GtkWidget *placeholder, *chooser, *title, *type, *spinner, *health, *panels, *second;
+  GtkWidget *placeholder, *chooser, *title, *type, *spinner, *health, *panels;
   GtkWidget *side, *side_column;
   GtkDropDown *measure;
   GMenu *outputs;
@@ -132,8 +132,8 @@ update_state (FbTensorPage *self)
   gtk_spinner_set_spinning (GTK_SPINNER (self->spinner),
                             (study->found.handle && !study->found.ready && !study->found.problem)
                               || self->tracing || (comparing && !study->compared));
-  gtk_widget_set_visible (self->second, comparing);
-  fb_widget_set_class (self->second, "stale", !self->shown[1]);
+  gtk_widget_set_visible (GTK_WIDGET (self->other_map), comparing);
+  fb_widget_set_class (GTK_WIDGET (self->other_map), "stale", !self->shown[1]);
   gtk_drop_down_set_selected (self->measure, study->measure);
   g_simple_action_set_state (get_action (self, "against"),
                              g_variant_new_string (against_names[study->against]));
@@ -145,7 +145,7 @@ show_panels (FbTensorPage *self)
 {
   /* GTK does not measure a box again for children that came while it was hidden. */
   gtk_widget_show (self->panels);
-  fb_box_clear (GTK_BOX (self->panels));
+  fb_box_empty (self->panels);
   fb_comparison_panel (self->panels, self->study);
   fb_insight_panels (self->panels, self->runner);
   gtk_widget_set_visible (self->panels, gtk_widget_get_first_child (self->panels) != NULL);
@@ -161,7 +161,7 @@ on_study_changed (FbTensorPage *self)
 
     gtk_label_set_text (GTK_LABEL (self->type), type);
     gtk_widget_set_tooltip_text (self->type, type);
-    fb_box_clear (GTK_BOX (self->health));
+    fb_box_empty (self->health);
     fb_health_panel (self->health, &found->summary, !fb_runner_get_inspected (self->runner, NULL));
     fb_histogram_view_show (self->histogram, &found->summary);
     fb_plane_bar_set_tensor (self->bar, &found->summary.type, &found->summary.stats);
@@ -202,8 +202,9 @@ static gboolean
 arrange (GtkWidget *widget, GdkFrameClock *clock, gpointer data)
 {
   FbTensorPage *self = FB_TENSOR_PAGE (widget);
-  gboolean wide = gtk_widget_get_width (widget)
-                  >= (gtk_widget_get_visible (self->second) ? WIDE_FOR_TWO : WIDE_FOR_ONE);
+  gboolean wide =
+    gtk_widget_get_width (widget)
+    >= (gtk_widget_get_visible (GTK_WIDGET (self->other_map)) ? WIDE_FOR_TWO : WIDE_FOR_ONE);
   GtkWidget *column = wide ? self->side_column : gtk_widget_get_parent (self->health);
   GtkWidget *movers[] = { self->panels, GTK_WIDGET (self->histogram) };
 
@@ -364,7 +365,6 @@ fb_tensor_page_class_init (FbTensorPageClass *klass)
   gtk_widget_class_bind_template_child (widget, FbTensorPage, spinner);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, health);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, panels);
-  gtk_widget_class_bind_template_child (widget, FbTensorPage, second);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, measure);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, outputs);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, bar);

@@ -26,7 +26,7 @@ show_details (FbTimingsPage *self)
   GPtrArray *groups = fb_runner_get_groups (self->runner);
   int index = groups->len == 1 ? 0 : fb_runner_get_selected_group (self->runner);
 
-  fb_box_clear (GTK_BOX (self->details));
+  fb_box_empty (self->details);
   if (index >= 0)
     fb_group_details (self->details, self->runner, groups->pdata[index]);
   else
@@ -62,7 +62,7 @@ update (FbTimingsPage *self)
   self->report = report ? json_object_ref (report) : NULL;
   self->stale = stale;
   fb_widget_set_class (self->content, "stale", stale);
-  fb_box_clear (GTK_BOX (self->overview));
+  fb_box_empty (self->overview);
   fb_run_overview (self->overview, self->runner);
   show_details (self);
 }
