@@ -38,6 +38,12 @@ fb_case_has_op (JsonObject *entry, const char *op)
   return g_str_equal (own, op);
 }
 
+char *
+fb_case_test_name (JsonObject *entry)
+{
+  return g_strdelimit (g_strdup (fb_json_get_string (entry, "name", "")), "/", '.');
+}
+
 static JsonNode *
 odd_strides (JsonArray *shape, const FbDims *dims, gboolean reversed)
 {
@@ -112,6 +118,15 @@ fb_case_graph (const FbCase *c)
   }
   add_node (file, "node", op, fb_json_copy (fb_json_get_object (c->entry, "attrs")), wires);
 
+  FB_JSON_EACH_MEMBER (port, expected, fb_json_get_object (c->entry, "expected")) {
+    g_autofree char *id = g_strconcat ("out-", port, NULL);
+
+    add_node (file, id, "output", NULL,
+              fb_json_object ("x", fb_json_take_string (g_strconcat ("node:", port, NULL)), NULL));
+    if (c->first_only)
+      break;
+  }
+
   g_autofree char *text = fb_json_format_object (file, FB_JSON_LINE);
   g_autoptr (GError) error = NULL;
   FbGraph *graph = fb_graph_parse (text, -1, NULL, &error);
@@ -125,20 +140,10 @@ FbProgram *
 fb_case_program (const FbCase *c)
 {
   g_autoptr (FbGraph) graph = fb_case_graph (c);
-  g_autoptr (GPtrArray) sources = g_ptr_array_new_null_terminated (1, g_free, TRUE);
-  g_autoptr (GError) error = NULL;
+  FbProgram *program = fb_graph_expand (graph, NULL);
 
-  FB_JSON_EACH_MEMBER (port, expected, fb_json_get_object (c->entry, "expected"))
-    if (!c->first_only || sources->len == 0)
-      g_ptr_array_add (sources, g_strconcat ("node:", port, NULL));
-
-  FbProgram *program = fb_graph_expand_ports (graph, (const char *const *)sources->pdata, &error);
-  g_assert_no_error (error);
-  FB_EACH (FbResult, result, program->results) {
-    int slot = 0;
-    FbNode *node = fb_graph_find_port (graph, result->name, &slot, NULL);
-
-    g_assert_true (fb_type_equal (&result->value->type, fb_node_get_type (node, slot)));
-  }
+  FB_EACH (FbResult, result, program->results)
+    g_assert_true (fb_type_equal (&result->value->type,
+                                  fb_node_get_type (fb_graph_find (graph, result->name), 0)));
   return program;
 }

@@ -23,6 +23,8 @@ JsonObject *fb_cases_load (void);
 /* Whether some input takes each float dtype in turn. */
 gboolean fb_case_is_generic (JsonObject *entry);
 gboolean fb_case_has_op (JsonObject *entry, const char *op);
+/* Without a slash, since GLib's -p does not descend into folders. */
+char *fb_case_test_name (JsonObject *entry);
 FbGraph *fb_case_graph (const FbCase *c);
 /* A result for each expected output, in their order, checked to have the inferred type. */
 FbProgram *fb_case_program (const FbCase *c);

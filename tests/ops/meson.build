@@ -33,9 +33,16 @@ test(
   timeout: 120,
 )
 
+device_dep = declare_dependency(
+  link_with: static_library('device', 'device.c', dependencies: worker_dep),
+  dependencies: worker_dep,
+)
+device_programs = have_gpu ? [fuseboard_worker, gpu_module] : [fuseboard_worker]
+
 test(
   'ops-gpu',
-  executable('test-ops-gpu', 'test-gpu.c', dependencies: [cases_dep, worker_dep]),
+  executable('test-ops-gpu', 'test-gpu.c', dependencies: [cases_dep, device_dep]),
+  depends: device_programs,
   protocol: 'tap',
   suite: 'gpu',
   timeout: 3600,

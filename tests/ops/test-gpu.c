@@ -4,11 +4,10 @@
  *   seq 0 15 | xargs -P16 -I{} env FUSEBOARD_TEST_SHARD={}/16 build/tests/ops/test-ops-gpu
  * FUSEBOARD_TEST_DEVICE names another device than "cuda". */
 #include "agree.h"
-#include "base/error.h"
 #include "cases.h"
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
-#include "worker/device.h"
+#include "device.h"
 
 static const struct {
   const char *name;
@@ -28,7 +27,7 @@ static const struct {
 
 typedef struct {
   FbCase c;
-  FbBackend *backend;
+  FbClient *client;
 } Job;
 
 static void
@@ -42,10 +41,11 @@ test_case (gconstpointer data)
   g_autoptr (GString) engines = g_string_new ("by");
 
   g_assert_no_error (error);
+  g_autoptr (FbGraph) graph = fb_case_graph (&job->c);
+  g_autofree char *text = fb_graph_serialize (graph);
   g_autoptr (GPtrArray) found =
-    fb_test_run_on (job->backend, program, FB_ENGINES_CUDNN, FB_EFFORT_FIRST, &report, &error);
-  if (g_error_matches (error, FB_ERROR, FB_ERROR_DEVICE_LOST))
-    g_error ("%s: %s", g_test_get_path (), error->message);
+    fb_test_client_run (job->client, &(FbJob){ text, "/", FB_ENGINES_CUDNN, FB_EFFORT_FIRST },
+                        program, &report, &error);
   if (!found) {
     g_test_fail_printf ("%s", error->message);
     return;
@@ -72,7 +72,7 @@ test_case (gconstpointer data)
 static void
 test_skipped (gconstpointer why)
 {
-  g_test_skip_printf ("needs a GPU: %s", (const char *)why);
+  g_test_skip (why);
 }
 
 int
@@ -81,27 +81,23 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   g_test_set_nonfatal_assertions ();
 
-  const char *device = g_getenv ("FUSEBOARD_TEST_DEVICE");
-  g_autoptr (GError) error = NULL;
+  g_autofree char *why = NULL;
   g_autoptr (JsonObject) table = fb_cases_load ();
-  FbBackend *backend = fb_device_open (device ? device : "cuda", NULL, &error);
+  g_autoptr (FbClient) client = fb_test_client_new (&why);
   guint count = 0;
 
-  if (!backend)
-    g_test_add_data_func ("/ops/gpu", g_strdelimit (error->message, "\n", ' '), test_skipped);
-  for (gsize v = 0; backend && v < G_N_ELEMENTS (variants); v++)
+  if (!client)
+    g_test_add_data_func ("/ops/gpu", why, test_skipped);
+  for (gsize v = 0; client && v < G_N_ELEMENTS (variants); v++)
     FB_JSON_EACH_OBJECT (entry, fb_json_get_array (table, "cases")) {
-      g_autofree char *path = g_strdup_printf ("/ops/gpu/%s/%s", variants[v].name,
-                                               fb_json_get_string (entry, "name", ""));
-      Job job = { variants[v].form, backend };
+      g_autofree char *name = fb_case_test_name (entry);
+      g_autofree char *path = g_strdup_printf ("/ops/gpu/%s/%s", variants[v].name, name);
+      Job job = { variants[v].form, client };
 
       job.c.entry = entry;
       if ((v < 2 || fb_case_is_generic (entry)) && fb_test_in_shard (count++))
         g_test_add_data_func_full (path, g_memdup2 (&job, sizeof job), test_case, g_free);
     }
 
-  int status = g_test_run ();
-  if (backend)
-    backend->free (backend);
-  return status;
+  return g_test_run ();
 }

@@ -110,8 +110,8 @@ add_value_tests (JsonArray *cases)
   g_test_add_data_func ("/ops/attention-is-one-group", cases, test_attention_is_one_group);
   g_test_add_data_func ("/ops/values/coverage", cases, test_coverage);
   FB_JSON_EACH_OBJECT (entry, cases) {
-    g_autofree char *path =
-      g_strconcat ("/ops/values/", fb_json_get_string (entry, "name", ""), NULL);
+    g_autofree char *name = fb_case_test_name (entry);
+    g_autofree char *path = g_strconcat ("/ops/values/", name, NULL);
 
     g_test_add_data_func (path, entry, test_case);
   }

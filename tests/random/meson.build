@@ -21,7 +21,8 @@ test(
 
 test(
   'random-gpu',
-  executable('test-random-gpu', 'test-gpu.c', dependencies: [random_dep, worker_dep]),
+  executable('test-random-gpu', 'test-gpu.c', dependencies: [random_dep, device_dep]),
+  depends: device_programs,
   protocol: 'tap',
   suite: 'gpu',
   timeout: 3600,

@@ -165,6 +165,7 @@ fb_oracle_new (JsonObject *file)
 
   if (fb_graph_has_errors (graph) || !is_tame (graph))
     return NULL;
+  oracle->text = g_steal_pointer (&text);
   oracle->program = fb_graph_expand (graph, NULL);
   oracle->expected = fb_cpu_run (oracle->program, FB_CPU_WIDE, NULL, NULL);
   oracle->bounds = g_ptr_array_new_with_free_func (g_free);
@@ -196,6 +197,7 @@ fb_oracle_free (FbOracle *oracle)
   g_clear_pointer (&oracle->program, fb_program_free);
   g_clear_pointer (&oracle->expected, g_ptr_array_unref);
   g_clear_pointer (&oracle->bounds, g_ptr_array_unref);
+  g_free (oracle->text);
   g_free (oracle);
 }
 

@@ -9,6 +9,7 @@
 #include "ir/program.h"
 
 typedef struct {
+  char *text; /* of the graph file */
   FbProgram *program;
   GPtrArray *expected; /* of FbTensor, by result */
   GPtrArray *bounds;   /* of arrays of double, by result and row-major position */

@@ -2,13 +2,11 @@
  *   FUSEBOARD_TEST_EFFORT   "tuned" lets the candidates race; else the first verified one runs
  *   FUSEBOARD_TEST_ENGINES  "fastest" lets every engine take part
  *   FUSEBOARD_TEST_DEVICE   another device than "cuda" */
-#include "agree.h"
-#include "base/error.h"
+#include "device.h"
 #include "property.h"
-#include "worker/device.h"
 
 typedef struct {
-  FbBackend *backend;
+  FbClient *client;
   gboolean shrinking;
   guint groups, by_cudnn; /* views aside */
 } Trial;
@@ -25,13 +23,13 @@ matches_cpu (const FbOracle *oracle, gpointer data)
   Trial *trial = data;
   g_autoptr (GError) error = NULL;
   g_autoptr (JsonObject) report = NULL;
-  g_autoptr (GPtrArray) found = fb_test_run_on (
-    trial->backend, oracle->program,
-    is_set ("FUSEBOARD_TEST_ENGINES", "fastest") ? FB_ENGINES_FASTEST : FB_ENGINES_CUDNN,
-    is_set ("FUSEBOARD_TEST_EFFORT", "tuned") ? FB_EFFORT_TUNED : FB_EFFORT_FIRST, &report, &error);
+  FbJob job = { oracle->text, "/",
+                is_set ("FUSEBOARD_TEST_ENGINES", "fastest") ? FB_ENGINES_FASTEST
+                                                             : FB_ENGINES_CUDNN,
+                is_set ("FUSEBOARD_TEST_EFFORT", "tuned") ? FB_EFFORT_TUNED : FB_EFFORT_FIRST };
+  g_autoptr (GPtrArray) found =
+    fb_test_client_run (trial->client, &job, oracle->program, &report, &error);
 
-  if (g_error_matches (error, FB_ERROR, FB_ERROR_DEVICE_LOST))
-    g_error ("%s", error->message);
   if (!found)
     return g_strdup (error->message);
   FB_JSON_EACH_OBJECT (group, trial->shrinking ? NULL : fb_json_get_array (report, "groups")) {
@@ -46,18 +44,17 @@ matches_cpu (const FbOracle *oracle, gpointer data)
 static void
 test_gpu (void)
 {
-  const char *device = g_getenv ("FUSEBOARD_TEST_DEVICE");
-  g_autoptr (GError) error = NULL;
-  Trial trial = { fb_device_open (device ? device : "cuda", NULL, &error) };
+  g_autofree char *why = NULL;
+  g_autoptr (FbClient) client = fb_test_client_new (&why);
+  Trial trial = { client };
 
-  if (!trial.backend) {
-    g_test_skip_printf ("needs a GPU: %s", g_strdelimit (error->message, "\n", ' '));
+  if (!client) {
+    g_test_skip (why);
     return;
   }
   fb_for_all_graphs (100, matches_cpu, &trial, &trial.shrinking);
   g_test_message ("cuDNN ran %u of %u groups (%.0f%%), views aside", trial.by_cudnn, trial.groups,
                   100.0 * trial.by_cudnn / MAX (trial.groups, 1));
-  trial.backend->free (trial.backend);
 }
 
 int
