@@ -48,8 +48,10 @@ def case(name, dims, inputs, **attrs):
 def pointwise():
     d = {"M": [2, 37, 64], "N": [5, 131, 128]}
     x, row, positive = "M N", "N", uniform("M N", 0.25, 4)
+    # Beside a pole of tan, the last bit of x decides the fourth digit of y.
+    domains = {"log": positive, "sqrt": positive, "rsqrt": positive, "tan": uniform(x, 1.7, 4.6)}
     for op in [*reference.UNARY, "relu", "elu", "softplus"]:
-        case(op, d, {"x": positive if op in ("log", "sqrt", "rsqrt") else x})
+        case(op, d, {"x": domains.get(op, x)})
     for op in reference.BINARY:
         case(op, d, {"a": positive if op == "pow" else x, "b": row})
     case("relu/leaky", d, {"x": x}, slope=0.25, max=1.5)
