@@ -1,6 +1,7 @@
 #include "tensor/file.h"
 
 #include "base/each.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "tensor/formats/formats.h"
 
@@ -272,13 +273,20 @@ fb_tensor_file_fits (const FbType *found, const FbType *wanted)
   return fb_type_same_shape (&a, &b);
 }
 
-/* Streams into a file beside @path, since a copy of the tensors in memory may not fit. */
+/* Streams into a file beside @name, since a copy of the tensors in memory may not fit. */
 static gboolean
-replace_file (const char *path, FbWriter *writer, const char *const *keys,
+replace_file (const char *name, FbWriter *writer, const char *const *keys,
               const FbTensor *const *tensors, guint n_tensors, GError **error)
 {
+  g_autofree char *path = fb_path_resolve (name);
+  GStatBuf old;
+  gboolean exists = g_stat (path, &old) == 0;
+
+  if (exists && !S_ISREG (old.st_mode))
+    return fb_fail (error, FB_ERROR_INVALID, "it is no regular file");
+
   g_autofree char *draft = g_strconcat (path, ".XXXXXX", NULL);
-  int fd = g_mkstemp_full (draft, O_WRONLY | O_CLOEXEC, 0666);
+  int fd = g_mkstemp_full (draft, O_WRONLY | O_CLOEXEC, exists ? (int)(old.st_mode & 0777) : 0666);
   FILE *stream = fd < 0 ? NULL : fdopen (fd, "wb");
 
   if (!stream)

@@ -186,6 +186,18 @@ test_failed_save (void)
   g_assert_cmpstr (kept, ==, "old");
 }
 
+static void
+test_save_through_link (void)
+{
+  g_autofree char *source = fixture ("scalar.npy"), *target = fb_test_write ("target", "old", -1);
+  g_autofree char *path = fb_test_path ("link.npy");
+  g_autoptr (FbTensor) tensor = load (source, NULL, "f32 [1]");
+
+  g_assert_cmpint (symlink (target, path), ==, 0);
+  g_assert_true (fb_tensor_file_save (path, NULL, (const FbTensor *[]){ tensor }, 1, NULL));
+  fb_tensor_free (load (target, NULL, "f32 [1]"));
+}
+
 static char *
 write_with_header (const char *lead, int length_size, const char *header, int data_size)
 {
@@ -328,6 +340,7 @@ add_file_tests (void)
   g_test_add_func ("/files/saving", test_saving);
   g_test_add_func ("/files/saves-as-numpy-does", test_saves_as_numpy_does);
   g_test_add_func ("/files/failed-save", test_failed_save);
+  g_test_add_func ("/files/save-through-link", test_save_through_link);
   g_test_add_func ("/files/lying-headers", test_lying_headers);
   g_test_add_func ("/files/cut-short", test_cut_short);
   g_test_add_func ("/files/damaged-archives", test_damaged_archives);

@@ -184,6 +184,8 @@ describe_verdict (JsonObject *report)
     return "cuDNN does not take this graph whole";
   if (!fb_json_get_bool (whole, "correct", TRUE))
     return "cuDNN takes this graph whole but gets it wrong";
+  if (!fb_json_get_bool (whole, "correct", FALSE))
+    return "cuDNN accepts this graph whole, untried";
   if (written && !fb_json_get_bool (written, "accepted", FALSE))
     return "cuDNN takes this graph whole once it is rewritten";
   return "cuDNN takes this graph whole";

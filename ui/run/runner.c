@@ -12,8 +12,8 @@ static void
 set_report (FbRunner *self, JsonObject *report)
 {
   g_autoptr (GPtrArray) old = self->groups;
-  g_autoptr (JsonObject) old_report = self->report;
 
+  g_clear_pointer (&self->report, json_object_unref);
   self->report = report ? json_object_ref (report) : NULL;
   self->groups = fb_run_groups_new (report, self->before);
   if (self->selected_group >= 0)
@@ -102,7 +102,7 @@ void
 fb_runner_start (FbRunner *self)
 {
   FbJob job;
-  g_autofree char *text = fb_runner_make_job (self, &job);
+  g_autofree char *text G_GNUC_UNUSED = fb_runner_make_job (self, &job);
 
   g_clear_handle_id (&self->start_source, g_source_remove);
   g_clear_pointer (&self->activity, g_free);

@@ -49,6 +49,10 @@ fb_colour_of (const FbColourScale *scale, double value)
   if (!isfinite (value))
     return isnan (value) ? FB_COLOUR_NAN : FB_COLOUR_INF;
 
+  /* A wrong result shown in the reference's colours can pass either end. */
+  if (value > MAX (scale->high, 0) || value < MIN (scale->low, 0))
+    return ramp (value < 0 ? negative : positive, 1);
+
   double dark = CLAMP (0, scale->low, scale->high), bright = value < 0 ? scale->low : scale->high;
   double fraction = bright == dark ? 0 : (value - dark) / (bright - dark);
 

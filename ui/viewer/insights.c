@@ -119,7 +119,7 @@ scale_cast (FbGraph *graph, FbNode *node, FbNode *source, int slot, double scale
   gboolean own = by && is_op (by->from, "constant") && by->from->n_uses == 1;
   double factor = own ? fb_json_as_real (fb_node_get_attr (by->from, "value"), NAN) : NAN;
 
-  if (factor > 0) {
+  if (by && factor > 0) {
     fb_graph_set_attr (graph, by->from, "value", round_scale (factor * scale));
     return;
   }

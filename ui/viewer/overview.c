@@ -91,14 +91,20 @@ add_verdict (GtkWidget *box, FbRunner *runner, JsonObject *verdict, const char *
 {
   gboolean accepted = fb_json_get_bool (verdict, "accepted", FALSE);
   gboolean wrong = accepted && !fb_json_get_bool (verdict, "correct", TRUE);
-  g_autofree char *title =
-    g_strdup_printf ("cuDNN %s the whole graph %s%s", accepted ? "takes" : "refuses", form,
-                     wrong ? ", and gets it wrong" : "");
-  GtkWidget *card = add_card (box,
-                              wrong      ? "bad"
-                              : accepted ? "good"
-                                         : "plain",
-                              title, fb_json_get_string (verdict, "why", NULL));
+  gboolean right = accepted && fb_json_get_bool (verdict, "correct", FALSE);
+  g_autofree char *title = g_strdup_printf ("cuDNN %s the whole graph %s%s",
+                                            right      ? "runs"
+                                            : accepted ? "accepts"
+                                                       : "refuses",
+                                            form, wrong ? ", and gets it wrong" : "");
+  const char *caution =
+    "That form has not been run, and cuDNN accepts some graphs that it computes wrongly.";
+  GtkWidget *card = add_card (
+    box,
+    wrong   ? "bad"
+    : right ? "good"
+            : "plain",
+    title, fb_json_get_string (verdict, "why", accepted && !right && !wrong ? caution : NULL));
 
   add_culprits (card, runner, fb_json_get_array (verdict, "nodes"));
   add_fixes (card, runner, verdict);
@@ -123,7 +129,9 @@ add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
 
   if (written)
     add_verdict (box, runner, written, "as written");
-  if (whole && (fb_json_length (rewrites) > 0 || !written))
+  if (whole && (fb_json_length (rewrites) > 0 || !written)
+      && !(fb_json_get_bool (written, "accepted", FALSE)
+           && fb_json_get_bool (written, "correct", TRUE)))
     add_verdict (box, runner, whole, "once rewritten");
   if (fb_json_length (rewrites) == 0)
     return;

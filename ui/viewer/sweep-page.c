@@ -116,7 +116,7 @@ static void
 start (FbSweepPage *self)
 {
   FbJob job;
-  g_autofree char *text = fb_runner_make_job (self->runner, &job);
+  g_autofree char *text G_GNUC_UNUSED = fb_runner_make_job (self->runner, &job);
   g_autoptr (FbSweep) sweep =
     fb_sweep_new (&job, fb_runner_get_device (self->runner), fb_runner_get_via (self->runner));
   g_autoptr (GError) error = NULL;
