@@ -104,7 +104,7 @@ export_graph (FbCli *cli, FbExportRequest *request, const Options *options, GErr
 {
   if (fb_export_info (request->format)->grouped && !ask_cudnn (request, options, error))
     return FALSE;
-  g_autoptr (JsonObject) report = request->report;
+
   if (options->group != 0 && !choose_group (request, options, error))
     return FALSE;
 
@@ -158,7 +158,9 @@ run_export (FbCli *cli, GError **error)
     return FALSE;
   request.graph = graph;
   request.per_group = options.per_group;
-  return export_graph (cli, &request, &options, error);
+  gboolean ok = export_graph (cli, &request, &options, error);
+  g_clear_pointer (&request.report, json_object_unref);
+  return ok;
 }
 
 const FbCommand fb_command_export = {

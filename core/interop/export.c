@@ -90,7 +90,7 @@ static gboolean
 find_only_group (FbExporter *self, GError **error)
 {
   const FbExportRequest *request = self->request;
-  if (request->format != FB_EXPORT_PYTHON && request->format != FB_EXPORT_CPP)
+  if (!self->plan || (request->format != FB_EXPORT_PYTHON && request->format != FB_EXPORT_CPP))
     return fb_fail (error, FB_ERROR_USAGE, "a reproducer of one group is either python or cpp");
   if (request->candidate && fb_json_get_int (request->candidate, "engine", -1) < 0)
     return fb_fail (error, FB_ERROR_REFUSED, "that candidate is not one of cuDNN's engines");

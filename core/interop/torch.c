@@ -91,15 +91,21 @@ fb_torch_assign_call (FbTorch *self, const FbValue *value, const char *function,
 
 static void write_prim (FbTorch *self, const FbPrim *prim, GPtrArray *kept);
 
+static gboolean
+is_constant (const FbValue *value)
+{
+  return value->base->prim->kind == FB_PRIM_CONSTANT;
+}
+
 /* A constant is a plain number only where PyTorch would broadcast one as we do. */
 static FbTerm
 term_of (FbTorch *self, const FbValue *value, const FbPrim *user)
 {
-  if (!g_hash_table_contains (self->terms, value) && value->base->prim->kind == FB_PRIM_CONSTANT) {
+  if (!g_hash_table_contains (self->terms, value) && is_constant (value)) {
     FbTerm number = fb_term_of_constant (self->strings, value);
     for (int slot = 0; user && user->kind == FB_PRIM_POINTWISE && slot < user->n_operands; slot++)
       if (value->type.rank == 1
-          || (user->operands[slot]->base->prim->kind != FB_PRIM_CONSTANT
+          || (user->operands[slot] && !is_constant (user->operands[slot])
               && user->operands[slot]->type.rank >= value->type.rank))
         return number;
 
@@ -166,7 +172,7 @@ void
 fb_torch_write (FbTorch *self, GPtrArray *prims, GPtrArray *kept)
 {
   FB_EACH (FbPrim, prim, prims)
-    if (fb_prim_output (prim)->base->prim->kind != FB_PRIM_CONSTANT && prim->kind != FB_PRIM_INPUT
+    if (!is_constant (fb_prim_output (prim)) && prim->kind != FB_PRIM_INPUT
         && !g_hash_table_contains (self->terms, fb_prim_output (prim)))
       write_prim (self, prim, kept);
 }

@@ -113,6 +113,7 @@ pointwise (const FbForeignNode *node, FbTranslation *t, GError **error)
     return lack (error, "pointwise function of this mode");
   }
   int arity = function ? fb_function_arity (function->fn) : 1;
+  g_assert (arity <= (int)G_N_ELEMENTS (slots));
   for (int i = 0; i < arity; i++)
     add_port (t->inputs, ports[arity - 1][i], fb_foreign_input (node, slots[i]));
 

@@ -336,7 +336,7 @@ write_each_group (FbExporter *self, GError **error)
                         fb_exporter_why (self, group));
     else if (write_group (self, group, FALSE, &fault))
       g_array_append_val (self->result->groups, number);
-    else
+    else if (fault)
       fb_exporter_warn (self, NULL, "%s has no file: %s", title, fault->message);
   }
   if (self->result->files->len > 0)

@@ -62,6 +62,7 @@ test_pictures (void)
                  && g_markup_parse_context_end_parse (parser, NULL));
 
   g_autoptr (FbTestRun) png = fb_test_cli ("export", graph, "--to", "png", "-o", "g.png", NULL);
+  g_assert_cmpint (png->status, ==, 0);
   g_autofree char *path = fb_test_path ("g.png");
   g_autoptr (FbTensor) pixels = fb_tensor_file_load (path, NULL, NULL);
   gint64 n_dark = 0;

@@ -74,6 +74,7 @@ test_logs (void)
     g_autoptr (FbProgram) program = fb_graph_expand (graph, NULL);
     g_autoptr (GPtrArray) results = fb_cpu_run (program, FB_CPU_AS_TYPED, NULL, &error);
     g_assert_no_error (error);
+    g_assert_cmpuint (results->len, >, 0);
   }
 }
 
@@ -153,7 +154,9 @@ test_nothing_is_dropped (void)
     g_autoptr (GPtrArray) warnings = warnings_new ();
     g_autoptr (FbGraph) graph = fb_sample_import (text, warnings);
     g_assert_cmpuint (warnings->len, ==, 1);
-    fb_assert_contains (((FbDiagnostic *)warnings->pdata[0])->message, cases[i].warning);
+    const FbDiagnostic *warning = warnings->pdata[0];
+    fb_assert_contains (warning->message, cases[i].warning);
+    fb_assert_contains (fb_graph_find (graph, warning->node)->note, cases[i].warning);
   }
 }
 
