@@ -58,5 +58,6 @@ main (int argc, char **argv)
   add_keyboard_tests ();
   add_inspector_tests ();
   add_document_tests ();
+  add_interop_tests ();
   return fb_ui_run ();
 }

@@ -23,3 +23,4 @@ void add_pointer_tests (void);
 void add_keyboard_tests (void);
 void add_inspector_tests (void);
 void add_document_tests (void);
+void add_interop_tests (void);

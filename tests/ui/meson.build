@@ -11,12 +11,13 @@ test_editor = executable(
   'editor-tests.c',
   'test-document.c',
   'test-inspector.c',
+  'test-interop.c',
   'test-keyboard.c',
   'test-pointer.c',
   dependencies: harness_dep,
 )
 
-foreach part : ['document', 'inspector', 'keyboard', 'pointer']
+foreach part : ['document', 'inspector', 'interop', 'keyboard', 'pointer']
   test(
     'editor-' + part,
     test_editor,
