@@ -21,32 +21,33 @@ fb_application_new (void)
                        G_APPLICATION_HANDLES_OPEN | G_APPLICATION_NON_UNIQUE, NULL);
 }
 
-/* A window that has the same file open, unchanged, gives way to the restored work. */
-static void
-restore (FbWindow *window, FbDocument *document)
+/* A window that shows the saved state of the same file gives way to the restored work. */
+static gboolean
+supersedes (FbDocument *restored, FbDocument *shown)
 {
-  GFile *file = fb_document_get_file (document);
-  FbDocument *shown = fb_window_get_document (window);
+  GFile *file = fb_document_get_file (restored);
 
-  fb_window_open_document (window, document);
-  if (file && shown && fb_document_get_file (shown) && !fb_document_get_modified (shown)
-      && g_file_equal (file, fb_document_get_file (shown)))
-    g_object_set_data (G_OBJECT (window), "superseded", window);
+  return file && shown && fb_document_get_file (shown) && !fb_document_get_modified (shown)
+         && g_file_equal (file, fb_document_get_file (shown));
 }
 
 static void
 on_restore_answered (GtkWindow *dialog, const char *response, GPtrArray *drafts)
 {
   FbWindow *window = FB_WINDOW (gtk_window_get_transient_for (dialog));
+  gboolean superseded = FALSE;
 
+  gtk_window_set_transient_for (dialog, NULL);
   FB_EACH (FbDraft, draft, drafts) {
     /* The new window writes a draft of its own before this one goes. */
-    if (g_str_equal (response, "restore"))
-      restore (window, fb_draft_get_document (draft));
+    if (g_str_equal (response, "restore")) {
+      superseded |= supersedes (fb_draft_get_document (draft), fb_window_get_document (window));
+      fb_window_open_document (window, fb_draft_get_document (draft));
+    }
     (g_str_equal (response, "close") ? fb_draft_release : fb_draft_discard) (draft);
   }
   g_ptr_array_unref (drafts);
-  if (g_object_get_data (G_OBJECT (window), "superseded"))
+  if (superseded)
     gtk_window_destroy (GTK_WINDOW (window));
 }
 

@@ -99,8 +99,8 @@ card_new (const char *name)
                                      "content-width", 270, NULL);
   GtkWidget *heading = fb_label_new (title, "heading"), *text = fb_paragraph_new (sentence, "hint");
   GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
-  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "child", box, "overflow", GTK_OVERFLOW_HIDDEN,
-                                    "tooltip-text", note, NULL);
+  GtkWidget *button =
+    g_object_new (GTK_TYPE_BUTTON, "child", box, "overflow", GTK_OVERFLOW_HIDDEN, NULL);
 
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (preview), draw_preview, graph, g_object_unref);
   gtk_label_set_max_width_chars (GTK_LABEL (heading), 1);
@@ -110,6 +110,7 @@ card_new (const char *name)
   gtk_box_append (GTK_BOX (box), text);
   gtk_widget_add_css_class (button, "card");
   fb_widget_set_label (button, title);
+  fb_widget_set_tip (button, note);
   gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", name);
   gtk_actionable_set_action_name (GTK_ACTIONABLE (button), "win.open-example");
   return g_object_new (GTK_TYPE_FLOW_BOX_CHILD, "child", button, "focusable", FALSE, NULL);

@@ -27,10 +27,11 @@ fb_paragraph_new (const char *text, const char *css_class)
 GtkWidget *
 fb_icon_button_new (const char *icon, const char *tooltip)
 {
-  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "icon-name", icon, "tooltip-text", tooltip,
-                                    "has-frame", FALSE, "valign", GTK_ALIGN_CENTER, NULL);
+  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "icon-name", icon, "has-frame", FALSE,
+                                    "valign", GTK_ALIGN_CENTER, NULL);
 
   fb_widget_set_label (button, tooltip);
+  fb_widget_set_tip (button, tooltip);
   return button;
 }
 
@@ -65,6 +66,24 @@ fb_widget_set_label (GtkWidget *widget, const char *label)
   gtk_accessible_update_property (GTK_ACCESSIBLE (widget), GTK_ACCESSIBLE_PROPERTY_LABEL, label,
                                   -1);
   gtk_widget_set_name (widget, label);
+}
+
+static gboolean
+on_query_tip (GtkWidget *widget, int x, int y, gboolean by_keyboard, GtkTooltip *tooltip)
+{
+  const char *text = g_object_get_data (G_OBJECT (widget), "tip");
+
+  gtk_tooltip_set_text (tooltip, text);
+  return text && *text;
+}
+
+void
+fb_widget_set_tip (GtkWidget *widget, const char *text)
+{
+  if (!gtk_widget_get_has_tooltip (widget))
+    g_signal_connect (widget, "query-tooltip", G_CALLBACK (on_query_tip), NULL);
+  gtk_widget_set_has_tooltip (widget, TRUE);
+  g_object_set_data_full (G_OBJECT (widget), "tip", g_strdup (text), g_free);
 }
 
 void

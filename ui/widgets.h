@@ -18,6 +18,9 @@ GtkWidget *fb_icon_button_new (const char *icon, const char *tooltip);
 GtkWidget *fb_op_swatch_new (const FbOp *op);
 /* The name that assistive technology reads. It is also the widget's own name, to be found by. */
 void fb_widget_set_label (GtkWidget *widget, const char *label);
+/* As gtk_widget_set_tooltip_text, which on X11 asks the server where the pointer is at each call.
+ */
+void fb_widget_set_tip (GtkWidget *widget, const char *text);
 void fb_widget_set_class (GtkWidget *widget, const char *css_class, gboolean present);
 void fb_box_clear (GtkBox *box);
 gboolean fb_style_is_dark (void);

@@ -169,8 +169,10 @@ ask (FbWindow *self, const char *heading, const char *body, const char *const *r
 }
 
 static void
-on_close_answered (FbWindow *self, const char *response)
+on_close_answered (FbWindow *self, const char *response, GtkWindow *dialog)
 {
+  /* The dialog may outlive this window, and GTK 4.8 would then follow a dangling pointer. */
+  gtk_window_set_transient_for (dialog, NULL);
   if (g_str_equal (response, "discard")) {
     gtk_window_destroy (GTK_WINDOW (self));
   } else if (g_str_equal (response, "save")) {

@@ -77,7 +77,7 @@ update_step (FbWindow *self, const char *action, GtkWidget *button, const char *
 
   g_simple_action_set_enabled (
     G_SIMPLE_ACTION (g_action_map_lookup_action (G_ACTION_MAP (self), action)), label != NULL);
-  gtk_widget_set_tooltip_text (button, tooltip);
+  fb_widget_set_tip (button, tooltip);
 }
 
 static void

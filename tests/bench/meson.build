@@ -5,3 +5,10 @@ benchmark(
   timeout: 300,
 )
 executable('waiting', 'waiting.c', dependencies: worker_dep)
+
+benchmark(
+  'canvas',
+  executable('canvas', 'canvas.c', dependencies: harness_dep),
+  depends: [fuseboard_editor, fuseboard_worker],
+  timeout: 1200,
+)

@@ -154,8 +154,12 @@ fb_ui_keys (const char *keys)
 void
 fb_ui_type (const char *text)
 {
+  g_autofree char *line = g_strndup (text, strcspn (text, "\n"));
+
   focus_top ();
-  run_xdotool ((const char *[]){ "xdotool", "type", "--delay", "0", "--", text, NULL });
+  run_xdotool ((const char *[]){ "xdotool", "type", "--delay", "0", "--", line, NULL });
+  if (text[strlen (line)])
+    fb_ui_keys ("Return");
 }
 
 void

@@ -79,9 +79,9 @@ fb_ui_start (const char *screen)
   start_server (screen);
   g_application_register (G_APPLICATION (fb_application_new ()), NULL, &error);
   g_assert_no_error (error);
-  /* No two clicks make a double one unless fb_ui_double_click says so. */
+  /* Whether a click is double or long must not depend on how busy the machine is. */
   g_object_set (gtk_settings_get_default (), "gtk-enable-animations", FALSE, "gtk-cursor-blink",
-                FALSE, "gtk-double-click-time", 0, NULL);
+                FALSE, "gtk-double-click-time", 0, "gtk-long-press-time", 600000, NULL);
 }
 
 void
@@ -107,8 +107,10 @@ fb_ui_close_all (void)
 {
   GtkWindow *window;
 
-  while ((window = fb_ui_top ()))
+  while ((window = fb_ui_top ())) {
+    gtk_window_set_transient_for (window, NULL);
     gtk_window_destroy (window);
+  }
   fb_ui_settle ();
 }
 

@@ -68,6 +68,7 @@ FbSpot fb_ui_wire (FbWindow *window, const char *id, const char *port);
 void fb_ui_send (const char *format, ...) G_GNUC_PRINTF (1, 2);
 /* "ctrl+z Return". */
 void fb_ui_keys (const char *keys);
+/* A newline at the end presses Return. */
 void fb_ui_type (const char *text);
 void fb_ui_move (FbSpot spot);
 void fb_ui_click (FbSpot spot);

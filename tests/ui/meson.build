@@ -30,3 +30,5 @@ foreach part : ['document', 'inspector', 'interop', 'keyboard', 'pointer']
 endforeach
 
 subdir('results')
+
+executable('editor-pictures', 'editor-pictures.c', dependencies: harness_dep)

@@ -243,9 +243,9 @@ test_fix (void)
   g_assert_cmpuint (callouts->len, ==, 1);
   at = fb_rect_center (g_array_index (callouts, FbCallout, 0).buttons[0]);
   fb_ui_click (fb_ui_point (window, at.x, at.y));
-  assert_wires (window, "a>mm.a transpose>mm.b b>transpose.x");
+  assert_wires (window, "a>mm.a b_transpose>mm.b b>b_transpose.x");
   g_assert_false (fb_graph_has_errors (fb_ui_graph (window)));
-  g_assert_true (fb_graph_find (fb_ui_graph (window), "transpose")->has_position);
+  g_assert_true (fb_graph_find (fb_ui_graph (window), "b_transpose")->has_position);
   fb_ui_keys ("ctrl+z");
   assert_wires (window, "a>mm.a b>mm.b");
   g_assert_null (fb_graph_get_undo_label (fb_ui_graph (window)));
@@ -253,7 +253,7 @@ test_fix (void)
   fb_ui_keys ("alt+4");
   FB_UI_WAIT (fb_ui_find (window, "Problems (1)"));
   fb_ui_press ("Transpose b");
-  assert_wires (window, "a>mm.a transpose>mm.b b>transpose.x");
+  assert_wires (window, "a>mm.a b_transpose>mm.b b>b_transpose.x");
 }
 
 static void

@@ -33,8 +33,8 @@ fb_picker_add (FbPicker *self, const FbOp *op, const char *title, const char *de
   gtk_box_append (GTK_BOX (box), fb_op_swatch_new (op));
   gtk_box_append (GTK_BOX (box), fb_label_new (title, NULL));
   gtk_box_append (GTK_BOX (box), hint);
-  row = g_object_new (GTK_TYPE_LIST_BOX_ROW, "child", box, "focusable", FALSE, "tooltip-text",
-                      detail, NULL);
+  row = g_object_new (GTK_TYPE_LIST_BOX_ROW, "child", box, "focusable", FALSE, NULL);
+  fb_widget_set_tip (row, detail);
   fb_widget_set_label (row, title);
   gtk_list_box_append (self->list, row);
   self->choices[self->count++] = choice;

@@ -249,13 +249,19 @@ on_chosen (GtkWidget *control)
 }
 
 static void
-bind_choice (GtkSignalListItemFactory *factory, GtkListItem *item, gpointer ellipsize)
+set_up_choice (GtkSignalListItemFactory *factory, GtkListItem *item, gpointer ellipsize)
 {
-  GtkWidget *label =
-    fb_label_new (gtk_string_object_get_string (gtk_list_item_get_item (item)), NULL);
+  GtkWidget *label = fb_label_new (NULL, NULL);
 
   gtk_label_set_ellipsize (GTK_LABEL (label), GPOINTER_TO_INT (ellipsize));
   gtk_list_item_set_child (item, label);
+}
+
+static void
+bind_choice (GtkSignalListItemFactory *factory, GtkListItem *item)
+{
+  gtk_label_set_text (GTK_LABEL (gtk_list_item_get_child (item)),
+                      gtk_string_object_get_string (gtk_list_item_get_item (item)));
 }
 
 /* The button's label must give way, or a long choice would widen the panel. */
@@ -264,7 +270,8 @@ set_factory (GtkWidget *control, const char *property, PangoEllipsizeMode ellips
 {
   g_autoptr (GtkListItemFactory) factory = gtk_signal_list_item_factory_new ();
 
-  g_signal_connect (factory, "bind", G_CALLBACK (bind_choice), GINT_TO_POINTER (ellipsize));
+  g_signal_connect (factory, "setup", G_CALLBACK (set_up_choice), GINT_TO_POINTER (ellipsize));
+  g_signal_connect (factory, "bind", G_CALLBACK (bind_choice), NULL);
   g_object_set (control, property, factory, NULL);
 }
 
@@ -296,7 +303,7 @@ fb_field_row_new (const char *name, GtkWidget *control, const char *help)
   GtkWidget *label = fb_label_new (name, "field-name");
 
   gtk_label_set_max_width_chars (GTK_LABEL (label), 1);
-  gtk_widget_set_tooltip_text (row, help);
+  fb_widget_set_tip (row, help);
   gtk_box_append (GTK_BOX (row), label);
   gtk_box_append (GTK_BOX (row), control);
   return row;

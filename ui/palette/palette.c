@@ -102,7 +102,7 @@ make_row (const FbOp *op)
   gtk_box_append (GTK_BOX (box), fb_op_swatch_new (op));
   gtk_box_append (GTK_BOX (box), fb_label_new (op->name, NULL));
   gtk_list_box_row_set_child (GTK_LIST_BOX_ROW (row), box);
-  gtk_widget_set_tooltip_text (row, op->summary);
+  fb_widget_set_tip (row, op->summary);
   fb_widget_set_label (row, op->name);
   g_object_set_data (G_OBJECT (row), "op", (gpointer)op);
   gtk_drag_source_set_content (source, content);
