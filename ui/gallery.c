@@ -104,7 +104,7 @@ card_new (const char *name)
 
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (preview), draw_preview, graph, g_object_unref);
   gtk_label_set_max_width_chars (GTK_LABEL (heading), 1);
-  g_object_set (text, "lines", 3, "ellipsize", PANGO_ELLIPSIZE_END, "max-width-chars", 1, NULL);
+  g_object_set (text, "lines", 2, "ellipsize", PANGO_ELLIPSIZE_END, "max-width-chars", 1, NULL);
   gtk_box_append (GTK_BOX (box), preview);
   gtk_box_append (GTK_BOX (box), heading);
   gtk_box_append (GTK_BOX (box), text);

@@ -1,6 +1,7 @@
 #include "draw/callout.h"
 
 #define TEXT_WIDTH 210.0
+#define GAP 10.0
 #define PADDING 8.0
 #define BUTTON_HEIGHT 22.0
 
@@ -34,7 +35,7 @@ fb_callout_measure (FbCallout *callout, const FbFigure *figure, FbPen *pen)
 {
   GPtrArray *diagnostics = figure->node->diagnostics;
   const FbDiagnostic *first = diagnostics->len ? diagnostics->pdata[0] : NULL;
-  FbRect rect = { figure->rect.x, figure->rect.y + figure->rect.height + 10 };
+  FbRect rect = { figure->rect.x, figure->rect.y + figure->rect.height + GAP };
   FbPoint size;
 
   if (!first || first->severity == FB_SEVERITY_NOTE)
@@ -58,6 +59,22 @@ fb_callout_measure (FbCallout *callout, const FbFigure *figure, FbPen *pen)
   return TRUE;
 }
 
+void
+fb_callout_dodge (FbCallout *callout, GPtrArray *figures)
+{
+  FbRect above = callout->rect;
+  int gain = 0;
+
+  above.y = callout->figure->rect.y - GAP - above.height;
+  FB_EACH (FbFigure, figure, figures)
+    gain += fb_rect_overlaps (figure->rect, callout->rect) - fb_rect_overlaps (figure->rect, above);
+  if (gain <= 0)
+    return;
+  for (guint i = 0; i < callout->n_fixes; i++)
+    callout->buttons[i].y += above.y - callout->rect.y;
+  callout->rect = above;
+}
+
 static FbColor
 callout_color (const FbCallout *callout, const FbTheme *theme)
 {
@@ -70,10 +87,11 @@ fb_callout_draw_message (const FbCallout *callout, FbPen *pen)
   const FbTheme *theme = pen->theme;
   FbColor color = callout_color (callout, theme);
   FbRect rect = callout->rect;
+  gboolean above = rect.y < callout->figure->rect.y;
 
-  cairo_move_to (pen->cr, rect.x + 14, rect.y);
-  cairo_rel_line_to (pen->cr, 6, -7);
-  cairo_rel_line_to (pen->cr, 6, 7);
+  cairo_move_to (pen->cr, rect.x + 14, above ? rect.y + rect.height : rect.y);
+  cairo_rel_line_to (pen->cr, 6, above ? 7 : -7);
+  cairo_rel_line_to (pen->cr, 6, above ? -7 : 7);
   fb_pen_color (pen, color, 1);
   cairo_fill (pen->cr);
   fb_pen_fill (pen, rect, 7, fb_color_mix (theme->card, color, 0.09), 1);

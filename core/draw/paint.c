@@ -294,8 +294,10 @@ measure_callouts (FbPainter *painter)
 
     FB_EACH (FbFigure, figure, painter->visible)
       if (figure->selected == selected && painter->callouts->len < limit
-          && fb_callout_measure (&callout, figure, painter->pen))
+          && fb_callout_measure (&callout, figure, painter->pen)) {
+        fb_callout_dodge (&callout, painter->visible);
         g_array_append_val (painter->callouts, callout);
+      }
   }
 }
 

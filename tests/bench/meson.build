@@ -6,9 +6,11 @@ benchmark(
 )
 executable('waiting', 'waiting.c', dependencies: worker_dep)
 
-benchmark(
-  'canvas',
-  executable('canvas', 'canvas.c', dependencies: harness_dep),
-  depends: [fuseboard_editor, fuseboard_worker],
-  timeout: 1200,
-)
+if have_editor
+  benchmark(
+    'canvas',
+    executable('canvas', 'canvas.c', dependencies: harness_dep),
+    depends: [fuseboard_editor, fuseboard_worker],
+    timeout: 1200,
+  )
+endif

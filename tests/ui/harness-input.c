@@ -123,7 +123,7 @@ focus_top (void)
   FB_UI_WAIT (gdk_surface_get_mapped (gtk_native_get_surface (GTK_NATIVE (window))));
   gdk_display_sync (gdk_display_get_default ());
   xid = g_strdup_printf ("%lu", xid_of (window));
-  run_xdotool ((const char *[]){ "xdotool", "windowfocus", xid, NULL });
+  run_xdotool ((const char *[]){ "xdotool", "windowraise", xid, "windowfocus", xid, NULL });
 }
 
 void

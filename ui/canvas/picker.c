@@ -4,6 +4,7 @@
 
 #define WIDTH 340
 #define HEIGHT 300
+#define ENTRY_HEIGHT 44
 #define MAX_ROWS 80
 
 struct _FbPicker {
@@ -85,7 +86,8 @@ fb_picker_open (FbPicker *self, const FbPickerMode *mode, GtkWidget *owner, FbPo
   self->mode = mode;
   self->owner = owner;
   refill (self);
-  gtk_widget_set_size_request (widget, WIDTH, own_height);
+  gtk_widget_set_size_request (widget, WIDTH, -1);
+  gtk_scrolled_window_set_max_content_height (self->scroller, own_height - ENTRY_HEIGHT);
   gtk_widget_set_margin_start (widget, MAX (8, MIN (at.x, width - WIDTH - 8)));
   gtk_widget_set_margin_top (widget, MAX (8, MIN (at.y - 22, height - own_height - 8)));
   gtk_widget_set_visible (widget, TRUE);

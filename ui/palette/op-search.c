@@ -19,7 +19,7 @@ match (const char *words, const char *word)
 static int
 score_word (const FbOp *op, const char *word)
 {
-  static const int by_name[] = { 0, 20, 50, 60 }, by_keyword[] = { 0, 10, 40, 80 };
+  static const int by_name[] = { 0, 20, 50, 85 }, by_keyword[] = { 0, 10, 40, 80 };
   int score = MAX (by_name[match (op->name, word)], by_keyword[match (op->keywords, word)]);
 
   if (g_str_has_prefix (op->name, word))
