@@ -130,6 +130,12 @@ def time_cases(options, names, folder):
     return [f"{row['case']}, {problem}" for row in rows for problem in row["problems"]]
 
 
+def measure_size(options):
+    subprocess.run(["meson", "test", "-C", options.build, "--benchmark", "--verbose"], check=True)
+    program = options.build / "app/fuseboard"
+    subprocess.run([sys.executable, HERE.parent / "cpu.py", program], check=True)
+
+
 def parse_options():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
@@ -138,6 +144,7 @@ def parse_options():
     add("--seed", type=int, help="draws other shapes, and leaves out the whole models")
     add("--no-peer", dest="peer", action="store_false", help="leaves PyTorch out")
     add("--waiting", action="store_true", help="measures the waits after an edit instead")
+    add("--size", action="store_true", help="measures large graphs and the CPU back end instead")
     add("--device", default="cuda", help="as for fuseboard run")
     add("--build", type=Path, default=HERE.parents[2] / "build", help="the build folder")
     add("--json", type=Path, metavar="FILE", help="also writes all figures and reports there")
@@ -155,7 +162,9 @@ def parse_options():
 def main():
     options, names = parse_options()
     with tempfile.TemporaryDirectory(prefix="fuseboard-bench-") as folder:
-        if options.waiting:
+        if options.size:
+            measure_size(options)
+        elif options.waiting:
             rows = waiting.measure(options, names, Path(folder))
             print_header(["case, ms", *waiting.COLUMNS])
             for name, row in rows.items():
