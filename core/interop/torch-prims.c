@@ -360,7 +360,8 @@ fractions (const Call *call, const FbFraction *values)
   return keep (call, fb_code_join (items));
 }
 
-/* Whether it is PyTorch's own linear interpolation. */
+/* Whether it is PyTorch's own linear interpolation. That rounds the equal values at an edge apart,
+ * which would move the index of a pooling. */
 static gboolean
 is_half_pixel (const Call *call)
 {
@@ -372,6 +373,9 @@ is_half_pixel (const Call *call)
              != 0)
       return FALSE;
   }
+  FB_EACH (FbPrim, user, call->prim->outputs[0]->users)
+    if (user->kind == FB_PRIM_POOL && user->outputs[1])
+      return FALSE;
   return params->interpolate.mode == FB_SAMPLE_LINEAR;
 }
 
