@@ -57,9 +57,8 @@ refuse_command (const char *word, GError **error)
   for (guint i = 0; i < G_N_ELEMENTS (commands); i++)
     names[i] = commands[i]->name;
   list = fb_format_list (names, G_N_ELEMENTS (names), "or");
-  if (!word || *word == '-')
-    return fb_fail (error, FB_ERROR_USAGE, "Options follow a command: %s. See `fuseboard --help`.",
-                    list);
+  if (*word == '-' || find_command (word))
+    return fb_fail (error, FB_ERROR_USAGE, "Options and files follow a command: %s. See `fuseboard --help`.", list);
   if ((similar = fb_similar_name (word, names, G_N_ELEMENTS (names))))
     return fb_fail (error, FB_ERROR_USAGE, "There is no command or file \"%s\". Did you mean %s?",
                     word, similar);
@@ -76,7 +75,7 @@ start_editor (char **arguments, GError **error)
 
   for (char **at = arguments; *at && !g_str_has_prefix (*at, "--example"); at++)
  if (**at == '-' || !(strpbrk (*at, "./") || g_file_test (*at, G_FILE_TEST_EXISTS)))
-      return refuse_command (find_command (*at) ? NULL : *at, error);
+      return refuse_command (*at, error);
   if (!(self = g_file_read_link ("/proc/self/exe", error)))
     return FALSE;
   folder = g_path_get_dirname (self);

@@ -49,7 +49,7 @@ test_wrong_usage (void)
     { "--seed takes a whole number", "check", "g.fuse.json", "--seed", "1.5" },
     { "It has x and w", "check", "g.fuse.json", "--input", "mm=x.npy" },
     { "Did you mean check?", "chek", "g.fuse.json" },
-    { "Options follow a command", "g.fuse.json" },
+    { "follow a command", "g.fuse.json" },
   };
 
   g_free (fb_test_graph_file ("g.fuse.json", GRAPH, 3));
