@@ -47,6 +47,8 @@ on_device (GSimpleAction *action, GVariant *state, gpointer data)
   }
   g_simple_action_set_state (action, state);
   fb_run_setting_save ("device", choice);
+  if (fb_runner_only_plans (self))
+    g_signal_emit_by_name (self, "show-page", "timings");
 }
 
 static void

@@ -96,7 +96,7 @@ explain_absence (FbTensorPage *self)
   const char *title = "No Values", *text = NULL;
 
   if (fb_runner_only_plans (self->runner)) {
-    text = "A device profile plans and computes nothing. Choose the CPU or a GPU to see values.";
+    text = "A device profile gives only a plan, on the Timings page. For values, choose a device.";
   } else if (!node) {
     title = "Nothing to Show Yet";
     text = "Add some nodes, then click a wire or a port to see its values.";
