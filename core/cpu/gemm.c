@@ -1,5 +1,7 @@
 #include "cpu/gemm.h"
 
+#include "cpu/blas.h"
+
 #include <cblas.h>
 
 #define BLOCK ((gint64)2048)
@@ -159,10 +161,7 @@ multiply (FbStep *step, Product *p)
     } else {
       factor++;
     }
-  /* OpenBLAS's own threads wait for each other by spinning, which on a busy machine makes a
-   * product tens of times slower. */
-  if (openblas_get_num_threads () > 1)
-    openblas_set_num_threads (1);
+  fb_blas_prepare ();
   fb_step_parallel (step, p->down * p->across, TILE_TERMS, multiply_reals, p);
 }
 

@@ -4,6 +4,7 @@ cpu_dep = declare_dependency(
   link_with: static_library(
     'cpu',
     'backend.c',
+    'blas.c',
     'compare.c',
     'conv.c',
     'gemm.c',
