@@ -11,7 +11,8 @@ struct _FbHistogramView {
   GtkBox parent_instance;
 
   FbSummary summary;
-  GtkWidget *area, *logarithmic;
+  GtkWidget *area, *linear, *logarithmic;
+  gboolean chosen; /* the user has picked one of the two */
 };
 
 G_DEFINE_FINAL_TYPE (FbHistogramView, fb_histogram_view, GTK_TYPE_BOX)
@@ -142,8 +143,27 @@ on_query_tooltip (FbHistogramView *self, int x, int y, gboolean keyboard, GtkToo
 void
 fb_histogram_view_show (FbHistogramView *self, const FbSummary *summary)
 {
+  gint64 total = 0, most = 0;
+
+  for (int i = 0; i < FB_HISTOGRAM_BINS; i++) {
+    total += summary->histogram.linear[i];
+    most = MAX (most, summary->histogram.linear[i]);
+  }
+
+  /* Values that span many octaves, as probabilities do, would be a single bar. */
+  gboolean crowded = most - summary->stats.zero > total / 2 && most < total;
+
   self->summary = *summary;
+  if (!self->chosen)
+    gtk_toggle_button_set_active (GTK_TOGGLE_BUTTON (crowded ? self->logarithmic : self->linear),
+                                  TRUE);
   gtk_widget_queue_draw (self->area);
+}
+
+static void
+on_clicked (FbHistogramView *self)
+{
+  self->chosen = TRUE;
 }
 
 static void
@@ -155,7 +175,7 @@ static void
 fb_histogram_view_init (FbHistogramView *self)
 {
   GtkWidget *box = GTK_WIDGET (self), *header = fb_box_add (box, fb_row_new (0));
-  GtkWidget *linear = gtk_toggle_button_new_with_label ("Linear");
+  GtkWidget *linear = self->linear = gtk_toggle_button_new_with_label ("Linear");
 
   g_object_set (self, "orientation", GTK_ORIENTATION_VERTICAL, "spacing", 4, NULL);
   self->summary.stats.min = NAN;
@@ -173,6 +193,8 @@ fb_histogram_view_init (FbHistogramView *self)
   fb_widget_set_label (self->area, "Histogram");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self->area), draw, self, NULL);
   g_signal_connect_swapped (self->area, "query-tooltip", G_CALLBACK (on_query_tooltip), self);
+  g_signal_connect_swapped (linear, "clicked", G_CALLBACK (on_clicked), self);
+  g_signal_connect_swapped (self->logarithmic, "clicked", G_CALLBACK (on_clicked), self);
   g_signal_connect_swapped (self->logarithmic, "toggled", G_CALLBACK (gtk_widget_queue_draw),
                             self->area);
 }
