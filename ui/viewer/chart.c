@@ -122,7 +122,7 @@ fb_plot_axes (const FbPlot *plot, const FbAxis *x, const FbAxis *y)
 {
   double ticks[MAX_TICKS];
 
-  for (int i = 0, n = find_ticks (x, 56, ticks); i < n; i++) {
+  for (int i = 0, n = find_ticks (x, MIN (56, (x->to - x->from) / 5.5), ticks); i < n; i++) {
     g_autofree char *label = x->format (ticks[i]);
     double at = fb_axis_place (x, ticks[i]);
 
