@@ -192,6 +192,41 @@ test_probe_and_pin (void)
   }
 }
 
+/* In cuDNN 9.19 the first engine for this pooling gives NaNs. */
+static void
+test_wrong_engine (void)
+{
+  FbWindow *window =
+    open_on_gpu ("{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [8, 64, 56, 56], "
+                 "'layout': 'channels_last'}},"
+                 "{'id': 'y', 'op': 'resample', 'inputs': {'x': 'x'}, 'attrs': {'mode': "
+                 "'avg_exclude_padding', 'window': 3, 'stride': 2, 'padding': 1}}");
+  g_autofree char *path = fb_ui_path ("reproducer.py");
+
+  if (!window)
+    return;
+  await_first_group (window);
+  fb_ui_press ("Timings");
+  fb_ui_press ("Group");
+  picture (window, "wrong-listed");
+  if (!fb_ui_find (window, "Show Beside Reference")) {
+    g_test_skip ("Every engine of this cuDNN is right here");
+    return;
+  }
+  reach (window, "Export Reproducer…");
+  fb_ui_choose_path (path);
+  FB_UI_WAIT (g_file_test (path, G_FILE_TEST_EXISTS));
+
+  g_autofree char *script = fb_test_read (path);
+  fb_assert_contains (script, "import cudnn");
+
+  reach (window, "Show Beside Reference");
+  await_map (window, "other-heat-map");
+  FB_UI_WAIT (!fb_ui_find (window, "Comparing…"));
+  picture (window, "wrong-shown");
+  g_assert_null (fb_ui_find (window, "Every cell is equal"));
+}
+
 static void
 test_refusals (void)
 {
@@ -226,6 +261,7 @@ add_gpu_tests (void)
   fb_ui_add ("/gpu/first-graph", test_first_graph);
   fb_ui_add ("/gpu/nan-in-a-gibibyte", test_nan_in_a_gibibyte);
   fb_ui_add ("/gpu/probe-and-pin", test_probe_and_pin);
+  fb_ui_add ("/gpu/wrong-engine", test_wrong_engine);
   fb_ui_add ("/gpu/refusals", test_refusals);
   fb_ui_add ("/gpu/sweep", test_sweep);
 }
