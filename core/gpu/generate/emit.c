@@ -10,6 +10,7 @@ fb_emitter_new (const FbProgram *program, int rank, int vector_axis)
   e->program = program;
   e->rank = rank;
   e->vector_axis = vector_axis;
+  e->lane_step = 1;
   e->declarations = g_string_new (NULL);
   e->body = g_string_new (NULL);
   e->is_ready = g_new0 (gboolean, 2 * program->values->len); /* and then, whether it is declared */
@@ -136,7 +137,7 @@ emit_access (FbEmitter *e, const char *call, const char *base, const FbType *typ
     offset = fb_emit_text (e, "%s + (%s) (%s) * %" G_GINT64_FORMAT, offset, cast, coordinates[axis],
                            type->strides[axis]);
     if (axis == lane_axis)
-      lane_stride = type->strides[axis];
+      lane_stride = type->strides[axis] * e->lane_step;
     else
       bytes |= type->strides[axis] * fb_dtype_size (type->dtype);
   }
@@ -225,9 +226,10 @@ compute (FbEmitter *e, const FbValue *value)
     break;
   case FB_PRIM_INDEX:
     fb_emit_assign (e, value,
-                    value->type.shape[axis] == 1 ? "0"
-                                                 : fb_emit_text (e, "%s%s", coordinates[axis],
-                                                                 axis == lane_axis ? " + j" : ""));
+                    value->type.shape[axis] == 1
+                      ? "0"
+                      : fb_emit_text (e, "%s + j * %" G_GINT64_FORMAT, coordinates[axis],
+                                      axis == lane_axis ? e->lane_step : 0));
     break;
   case FB_PRIM_POINTWISE:
     fb_emit_assign (e, value, pointwise_cell (e, prim));
@@ -258,7 +260,7 @@ fb_emit_unravel (FbEmitter *e, const char *type, const char *position, const int
       i ? fb_emit_text (e, "%s %% %" G_GINT64_FORMAT "U", position, extents[i]) : position;
 
     fb_emit (e, "const %s i%d = %s%s;", type, axes[i], digit,
-             axes[i] == e->vector_axis ? " * V" : "");
+             axes[i] == e->vector_axis && e->lane_step == 1 ? " * V" : "");
     position = fb_emit_text (e, "(%s / %" G_GINT64_FORMAT "U)", position, extents[i]);
   }
 }

@@ -12,6 +12,7 @@ typedef struct {
   const FbProgram *program;
   GString *declarations, *body;
   int rank, vector_axis;
+  gint64 lane_step; /* between the cells of a vector; see FbSchedule */
   /* Values that vary along these axes are kept for each k below ITEMS. 0 keeps one at a time. */
   guint kept_axes;
   gboolean *is_ready; /* for each value */

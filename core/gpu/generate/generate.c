@@ -123,19 +123,31 @@ add (Proposal *p, const FbSchedule *s, const char *style)
   json_object_set_int_member (self->candidate.knobs, "vectors_per_thread", s->items * s->repeats);
 }
 
-/* Sets the vector's width to at most @width, and counts rows and columns. */
+static void
+count_vectors (FbSchedule *s)
+{
+  s->rows = s->columns = 1;
+  for (int axis = 0; axis < s->space.rank; axis++)
+    *(s->row_axes >> axis & 1 ? &s->columns : &s->rows) *= fb_schedule_extent (s, axis);
+}
+
+static int
+allowed_width (const FbProgram *program, int axis, int width)
+{
+  FB_EACH (FbPrim, prim, program->prims)
+    width = fb_pick_width (prim, axis, width);
+  return width;
+}
+
+/* Vectors of at most @width neighbouring cells. */
 static void
 set_width (FbSchedule *s, const FbProgram *program, int width)
 {
   while (s->space.shape[s->vector_axis] % width)
     width /= 2;
-  FB_EACH (FbPrim, prim, program->prims)
-    width = fb_pick_width (prim, s->vector_axis, width);
-  s->width = width;
-  s->rows = s->columns = 1;
-  for (int axis = 0; axis < s->space.rank; axis++)
-    *(s->row_axes >> axis & 1 ? &s->columns : &s->rows) *=
-      s->space.shape[axis] / (axis == s->vector_axis ? width : 1);
+  s->width = allowed_width (program, s->vector_axis, width);
+  s->lane_step = 1;
+  count_vectors (s);
 }
 
 static int
@@ -150,12 +162,29 @@ fastest_axis (const FbType *type)
 }
 
 static void
+propose_interleaved (Proposal *p, FbSchedule s)
+{
+  FB_EACH (FbPrim, prim, p->simple->prims)
+    if (prim->kind == FB_PRIM_CONCAT)
+      return;
+  for (s.width = 4; s.width <= 8; s.width *= 2) {
+    s.lane_step = s.space.shape[s.vector_axis] / s.width;
+    if (s.lane_step < 8 || allowed_width (p->simple, s.vector_axis, s.width) < s.width)
+      return;
+    count_vectors (&s);
+    add (p, &s, "interleaved");
+  }
+}
+
+static void
 propose_maps (Proposal *p, FbSchedule s, gboolean has_pick)
 {
   /* Enough bytes in flight to fill the memory's pipeline, while there are blocks to go round. */
   gboolean is_large = s.rows > 2048LL * p->gpu->multiprocessors;
   int repeats = !is_large || has_pick ? 1 : s.width > 2 ? 2 : 8;
 
+  if (is_large && s.width <= 2)
+    propose_interleaved (p, s);
   s.repeats = repeats;
   add (p, &s, "map");
   for (int i = 0; is_large && i < 2; i++) {

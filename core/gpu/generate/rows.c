@@ -44,7 +44,7 @@ emit_coordinates (Kernel *k, const char *position, gboolean along_row)
 
     if ((gboolean)(s->row_axes >> axis & 1) == along_row) {
       axes[n] = axis;
-      extents[n++] = s->space.shape[axis] / (axis == s->vector_axis ? s->width : 1);
+      extents[n++] = fb_schedule_extent (s, axis);
     }
   }
   fb_emit_unravel (k->e, k->index, position, axes, extents, n);
@@ -258,6 +258,7 @@ fb_schedule_emit (const FbSchedule *s, const FbProgram *program)
   GString *source = g_string_new (NULL);
 
   e->kept_axes = s->is_resident && row_length (s) > 1 ? s->row_axes : 0;
+  e->lane_step = s->lane_step;
   emit_row (&k);
   fb_emit_prologue (program, source);
   g_string_append_printf (

@@ -12,6 +12,10 @@ typedef struct {
   int order[FB_MAX_RANK]; /* of its axes, slowest first, as threads take them */
   guint row_axes;
   int vector_axis, width;
+  /* Between the cells of a vector. Where no width divides the axis they lie far apart, and the last
+   * few vectors overlap the first, so that a thread still spreads its arithmetic on positions over
+   * several. */
+  gint64 lane_step;
   gint64 rows, columns;
   gboolean
     is_strided; /* neighbouring threads take neighbouring rows, since those lie side by side */
@@ -23,6 +27,17 @@ typedef struct {
   int splits;           /* blocks that share a row; above 1, each pass is a launch of its own */
   int repeats;          /* rows that a thread takes in turn */
 } FbSchedule;
+
+/* The number of vectors along @axis. */
+static inline gint64
+fb_schedule_extent (const FbSchedule *s, int axis)
+{
+  gint64 extent = s->space.shape[axis];
+
+  if (axis != s->vector_axis)
+    return extent;
+  return s->lane_step > 1 ? extent - (s->width - 1) * s->lane_step : extent / s->width;
+}
 
 /* The source of `fused (FbArgs args, void *partials, int phase)`. */
 char *fb_schedule_emit (const FbSchedule *schedule, const FbProgram *program);
