@@ -164,19 +164,40 @@ fb_builders_warm_up (FbBuilders *self)
   }
 }
 
-gboolean
-fb_builders_wait (FbBuilders *self, FbCandidate *candidate, GError **error)
+/* Waits until one of @n candidates has no job, or with none until there is no job at all. */
+static gboolean
+wait_for (FbBuilders *self, FbCandidate *const *candidates, guint n, guint *which, GError **error)
 {
   g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
 
   while (!g_cancellable_set_error_if_cancelled (self->request->cancellable, error)) {
     g_hash_table_foreach_remove (self->jobs, collect, NULL);
-    if (candidate ? !g_hash_table_contains (self->jobs, candidate)
-                  : !g_hash_table_size (self->jobs))
+    for (*which = 0; *which < n; ++*which)
+      if (!g_hash_table_contains (self->jobs, candidates[*which]))
+        return TRUE;
+    if (!g_hash_table_size (self->jobs))
       return TRUE;
     g_cond_wait_until (&self->changed, &self->lock, g_get_monotonic_time () + POLL_US);
   }
   return FALSE;
+}
+
+gboolean
+fb_builders_wait (FbBuilders *self, FbCandidate *candidate, GError **error)
+{
+  guint which;
+
+  return wait_for (self, &candidate, candidate != NULL, &which, error);
+}
+
+FbCandidate *
+fb_builders_wait_any (FbBuilders *self, const GPtrArray *candidates, GError **error)
+{
+  guint which = 0;
+
+  return wait_for (self, (FbCandidate **)candidates->pdata, candidates->len, &which, error)
+           ? candidates->pdata[which]
+           : NULL;
 }
 
 gboolean

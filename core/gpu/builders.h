@@ -20,6 +20,9 @@ void fb_builders_warm_up (FbBuilders *builders);
 /* Waits for @candidate, or with NULL for all. A candidate that cannot be built is then refused.
  * Fails if the request is cancelled. */
 gboolean fb_builders_wait (FbBuilders *builders, FbCandidate *candidate, GError **error);
+/* Waits for one of @candidates, and returns it. */
+FbCandidate *fb_builders_wait_any (FbBuilders *builders, const GPtrArray *candidates,
+                                   GError **error);
 /* Whether @candidate is queued or being built, and so must not be freed. */
 gboolean fb_builders_hold (FbBuilders *builders, const FbCandidate *candidate);
 

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
   gboolean cudnn, others;
   gboolean first_pick; /* the first that runs wins, right or wrong */
+  gboolean hasty;      /* the first that is built, and passes, will do */
   const char *pin;
 } FbField;
 

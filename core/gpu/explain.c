@@ -22,6 +22,7 @@ typedef struct {
   const FbValue *only; /* the input to lay out anew, or NULL */
   FbLayout layout;
   FbDtype from, to; /* of the inputs to convert, or equal */
+  gboolean aligns;  /* puts every input at a multiple of 16 bytes */
 } Change;
 
 /* The node that an input of the group is, or is a reshaping of. NULL if it is computed. */
@@ -50,6 +51,8 @@ apply_change (const FbProgram *program, const Change *change)
       continue;
     }
     prim = fb_rewriter_repeat (r, old, operands);
+    if (change->aligns)
+      prim->alignment = 16;
     if (change->only && old->outputs[0] == change->only)
       fb_type_set_layout (&prim->outputs[0]->type, change->layout);
     if (prim->compute == FB_F64 && change->from == FB_F64 && change->to != FB_F64)
@@ -148,6 +151,26 @@ try_dtypes (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObjec
   }
 }
 
+/* No one edit is sure to move a slice as its author would want, so this is advice. */
+static void
+try_alignment (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObject *json)
+{
+  FB_EACH (FbValue, input, group->program->inputs) {
+    g_autoptr (FbProgram) changed = input->prim->alignment < 16
+                                      ? apply_change (group->program, &(Change){ .aligns = TRUE })
+                                      : NULL;
+
+    if (changed && accepts (tuner, changed, as_written)) {
+      fb_json_set (json, "why",
+                   fb_json_take_string (g_strdup_printf (
+                     "%s. cuDNN accepts it if %s starts at a multiple of %d elements",
+                     fb_json_get_string (json, "why", ""), input->prim->node,
+                     16 / fb_dtype_size (input->type.dtype))));
+      return;
+    }
+  }
+}
+
 void
 fb_explain_fixes (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObject *json)
 {
@@ -157,6 +180,7 @@ fb_explain_fixes (FbTuner *tuner, const FbGroup *group, gboolean as_written, Jso
   FB_EACH (FbValue, input, group->program->inputs)
     try_layouts (tuner, group, input, as_written, json);
   try_dtypes (tuner, group, as_written, json);
+  try_alignment (tuner, group, as_written, json);
 }
 
 /* The primitives of @group from @first to before @end, by themselves. */

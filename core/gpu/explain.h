@@ -5,8 +5,8 @@
 
 /* The group's @why, after what is usual for groups of its kind. */
 char *fb_explain_group (const FbGroup *group);
-/* Tries other layouts and dtypes for the inputs of a refused group, and adds to @json the "fixes"
- * that cuDNN accepted. */
+/* Tries other layouts, dtypes and alignments for the inputs of a refused group, and adds to @json
+ * the "fixes" that cuDNN accepted. */
 void fb_explain_fixes (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObject *json);
 
 /* Whether cuDNN takes a graph as one operation graph: the request's as it is written, and a plan's.

@@ -116,6 +116,22 @@ settle (Run *run, FbLineup **lineup, FbGrouping grouping, gboolean race, GError 
   return TRUE;
 }
 
+/* A first time, from whichever candidates are built first. Most of cuDNN's take a second. */
+static gboolean
+publish_hasty (Run *run, const FbLineup *lineup, GError **error)
+{
+  g_autoptr (GArray) heats = g_array_copy (lineup->heats);
+  FbLineup hasty = { lineup->plan, heats, lineup->heat_of };
+
+  for (guint i = 0; i < heats->len; i++) {
+    FbField *field = &g_array_index (heats, FbHeat, i).field;
+
+    field->hasty = TRUE;
+    field->others |= run->request->engines == FB_ENGINES_CUDNN;
+  }
+  return fb_tuner_settle (run->tuner, heats, FALSE, error) && publish_early (run, &hasty, error);
+}
+
 /* Groups that were cut back for cuDNN race against the widest ones. */
 static gboolean
 race (Run *run, FbLineup **lineup, GError **error)
@@ -216,11 +232,9 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
     return finish (&run, lineup, whole, error);
   }
 
-  fb_tuner_prefetch (tuner, lineup->heats);
-  if (is_live && !is_ready
-      && (!settle (&run, &lineup, FB_GROUPING_CUDNN, FALSE, error)
-          || !publish_early (&run, lineup, error)))
+  if (is_live && !is_ready && !publish_hasty (&run, lineup, error))
     return FALSE;
+  fb_tuner_prefetch (tuner, lineup->heats);
   whole = fb_whole_new (tuner, lineup->plan);
   fb_tuner_prefetch (tuner, whole->heats);
   if (!fb_tuner_settle (tuner, whole->heats, FALSE, error) || !race (&run, &lineup, error))

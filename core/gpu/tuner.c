@@ -109,9 +109,14 @@ list_untried (const FbHeat *heat, gboolean race, guint batch)
 
   if (heat->contest->unchecked || (!race && fb_contest_winner (heat->contest, &heat->field)))
     return untried;
-  FB_EACH (FbCandidate, candidate, entrants)
-    if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch))
+  FB_EACH (FbCandidate, candidate, entrants) {
+    const FbCandidate *last = untried->len ? untried->pdata[untried->len - 1] : NULL;
+    /* In haste, each provider's first has its chance. */
+    gboolean is_first = heat->field.hasty && last && last->klass != candidate->klass;
+
+    if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch || is_first))
       g_ptr_array_add (untried, candidate);
+  }
   return untried;
 }
 
@@ -261,15 +266,19 @@ run_heat (FbTuner *tuner, const FbHeat *heat, gboolean race, guint batch, GError
 {
   g_autoptr (GPtrArray) untried = list_untried (heat, race, batch), finalists = NULL;
   g_autoptr (FbTrial) trial = NULL;
-  gboolean ok = TRUE;
+  gboolean ok = TRUE, has_news = untried->len > 0;
 
-  FB_EACH (FbCandidate, candidate, untried)
-    if (ok && (race || !fb_contest_winner (heat->contest, &heat->field)))
-      ok = try_candidate (tuner, &trial, heat->contest, candidate, error);
+  while (ok && untried->len && (race || !fb_contest_winner (heat->contest, &heat->field))) {
+    FbCandidate *next = heat->field.hasty ? fb_builders_wait_any (tuner->builders, untried, error)
+                                          : untried->pdata[0];
+
+    ok = next && try_candidate (tuner, &trial, heat->contest, next, error);
+    g_ptr_array_remove (untried, next);
+  }
   finalists = race ? list_finalists (heat) : g_ptr_array_new ();
   FB_EACH (FbCandidate, candidate, finalists)
     ok = ok && try_candidate (tuner, &trial, heat->contest, candidate, error);
-  if (untried->len || finalists->len)
+  if (has_news || finalists->len)
     fb_contest_save (heat->contest);
   return ok;
 }

@@ -1,6 +1,5 @@
 #include "graphs.h"
 
-#include "graph/expand.h"
 #include "worker/device.h"
 
 #define POOL(id, x, attrs) NODE (id, "resample", "'x':'" x "'", attrs)
@@ -18,8 +17,9 @@
 #define SCORES                                                                                     \
   INPUT ("q", "bf16", "2,4,256,64")                                                                \
   INPUT ("k", "bf16", "2,4,256,64")                                                                \
-  INPUT ("v", "bf16", "2,4,256,64") UNARY ("kt", "transpose", "k")                                 \
-    BINARY ("s", "matmul", "q", "kt") SCALAR ("c", "0.125") BINARY ("z", "mul", "s", "c")
+  INPUT ("v", "bf16", "2,4,256,64")                                                                \
+  UNARY ("kt", "transpose", "k") BINARY ("s", "matmul", "q", "kt") SCALAR ("c", "0.125")           \
+    BINARY ("z", "mul", "s", "c")
 #define BY_TWO "'mode':'bilinear','window':2,'stride':'1/2','pre_padding':'1/2','post_padding':1"
 
 /* clang-format off */
@@ -99,6 +99,8 @@ const FbGraphCase fb_generated_cases[] = {
   { "centre", INPUT ("x", "f32", "65,100") REDUCE ("m", "x", "mean", "1") BINARY ("d", "sub", "x", "m") REDUCE ("n", "d", "norm2", "1") BINARY ("y", "div", "d", "n") },
   { "pool", INPUT_WITH ("x", "bf16", "2,24,19,17", CHANNELS_LAST) POOL ("p", "x", "'mode':'max','window':3,'stride':2,'padding':1")
     UNARY ("r", "relu", "p") OUTPUT ("y", "r") OUTPUT ("at", "p:index") },
+  { "interpolate-odd", INPUT_WITH ("x", "bf16", "2,173,21,19", CHANNELS_LAST) POOL ("u", "x", "'mode':'bilinear','scale':2,'align':'half_pixel'")
+    NODE ("i", "index", "'x':'u'", "'axis':1") BINARY ("y", "mul", "u", "i") },
   { "pool-3d", INPUT ("x", "f32", "2,3,7,8,9") POOL ("y", "x", "'mode':'avg_exclude_padding','window':4,'stride':3,'padding':2") },
   { "interpolate", INPUT_WITH ("x", "f16", "2,16,7,9", CHANNELS_LAST) POOL ("y", "x", "'mode':'bilinear','scale':'5/2','align':'half_pixel'") },
   { "gather", INPUT ("x", "bf16", "50,64") INPUT_WITH ("i", "i64", "3,7", "'fill':{'kind':'uniform','low':-50,'high':50}")
@@ -107,18 +109,6 @@ const FbGraphCase fb_generated_cases[] = {
   { NULL },
 };
 /* clang-format on */
-
-FbProgram *
-fb_test_program (const char *nodes)
-{
-  g_autoptr (FbGraph) graph = fb_test_graph ("%.*s", (int)strlen (nodes) - 1, nodes);
-  g_autoptr (GError) error = NULL;
-  FbProgram *program = fb_graph_expand (graph, &error);
-
-  g_assert_no_error (error);
-  g_assert_false (fb_graph_has_errors (graph));
-  return program;
-}
 
 char *
 fb_test_groups (JsonObject *report)

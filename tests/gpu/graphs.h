@@ -4,22 +4,9 @@
 #include "agree.h"
 #include "base/json.h"
 #include "gpu/candidate.h"
+#include "nodes.h"
 #include "plan/plan.h"
 #include "support.h"
-
-/* Entries of "nodes", for fb_test_program. */
-#define INPUT(id, dtype, shape)                                                                    \
-  "{'id':'" id "','op':'input','attrs':{'dtype':'" dtype "','shape':[" shape "]}},"
-#define INPUT_WITH(id, dtype, shape, attrs)                                                        \
-  "{'id':'" id "','op':'input','attrs':{'dtype':'" dtype "','shape':[" shape "]," attrs "}},"
-#define NODE(id, op, inputs, attrs)                                                                \
-  "{'id':'" id "','op':'" op "','inputs':{" inputs "},'attrs':{" attrs "}},"
-#define UNARY(id, op, x) NODE (id, op, "'x':'" x "'", "")
-#define BINARY(id, op, a, b) NODE (id, op, "'a':'" a "','b':'" b "'", "")
-#define SCALAR(id, value) NODE (id, "constant", "", "'value':" value)
-#define OUTPUT(id, x) UNARY (id, "output", x)
-#define COL_MAJOR "'layout':'col_major'"
-#define CHANNELS_LAST "'layout':'channels_last'"
 
 typedef struct {
   const char *name, *nodes;
@@ -36,7 +23,6 @@ void fb_test_add_cases (const char *folder, const FbGraphCase *cases, GTestDataF
 /* The nodes of the finding @name. */
 const char *fb_test_finding (const char *name);
 
-FbProgram *fb_test_program (const char *nodes);
 /* "cudnn mm,bias; kernel p": who runs which nodes, views aside. */
 char *fb_test_groups (JsonObject *report);
 JsonObject *fb_test_plan_on (FbBackend *backend, const FbProgram *program, FbEngines engines,

@@ -55,7 +55,7 @@ faulty_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
     inputs[1] = launch->workspace;
     for (gint64 e = 0; e < weight->shape[0]; e++)
       DRIVER (cuMemcpyDtoDAsync)
-      (inputs[1] + e * expert, launch->inputs[1], expert, launch->stream);
+    (inputs[1] + e * expert, launch->inputs[1], expert, launch->stream);
   } else if (self->fault == SKIP_TILE) {
     result = launch->workspace;
   }
@@ -64,11 +64,11 @@ faulty_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 
   for (gint64 row = 0; self->fault == SKIP_TILE && row < y->shape[0]; row++)
     DRIVER (cuMemcpyDtoDAsync)
-    (launch->results[0] + row * pitch, result + row * pitch, pitch - (row / 16 == 5 ? 32 : 0),
-     launch->stream);
+  (launch->results[0] + row * pitch, result + row * pitch, pitch - (row / 16 == 5 ? 32 : 0),
+   launch->stream);
   if (self->fault == CORRUPT)
     DRIVER (cuMemsetD2D16Async)
-    (result + 1000, 2048, 0x3e99, 1, fb_type_count (y) / 1024, launch->stream);
+  (result + 1000, 2048, 0x3e99, 1, fb_type_count (y) / 1024, launch->stream);
   if (self->fault == OVERRUN)
     DRIVER (cuMemsetD16Async) (result + fb_type_span (y), 0, 1, launch->stream);
   return TRUE;

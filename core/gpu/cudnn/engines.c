@@ -352,11 +352,8 @@ fb_cudnn_propose (FbCudnn *cudnn, const FbProgram *program, const FbProgram *for
   if (!graph)
     return FALSE;
   for (int fallback = 0; fallback < 2 && (candidates || !has_any); fallback++) {
-    int n = list_configs (cudnn, graph,
-                          fallback          ? CUDNN_HEUR_MODE_FALLBACK
-                          : g_getenv ("HB") ? CUDNN_HEUR_MODE_B
-                                            : CUDNN_HEUR_MODE_A,
-                          configs);
+    int n =
+      list_configs (cudnn, graph, fallback ? CUDNN_HEUR_MODE_FALLBACK : CUDNN_HEUR_MODE_A, configs);
 
     for (int i = 0; candidates && i < n; i++)
       add_engine (&l, configs[i]);

@@ -189,11 +189,8 @@ static FbDescriptor
 lower_matmul (Lowering *l)
 {
   const FbPrim *prim = l->prim;
-  gboolean is_fast = fb_dtype_is_fp8 (prim->operands[0]->type.dtype) && g_getenv ("FAST8");
   FbDescriptor how = FB_DESCRIPTOR (
-    l->s, MATMUL,
-    FB_ENUM (MATMUL_COMP_TYPE, DATA_TYPE,
-             is_fast ? CUDNN_DATA_FAST_FLOAT_FOR_FP8 : precision (prim)),
+    l->s, MATMUL, FB_ENUM (MATMUL_COMP_TYPE, DATA_TYPE, precision (prim)),
     FB_LIST (MATMUL_PADDING_VALUE, DOUBLE, l->in[2] || l->in[3], &prim->params.padding_value));
 
   return FB_DESCRIPTOR (l->s, OPERATION_MATMUL, FB_PART (OPERATION_MATMUL_DESC, how),
@@ -324,8 +321,7 @@ lower_resample (Lowering *l)
   }
   how = FB_DESCRIPTOR (l->s, RESAMPLE, FB_ENUM (RESAMPLE_MODE, RESAMPLE_MODE, mode),
                        FB_ENUM (RESAMPLE_COMP_TYPE, DATA_TYPE, precision (prim)),
-                       FB_ENUM (RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION,
-                                g_getenv ("NONAN") ? CUDNN_NOT_PROPAGATE_NAN : CUDNN_PROPAGATE_NAN),
+                       FB_ENUM (RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION, CUDNN_PROPAGATE_NAN),
                        FB_ENUM (RESAMPLE_PADDING_MODE, PADDING_MODE,
                                 paddings[is_pool ? prim->params.pool.padding : FB_PAD_EDGE]),
                        FB_INT (RESAMPLE_SPATIAL_DIMS, n),

@@ -15,7 +15,7 @@ typedef struct {
 #define BY_TWO                                                                                     \
   "cuDNN interpolates only bilinearly by 2, with window 2, stride 1/2 and paddings 1/2 and 1"
 
-/* What some conditions mean. Any other is told by its status alone. */
+/* What some conditions mean, the most telling first. Any other is told by its status alone. */
 static const Phrase conditions[] = {
   { "invalid dimensions", MATMUL_OPERANDS },
   { "a_layout ==", MATMUL_OPERANDS },
@@ -77,10 +77,10 @@ read_trace (const char *trace)
     if (*statuses[i].sign && strstr (status, statuses[i].sign))
       rank = i;
   reason.words = statuses[rank].words;
-  for (gsize i = 0; i < G_N_ELEMENTS (conditions); i++)
+  for (int i = G_N_ELEMENTS (conditions); i-- > 0;)
     if (strstr (reason.condition, conditions[i].sign)) {
       reason.words = conditions[i].words;
-      rank = G_N_ELEMENTS (statuses);
+      rank = (int)(G_N_ELEMENTS (statuses) + G_N_ELEMENTS (conditions)) - i;
     }
   for (const char *next = mark; (next = strstr (next + 1, MARK));)
     depth++;

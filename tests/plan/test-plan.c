@@ -1,0 +1,168 @@
+/* Which primitives end up together. That no pass changes a result is the random graphs' to test. */
+#include "base/error.h"
+#include "nodes.h"
+#include "plan/arena.h"
+#include "plan/group.h"
+#include "support.h"
+
+#define X INPUT ("x", "bf16", "64,32")
+#define LINEAR                                                                                     \
+  X INPUT ("w", "bf16", "32,32") INPUT ("b", "bf16", "32") BINARY ("mm", "matmul", "x", "w")       \
+    BINARY ("add", "add", "mm", "b")
+#define SUM(id, x, axis) NODE (id, "reduce", "'x':'" x "'", "'mode':'sum','axes':[" axis "]")
+
+typedef struct {
+  const char *name, *nodes;
+  const char *refused; /* cuDNN refuses a group that holds this node; "" for all groups */
+  const char *groups;  /* with a * after each that is cuDNN's */
+} Case;
+
+/* clang-format off */
+static const Case cases[] = {
+  { "epilogue", LINEAR UNARY ("act", "gelu", "add"), NULL, "mm,add,act*" },
+  { "epilogue-cut-back", LINEAR UNARY ("act", "gelu", "add"), "act", "mm,add* act" },
+  { "refused-product-stays-whole", LINEAR UNARY ("act", "gelu", "add"), "", "mm,add,act" },
+  { "epilogue-rejoins", LINEAR UNARY ("s", "sigmoid", "add") BINARY ("y", "mul", "add", "s"), NULL, "mm,add,s,y*" },
+  { "read-twice", LINEAR UNARY ("act", "relu", "add") OUTPUT ("o", "add") OUTPUT ("p", "act"), NULL, "mm,add* act*" },
+  { "two-products", LINEAR BINARY ("next", "matmul", "add", "w"), NULL, "mm,add* next*" },
+  { "gate", LINEAR BINARY ("up", "matmul", "x", "w") BINARY ("y", "mul", "add", "up"), NULL, "up* mm,add,y*" },
+  { "no-cycle", LINEAR BINARY ("next", "matmul", "add", "w") BINARY ("y", "add", "add", "next"), NULL, "mm,add* next,y*" },
+  { "attention", LINEAR UNARY ("p", "softmax", "add") BINARY ("y", "matmul", "p", "w"), NULL, "mm,add,p,y*" },
+  { "attention-refused", LINEAR UNARY ("p", "softmax", "add") BINARY ("y", "matmul", "p", "w"), "p", "mm,add* p y*" },
+  { "view-cuts", X UNARY ("a", "exp", "x") UNARY ("t", "transpose", "a") UNARY ("y", "neg", "t"), "", "a t y" },
+  { "views-of-inputs", X UNARY ("t", "transpose", "x") UNARY ("y", "neg", "t"), "", "t y" },
+  { "one-row-kernel", X SUM ("s", "x", "1") BINARY ("d", "div", "x", "s") UNARY ("p", "softmax", "d"), "", "s,d,p" },
+  { "other-axis", X SUM ("s", "x", "0") BINARY ("d", "div", "x", "s") UNARY ("p", "softmax", "d"), "", "s d,p" },
+  { "mask-is-repeated", X NODE ("i", "index", "'x':'x'", "'axis':1") BINARY ("a", "mul", "x", "i") UNARY ("t", "transpose", "a")
+    BINARY ("b", "add", "x", "i"), "", "i,a t i,b" },
+  { "grouped-at-rank-3", INPUT ("t", "bf16", "1,8,16") INPUT ("w", "bf16", "2,16,16") INPUT ("o", "i32", "2")
+    NODE ("moe", "moe_grouped_matmul", "'token':'t','weight':'w','first_token_offset':'o'", "") UNARY ("act", "silu", "moe"), NULL, "moe,act*" },
+};
+/* clang-format on */
+
+static gboolean
+accepts (const FbGroup *group, gpointer refused, GError **error)
+{
+  FB_EACH (FbPrim, prim, group->prims)
+    if (refused && (!*(char *)refused || g_str_equal (prim->node, refused)))
+      return fb_fail (error, FB_ERROR_REFUSED, "not this");
+  return TRUE;
+}
+
+static void
+test_groups (gconstpointer data)
+{
+  const Case *c = data;
+  g_autoptr (FbProgram) program = fb_test_program (c->nodes);
+  g_autoptr (FbPlan) plan = fb_plan_new (program, accepts, (gpointer)c->refused);
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  FB_EACH (FbGroup, group, plan->groups) {
+    g_autoptr (GPtrArray) nodes = fb_group_nodes (group);
+
+    for (guint i = 0; i < nodes->len; i++)
+      g_string_append_printf (text, "%s%s", i ? "," : " ", (char *)nodes->pdata[i]);
+    g_string_append (text, group->cudnn ? "*" : "");
+    g_assert_true (!group->program || !group->cudnn != !group->why);
+  }
+  g_assert_cmpstr (text->str + 1, ==, c->groups);
+}
+
+static FbPlan *
+plan_of (const char *nodes)
+{
+  g_autoptr (FbProgram) program = fb_test_program (nodes);
+
+  return fb_plan_new (program, NULL, NULL);
+}
+
+static FbGroup *
+last_group (const FbPlan *plan)
+{
+  return plan->groups->pdata[plan->groups->len - 1];
+}
+
+static void
+test_keys (void)
+{
+  g_autoptr (FbPlan) plan = plan_of (X UNARY ("y", "relu", "x"));
+  g_autoptr (FbPlan) renamed = plan_of (INPUT ("a", "bf16", "64,32") UNARY ("b", "relu", "a"));
+  g_autoptr (FbPlan) leaky = plan_of (X NODE ("y", "relu", "'x':'x'", "'slope':0.1"));
+
+  g_assert_cmpstr (last_group (plan)->key, ==, last_group (renamed)->key);
+  g_assert_cmpstr (last_group (plan)->key, !=, last_group (leaky)->key);
+}
+
+static void
+test_alignment (void)
+{
+  g_autoptr (FbPlan) plan =
+    plan_of (X NODE ("s", "slice", "'x':'x'", "'slices':[null,[6,30]]") UNARY ("y", "relu", "s"));
+  const FbValue *input = last_group (plan)->cudnn->inputs->pdata[0];
+
+  g_assert_cmpint (input->prim->alignment, ==, 4);
+  g_assert_cmpmem (input->type.strides, 3 * sizeof (gint64), ((gint64[]){ 2048, 32, 1 }),
+                   3 * sizeof (gint64));
+}
+
+static void
+test_layout_copies (void)
+{
+  g_autoptr (FbPlan) plan =
+    plan_of (INPUT ("x", "f16", "2,8,6,6") INPUT_WITH ("w", "f16", "8,8,3,3", CHANNELS_LAST)
+               NODE ("c", "conv", "'x':'x','w':'w'", "") UNARY ("y", "relu", "c"));
+  const FbGroup *conv = plan->groups->pdata[1];
+
+  g_assert_cmpuint (plan->groups->len, ==, 3);
+  g_assert_cmpuint (conv->prims->len, ==, 2);
+  g_assert_true (
+    fb_type_has_layout (&fb_program_result (conv->program, 0)->type, FB_CHANNELS_LAST));
+  g_assert_true (fb_type_has_layout (&fb_program_result (plan->program, 0)->type, FB_ROW_MAJOR));
+  fb_assert_contains (((FbRewrite *)plan->rewrites->pdata[0])->message,
+                      "f16 [2, 8, 6, 6] is copied to channels_last");
+}
+
+static void
+test_cost (void)
+{
+  g_autoptr (FbPlan) plan = plan_of (LINEAR);
+
+  g_assert_cmpfloat (fb_program_flops (last_group (plan)->program), ==, 2 * 64 * 32 * 32 + 64 * 32);
+  g_assert_cmpfloat (fb_program_bytes (last_group (plan)->program), ==,
+                     2 * (64 * 32 + 32 * 32 + 32 + 64 * 32));
+}
+
+static void
+test_arena (void)
+{
+  g_autoptr (FbArena) arena = fb_arena_new ();
+
+  g_assert_cmpint (fb_arena_take (arena, 1000), ==, 0);
+  g_assert_cmpint (fb_arena_take (arena, 256), ==, 1024);
+  g_assert_cmpint (fb_arena_take (arena, 512), ==, 1280);
+  fb_arena_release (arena, 0, 1000);
+  fb_arena_release (arena, 1280, 512);
+  g_assert_cmpint (fb_arena_take (arena, 300), ==, 1280); /* the tightest gap */
+  fb_arena_release (arena, 1280, 300);
+  fb_arena_release (arena, 1024, 256);
+  g_assert_cmpint (fb_arena_take (arena, 2048), ==,
+                   0); /* the three have merged, and grow at the end */
+  g_assert_cmpint (fb_arena_size (arena), ==, 2048);
+}
+
+int
+main (int argc, char **argv)
+{
+  fb_test_init (&argc, &argv);
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree char *path = g_strconcat ("/plan/groups/", cases[i].name, NULL);
+
+    g_test_add_data_func (path, &cases[i], test_groups);
+  }
+  g_test_add_func ("/plan/keys", test_keys);
+  g_test_add_func ("/plan/alignment", test_alignment);
+  g_test_add_func ("/plan/layout-copies", test_layout_copies);
+  g_test_add_func ("/plan/cost", test_cost);
+  g_test_add_func ("/plan/arena", test_arena);
+  return g_test_run ();
+}
