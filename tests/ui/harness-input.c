@@ -171,6 +171,8 @@ fb_ui_move (FbSpot spot)
 void
 fb_ui_click (FbSpot spot)
 {
+  /* A real pointer arrives by several events, and GTK spends the first on leaving a popover. */
+  fb_ui_move ((FbSpot){ spot.window, spot.x + 1, spot.y });
   fb_ui_move (spot);
   fb_ui_send ("mousedown 1 mouseup 1");
 }
@@ -178,9 +180,16 @@ fb_ui_click (FbSpot spot)
 void
 fb_ui_press (const char *name)
 {
+  FbSpot spot = { 0 }, before;
+
   FB_UI_WAIT (fb_ui_find (fb_ui_top (), name));
-  fb_ui_settle ();
-  fb_ui_click (fb_ui_middle (fb_ui_find (fb_ui_top (), name)));
+  /* A new dialog may yet change its size. */
+  do {
+    before = spot;
+    spot = fb_ui_middle (fb_ui_find (fb_ui_top (), name));
+    fb_ui_move (spot);
+  } while (spot.x != before.x || spot.y != before.y);
+  fb_ui_send ("mousedown 1 mouseup 1");
 }
 
 void

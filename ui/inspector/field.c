@@ -180,10 +180,9 @@ on_text_changed (GtkWidget *control, GtkTextBuffer *buffer)
 GtkWidget *
 fb_text_field_new (const char *name, FbSubject subject, const FbAccess *access)
 {
-  GtkWidget *view =
-    g_object_new (GTK_TYPE_TEXT_VIEW, "wrap-mode", GTK_WRAP_WORD_CHAR, "accepts-tab", FALSE,
-                  "hexpand", TRUE, "vexpand", TRUE, "top-margin", 6, "bottom-margin", 6,
-                  "left-margin", 8, "right-margin", 8, NULL);
+  GtkWidget *view = g_object_new (GTK_TYPE_TEXT_VIEW, "wrap-mode", GTK_WRAP_WORD_CHAR,
+                                  "accepts-tab", FALSE, "hexpand", TRUE, "top-margin", 6,
+                                  "bottom-margin", 6, "left-margin", 8, "right-margin", 8, NULL);
   GtkTextBuffer *buffer = gtk_text_view_get_buffer (GTK_TEXT_VIEW (view));
 
   gtk_text_buffer_set_enable_undo (buffer, FALSE);
@@ -303,7 +302,7 @@ fb_field_row_new (const char *name, GtkWidget *control, const char *help)
   GtkWidget *label = fb_label_new (name, "field-name");
 
   gtk_label_set_max_width_chars (GTK_LABEL (label), 1);
-  fb_widget_set_tip (row, help);
+  fb_widget_set_tip (label, help);
   gtk_box_append (GTK_BOX (row), label);
   gtk_box_append (GTK_BOX (row), control);
   return row;
