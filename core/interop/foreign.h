@@ -5,7 +5,9 @@
 #include "base/json.h"
 #include "tensor/type.h"
 
-#define FB_FOREIGN_MAX_NODES 10000
+/* Eight times what cuDNN takes in one graph. Each node is inferred as it is added, which is slow
+ * for many more. */
+#define FB_FOREIGN_MAX_NODES 2000
 
 typedef struct _FbForeignNode FbForeignNode;
 

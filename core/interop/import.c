@@ -287,9 +287,11 @@ add_node (Importer *self, const FbForeignNode *foreign)
   if (t.views && t.inputs->len > 0) {
     node = add_views (self, sources[0], t.views, name).node;
   } else {
+    fb_graph_begin (self->graph, "Import", NULL);
     node = add (self, t.op, name, json_object_ref (t.attrs));
     for (guint i = 0; i < t.inputs->len; i++)
       wire (self, sources[i], node, inputs[i].name);
+    fb_graph_end (self->graph);
   }
 
   const char *label = fb_json_get_string (extra_of (foreign->json), "label", NULL);
@@ -305,7 +307,8 @@ add_node (Importer *self, const FbForeignNode *foreign)
     if (is_first)
       match_dtype (self, node, outputs[i].tensor);
     if (shares_heads (foreign) && type_of (source) && type_of (source)->rank == 4)
-      source = add_step (self, source, "reshape", "shape", fb_json_ints (type_of (source)->shape + 1, 3));
+      source =
+        add_step (self, source, "reshape", "shape", fb_json_ints (type_of (source)->shape + 1, 3));
     if (outputs[i].tensor->has_namesake)
       warn (
         self, node,
@@ -328,7 +331,7 @@ add_output (Importer *self, const FbForeignTensor *tensor)
 
   JsonArray *results = fb_json_get_array (extra_of (tensor->json), "outputs");
   g_autoptr (JsonObject) layout = json_object_new ();
- if (type && tensor->has_strides && fb_type_same_shape (type, &tensor->type)
+  if (type && tensor->has_strides && fb_type_same_shape (type, &tensor->type)
       && !fb_type_equal (type, &tensor->type))
     fb_views_write_layout (layout, &tensor->type, TRUE);
 

@@ -23,8 +23,9 @@ list_ops (const FbForeign *foreign)
   for (guint i = 0; i < MIN (foreign->nodes->len, SUMMARY_OPS); i++) {
     const FbForeignNode *node = foreign->nodes->pdata[i];
     const FbFrontendFunction *function = fb_frontend_find_function (fb_foreign_mode (node));
-    gboolean is_function = function && g_str_equal (node->tag, "POINTWISE");
-    g_autofree char *tag = fb_format_excerpt (is_function ? function->op : node->tag);
+    const char *mode = function ? function->op : fb_foreign_mode (node);
+    g_autofree char *tag =
+      fb_format_excerpt (g_str_equal (node->tag, "POINTWISE") ? mode : node->tag);
     g_autofree char *op = g_ascii_strdown (tag, -1);
     g_string_append_printf (text, "%s%s", i > 0 ? ", " : "", op);
   }
