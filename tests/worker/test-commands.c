@@ -191,6 +191,17 @@ test_plan_for_a_profile (void)
   fb_assert_contains (run->out, "\n2 not cuDNN ");
   fb_assert_contains (run->out, "\nas written       refused.");
   fb_assert_contains (run->out, "\nCandidates of group 1");
+
+  /* cuDNN would search for hours, if it were asked about so many readers of one value. */
+  g_autoptr (GString) nodes =
+    g_string_new ("{'id': 'x', 'op': 'input', 'attrs': {'shape': [1, 8, 8]}}, {'id': 'n0', 'op': "
+                  "'tanh', 'inputs': {'x': 'x'}}");
+  for (int i = 1; i < 40; i++)
+    g_string_append_printf (
+      nodes, ", {'id': 'n%d', 'op': 'add', 'inputs': {'a': 'n0', 'b': 'n%d'}}", i, i - 1);
+  g_autofree char *fan = fb_test_graph_file ("fan.fuse.json", "%s", nodes->str);
+  g_autoptr (FbTestRun) spared = fb_test_cli ("plan", fan, "--target", "h200", NULL);
+  fb_assert_contains (spared->out, "cuDNN is not asked");
 }
 
 static void

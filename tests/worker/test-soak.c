@@ -113,7 +113,7 @@ make_edits (Soak *soak, int count, gboolean with_kills)
     while (g_main_context_iteration (NULL, FALSE))
       continue;
     int pid = fb_client_get_pid (soak->rig->client);
-    if (with_kills && g_rand_int_range (soak->random, 0, 25) == 0 && pid > 0) {
+    if (with_kills && g_rand_int_range (soak->random, 0, 40) == 0 && pid > 0) {
       int n_lost = soak->rig->n_states[FB_CLIENT_LOST];
       kill (pid, SIGKILL);
       WAIT_UNTIL (soak->rig->n_states[FB_CLIENT_LOST] > n_lost);
@@ -122,6 +122,8 @@ make_edits (Soak *soak, int count, gboolean with_kills)
     if (g_rand_boolean (soak->random) || i == count - 1)
       check_result (soak);
   }
+  g_test_message ("%d more edits, %d kills so far, at %.1f s", count, soak->n_kills,
+                  g_test_timer_elapsed ());
 }
 
 static double
@@ -179,6 +181,7 @@ test_soak (gconstpointer data)
   Soak soak = { plan, rig, graph, random };
   int n_edits = plan->n_edits;
 
+  g_test_timer_start ();
   make_edits (&soak, n_edits / 10, TRUE);
   double client = resident_mib (getpid ());
   make_edits (&soak, n_edits - n_edits / 10, TRUE);

@@ -1,6 +1,9 @@
 #include "gpu/cudnn/lower.h"
 
 #define MAX_OPERATIONS 250
+/* cuDNN's pattern matcher takes about twice as long with each reader of a computed value beyond
+ * the second: seconds for 20 readers. */
+#define MAX_REUSES 12
 
 typedef struct {
   FbOpGraph *graph;
@@ -389,6 +392,17 @@ lower (Lowering *l, const FbPrim *prim)
   return lowerings[prim->kind](l);
 }
 
+static guint
+count_reuses (const FbProgram *form)
+{
+  guint count = 0;
+
+  FB_EACH (FbValue, value, form->values)
+    if (!fb_prim_is_source (value->prim) && value->users->len > 2)
+      count += value->users->len - 2;
+  return count;
+}
+
 FbOpGraph *
 fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
 {
@@ -402,6 +416,12 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
   if (form->prims->len - form->inputs->len > MAX_OPERATIONS) {
     fb_fail (error, FB_ERROR_REFUSED, "an operation graph holds at most %d operations",
              MAX_OPERATIONS);
+    return NULL;
+  }
+  if (count_reuses (form) > MAX_REUSES) {
+    fb_fail (error, FB_ERROR_REFUSED,
+             "cuDNN is not asked, since its search for a pattern may not end when so many "
+             "operations read the same computed values");
     return NULL;
   }
   FB_EACH (FbValue, input, form->inputs)
