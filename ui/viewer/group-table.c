@@ -100,6 +100,7 @@ struct _FbGroupTable {
   AdwBin parent_instance;
 
   FbRunner *runner;
+  GtkWidget *list; /* the column view's own */
   GListStore *rows;
   GtkSingleSelection *selection;
   GtkColumnViewColumn *columns[N_COLUMNS];
@@ -178,6 +179,27 @@ follow_runner (FbGroupTable *self)
   self->updating = TRUE;
   gtk_single_selection_set_selected (self->selection, found);
   self->updating = FALSE;
+}
+
+static void
+scroll_to (FbGroupTable *self, guint position)
+{
+  if (position < g_list_model_get_n_items (G_LIST_MODEL (self->selection)))
+    gtk_widget_activate_action (self->list, "list.scroll-to-item", "u", position);
+}
+
+static void
+on_group_selected (FbGroupTable *self)
+{
+  follow_runner (self);
+  scroll_to (self, gtk_single_selection_get_selected (self->selection));
+}
+
+/* GTK would follow the top row to wherever it has gone. */
+static void
+on_sorted (FbGroupTable *self)
+{
+  scroll_to (self, 0);
 }
 
 static void
@@ -275,7 +297,10 @@ fb_group_table_init (FbGroupTable *self)
     self->columns[i] = column;
   }
   g_object_set (view, "model", selection, "reorderable", FALSE, NULL);
+  self->list = gtk_widget_get_last_child (GTK_WIDGET (view));
   align_titles (GTK_WIDGET (view));
+  g_signal_connect_object (gtk_column_view_get_sorter (view), "changed", G_CALLBACK (on_sorted),
+                           self, G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   gtk_widget_add_css_class (GTK_WIDGET (view), "data-table");
   fb_widget_set_label (GTK_WIDGET (view), "Groups");
   g_signal_connect_object (selection, "notify::selected-item", G_CALLBACK (on_selected), self,
@@ -290,7 +315,7 @@ fb_group_table_new (FbRunner *runner)
   FbGroupTable *self = g_object_new (FB_TYPE_GROUP_TABLE, NULL);
 
   self->runner = fb_widget_keep (GTK_WIDGET (self), runner);
-  g_signal_connect_object (runner, "group-selected", G_CALLBACK (follow_runner), self,
+  g_signal_connect_object (runner, "group-selected", G_CALLBACK (on_group_selected), self,
                            G_CONNECT_SWAPPED);
   return GTK_WIDGET (self);
 }

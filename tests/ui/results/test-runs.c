@@ -34,6 +34,65 @@ test_killed_worker (void)
 }
 
 static void
+do_something (FbWindow *window, GRand *rand)
+{
+  static const char *const pages[] = { "tensor", "tensor", "timings", "sweep" };
+  static const char *const actions[][2] = {
+    { "tensor.against", "reference" },
+    { "tensor.against", "pinned" },
+    { "run.device", "cpu" },
+    { "run.engines", "fastest" },
+  };
+  FbRunner *runner = fb_window_get_runner (window);
+  FbGraph *graph = fb_ui_graph (window);
+  GPtrArray *nodes = fb_graph_get_nodes (graph);
+  FbNode *node = nodes->len ? nodes->pdata[g_rand_int (rand) % nodes->len] : NULL;
+  GtkWidget *map = fb_ui_find (window, "heat-map");
+  guint choice = g_rand_int (rand) % 9, pick = g_rand_int (rand) % 4;
+  g_autofree char *id = g_strdup_printf ("n%u", g_rand_int (rand));
+
+  if (!node || choice < 2)
+    fb_graph_undo (graph);
+  else if (choice == 2)
+    set_dim (window, "M", g_rand_int_range (rand, 0, 40));
+  else if (choice == 3 && pick == 0)
+    fb_graph_remove (graph, &node, 1, TRUE);
+  else if (choice == 3)
+    fb_graph_rename (graph, node, id, NULL);
+  else if (choice == 4)
+    fb_runner_probe (runner, node->id, NULL);
+  else if (choice == 5)
+    g_signal_emit_by_name (runner, "show-page", pages[pick]);
+  else if (choice == 6)
+    fb_runner_select_group (runner, (int)pick - 1);
+  else if (map)
+    gtk_widget_activate_action (map, actions[pick][0], "s", actions[pick][1]);
+}
+
+/* Answers arrive while what they are about is renamed, removed or moved to another worker. */
+static void
+test_hurried_user (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open (COUNTING);
+  g_autoptr (GRand) rand = g_rand_new_with_seed (7);
+
+  for (int i = 0; i < 400; i++) {
+    do_something (window, rand);
+    if (g_rand_boolean (rand))
+      fb_ui_settle ();
+    else
+      g_main_context_iteration (NULL, FALSE);
+  }
+  while (fb_graph_undo (fb_ui_graph (window)))
+    continue;
+  set_dim (window, "M", 50);
+  fb_runner_probe (fb_window_get_runner (window), "y", NULL);
+  await_text (window, "Max", "196");
+}
+
+static void
 test_no_device (void)
 {
   use_device ("cuda:99", NULL);
@@ -130,6 +189,7 @@ void
 add_run_tests (void)
 {
   fb_ui_add ("/runs/killed-worker", test_killed_worker);
+  fb_ui_add ("/runs/hurried-user", test_hurried_user);
   fb_ui_add ("/runs/no-device", test_no_device);
   fb_ui_add ("/runs/hosts", test_hosts);
   fb_ui_add ("/runs/sweep", test_sweep);

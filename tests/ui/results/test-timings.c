@@ -100,6 +100,40 @@ test_table (void)
   fb_ui_press ("Roofline");
 }
 
+static gboolean
+is_in_view (GtkWidget *table, const char *text)
+{
+  GtkWidget *label = fb_ui_find (table, text);
+  graphene_rect_t bounds;
+
+  return label && gtk_widget_compute_bounds (label, table, &bounds) && bounds.origin.y >= 0
+         && bounds.origin.y < (float)gtk_widget_get_height (table);
+}
+
+static void
+test_long_table (void)
+{
+  g_autoptr (GString) nodes =
+    g_string_new ("{'id': 'n50', 'op': 'input', 'attrs': {'shape': [2, 2]}}");
+
+  for (int i = 49; i >= 10; i--)
+    g_string_append_printf (
+      nodes, ", {'id': 'n%d', 'op': 'matmul', 'inputs': {'a': 'n%d', 'b': 'n50'}}", i, i + 1);
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open ("%s", nodes->str);
+  fb_ui_await_report (window);
+  fb_ui_press ("Timings");
+
+  GtkWidget *table = fb_ui_find (window, "Groups");
+  fb_ui_click (fb_ui_middle (fb_ui_find (table, "Nodes")));
+  g_assert_true (is_in_view (table, "n10"));
+  g_assert_false (is_in_view (table, "n49"));
+  fb_runner_select_group (fb_window_get_runner (window), 0);
+  fb_ui_settle ();
+  g_assert_true (is_in_view (table, "n49"));
+}
+
 /* cuDNN's own answers, on a GPU or from the profile. */
 void
 check_refusals (const char *device)
@@ -156,5 +190,6 @@ add_timings_tests (void)
   fb_ui_add ("/timings/fix", test_fix);
   fb_ui_add ("/timings/wrong-engine", test_wrong_engine);
   fb_ui_add ("/timings/table", test_table);
+  fb_ui_add ("/timings/long-table", test_long_table);
   fb_ui_add ("/timings/profile", test_profile);
 }
