@@ -1,4 +1,5 @@
 /* The exports, run on a GPU through the real cudnn-frontend. */
+#include "agree.h"
 #include "tools.h"
 
 static const char *const core_ops[] = {
@@ -37,7 +38,10 @@ run_exports (const FbTools *tools, FbExportFormat format, const char *release)
     fb_samples_add_ops (samples, (FbCase){ NULL, FB_BF16, FB_CASE_ALIGNED, FB_CASE_NATIVE },
                         core_ops);
 
+  guint job = 0;
   FB_EACH (FbSample, sample, samples) {
+    if (!fb_test_in_shard (job++))
+      continue;
     g_autoptr (JsonObject) report = fb_sample_plan (sample->graph);
     gboolean is_whole =
       fb_json_get_bool (fb_json_get_object (report, "whole_graph"), "accepted", FALSE);
@@ -50,7 +54,7 @@ run_exports (const FbTools *tools, FbExportFormat format, const char *release)
   g_autofree char *python = fb_tools_torch (tools);
   g_autofree char *frontend = fb_tools_frontend (tools, python, release);
   fb_tools_run (python, "run_exports.py", frontend, NULL);
-  g_assert_cmpuint (written->len, >=, 4);
+  g_assert_cmpuint (written->len, >, 0);
   FB_EACH (FbSample, sample, written)
     g_test_message ("%s: %u outputs", sample->name, fb_tools_check (sample, TRUE, FALSE));
 }
