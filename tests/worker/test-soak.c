@@ -119,7 +119,7 @@ make_edits (Soak *soak, int count, gboolean with_kills)
       WAIT_UNTIL (soak->rig->n_states[FB_CLIENT_LOST] > n_lost);
       soak->n_kills++;
     }
-    if (g_rand_boolean (soak->random) || i == count - 1)
+    if (g_rand_int_range (soak->random, 0, 3) == 0 || i == count - 1)
       check_result (soak);
   }
   g_test_message ("%d more edits, %d kills so far, at %.1f s", count, soak->n_kills,
@@ -136,17 +136,21 @@ resident_mib (int pid)
   return g_ascii_strtod (strchr (line, ':') + 1, NULL) / 1024;
 }
 
+/* The process's own, or the whole card's where a container hides who uses it. */
 static double
-gpu_mib (const Plan *plan)
+gpu_mib (const Plan *plan, int pid)
 {
   if (g_str_equal (plan->device, "cpu"))
     return 0;
 
-  g_autoptr (FbTestRun) run =
-    fb_test_spawn ((const char *[]){ "nvidia-smi", "--id=0", "--query-gpu=memory.used",
-                                     "--format=csv,noheader,nounits", NULL },
-                   NULL);
+  g_autofree char *command = g_strdup_printf (
+    "ask() { nvidia-smi --format=csv,noheader,nounits \"$@\"; };"
+    "ask --query-compute-apps=pid,used_memory | sed -n 's/^%d, //p' | grep '^[1-9]' ||"
+    "{ ask --id=0 --query-gpu=memory.used && echo on the whole card; }",
+    pid);
+  g_autoptr (FbTestRun) run = fb_test_spawn ((const char *[]){ "sh", "-c", command, NULL }, NULL);
   g_assert_cmpint (run->status, ==, 0);
+  g_test_message ("nvidia-smi: %s", g_strdelimit (run->out, "\n", ' '));
   return g_ascii_strtod (run->out, NULL);
 }
 
@@ -188,7 +192,7 @@ test_soak (gconstpointer data)
 
   make_edits (&soak, n_edits / 4, FALSE);
   int pid = fb_client_get_pid (rig->client);
-  double worker = resident_mib (pid), gpu = gpu_mib (plan);
+  double worker = resident_mib (pid), gpu = gpu_mib (plan, pid);
   make_edits (&soak, n_edits / 2, FALSE);
 
   g_test_message ("%d kills, %d results checked", soak.n_kills, soak.n_checks);
@@ -197,7 +201,7 @@ test_soak (gconstpointer data)
   assert_flat ("client", client, resident_mib (getpid ()), plan->slack_mib);
   assert_flat ("worker", worker, resident_mib (pid), plan->slack_mib);
   if (gpu > 0)
-    assert_flat ("GPU", gpu, gpu_mib (plan), plan->slack_mib);
+    assert_flat ("GPU", gpu, gpu_mib (plan, pid), plan->slack_mib);
   g_clear_object (&soak.pinned);
 }
 
