@@ -2,6 +2,9 @@
 #include "agree.h"
 #include "tools.h"
 
+/* The frontend compiles a kernel for each group, so whole models wait for -m thorough. */
+#define MAX_QUICK_NODES 100
+
 static const char *const core_ops[] = {
   "moe_grouped_matmul", "matmul_fp8", "resample", "softmax", "slice", NULL
 };
@@ -34,13 +37,13 @@ run_exports (const FbTools *tools, FbExportFormat format, const char *release)
   g_autoptr (GPtrArray) samples = fb_samples_new (), written = g_ptr_array_new ();
   fb_samples_add_examples (samples);
   fb_samples_add (samples, "odd-names", fb_sample_of_odd_names ());
-  if (g_test_thorough ())
-    fb_samples_add_ops (samples, (FbCase){ NULL, FB_BF16, FB_CASE_ALIGNED, FB_CASE_NATIVE },
-                        core_ops);
+  fb_samples_add_ops (samples, (FbCase){ NULL, FB_BF16, FB_CASE_ALIGNED, FB_CASE_NATIVE },
+                      core_ops);
 
   guint job = 0;
   FB_EACH (FbSample, sample, samples) {
-    if (!fb_test_in_shard (job++))
+    gboolean is_long = fb_graph_get_nodes (sample->graph)->len > MAX_QUICK_NODES;
+    if (!fb_test_in_shard (job++) || (is_long && !g_test_thorough ()))
       continue;
     g_autoptr (JsonObject) report = fb_sample_plan (sample->graph);
     gboolean is_whole =
