@@ -16,8 +16,13 @@
 static gboolean
 resolve_via (FbSession *session, GError **error)
 {
-  g_autoptr (GPtrArray) hosts = fb_hosts_load (NULL);
+  g_autoptr (GError) problem = NULL;
+  g_autoptr (GPtrArray) hosts = fb_hosts_load (&problem);
 
+  if (problem)
+    fb_cli_add_diagnostic (session->cli, fb_diagnostic_new (FB_SEVERITY_WARNING, NULL,
+                                                            "The saved hosts cannot be read. %s",
+                                                            problem->message));
   for (guint i = 0; hosts && i < hosts->len; i++) {
     const FbHost *host = hosts->pdata[i];
     if (g_str_equal (host->name, session->via)) {
