@@ -123,6 +123,7 @@ refill (FbProblems *self, GPtrArray *all)
     return;
   g_free (self->shown);
   self->shown = g_strdup (text->str);
+  fb_widget_yield_focus (GTK_WIDGET (self->list));
   while ((row = gtk_list_box_get_row_at_index (self->list, 0)))
     gtk_list_box_remove (self->list, GTK_WIDGET (row));
   for (guint i = 0; i < MIN (all->len, MAX_ROWS); i++)

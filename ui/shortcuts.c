@@ -137,19 +137,29 @@ fb_shortcuts_add_to_canvas (GtkWidget *canvas)
   gtk_widget_add_controller (canvas, GTK_EVENT_CONTROLLER (controller));
 }
 
+/* The first alternative alone, which keeps menus and the shortcuts window narrow. */
+static char *
+describe_keys (guint index)
+{
+  const char *keys = shortcuts[index].keys;
+
+  if (shortcuts[index].kind == ARROWS)
+    return g_strconcat (keys, "Left&Right&Up&Down", NULL);
+  return g_strndup (keys, strcspn (keys, shortcuts[index].kind == GESTURE ? "" : " "));
+}
+
 /* GTK 4.8 builds this window from markup alone. */
 GtkWindow *
 fb_shortcuts_window_new (void)
 {
   g_autoptr (GString) ui = g_string_new (
     "<interface><object class='GtkShortcutsWindow' id='window'><property name='modal'>1</property>"
-    "<child><object class='GtkShortcutsSection'><property name='max-height'>11</property>");
+    "<child><object class='GtkShortcutsSection'><property name='max-height'>12</property>");
   g_autoptr (GtkBuilder) builder = NULL;
 
   for (guint i = 0; i < G_N_ELEMENTS (shortcuts); i++) {
     Kind kind = shortcuts[i].kind;
-    g_autofree char *keys = g_strconcat (kind == GROUP ? "" : shortcuts[i].keys,
-                                         kind == ARROWS ? "Left&Right&Up&Down" : NULL, NULL);
+    g_autofree char *keys = kind == GROUP ? g_strdup ("") : describe_keys (i);
     g_autofree char *entry = g_markup_printf_escaped (
       "<child><object class='%s'><property name='title'>%s</property>",
       kind == GROUP ? "GtkShortcutsGroup" : "GtkShortcutsShortcut", shortcuts[i].title);
@@ -179,7 +189,7 @@ show_keys (GMenuModel *menu)
     g_menu_item_get_attribute (item, G_MENU_ATTRIBUTE_ACTION, "s", &action);
     for (guint i = 0; i < G_N_ELEMENTS (shortcuts); i++)
       if (shortcuts[i].kind == CANVAS && g_strcmp0 (action, shortcuts[i].action) == 0) {
-        g_autofree char *first = g_strndup (shortcuts[i].keys, strcspn (shortcuts[i].keys, " "));
+        g_autofree char *first = describe_keys (i);
 
         g_menu_item_set_attribute (item, "accel", "s", first);
         g_menu_remove (G_MENU (menu), index);

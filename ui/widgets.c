@@ -96,9 +96,21 @@ fb_widget_set_class (GtkWidget *widget, const char *css_class, gboolean present)
 }
 
 void
+fb_widget_yield_focus (GtkWidget *widget)
+{
+  GtkRoot *root = gtk_widget_get_root (widget);
+  GtkWidget *focus = root ? gtk_root_get_focus (root) : NULL;
+
+  if (focus && gtk_widget_is_ancestor (focus, widget))
+    gtk_widget_activate_action (widget, "panels.focus-canvas", NULL);
+}
+
+void
 fb_box_clear (GtkBox *box)
 {
   GtkWidget *child;
+
+  fb_widget_yield_focus (GTK_WIDGET (box));
 
   while ((child = gtk_widget_get_first_child (GTK_WIDGET (box))))
     gtk_box_remove (box, child);

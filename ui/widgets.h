@@ -22,6 +22,9 @@ void fb_widget_set_label (GtkWidget *widget, const char *label);
  */
 void fb_widget_set_tip (GtkWidget *widget, const char *text);
 void fb_widget_set_class (GtkWidget *widget, const char *css_class, gboolean present);
+/* Call before removing what is in @widget: GTK 4.8 stops all shortcuts if the focus goes with it.
+ */
+void fb_widget_yield_focus (GtkWidget *widget);
 void fb_box_clear (GtkBox *box);
 gboolean fb_style_is_dark (void);
 

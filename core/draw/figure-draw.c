@@ -170,9 +170,10 @@ draw_header (const FbFigure *figure, FbPen *pen)
   cairo_clip (pen->cr);
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS, header_color (figure, theme), 1);
   cairo_restore (pen->cr);
-  fb_pen_text (pen, fb_figure_title (node),
-               (FbTextStyle){ FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE },
-               text_row (figure, rect.y + 12.5));
+  fb_pen_text (
+    pen, fb_figure_title (node),
+    (FbTextStyle){ FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE, .keep_end = TRUE },
+    text_row (figure, rect.y + 12.5));
   fb_pen_text (pen, subtitle,
                (FbTextStyle){ FB_DETAIL_SIZE,
                               fb_color_mix (fb_figure_color (figure, theme), theme->text, 0.35) },
@@ -213,7 +214,8 @@ draw_title_alone (const FbFigure *figure, FbPen *pen)
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS,
                fb_color_mix (theme->card, fb_figure_color (figure, theme), 0.35), 1);
   fb_pen_text (pen, fb_figure_title (figure->node),
-               (FbTextStyle){ 24, theme->text, .align = PANGO_ALIGN_CENTER }, rect);
+               (FbTextStyle){ 24, theme->text, .align = PANGO_ALIGN_CENTER, .keep_end = TRUE },
+               rect);
 }
 
 void

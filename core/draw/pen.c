@@ -24,7 +24,7 @@ fb_pen_new (const FbTheme *theme, const char *family)
   pen->font = pango_font_description_from_string (family);
   pen->layout = pango_layout_new (context);
   g_object_unref (context);
-  pango_layout_set_ellipsize (pen->layout, PANGO_ELLIPSIZE_END);
+
   pango_layout_set_wrap (pen->layout, PANGO_WRAP_WORD_CHAR);
   pango_layout_set_auto_dir (pen->layout, FALSE);
   return pen;
@@ -89,6 +89,8 @@ fb_pen_measure (FbPen *pen, const char *text, FbTextStyle style, double width)
                                      style.bold ? PANGO_WEIGHT_BOLD : PANGO_WEIGHT_NORMAL);
   pango_layout_set_font_description (pen->layout, pen->font);
   pango_layout_set_single_paragraph_mode (pen->layout, style.lines == 0);
+  pango_layout_set_ellipsize (pen->layout,
+                              style.keep_end ? PANGO_ELLIPSIZE_MIDDLE : PANGO_ELLIPSIZE_END);
   pango_layout_set_alignment (pen->layout, style.align);
   pango_layout_set_width (pen->layout, CLAMP (width, 1, 1e5) * PANGO_SCALE);
   pango_layout_set_height (pen->layout,

@@ -18,7 +18,8 @@ typedef struct {
   FbColor color;
   gboolean bold;
   PangoAlignment align;
-  int lines; /* the most that it may wrap to; 0 is one */
+  gboolean keep_end; /* shorten it in the middle, as suits a path such as layer1.conv.weight */
+  int lines;         /* the most that it may wrap to; 0 is one */
 } FbTextStyle;
 
 /* @family is a Pango font description, whose size is ignored. */

@@ -61,15 +61,19 @@ write_model (int n_nodes)
   return path;
 }
 
-/* From the command to its window on the screen, as xdotool sees it. */
+/* From the command to its window on the screen, as xdotool sees it. @busy gets the CPU time of its
+ * main thread until then, which other work on the machine hardly changes. */
 static double
-time_start (const char *path)
+time_start (const char *path, double *busy)
 {
   g_autofree char *editor = fb_test_built ("app/fuseboard-editor");
   gint64 start = g_get_monotonic_time ();
   g_autoptr (GSubprocess) process =
     g_subprocess_new (G_SUBPROCESS_FLAGS_STDERR_SILENCE, NULL, editor, path, NULL);
   const char *argv[] = { "xdotool", "search", "--onlyvisible", "--name", "^model$", NULL };
+  g_autofree char *counters =
+    g_strdup_printf ("/proc/%s/schedstat", g_subprocess_get_identifier (process));
+  g_autofree char *text = NULL;
   int status = 1;
 
   while (status) {
@@ -78,6 +82,8 @@ time_start (const char *path)
                   NULL, NULL, NULL, &status, NULL);
   }
   start = g_get_monotonic_time () - start;
+  *busy =
+    g_file_get_contents (counters, &text, NULL, NULL) ? g_ascii_strtod (text, NULL) / 1e6 : NAN;
   g_subprocess_force_exit (process);
   g_subprocess_wait (process, NULL, NULL);
   return start / 1e3;
@@ -166,23 +172,30 @@ time_edit (FbWindow *window, const char *id)
 }
 
 static void
+set_live (FbWindow *window, gboolean live)
+{
+  g_action_group_change_action_state (fb_runner_get_actions (fb_window_get_runner (window)), "live",
+                                      g_variant_new_boolean (live));
+}
+
+static void
 bench (int n_nodes)
 {
   g_autofree char *path = write_model (n_nodes), *id = g_strdup_printf ("act%d", n_nodes / 10);
   g_autoptr (GFile) file = g_file_new_for_path (path);
-  double starts[STARTS], zooms[] = { 1, 0.45, 0.25, 0.12, 0 }, opening = thread_ms ();
+  double starts[STARTS], busy[STARTS], zooms[] = { 1, 0.45, 0.25, 0.12, 0 }, opening = thread_ms ();
   FbDocument *document = fb_document_open (file, NULL);
   FbWindow *window;
 
   opening = thread_ms () - opening;
   for (int i = 0; i < STARTS; i++)
-    starts[i] = time_start (path);
-  printf ("\n%d nodes: read and laid out in %.0f ms; window shown after %.0f ms (wall clock)\n",
-          n_nodes, opening, median (starts, STARTS));
+    starts[i] = time_start (path, &busy[i]);
+  printf ("\n%d nodes: read and laid out in %.0f ms; window shown after %.0f ms (%.0f ms of CPU)\n",
+          n_nodes, opening, median (starts, STARTS), median (busy, STARTS));
   window = fb_ui_show (document, 0, 0);
-  g_action_group_change_action_state (fb_runner_get_actions (fb_window_get_runner (window)), "live",
-                                      g_variant_new_boolean (FALSE));
+
   fb_ui_await_report (window);
+  set_live (window, FALSE);
   fb_ui_keys ("Home");
   zooms[G_N_ELEMENTS (zooms) - 1] = fb_canvas_get_view (fb_ui_canvas (window))->zoom;
   printf ("%8s  %13s  %13s  %13s   (canvas and frame, ms)\n", "zoom", "pan", "zoom", "drag");
@@ -193,6 +206,7 @@ bench (int n_nodes)
     printf ("\n");
   }
   printf ("an edit, inferred and taken in by the window: %.2f ms\n", time_edit (window, id));
+  set_live (window, TRUE);
   fb_ui_close_all ();
 }
 

@@ -124,6 +124,9 @@ test_wiring (void)
   assert_wires (window, "x>act.x act>y.x z>sum.b");
   fb_ui_press ("Disconnect b");
   assert_wires (window, "x>act.x act>y.x");
+  /* The button that had the focus is gone, and the keys still work. */
+  fb_ui_keys ("Delete");
+  assert_saved (window, "sum", "op", "");
 }
 
 static void

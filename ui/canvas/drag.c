@@ -75,9 +75,10 @@ update_move (FbCanvas *self)
     figure->rect.x = figure->node->x + by.x;
     figure->rect.y = figure->node->y + by.y;
   }
-  if (!node)
+  if (node)
+    drag->splice = find_splice (self);
+  else
     edit_box (self, (FbRect){ box.x + by.x, box.y + by.y, box.width, box.height });
-  drag->splice = find_splice (self);
   self->revision++;
 }
 

@@ -64,9 +64,15 @@ fb_canvas_show_start (FbCanvas *self)
   FbRect bounds = fb_scene_bounds (self->painter.scene);
 
   fb_canvas_fit_all (self);
-  if (fb_detail_for_zoom (self->view.zoom) != FB_DETAIL_FULL && bounds.width > 5 * bounds.height) {
-    bounds.width = self->view.width / READABLE_ZOOM * 0.9;
-    fb_canvas_fit (self, bounds);
+  if (fb_detail_for_zoom (self->view.zoom) != FB_DETAIL_FULL && bounds.width > 3 * bounds.height) {
+    double width = self->view.width / READABLE_ZOOM * 0.9;
+    FbRect start = { 0 };
+
+    FB_EACH (FbFigure, figure, self->painter.scene->figures)
+      if (figure->rect.x < bounds.x + width)
+        start = fb_rect_union (start, figure->rect);
+    fb_canvas_fit (self, (FbRect){ bounds.x, start.y, width, start.height });
+    fb_canvas_pan (self, fb_view_to_pixel (&self->view, (FbPoint){ bounds.x, 0 }).x - 22, 0);
   }
   self->keep_fitted = TRUE;
 }

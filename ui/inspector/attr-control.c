@@ -17,6 +17,17 @@ value_of (const FbSubject *subject)
                           : fb_node_get_attr (subject->node, subject->attr->name);
 }
 
+/* What leaving the attribute out means. */
+static char *
+describe_unset (const FbAttr *attr)
+{
+  g_autoptr (JsonNode) fallback = attr->fallback ? fb_json_parse (attr->fallback, -1, NULL) : NULL;
+
+  if (fallback)
+    return fb_notation_format (attr->kind, fallback);
+  return g_strdup (attr->unset ? attr->unset : attr->required ? "required" : "");
+}
+
 static char *
 get_attr (const FbSubject *subject)
 {
@@ -25,8 +36,8 @@ get_attr (const FbSubject *subject)
   const char *text = fb_json_as_string (value, NULL);
   FbDtype dtype;
 
-  if (attr->kind == FB_ATTR_FLAG && !value)
-    return g_strdup (attr->fallback ? attr->fallback : "false");
+  if (!value && attr->fallback && (attr->kind == FB_ATTR_FLAG || attr->kind == FB_ATTR_CHOICE))
+    return describe_unset (attr);
   if (attr->kind == FB_ATTR_DTYPE && text && fb_dtype_parse (text, &dtype))
     return g_strdup (fb_dtype_name (dtype));
   if (attr->kind == FB_ATTR_CHOICE && text)
@@ -52,28 +63,17 @@ set_attr (const FbSubject *subject, const char *text, GError **error)
 
 static const FbAccess attr_access = { get_attr, set_attr };
 
-/* What leaving the attribute out means. */
-static char *
-describe_unset (const FbAttr *attr)
-{
-  g_autoptr (JsonNode) fallback = attr->fallback ? fb_json_parse (attr->fallback, -1, NULL) : NULL;
-
-  if (fallback)
-    return fb_notation_format (attr->kind, fallback);
-  return g_strdup (attr->unset ? attr->unset : attr->required ? "required" : "");
-}
-
+/* A default that is one of the choices needs no entry of its own. A dtype's never is for certain,
+ * since a file may give it. */
 static GtkWidget *
 choice_new (const FbSubject *subject, const char *const *choices)
 {
   const FbAttr *attr = subject->attr;
-  g_autofree char *words = describe_unset (attr);
-  g_autofree char *unset = g_strconcat (words, attr->fallback ? " (default)" : NULL, NULL);
+  const char *unset = attr->required ? (value_of (subject) ? NULL : "Choose…")
+                      : attr->fallback && attr->kind == FB_ATTR_CHOICE ? NULL
+                                                                       : "automatic";
 
-  return fb_choice_field_new (attr->name, *subject, &attr_access, choices,
-                              attr->required && value_of (subject) ? NULL
-                              : *unset                             ? unset
-                                                                   : "unset");
+  return fb_choice_field_new (attr->name, *subject, &attr_access, choices, unset);
 }
 
 static GtkWidget *
@@ -208,7 +208,9 @@ fb_attr_append_control (const FbSubject *subject, GtkBox *box)
 {
   const FbAttr *attr = subject->attr;
   g_autofree char *unset = describe_unset (attr);
-  g_autofree char *help = g_strjoin ("\n", attr->name, attr->help, NULL);
+  g_autofree char *help =
+    g_strconcat (attr->help ? attr->help : attr->name,
+                 *unset && !attr->required ? "\nIf not set: " : NULL, unset, NULL);
   GtkWidget *control;
 
   switch (attr->kind) {

@@ -118,8 +118,8 @@ finish_typing (GtkWidget *control)
 }
 
 static GtkWidget *
-bind (GtkWidget *control, const char *name, FbSubject subject, const FbAccess *access,
-      void (*show) (GtkWidget *, const char *))
+tie (GtkWidget *control, const char *name, FbSubject subject, const FbAccess *access,
+     void (*show) (GtkWidget *, const char *))
 {
   Field *field = g_new (Field, 1);
   GtkEventController *focus = gtk_event_controller_focus_new ();
@@ -156,7 +156,7 @@ fb_entry_field_new (const char *name, FbSubject subject, const FbAccess *access,
     g_object_new (GTK_TYPE_ENTRY, "placeholder-text", placeholder, "width-chars", 3,
                   "max-width-chars", 3, "hexpand", TRUE, "enable-undo", FALSE, NULL);
 
-  bind (entry, name, subject, access, show_in_entry);
+  tie (entry, name, subject, access, show_in_entry);
   g_signal_connect (entry, "changed", G_CALLBACK (on_entry_changed), NULL);
   g_signal_connect (entry, "activate", G_CALLBACK (finish_typing), NULL);
   return entry;
@@ -186,7 +186,7 @@ fb_text_field_new (const char *name, FbSubject subject, const FbAccess *access)
   GtkTextBuffer *buffer = gtk_text_view_get_buffer (GTK_TEXT_VIEW (view));
 
   gtk_text_buffer_set_enable_undo (buffer, FALSE);
-  bind (view, name, subject, access, show_in_text);
+  tie (view, name, subject, access, show_in_text);
   g_signal_connect_object (buffer, "changed", G_CALLBACK (on_text_changed), view,
                            G_CONNECT_SWAPPED);
   return view;
@@ -210,7 +210,7 @@ fb_switch_field_new (const char *name, FbSubject subject, const FbAccess *access
   GtkWidget *control =
     g_object_new (GTK_TYPE_SWITCH, "halign", GTK_ALIGN_START, "valign", GTK_ALIGN_CENTER, NULL);
 
-  bind (control, name, subject, access, show_in_switch);
+  tie (control, name, subject, access, show_in_switch);
   g_signal_connect (control, "notify::active", G_CALLBACK (on_switched), NULL);
   return control;
 }
@@ -290,7 +290,7 @@ fb_choice_field_new (const char *name, FbSubject subject, const FbAccess *access
   set_factory (control, "factory", PANGO_ELLIPSIZE_END);
   set_factory (control, "list-factory", PANGO_ELLIPSIZE_NONE);
   g_object_set_data (G_OBJECT (control), "has-unset", GINT_TO_POINTER (unset != NULL));
-  bind (control, name, subject, access, show_in_choice);
+  tie (control, name, subject, access, show_in_choice);
   g_signal_connect (control, "notify::selected", G_CALLBACK (on_chosen), NULL);
   return control;
 }
@@ -301,7 +301,7 @@ fb_field_row_new (const char *name, GtkWidget *control, const char *help)
   GtkWidget *row = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 8);
   GtkWidget *label = fb_label_new (name, "field-name");
 
-  gtk_label_set_max_width_chars (GTK_LABEL (label), 1);
+  gtk_label_set_ellipsize (GTK_LABEL (label), PANGO_ELLIPSIZE_NONE);
   fb_widget_set_tip (label, help);
   gtk_box_append (GTK_BOX (row), label);
   gtk_box_append (GTK_BOX (row), control);

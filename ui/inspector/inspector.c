@@ -24,6 +24,7 @@ on_selection_changed (FbInspector *self)
   if (several && self->shows_several)
     return;
   self->shows_several = several;
+  fb_widget_yield_focus (GTK_WIDGET (self->sheet));
   gtk_viewport_set_child (self->sheet, node      ? fb_node_sheet_new (self->document, node)
                                        : several ? fb_selection_sheet_new (self->document)
                                        : fb_document_get_box (self->document, &kind, &index)
