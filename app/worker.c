@@ -1,6 +1,9 @@
 #include "worker/device.h"
 #include "worker/server.h"
 
+#include <malloc.h>
+#include <sys/resource.h>
+
 int
 main (int argc, char **argv)
 {
@@ -13,5 +16,10 @@ main (int argc, char **argv)
                 "To run a graph: fuseboard run GRAPH [--via 'ssh HOST']\n");
     return g_str_equal (argv[1], "--help") ? 0 : 2;
   }
+
+  /* Each of malloc's arenas takes 64 MiB of address space, which tensors need more. */
+  struct rlimit space;
+  if (getrlimit (RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+    mallopt (M_ARENA_MAX, 1);
   return fb_server_main (fb_device_open);
 }

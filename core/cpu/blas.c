@@ -2,6 +2,11 @@
 
 #include <cblas.h>
 #include <glib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+/* OpenBLAS's buffer of 128 MiB, and a new thread's stack. */
+#define THREAD_SPACE ((gsize)140 << 20)
 
 #ifdef __x86_64__
 /* Exported by builds that hold the kernels of several processors, as distributions' do. */
@@ -33,4 +38,23 @@ fb_blas_prepare (void)
 {
   if (openblas_get_num_threads () > 1)
     openblas_set_num_threads (1);
+}
+
+/* If OpenBLAS cannot map a thread's buffer, it tries again for ever. */
+int
+fb_blas_count_room (int wanted)
+{
+  struct rlimit limit;
+
+  if (getrlimit (RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+    return wanted;
+  for (; wanted > 0; wanted /= 2) {
+    void *room = mmap (NULL, wanted * THREAD_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (room != MAP_FAILED) {
+      munmap (room, wanted * THREAD_SPACE);
+      break;
+    }
+  }
+  return wanted;
 }

@@ -1,5 +1,6 @@
 #include "cpu/gemm.h"
 
+#include "base/error.h"
 #include "cpu/blas.h"
 
 #include <cblas.h>
@@ -151,10 +152,18 @@ multiply (FbStep *step, Product *p)
     return;
   }
 
+  int threads = fb_blas_count_room (fb_step_count_threads (step));
+  if (threads == 0) {
+    if (!step->error)
+      fb_fail (&step->error, FB_ERROR_NO_MEMORY,
+               "the limit on address space leaves no memory for a product. Raise `ulimit -v`, or "
+               "make the tensors smaller.");
+    return;
+  }
+
   /* A tile for each thread, as square as may be. */
   p->down = p->across = 1;
-  for (gint64 left = MIN (fb_step_count_threads (step), m * n * k / TILE_TERMS), factor = 2;
-       left > 1;)
+  for (gint64 left = MIN (threads, m * n * k / TILE_TERMS), factor = 2; left > 1;)
     if (left % factor == 0) {
       *(m / p->down > n / p->across ? &p->down : &p->across) *= factor;
       left /= factor;

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+/* The CPU back end has threads of its own, and each of OpenBLAS's would map 128 MiB for nothing. */
+#define BLAS_THREADS "OPENBLAS_NUM_THREADS"
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNAL_BASE 128
 
@@ -35,7 +37,7 @@ make_script (const char *local)
   return g_strdup_printf (
     "w=$FUSEBOARD_WORKER; for c in %s fuseboard-worker \"$HOME/.local/bin/fuseboard-worker\"; do "
     "[ -z \"$w\" ] && [ -x \"$(command -v \"$c\")\" ] && w=$c; done; "
-    "[ -n \"$w\" ] || exit %d; \"$w\"; exit $?\n",
+    "[ -n \"$w\" ] || exit %d; " BLAS_THREADS "=1 \"$w\"; exit $?\n",
     quoted, EXIT_NOT_FOUND);
 }
 
@@ -69,6 +71,7 @@ fb_launch_worker (const char *via, char **script, GError **error)
       "fuseboard-worker is missing: it belongs beside fuseboard. Build or install it again.");
     return NULL;
   }
+  g_subprocess_launcher_setenv (launcher, BLAS_THREADS, "1", TRUE);
   g_strv_builder_add (builder, via ? "sh" : local);
 
   /* A launcher gets the chance to give up its job. */

@@ -124,6 +124,23 @@ test_miss_is_exit_1 (void)
   assert_saved ("wrong.npy", NULL, FB_F32, 5, 1000);
 }
 
+/* Clusters set such a cap. Whichever allocation meets it, the run ends and says so. */
+static void
+test_address_space_cap (void)
+{
+  g_autofree char *example = fb_test_source ("data/examples/01-first-graph.fuse.json");
+
+  use_real_worker ();
+  for (int rows = 450000; rows <= 750000; rows += 150000) {
+    g_autofree char *line = g_strdup_printf (
+      "ulimit -v 800000; fuseboard run '%s' --device cpu --dim M=%d", example, rows);
+    g_autoptr (FbTestRun) run = shell (line);
+
+    fb_assert_contains (run->err, "memory");
+    g_assert_cmpint (run->status, ==, 1);
+  }
+}
+
 static void
 test_sweep_csv (void)
 {
@@ -226,6 +243,7 @@ main (int argc, char **argv)
   g_test_add_func ("/commands/run-and-plan", test_run_and_plan);
   g_test_add_func ("/commands/save", test_save);
   g_test_add_func ("/commands/miss", test_miss_is_exit_1);
+  g_test_add_func ("/commands/address-space-cap", test_address_space_cap);
   g_test_add_func ("/commands/sweep-csv", test_sweep_csv);
   g_test_add_func ("/commands/saved-host", test_saved_host);
   g_test_add_func ("/commands/graph-names-no-command", test_graph_names_no_command);
