@@ -104,16 +104,10 @@ fb_contest_free (FbContest *contest)
 }
 
 void
-fb_contest_ask (FbContest *contest, FbCudnn *cudnn, const FbProgram *form)
+fb_contest_admit (FbContest *contest, GPtrArray *engines, const GError *refusal)
 {
-  g_autoptr (GPtrArray) engines = g_ptr_array_new ();
-  g_autoptr (GError) error = NULL;
-
-  if (contest->is_asked)
-    return;
   contest->is_asked = TRUE;
-  if (!fb_cudnn_propose (cudnn, contest->program, form, engines, &error))
-    contest->refusal = g_strdup (error->message);
+  contest->refusal = refusal ? g_strdup (refusal->message) : NULL;
   recall (contest, engines);
   for (guint i = 0; i < engines->len; i++)
     g_ptr_array_insert (contest->candidates, (int)i, engines->pdata[i]);

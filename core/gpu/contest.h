@@ -27,8 +27,8 @@ typedef struct {
 FbContest *fb_contest_new (FbGpu *gpu, const char *key, const FbProgram *program);
 void fb_contest_free (FbContest *contest);
 
-/* Asks cuDNN about @form, the first time. */
-void fb_contest_ask (FbContest *contest, FbCudnn *cudnn, const FbProgram *form);
+/* Takes cuDNN's answer: the candidates in @engines, and @refusal if there are none. */
+void fb_contest_admit (FbContest *contest, GPtrArray *engines, const GError *refusal);
 /* Whether cuDNN has an engine that has not failed. */
 gboolean fb_contest_has_cudnn (const FbContest *contest, GError **error);
 void fb_contest_save (const FbContest *contest);

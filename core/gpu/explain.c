@@ -80,7 +80,7 @@ accepts (FbTuner *tuner, const FbProgram *program, gboolean as_written)
 
   return form && !g_cancellable_is_cancelled (tuner->request->cancellable)
          && !fb_is_fatal_to_cudnn (tuner->gpu, program, NULL)
-         && fb_cudnn_propose (tuner->cudnn, program, form, NULL, NULL);
+         && fb_tuner_ask (tuner, program, form, NULL, NULL);
 }
 
 static void

@@ -76,6 +76,59 @@ is_listed (const char *const *trials, const FbContest *contest, const FbCandidat
   return name && g_strv_contains (trials, name);
 }
 
+static gboolean
+has_suspects (const FbTuner *tuner)
+{
+  return tuner->request->suspects && *tuner->request->suspects;
+}
+
+static void
+mark_trial (const FbTuner *tuner, const char *name, gboolean is_open)
+{
+  if (tuner->request->trial)
+    tuner->request->trial (name, is_open, tuner->request->data);
+}
+
+gboolean
+fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
+              GPtrArray *candidates, GError **error)
+{
+  const char *const *banned = tuner->request->banned;
+  g_autofree char *text = fb_program_format (form);
+  g_autofree char *digest = g_compute_checksum_for_string (G_CHECKSUM_MD5, text, -1);
+  g_autofree char *name = g_strconcat (digest, "/heuristics", NULL);
+  g_autoptr (GBytes) crash = NULL;
+  gboolean is_banned = banned && g_strv_contains (banned, name), has_engines;
+
+  if (is_banned)
+    fb_cache_put (tuner->gpu->cache, "crash", name, "", 0);
+  if (is_banned || (crash = fb_cache_get (tuner->gpu->cache, "crash", name)))
+    return fb_fail (error, FB_ERROR_REFUSED,
+                    "cuDNN crashes when it is asked for an engine for this");
+  if (has_suspects (tuner))
+    fb_builders_wait (tuner->builders, NULL, NULL);
+  mark_trial (tuner, name, TRUE);
+  has_engines = fb_cudnn_propose (tuner->cudnn, program, form, candidates, error);
+  mark_trial (tuner, name, FALSE);
+  return has_engines;
+}
+
+/* An engine that faults with one setting of its knobs does with the others too, and each would cost
+ * two restarts to find out. */
+static void
+ban (FbContest *contest, FbCandidate *culprit)
+{
+  fb_candidate_reject (culprit, FB_CANDIDATE_CRASHED,
+                       g_strdup ("the worker crashed twice, the second time with this alone"));
+  FB_EACH (FbCandidate, other, contest->candidates)
+    if (fb_candidate_is_cudnn (other) && other->engine == culprit->engine
+        && other->state == FB_CANDIDATE_UNTRIED)
+      fb_candidate_reject (
+        other, FB_CANDIDATE_CRASHED,
+        g_strdup_printf ("it was not tried, since its engine crashed as %s", culprit->id));
+  fb_contest_save (contest);
+}
+
 FbContest *
 fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, gboolean ask)
 {
@@ -87,15 +140,17 @@ fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, gbo
     g_hash_table_insert (tuner->contests, contest->key, contest);
   }
   contest->last_used = tuner->n_requests;
-  if (ask && group->cudnn)
-    fb_contest_ask (contest, tuner->cudnn, group->cudnn);
+  if (ask && group->cudnn && !contest->is_asked) {
+    g_autoptr (GPtrArray) engines = g_ptr_array_new ();
+    g_autoptr (GError) refusal = NULL;
+
+    fb_tuner_ask (tuner, contest->program, group->cudnn, engines, &refusal);
+    fb_contest_admit (contest, engines, refusal);
+  }
   FB_EACH (FbCandidate, candidate, contest->candidates)
     if (candidate->state != FB_CANDIDATE_CRASHED
-        && is_listed (tuner->request->banned, contest, candidate)) {
-      fb_candidate_reject (candidate, FB_CANDIDATE_CRASHED,
-                           g_strdup ("the worker crashed twice, the second time with this alone"));
-      fb_contest_save (contest);
-    }
+        && is_listed (tuner->request->banned, contest, candidate))
+      ban (contest, candidate);
   return contest;
 }
 
@@ -145,12 +200,6 @@ fb_tuner_is_settled (const GArray *heats, gboolean race)
       return FALSE;
   }
   return TRUE;
-}
-
-static gboolean
-has_suspects (const FbTuner *tuner)
-{
-  return tuner->request->suspects && *tuner->request->suspects;
 }
 
 static void
@@ -221,7 +270,6 @@ static gboolean
 try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate,
                GError **error)
 {
-  const FbRequest *request = tuner->request;
   g_autofree char *name = fb_trial_name (contest, candidate);
   g_autoptr (GError) failure = NULL;
 
@@ -229,8 +277,7 @@ try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate 
     return FALSE;
   if (!candidate->is_built || contest->unchecked)
     return TRUE;
-  if (request->trial)
-    request->trial (name, TRUE, request->data);
+  mark_trial (tuner, name, TRUE);
   if (!judge (tuner, trial, contest, candidate, &failure)) {
     /* The trial stays open, so that the fault is laid at this candidate's door. */
     if (!fb_gpu_wait (tuner->gpu, error))
@@ -240,8 +287,7 @@ try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate 
     else
       contest->unchecked = g_strdup (failure->message);
   }
-  if (request->trial)
-    request->trial (name, FALSE, request->data);
+  mark_trial (tuner, name, FALSE);
   return TRUE;
 }
 

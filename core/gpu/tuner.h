@@ -27,6 +27,10 @@ void fb_tuner_free (FbTuner *tuner);
 void fb_tuner_begin (FbTuner *tuner, const FbRequest *request);
 void fb_tuner_end (FbTuner *tuner);
 
+/* As fb_cudnn_propose, and as a trial, since the heuristics crash on some graphs. */
+gboolean fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
+                       GPtrArray *candidates, GError **error);
+
 #define FB_AS_WRITTEN " as written"
 /* Asks cuDNN too if @ask and the group has a form for it. @variant tells the forms of one group
  * apart. */

@@ -80,6 +80,34 @@ obstacle (const FbPrim *prim)
   return dtype_obstacle (prim);
 }
 
+static gboolean
+has_unit_stride (const FbType *type)
+{
+  for (int axis = 0; axis < type->rank; axis++)
+    if (type->shape[axis] > 1 && type->strides[axis] == 1)
+      return TRUE;
+  return fb_type_count (type) == 1;
+}
+
+/* What cuDNN can be told and accepts, but means otherwise. Verifying would find each of these out,
+ * after compiling every engine. */
+static const char *
+misreading (const FbPrim *prim)
+{
+  const FbValue *y = fb_prim_output (prim);
+  FbDtype dtype = y->type.dtype;
+
+  if ((y->is_result || prim->kind == FB_PRIM_INPUT) && !has_unit_stride (&y->type))
+    return "cuDNN's engines misread a tensor that has stride 1 along none of its axes; pack it";
+  if (prim->kind == FB_PRIM_POINTWISE && prim->compute != FB_I64 && !fb_dtype_is_float (dtype)
+      && dtype != FB_BOOL)
+    return "cuDNN rounds a float to the nearest integer, where a cast truncates";
+  if (fb_prim_is_product (prim) && prim->compute == FB_I64
+      && fb_dtype_size (prim->operands[0]->type.dtype) > 1)
+    return "cuDNN multiplies integers only of 8 bits";
+  return NULL;
+}
+
 /* Channels are cuDNN's axis 1, and the fastest. */
 static void
 order_channels_last (FbAxisMap *map)
@@ -343,6 +371,8 @@ fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
   FB_EACH (FbPrim, prim, program->prims) {
     const char *why = obstacle (prim);
 
+    if (!why && !as_written)
+      why = misreading (prim);
     if (why) {
       fb_fail (error, FB_ERROR_REFUSED, "%s (in %s)", why, prim->node);
       return NULL;

@@ -18,8 +18,8 @@
   INPUT ("q", "bf16", "2,4,256,64")                                                                \
   INPUT ("k", "bf16", "2,4,256,64")                                                                \
   INPUT ("v", "bf16", "2,4,256,64")                                                                \
-  UNARY ("kt", "transpose", "k") BINARY ("s", "matmul", "q", "kt") SCALAR ("c", "0.125")           \
-    BINARY ("z", "mul", "s", "c")
+  UNARY ("kt", "transpose", "k")                                                                   \
+  BINARY ("s", "matmul", "q", "kt") SCALAR ("c", "0.125") BINARY ("z", "mul", "s", "c")
 #define BY_TWO "'mode':'bilinear','window':2,'stride':'1/2','pre_padding':'1/2','post_padding':1"
 
 /* clang-format off */
@@ -73,6 +73,11 @@ const FbGraphCase fb_findings[] = {
   { "bilinear-f16", INPUT_WITH ("x", "f16", "2,16,9,9", CHANNELS_LAST) POOL ("y", "x", BY_TWO), NULL },
   { "conv-epilogue", INPUT_WITH ("x", "bf16", "4,64,14,14", CHANNELS_LAST) INPUT_WITH ("w", "bf16", "64,64,3,3", CHANNELS_LAST) INPUT ("b", "bf16", "64")
     NODE ("c", "conv", "'x':'x','w':'w','bias':'b'", "'padding':1") BINARY ("r", "add", "c", "x") UNARY ("y", "relu", "r"), "cudnn c,r,y" },
+  { "conv-alone", INPUT_WITH ("x", "f32", "2,16,12,12", CHANNELS_LAST) INPUT_WITH ("w", "f32", "32,8,3,3", CHANNELS_LAST)
+    NODE ("y", "conv", "'x':'x','w':'w'", ""), "cudnn y" },
+  { "no-unit-stride", INPUT_WITH ("x", "f32", "33,17", "'strides':[2,66]") UNARY ("y", "neg", "x"), "kernel y" },
+  { "cast-truncates", INPUT ("x", "f32", "64,64") NODE ("y", "cast", "'x':'x'", "'dtype':'i32'"), "kernel y" },
+  { "pool-of-bool", INPUT ("x", "bool", "1,2,6,6") POOL ("y", "x", "'mode':'max','window':2,'padding':1"), NULL },
   { "layer-norm", INPUT ("x", "bf16", "4,64,768") INPUT ("g", "bf16", "768") INPUT ("b", "bf16", "768")
     NODE ("y", "layer_norm", "'x':'x','scale':'g','bias':'b'", ""), "cudnn y" },
   { "rms-norm", INPUT ("x", "bf16", "64,768") INPUT ("g", "bf16", "768") NODE ("y", "rms_norm", "'x':'x','scale':'g'", ""), "cudnn y" },

@@ -83,6 +83,24 @@ test_strict_modes (void)
   fb_assert_contains (written->message, "rank 3");
 }
 
+/* cuDNN 9.19's heuristics crash on attention whose heads are the fastest axis of q. */
+static void
+test_crashing_heuristics (void)
+{
+  g_autofree char *path = fb_test_graph_file (
+    "crash.fuse.json", "%s{'id':'y','op':'sdpa','inputs':{'q':'q','k':'k','v':'k'}}",
+    INPUT_WITH ("q", "bf16", "1,2,8,16", CHANNELS_LAST) INPUT ("k", "bf16", "1,1,32,16"));
+  g_autofree char *groups = NULL;
+  g_autoptr (FbTestRun) run = NULL;
+
+  if (!fb_test_backend ("profile:h200"))
+    return;
+  run = fb_test_cli ("plan", path, "--target", "h200", "--json", NULL);
+  groups = fb_test_groups (run->report);
+  g_assert_cmpint (run->status, ==, 0);
+  fb_assert_contains (groups, "kernel y");
+}
+
 static void
 test_reason (void)
 {
@@ -101,5 +119,6 @@ fb_add_lowering_tests (void)
   fb_test_add_cases ("/gpu/lowering/groups", fb_findings, test_groups);
   g_test_add_func ("/gpu/lowering/explanations", test_explanations);
   g_test_add_func ("/gpu/lowering/strict-modes", test_strict_modes);
+  g_test_add_func ("/gpu/lowering/crashing-heuristics", test_crashing_heuristics);
   g_test_add_func ("/gpu/lowering/reason", test_reason);
 }

@@ -10,6 +10,7 @@ typedef struct {
   FbScope *s;
   FbDescriptor *tensors; /* for each value */
   gint64 next_uid;
+  int n_products;
   const FbPrim *prim;
   FbDescriptor in[5], out[2]; /* the tensors of @prim */
 } Lowering;
@@ -95,6 +96,23 @@ uid_of (const FbValue *value)
   return value->id + 1;
 }
 
+/* Engines take the alignment of a tensor's first row for that of all. Most work the others' out
+ * from the shape of a packed tensor, but attention's do not, and none looks at gaps. */
+static int
+row_alignment (const Lowering *l, const FbValue *value)
+{
+  const FbType *type = &value->type;
+  gint64 bytes = value->prim->alignment;
+
+  if (!value->is_result && value->prim->kind != FB_PRIM_INPUT)
+    return 16;
+  for (int axis = 0; (l->n_products > 1 || !fb_type_is_dense (type)) && axis < type->rank; axis++)
+    if (type->shape[axis] > 1 && type->strides[axis] > 1
+        && (type->shape[type->rank - 1] > 1 || l->n_products < 2))
+      bytes |= type->strides[axis] * fb_dtype_size (type->dtype);
+  return (int)(bytes & -bytes);
+}
+
 static void
 add_tensor (Lowering *l, const FbValue *value)
 {
@@ -103,7 +121,7 @@ add_tensor (Lowering *l, const FbValue *value)
 
   if (value->type.dtype == FB_I32)
     scalar.whole = (gint32)prim->params.constant.whole;
-  l->tensors[value->id] = tensor (l, &value->type, uid_of (value), prim->alignment,
+  l->tensors[value->id] = tensor (l, &value->type, uid_of (value), row_alignment (l, value),
                                   !value->is_result && !fb_prim_is_source (prim),
                                   prim->kind == FB_PRIM_CONSTANT ? &scalar : NULL);
 }
@@ -238,6 +256,12 @@ lower_grouped_matmul (Lowering *l)
   return NULL;
 }
 
+/* The precompiled engines read these in the type of the arithmetic, whatever type they were set
+ * with. */
+#define FACTOR(name, value)                                                                        \
+  FB_LIST (name, DOUBLE, prim->compute == FB_F64, (double[]){ value }),                            \
+    FB_LIST (name, FLOAT, prim->compute != FB_F64, (float[]){ value })
+
 static FbDescriptor
 lower_conv (Lowering *l)
 {
@@ -259,16 +283,16 @@ lower_conv (Lowering *l)
                           FB_PART (OPERATION_CONVOLUTION_FORWARD_X, l->in[0]),
                           FB_PART (OPERATION_CONVOLUTION_FORWARD_W, l->in[1]),
                           FB_PART (OPERATION_CONVOLUTION_FORWARD_Y, l->out[0]),
-                          FB_DOUBLE (OPERATION_CONVOLUTION_FORWARD_ALPHA, 1),
-                          FB_DOUBLE (OPERATION_CONVOLUTION_FORWARD_BETA, 0));
+                          FACTOR (OPERATION_CONVOLUTION_FORWARD_ALPHA, 1),
+                          FACTOR (OPERATION_CONVOLUTION_FORWARD_BETA, 0));
   /* A transposed convolution is the gradient of a convolution with respect to its input. */
   return FB_DESCRIPTOR (l->s, OPERATION_CONVOLUTION_BACKWARD_DATA,
                         FB_PART (OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, how),
                         FB_PART (OPERATION_CONVOLUTION_BWD_DATA_DY, l->in[0]),
                         FB_PART (OPERATION_CONVOLUTION_BWD_DATA_W, l->in[1]),
                         FB_PART (OPERATION_CONVOLUTION_BWD_DATA_DX, l->out[0]),
-                        FB_DOUBLE (OPERATION_CONVOLUTION_BWD_DATA_ALPHA, 1),
-                        FB_DOUBLE (OPERATION_CONVOLUTION_BWD_DATA_BETA, 0));
+                        FACTOR (OPERATION_CONVOLUTION_BWD_DATA_ALPHA, 1),
+                        FACTOR (OPERATION_CONVOLUTION_BWD_DATA_BETA, 0));
 }
 
 static cudnnFraction_t
@@ -333,6 +357,8 @@ lower_resample (Lowering *l)
                        FB_LIST (RESAMPLE_PRE_PADDINGS, FRACTION, n, pre),
                        FB_LIST (RESAMPLE_POST_PADDINGS, FRACTION, n, post));
   return FB_DESCRIPTOR (l->s, OPERATION_RESAMPLE_FWD, FB_PART (OPERATION_RESAMPLE_FWD_DESC, how),
+                        FB_DOUBLE (OPERATION_RESAMPLE_FWD_ALPHA, 1),
+                        FB_DOUBLE (OPERATION_RESAMPLE_FWD_BETA, 0),
                         FB_PART (OPERATION_RESAMPLE_FWD_XDESC, l->in[0]),
                         FB_PART (OPERATION_RESAMPLE_FWD_YDESC, l->out[0]),
                         FB_PART (OPERATION_RESAMPLE_FWD_IDXDESC, l->out[1]));
@@ -428,6 +454,8 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (input) }, 1);
   FB_EACH (FbResult, result, form->results)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (result->value) }, 1);
+  FB_EACH (FbPrim, prim, form->prims)
+    l.n_products += fb_prim_is_product (prim);
   FB_EACH (FbValue, value, form->values)
     add_tensor (&l, value);
   FB_EACH (FbPrim, prim, form->prims)

@@ -24,7 +24,7 @@ padding_cell (FbEmitter *e, const FbPrim *prim)
 {
   FbDtype dtype = prim->operands[0]->type.dtype;
 
-  if (prim->params.pool.padding == FB_PAD_ZERO)
+  if (prim->params.pool.padding == FB_PAD_ZERO || (dtype == FB_BOOL && prim->compute == FB_I64))
     return "0";
   if (prim->compute != FB_I64)
     return "-FB_INF";

@@ -42,7 +42,8 @@ FB_PLAIN_KERNEL (pool)
 {
   const FbPlainTensor &x = args.in[0], &y = args.out[args.out[0].data ? 0 : 1];
   const FbStencil &window = args.window;
-  const T padding = args.variant == FB_PAD_ZERO ? 0 : FbWide<T>::EPSILON ? (T) -FB_INF : (T) fb_f64_to_integer (-FB_INF, (FbDtype) x.dtype);
+  const T lowest = FbWide<T>::EPSILON ? (T) -FB_INF : x.dtype == FB_BOOL ? 0 : (T) fb_f64_to_integer (-FB_INF, (FbDtype) x.dtype);
+  const T padding = args.variant == FB_PAD_ZERO ? 0 : lowest;
 
   FB_EACH_POSITION (i, args.count) {
     i64 at[FB_MAX_SPATIAL], plane = locate (args, y, i, at), best = 0, counted = 0;
