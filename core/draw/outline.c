@@ -2,7 +2,8 @@
 
 #define RADIUS (FB_FIGURE_RADIUS + FB_OUTLINE_MARGIN - 3)
 #define BAND_WIDTH 26.0
-#define CUT_RADIUS 7.5
+#define MAX_CAPTION_WIDTH 320.0
+#define CUT_RADIUS 6.5
 
 void
 fb_outline_free (FbOutline *outline)
@@ -102,14 +103,14 @@ draw_cut (FbOutline *outline, FbScene *scene, FbPen *pen, FbColor color)
 
       if (!to || has (outline, to) || to->node->op == &fb_op_output)
         continue;
-      at = fb_curve_point ((FbCurve){ fb_figure_output_point (figure, wire->from_slot),
-                                      fb_figure_input_point (to, wire->slot) },
-                           0.8);
+      /* Just before the input, since the type is written at the other end. */
+      at = fb_figure_input_point (to, wire->slot);
+      at.x -= CUT_RADIUS + 6.5;
       outline->cut_rect = fb_rect_grow ((FbRect){ at.x, at.y }, CUT_RADIUS);
       fb_pen_fill (pen, outline->cut_rect, CUT_RADIUS, color, 1);
       for (int side = -2; side <= 2; side += 4) {
-        cairo_move_to (pen->cr, at.x + side + 1.5, at.y - 4);
-        cairo_rel_line_to (pen->cr, -3, 8);
+        cairo_move_to (pen->cr, at.x + side + 1.5, at.y - 3.5);
+        cairo_rel_line_to (pen->cr, -3, 7);
       }
       fb_pen_color (pen, pen->theme->canvas, 1);
       cairo_set_line_width (pen->cr, 1.5);
@@ -119,13 +120,37 @@ draw_cut (FbOutline *outline, FbScene *scene, FbPen *pen, FbColor color)
   }
 }
 
+/* Where the next caption to the right leaves no room for all of it, it loses its last part. */
+static FbPoint
+measure_caption (const FbOutline *outline, GPtrArray *others, FbPen *pen)
+{
+  FbRect anchor = fb_outline_anchor (outline)->rect;
+  FbTextStyle style = { 11, .bold = TRUE };
+  FbPoint size = fb_pen_measure (pen, outline->caption, style, MAX_CAPTION_WIDTH);
+  const char *last = g_strrstr (outline->caption, " · ");
+  g_autofree char *shorter = NULL;
+  double room = MAX_CAPTION_WIDTH;
+
+  FB_EACH (FbOutline, other, others) {
+    FbRect rival = fb_outline_anchor (other)->rect;
+
+    if (rival.x > anchor.x && ABS (rival.y - anchor.y) < 2 * FB_CAPTION_HEIGHT)
+      room = MIN (room, MAX (rival.x - anchor.x - 20, anchor.width));
+  }
+  if (size.x <= room)
+    return size;
+  if (last != strstr (outline->caption, " · "))
+    shorter = g_strndup (outline->caption, last - outline->caption);
+  return fb_pen_measure (pen, shorter ? shorter : outline->caption, style, room);
+}
+
 void
-fb_outline_draw_marks (FbOutline *outline, FbScene *scene, FbPen *pen)
+fb_outline_draw_marks (FbOutline *outline, FbScene *scene, GPtrArray *others, FbPen *pen)
 {
   const FbTheme *theme = pen->theme;
   FbColor color = outline_color (outline, theme);
   FbRect anchor = fb_outline_anchor (outline)->rect;
-  FbPoint size = fb_pen_measure (pen, outline->caption, (FbTextStyle){ 11, .bold = TRUE }, 320);
+  FbPoint size = measure_caption (outline, others, pen);
   FbRect pill = { anchor.x - 2, anchor.y - 3 - (outline->level + 1) * (FB_CAPTION_HEIGHT + 1),
                   size.x + 16, FB_CAPTION_HEIGHT };
 

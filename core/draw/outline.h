@@ -26,4 +26,5 @@ FbRect fb_outline_bounds (const FbOutline *outline);
 /* @others, of FbFigure, are those in view. The shape goes round any that are not the group's. */
 void fb_outline_draw_shape (const FbOutline *outline, FbScene *scene, GPtrArray *others,
                             FbPen *pen);
-void fb_outline_draw_marks (FbOutline *outline, FbScene *scene, FbPen *pen);
+/* Here @others are of FbOutline. */
+void fb_outline_draw_marks (FbOutline *outline, FbScene *scene, GPtrArray *others, FbPen *pen);

@@ -11,7 +11,7 @@
 /* Past these counts in view, the plainer and faster way of drawing is taken. */
 #define MAX_SMOOTH_WIRES 40
 #define MAX_SMOOTH_OUTLINES 16
-#define MAX_CAPTIONS 24
+#define MAX_CAPTIONS 48
 #define MAX_CALLOUTS 8
 
 FbRect
@@ -322,7 +322,7 @@ fb_paint (FbPainter *painter, const FbView *view)
   if (detail == FB_DETAIL_FULL) {
     FB_EACH (FbOutline, outline, outlines)
       if (outlines->len <= MAX_CAPTIONS || outline->selected)
-        fb_outline_draw_marks (outline, painter->scene, pen);
+        fb_outline_draw_marks (outline, painter->scene, outlines, pen);
     measure_callouts (painter);
   }
   return complete;

@@ -163,8 +163,8 @@ append_row (FbSubject subject, GtkBox *box)
 
   g_object_set (name_entry, "hexpand", FALSE, "has-frame", FALSE, "width-chars", 6,
                 "max-width-chars", 6, NULL);
-  g_object_set (value_entry, "hexpand", FALSE, "xalign", 1.0, "width-chars", 5, "max-width-chars",
-                5, NULL);
+  g_object_set (value_entry, "hexpand", FALSE, "xalign", 1.0, "width-chars", 6, "max-width-chars",
+                6, NULL);
   g_signal_connect (remove, "clicked", G_CALLBACK (on_remove), NULL);
   g_object_set_data (G_OBJECT (row), "index", GUINT_TO_POINTER (subject.box));
   gtk_box_append (GTK_BOX (row), name_entry);
