@@ -74,13 +74,19 @@ apply_change (const FbProgram *program, const Change *change)
 }
 
 static gboolean
+ask (FbTuner *tuner, const FbProgram *program, gboolean as_written, GError **error)
+{
+  g_autoptr (FbProgram) form = fb_cudnn_form (program, as_written, error);
+
+  return form && !g_cancellable_set_error_if_cancelled (tuner->request->cancellable, error)
+         && !fb_is_fatal_to_cudnn (tuner->gpu, program, error)
+         && fb_tuner_ask (tuner, program, form, NULL, error);
+}
+
+static gboolean
 accepts (FbTuner *tuner, const FbProgram *program, gboolean as_written)
 {
-  g_autoptr (FbProgram) form = fb_cudnn_form (program, as_written, NULL);
-
-  return form && !g_cancellable_is_cancelled (tuner->request->cancellable)
-         && !fb_is_fatal_to_cudnn (tuner->gpu, program, NULL)
-         && fb_tuner_ask (tuner, program, form, NULL, NULL);
+  return ask (tuner, program, as_written, NULL);
 }
 
 static void
@@ -205,10 +211,11 @@ take_part (const FbProgram *program, const FbGroup *group, guint first, guint en
 }
 
 /* Shortens a refused group from its end, and then from its start, for as long as it stays refused.
- */
-static JsonNode *
-smallest_refused (FbTuner *tuner, const FbGroup *group, gboolean as_written)
+ * Sets "nodes" to what is left, and "why" to the reason for that part. */
+static void
+find_smallest_refused (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObject *json)
 {
+  g_autoptr (GError) refusal = NULL;
   const FbProgram *program = tuner->request->program;
   guint first = 0, end = MIN (group->prims->len, MAX_TRIED_PRIMS);
   g_autoptr (FbGroup) part = NULL;
@@ -236,7 +243,9 @@ smallest_refused (FbTuner *tuner, const FbGroup *group, gboolean as_written)
   }
   part = take_part (program, group, first, end);
   nodes = fb_group_nodes (part);
-  return fb_json_strings ((const char *const *)nodes->pdata, (int)nodes->len);
+  fb_json_set (json, "nodes", fb_json_strings ((const char *const *)nodes->pdata, (int)nodes->len));
+  if (part->prims->len < group->prims->len && !ask (tuner, part->program, as_written, &refusal))
+    fb_json_set (json, "why", fb_json_string (refusal->message));
 }
 
 FbWhole *
@@ -279,7 +288,7 @@ judge_whole (FbTuner *tuner, const FbGroup *group, const FbContest *contest, gbo
   if (!contest || contest->refusal) {
     fb_json_set (json, "why", fb_json_string (contest ? contest->refusal : group->why));
     if (group->program) {
-      fb_json_set (json, "nodes", smallest_refused (tuner, group, as_written));
+      find_smallest_refused (tuner, group, as_written, json);
       fb_explain_fixes (tuner, group, as_written, json);
     }
     return json;

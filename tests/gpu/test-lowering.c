@@ -42,6 +42,7 @@ static const FbGraphCase explanations[] = {
     "{'label': 'Make w col_major', 'edits': [{'node': 'w', 'attr': 'strides', 'value': null}, "
     "{'node': 'w', 'attr': 'layout', 'value': 'col_major'}]}" },
   { "grouped-n-contiguous", NULL, "needs weights that are contiguous along K" },
+  { "matmul-epilogue", NULL, "reduction's result only in attention" },
   { "softmax", NULL, "only between the two matmuls of attention" },
   { "two-matmuls", NULL, "'cut': 'The matmul of b reads each cell many times" },
   { "matmul-rank-2", NULL, "'as_written': {'accepted': false, 'correct': null, 'why': 'cuDNN" },
