@@ -71,9 +71,7 @@ serve (JsonArray *heads)
   g_autoptr (GOutputStream) requests = g_memory_output_stream_new_resizable ();
   g_autoptr (GOutputStream) answers = g_memory_output_stream_new_resizable ();
 
-  /* A pool's thread that is just ending, as leaks are looked for, shows GLib's slice cache as one. */
-  g_thread_pool_set_max_unused_threads (-1);
-  g_thread_pool_set_max_idle_time (0);
+  
 
   FB_JSON_EACH_OBJECT (head, heads)
     if (!reaches_out (head))
