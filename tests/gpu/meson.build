@@ -42,4 +42,20 @@ test(
   timeout: 1200,
 )
 
-subdir('products')
+products_test = executable(
+  'test-products',
+  'products/cases.c',
+  'products/test-products.c',
+  dependencies: [support_dep, worker_dep, gpu_dep],
+)
+
+foreach part : ['proposed', 'runs']
+  test(
+    'products-' + part,
+    products_test,
+    args: ['-p', '/products/' + part],
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
+endforeach

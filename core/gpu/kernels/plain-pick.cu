@@ -49,6 +49,7 @@ FB_PLAIN_KERNEL (pool)
     i64 at[FB_MAX_SPATIAL], plane = locate (args, y, i, at), best = 0, counted = 0;
     T most = 0;
     double sum = 0, sizes = 0;
+    float inherited = 0; /* from a convolution in the same group */
 
     for (i64 cell = 0; cell < args.length; cell++) {
       i64 offset = plane, rest = cell;
@@ -67,6 +68,7 @@ FB_PLAIN_KERNEL (pool)
 
       if (cell == 0 || fb_beats (value, most))
         most = value, best = cell;
+      inherited = fmaxf (inherited, fb_read_bound (x, offset));
       sum += value;
       sizes += fb_size (value);
       counted += is_inside || args.mode != FB_POOL_AVG_EXCLUDE;
@@ -77,7 +79,7 @@ FB_PLAIN_KERNEL (pool)
 
     FOR_OUTPUT (0)
     fb_write (args.out[0], fb_offset (args.out[0], i), args.mode == FB_POOL_MAX ? most : mean,
-              args.mode == FB_POOL_MAX ? 0 : fb_step_bound (fb_size (mean), bound));
+              inherited + (args.mode == FB_POOL_MAX ? 0 : fb_step_bound (fb_size (mean), bound)));
     FOR_OUTPUT (1) fb_write (args.out[1], fb_offset (args.out[1], i), (T) best, 0);
   }
 }

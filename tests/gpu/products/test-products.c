@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "gpu/compiler.h"
 #include "gpu/products/products.h"
+#include "gpu/trial.h"
 #include "support.h"
 #include "worker/libraries.h"
 
@@ -181,6 +182,19 @@ check_candidate (FbCandidate *candidate, const FbPlan *plan, const FbGroup *grou
   }
 }
 
+/* One that verification fails by mistake would never be used, and nobody would notice. */
+static void
+check_is_verified (FbCandidate *candidate)
+{
+  g_autoptr (GError) error = NULL;
+  g_autoptr (FbTrial) trial = fb_trial_new (candidate->gpu, candidate->program, &error);
+  g_auto (FbVerdict) verdict = { 0 };
+
+  g_assert_no_error (error);
+  g_assert_true (fb_trial_verify (trial, candidate, &verdict, NULL));
+  g_assert_cmpstr (verdict.fault, ==, NULL);
+}
+
 static void
 build_candidate (gpointer data, gpointer unused)
 {
@@ -233,8 +247,10 @@ test_runs (gconstpointer data)
     if (candidate->klass->source
         || (g_str_equal (candidate->id, "cublaslt-0") && g_str_equal (row->offered, "cublaslt")))
       g_assert_cmpstr (candidate->why, ==, NULL);
-    if (!candidate->why)
+    if (!candidate->why) {
       check_candidate (candidate, plan, group, expected);
+      check_is_verified (candidate);
+    }
   }
 }
 
