@@ -154,6 +154,18 @@ race (Run *run, FbLineup **lineup, GError **error)
   return TRUE;
 }
 
+/* Tens of milliseconds of tensor-core work take a card to its power limit, and it then lowers its
+ * clock by a tenth. A race must not slow the timing that follows it. */
+static void
+rest_after_race (const FbLineup *lineup, GCancellable *cancellable)
+{
+  double busy_us = FINAL_RUNS * fb_lineup_time (lineup);
+  gint64 end = g_get_monotonic_time () + (busy_us > 10000 ? (gint64)MIN (8 * busy_us, 400000) : 0);
+
+  while (g_get_monotonic_time () < end && !g_cancellable_is_cancelled (cancellable))
+    g_usleep (2000);
+}
+
 static gboolean
 finish (Run *run, const FbLineup *lineup, const FbWhole *whole, GError **error)
 {
@@ -163,8 +175,11 @@ finish (Run *run, const FbLineup *lineup, const FbWhole *whole, GError **error)
   JsonObject *report;
   FbTime time;
 
-  if (!execution || !fb_execution_run (execution, FB_PASS_TIME, request->cancellable, error)
-      || !fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
+  if (!execution || !fb_execution_run (execution, FB_PASS_TIME, request->cancellable, error))
+    return FALSE;
+  if (is_tuned)
+    rest_after_race (lineup, request->cancellable);
+  if (!fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
       || !fb_execution_run (
         execution, request->engines == FB_ENGINES_AS_WRITTEN ? FB_PASS_CHECK : FB_PASS_CORRECT,
         request->cancellable, error))

@@ -18,7 +18,7 @@ DTYPES = {
     "i32": torch.int32,
 }
 WORD = 0xFFFFFFFF
-PIECE = 1 << 26
+PIECE = 1 << 25
 
 
 def philox(node_id, start, count, device):

@@ -63,7 +63,8 @@ def time_case(options, name, path, peer):
         row |= peer.ask("time")
     elif options.peer:
         row["problems"].append("PyTorch failed; --no-peer times Fuseboard alone")
-    for engines in options.engines:
+    # Tuning a whole model takes long, so only the last mode does.
+    for engines in options.engines if CASES[name].ranges else options.engines[-1:]:
         saved = path.with_suffix(".safetensors")
         flags = ["--device", options.device, "--engines", engines]
         report = fuseboard(options, "run", path, *flags, *(["--save", saved] if peer else []))
@@ -165,9 +166,10 @@ def main():
         if options.size:
             measure_size(options)
         elif options.waiting:
-            rows = waiting.measure(options, names, Path(folder))
+            rows = {}
             print_header(["case, ms", *waiting.COLUMNS])
-            for name, row in rows.items():
+            for name, row in waiting.measure(options, names, Path(folder)):
+                rows[name] = row
                 print_row([name, *row.values()])
             if options.json:
                 options.json.write_text(json.dumps(rows))

@@ -8,6 +8,7 @@ So many peers can compile at once, and still be timed one at a time.
 import json
 import statistics
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -15,7 +16,7 @@ import torch_cases
 from inputs import make_inputs
 from safetensors.torch import load_file
 
-RUNS = 30
+RUNS = 35
 
 
 def capture(function):
@@ -32,14 +33,16 @@ def capture(function):
 def median_us(graph):
     cache = torch.cuda.get_device_properties().L2_cache_size
     flush = torch.empty(cache, dtype=torch.int32, device="cuda")
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(RUNS + 3)]
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(RUNS + 1)]
+    # As Fuseboard does, so that earlier work has not left the card at its power limit.
+    time.sleep(0.4)
     for start, end in events:
         flush.zero_()
         start.record()
         graph.replay()
         end.record()
     torch.cuda.synchronize()
-    return statistics.median(start.elapsed_time(end) * 1000 for start, end in events[3:])
+    return statistics.median(start.elapsed_time(end) * 1000 for start, end in events[1:])
 
 
 def worst_error(found, expected):

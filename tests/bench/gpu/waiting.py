@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 from cases import write_graph
 
@@ -25,7 +26,7 @@ def edits(path):
 
 
 def measure(options, names, folder):
-    """Milliseconds under each case and column. Only the worker's start is left out."""
+    """Yields each case with its milliseconds by column. Only the worker's start is left out."""
     warm_up = folder / "warm-up.fuse.json"
     nodes = [
         {"id": "x", "op": "input", "attrs": {"dtype": "f16", "shape": [64, 64]}},
@@ -40,10 +41,10 @@ def measure(options, names, folder):
     command = [options.build / "tests/bench/waiting", options.device, options.engines[-1]]
     environment = os.environ | {"FUSEBOARD_CACHE": str(folder / "cold-cache")}
     command += [word for run in runs for word in run]
-    output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    times = [[float(word) for word in line.split()] for line in output.splitlines()[1:]]
-
-    def row(cold, shape, node, again):
-        return dict(zip(COLUMNS, [*cold, shape[0], node[0], again[0]], strict=True))
-
-    return {name: row(*times[4 * i : 4 * i + 4]) for i, name in enumerate(names)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as timer:
+        lines = ([float(word) for word in line.split()] for line in timer.stdout)
+        next(lines, None)
+        for name, cold, shape, node, again in zip(names, *[lines] * 4, strict=False):
+            yield name, dict(zip(COLUMNS, [*cold, shape[0], node[0], again[0]], strict=True))
+    if timer.returncode:
+        sys.exit(timer.returncode)
