@@ -258,6 +258,15 @@ def images():
                 padding=1,
                 padding_mode=padding_mode,
             )
+    for dtype in ("u8", "bool"):
+        case(
+            f"resample/max-{dtype}",
+            d,
+            {"x": uniform(x, 0, 2, dtype)},
+            mode="max",
+            window=2,
+            padding=1,
+        )
     case("resample/max-large", d, {"x": x}, mode="max", window=12, padding=5, stride=7)
     case(
         "resample/max-nan",

@@ -20,15 +20,11 @@ fb_pick_width (const FbPrim *prim, int axis, int width)
 }
 
 static const char *
-padding_cell (FbEmitter *e, const FbPrim *prim)
+padding_cell (const FbPrim *prim)
 {
-  FbDtype dtype = prim->operands[0]->type.dtype;
-
-  if (prim->params.pool.padding == FB_PAD_ZERO || (dtype == FB_BOOL && prim->compute == FB_I64))
+  if (prim->params.pool.padding == FB_PAD_ZERO)
     return "0";
-  if (prim->compute != FB_I64)
-    return "-FB_INF";
-  return fb_emit_text (e, "fb_f64_to_integer (-FB_INF, (FbDtype) %d)", dtype);
+  return prim->compute == FB_I64 ? "fb_f64_to_integer (-FB_INF, FB_I64)" : "-FB_INF";
 }
 
 static void
@@ -59,7 +55,7 @@ emit_pool (FbEmitter *e, const FbPrim *prim, const char **at)
   }
   fb_emit_load (e, x, at, e->vector_axis, "x");
   if (prim->params.pool.padding != FB_PAD_EDGE)
-    fb_emit (e, "if (%s) count++; else FB_EACH_LANE x[j] = %s;", inside, padding_cell (e, prim));
+    fb_emit (e, "if (%s) count++; else FB_EACH_LANE x[j] = %s;", inside, padding_cell (prim));
   if (prim->params.pool.mode != FB_POOL_MAX)
     fb_emit (e, "FB_EACH_LANE total[j] += x[j];");
   else if (prim->outputs[1])
@@ -69,6 +65,11 @@ emit_pool (FbEmitter *e, const FbPrim *prim, const char **at)
   else
     fb_emit (e, "FB_EACH_LANE total[j] = %s == 0 ? x[j] : fb_max (x[j], total[j]);", place);
   fb_emit (e, "%.*s", spatial, "}}}");
+  /* Padding of -inf loses even to the least integer of the dtype, which it gives by itself. */
+  if (prim->compute == FB_I64)
+    fb_emit (
+      e, "FB_EACH_LANE total[j] = fb_max (total[j], fb_f64_to_integer (-FB_INF, (FbDtype) %d));",
+      x->type.dtype == FB_BOOL ? FB_U8 : x->type.dtype);
 
   if (prim->params.pool.mode == FB_POOL_AVG_EXCLUDE)
     fb_emit_assign (e, prim->outputs[0],

@@ -43,7 +43,9 @@ FB_PLAIN_KERNEL (pool)
   const FbPlainTensor &x = args.in[0], &y = args.out[args.out[0].data ? 0 : 1];
   const FbStencil &window = args.window;
   const T lowest = FbWide<T>::EPSILON ? (T) -FB_INF : x.dtype == FB_BOOL ? 0 : (T) fb_f64_to_integer (-FB_INF, (FbDtype) x.dtype);
-  const T padding = args.variant == FB_PAD_ZERO ? 0 : lowest;
+  /* Padding of -inf loses even to the least integer of the dtype, which it gives by itself. */
+  const T below = FbWide<T>::EPSILON ? lowest : (T)fb_f64_to_integer (-FB_INF, FB_I64);
+  const T padding = args.variant == FB_PAD_ZERO ? 0 : below;
 
   FB_EACH_POSITION (i, args.count) {
     i64 at[FB_MAX_SPATIAL], plane = locate (args, y, i, at), best = 0, counted = 0;
@@ -77,6 +79,7 @@ FB_PLAIN_KERNEL (pool)
     float bound = FbWide<T>::EPSILON * (8 + sqrtf (args.length)) * sizes / max (counted, 1LL);
     T mean = sum / max (counted, 1LL);
 
+    most = most < lowest ? lowest : most;
     FOR_OUTPUT (0)
     fb_write (args.out[0], fb_offset (args.out[0], i), args.mode == FB_POOL_MAX ? most : mean,
               inherited + (args.mode == FB_POOL_MAX ? 0 : fb_step_bound (fb_size (mean), bound)));
