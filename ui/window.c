@@ -253,8 +253,7 @@ fb_window_init (FbWindow *self)
   g_action_map_add_action_entries (G_ACTION_MAP (self), entries, G_N_ELEMENTS (entries), self);
   gtk_menu_button_set_menu_model (self->menu_button, menu);
   gtk_menu_button_set_menu_model (self->export_button, exports);
-  if (!gdk_display_is_composited (gdk_display_get_default ()))
-    gtk_popover_set_has_arrow (gtk_menu_button_get_popover (self->menu_button), FALSE);
+
   choose_size (GTK_WINDOW (self));
   fb_interop_install (self);
   fb_window_init_files (self);

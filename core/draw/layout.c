@@ -164,7 +164,7 @@ collect_part (FbCell *start)
 double
 fb_layout_stride (const FbFigure *figure)
 {
-  return figure->rect.width + ceil (MAX (figure->label_width + 28, 50) / 10) * 10;
+  return figure->rect.width + ceil (MAX (figure->label_width * 1.2 + 24, 50) / 10) * 10;
 }
 
 /* Places the columns from @first up to @end side by side, with their top at @top. */

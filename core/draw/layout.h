@@ -11,5 +11,6 @@ void fb_layout (FbScene *scene, GPtrArray *figures, FbPoint corner);
 void fb_layout_unplaced (FbScene *scene);
 /* The nearest place to @rect, above or below it, that no figure but @except takes. */
 FbPoint fb_layout_find_room (FbScene *scene, FbRect rect, const FbFigure *except);
-/* How far to the right of @figure's left edge the next column starts. */
+/* How far to the right of @figure's left edge the next column starts. It leaves the type written
+ * there room to grow by a digit or two. */
 double fb_layout_stride (const FbFigure *figure);

@@ -161,8 +161,8 @@ append_row (FbSubject subject, GtkBox *box)
   GtkWidget *slider = slider_new (&subject, slide);
   GtkWidget *remove = fb_icon_button_new ("window-close-symbolic", "Remove the Dimension");
 
-  g_object_set (name_entry, "hexpand", FALSE, "has-frame", FALSE, "width-chars", 6,
-                "max-width-chars", 6, NULL);
+  g_object_set (name_entry, "hexpand", FALSE, "has-frame", FALSE, "width-chars", 5,
+                "max-width-chars", 5, NULL);
   g_object_set (value_entry, "hexpand", FALSE, "xalign", 1.0, "width-chars", 6, "max-width-chars",
                 6, NULL);
   g_signal_connect (remove, "clicked", G_CALLBACK (on_remove), NULL);
