@@ -250,7 +250,10 @@ test_fix (void)
   assert_wires (window, "a>mm.a b>mm.b");
   g_assert_null (fb_graph_get_undo_label (fb_ui_graph (window)));
 
-  fb_ui_keys ("alt+4");
+  fb_ui_click (fb_ui_node (window, "mm"));
+  fb_ui_keys ("ctrl+period");
+  g_assert_false (fb_graph_has_errors (fb_ui_graph (window)));
+  fb_ui_keys ("ctrl+z Escape alt+4");
   FB_UI_WAIT (fb_ui_find (window, "Problems (1)"));
   fb_ui_press ("Transpose b");
   assert_wires (window, "a>mm.a b_transpose>mm.b b>b_transpose.x");
