@@ -75,6 +75,8 @@ on_converted (GObject *source, GAsyncResult *result, gpointer data)
     *dot = '\0';
   g_autoptr (FbDocument) document = fb_document_new_for_graph (graph, name);
   fb_window_open_document (job->window, document);
+  fb_document_notice (document,
+                      "cuDNN’s verdict is under Timings. Without a GPU, choose the device H200.");
 
   if (job->warnings->len > 0) {
     GtkApplication *application = gtk_window_get_application (GTK_WINDOW (job->window));
