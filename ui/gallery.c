@@ -80,7 +80,7 @@ draw_preview (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer
   double w, h, zoom;
 
   fb_picture_get_size (picture, &w, &h);
-  zoom = CLAMP (MIN (width / w, height / h), MIN_PREVIEW_ZOOM, 0.6);
+  zoom = MIN (height / h, CLAMP (width / w, MIN_PREVIEW_ZOOM, 0.6));
   cairo_translate (cr, MAX (0, (width - w * zoom) / 2), (height - h * zoom) / 2);
   cairo_scale (cr, zoom, zoom);
   fb_picture_draw_sketch (picture, cr, fb_style_is_dark ());

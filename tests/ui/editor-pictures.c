@@ -57,10 +57,11 @@ shoot_guide (const char *folder)
   shoot (folder, window, "problem");
 
   set_dark (TRUE);
-  window = show_example ("resample", 1400, 760);
+  window = show_example ("resample", 1400, 900);
   fb_ui_keys ("ctrl+F9");
   fb_ui_click (fb_ui_node (window, "pool"));
-  fb_ui_drag (fb_ui_output (window, "image", "y"), fb_ui_spot (fb_ui_canvas (window), 270, 500));
+  fb_ui_keys ("alt+Down alt+Down");
+  fb_ui_drag (fb_ui_output (window, "image", "y"), fb_ui_spot (fb_ui_canvas (window), 300, 510));
   fb_ui_type ("norm");
   shoot (folder, window, "dark");
   set_dark (FALSE);
