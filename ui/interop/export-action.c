@@ -204,5 +204,5 @@ fb_interop_export_reproducer (FbWindow *window, JsonObject *report, const char *
   job->request.report = copy_deeply (report);
   job->request.candidate = copy_deeply (candidate);
   job->request.group = job->group = g_strdup (group);
-  ask_for_path (window, job, "Export a Reproducer, as .py or .cpp", "_reproducer.py");
+  ask_for_path (window, job, "Export a Reproducer, as .cpp or .py", "_reproducer.cpp");
 }

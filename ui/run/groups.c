@@ -85,7 +85,7 @@ make_caption (const FbRunGroup *group)
   if (fb_json_get_bool (group->json, "provisional", FALSE))
     add_part (text, "provisional", NULL, "");
   else if (efficiency >= 0.005)
-    add_part (text, "", g_strdup_printf ("%.0f", 100 * efficiency), "% of peak");
+    add_part (text, "", fb_format_share (efficiency), " of peak");
   if (fb_json_get_bool (group->json, "pinned", FALSE))
     add_part (text, "pinned", NULL, "");
   return g_string_free (text, FALSE);
@@ -183,7 +183,7 @@ describe_verdict (JsonObject *report)
   if (!fb_json_get_bool (whole, "accepted", FALSE))
     return "cuDNN does not take this graph whole";
   if (!fb_json_get_bool (whole, "correct", TRUE))
-    return "cuDNN takes this graph whole but gets it wrong";
+    return "cuDNN takes this graph whole, but its first engine is wrong";
   if (!fb_json_get_bool (whole, "correct", FALSE))
     return "cuDNN accepts this graph whole, untried";
   if (written && !fb_json_get_bool (written, "accepted", FALSE))

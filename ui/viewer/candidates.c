@@ -104,7 +104,7 @@ describe (JsonObject *candidate)
   double error = fb_json_get_real (candidate, "error", -1);
   double workspace = fb_json_get_real (candidate, "workspace", 0);
 
-  if (error >= 0 || isnan (error)) {
+  if (error >= 0 && isfinite (error)) {
     g_autofree char *share = fb_format_real (error, error < 1 ? 2 : 4);
 
     g_string_append_printf (text, " · error %s× its bound", share);

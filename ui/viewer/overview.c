@@ -96,7 +96,7 @@ add_verdict (GtkWidget *box, FbRunner *runner, JsonObject *verdict, const char *
                                             right      ? "runs"
                                             : accepted ? "accepts"
                                                        : "refuses",
-                                            form, wrong ? ", and gets it wrong" : "");
+                                            form, wrong ? ", but its first engine is wrong" : "");
   const char *caution =
     "That form has not been run, and cuDNN accepts some graphs that it computes wrongly.";
   GtkWidget *card = add_card (

@@ -192,7 +192,7 @@ test_probe_and_pin (void)
   }
 }
 
-/* In cuDNN 9.19 the first engine for this pooling gives NaNs. */
+/* In cuDNN 9.19 the first engine for this pooling is wrong. */
 static void
 test_wrong_engine (void)
 {
@@ -201,7 +201,7 @@ test_wrong_engine (void)
                  "'layout': 'channels_last'}},"
                  "{'id': 'y', 'op': 'resample', 'inputs': {'x': 'x'}, 'attrs': {'mode': "
                  "'avg_exclude_padding', 'window': 3, 'stride': 2, 'padding': 1}}");
-  g_autofree char *path = fb_ui_path ("reproducer.py");
+  g_autofree char *path = fb_ui_path ("reproducer.cpp");
 
   if (!window)
     return;
@@ -213,18 +213,20 @@ test_wrong_engine (void)
     g_test_skip ("Every engine of this cuDNN is right here");
     return;
   }
-  reach (window, "Export Reproducer…");
-  fb_ui_choose_path (path);
-  FB_UI_WAIT (g_file_test (path, G_FILE_TEST_EXISTS));
-
-  g_autofree char *script = fb_test_read (path);
-  fb_assert_contains (script, "import cudnn");
-
   reach (window, "Show Beside Reference");
   await_map (window, "other-heat-map");
   FB_UI_WAIT (!fb_ui_find (window, "Comparing…"));
   picture (window, "wrong-shown");
   g_assert_null (fb_ui_find (window, "Every cell is equal"));
+
+  fb_ui_press ("Timings");
+  reach (window, "Export Reproducer…");
+  fb_ui_choose_path (path);
+  FB_UI_WAIT (fb_ui_find_text (fb_ui_top (), "Exported"));
+  picture (fb_ui_top (), "wrong-exported");
+
+  g_autofree char *program = fb_test_read (path);
+  fb_assert_contains (program, "cudnn_frontend.h");
 }
 
 static void
