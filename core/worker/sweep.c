@@ -16,7 +16,7 @@ typedef struct {
   FbSweep *sweep;
   FbClient *client; /* NULL once it is of no more use */
   int index;
-  gboolean has_own_ordinal;
+  gboolean is_held_back, has_own_ordinal;
   int point;
 } Worker;
 
@@ -127,28 +127,42 @@ shares_gpu (const Worker *worker)
   return FALSE;
 }
 
-/* Slurm gives each job a GPU of its own, which it calls the first. Elsewhere the workers all start
- * on one GPU, and each but the first moves to its own, if there are enough. */
+static void
+move_to_own_gpu (Worker *worker)
+{
+  g_autofree char *device = g_strdup_printf ("cuda:%d", worker->index);
+  gboolean may_move =
+    !worker->has_own_ordinal && g_ascii_strncasecmp (worker->sweep->device, "cuda:", 5) != 0;
+
+  retire (worker);
+  worker->has_own_ordinal = TRUE;
+  if (may_move)
+    hire (worker, device);
+}
+
+/* Here the first worker shows whether there is a GPU, and the others then start on one each. Behind
+ * a launcher they all start at once, since Slurm gives each job a GPU that it calls the first, and
+ * those that turn out to share one move on. */
 static void
 review (Worker *worker)
 {
   FbSweep *self = worker->sweep;
+  const Worker *first = self->workers->pdata[0];
 
-  if (worker->client && fb_client_get_state (worker->client) == FB_CLIENT_FAILED) {
+  if (worker->is_held_back && is_ready (first)) {
+    worker->is_held_back = FALSE;
+    if (gpu_of (first))
+      move_to_own_gpu (worker);
+    else
+      hire (worker, self->device);
+  } else if (worker->client && fb_client_get_state (worker->client) == FB_CLIENT_FAILED) {
     if (!worker->has_own_ordinal) {
       g_clear_error (&self->worker_error);
       fb_fail (&self->worker_error, FB_ERROR_DEVICE, "%s", fb_client_get_status (worker->client));
     }
     retire (worker);
   } else if (shares_gpu (worker)) {
-    g_autofree char *device = g_strdup_printf ("cuda:%d", worker->index);
-    gboolean may_move =
-      !worker->has_own_ordinal && g_ascii_strncasecmp (self->device, "cuda:", 5) != 0;
-
-    retire (worker);
-    worker->has_own_ordinal = TRUE;
-    if (may_move)
-      hire (worker, device);
+    move_to_own_gpu (worker);
   }
 }
 
@@ -321,8 +335,10 @@ fb_sweep_start (FbSweep *self, int n_workers)
   for (int i = 0; self->graph && i < CLAMP (n_workers, 1, (int)total); i++) {
     Worker *worker = g_new (Worker, 1);
     *worker = (Worker){ .sweep = self, .index = i, .point = NO_POINT };
+    worker->is_held_back = i > 0 && !self->via;
     g_ptr_array_add (self->workers, worker);
-    hire (worker, self->device);
+    if (!worker->is_held_back)
+      hire (worker, self->device);
   }
   schedule (self);
 }

@@ -14,7 +14,8 @@ typedef struct {
   int n_edits; /* with kills. More follow without, since a kill would hide a leak */
   int rows, columns;
   int n_stages, n_choices; /* few on a GPU, where each new combination is a kernel to build */
-  double slack_mib;        /* well under a tensor for each edit */
+  int edits_per_check;
+  double slack_mib; /* well under a tensor for each edit */
 } Plan;
 
 typedef struct {
@@ -23,7 +24,7 @@ typedef struct {
   FbGraph *graph;
   GRand *random;
   FbHandle *pinned;
-  int n_kills, n_checks;
+  int n_edits, n_kills, n_checks;
 } Soak;
 
 static FbNode *
@@ -119,11 +120,12 @@ make_edits (Soak *soak, int count, gboolean with_kills)
       WAIT_UNTIL (soak->rig->n_states[FB_CLIENT_LOST] > n_lost);
       soak->n_kills++;
     }
-    if (g_rand_int_range (soak->random, 0, 3) == 0 || i == count - 1)
+    if (g_rand_int_range (soak->random, 0, soak->plan->edits_per_check) == 0 || i == count - 1)
       check_result (soak);
+    if (++soak->n_edits % (soak->plan->n_edits / 10) == 0)
+      g_test_message ("%d edits, %d kills and %d checks at %.1f s", soak->n_edits, soak->n_kills,
+                      soak->n_checks, g_test_timer_elapsed ());
   }
-  g_test_message ("%d more edits, %d kills so far, at %.1f s", count, soak->n_kills,
-                  g_test_timer_elapsed ());
 }
 
 static double
@@ -208,8 +210,8 @@ test_soak (gconstpointer data)
 int
 main (int argc, char **argv)
 {
-  static const Plan on_cpu = { "cpu", 2000, 96, 256, 3, 6, 8 },
-                    on_gpu = { "cuda", 300, 512, 1024, 1, 2, 64 };
+  static const Plan on_cpu = { "cpu", 2000, 96, 256, 3, 6, 3, 8 },
+                    on_gpu = { "cuda", 300, 512, 1024, 1, 2, 6, 64 };
 
   fb_test_init (&argc, &argv);
   g_test_add_data_func ("/soak/cpu", &on_cpu, test_soak);

@@ -59,11 +59,12 @@ on_finished (FbSweep *sweep, gpointer data)
 }
 
 static FbSweep *
-start_sweep (const char *output, const char *device, const char *values, int n_workers)
+start_sweep (const char *output, const char *device, const char *via, const char *values,
+             int n_workers)
 {
   g_autofree char *graph = doubling_graph (output), *text = fb_test_graph_text ("%s", graph);
   FbSweep *sweep =
-    fb_sweep_new (&(FbJob){ text, fb_test_folder (), .effort = FB_EFFORT_FIRST }, device, NULL);
+    fb_sweep_new (&(FbJob){ text, fb_test_folder (), .effort = FB_EFFORT_FIRST }, device, via);
 
   g_assert_true (fb_sweep_add_dim (sweep, "M", values, NULL));
   g_assert_true (fb_sweep_add_dim (sweep, "N", "1,2", NULL));
@@ -83,7 +84,7 @@ static void
 test_gaps (void)
 {
   use_real_worker ();
-  g_autoptr (FbSweep) sweep = start_sweep ("y", "cpu", "4,0,8", 2);
+  g_autoptr (FbSweep) sweep = start_sweep ("y", "cpu", NULL, "4,0,8", 2);
 
   for (guint i = 0; i < 6; i++) {
     JsonObject *point = point_at (sweep, i);
@@ -101,7 +102,7 @@ static void
 test_crashing_points (void)
 {
   use_faulty_worker ();
-  g_autoptr (FbSweep) sweep = start_sweep ("crash", "cpu", "1,2", 2);
+  g_autoptr (FbSweep) sweep = start_sweep ("crash", "cpu", NULL, "1,2", 2);
 
   for (guint i = 0; i < 4; i++)
     fb_assert_contains (text_at (point_at (sweep, i), "diagnostics/0/message"), "crashed");
@@ -109,10 +110,10 @@ test_crashing_points (void)
 }
 
 static void
-test_one_worker_for_each_gpu (void)
+test_one_worker_for_each_gpu (gconstpointer via)
 {
   use_faulty_worker ();
-  g_autoptr (FbSweep) sweep = start_sweep ("wait", "cuda", "1..4", 3);
+  g_autoptr (FbSweep) sweep = start_sweep ("wait", "cuda", via, "1..4", 3);
   guint n_on_second = 0;
 
   WAIT_UNTIL (strstr (fb_sweep_get_status (sweep), "on 2 workers"));
@@ -129,7 +130,7 @@ static void
 test_no_worker (void)
 {
   use_faulty_worker ();
-  g_autoptr (FbSweep) sweep = start_sweep ("y", "cuda:7", "1", 2);
+  g_autoptr (FbSweep) sweep = start_sweep ("y", "cuda:7", NULL, "1", 2);
 
   fb_assert_contains (text_at (point_at (sweep, 1), "diagnostics/0/message"), "no such GPU");
   g_assert_error (fb_sweep_get_error (sweep), FB_ERROR, FB_ERROR_DEVICE);
@@ -139,7 +140,7 @@ static void
 test_cancel (void)
 {
   use_faulty_worker ();
-  g_autoptr (FbSweep) sweep = start_sweep ("wait", "cpu", "1", 1);
+  g_autoptr (FbSweep) sweep = start_sweep ("wait", "cpu", NULL, "1", 1);
 
   WAIT_UNTIL (strstr (fb_sweep_get_status (sweep), "Point 1"));
   fb_sweep_cancel (sweep);
@@ -155,7 +156,8 @@ add_sweep_tests (void)
   g_test_add_func ("/sweep/csv", test_csv_keeps_text_as_text);
   g_test_add_func ("/sweep/gaps", test_gaps);
   g_test_add_func ("/sweep/crashing-points", test_crashing_points);
-  g_test_add_func ("/sweep/one-worker-for-each-gpu", test_one_worker_for_each_gpu);
+  g_test_add_data_func ("/sweep/one-worker-for-each-gpu/here", NULL, test_one_worker_for_each_gpu);
+  g_test_add_data_func ("/sweep/one-worker-for-each-gpu/via", "env", test_one_worker_for_each_gpu);
   g_test_add_func ("/sweep/no-worker", test_no_worker);
   g_test_add_func ("/sweep/cancel", test_cancel);
 }
