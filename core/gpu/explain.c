@@ -180,7 +180,7 @@ try_alignment (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonOb
 void
 fb_explain_fixes (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObject *json)
 {
-  if (group->program->prims->len > MAX_TRIED_PRIMS || !group->inputs->len
+  if (tuner->has_met_crash || group->program->prims->len > MAX_TRIED_PRIMS || !group->inputs->len
       || accepts (tuner, group->program, as_written))
     return;
   FB_EACH (FbValue, input, group->program->inputs)
@@ -221,7 +221,7 @@ find_smallest_refused (FbTuner *tuner, const FbGroup *group, gboolean as_written
   g_autoptr (FbGroup) part = NULL;
   g_autoptr (GPtrArray) nodes = NULL;
 
-  for (guint n = 1; n < end; n++) {
+  for (guint n = 1; n < end && !tuner->has_met_crash; n++) {
     const FbPrim *last = group->prims->pdata[n - 1], *next = group->prims->pdata[n];
     g_autoptr (FbGroup) head = NULL;
 
@@ -232,7 +232,7 @@ find_smallest_refused (FbTuner *tuner, const FbGroup *group, gboolean as_written
     if (!accepts (tuner, head->program, as_written))
       end = n;
   }
-  for (guint n = end; n-- > 1 && !first;) {
+  for (guint n = end; n-- > 1 && !first && !tuner->has_met_crash;) {
     g_autoptr (FbGroup) tail = NULL;
 
     if (((FbPrim *)group->prims->pdata[n - 1])->node == ((FbPrim *)group->prims->pdata[n])->node)
@@ -287,7 +287,7 @@ judge_whole (FbTuner *tuner, const FbGroup *group, const FbContest *contest, gbo
 
   if (!contest || contest->refusal) {
     fb_json_set (json, "why", fb_json_string (contest ? contest->refusal : group->why));
-    if (group->program) {
+    if (group->program && !tuner->has_met_crash) {
       find_smallest_refused (tuner, group, as_written, json);
       fb_explain_fixes (tuner, group, as_written, json);
     }

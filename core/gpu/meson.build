@@ -29,6 +29,7 @@ gpu_sources = files(
   'contest.c',
   'cudnn/descriptor.c',
   'cudnn/engines.c',
+  'cudnn/hazards.c',
   'cudnn/lower.c',
   'cudnn/reason.c',
   'device.c',

@@ -36,6 +36,7 @@ fb_tuner_begin (FbTuner *tuner, const FbRequest *request)
 {
   tuner->request = request;
   tuner->n_requests++;
+  tuner->has_met_crash = FALSE;
   fb_builders_serve (tuner->builders, request);
 }
 
@@ -102,9 +103,11 @@ fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
 
   if (is_banned)
     fb_cache_put (tuner->gpu->cache, "crash", name, "", 0);
-  if (is_banned || (crash = fb_cache_get (tuner->gpu->cache, "crash", name)))
+  if (is_banned || (crash = fb_cache_get (tuner->gpu->cache, "crash", name))) {
+    tuner->has_met_crash = TRUE;
     return fb_fail (error, FB_ERROR_REFUSED,
                     "cuDNN crashes when it is asked for an engine for this");
+  }
   if (has_suspects (tuner))
     fb_builders_wait (tuner->builders, NULL, NULL);
   mark_trial (tuner, name, TRUE);

@@ -13,6 +13,9 @@ typedef struct {
   /* Set when a candidate has been wrong, since it may have written anywhere. The caller clears it.
    */
   gboolean is_memory_suspect;
+  /* Whether this request has met a form that crashes the heuristics. Those like it are apt to, too.
+   */
+  gboolean has_met_crash;
 } FbTuner;
 
 typedef struct {

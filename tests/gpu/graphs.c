@@ -60,6 +60,10 @@ const FbGraphCase fb_findings[] = {
     OUTPUT ("out", "y") OUTPUT ("lse", "p:stats"), "cudnn s,z,p,y" },
   { "sdpa-grouped-heads", INPUT ("q", "bf16", "2,8,128,64") INPUT ("k", "bf16", "2,2,128,64") INPUT ("v", "bf16", "2,2,128,64")
     NODE ("y", "sdpa", "'q':'q','k':'k','v':'v'", "'causal':true"), "cudnn y" },
+  { "sdpa-heads-fastest", INPUT_WITH ("q", "bf16", "1,2,8,16", CHANNELS_LAST) INPUT ("k", "bf16", "1,1,32,16")
+    NODE ("y", "sdpa", "'q':'q','k':'k','v':'k'", ""), NULL },
+  { "conv-then-matmul", INPUT ("x", "f16", "1,4,5") INPUT ("w", "f16", "3,4,1") INPUT ("m", "f16", "3,33")
+    NODE ("c", "conv", "'x':'x','w':'w'", "'stride':2") BINARY ("y", "matmul", "c", "m"), NULL },
   { "reduce-rank-3", INPUT ("x", "f32", "4,64,128") REDUCE ("y", "x", "sum", "2"), NULL },
   { "reduce-per-channel", INPUT_WITH ("x", "f32", "4,32,16,16", CHANNELS_LAST) REDUCE ("y", "x", "sum", "0,2,3"), "cudnn y" },
   { "average-excluding", INPUT_WITH ("x", "bf16", "8,64,56,56", CHANNELS_LAST)

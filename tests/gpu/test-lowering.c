@@ -1,6 +1,7 @@
 /* The real lowering, put to cuDNN's heuristics for the H200's profile. */
 #include "gpu/cudnn/reason.h"
 #include "graphs.h"
+#include "worker/device.h"
 
 /* NULL after skipping the test. */
 static JsonObject *
@@ -84,22 +85,41 @@ test_strict_modes (void)
   fb_assert_contains (written->message, "rank 3");
 }
 
-/* cuDNN 9.19's heuristics crash on attention whose heads are the fastest axis of q. */
+static void
+note_trial (const char *trial, gboolean open, gpointer data)
+{
+  if (open)
+    g_ptr_array_add (data, g_strdup (trial));
+}
+
+static void
+ignore_report (JsonObject *report, GPtrArray *tensors, gboolean final, gpointer data)
+{
+}
+
+/* Asking is a trial, and what was banned once stays so for a later worker. */
 static void
 test_crashing_heuristics (void)
 {
-  g_autofree char *path = fb_test_graph_file (
-    "crash.fuse.json", "%s{'id':'y','op':'sdpa','inputs':{'q':'q','k':'k','v':'k'}}",
-    INPUT_WITH ("q", "bf16", "1,2,8,16", CHANNELS_LAST) INPUT ("k", "bf16", "1,1,32,16"));
-  g_autofree char *groups = NULL;
-  g_autoptr (FbTestRun) run = NULL;
+  g_autoptr (FbProgram) program =
+    fb_test_program (INPUT ("x", "f32", "3,5,7") UNARY ("y", "floor", "x"));
+  g_autoptr (GPtrArray) trials = g_ptr_array_new_null_terminated (0, g_free, TRUE);
 
-  if (!fb_test_backend ("profile:h200"))
-    return;
-  run = fb_test_cli ("plan", path, "--target", "h200", "--json", NULL);
-  groups = fb_test_groups (run->report);
-  g_assert_cmpint (run->status, ==, 0);
-  fb_assert_contains (groups, "kernel y");
+  for (int life = 0; life < 3 && fb_test_backend ("profile:h200"); life++) {
+    FbBackend *backend = fb_device_open ("profile:h200", NULL, NULL);
+    FbRequest request = { program, .effort = FB_EFFORT_PLAN, .publish = ignore_report,
+                          .data = trials };
+    g_autoptr (JsonObject) report = NULL;
+    g_autofree char *groups = NULL;
+
+    request.trial = life == 0 ? note_trial : NULL;
+    request.banned = life == 1 ? (const char *const *)trials->pdata : NULL;
+    g_assert_true (backend->run (backend, &request, NULL));
+    report = fb_test_plan_on (backend, program, FB_ENGINES_CUDNN, NULL);
+    groups = fb_test_groups (report);
+    g_assert_cmpstr (groups, ==, life ? "kernel y" : "cudnn y");
+    backend->free (backend);
+  }
 }
 
 static void

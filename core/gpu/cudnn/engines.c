@@ -1,6 +1,7 @@
 #include "gpu/cudnn/engines.h"
 
 #include "base/json.h"
+#include "gpu/cudnn/hazards.h"
 #include "gpu/cudnn/lower.h"
 
 /* How far down the heuristics' lists the race goes. Compiling a configuration takes up to two
@@ -342,13 +343,16 @@ gboolean
 fb_cudnn_propose (FbCudnn *cudnn, const FbProgram *program, const FbProgram *form,
                   GPtrArray *candidates, GError **error)
 {
-  g_autoptr (FbOpGraph) graph = fb_op_graph_new (form, cudnn->handle, error);
+  const char *hazard = fb_cudnn_hazard (form);
+  g_autoptr (FbOpGraph) graph = hazard ? NULL : fb_op_graph_new (form, cudnn->handle, error);
   g_autofree char *form_text = fb_program_format (form);
   Listing l = { cudnn, program, graph, form_text, candidates, { MAX_PRECOMPILED, MAX_COMPILED } };
   FbDescriptor configs[MAX_LISTED];
   g_autofree char *reason = NULL;
   gboolean has_any = FALSE;
 
+  if (hazard)
+    return fb_fail (error, FB_ERROR_REFUSED, "%s", hazard);
   if (!graph)
     return FALSE;
   for (int fallback = 0; fallback < 2 && (candidates || !has_any); fallback++) {

@@ -1,10 +1,5 @@
 #include "gpu/cudnn/lower.h"
 
-#define MAX_OPERATIONS 250
-/* cuDNN's pattern matcher takes about twice as long with each reader of a computed value beyond
- * the second: seconds for 20 readers. */
-#define MAX_REUSES 12
-
 typedef struct {
   FbOpGraph *graph;
   FbScope *s;
@@ -418,17 +413,6 @@ lower (Lowering *l, const FbPrim *prim)
   return lowerings[prim->kind](l);
 }
 
-static guint
-count_reuses (const FbProgram *form)
-{
-  guint count = 0;
-
-  FB_EACH (FbValue, value, form->values)
-    if (!fb_prim_is_source (value->prim) && value->users->len > 2)
-      count += value->users->len - 2;
-  return count;
-}
-
 FbOpGraph *
 fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
 {
@@ -439,17 +423,6 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
 
   graph->uids = g_array_new (FALSE, FALSE, sizeof (gint64));
   graph->scalars = g_array_new (FALSE, FALSE, sizeof (FbScalar));
-  if (form->prims->len - form->inputs->len > MAX_OPERATIONS) {
-    fb_fail (error, FB_ERROR_REFUSED, "an operation graph holds at most %d operations",
-             MAX_OPERATIONS);
-    return NULL;
-  }
-  if (count_reuses (form) > MAX_REUSES) {
-    fb_fail (error, FB_ERROR_REFUSED,
-             "cuDNN is not asked, since its search for a pattern may not end when so many "
-             "operations read the same computed values");
-    return NULL;
-  }
   FB_EACH (FbValue, input, form->inputs)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (input) }, 1);
   FB_EACH (FbResult, result, form->results)

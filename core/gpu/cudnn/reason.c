@@ -22,8 +22,6 @@ static const Phrase conditions[] = {
   { "weight_layout !=", "cuDNN's grouped matmul needs weights that are contiguous along K" },
   { "Moe grouped matmul is not supported",
     "on this GPU cuDNN has no grouped matmul in this mode and dtype" },
-  { "getConsumerNodes().size() != 0",
-    "cuDNN can use a reduction's result only in attention; elsewhere it must end the graph" },
   { "yType == CUDNN_DATA_FLOAT", "cuDNN's reductions give only f32" },
   { "isNSpatialC_ordered", "cuDNN wants these tensors packed, and of rank 3 or channels_last" },
   { "get_matrix_layout", "cuDNN's pointwise engine cannot change the order of the axes in memory" },

@@ -1,0 +1,63 @@
+#include "gpu/cudnn/hazards.h"
+
+#define MAX_OPERATIONS 250
+/* cuDNN's pattern matcher takes about twice as long with each reader of a computed value beyond
+ * the second: seconds for 20 readers. */
+#define MAX_REUSES 12
+
+static guint
+count_reuses (const FbProgram *form)
+{
+  guint count = 0;
+
+  FB_EACH (FbValue, value, form->values)
+    if (!fb_prim_is_source (value->prim) && value->users->len > 2)
+      count += value->users->len - 2;
+  return count;
+}
+
+/* Whether the rows of @x along @axis are contiguous, and start and end at multiples of 16 bytes. */
+static gboolean
+has_aligned_rows (const FbValue *x, int axis_from_end)
+{
+  const FbType *type = &x->type;
+  int along = type->rank - axis_from_end, size = fb_dtype_size (type->dtype);
+  gint64 bytes = x->prim->alignment | type->shape[along] * size;
+
+  for (int axis = 0; axis < type->rank; axis++)
+    if (axis != along && type->shape[axis] > 1)
+      bytes |= type->strides[axis] * size;
+  return type->strides[along] == 1 && bytes % 16 == 0;
+}
+
+const char *
+fb_cudnn_hazard (const FbProgram *form)
+{
+  const FbPrim *first = NULL, *last = NULL;
+  gboolean reads_reduction = FALSE;
+
+  if (form->prims->len - form->inputs->len > MAX_OPERATIONS)
+    return "an operation graph holds at most " G_STRINGIFY (MAX_OPERATIONS) " operations";
+  if (count_reuses (form) > MAX_REUSES)
+    return "cuDNN is not asked, since its search for a pattern may not end when so many operations "
+           "read the same computed values";
+
+  FB_EACH (FbPrim, prim, form->prims) {
+    reads_reduction |= prim->kind == FB_PRIM_REDUCE && prim->outputs[0]->users->len;
+    if (!fb_prim_is_product (prim))
+      continue;
+    if (first && first->kind != prim->kind)
+      return "cuDNN does not run products of different kinds in one graph";
+    first = first ? first : prim;
+    last = prim;
+  }
+  if (!reads_reduction)
+    return NULL;
+  if (first == last || first->kind != FB_PRIM_MATMUL)
+    return "cuDNN can use a reduction's result only in attention; elsewhere it must end the graph";
+  if (!has_aligned_rows (first->operands[0], 1) || !has_aligned_rows (first->operands[1], 2)
+      || !has_aligned_rows (last->operands[1], 1))
+    return "cuDNN's attention needs each row of q, k and v contiguous, with a start and a length "
+           "that are multiples of 16 bytes";
+  return NULL;
+}
