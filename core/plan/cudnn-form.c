@@ -346,7 +346,12 @@ spell_prim (FbRewriter *r, const FbPrim *old, GPtrArray *unread, GError **error)
   fb_builder_set_node (r->b, old->node);
   if (old->kind == FB_PRIM_INDEX)
     return spell_index (r, old, error);
-  if (old->kind != FB_PRIM_SOFTMAX) {
+  /* Once the ranks agree a reshape may change nothing, and cuDNN would refuse the graph for it. */
+  if (old->kind == FB_PRIM_VIEW && old->params.view.kind == FB_VIEW_RESHAPE
+      && !fb_prim_is_source (operands[0]->prim)
+      && fb_type_equal (&operands[0]->type, &old->outputs[0]->type)) {
+    fb_rewriter_set (r, old->outputs[0], operands[0]);
+  } else if (old->kind != FB_PRIM_SOFTMAX) {
     spell_plain (r, old, operands);
   } else {
     FbValue *stats = spell_softmax (r, old, operands[0], operands[1]);

@@ -148,6 +148,22 @@ test_refused_log (gconstpointer name)
   fb_assert_contains (fb_json_get_string (rewrite, "message", ""), "rank 3");
 }
 
+static void
+test_accepted_log (void)
+{
+  g_autofree char *log = log_path ("grouped");
+  g_autoptr (FbTestRun) import = fb_test_cli ("import", log, "-o", "g.fuse.json", NULL);
+  g_autoptr (FbTestRun) plan =
+    fb_test_cli ("plan", "g.fuse.json", "--target", "h200", "--json", NULL);
+  JsonObject *verdict = fb_json_get_object (plan->report, "as_written");
+
+  g_assert_cmpint (import->status, ==, 0);
+  if (plan->status == 3)
+    g_test_skip ("cuDNN is not installed");
+  else
+    g_assert_true (fb_json_get_bool (verdict, "accepted", FALSE));
+}
+
 int
 main (int argc, char **argv)
 {
@@ -159,5 +175,6 @@ main (int argc, char **argv)
   g_test_add_data_func ("/commands/refused/rank-2-matmul", "rank-2-matmul", test_refused_log);
   g_test_add_data_func ("/commands/refused/row-major-sigmoid", "row-major-sigmoid",
                         test_refused_log);
+  g_test_add_func ("/commands/accepted", test_accepted_log);
   return g_test_run ();
 }

@@ -90,6 +90,7 @@ test_ops_return (void)
 {
   g_autoptr (GPtrArray) samples = fb_samples_new ();
   guint n_held = 0;
+  fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .layout = FB_CASE_DENSE }, NULL);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .layout = FB_CASE_STRIDED }, NULL);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_BF16, .layout = FB_CASE_NATIVE }, NULL);
   FB_EACH (FbSample, sample, samples)
