@@ -3,6 +3,7 @@
 #include "gpu/trial.h"
 
 #define MAX_CONTESTS 128
+#define MAX_ANSWERS 4096
 #define FIRST_RUNS 5
 #define FINAL_RUNS 25
 /* Those within this factor of the best are timed again, at more length. */
@@ -18,6 +19,7 @@ fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn)
   tuner->builders = fb_builders_new (gpu);
   tuner->contests =
     g_hash_table_new_full (g_str_hash, g_str_equal, NULL, (GDestroyNotify)fb_contest_free);
+  tuner->answers = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   if (!gpu->profile)
     fb_builders_warm_up (tuner->builders);
   return tuner;
@@ -28,6 +30,7 @@ fb_tuner_free (FbTuner *tuner)
 {
   fb_builders_free (tuner->builders);
   g_hash_table_unref (tuner->contests);
+  g_hash_table_unref (tuner->answers);
   g_free (tuner);
 }
 
@@ -56,6 +59,8 @@ fb_tuner_end (FbTuner *tuner)
 
   fb_builders_serve (tuner->builders, NULL);
   tuner->request = NULL;
+  if (g_hash_table_size (tuner->answers) > MAX_ANSWERS)
+    g_hash_table_remove_all (tuner->answers);
   for (GList *item = contests; item; item = item->next) {
     FbContest *contest = item->data;
     gboolean is_needed = contest->last_used == tuner->n_requests
@@ -99,7 +104,8 @@ fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
   g_autofree char *digest = g_compute_checksum_for_string (G_CHECKSUM_MD5, text, -1);
   g_autofree char *name = g_strconcat (digest, "/heuristics", NULL);
   g_autoptr (GBytes) crash = NULL;
-  gboolean is_banned = banned && g_strv_contains (banned, name), has_engines;
+  gboolean is_banned = banned && g_strv_contains (banned, name);
+  char *answer = candidates ? NULL : g_hash_table_lookup (tuner->answers, name);
 
   if (is_banned)
     fb_cache_put (tuner->gpu->cache, "crash", name, "", 0);
@@ -108,12 +114,18 @@ fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
     return fb_fail (error, FB_ERROR_REFUSED,
                     "cuDNN crashes when it is asked for an engine for this");
   }
-  if (has_suspects (tuner))
-    fb_builders_wait (tuner->builders, NULL, NULL);
-  mark_trial (tuner, name, TRUE);
-  has_engines = fb_cudnn_propose (tuner->cudnn, program, form, candidates, error);
-  mark_trial (tuner, name, FALSE);
-  return has_engines;
+  if (!answer) {
+    g_autoptr (GError) refusal = NULL;
+
+    if (has_suspects (tuner))
+      fb_builders_wait (tuner->builders, NULL, NULL);
+    mark_trial (tuner, name, TRUE);
+    fb_cudnn_propose (tuner->cudnn, program, form, candidates, &refusal);
+    mark_trial (tuner, name, FALSE);
+    answer = g_strdup (refusal ? refusal->message : "");
+    g_hash_table_insert (tuner->answers, g_strdup (name), answer);
+  }
+  return !*answer || fb_fail (error, FB_ERROR_REFUSED, "%s", answer);
 }
 
 /* An engine that faults with one setting of its knobs does with the others too, and each would cost

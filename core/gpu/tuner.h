@@ -8,6 +8,7 @@ typedef struct {
   FbCudnn *cudnn;
   FbBuilders *builders;
   GHashTable *contests; /* by key */
+  GHashTable *answers;  /* to questions without a contest: a refusal, or "" */
   const FbRequest *request;
   guint64 n_requests;
   /* Set when a candidate has been wrong, since it may have written anywhere. The caller clears it.

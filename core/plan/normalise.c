@@ -54,13 +54,16 @@ is_unit_stride (const FbType *type, int axis)
   return type->strides[axis] == 1 || type->shape[axis] == 1;
 }
 
+static gboolean
+is_matrix (const FbType *type)
+{
+  return is_unit_stride (type, type->rank - 1) || is_unit_stride (type, type->rank - 2);
+}
+
 static FbValue *
 arrange_matrix (Normaliser *n, FbValue *x, FbDtype dtype, FbLayout layout)
 {
-  int last = x->type.rank - 1;
-
-  if (x->type.dtype == dtype
-      && (is_unit_stride (&x->type, last) || is_unit_stride (&x->type, last - 1)))
+  if (x->type.dtype == dtype && is_matrix (&x->type))
     return x;
   return arrange_as (n, x, dtype, layout, WHY_UNIT_STRIDE);
 }
@@ -101,6 +104,8 @@ choose_layout (FbPrim *prim, const FbPrim *old)
   for (int slot = 0; fb_prim_has_window (prim) && slot < FB_MAX_OUTPUTS; slot++)
     if (prim->outputs[slot])
       fb_type_set_layout (&prim->outputs[slot]->type, FB_CHANNELS_LAST);
+  if (prim->kind == FB_PRIM_MATMUL && !is_matrix (&y->type))
+    fb_type_set_layout (&y->type, FB_ROW_MAJOR);
   if (prim->kind != FB_PRIM_POINTWISE)
     return;
   for (int slot = 0; slot < prim->n_operands; slot++) {

@@ -29,6 +29,7 @@ typedef struct {
   {                                                                                                \
     CUDNN_ATTR_##name, CUDNN_TYPE_##type, count, values                                            \
   }
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): Type is a type. */
 #define FB_ONE(name, type, Type, value) FB_LIST (name, type, 1, (Type[]){ value })
 #define FB_INT(name, value) FB_ONE (name, INT64, gint64, value)
 #define FB_DOUBLE(name, value) FB_ONE (name, DOUBLE, double, value)

@@ -56,8 +56,9 @@ fb_cudnn_hazard (const FbProgram *form)
   if (first == last || first->kind != FB_PRIM_MATMUL)
     return "cuDNN can use a reduction's result only in attention; elsewhere it must end the graph";
   if (!has_aligned_rows (first->operands[0], 1) || !has_aligned_rows (first->operands[1], 2)
-      || !has_aligned_rows (last->operands[1], 1))
-    return "cuDNN's attention needs each row of q, k and v contiguous, with a start and a length "
+      || !has_aligned_rows (last->operands[1], 1) || !has_aligned_rows (last->outputs[0], 1))
+    return "cuDNN's attention needs each row of q, k, v and the result contiguous, with a start "
+           "and a length "
            "that are multiples of 16 bytes";
   return NULL;
 }
