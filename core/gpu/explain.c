@@ -128,7 +128,7 @@ try_layouts (FbTuner *tuner, const FbGroup *group, const FbValue *input, gboolea
 
 /* Changes all inputs of the first one's dtype together, since a mixture would only be promoted. */
 static void
-try_dtypes (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObject *json)
+try_dtypes (FbTuner *tuner, const FbGroup *group, JsonObject *json)
 {
   static const FbDtype targets[] = { FB_F32, FB_BF16, FB_F16 };
   FbDtype from = ((FbValue *)group->program->inputs->pdata[0])->type.dtype;
@@ -142,7 +142,7 @@ try_dtypes (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonObjec
       apply_change (group->program, &(Change){ .from = from, .to = targets[i] });
     JsonObject *fix;
 
-    if (targets[i] == from || !accepts (tuner, changed, as_written))
+    if (targets[i] == from || !accepts (tuner, changed, FALSE))
       continue;
     fix =
       fb_json_object ("label",
@@ -185,7 +185,9 @@ fb_explain_fixes (FbTuner *tuner, const FbGroup *group, gboolean as_written, Jso
     return;
   FB_EACH (FbValue, input, group->program->inputs)
     try_layouts (tuner, group, input, as_written, json);
-  try_dtypes (tuner, group, as_written, json);
+  /* As written, a change of dtype is mostly accepted by an engine that then misreads the ranks. */
+  if (!as_written)
+    try_dtypes (tuner, group, json);
   try_alignment (tuner, group, as_written, json);
 }
 

@@ -131,14 +131,15 @@ repeat_view (Normaliser *n, const FbPrim *old, FbValue *x)
   fb_rewriter_set (n->r, old->outputs[0], fb_builder_repeat_view (n->r->b, old, x));
 }
 
-/* What @x is made from by adding unit axes in front, if that is computed. */
+/* What @x is made from by adding unit axes in front, if one node does both. */
 static FbValue *
 without_added_axes (const FbValue *x)
 {
   FbValue *source = x->prim->kind == FB_PRIM_VIEW ? x->prim->operands[0] : NULL;
   int added = source ? x->type.rank - source->type.rank : 0;
 
-  if (added <= 0 || source->base != source || fb_prim_is_source (source->prim))
+  if (added <= 0 || source->prim->node != x->prim->node || source->base != source
+      || fb_prim_is_source (source->prim))
     return NULL;
   return memcmp (x->type.shape + added, source->type.shape, source->type.rank * sizeof (gint64))
            ? NULL
