@@ -87,7 +87,7 @@ fb_contest_new (FbGpu *gpu, const char *key, const FbProgram *program)
   contest->key = g_strdup (key);
   contest->program = fb_program_ref (program);
   contest->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
-  fb_propose_kernels (gpu, program, contest->candidates);
+  fb_propose_reference (gpu, program, contest->candidates);
   recall (contest, contest->candidates);
   return contest;
 }
@@ -111,6 +111,23 @@ fb_contest_admit (FbContest *contest, GPtrArray *engines, const GError *refusal)
   recall (contest, engines);
   for (guint i = 0; i < engines->len; i++)
     g_ptr_array_insert (contest->candidates, (int)i, engines->pdata[i]);
+}
+
+void
+fb_contest_add_kernels (FbContest *contest)
+{
+  g_autoptr (GPtrArray) kernels = g_ptr_array_new ();
+
+  if (contest->has_kernels)
+    return;
+  contest->has_kernels = TRUE;
+  fb_propose_kernels (contest->gpu, contest->program, kernels);
+  recall (contest, kernels);
+  FB_EACH (FbCandidate, candidate, kernels)
+    if (fb_contest_find (contest, candidate->id))
+      fb_candidate_free (candidate);
+    else
+      g_ptr_array_insert (contest->candidates, (int)contest->candidates->len - 1, candidate);
 }
 
 static gboolean

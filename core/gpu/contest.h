@@ -8,8 +8,8 @@ typedef struct {
   FbGpu *gpu;
   char *key;
   FbProgram *program;
-  GPtrArray *candidates; /* cuDNN's first, once it has been asked */
-  gboolean is_asked;
+  GPtrArray *candidates; /* cuDNN's, then our providers', then the reference */
+  gboolean is_asked, has_kernels;
   char *refusal; /* cuDNN's reason for having no engine */
   /* Why its candidates cannot be verified in this run, which can only be a lack of memory. */
   char *unchecked;
@@ -29,6 +29,8 @@ void fb_contest_free (FbContest *contest);
 
 /* Takes cuDNN's answer: the candidates in @engines, and @refusal if there are none. */
 void fb_contest_admit (FbContest *contest, GPtrArray *engines, const GError *refusal);
+/* Only for a group of a plan: providers do not expect a whole graph. */
+void fb_contest_add_kernels (FbContest *contest);
 /* Whether cuDNN has an engine that has not failed. */
 gboolean fb_contest_has_cudnn (const FbContest *contest, GError **error);
 void fb_contest_save (const FbContest *contest);

@@ -29,7 +29,7 @@ fb_tuner_accepts (const FbGroup *group, gpointer data, GError **error)
 
   return !g_cancellable_set_error_if_cancelled (tuner->request->cancellable, error)
          && !fb_is_fatal_to_cudnn (tuner->gpu, group->program, error)
-         && fb_contest_has_cudnn (fb_tuner_contest (tuner, group, "", TRUE), error);
+         && fb_contest_has_cudnn (fb_tuner_contest (tuner, group, "", FB_INVITE_CUDNN), error);
 }
 
 static gboolean
@@ -49,7 +49,8 @@ fb_tuner_whole_contest (FbTuner *tuner, const FbGroup *group)
   g_autofree char *text = fb_program_format (group->cudnn),
                   *normal_text = normal ? fb_program_format (normal) : NULL;
 
-  return fb_tuner_contest (tuner, group, g_strcmp0 (text, normal_text) ? FB_AS_WRITTEN : "", TRUE);
+  return fb_tuner_contest (tuner, group, g_strcmp0 (text, normal_text) ? FB_AS_WRITTEN : "",
+                           FB_INVITE_CUDNN);
 }
 
 static FbPlan *
@@ -78,7 +79,7 @@ choose_heat (FbTuner *tuner, const FbGroup *group)
                     .pin = fb_json_get_string (request->pins, group->key, NULL) };
 
   if (request->engines != FB_ENGINES_AS_WRITTEN || request->effort == FB_EFFORT_VALUES)
-    return (FbHeat){ fb_tuner_contest (tuner, group, "", FALSE), field };
+    return (FbHeat){ fb_tuner_contest (tuner, group, "", FB_INVITE_KERNELS), field };
   field.first_pick = TRUE;
   return (FbHeat){ fb_tuner_whole_contest (tuner, group), field };
 }

@@ -145,7 +145,7 @@ ban (FbContest *contest, FbCandidate *culprit)
 }
 
 FbContest *
-fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, gboolean ask)
+fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, FbInvite invite)
 {
   g_autofree char *key = g_strconcat (group->key, variant, NULL);
   FbContest *contest = g_hash_table_lookup (tuner->contests, key);
@@ -155,7 +155,9 @@ fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, gbo
     g_hash_table_insert (tuner->contests, contest->key, contest);
   }
   contest->last_used = tuner->n_requests;
-  if (ask && group->cudnn && !contest->is_asked) {
+  if (invite == FB_INVITE_KERNELS) {
+    fb_contest_add_kernels (contest);
+  } else if (!contest->is_asked) {
     g_autoptr (GPtrArray) engines = g_ptr_array_new ();
     g_autoptr (GError) refusal = NULL;
 

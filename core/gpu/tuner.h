@@ -36,10 +36,12 @@ gboolean fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram
                        GPtrArray *candidates, GError **error);
 
 #define FB_AS_WRITTEN " as written"
-/* Asks cuDNN too if @ask and the group has a form for it. @variant tells the forms of one group
+typedef enum { FB_INVITE_CUDNN, FB_INVITE_KERNELS } FbInvite;
+
+/* Adds the candidates of those invited, the first time. @variant tells the forms of one group
  * apart. */
 FbContest *fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant,
-                             gboolean ask);
+                             FbInvite invite);
 
 /* Starts building all that a race of @heats will need. */
 void fb_tuner_prefetch (FbTuner *tuner, const GArray *heats);

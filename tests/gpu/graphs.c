@@ -64,6 +64,7 @@ const FbGraphCase fb_findings[] = {
     NODE ("y", "sdpa", "'q':'q','k':'k','v':'k'", ""), NULL },
   { "conv-then-matmul", INPUT ("x", "f16", "1,4,5") INPUT ("w", "f16", "3,4,1") INPUT ("m", "f16", "3,33")
     NODE ("c", "conv", "'x':'x','w':'w'", "'stride':2") BINARY ("y", "matmul", "c", "m"), NULL },
+  { "unrelated-shapes", INPUT ("x", "f16", "64") INPUT ("z", "f16", "1,2,1,32,8") UNARY ("a", "gelu", "x") UNARY ("b", "ceil", "z"), "cudnn a; cudnn b" },
   { "reduce-rank-3", INPUT ("x", "f32", "4,64,128") REDUCE ("y", "x", "sum", "2"), NULL },
   { "reduce-per-channel", INPUT_WITH ("x", "f32", "4,32,16,16", CHANNELS_LAST) REDUCE ("y", "x", "sum", "0,2,3"), "cudnn y" },
   { "average-excluding", INPUT_WITH ("x", "bf16", "8,64,56,56", CHANNELS_LAST)
