@@ -32,7 +32,8 @@ static const char *const reserved[] = {
     "static_cast struct switch template this thread_local throw true try typedef typeid typename "
     "typeof union unsigned using virtual void volatile while xor xor_eq char8_t char16_t char32_t "
     "wchar_t int32_t int64_t co_await co_return co_yield errno linux unix stdin stdout stderr "
-    "argc argv check execute fe graph handle normal options range scalar std uniform values",
+    "argc argv check execute fe graph handle normal on_device options range scalar std uniform "
+    "values",
 };
 
 FbNames *

@@ -299,6 +299,9 @@ fb_foreign_value (const FbForeignTensor *tensor)
 {
   JsonObject *passed = fb_json_get_object (tensor->json, "pass_by_value");
   JsonNode *value = fb_json_get (passed, "value");
+  JsonNode *ours = fb_json_get (fb_json_get_object (tensor->json, FB_FRONTEND_EXTRA), "constant");
+  if (ours && !tensor->producer)
+    return fb_json_real (fb_json_as_real (ours, 0));
   if (!value || tensor->producer)
     return NULL;
   /* The first two of the frontend's six kinds of number are integers. */

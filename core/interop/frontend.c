@@ -8,6 +8,7 @@ typedef struct {
   GHashTable *tensors; /* from an FbValue, of the form or of the plan, to its FbFrontendTensor */
   GHashTable *wishes;  /* from an FbValue of the form to the name of the result that it is */
   gboolean for_json;
+  gboolean has_fp8;
 } Builder;
 
 static void
@@ -79,9 +80,11 @@ add_constant (Builder *b, const FbPrim *prim)
   gboolean is_float = fb_dtype_is_float (type.dtype);
   if (type.dtype != FB_F64 && type.dtype != FB_I64)
     type.dtype = is_float ? FB_F32 : FB_I32;
-  add_value (b, prim->outputs[0], &type)->value = is_float
-                                                    ? fb_json_real (prim->params.constant.real)
-                                                    : fb_json_int (prim->params.constant.whole);
+  FbFrontendTensor *tensor = add_value (b, prim->outputs[0], &type);
+  tensor->value = is_float ? fb_json_real (prim->params.constant.real)
+                           : fb_json_int (prim->params.constant.whole);
+  /* cuDNN's first pick for an FP8 product accepts scales by value, and then faults on them. */
+  tensor->on_device = b->has_fp8 && type.dtype == FB_F32;
 }
 
 /* The steps of an expansion are called "id::step", which an import reads back. */
@@ -254,6 +257,8 @@ static void
 add_group (Builder *b, const FbGroup *group)
 {
   const FbProgram *form = group->cudnn;
+  FB_EACH (FbPrim, prim, form->prims)
+    b->has_fp8 |= fb_prim_is_product (prim) && fb_dtype_is_fp8 (prim->operands[0]->type.dtype);
   FB_EACH (FbResult, result, form->results)
     if (!b->for_json || result->value->users->len == 0)
       g_hash_table_insert (b->wishes, result->value, (char *)result->name);
@@ -266,8 +271,10 @@ add_group (Builder *b, const FbGroup *group)
   for (guint i = 0; i < group->outputs->len; i++) {
     const FbResult *result = form->results->pdata[i];
     FbFrontendTensor *tensor = g_hash_table_lookup (b->tensors, result->value);
-    if (needs_copy (b, tensor))
+    if (needs_copy (b, tensor)) {
       tensor = add_copy (b, tensor, result->value->prim->node, result->name);
+      tensor->is_copy = TRUE;
+    }
     g_ptr_array_add (tensor->outputs, group->outputs->pdata[i]);
   }
 }

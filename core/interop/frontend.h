@@ -52,7 +52,9 @@ typedef struct {
   int alignment;
   const FbValue *input; /* of the plan: the memory that it is read from, or NULL */
   GPtrArray *outputs;   /* of the plan's FbValues: the memory that it is written to */
-  JsonNode *value;      /* the number, if it is passed by value */
+  JsonNode *value;      /* the number, if it is a constant */
+  gboolean on_device;   /* whether that lies in the GPU's memory, and is not passed by value */
+  gboolean is_copy;     /* an output that JSON can only hold behind an identity node */
 } FbFrontendTensor;
 
 gboolean fb_frontend_is_virtual (const FbFrontendTensor *tensor);

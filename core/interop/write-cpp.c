@@ -61,7 +61,7 @@ write_source (GString *out, const FbFrontendTensor *tensor, const char *variable
   static const char *const types[FB_N_DTYPES] = {
     [FB_I64] = "int64_t", [FB_I32] = "int32_t", [FB_F32] = "float", [FB_F64] = "double"
   };
-  if (tensor->value) {
+  if (tensor->value && !tensor->on_device) {
     g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_CPP);
     g_string_append_printf (out, "    auto %s = scalar<%s>(*graph, %s, %d);\n", variable,
                             types[tensor->type.dtype], number, tensor->type.rank);
@@ -236,6 +236,10 @@ write_execution (Program *program, const FbGroup *group, const FbFrontendGraph *
   FB_EACH (FbValue, output, group->outputs)
     declare (program, output);
   FB_EACH (FbFrontendTensor, tensor, graph->tensors) {
+    if (tensor->on_device) {
+      g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_CPP);
+      fb_code_add (entries, "{%" G_GINT64_FORMAT ", on_device(%s)}", tensor->uid, number);
+    }
     if (!tensor->input && tensor->outputs->len == 0)
       continue;
     const FbValue *value = tensor->input ? tensor->input : tensor->outputs->pdata[0];

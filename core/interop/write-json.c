@@ -120,7 +120,7 @@ write_passed (const FbFrontendTensor *tensor)
 {
   /* The places of the dtypes among the frontend's six kinds of number. */
   static const int places[FB_N_DTYPES] = { [FB_I64] = 0, [FB_I32] = 1, [FB_F32] = 3, [FB_F64] = 4 };
-  if (!tensor->value)
+  if (!tensor->value || tensor->on_device)
     return fb_json_null ();
   JsonNode *value = tensor->type.dtype == FB_F32
                       ? fb_frontend_write_f32 (fb_json_as_real (tensor->value, 0))
@@ -134,8 +134,10 @@ write_tensor (const FbExporter *self, const FbFrontendGraph *graph, const FbFron
 {
   const FbType *type = &tensor->type;
   JsonObject *json = json_object_new ();
-  JsonObject *extra =
-    tensor->input ? describe_input (self, graph, tensor) : describe_outputs (self, tensor);
+  JsonObject *extra = tensor->input ? describe_input (self, graph, tensor)
+                      : tensor->on_device
+                        ? fb_json_object ("constant", json_node_copy (tensor->value), NULL)
+                        : describe_outputs (self, tensor);
 
   fb_json_set (json, "name", fb_json_string (tensor->name));
   fb_json_set (json, "uid", fb_json_int (tensor->uid));
@@ -144,7 +146,7 @@ write_tensor (const FbExporter *self, const FbFrontendGraph *graph, const FbFron
   fb_json_set (json, "dim", fb_json_ints (type->shape, type->rank));
   fb_json_set (json, "stride", fb_json_ints (type->strides, type->rank));
   fb_json_set (json, "is_virtual", fb_json_bool (fb_frontend_is_virtual (tensor)));
-  fb_json_set (json, "is_pass_by_value", fb_json_bool (tensor->value != NULL));
+  fb_json_set (json, "is_pass_by_value", fb_json_bool (tensor->value && !tensor->on_device));
   fb_json_set (json, "pass_by_value", write_passed (tensor));
   fb_json_set (json, "reordering_type", fb_json_string ("NONE"));
   fb_json_set (json, FB_FRONTEND_EXTRA, fb_json_from_object (extra));
@@ -251,6 +253,19 @@ warn_of_limits (FbExporter *self, const FbGroup *group, const FbFrontendGraph *g
         self, value->prim->node,
         "the tensor \"%s\" is a view: pass the address of %s plus %" G_GINT64_FORMAT " bytes",
         tensor->name, value->base->prim->node, value->offset * fb_dtype_size (value->type.dtype));
+    if (tensor->on_device) {
+      g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_PYTHON);
+      fb_exporter_warn (self, NULL,
+                        "pass \"%s\" as an f32 on the GPU that holds %s: cuDNN's FP8 products "
+                        "fault on scales that are passed by value",
+                        tensor->name, number);
+    }
+    if (tensor->is_copy)
+      fb_exporter_warn (
+        self, NULL,
+        "the output \"%s\" is also read, which the frontend loads only behind an identity node, "
+        "and cuDNN may leave that unwritten. The Python and C++ exports need none",
+        tensor->name);
     if (tensor->alignment < FB_FULL_ALIGNMENT)
       fb_exporter_warn (self, NULL,
                         "the JSON cannot say that \"%s\" is aligned to only %d bytes, so cuDNN may "

@@ -11,7 +11,8 @@ find_gap (const FbFrontendNode *node)
   if (!node->python_method)
     return is_pointwise ? "such function" : "resample";
   /* A word without a keyword is said by the method, or is its default. */
-  for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++) if (!setting->keyword && fb_json_get (node->settings, setting->key)
+  for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++)
+    if (!setting->keyword && fb_json_get (node->settings, setting->key)
         && setting->kind != FB_SETTING_WORD)
       return setting->key;
   for (guint slot = 0; !is_pointwise && node->kind->inputs && slot < node->inputs->len; slot++)
@@ -39,7 +40,7 @@ write_source (GString *out, const FbFrontendTensor *tensor, const char *variable
   add_ints (items, "dim=", tensor->type.shape, tensor->type.rank);
   add_ints (items, "stride=", tensor->type.strides, tensor->type.rank);
   fb_code_add (items, "data_type=DataType.%s", fb_frontend_dtype (tensor->type.dtype));
-  if (tensor->value)
+  if (tensor->value && !tensor->on_device)
     fb_code_add (items, "is_pass_by_value=True");
   fb_code_call (out, 4, head, items, ")");
   if (tensor->alignment < FB_FULL_ALIGNMENT)
@@ -137,7 +138,8 @@ pass_tensor (FbTorch *torch, const FbFrontendTensor *tensor)
     return g_strdup (fb_torch_variable (torch, tensor->input));
   if (tensor->value) {
     g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_PYTHON);
-    return g_strdup_printf ("scalar(%s, %s)", number, fb_torch_dtype (tensor->type.dtype));
+    return g_strdup_printf ("scalar(%s, %s)%s", number, fb_torch_dtype (tensor->type.dtype),
+                            tensor->on_device ? ".cuda()" : "");
   }
 
   const FbValue *value = tensor->outputs->pdata[0];

@@ -51,6 +51,8 @@ def run_json(path, inputs, save):
         dtype = DTYPES[tensor["data_type"]]
         x = torch.empty_strided(tensor["dim"], tensor["stride"], dtype=dtype, device="cuda").zero_()
         memory[tensor["uid"]] = x
+        if "constant" in extra:
+            x.fill_(extra["constant"])
         if "input" in extra:
             values = torch.from_numpy(np.load(inputs / f"{extra['input']}.npy"))
             x.copy_(follow(values.reshape(extra["attrs"]["shape"]), extra.get("views", [])))
