@@ -77,7 +77,7 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
   FbContest *contest = request->engines == FB_ENGINES_AS_WRITTEN
                          ? g_hash_table_lookup (self->tuner->contests, written)
                          : NULL;
-  g_autoptr (FbTrial) trial = NULL;
+  g_autoptr (FbTrial) trial = NULL, fresh = NULL;
   g_auto (FbVerdict) verdict = { 0 };
   FbCandidate *candidate;
 
@@ -100,7 +100,12 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
   if (!trial || !fb_trial_verify (trial, candidate, &verdict, error))
     return FALSE;
   self->tuner->is_memory_suspect |= verdict.fault != NULL;
-  fb_trial_tensors (trial, verdict.result, found, expected);
+  /* A wrong candidate may have written over its trial's reference, so that comes from a new one. */
+  fresh = fb_trial_new (self->gpu, contest->program, error);
+  if (!fresh)
+    return FALSE;
+  *found = fb_trial_found (trial, verdict.result);
+  *expected = fb_trial_expected (fresh, verdict.result);
   return TRUE;
 }
 

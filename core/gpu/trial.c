@@ -254,13 +254,19 @@ fb_trial_time (FbTrial *t, FbCandidate *candidate, int runs, FbTime *time, GErro
          && fb_time (t->gpu, launch, t, runs, RACE_BUDGET_US, time, error);
 }
 
-void
-fb_trial_tensors (FbTrial *t, guint result, FbTensor **found, FbTensor **expected)
+FbTensor *
+fb_trial_found (FbTrial *t, guint result)
 {
   const Buffer *buffer = &t->buffers[t->n_inputs + result];
+
+  return fb_tensor_wrap (&fb_program_result (t->program, result)->type,
+                         (gconstpointer)buffer->start, buffer->memory);
+}
+
+FbTensor *
+fb_trial_expected (FbTrial *t, guint result)
+{
   FbType wide = stored_type (&t->expected->results[result]);
 
-  *found = fb_tensor_wrap (&fb_program_result (t->program, result)->type,
-                           (gconstpointer)buffer->start, buffer->memory);
-  *expected = fb_tensor_wrap (&wide, t->expected->results[result].data, t->expected->memory);
+  return fb_tensor_wrap (&wide, t->expected->results[result].data, t->expected->memory);
 }

@@ -27,7 +27,8 @@ gboolean fb_trial_verify (FbTrial *trial, FbCandidate *candidate, FbVerdict *ver
 gboolean fb_trial_time (FbTrial *trial, FbCandidate *candidate, int runs, FbTime *time,
                         GError **error);
 /* What the last try left in a result, and what the reference gives. */
-void fb_trial_tensors (FbTrial *trial, guint result, FbTensor **found, FbTensor **expected);
+FbTensor *fb_trial_found (FbTrial *trial, guint result);
+FbTensor *fb_trial_expected (FbTrial *trial, guint result);
 
 /* The comparison alone, for results that were computed from any data. */
 gboolean fb_compare_results (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *results,

@@ -45,6 +45,9 @@ const FbGraphCase fb_findings[] = {
     INPUT_WITH ("da", "f32", "1", VALUES ("0.5")) INPUT_WITH ("db", "f32", "1", VALUES ("0.25")) INPUT_WITH ("sc", "f32", "1", VALUES ("3"))
     NODE ("y", "matmul_fp8", "'a':'a','b':'b','descale_a':'da','descale_b':'db','scale_c':'sc'", "") OUTPUT ("c", "y") OUTPUT ("amax", "y:amax_c"),
     "cudnn y" },
+  { "fp8-constant-scales", INPUT ("a", "f8e4m3", "256,512") INPUT_WITH ("b", "f8e4m3", "512,256", COL_MAJOR) SCALAR ("d", "0.5") SCALAR ("s", "3.0")
+    NODE ("y", "matmul_fp8", "'a':'a','b':'b','descale_a':'d','descale_b':'d','scale_c':'s'", "") OUTPUT ("c", "y") OUTPUT ("amax", "y:amax_c"),
+    "cudnn y" },
   { "grouped", MOE_INPUTS (COL_MAJOR) MOE ("", "") UNARY ("act", "silu", "moe"), "cudnn moe,act" },
   { "grouped-n-contiguous", MOE_INPUTS ("'layout':'row_major'") MOE ("", ""), "kernel moe" },
   { "grouped-gather", MOE_INPUTS (COL_MAJOR) INPUT_WITH ("i", "i32", "1,400,1", "'fill':{'kind':'uniform','high':300}")

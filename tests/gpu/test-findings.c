@@ -71,6 +71,30 @@ test_wrong_as_written (gconstpointer name)
   fb_assert_contains (fb_json_get_string (verdict, "why", NULL), "cells");
 }
 
+/* cuDNN's first pick for this pooling writes far past its buffers. */
+static void
+test_reproduce (void)
+{
+  FbBackend *backend = fb_test_backend ("cuda");
+  const char *nodes = fb_test_finding ("average-excluding");
+  g_autoptr (FbProgram) program = fb_test_program (nodes);
+  g_autoptr (JsonObject) report =
+    backend ? run_and_compare (backend, nodes, FB_ENGINES_CUDNN, FB_EFFORT_FIRST) : NULL;
+  JsonObject *group = fb_json_as_object (fb_json_at (fb_json_get_array (report, "groups"), 0));
+  JsonObject *first = fb_json_as_object (fb_json_at (fb_json_get_array (group, "candidates"), 0));
+  g_autoptr (FbTensor) found = NULL, expected = NULL;
+  FbStats stats = { 0 };
+
+  if (!report)
+    return;
+  g_assert_true (
+    backend->reproduce (backend, &(FbRequest){ program }, fb_json_get_string (group, "key", ""),
+                        fb_json_get_string (first, "id", ""), &found, &expected, NULL));
+  g_assert_true (expected && backend->summarise (backend, expected, &stats, NULL, NULL));
+  g_assert_cmpint (stats.nan + stats.inf, ==, 0);
+  g_assert_cmpfloat_with_epsilon (stats.deviation, 1.0 / 3, 0.02); /* of means of nine */
+}
+
 /* Engines pass on test data and may still differ on NaN and on rows that are all masked. */
 static void
 test_special_values (void)
@@ -128,6 +152,7 @@ fb_add_findings_tests (void)
     return;
   g_test_add_data_func ("/gpu/as-written/pointwise-rank-2", "pointwise-rank-2",
                         test_wrong_as_written);
+  g_test_add_func ("/gpu/run/reproduce", test_reproduce);
   g_test_add_func ("/gpu/run/special-values", test_special_values);
   g_test_add_func ("/gpu/run/too-large", test_too_large);
   g_test_add_func ("/gpu/run/bad-offsets", test_bad_offsets);

@@ -10,6 +10,7 @@
 #define MAX_PRECOMPILED 24
 #define MAX_COMPILED 12
 #define MAX_FALLBACKS 4
+#define SCALAR_BYTES 16
 
 struct FbCudnn {
   FbGpu *gpu;
@@ -24,7 +25,8 @@ typedef struct {
   FbOpGraph *graph; /* its scope holds @config */
   FbDescriptor config, plan;
   FbScope built;
-  char *cache_key; /* set if building it compiles */
+  CUdeviceptr scalars; /* if the graph wants them on the GPU, SCALAR_BYTES apart */
+  char *cache_key;     /* set if building it compiles */
 } Engine;
 
 static const char *const knob_names[] = {
@@ -136,7 +138,29 @@ fb_cudnn_read_profile (FbCudnn *cudnn, GError **error)
 static void
 engine_unbuild (FbCandidate *candidate)
 {
-  fb_scope_clear (&((Engine *)candidate)->built);
+  Engine *self = (Engine *)candidate;
+
+  fb_scope_clear (&self->built);
+  if (self->scalars)
+    cuMemFree (self->scalars);
+  self->scalars = 0;
+}
+
+static gboolean
+upload_scalars (Engine *self, GError **error)
+{
+  const GArray *scalars = self->graph->scalars;
+
+  if (!self->graph->has_device_scalars || !scalars->len)
+    return TRUE;
+  if (!FB_CUDA (cuMemAlloc (&self->scalars, scalars->len * SCALAR_BYTES), error))
+    return FALSE;
+  for (guint i = 0; i < scalars->len; i++)
+    if (!FB_CUDA (cuMemcpyHtoD (self->scalars + i * SCALAR_BYTES,
+                                &g_array_index (scalars, FbScalar, i), sizeof (FbScalar)),
+                  error))
+      return FALSE;
+  return FB_CUDA (cuStreamSynchronize (NULL), error);
 }
 
 static gboolean
@@ -165,7 +189,7 @@ engine_build (FbCandidate *candidate, GError **error)
   }
   candidate->workspace =
     fb_descriptor_get_int (self->plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
-  return fb_scope_check (&self->built, error);
+  return fb_scope_check (&self->built, error) && upload_scalars (self, error);
 }
 
 static gboolean
@@ -183,7 +207,8 @@ engine_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   for (guint i = 0; i < candidate->program->results->len; i++)
     addresses[n++] = (void *)launch->results[i];
   for (guint i = 0; i < self->graph->scalars->len; i++)
-    addresses[n++] = &g_array_index (self->graph->scalars, FbScalar, i);
+    addresses[n++] = self->scalars ? (void *)(self->scalars + i * SCALAR_BYTES)
+                                   : &g_array_index (self->graph->scalars, FbScalar, i);
   pack =
     FB_DESCRIPTOR (&scope, VARIANT_PACK, FB_LIST (VARIANT_PACK_UNIQUE_IDS, INT64, n, uids->data),
                    FB_LIST (VARIANT_PACK_DATA_POINTERS, VOID_PTR, n, addresses),

@@ -77,12 +77,13 @@ tensor (Lowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_
     g_array_append_val (l->graph->uids, uid);
     g_array_append_vals (l->graph->scalars, scalar, 1);
   }
-  return FB_DESCRIPTOR (l->s, TENSOR, FB_ENUM (TENSOR_DATA_TYPE, DATA_TYPE, dtypes[type->dtype]),
-                        FB_LIST (TENSOR_DIMENSIONS, INT64, type->rank, type->shape),
-                        FB_LIST (TENSOR_STRIDES, INT64, type->rank, type->strides),
-                        FB_INT (TENSOR_UNIQUE_ID, uid), FB_INT (TENSOR_BYTE_ALIGNMENT, alignment),
-                        FB_ONE (TENSOR_IS_VIRTUAL, BOOLEAN, guint8, is_virtual),
-                        FB_ONE (TENSOR_IS_BY_VALUE, BOOLEAN, guint8, scalar != NULL));
+  return FB_DESCRIPTOR (
+    l->s, TENSOR, FB_ENUM (TENSOR_DATA_TYPE, DATA_TYPE, dtypes[type->dtype]),
+    FB_LIST (TENSOR_DIMENSIONS, INT64, type->rank, type->shape),
+    FB_LIST (TENSOR_STRIDES, INT64, type->rank, type->strides), FB_INT (TENSOR_UNIQUE_ID, uid),
+    FB_INT (TENSOR_BYTE_ALIGNMENT, alignment),
+    FB_ONE (TENSOR_IS_VIRTUAL, BOOLEAN, guint8, is_virtual),
+    FB_ONE (TENSOR_IS_BY_VALUE, BOOLEAN, guint8, scalar && !l->graph->has_device_scalars));
 }
 
 static gint64
@@ -427,8 +428,11 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (input) }, 1);
   FB_EACH (FbResult, result, form->results)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (result->value) }, 1);
-  FB_EACH (FbPrim, prim, form->prims)
+  FB_EACH (FbPrim, prim, form->prims) {
     l.n_products += fb_prim_is_product (prim);
+    graph->has_device_scalars |=
+      fb_prim_is_product (prim) && fb_dtype_is_fp8 (prim->operands[0]->type.dtype);
+  }
   FB_EACH (FbValue, value, form->values)
     add_tensor (&l, value);
   FB_EACH (FbPrim, prim, form->prims)

@@ -10,6 +10,9 @@ typedef struct {
   /* The tensors that a variant pack names: the inputs, the results, and then the scalars. */
   GArray *uids;    /* of gint64 */
   GArray *scalars; /* of FbScalar */
+  /* Scalars are passed by value, except beside FP8: that engine accepts them so, and then reads the
+   * host's address on the GPU. */
+  gboolean has_device_scalars;
 } FbOpGraph;
 
 typedef union {
