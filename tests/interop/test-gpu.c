@@ -29,6 +29,20 @@ uses_cudnn (JsonObject *report)
   return FALSE;
 }
 
+/* Whether the JSON comes without a warning that the frontend or cuDNN will not run it rightly. */
+static gboolean
+is_promised (FbGraph *graph, JsonObject *report)
+{
+  g_autoptr (FbExport) export =
+    fb_export_new (&(FbExportRequest){ FB_EXPORT_FRONTEND_JSON_1, graph, report }, NULL);
+  if (!export)
+    return FALSE;
+  FB_EACH (FbDiagnostic, warning, export->warnings)
+    if (!strstr (warning->message, "pass "))
+      return FALSE;
+  return TRUE;
+}
+
 static void
 run_exports (const FbTools *tools, FbExportFormat format, const char *release)
 {
@@ -46,10 +60,8 @@ run_exports (const FbTools *tools, FbExportFormat format, const char *release)
     if (!fb_test_in_shard (job++) || (is_long && !g_test_thorough ()))
       continue;
     g_autoptr (JsonObject) report = fb_sample_plan (sample->graph);
-    gboolean is_whole =
-      fb_json_get_bool (fb_json_get_object (report, "whole_graph"), "accepted", FALSE);
-    gboolean can_run = format == FB_EXPORT_PYTHON ? uses_cudnn (report)
-                                                  : is_whole && !strstr (sample->name, "resample");
+    gboolean can_run =
+      format == FB_EXPORT_PYTHON ? uses_cudnn (report) : is_promised (sample->graph, report);
     if (can_run && fb_tools_export (sample, (FbExportRequest){ format, .report = report }, TRUE))
       g_ptr_array_add (written, sample);
   }
