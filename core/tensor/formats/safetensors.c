@@ -102,8 +102,7 @@ safetensors_list (FbSource *source, const char *wanted, GPtrArray *entries, GErr
   g_autoptr (JsonObject) header = read_header (source, &data_start, error);
   gboolean found = wanted && fb_json_get_object (header, wanted);
 
-  FB_JSON_EACH_MEMBER (key, node, header)
-  {
+  FB_JSON_EACH_MEMBER (key, node, header) {
     Member member = { 0 };
     GError *problem = NULL;
 
