@@ -12,38 +12,95 @@
 typedef long long i64;
 
 template <int BYTES> struct FbWord;
-template <> struct FbWord<1> { typedef unsigned char Type; };
-template <> struct FbWord<2> { typedef unsigned short Type; };
-template <> struct FbWord<4> { typedef unsigned Type; };
-template <> struct FbWord<8> { typedef uint2 Type; };
-template <> struct FbWord<16> { typedef uint4 Type; };
+template <> struct FbWord<1> {
+  typedef unsigned char Type;
+};
+template <> struct FbWord<2> {
+  typedef unsigned short Type;
+};
+template <> struct FbWord<4> {
+  typedef unsigned Type;
+};
+template <> struct FbWord<8> {
+  typedef uint2 Type;
+};
+template <> struct FbWord<16> {
+  typedef uint4 Type;
+};
 
-template <FbDtype D> struct FbCell { typedef unsigned char Type; };
-template <> struct FbCell<FB_F64> { typedef double Type; };
-template <> struct FbCell<FB_F32> { typedef float Type; };
-template <> struct FbCell<FB_F16> { typedef unsigned short Type; };
-template <> struct FbCell<FB_BF16> { typedef unsigned short Type; };
-template <> struct FbCell<FB_I64> { typedef i64 Type; };
-template <> struct FbCell<FB_I32> { typedef int Type; };
+template <FbDtype D> struct FbCell {
+  typedef unsigned char Type;
+};
+template <> struct FbCell<FB_F64> {
+  typedef double Type;
+};
+template <> struct FbCell<FB_F32> {
+  typedef float Type;
+};
+template <> struct FbCell<FB_F16> {
+  typedef unsigned short Type;
+};
+template <> struct FbCell<FB_BF16> {
+  typedef unsigned short Type;
+};
+template <> struct FbCell<FB_I64> {
+  typedef i64 Type;
+};
+template <> struct FbCell<FB_I32> {
+  typedef int Type;
+};
 
 /* The three kinds of arithmetic. */
 template <typename T> struct FbWide;
-template <> struct FbWide<float> { static constexpr FbDtype DTYPE = FB_F32; static constexpr float EPSILON = 0x1p-23f; };
-template <> struct FbWide<double> { static constexpr FbDtype DTYPE = FB_F64; static constexpr float EPSILON = 0x1p-52f; };
-template <> struct FbWide<i64> { static constexpr FbDtype DTYPE = FB_I64; static constexpr float EPSILON = 0; };
+template <> struct FbWide<float> {
+  static constexpr FbDtype DTYPE = FB_F32;
+  static constexpr float EPSILON = 0x1p-23f;
+};
+template <> struct FbWide<double> {
+  static constexpr FbDtype DTYPE = FB_F64;
+  static constexpr float EPSILON = 0x1p-52f;
+};
+template <> struct FbWide<i64> {
+  static constexpr FbDtype DTYPE = FB_I64;
+  static constexpr float EPSILON = 0;
+};
 
 /* Loads and stores of any dtype, chosen by the arithmetic's type. */
-FB_INLINE void fb_get (const void *p, i64 i, FbDtype d, float &x) { x = fb_load_f32 (p, i, d); }
-FB_INLINE void fb_get (const void *p, i64 i, FbDtype d, double &x) { x = fb_load_f64 (p, i, d); }
-FB_INLINE void fb_get (const void *p, i64 i, FbDtype d, i64 &x) { x = fb_load_i64 (p, i, d); }
-FB_INLINE void fb_put (void *p, i64 i, FbDtype d, float x) { fb_store_f32 (p, i, d, x); }
-FB_INLINE void fb_put (void *p, i64 i, FbDtype d, double x) { fb_store_f64 (p, i, d, x); }
-FB_INLINE void fb_put (void *p, i64 i, FbDtype d, i64 x) { fb_store_i64 (p, i, d, x); }
+FB_INLINE void
+fb_get (const void *p, i64 i, FbDtype d, float &x)
+{
+  x = fb_load_f32 (p, i, d);
+}
+FB_INLINE void
+fb_get (const void *p, i64 i, FbDtype d, double &x)
+{
+  x = fb_load_f64 (p, i, d);
+}
+FB_INLINE void
+fb_get (const void *p, i64 i, FbDtype d, i64 &x)
+{
+  x = fb_load_i64 (p, i, d);
+}
+FB_INLINE void
+fb_put (void *p, i64 i, FbDtype d, float x)
+{
+  fb_store_f32 (p, i, d, x);
+}
+FB_INLINE void
+fb_put (void *p, i64 i, FbDtype d, double x)
+{
+  fb_store_f64 (p, i, d, x);
+}
+FB_INLINE void
+fb_put (void *p, i64 i, FbDtype d, i64 x)
+{
+  fb_store_i64 (p, i, d, x);
+}
 
 FB_INLINE float
 fb_apply (FbFunction fn, float a, float b, float c, double p, double q)
 {
-  return fb_apply_f32 (fn, a, b, c, (float) p, (float) q);
+  return fb_apply_f32 (fn, a, b, c, (float)p, (float)q);
 }
 
 FB_INLINE double
@@ -59,7 +116,8 @@ fb_apply (FbFunction fn, i64 a, i64 b, i64 c, double p, double q)
 }
 
 /* The larger, or NaN if either is. */
-template <typename T> FB_INLINE T
+template <typename T>
+FB_INLINE T
 fb_max (T a, T b)
 {
   return a > b || a != a ? a : b;
@@ -69,25 +127,28 @@ fb_max (T a, T b)
 FB_INLINE float
 fb_max (float a, float b)
 {
-  asm ("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
 #endif
 
 /* Whether @a takes the lead from @b: the first NaN does, and keeps it. */
-template <typename T> FB_INLINE bool
+template <typename T>
+FB_INLINE bool
 fb_beats (T a, T b)
 {
   return a > b || (a != a && b == b);
 }
 
-template <typename T> FB_INLINE T
+template <typename T>
+FB_INLINE T
 fb_abs (T x)
 {
   return fb_apply (FB_FN_ABS, x, x, x, 0, 0);
 }
 
-template <typename T> FB_INLINE T
+template <typename T>
+FB_INLINE T
 fb_clamp (T x, T last)
 {
   return x < 0 ? 0 : x > last ? last : x;
@@ -100,17 +161,19 @@ template <typename Index, typename T> struct FbSample {
 };
 
 /* See FbSampling. On a cell, both sides are that cell, so no infinity meets a weight of 0. */
-template <typename Index, typename T> FB_INLINE FbSample<Index, T>
+template <typename Index, typename T>
+FB_INLINE FbSample<Index, T>
 fb_sample (Index output, Index origin, Index step, Index unit, Index extent)
 {
   Index position = fb_clamp<Index> (origin + output * step, (extent - 1) * unit);
   Index cell = position / unit, rest = position - cell * unit;
-  T share = rest ? (T) rest / (T) unit : (T) 0.5;
+  T share = rest ? (T)rest / (T)unit : (T)0.5;
 
   return { { cell, cell + (rest != 0) }, { 1 - share, share } };
 }
 
-template <FbDtype D, typename T> FB_INLINE T
+template <FbDtype D, typename T>
+FB_INLINE T
 fb_decode (typename FbCell<D>::Type cell)
 {
   T x;
@@ -119,7 +182,8 @@ fb_decode (typename FbCell<D>::Type cell)
   return x;
 }
 
-template <FbDtype D, typename T> FB_INLINE typename FbCell<D>::Type
+template <FbDtype D, typename T>
+FB_INLINE typename FbCell<D>::Type
 fb_encode (T x)
 {
   typename FbCell<D>::Type cell;
@@ -129,7 +193,8 @@ fb_encode (T x)
 }
 
 /* @x as it would come back from memory of dtype D. */
-template <FbDtype D, typename To, typename From> FB_INLINE To
+template <FbDtype D, typename To, typename From>
+FB_INLINE To
 fb_through (From x)
 {
   return fb_decode<D, To> (fb_encode<D> (x));
@@ -149,19 +214,21 @@ template <FbDtype D, int V, int ALIGN> struct FbPacket {
 };
 
 /* Cell j is at @offset + j * STRIDE, and the first is aligned to ALIGN bytes. */
-template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V> FB_INLINE void
+template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
+FB_INLINE void
 fb_load (const void *base, i64 offset, T (&x)[V])
 {
   typedef FbPacket<D, V, ALIGN> Packet;
-  const typename Packet::Cell *first = (const typename Packet::Cell *) base + offset;
+  const typename Packet::Cell *first = (const typename Packet::Cell *)base + offset;
   Packet packet;
 
   if constexpr (STRIDE == 1) {
     FB_UNROLL
     for (int w = 0; w < Packet::BYTES / Packet::WORD; w++)
-      packet.words[w] = __ldg ((const typename Packet::Word *) first + w);
+      packet.words[w] = __ldg ((const typename Packet::Word *)first + w);
     if constexpr (D == FB_BF16 && Packet::WORD >= 4) {
-      FB_EACH_LANE x[j] = __uint_as_float (j & 1 ? packet.pairs[j / 2] & 0xffff0000 : packet.pairs[j / 2] << 16);
+      FB_EACH_LANE x[j] =
+        __uint_as_float (j & 1 ? packet.pairs[j / 2] & 0xffff0000 : packet.pairs[j / 2] << 16);
       return;
     }
   } else {
@@ -170,11 +237,12 @@ fb_load (const void *base, i64 offset, T (&x)[V])
   FB_EACH_LANE x[j] = fb_decode<D, T> (packet.cells[j]);
 }
 
-template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V> FB_INLINE void
+template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
+FB_INLINE void
 fb_store (void *base, i64 offset, const T (&x)[V])
 {
   typedef FbPacket<D, V, ALIGN> Packet;
-  typename Packet::Cell *first = (typename Packet::Cell *) base + offset;
+  typename Packet::Cell *first = (typename Packet::Cell *)base + offset;
   Packet packet;
 
 #if __CUDA_ARCH__ >= 800
@@ -183,9 +251,9 @@ fb_store (void *base, i64 offset, const T (&x)[V])
     FB_UNROLL
     for (int j = 0; j < V; j += 2)
       if (D == FB_BF16)
-        asm ("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packet.pairs[j / 2]) : "f"(x[j + 1]), "f"(x[j]));
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(packet.pairs[j / 2]) : "f"(x[j + 1]), "f"(x[j]));
       else
-        asm ("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packet.pairs[j / 2]) : "f"(x[j + 1]), "f"(x[j]));
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packet.pairs[j / 2]) : "f"(x[j + 1]), "f"(x[j]));
   } else
 #endif
     FB_EACH_LANE packet.cells[j] = fb_encode<D> (x[j]);
@@ -193,7 +261,7 @@ fb_store (void *base, i64 offset, const T (&x)[V])
   if constexpr (STRIDE == 1) {
     FB_UNROLL
     for (int w = 0; w < Packet::BYTES / Packet::WORD; w++)
-      ((typename Packet::Word *) first)[w] = packet.words[w];
+      ((typename Packet::Word *)first)[w] = packet.words[w];
   } else {
     FB_UNROLL
     for (int j = 0; j < (STRIDE ? V : 1); j++)

@@ -4,7 +4,7 @@
 static __device__ __noinline__ T
 apply (const FbPlainArgs &args, T a, T b)
 {
-  return fb_apply ((FbFunction) args.mode, a, b, a, args.p, args.q);
+  return fb_apply ((FbFunction)args.mode, a, b, a, args.p, args.q);
 }
 
 /* The error that evaluating the function adds, from the size of its terms. */
@@ -56,8 +56,8 @@ own_bound (const FbPlainArgs &args, float a, float b, float y)
   }
 }
 
-/* How far the result moves while the operands move within their bounds. The functions are monotonic on
- * each side of zero, or smooth, but for the steps and poles that are looked for first. */
+/* How far the result moves while the operands move within their bounds. The functions are monotonic
+ * on each side of zero, or smooth, but for the steps and poles that are looked for first. */
 FB_INLINE float
 spread (const FbPlainArgs &args, T a, T b, float ra, float rb, T y)
 {
@@ -67,7 +67,9 @@ spread (const FbPlainArgs &args, T a, T b, float ra, float rb, T y)
     return FB_INF;
   if ((args.mode == FB_FN_EQ || args.mode == FB_FN_NE) && fb_distance (a, b) <= ra + rb)
     return 1;
-  if (args.mode == FB_FN_MOD && fminf (fb_size (y), fb_size (b) - fb_size (y)) <= ra + rb * (1 + fb_size (a) / fb_size (b)))
+  if (args.mode == FB_FN_MOD
+      && fminf (fb_size (y), fb_size (b) - fb_size (y))
+           <= ra + rb * (1 + fb_size (a) / fb_size (b)))
     return 2 * (fb_size (b) + rb);
   if (args.mode == FB_FN_TAN && ra * fb_size (y) > 0.5f)
     return FB_INF;
@@ -77,14 +79,17 @@ spread (const FbPlainArgs &args, T a, T b, float ra, float rb, T y)
     int i = corner % 3 - 1, j = corner / 3 - 1;
 
     if ((i ? ra > 0 : ra == 0 || fb_size (a) <= ra) && (j ? rb > 0 : rb == 0 || fb_size (b) <= rb))
-      most = fmaxf (most, fb_distance (apply (args, i || !ra ? fb_shifted (a, i * ra) : 0, j || !rb ? fb_shifted (b, j * rb) : 0), y));
+      most = fmaxf (most, fb_distance (apply (args, i || !ra ? fb_shifted (a, i * ra) : 0,
+                                              j || !rb ? fb_shifted (b, j * rb) : 0),
+                                       y));
   }
   return most;
 }
 
 FB_PLAIN_KERNEL (pointwise)
 {
-  FB_EACH_POSITION (i, args.count) {
+  FB_EACH_POSITION (i, args.count)
+  {
     int first = args.mode == FB_FN_SELECT;
     T x[2] = {}, y;
     float r[2] = {}, bound = 0;
@@ -104,13 +109,17 @@ FB_PLAIN_KERNEL (pointwise)
       float doubt = fb_read_bound (args.in[0], offset);
 
       y = condition != 0 ? x[0] : x[1];
-      bound = doubt > 0 && !(fabs (condition) > doubt) ? fb_distance (x[0], x[1]) + r[0] + r[1] : condition != 0 ? r[0] : r[1];
+      bound = doubt > 0 && !(fabs (condition) > doubt) ? fb_distance (x[0], x[1]) + r[0] + r[1]
+              : condition != 0                         ? r[0]
+                                                       : r[1];
     } else {
       y = apply (args, x[0], x[1]);
       if (args.out[0].bound) {
-        float own = FbWide<T>::EPSILON ? own_bound (args, fb_size (x[0]), fb_size (x[1]), fb_size (y)) : -1;
+        float own =
+          FbWide<T>::EPSILON ? own_bound (args, fb_size (x[0]), fb_size (x[1]), fb_size (y)) : -1;
 
-        bound = (own < 0 ? 0 : fb_step_bound (fb_size (y), own)) + (r[0] + r[1] > 0 ? spread (args, x[0], x[1], r[0], r[1], y) : 0);
+        bound = (own < 0 ? 0 : fb_step_bound (fb_size (y), own))
+                + (r[0] + r[1] > 0 ? spread (args, x[0], x[1], r[0], r[1], y) : 0);
       }
     }
     fb_write (args.out[0], fb_offset (args.out[0], i), y, bound);

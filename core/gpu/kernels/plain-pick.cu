@@ -6,24 +6,28 @@
 /* A constant's value is in @p, or for integers in @extent. */
 FB_PLAIN_KERNEL (constant)
 {
-  FB_EACH_POSITION (i, 1) fb_write (args.out[0], 0, FbWide<T>::EPSILON ? (T) args.p : (T) args.extent, 0);
+  FB_EACH_POSITION (i, 1)
+  fb_write (args.out[0], 0, FbWide<T>::EPSILON ? (T)args.p : (T)args.extent, 0);
 }
 
 /* The strides of in[0] turn a position into its coordinate. */
 FB_PLAIN_KERNEL (index)
 {
-  FB_EACH_POSITION (i, args.count) fb_write (args.out[0], fb_offset (args.out[0], i), (T) fb_offset (args.in[0], i), 0);
+  FB_EACH_POSITION (i, args.count)
+  fb_write (args.out[0], fb_offset (args.out[0], i), (T)fb_offset (args.in[0], i), 0);
 }
 
-/* x and the indices have the result's shape, x with stride 0 along the indices' axes and @length along
- * the gathered one. */
+/* x and the indices have the result's shape, x with stride 0 along the indices' axes and @length
+ * along the gathered one. */
 FB_PLAIN_KERNEL (gather)
 {
-  FB_EACH_POSITION (i, args.count) {
+  FB_EACH_POSITION (i, args.count)
+  {
     i64 index = fb_read<i64> (args.in[1], fb_offset (args.in[1], i));
 
     index = fb_clamp (index < 0 ? index + args.extent : index, args.extent - 1);
-    fb_write (args.out[0], fb_offset (args.out[0], i), fb_read<T> (args.in[0], fb_offset (args.in[0], i) + index * args.length), 0);
+    fb_write (args.out[0], fb_offset (args.out[0], i),
+              fb_read<T> (args.in[0], fb_offset (args.in[0], i) + index * args.length), 0);
   }
 }
 
@@ -42,12 +46,15 @@ FB_PLAIN_KERNEL (pool)
 {
   const FbPlainTensor &x = args.in[0], &y = args.out[args.out[0].data ? 0 : 1];
   const FbStencil &window = args.window;
-  const T lowest = FbWide<T>::EPSILON ? (T) -FB_INF : x.dtype == FB_BOOL ? 0 : (T) fb_f64_to_integer (-FB_INF, (FbDtype) x.dtype);
+  const T lowest = FbWide<T>::EPSILON   ? (T)-FB_INF
+                   : x.dtype == FB_BOOL ? 0
+                                        : (T)fb_f64_to_integer (-FB_INF, (FbDtype)x.dtype);
   /* Padding of -inf loses even to the least integer of the dtype, which it gives by itself. */
   const T below = FbWide<T>::EPSILON ? lowest : (T)fb_f64_to_integer (-FB_INF, FB_I64);
   const T padding = args.variant == FB_PAD_ZERO ? 0 : below;
 
-  FB_EACH_POSITION (i, args.count) {
+  FB_EACH_POSITION (i, args.count)
+  {
     i64 at[FB_MAX_SPATIAL], plane = locate (args, y, i, at), best = 0, counted = 0;
     T most = 0;
     double sum = 0, sizes = 0;
@@ -83,7 +90,7 @@ FB_PLAIN_KERNEL (pool)
     FOR_OUTPUT (0)
     fb_write (args.out[0], fb_offset (args.out[0], i), args.mode == FB_POOL_MAX ? most : mean,
               inherited + (args.mode == FB_POOL_MAX ? 0 : fb_step_bound (fb_size (mean), bound)));
-    FOR_OUTPUT (1) fb_write (args.out[1], fb_offset (args.out[1], i), (T) best, 0);
+    FOR_OUTPUT (1) fb_write (args.out[1], fb_offset (args.out[1], i), (T)best, 0);
   }
 }
 
@@ -92,14 +99,16 @@ FB_PLAIN_KERNEL (interpolate)
   const FbPlainTensor &x = args.in[0];
   const bool is_linear = args.mode == FB_SAMPLE_LINEAR;
 
-  FB_EACH_POSITION (i, args.count) {
+  FB_EACH_POSITION (i, args.count)
+  {
     i64 at[FB_MAX_SPATIAL], plane = locate (args, args.out[0], i, at);
     FbSample<i64, double> samples[FB_MAX_SPATIAL];
     double sum = 0, sizes = 0;
     T value = 0;
 
     for (int s = 0; s < x.rank - 2; s++)
-      samples[s] = fb_sample<i64, double> (at[s], args.sampling[s].origin, args.sampling[s].step, args.sampling[s].unit, x.shape[2 + s]);
+      samples[s] = fb_sample<i64, double> (at[s], args.sampling[s].origin, args.sampling[s].step,
+                                           args.sampling[s].unit, x.shape[2 + s]);
     for (int corner = 0; corner < (is_linear ? 1 << (x.rank - 2) : 1); corner++) {
       i64 offset = plane;
       double weight = 1;
@@ -112,18 +121,20 @@ FB_PLAIN_KERNEL (interpolate)
       sum += weight * value;
       sizes += fb_size (value);
     }
-    fb_write (args.out[0], fb_offset (args.out[0], i), is_linear ? (T) sum : value,
+    fb_write (args.out[0], fb_offset (args.out[0], i), is_linear ? (T)sum : value,
               is_linear ? fb_step_bound (fb_size (sum), 8 * FbWide<T>::EPSILON * sizes) : 0);
   }
 }
 
-/* A thread for each score finds its rank among the token's. in[1] takes each token's @extent choices. */
+/* A thread for each score finds its rank among the token's. in[1] takes each token's @extent
+ * choices. */
 FB_PLAIN_KERNEL (choose)
 {
   const FbPlainTensor &scores = args.in[0];
   const i64 experts = scores.shape[1];
 
-  FB_EACH_POSITION (i, args.count) {
+  FB_EACH_POSITION (i, args.count)
+  {
     i64 token = i / experts, expert = i % experts, row = token * scores.strides[0], rank = 0;
     T own = fb_read<T> (scores, row + expert * scores.strides[1]);
 
@@ -133,32 +144,38 @@ FB_PLAIN_KERNEL (choose)
       rank += fb_beats (rival, own) || (other < expert && !fb_beats (own, rival));
     }
     if (rank < args.extent) {
-      ((int *) args.in[1].data)[token * args.extent + rank] = expert;
-      FOR_OUTPUT (3) fb_write (args.out[3], token * args.out[3].strides[0] + rank * args.out[3].strides[1], own, 0);
+      ((int *)args.in[1].data)[token * args.extent + rank] = expert;
+      FOR_OUTPUT (3)
+      fb_write (args.out[3], token * args.out[3].strides[0] + rank * args.out[3].strides[1], own,
+                0);
     }
   }
 }
 
-/* A block for each expert lists the choices that name it. Each warp takes one stretch of the @length. */
+/* A block for each expert lists the choices that name it. Each warp takes one stretch of the
+ * @length. */
 FB_PLAIN_KERNEL (route)
 {
   __shared__ int before[32], own[32];
-  const int *choices = (const int *) args.in[1].data;
-  const int expert = blockIdx.x, warp = threadIdx.x / 32, lane = threadIdx.x % 32, warps = blockDim.x / 32;
-  const i64 stretch = (args.length + warps - 1) / warps, start = warp * stretch, end = min (start + stretch, args.length);
+  const int *choices = (const int *)args.in[1].data;
+  const int expert = blockIdx.x, warp = threadIdx.x / 32, lane = threadIdx.x % 32,
+            warps = blockDim.x / 32;
+  const i64 stretch = (args.length + warps - 1) / warps, start = warp * stretch,
+            end = min (start + stretch, args.length);
   int lower = 0, equal = 0, row = 0;
 
   for (i64 i = start + lane; i < end; i += 32)
     lower += choices[i] < expert, equal += choices[i] == expert;
   for (int distance = 16; distance; distance /= 2)
-    lower += __shfl_xor_sync (~0U, lower, distance), equal += __shfl_xor_sync (~0U, equal, distance);
+    lower += __shfl_xor_sync (~0U, lower, distance),
+      equal += __shfl_xor_sync (~0U, equal, distance);
   if (lane == 0)
     before[warp] = lower, own[warp] = equal;
   __syncthreads ();
   for (int w = 0; w < warps; w++)
     row += before[w] + (w < warp ? own[w] : 0);
   if (threadIdx.x == 0)
-    FOR_OUTPUT (0) fb_write (args.out[0], expert * args.out[0].strides[0], (i64) row, 0);
+    FOR_OUTPUT (0) fb_write (args.out[0], expert * args.out[0].strides[0], (i64)row, 0);
 
   for (i64 i = start + lane; i - lane < end; i += 32) {
     bool is_mine = i < end && choices[i] == expert;

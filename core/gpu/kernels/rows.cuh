@@ -24,11 +24,19 @@ template <typename T> struct FbLeast {
 };
 
 /* The argument is never positive, so the special-function unit's error stays near one ulp of 1. */
-FB_INLINE float fb_exp (float x) { return __expf (x); }
-FB_INLINE double fb_exp (double x) { return exp (x); }
+FB_INLINE float
+fb_exp (float x)
+{
+  return __expf (x);
+}
+FB_INLINE double
+fb_exp (double x)
+{
+  return exp (x);
+}
 
-/* LANES threads of a block, in each of SPLITS blocks, share one of ROWS rows. If STRIDED, the V cells
- * of a vector belong to V rows, and so do neighbouring threads. */
+/* LANES threads of a block, in each of SPLITS blocks, share one of ROWS rows. If STRIDED, the V
+ * cells of a vector belong to V rows, and so do neighbouring threads. */
 template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED> struct FbTeam {
   static constexpr int TEAMS = THREADS / LANES;
 
@@ -37,8 +45,7 @@ template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED> struct FbT
   FB_INLINE unsigned split () { return SPLITS > 1 ? blockIdx.y : 0; }
 
   /* Gives every thread of the team the same total. */
-  template <typename Combine, typename T> FB_INLINE T
-  share (T x)
+  template <typename Combine, typename T> FB_INLINE T share (T x)
   {
     constexpr int SHUFFLED = STRIDED ? 1 : LANES < 32 ? LANES : 32, PARTS = LANES / SHUFFLED;
 
@@ -60,18 +67,19 @@ template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED> struct FbT
     return x;
   }
 
-  /* Turns each thread's @totals into the row's. Where blocks share a row, the launch whose @phase is
+  /* Turns each thread's @totals into the row's. Where blocks share a row, the launch whose @phase
+   * is
    * @pass leaves its block's part in @partials and must then stop; later launches combine those. */
-  template <typename Combine, typename T, int V> FB_INLINE bool
-  finish (T (&totals)[V], void *partials, int pass, int phase, i64 row)
+  template <typename Combine, typename T, int V>
+  FB_INLINE bool finish (T (&totals)[V], void *partials, int pass, int phase, i64 row)
   {
     constexpr int KEPT = STRIDED ? V : 1;
-    T *parts = (T *) ((double *) partials + (pass * ROWS + row) * SPLITS * V);
+    T *parts = (T *)((double *)partials + (pass * ROWS + row) * SPLITS * V);
 
     if (SPLITS > 1 && phase != pass)
       for (int part = lane (); part < SPLITS; part += LANES)
-        FB_UNROLL for (int j = 0; j < KEPT; j++)
-          totals[j] = Combine::with (totals[j], parts[part * V + j]);
+        FB_UNROLL for (int j = 0; j < KEPT; j++) totals[j] =
+          Combine::with (totals[j], parts[part * V + j]);
     FB_UNROLL
     for (int j = KEPT; j < V; j++)
       totals[0] = Combine::with (totals[0], totals[j]);
