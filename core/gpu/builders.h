@@ -7,24 +7,24 @@
 typedef struct FbBuilders FbBuilders;
 
 FbBuilders *fb_builders_new (FbGpu *gpu);
-void fb_builders_free (FbBuilders *builders);
+void fb_builders_free (FbBuilders *self);
 
 /* Whose trials and progress are reported. After NULL, what has not begun is dropped; what has is
  * finished in the background, and serves a later request. */
-void fb_builders_serve (FbBuilders *builders, const FbRequest *request);
+void fb_builders_serve (FbBuilders *self, const FbRequest *request);
 /* Unless it is built or queued. An urgent one goes ahead of the others. */
-void fb_builders_add (FbBuilders *builders, FbContest *contest, FbCandidate *candidate,
+void fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate,
                       gboolean is_urgent);
 /* Compiles the plain kernels that most graphs need. */
-void fb_builders_warm_up (FbBuilders *builders);
+void fb_builders_warm_up (FbBuilders *self);
 /* Waits for @candidate, or with NULL for all. A candidate that cannot be built is then refused.
  * Fails if the request is cancelled. */
-gboolean fb_builders_wait (FbBuilders *builders, FbCandidate *candidate, GError **error);
+gboolean fb_builders_wait (FbBuilders *self, FbCandidate *candidate, GError **error);
 /* Waits for one of @candidates, and returns it. */
-FbCandidate *fb_builders_wait_any (FbBuilders *builders, const GPtrArray *candidates,
+FbCandidate *fb_builders_wait_any (FbBuilders *self, const GPtrArray *candidates,
                                    GError **error);
 /* Whether @candidate is queued or being built, and so must not be freed. */
-gboolean fb_builders_hold (FbBuilders *builders, const FbCandidate *candidate);
+gboolean fb_builders_hold (FbBuilders *self, const FbCandidate *candidate);
 
 /* What the request's trials call a candidate. */
 char *fb_trial_name (const FbContest *contest, const FbCandidate *candidate);

@@ -34,7 +34,7 @@ gint64 fb_execution_size (const FbPlan *plan);
 /* @candidates has an entry for each group. */
 FbExecution *fb_execution_new (FbGpu *gpu, FbInputs *inputs, const FbPlan *plan,
                                FbCandidate *const *candidates, GError **error);
-void fb_execution_free (FbExecution *execution);
+void fb_execution_free (FbExecution *x);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbExecution, fb_execution_free)
 
 typedef enum {
@@ -45,9 +45,9 @@ typedef enum {
 } FbPass;
 
 /* Runs each step in turn, once its offsets and indices have been checked. */
-gboolean fb_execution_run (FbExecution *execution, FbPass pass, GCancellable *cancellable,
+gboolean fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable,
                            GError **error);
 /* Of all steps together. It must have run first. */
-gboolean fb_execution_time (FbExecution *execution, int runs, FbTime *time, GError **error);
+gboolean fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error);
 /* An FbTensor for each of the program's results. */
-GPtrArray *fb_execution_results (const FbExecution *execution);
+GPtrArray *fb_execution_results (const FbExecution *x);

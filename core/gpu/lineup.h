@@ -25,7 +25,7 @@ double fb_lineup_time (const FbLineup *lineup);
 gboolean fb_lineup_is_stale (const FbLineup *lineup);
 
 /* An FbAccepts, whose data is the tuner. */
-gboolean fb_tuner_accepts (const FbGroup *group, gpointer tuner, GError **error);
+gboolean fb_tuner_accepts (const FbGroup *group, gpointer data, GError **error);
 /* The contest of a group from fb_group_whole. One that is written as it is normalised shares its
  * contest. */
 FbContest *fb_tuner_whole_contest (FbTuner *tuner, const FbGroup *group);

@@ -9,7 +9,7 @@
 typedef struct FbTrial FbTrial;
 
 FbTrial *fb_trial_new (FbGpu *gpu, const FbProgram *program, GError **error);
-void fb_trial_free (FbTrial *trial);
+void fb_trial_free (FbTrial *t);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbTrial, fb_trial_free)
 
 typedef struct {
@@ -22,13 +22,13 @@ void fb_verdict_clear (FbVerdict *verdict);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FbVerdict, fb_verdict_clear)
 
 /* These take a built candidate, and fail only if it cannot be run. */
-gboolean fb_trial_verify (FbTrial *trial, FbCandidate *candidate, FbVerdict *verdict,
+gboolean fb_trial_verify (FbTrial *t, FbCandidate *candidate, FbVerdict *verdict,
                           GError **error);
-gboolean fb_trial_time (FbTrial *trial, FbCandidate *candidate, int runs, FbTime *time,
+gboolean fb_trial_time (FbTrial *t, FbCandidate *candidate, int runs, FbTime *time,
                         GError **error);
 /* What the last try left in a result, and what the reference gives. */
-FbTensor *fb_trial_found (FbTrial *trial, guint result);
-FbTensor *fb_trial_expected (FbTrial *trial, guint result);
+FbTensor *fb_trial_found (FbTrial *t, guint result);
+FbTensor *fb_trial_expected (FbTrial *t, guint result);
 
 /* The comparison alone, for results that were computed from any data. */
 gboolean fb_compare_results (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *results,

@@ -122,6 +122,7 @@ list_choices (const FbPartition *p, FbPrim *anchor, gboolean *has_attention)
   GPtrArray *choices = g_ptr_array_new_with_free_func ((GDestroyNotify)g_ptr_array_unref);
   g_autoptr (GPtrArray) members = g_ptr_array_new ();
   g_autoptr (GPtrArray) attention = NULL;
+  gboolean is_matmul = anchor->kind == FB_PRIM_MATMUL;
   const FbValue *exit = NULL;
 
   for (FbPrim *next = anchor; next && members->len < MAX_MEMBERS; next = next_member (p, members)) {
@@ -143,7 +144,7 @@ list_choices (const FbPartition *p, FbPrim *anchor, gboolean *has_attention)
     add_pooling (p, choices->pdata[choices->len - 1], exit);
 
   attention = g_ptr_array_copy (choices->pdata[choices->len - 1], NULL, NULL);
-  *has_attention = anchor->kind == FB_PRIM_MATMUL && add_attention (p, attention, exit);
+  *has_attention = is_matmul && add_attention (p, attention, exit);
   if (*has_attention)
     g_ptr_array_add (choices, g_steal_pointer (&attention));
   return choices;

@@ -104,7 +104,7 @@ choose_layout (FbPrim *prim, const FbPrim *old)
   for (int slot = 0; fb_prim_has_window (prim) && slot < FB_MAX_OUTPUTS; slot++)
     if (prim->outputs[slot])
       fb_type_set_layout (&prim->outputs[slot]->type, FB_CHANNELS_LAST);
-  if (prim->kind == FB_PRIM_MATMUL && !is_matrix (&y->type))
+  if (prim->kind == FB_PRIM_MATMUL && y && !is_matrix (&y->type))
     fb_type_set_layout (&y->type, FB_ROW_MAJOR);
   if (prim->kind != FB_PRIM_POINTWISE)
     return;

@@ -143,7 +143,7 @@ allowed_width (const FbProgram *program, int axis, int width)
 static void
 set_width (FbSchedule *s, const FbProgram *program, int width)
 {
-  while (s->space.shape[s->vector_axis] % width)
+  while (width > 1 && s->space.shape[s->vector_axis] % width)
     width /= 2;
   s->width = allowed_width (program, s->vector_axis, width);
   s->lane_step = 1;
