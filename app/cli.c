@@ -48,7 +48,7 @@ fb_cli_parse (FbCli *cli, FbCliFlags flags, const GOptionEntry *entries, GError 
   g_auto (GStrv) arguments = g_strdupv (cli->arguments), operands = NULL;
   g_autoptr (GError) problem = NULL;
   gboolean json = FALSE; /* only for --help: fb_cli_init has found it */
- const GOptionEntry overrides[] = {
+  const GOptionEntry overrides[] = {
     { "dim", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->dims, "Set a named dimension", "NAME=N" },
     { "seed", 0, 0, G_OPTION_ARG_FILENAME, &cli->seed, "Set the seed of random fills", "N" },
     { "input", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->inputs, "Load an input from a tensor file",
@@ -92,8 +92,8 @@ fb_cli_load_graph (FbCli *cli, GError **error)
 {
   g_autoptr (FbGraph) graph = fb_graph_load (cli->path, error);
 
- g_set_object (&cli->graph, graph);
- if (graph && override_each (graph, fb_graph_override_dim, cli->dims, error)
+  g_set_object (&cli->graph, graph);
+  if (graph && override_each (graph, fb_graph_override_dim, cli->dims, error)
       && (!cli->seed || fb_graph_override_seed (graph, cli->seed, error))
       && override_each (graph, fb_graph_override_inputs, cli->archives, error)
       && override_each (graph, fb_graph_override_input, cli->inputs, error))
@@ -123,7 +123,8 @@ fb_cli_report (FbCli *cli, JsonObject *more)
 void
 fb_cli_add_diagnostic (FbCli *cli, FbDiagnostic *diagnostic)
 {
-  fb_json_push (cli->report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
+  fb_json_push (cli->report, "diagnostics",
+                fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
   fb_diagnostic_free (diagnostic);
 }
 
@@ -152,15 +153,14 @@ print_diagnostics (FbCli *cli)
 {
   guint counts[FB_SEVERITY_NOTE + 1] = { 0 }, hidden = 0;
 
-  FB_JSON_EACH_OBJECT (object, fb_json_get_array (cli->report, "diagnostics"))
-    {
-      g_autoptr (FbDiagnostic) diagnostic = fb_diagnostic_from_json (object);
+  FB_JSON_EACH_OBJECT (object, fb_json_get_array (cli->report, "diagnostics")) {
+    g_autoptr (FbDiagnostic) diagnostic = fb_diagnostic_from_json (object);
 
-      if (counts[diagnostic->severity]++ < MOST_DIAGNOSTICS_PRINTED)
-        print_diagnostic (diagnostic, cli->path);
-      else
-        hidden++;
-    }
+    if (counts[diagnostic->severity]++ < MOST_DIAGNOSTICS_PRINTED)
+      print_diagnostic (diagnostic, cli->path);
+    else
+      hidden++;
+  }
   if (hidden > 0)
     fprintf (stderr, "… and %u more. --json lists them all.\n", hidden);
 }
@@ -168,25 +168,21 @@ print_diagnostics (FbCli *cli)
 void
 fb_cli_finish (FbCli *cli, gboolean ok, const GError *error)
 {
-  g_autoptr (FbDiagnostic) failure
-    = error ? fb_diagnostic_new (FB_SEVERITY_ERROR, NULL, "%s", error->message) : NULL;
+  g_autoptr (FbDiagnostic) failure =
+    error ? fb_diagnostic_new (FB_SEVERITY_ERROR, NULL, "%s", error->message) : NULL;
 
-  if (cli->json)
-    {
-      g_autofree char *text = NULL;
+  if (cli->json) {
+    g_autofree char *text = NULL;
 
-      if (failure)
-        fb_cli_add_diagnostic (cli, g_steal_pointer (&failure));
-      fb_json_set (cli->report, "ok", fb_json_bool (ok));
-      text = fb_json_format_object (cli->report, FB_JSON_PRETTY);
-      puts (text);
-    }
-  else
-    {
-      fflush (stdout);
-      print_diagnostics (cli);
-      if (failure)
-        print_diagnostic (failure, NULL);
-    }
-  
+    if (failure)
+      fb_cli_add_diagnostic (cli, g_steal_pointer (&failure));
+    fb_json_set (cli->report, "ok", fb_json_bool (ok));
+    text = fb_json_format_object (cli->report, FB_JSON_PRETTY);
+    puts (text);
+  } else {
+    fflush (stdout);
+    print_diagnostics (cli);
+    if (failure)
+      print_diagnostic (failure, NULL);
+  }
 }

@@ -59,6 +59,7 @@ void fb_cli_report (FbCli *cli, JsonObject *more);
 /* Takes @diagnostic. */
 void fb_cli_add_diagnostic (FbCli *cli, FbDiagnostic *diagnostic);
 
-/* For main. The second prints the report or the diagnostics. What @cli holds ends with the process. */
+/* For main. The second prints the report or the diagnostics. What @cli holds ends with the process.
+ */
 void fb_cli_init (FbCli *cli, const FbCommand *command, char **arguments);
 void fb_cli_finish (FbCli *cli, gboolean ok, const GError *error);

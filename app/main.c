@@ -11,13 +11,8 @@
 #include <unistd.h>
 
 static const FbCommand *const commands[] = {
-  &fb_command_check,
-  &fb_command_run,
-  &fb_command_plan,
-  &fb_command_sweep,
-  &fb_command_export,
-  &fb_command_import,
-  &fb_command_doctor,
+  &fb_command_check,  &fb_command_run,    &fb_command_plan,   &fb_command_sweep,
+  &fb_command_export, &fb_command_import, &fb_command_doctor,
 };
 
 enum { EXIT_DONE, EXIT_WRONG, EXIT_USAGE, EXIT_NO_DEVICE };
@@ -27,13 +22,12 @@ print_help (void)
 {
   printf ("Fuseboard draws cuDNN graphs and runs them on the GPU.\n\n");
   printf ("  fuseboard %-14s Open the editor\n", "[GRAPH]");
- printf ("  fuseboard %-14s Open it on an example, such as first-graph\n", "--example NAME");
-  for (guint i = 0; i < G_N_ELEMENTS (commands); i++)
-    {
-      g_autofree char *form = g_strjoin (" ", commands[i]->name, commands[i]->operand, NULL);
+  printf ("  fuseboard %-14s Open it on an example, such as first-graph\n", "--example NAME");
+  for (guint i = 0; i < G_N_ELEMENTS (commands); i++) {
+    g_autofree char *form = g_strjoin (" ", commands[i]->name, commands[i]->operand, NULL);
 
-      printf ("  fuseboard %-14s %s\n", form, commands[i]->summary);
-    }
+    printf ("  fuseboard %-14s %s\n", form, commands[i]->summary);
+  }
   printf ("\n`fuseboard COMMAND --help` lists a command's options. Every command takes --json.\n"
           "Exit codes: 0 done; 1 the graph, a file or a result is wrong; 2 wrong usage;\n"
           "3 the device or the worker cannot be had.\n");
@@ -58,7 +52,8 @@ refuse_command (const char *word, GError **error)
     names[i] = commands[i]->name;
   list = fb_format_list (names, G_N_ELEMENTS (names), "or");
   if (*word == '-' || find_command (word))
-    return fb_fail (error, FB_ERROR_USAGE, "Options and files follow a command: %s. See `fuseboard --help`.", list);
+    return fb_fail (error, FB_ERROR_USAGE,
+                    "Options and files follow a command: %s. See `fuseboard --help`.", list);
   if ((similar = fb_similar_name (word, names, G_N_ELEMENTS (names))))
     return fb_fail (error, FB_ERROR_USAGE, "There is no command or file \"%s\". Did you mean %s?",
                     word, similar);
@@ -74,7 +69,7 @@ start_editor (char **arguments, GError **error)
   g_auto (GStrv) argv = NULL;
 
   for (char **at = arguments; *at && !g_str_has_prefix (*at, "--example"); at++)
- if (**at == '-' || !(strpbrk (*at, "./") || g_file_test (*at, G_FILE_TEST_EXISTS)))
+    if (**at == '-' || !(strpbrk (*at, "./") || g_file_test (*at, G_FILE_TEST_EXISTS)))
       return refuse_command (*at, error);
   if (!(self = g_file_read_link ("/proc/self/exe", error)))
     return FALSE;
@@ -104,7 +99,7 @@ exit_code (const GError *error)
 static int
 run (FbCli *cli, char **arguments)
 {
- g_autoptr (GError) error = NULL;
+  g_autoptr (GError) error = NULL;
   gboolean ok;
 
   fb_cli_init (cli, find_command (arguments[0]), arguments);
@@ -119,7 +114,7 @@ main (int argc, char **argv)
   char **arguments = argv + (argc > 0);
   const char *first = arguments[0] ? arguments[0] : "";
   int status = EXIT_DONE;
- FbCli cli;
+  FbCli cli;
 
   /* Only the character set: numbers have a decimal point everywhere, and messages one language. */
   setlocale (LC_CTYPE, "");
@@ -134,10 +129,9 @@ main (int argc, char **argv)
   else
     status = run (&cli, arguments);
 
-  if (fflush (stdout) != 0 || ferror (stdout))
-    {
-      fprintf (stderr, "error: The output could not be written: %s.\n", g_strerror (errno));
-      status = status == EXIT_DONE ? EXIT_WRONG : status;
- }
- exit (status); /* from here, where a leak checker can still see what @cli holds */
+  if (fflush (stdout) != 0 || ferror (stdout)) {
+    fprintf (stderr, "error: The output could not be written: %s.\n", g_strerror (errno));
+    status = status == EXIT_DONE ? EXIT_WRONG : status;
+  }
+  exit (status); /* from here, where a leak checker can still see what @cli holds */
 }

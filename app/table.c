@@ -57,12 +57,11 @@ measure (const char *text)
 {
   int width = 0;
 
-  for (; *text; text = g_utf8_next_char (text))
-    {
-      gunichar c = g_utf8_get_char (text);
+  for (; *text; text = g_utf8_next_char (text)) {
+    gunichar c = g_utf8_get_char (text);
 
-      width += c < 0x80 ? 1 : g_unichar_iszerowidth (c) ? 0 : 1 + g_unichar_iswide (c);
-    }
+    width += c < 0x80 ? 1 : g_unichar_iszerowidth (c) ? 0 : 1 + g_unichar_iswide (c);
+  }
   return width;
 }
 
@@ -77,24 +76,21 @@ fb_table_print (FbTable *table)
     return;
   for (guint i = 0; i < n_cells; i++)
     widths[i % n_columns] = MAX (widths[i % n_columns], measure (table->cells->pdata[i]));
-  for (guint i = 0; i < n_cells; i++)
-    {
-      const char *text = table->cells->pdata[i];
-      guint column = i % n_columns;
-      int spare = widths[column] - measure (text);
-      gboolean right = g_array_index (table->right, gboolean, column);
+  for (guint i = 0; i < n_cells; i++) {
+    const char *text = table->cells->pdata[i];
+    guint column = i % n_columns;
+    int spare = widths[column] - measure (text);
+    gboolean right = g_array_index (table->right, gboolean, column);
 
-      owed += right ? spare : 0;
-      if (*text)
-        {
-          printf ("%*s%s", owed, "", text);
-          owed = 0;
-        }
-      owed += (right ? 0 : spare) + 2;
-      if (column == n_columns - 1 || i == n_cells - 1)
-        {
-          putchar ('\n');
-          owed = 0;
-        }
+    owed += right ? spare : 0;
+    if (*text) {
+      printf ("%*s%s", owed, "", text);
+      owed = 0;
     }
+    owed += (right ? 0 : spare) + 2;
+    if (column == n_columns - 1 || i == n_cells - 1) {
+      putchar ('\n');
+      owed = 0;
+    }
+  }
 }

@@ -21,8 +21,7 @@ void fb_builders_warm_up (FbBuilders *self);
  * Fails if the request is cancelled. */
 gboolean fb_builders_wait (FbBuilders *self, FbCandidate *candidate, GError **error);
 /* Waits for one of @candidates, and returns it. */
-FbCandidate *fb_builders_wait_any (FbBuilders *self, const GPtrArray *candidates,
-                                   GError **error);
+FbCandidate *fb_builders_wait_any (FbBuilders *self, const GPtrArray *candidates, GError **error);
 /* Whether @candidate is queued or being built, and so must not be freed. */
 gboolean fb_builders_hold (FbBuilders *self, const FbCandidate *candidate);
 

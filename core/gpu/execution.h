@@ -45,8 +45,7 @@ typedef enum {
 } FbPass;
 
 /* Runs each step in turn, once its offsets and indices have been checked. */
-gboolean fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable,
-                           GError **error);
+gboolean fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable, GError **error);
 /* Of all steps together. It must have run first. */
 gboolean fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error);
 /* An FbTensor for each of the program's results. */

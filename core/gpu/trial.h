@@ -22,10 +22,8 @@ void fb_verdict_clear (FbVerdict *verdict);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FbVerdict, fb_verdict_clear)
 
 /* These take a built candidate, and fail only if it cannot be run. */
-gboolean fb_trial_verify (FbTrial *t, FbCandidate *candidate, FbVerdict *verdict,
-                          GError **error);
-gboolean fb_trial_time (FbTrial *t, FbCandidate *candidate, int runs, FbTime *time,
-                        GError **error);
+gboolean fb_trial_verify (FbTrial *t, FbCandidate *candidate, FbVerdict *verdict, GError **error);
+gboolean fb_trial_time (FbTrial *t, FbCandidate *candidate, int runs, FbTime *time, GError **error);
 /* What the last try left in a result, and what the reference gives. */
 FbTensor *fb_trial_found (FbTrial *t, guint result);
 FbTensor *fb_trial_expected (FbTrial *t, guint result);

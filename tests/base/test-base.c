@@ -48,24 +48,33 @@ static void
 test_expressions (void)
 {
   static const char *const cases[][2] = {
-    { "4*M", "2048" },      { " M / heads ", "512/3" }, { "2+3*4", "14" },
-    { "(2+3)*4", "20" },    { "8/4/2", "1" },           { "8-4-2", "2" },
-    { "-M+-(-2)", "-510" }, { "0.1+0.2", "3/10" },      { "1e3", "1000" },
-    { "2.5E-1", "1/4" },    { ".5", "1/2" },            { "批量*2", "16" },
-    { "1/3*3", "1" },       { "100.0010", "100001/1000" },
-    { "4096.00000000000000000000000", "4096" },         { "0e999999999999999999999", "0" },
+    { "4*M", "2048" },
+    { " M / heads ", "512/3" },
+    { "2+3*4", "14" },
+    { "(2+3)*4", "20" },
+    { "8/4/2", "1" },
+    { "8-4-2", "2" },
+    { "-M+-(-2)", "-510" },
+    { "0.1+0.2", "3/10" },
+    { "1e3", "1000" },
+    { "2.5E-1", "1/4" },
+    { ".5", "1/2" },
+    { "批量*2", "16" },
+    { "1/3*3", "1" },
+    { "100.0010", "100001/1000" },
+    { "4096.00000000000000000000000", "4096" },
+    { "0e999999999999999999999", "0" },
   };
   g_autoptr (FbDims) dims = make_dims ();
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (GError) error = NULL;
-      FbFraction value;
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GError) error = NULL;
+    FbFraction value;
 
-      fb_expr_evaluate (cases[i][0], dims, &value, &error);
-      g_assert_no_error (error);
-      assert_takes (fb_fraction_format (value), cases[i][1]);
-    }
+    fb_expr_evaluate (cases[i][0], dims, &value, &error);
+    g_assert_no_error (error);
+    assert_takes (fb_fraction_format (value), cases[i][1]);
+  }
 }
 
 static void
@@ -89,21 +98,20 @@ test_bad_expressions (void)
   };
   g_autoptr (FbDims) dims = make_dims ();
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (GError) error = NULL;
-      FbFraction value;
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GError) error = NULL;
+    FbFraction value;
 
-      g_assert_false (fb_expr_evaluate (cases[i][0], dims, &value, &error));
-      fb_assert_contains (error->message, cases[i][1]);
-    }
+    g_assert_false (fb_expr_evaluate (cases[i][0], dims, &value, &error));
+    fb_assert_contains (error->message, cases[i][1]);
+  }
 }
 
 static void
 test_numbers_from_json (void)
 {
-  g_autoptr (JsonNode) list
-    = fb_test_json ("[4096.0, 'M/2', 'M/heads', 1.5, true, '1e-30/2', '-INF', 'nan', 0.1]");
+  g_autoptr (JsonNode) list =
+    fb_test_json ("[4096.0, 'M/2', 'M/heads', 1.5, true, '1e-30/2', '-INF', 'nan', 0.1]");
   JsonArray *cases = fb_json_as_array (list);
   g_autoptr (FbDims) dims = make_dims ();
   g_autoptr (GError) error = NULL;

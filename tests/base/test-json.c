@@ -31,14 +31,13 @@ test_accepted (void)
     { "-1.5", "-1.5" },
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (GError) error = NULL;
-      g_autofree char *text = rewrite (cases[i][0], -1, &error);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GError) error = NULL;
+    g_autofree char *text = rewrite (cases[i][0], -1, &error);
 
-      g_assert_no_error (error);
-      g_assert_cmpstr (text, ==, cases[i][1]);
-    }
+    g_assert_no_error (error);
+    g_assert_cmpstr (text, ==, cases[i][1]);
+  }
 }
 
 static void
@@ -53,7 +52,8 @@ test_refused (void)
     { "{\"a\": 1,}", "line 1: JSON allows no comma" },
     { "{\"a\": 1,\r\"\\u0061\": 2}", "line 2: the key \"a\" stands twice" },
     { "{\"a\":0,\"b\":0,\"c\":0,\"d\":0,\"e\":0,\"f\":0,\"g\":0,\"h\":0,\"i\":0,\"j\":0,\"k\":0,"
-      "\"l\":0,\"m\":0,\"n\":0,\"o\":0,\"p\":0,\"q\":0,\"r\":0,\"q\":0}", "the key \"q\" stands twice" },
+      "\"l\":0,\"m\":0,\"n\":0,\"o\":0,\"p\":0,\"q\":0,\"r\":0,\"q\":0}",
+      "the key \"q\" stands twice" },
     { "[9223372036854775808]", "does not fit in 64 bits" },
     { "[-9223372036854775809]", "does not fit in 64 bits" },
     { "[1e999]", "too large" },
@@ -79,14 +79,13 @@ test_refused (void)
   };
   g_autoptr (GError) binary = NULL;
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (GError) error = NULL;
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GError) error = NULL;
 
-      g_assert_null (fb_json_parse (cases[i][0], -1, &error));
-      g_assert_error (error, FB_ERROR, FB_ERROR_INVALID);
-      fb_assert_contains (error->message, cases[i][1]);
-    }
+    g_assert_null (fb_json_parse (cases[i][0], -1, &error));
+    g_assert_error (error, FB_ERROR, FB_ERROR_INVALID);
+    fb_assert_contains (error->message, cases[i][1]);
+  }
   g_assert_null (fb_json_parse ("{}\0{}", 5, &binary));
   fb_assert_contains (binary->message, "binary");
 }
@@ -94,13 +93,12 @@ test_refused (void)
 static void
 test_depth (void)
 {
-  for (int depth = FB_JSON_MAX_DEPTH; depth <= FB_JSON_MAX_DEPTH + 1; depth++)
-    {
-      g_autofree char *open = g_strnfill (depth, '['), *close = g_strnfill (depth, ']');
-      g_autofree char *text = g_strconcat (open, close, NULL), *again = rewrite (text, -1, NULL);
+  for (int depth = FB_JSON_MAX_DEPTH; depth <= FB_JSON_MAX_DEPTH + 1; depth++) {
+    g_autofree char *open = g_strnfill (depth, '['), *close = g_strnfill (depth, ']');
+    g_autofree char *text = g_strconcat (open, close, NULL), *again = rewrite (text, -1, NULL);
 
-      g_assert_cmpstr (again, ==, depth == FB_JSON_MAX_DEPTH ? text : NULL);
-    }
+    g_assert_cmpstr (again, ==, depth == FB_JSON_MAX_DEPTH ? text : NULL);
+  }
 }
 
 static void
@@ -123,34 +121,33 @@ test_doubles_read_back (void)
 {
   g_autoptr (GRand) rand = g_rand_new_with_seed (1);
 
-  for (int i = 0; i < 20000; i++)
-    {
-      union {
-        guint64 bits;
-        double real;
-      } value = { (guint64)g_rand_int (rand) << 32 };
-      g_autoptr (JsonNode) node = NULL, again = NULL;
-      g_autofree char *text = NULL;
+  for (int i = 0; i < 20000; i++) {
+    union {
+      guint64 bits;
+      double real;
+    } value = { (guint64)g_rand_int (rand) << 32 };
+    g_autoptr (JsonNode) node = NULL, again = NULL;
+    g_autofree char *text = NULL;
 
-      value.bits |= g_rand_int (rand);
-      node = fb_json_real (value.real);
-      text = fb_json_format (node, FB_JSON_LINE);
-      again = fb_json_parse (text, -1, NULL);
-      if (isnan (value.real))
-        g_assert_cmpstr (text, ==, "\"nan\"");
-      else
-        g_assert_cmpfloat (fb_json_as_real (again, NAN), ==, value.real);
-    }
+    value.bits |= g_rand_int (rand);
+    node = fb_json_real (value.real);
+    text = fb_json_format (node, FB_JSON_LINE);
+    again = fb_json_parse (text, -1, NULL);
+    if (isnan (value.real))
+      g_assert_cmpstr (text, ==, "\"nan\"");
+    else
+      g_assert_cmpfloat (fb_json_as_real (again, NAN), ==, value.real);
+  }
 }
 
 static void
 test_pretty (void)
 {
   g_autofree char *long_text = g_strnfill (90, 'x');
-  g_autoptr (JsonObject) object
-    = fb_json_object ("short", fb_json_ints ((gint64[]){ 1, 2 }, 2), "absent", NULL, "long",
-                      fb_json_strings ((const char *[]){ long_text, "\xff" }, 2), "low",
-                      fb_json_real (-INFINITY), NULL);
+  g_autoptr (JsonObject) object =
+    fb_json_object ("short", fb_json_ints ((gint64[]){ 1, 2 }, 2), "absent", NULL, "long",
+                    fb_json_strings ((const char *[]){ long_text, "\xff" }, 2), "low",
+                    fb_json_real (-INFINITY), NULL);
   g_autofree char *text = fb_json_format_object (object, FB_JSON_PRETTY);
   g_autofree char *expected = g_strdup_printf (
     "{\n  \"short\": [1, 2],\n  \"long\": [\n    \"%s\",\n    \"�\"\n  ],\n  \"low\": \"-inf\"\n}",
@@ -162,8 +159,8 @@ test_pretty (void)
 static void
 test_getters_take_anything (void)
 {
-  g_autoptr (JsonObject) object
-    = fb_test_object ("{'whole': 4096.0, 'half': 0.5, 'list': [1, {}, null], 'text': '1'}");
+  g_autoptr (JsonObject) object =
+    fb_test_object ("{'whole': 4096.0, 'half': 0.5, 'list': [1, {}, null], 'text': '1'}");
   gint64 values[3];
   int count = 0;
 

@@ -6,7 +6,8 @@
 int
 LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 {
-  g_autoptr (GPtrArray) warnings = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
+  g_autoptr (GPtrArray) warnings =
+    g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
   g_autoptr (GPtrArray) all = fb_import_scan ((const char *)data, size, warnings, NULL);
 
   if (!all)

@@ -1,4 +1,5 @@
-/* The frames between a worker and its client, the values read from them, and a worker's dispatch. */
+/* The frames between a worker and its client, the values read from them, and a worker's dispatch.
+ */
 #include "base/json.h"
 #include "cpu/cpu.h"
 #include "fuzz.h"
@@ -65,20 +66,19 @@ reaches_out (JsonObject *head)
 static void
 serve (JsonArray *heads)
 {
-  static const char graph[] =
-    "{\"fuseboard\": 1, \"nodes\": [{\"id\": \"x\", \"op\": \"input\", \"attrs\": {\"shape\": [2, 3]}}]}";
+  static const char graph[] = "{\"fuseboard\": 1, \"nodes\": [{\"id\": \"x\", \"op\": \"input\", "
+                              "\"attrs\": {\"shape\": [2, 3]}}]}";
   g_autoptr (GBytes) payload = g_bytes_new_static (graph, sizeof graph - 1);
   g_autoptr (GOutputStream) requests = g_memory_output_stream_new_resizable ();
   g_autoptr (GOutputStream) answers = g_memory_output_stream_new_resizable ();
-
-  
 
   FB_JSON_EACH_OBJECT (head, heads)
     if (!reaches_out (head))
       fb_message_write (requests, fb_json_get_string (head, "type", ""), head, payload, NULL, NULL);
   g_output_stream_close (requests, NULL, NULL);
 
-  g_autoptr (GBytes) frames = g_memory_output_stream_steal_as_bytes (G_MEMORY_OUTPUT_STREAM (requests));
+  g_autoptr (GBytes) frames =
+    g_memory_output_stream_steal_as_bytes (G_MEMORY_OUTPUT_STREAM (requests));
   g_autoptr (GInputStream) in = g_memory_input_stream_new_from_bytes (frames);
   FbServer *server = fb_server_new (answers, open_cpu);
   fb_server_read (server, in, NULL);

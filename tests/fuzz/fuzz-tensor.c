@@ -14,7 +14,8 @@ load (const char *path, const FbTensorEntry *entry)
   g_autoptr (GError) error = NULL;
   FbType type;
 
-  if (!fb_tensor_file_type (path, entry->key, &type, NULL) || fb_type_count (&type) > MOST_ELEMENTS_LOADED)
+  if (!fb_tensor_file_type (path, entry->key, &type, NULL)
+      || fb_type_count (&type) > MOST_ELEMENTS_LOADED)
     return;
   g_autoptr (FbTensor) tensor = fb_tensor_file_load (path, entry->key, &error);
   g_assert_true (!tensor != !error);

@@ -1,5 +1,5 @@
-/* Flipping bytes mostly breaks the syntax, and never reaches what reads the values. So two mutations
- * in three swap one string or number for another, and leave the JSON sound. */
+/* Flipping bytes mostly breaks the syntax, and never reaches what reads the values. So two
+ * mutations in three swap one string or number for another, and leave the JSON sound. */
 #include "fuzz.h"
 #include "ops/op.h"
 
@@ -34,9 +34,30 @@ static char *
 invent (GRand *rand)
 {
   static const char *const awkward[] = {
-    "0", "-1", "1", "2", "3", "7", "0.5", "1e300", "2147483648", "1099511627776",
-    "9223372036854775807", "-9223372036854775808", "null", "true", "[]", "{}", "[1]", "[[0, 1]]",
-    "[1, 1, 1, 1, 1, 1, 1, 2]", "\"\"", "\"nan\"", "\"-inf\"", "\"1/3\"", "\"1/1099511627775\"",
+    "0",
+    "-1",
+    "1",
+    "2",
+    "3",
+    "7",
+    "0.5",
+    "1e300",
+    "2147483648",
+    "1099511627776",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "null",
+    "true",
+    "[]",
+    "{}",
+    "[1]",
+    "[[0, 1]]",
+    "[1, 1, 1, 1, 1, 1, 1, 2]",
+    "\"\"",
+    "\"nan\"",
+    "\"-inf\"",
+    "\"1/3\"",
+    "\"1/1099511627775\"",
   };
   int n_ops = 1;
 

@@ -47,14 +47,13 @@ test_steps_merge (void)
   g_autoptr (FbGraph) graph = fb_test_graph (CHAIN);
   FbNode *a = fb_graph_find (graph, "a");
 
-  for (int x = 1; x <= 6; x++)
-    {
-      fb_graph_begin (graph, "Drag", "drag");
-      fb_graph_move (graph, a, x, 0);
-      fb_graph_end (graph);
-      if (x == 3)
-        fb_graph_set_modified (graph, FALSE);
-    }
+  for (int x = 1; x <= 6; x++) {
+    fb_graph_begin (graph, "Drag", "drag");
+    fb_graph_move (graph, a, x, 0);
+    fb_graph_end (graph);
+    if (x == 3)
+      fb_graph_set_modified (graph, FALSE);
+  }
   g_assert_true (fb_graph_is_modified (graph));
   g_assert_cmpstr (fb_graph_get_undo_label (graph), ==, "Drag");
   g_assert_true (fb_graph_undo (graph) && a->x == 3 && !fb_graph_is_modified (graph));
@@ -135,24 +134,24 @@ test_fixes_mend (void)
     "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'xx'}}",
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (FbGraph) graph = fb_test_graph (INPUTS "%s", cases[i]);
-      const FbDiagnostic *error = fb_graph_find (graph, "n")->diagnostics->pdata[0];
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbGraph) graph = fb_test_graph (INPUTS "%s", cases[i]);
+    const FbDiagnostic *error = fb_graph_find (graph, "n")->diagnostics->pdata[0];
 
-      g_assert_true (fb_graph_apply_fix (graph, fb_json_as_object (fb_json_at (error->fixes, 0)), NULL));
-      g_assert_false (fb_graph_has_errors (graph));
-      g_assert_true (fb_graph_undo (graph));
-      g_assert_false (fb_graph_is_modified (graph));
-    }
+    g_assert_true (
+      fb_graph_apply_fix (graph, fb_json_as_object (fb_json_at (error->fixes, 0)), NULL));
+    g_assert_false (fb_graph_has_errors (graph));
+    g_assert_true (fb_graph_undo (graph));
+    g_assert_false (fb_graph_is_modified (graph));
+  }
 }
 
 static void
 test_failed_fix_changes_nothing (void)
 {
   g_autoptr (FbGraph) graph = fb_test_graph (CHAIN);
-  g_autoptr (JsonObject) fix = fb_test_object (
-    "{'edits': [{'node': 'mm', 'port': 'b', 'insert': 'transpose'}, {'node': 'gone', 'attr': 'x'}]}");
+  g_autoptr (JsonObject) fix = fb_test_object ("{'edits': [{'node': 'mm', 'port': 'b', 'insert': "
+                                               "'transpose'}, {'node': 'gone', 'attr': 'x'}]}");
   g_autofree char *before = fb_graph_serialize (graph), *after = NULL;
 
   g_assert_false (fb_graph_apply_fix (graph, fix, NULL));
@@ -173,7 +172,7 @@ test_clipboard (void)
   g_autofree char *text = fb_graph_copy (graph, chosen, 2);
   g_autoptr (GPtrArray) here = fb_graph_paste (graph, text, 5, 5, NULL);
   g_autofree char *fenced = g_strconcat ("```json\n", text, "```\n", NULL);
- g_autoptr (GPtrArray) there = fb_graph_paste (other, fenced, 0, 0, NULL);
+  g_autoptr (GPtrArray) there = fb_graph_paste (other, fenced, 0, 0, NULL);
 
   assert_saved (graph, "{'id': 'a_2', 'op': 'neg', 'inputs': {'x': 'x'}, 'position': [15, 25]}");
   assert_saved (graph, "{'id': 'r_2', 'op': 'reshape', 'inputs': {'x': 'a_2'}");
@@ -200,7 +199,8 @@ test_pins_and_boxes (void)
   text = fb_graph_serialize (graph);
   again = fb_graph_parse (text, -1, NULL, NULL);
 
-  assert_saved (again, "'frames': [\n    {'title': 'MLP', 'position': [-5, 6], 'size': [300, 200]}\n");
+  assert_saved (again,
+                "'frames': [\n    {'title': 'MLP', 'position': [-5, 6], 'size': [300, 200]}\n");
   g_assert_cmpfloat (fb_graph_get_box (again, FB_BOX_FRAME, 0).height, ==, 200);
   pins = fb_graph_get_pins (again, "H200", &n_foreign);
   g_assert_cmpstr (fb_json_get_string (pins, "k1", NULL), ==, "eng7");

@@ -20,7 +20,8 @@ test_saving_is_stable (void)
   g_autofree char *expected = fb_test_graph_text (
     "{\n  'fuseboard': 1,\n  'title': 'Größe \\u001f',\n  'dims': {'K': 2},\n  'nodes': [\n"
     "    {'id': 'x', 'op': 'Input', 'attrs': {'shape': ['4 * K', 8.0], 'dtype': 'Half'}},\n"
-    "    {'id': 'n', 'op': 'future', 'inputs': {'x': 'x:y'}, 'position': [2.5, 3], 'colour': [1e-8]}\n"
+    "    {'id': 'n', 'op': 'future', 'inputs': {'x': 'x:y'}, 'position': [2.5, 3], 'colour': "
+    "[1e-8]}\n"
     "  ],\n  'later': {'a': null}\n}\n");
   g_autofree char *text = fb_graph_serialize (graph);
   g_autoptr (FbGraph) again = fb_graph_parse (text, -1, NULL, NULL);
@@ -41,8 +42,8 @@ test_errors_are_kept (void)
     "{'id': 'no good', 'op': 7, 'inputs': ['a'], 'attrs': 'none', 'bypass': 'yes', 'position': {}}",
     "{}",
   };
-  g_autoptr (FbGraph) graph
-    = fb_test_graph ("%s, %s, %s, %s, %s", nodes[0], nodes[1], nodes[2], nodes[3], nodes[4]);
+  g_autoptr (FbGraph) graph =
+    fb_test_graph ("%s, %s, %s, %s, %s", nodes[0], nodes[1], nodes[2], nodes[3], nodes[4]);
 
   g_assert_true (fb_graph_has_errors (graph));
   fb_graph_add (graph, "abs", NULL, NULL);
@@ -63,13 +64,12 @@ test_no_graph (void)
     { "{\"fuseboard\": 1, \"nodes\": [{},\n\"x\"]}", "line 2: a node must be an object" },
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (GError) error = NULL;
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GError) error = NULL;
 
-      g_assert_null (fb_graph_parse (cases[i][0], -1, NULL, &error));
-      fb_assert_contains (error->message, cases[i][1]);
-    }
+    g_assert_null (fb_graph_parse (cases[i][0], -1, NULL, &error));
+    fb_assert_contains (error->message, cases[i][1]);
+  }
 }
 
 static void
@@ -116,16 +116,15 @@ assert_save_fails (void (*hinder) (void), const char *cause)
   pid_t child;
 
   fb_graph_set_modified (graph, TRUE);
-  if ((child = fork ()) == 0)
-    {
-      g_autoptr (GError) error = NULL;
+  if ((child = fork ()) == 0) {
+    g_autoptr (GError) error = NULL;
 
-      g_assert_no_errno (chdir (folder));
-      hinder ();
-      g_assert_false (fb_graph_save (graph, "g.fuse.json", &error));
-      _exit (!strstr (error->message, cause) || !strstr (error->message, "g.fuse.json cannot be")
-             || !fb_graph_is_modified (graph));
-    }
+    g_assert_no_errno (chdir (folder));
+    hinder ();
+    g_assert_false (fb_graph_save (graph, "g.fuse.json", &error));
+    _exit (!strstr (error->message, cause) || !strstr (error->message, "g.fuse.json cannot be")
+           || !fb_graph_is_modified (graph));
+  }
   g_assert_cmpint (waitpid (child, &status, 0), ==, child);
   g_assert_no_errno (g_chmod (folder, 0755));
   g_assert_cmpint (status, ==, 0);

@@ -18,7 +18,8 @@ test_node_errors (void)
     { "{'id': 'n', 'op': 'neg', 'inputs': ['x']}", "an object that names each port" },
     { "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'W'}}", "no node has that id. Did you mean w?" },
     { "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'n'}}", "its own result: n → n." },
-    { "{'id': 'a', 'op': 'neg', 'inputs': {'x': 'c'}}, {'id': 'b', 'op': 'neg', 'inputs': {'x': 'a'}},"
+    { "{'id': 'a', 'op': 'neg', 'inputs': {'x': 'c'}}, {'id': 'b', 'op': 'neg', 'inputs': {'x': "
+      "'a'}},"
       "{'id': 'c', 'op': 'neg', 'inputs': {'x': 'b'}}",
       "b → c → a → b" },
     { "{'id': 'p', 'op': 'softmax', 'inputs': {'x': 'x'}},"
@@ -27,22 +28,22 @@ test_node_errors (void)
     { "{'id': 'p', 'op': 'softmax', 'inputs': {'x': 'x'}, 'bypass': true},"
       "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'p:stats'}}",
       "p is bypassed" },
-    { "{'id': 'o', 'op': 'output', 'inputs': {'x': 'x'}}, {'id': 'n', 'op': 'neg', 'inputs': {'x': 'o'}}",
+    { "{'id': 'o', 'op': 'output', 'inputs': {'x': 'x'}}, {'id': 'n', 'op': 'neg', 'inputs': {'x': "
+      "'o'}}",
       "o is an output node" },
     { "{'id': 'n', 'op': 'neg', 'bypass': true}", "no input to hand on" },
     { "{'id': 'n', 'op': 'concat', 'inputs': {'x999999': 'x'}}", "no input \"x999999\"" },
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (FbGraph) graph = fb_test_graph (INPUTS "%s", cases[i][0]);
-      g_autoptr (GPtrArray) diagnostics = fb_graph_list_diagnostics (graph);
-      g_autoptr (GError) error = NULL;
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbGraph) graph = fb_test_graph (INPUTS "%s", cases[i][0]);
+    g_autoptr (GPtrArray) diagnostics = fb_graph_list_diagnostics (graph);
+    g_autoptr (GError) error = NULL;
 
-      g_assert_false (fb_graph_check (graph, &error));
-      fb_assert_contains (error->message, cases[i][1]);
-      g_assert_cmpuint (diagnostics->len, ==, 1);
-    }
+    g_assert_false (fb_graph_check (graph, &error));
+    fb_assert_contains (error->message, cases[i][1]);
+    g_assert_cmpuint (diagnostics->len, ==, 1);
+  }
 }
 
 static void
@@ -56,22 +57,21 @@ test_header_errors (void)
     { "'tf32': 'no'", "true or false" },
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    {
-      g_autoptr (FbGraph) graph = fb_test_graph ("{'fuseboard': 1, %s}", cases[i][0]);
-      g_autoptr (GError) error = NULL;
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbGraph) graph = fb_test_graph ("{'fuseboard': 1, %s}", cases[i][0]);
+    g_autoptr (GError) error = NULL;
 
-      g_assert_false (fb_graph_check (graph, &error));
-      fb_assert_contains (error->message, cases[i][1]);
-    }
+    g_assert_false (fb_graph_check (graph, &error));
+    fb_assert_contains (error->message, cases[i][1]);
+  }
 }
 
 static void
 test_unknown_keys_warn (void)
 {
-  g_autoptr (FbGraph) graph = fb_test_graph (
-    "{'fuseboard': 1, 'sead': 3, 'dims': {'F': '4*D', 'D': 2}, 'nodes': [\n"
-    "{'id': 'x', 'op': 'input', 'attrs': {'shape': ['F']}, 'dtype': 'bf16'}]}");
+  g_autoptr (FbGraph) graph =
+    fb_test_graph ("{'fuseboard': 1, 'sead': 3, 'dims': {'F': '4*D', 'D': 2}, 'nodes': [\n"
+                   "{'id': 'x', 'op': 'input', 'attrs': {'shape': ['F']}, 'dtype': 'bf16'}]}");
   g_autoptr (GPtrArray) diagnostics = fb_graph_list_diagnostics (graph);
   FbDiagnostic **found = (FbDiagnostic **)diagnostics->pdata;
 
@@ -88,12 +88,11 @@ list_results (const FbProgram *program)
 {
   GString *out = g_string_new (NULL);
 
-  FB_EACH (FbResult, result, program->results)
-    {
-      g_autofree char *type = fb_type_format (&result->value->type);
+  FB_EACH (FbResult, result, program->results) {
+    g_autofree char *type = fb_type_format (&result->value->type);
 
-      g_string_append_printf (out, "%s=%s;", result->name, type);
-    }
+    g_string_append_printf (out, "%s=%s;", result->name, type);
+  }
   return g_string_free (out, FALSE);
 }
 
@@ -104,7 +103,8 @@ test_sound_branches_run (void)
     "{'id': 'good', 'op': 'output', 'inputs': {'x': 'skip'}}," INPUTS
     "{'id': 'bad', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'x'}},"
     "{'id': 'behind', 'op': 'output', 'inputs': {'x': 'bad'}},"
-    "{'id': 'skip', 'op': 'select', 'bypass': true, 'inputs': {'cond': 'bad', 'a': 'mm', 'b': 'x'}},"
+    "{'id': 'skip', 'op': 'select', 'bypass': true, 'inputs': {'cond': 'bad', 'a': 'mm', 'b': "
+    "'x'}},"
     "{'id': 'mm', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}, 'attrs': {'dtype': 'bf16'}}");
   g_autoptr (FbProgram) program = fb_graph_expand (graph, NULL);
   g_autofree char *results = list_results (program);
@@ -121,11 +121,12 @@ test_sound_branches_run (void)
 static void
 test_implicit_outputs_and_probes (void)
 {
-  g_autoptr (FbGraph) graph = fb_test_graph (INPUTS "{'id': 'p', 'op': 'softmax', 'inputs': {'x': 'x'}},"
-                                                    "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'p:max'}}");
+  g_autoptr (FbGraph) graph =
+    fb_test_graph (INPUTS "{'id': 'p', 'op': 'softmax', 'inputs': {'x': 'x'}},"
+                          "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'p:max'}}");
   g_autoptr (FbProgram) whole = fb_graph_expand (graph, NULL);
-  g_autoptr (FbProgram) probe
-    = fb_graph_expand_ports (graph, (const char *[]){ "p:stats", NULL }, NULL);
+  g_autoptr (FbProgram) probe =
+    fb_graph_expand_ports (graph, (const char *[]){ "p:stats", NULL }, NULL);
   g_autofree char *results = list_results (whole), *probed = list_results (probe);
 
   g_assert_cmpstr (results, ==, "w=f32 [8, 2];p=f32 [4, 8];n=f32 [4, 1];");

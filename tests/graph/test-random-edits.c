@@ -47,22 +47,22 @@ describe (const FbNode *node)
 
   g_string_printf (out, "%s %s state %d:", node->id, node->op_name, node->state);
   for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
-    if (fb_node_get_type (node, slot))
-      {
-        g_autoptr (JsonNode) type = fb_json_from_object (fb_type_to_json (fb_node_get_type (node, slot)));
+    if (fb_node_get_type (node, slot)) {
+      g_autoptr (JsonNode) type =
+        fb_json_from_object (fb_type_to_json (fb_node_get_type (node, slot)));
 
-        fb_json_append (out, type);
-      }
+      fb_json_append (out, type);
+    }
   for (int i = 0; i < node->n_wires; i++)
     g_string_append_printf (out, " %d<%s:%d", node->wires[i].slot,
-                            node->wires[i].from ? node->wires[i].source : "?", node->wires[i].from_slot);
-  FB_EACH (FbDiagnostic, diagnostic, node->diagnostics)
-    {
-      g_autoptr (JsonNode) json = fb_json_from_object (fb_diagnostic_to_json (diagnostic));
+                            node->wires[i].from ? node->wires[i].source : "?",
+                            node->wires[i].from_slot);
+  FB_EACH (FbDiagnostic, diagnostic, node->diagnostics) {
+    g_autoptr (JsonNode) json = fb_json_from_object (fb_diagnostic_to_json (diagnostic));
 
-      fb_json_set (fb_json_as_object (json), "line", NULL);
-      fb_json_append (out, json);
-    }
+    fb_json_set (fb_json_as_object (json), "line", NULL);
+    fb_json_append (out, json);
+  }
   return g_string_free (out, FALSE);
 }
 
@@ -86,15 +86,14 @@ assert_consistent (Trial *trial)
   GPtrArray *nodes = fb_graph_get_nodes (trial->graph);
 
   g_assert_cmpuint (g_hash_table_size (trial->shown), ==, nodes->len);
-  for (guint i = 0; i < nodes->len; i++)
-    {
-      FbNode *node = nodes->pdata[i], *twin = fb_graph_get_nodes (fresh)->pdata[i];
-      g_autofree char *found = describe (node), *expected = describe (twin);
+  for (guint i = 0; i < nodes->len; i++) {
+    FbNode *node = nodes->pdata[i], *twin = fb_graph_get_nodes (fresh)->pdata[i];
+    g_autofree char *found = describe (node), *expected = describe (twin);
 
-      g_assert_cmpstr (found, ==, expected);
-      g_assert_cmpstr (g_hash_table_lookup (trial->shown, node), ==, expected);
-      g_assert_cmpint (node->n_uses, ==, twin->n_uses);
-    }
+    g_assert_cmpstr (found, ==, expected);
+    g_assert_cmpstr (g_hash_table_lookup (trial->shown, node), ==, expected);
+    g_assert_cmpint (node->n_uses, ==, twin->n_uses);
+  }
   return text;
 }
 
@@ -127,16 +126,13 @@ set_attr (Trial *trial, FbNode *node)
 {
   const char *name = "dtype", *value = PICK (trial, "'bf16'", "'f64'", "'i32'", "'wrong'");
 
-  if (node->op == &fb_op_input && roll (trial, 2))
-    {
-      name = "shape";
-      value = PICK (trial, "['M', 'M']", "['N', 'M']", "[1]", "[4, 4]", "['M/2', 'N']");
-    }
-  else if (node->op == &fb_op_constant)
-    {
-      name = "value";
-      value = PICK (trial, "2", "2.0", "true", "'M'", "[1, 2, 3, 4]");
-    }
+  if (node->op == &fb_op_input && roll (trial, 2)) {
+    name = "shape";
+    value = PICK (trial, "['M', 'M']", "['N', 'M']", "[1]", "[4, 4]", "['M/2', 'N']");
+  } else if (node->op == &fb_op_constant) {
+    name = "value";
+    value = PICK (trial, "2", "2.0", "true", "'M'", "[1, 2, 3, 4]");
+  }
   fb_graph_set_attr (trial->graph, node, name, roll (trial, 4) ? fb_test_json ("%s", value) : NULL);
 }
 
@@ -148,8 +144,9 @@ damage (Trial *trial, FbNode *node)
   const char *id = pick_node (trial)->id;
   JsonNode *value = g_str_equal (key, "inputs")
                       ? fb_test_json ("{'x': '%s%s'}", id, PICK (trial, "", "", "_2", ":max"))
-                    : g_str_equal (key, "op") ? fb_json_string (PICK (trial, "neg", "softmax", "nope"))
-                                              : fb_json_string (id);
+                    : g_str_equal (key, "op")
+                      ? fb_json_string (PICK (trial, "neg", "softmax", "nope"))
+                      : fb_json_string (id);
 
   fb_graph_set_node_key (trial->graph, node, key, value);
 }
@@ -159,7 +156,8 @@ edit (Trial *trial)
 {
   FbGraph *graph = trial->graph;
   guint n_nodes = fb_graph_get_nodes (graph)->len;
-  FbNode *node = n_nodes ? pick_node (trial) : NULL, *pair[] = { node, node ? pick_node (trial) : NULL };
+  FbNode *node = n_nodes ? pick_node (trial) : NULL,
+         *pair[] = { node, node ? pick_node (trial) : NULL };
   const FbDiagnostic *problem = node && node->diagnostics->len ? node->diagnostics->pdata[0] : NULL;
   const FbWire *wire = node && node->n_wires ? &node->wires[roll (trial, node->n_wires)] : NULL;
   int kind = !node ? 0 : n_nodes > 30 ? 4 : roll (trial, 20);
@@ -188,7 +186,8 @@ edit (Trial *trial)
   else if (kind == 15)
     g_ptr_array_unref (fb_graph_paste (graph, text = fb_graph_copy (graph, pair, 2), 9, 9, NULL));
   else if (kind == 16)
-    fb_graph_set_box (graph, roll (trial, 2), roll (trial, 2), roll (trial, 2) ? &(FbBox){ "t" } : NULL);
+    fb_graph_set_box (graph, roll (trial, 2), roll (trial, 2),
+                      roll (trial, 2) ? &(FbBox){ "t" } : NULL);
   else if (problem && problem->fixes)
     fb_graph_apply_fix (graph, fb_json_as_object (fb_json_at (problem->fixes, 0)), NULL);
   else
@@ -215,32 +214,30 @@ test_random_edits (gconstpointer seed)
 
   g_signal_connect (graph, "changed", G_CALLBACK (follow_change), &trial);
   g_ptr_array_add (texts, assert_consistent (&trial));
-  for (int i = 0; i < N_EDITS; i++)
-    {
-      g_autofree char *label = g_strdup_printf ("%d", i);
-      g_autoptr (FbProgram) program = NULL;
+  for (int i = 0; i < N_EDITS; i++) {
+    g_autofree char *label = g_strdup_printf ("%d", i);
+    g_autoptr (FbProgram) program = NULL;
 
-      if (roll (&trial, 12) == 0 && fb_graph_undo (graph))
-        g_ptr_array_set_size (texts, (int)texts->len - 1);
-      fb_graph_begin (graph, label, NULL);
-      for (int count = roll (&trial, 4) ? 1 : 3; count > 0; count--)
-        edit (&trial);
-      fb_graph_end (graph);
-      if (g_strcmp0 (fb_graph_get_undo_label (graph), label) == 0)
-        g_ptr_array_add (texts, assert_consistent (&trial));
-      else
-        assert_text (&trial, texts->pdata[texts->len - 1]);
-      program = fb_graph_expand (graph, NULL);
-      n_results += program->results->len;
-    }
+    if (roll (&trial, 12) == 0 && fb_graph_undo (graph))
+      g_ptr_array_set_size (texts, (int)texts->len - 1);
+    fb_graph_begin (graph, label, NULL);
+    for (int count = roll (&trial, 4) ? 1 : 3; count > 0; count--)
+      edit (&trial);
+    fb_graph_end (graph);
+    if (g_strcmp0 (fb_graph_get_undo_label (graph), label) == 0)
+      g_ptr_array_add (texts, assert_consistent (&trial));
+    else
+      assert_text (&trial, texts->pdata[texts->len - 1]);
+    program = fb_graph_expand (graph, NULL);
+    n_results += program->results->len;
+  }
   g_assert_cmpuint (texts->len, >, N_EDITS / 2);
   g_assert_cmpuint (n_results, >, 0);
 
-  for (guint i = texts->len - 1; i > 0; i--)
-    {
-      g_assert_true (fb_graph_undo (graph));
-      assert_text (&trial, texts->pdata[i - 1]);
-    }
+  for (guint i = texts->len - 1; i > 0; i--) {
+    g_assert_true (fb_graph_undo (graph));
+    assert_text (&trial, texts->pdata[i - 1]);
+  }
   g_assert_false (fb_graph_is_modified (graph));
   while (fb_graph_redo (graph))
     ;
@@ -250,10 +247,9 @@ test_random_edits (gconstpointer seed)
 void
 add_random_edit_tests (void)
 {
-  for (guint seed = 1; seed <= N_SEEDS; seed++)
-    {
-      g_autofree char *path = g_strdup_printf ("/edit/random/%u", seed);
+  for (guint seed = 1; seed <= N_SEEDS; seed++) {
+    g_autofree char *path = g_strdup_printf ("/edit/random/%u", seed);
 
-      g_test_add_data_func (path, GUINT_TO_POINTER (seed), test_random_edits);
-    }
+    g_test_add_data_func (path, GUINT_TO_POINTER (seed), test_random_edits);
+  }
 }
