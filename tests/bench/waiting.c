@@ -1,8 +1,8 @@
-/* waiting DEVICE ENGINES [first|tuned GRAPH]...
+/* waiting DEVICE ENGINES GRAPH...
  *
  * Sends the graphs to one worker in turn, as the editor does after each edit. Prints a line for
- * each: the milliseconds until the first report with outputs and a time, and until the run's end,
- * which for "first" does not include tuning. */
+ * each: the milliseconds until the first report with outputs and a time, and until the tuned one.
+ */
 
 #include "base/json.h"
 #include "worker/client.h"
@@ -51,19 +51,18 @@ time_run (FbClient *client, FbJob job, const char *path, GError **error)
 int
 main (int argc, char **argv)
 {
-  FbJob job = { .live = TRUE };
+  FbJob job = { .effort = FB_EFFORT_TUNED, .live = TRUE };
 
-  if (argc < 5 || argc % 2 == 0 || !fb_engines_parse (argv[2], &job.engines)) {
-    g_printerr ("Usage: waiting DEVICE ENGINES [first|tuned GRAPH]...\n");
+  if (argc < 4 || !fb_engines_parse (argv[2], &job.engines)) {
+    g_printerr ("Usage: waiting DEVICE ENGINES GRAPH...\n");
     return 2;
   }
 
   g_autoptr (FbClient) client = fb_client_new (argv[1], NULL);
-  for (int i = 3; i < argc; i += 2) {
+  for (int i = 3; i < argc; i++) {
     g_autoptr (GError) error = NULL;
 
-    job.effort = g_str_equal (argv[i], "tuned") ? FB_EFFORT_TUNED : FB_EFFORT_FIRST;
-    if (!time_run (client, job, argv[i + 1], &error)) {
+    if (!time_run (client, job, argv[i], &error)) {
       g_printerr ("%s\n", error->message);
       return 1;
     }

@@ -33,14 +33,13 @@ def measure(options, names, folder):
         {"id": "y", "op": "matmul", "inputs": {"a": "x", "b": "x"}},
     ]
     warm_up.write_text(json.dumps({"fuseboard": 1, "nodes": nodes}))
-    runs = [("tuned", warm_up)]
+    runs = [warm_up]
     for name in names:
         path = write_graph(name, folder)
-        runs += [("tuned", path), *(("first", edit) for edit in edits(path)), ("tuned", path)]
+        runs += [path, *edits(path), path]
 
-    command = [options.build / "tests/bench/waiting", options.device, options.engines[-1]]
+    command = [options.build / "tests/bench/waiting", options.device, options.engines[-1], *runs]
     environment = os.environ | {"FUSEBOARD_CACHE": str(folder / "cold-cache")}
-    command += [word for run in runs for word in run]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as timer:
         lines = ([float(word) for word in line.split()] for line in timer.stdout)
         next(lines, None)
