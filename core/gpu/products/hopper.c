@@ -21,16 +21,6 @@ static const Shape shapes[] = {
   { 64, 128, TRUE, 1, 1, 1.55 },   { 128, 64, TRUE, 1, 1, 1.55 },   { 64, 64, TRUE, 1, 1, 2.10 },
 };
 
-/* Lines that straddle cache lines take twice the requests, and then the loads set the pace. */
-static double
-step_cost (const FbProblem *problem, const Shape *shape)
-{
-  int lines = shape->rows / shape->cluster_n + shape->columns / shape->cluster_m;
-  gboolean straddles = problem->b.pitch * fb_dtype_size (problem->dtype) % 128 != 0;
-
-  return MAX (shape->cost, straddles ? 145.0 * lines / (shape->rows * shape->columns) : 0);
-}
-
 static double
 estimate (const FbGpu *gpu, const FbProblem *problem, const Shape *shape)
 {
@@ -46,7 +36,7 @@ estimate (const FbGpu *gpu, const FbProblem *problem, const Shape *shape)
   double steps = (double)fb_ceil_div (problem->k * fb_dtype_size (problem->dtype), 128);
   /* An epilogue takes about as long as three steps. Taking turns hides all but the last. */
   double epilogues = shape->take_turns ? 6 : 3 * waves;
-  return shape->rows * shape->columns * (waves * steps * step_cost (problem, shape) + epilogues);
+  return shape->rows * shape->columns * (waves * steps * shape->cost + epilogues);
 }
 
 static gboolean
