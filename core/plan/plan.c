@@ -63,7 +63,7 @@ by_place (gconstpointer a, gconstpointer b)
 }
 
 static char *
-explain_cut (const FbValue *value, const FbPrim *user)
+explain_cut (const FbValue *value, const FbPrim *user, gboolean has_product)
 {
   if (user->kind == FB_PRIM_VIEW)
     return user->outputs[0]->is_result
@@ -73,10 +73,10 @@ explain_cut (const FbValue *value, const FbPrim *user)
   if (user->inserted)
     return g_strdup_printf ("For %s it is %s", user->node, user->inserted);
   if (fb_prim_is_product (user))
-    return g_strdup_printf (
-      "The %s of %s reads each cell many times and from many blocks, so the result "
-      "goes through memory. Only attention fuses two products",
-      fb_prim_name (user), user->node);
+    return g_strdup_printf ("The %s of %s reads each cell many times and from many blocks, so the "
+                            "result goes through memory%s",
+                            fb_prim_name (user), user->node,
+                            has_product ? ". Only attention fuses two products" : "");
   if (fb_prim_is_row (user))
     return g_strdup_printf (
       "The %s of %s needs whole rows, which no one block of this kernel holds", fb_prim_name (user),
@@ -93,10 +93,14 @@ explain_cut (const FbValue *value, const FbPrim *user)
 static void
 explain_cuts (FbGroup *group)
 {
+  gboolean has_product = FALSE;
+
+  FB_EACH (FbPrim, prim, group->prims)
+    has_product |= fb_prim_is_product (prim);
   FB_EACH (FbValue, output, group->outputs)
     FB_EACH (FbPrim, user, output->users)
       if (!group->cut && !output->prim->inserted && !g_ptr_array_find (group->prims, user, NULL))
-        group->cut = explain_cut (output, user);
+        group->cut = explain_cut (output, user, has_product);
 }
 
 static void

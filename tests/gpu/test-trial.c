@@ -94,9 +94,7 @@ test_fault (gconstpointer data)
     return;
   tuner = fb_tuner_new (gpu, NULL);
   fb_tuner_begin (tuner, &request);
-  FB_EACH (FbGroup, group, plan->groups)
-    if (group->program)
-      heat.contest = fb_tuner_contest (tuner, group, c->name, FB_INVITE_KERNELS);
+  heat.contest = fb_tuner_contest (tuner, plan->groups->pdata[0], c->name, FB_INVITE_KERNELS);
   faulty = fb_candidate_add (heat.contest->candidates, &klass, sizeof *faulty, gpu,
                              heat.contest->program, "%s", c->name);
   faulty->inner = fb_contest_find (heat.contest, FB_REFERENCE_ID);
