@@ -1,5 +1,6 @@
 #include "problems.h"
 
+#include "idle.h"
 #include "widgets.h"
 
 #define MAX_ROWS 100
@@ -155,7 +156,7 @@ static void
 queue_update (FbProblems *self)
 {
   if (!self->idle && self->runner)
-    self->idle = g_idle_add_once (update, self);
+    self->idle = fb_idle_once (update, self);
 }
 
 static void

@@ -1,4 +1,5 @@
 #include "canvas/canvas-private.h"
+#include "idle.h"
 #include "widgets.h"
 
 G_DEFINE_FINAL_TYPE (FbCanvas, fb_canvas, GTK_TYPE_WIDGET)
@@ -182,7 +183,7 @@ fb_canvas_snapshot (GtkWidget *widget, GtkSnapshot *snapshot)
   self->painter.pen->cr = cairo_create (image);
   fb_canvas_update_outlines (self);
   if (!fb_paint (&self->painter, &self->view) && !self->repaint)
-    self->repaint = g_idle_add_once (after_frame, self);
+    self->repaint = fb_idle_once (after_frame, self);
   fb_canvas_draw_marks (self);
   g_clear_pointer (&self->painter.pen->cr, cairo_destroy);
   cairo_surface_destroy (image);

@@ -1,5 +1,6 @@
 #include "graph/edit.h"
 #include "graph/file.h"
+#include "idle.h"
 #include "run/groups.h"
 #include "run/runner-private.h"
 #include "worker/hosts.h"
@@ -118,7 +119,7 @@ fb_runner_start (FbRunner *self)
   g_signal_emit_by_name (self, "changed");
 }
 
-static gboolean
+static void
 on_idle (gpointer data)
 {
   FbRunner *self = data;
@@ -126,15 +127,14 @@ on_idle (gpointer data)
   self->start_source = 0;
   if (self->live && !self->held)
     fb_runner_start (self);
-  return G_SOURCE_REMOVE;
 }
 
-/* An idle comes after the frame that shows the edit, and gathers a burst of edits into one run. */
+/* An idle gathers a burst of edits into one run. */
 static void
 schedule (FbRunner *self)
 {
   if (self->live && !self->held && !self->start_source)
-    self->start_source = g_idle_add (on_idle, self);
+    self->start_source = fb_idle_once (on_idle, self);
 }
 
 void

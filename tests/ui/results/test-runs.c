@@ -33,6 +33,28 @@ test_killed_worker (void)
   await_text (window, "Max", "36");
 }
 
+static gboolean
+draw_slowly (GtkWidget *widget, GdkFrameClock *clock, gpointer data)
+{
+  g_usleep (40000);
+  return G_SOURCE_CONTINUE;
+}
+
+/* As with software GL and a spinner: the next frame is always due. */
+static void
+test_slow_renderer (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open (COUNTING);
+  fb_ui_await_report (window);
+  guint tick = gtk_widget_add_tick_callback (GTK_WIDGET (window), draw_slowly, NULL, NULL);
+  fb_ui_settle ();
+  set_dim (window, "M", 10);
+  await_text (window, "Max", "36");
+  gtk_widget_remove_tick_callback (GTK_WIDGET (window), tick);
+}
+
 static void
 do_something (FbWindow *window, GRand *rand)
 {
@@ -189,6 +211,7 @@ void
 add_run_tests (void)
 {
   fb_ui_add ("/runs/killed-worker", test_killed_worker);
+  fb_ui_add ("/runs/slow-renderer", test_slow_renderer);
   fb_ui_add ("/runs/hurried-user", test_hurried_user);
   fb_ui_add ("/runs/no-device", test_no_device);
   fb_ui_add ("/runs/hosts", test_hosts);
