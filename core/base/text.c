@@ -19,8 +19,7 @@ fold (const char *text, char *folded)
 }
 
 /* Edits that turn one into the other, where swapping two neighbours is one. Once it is sure to
- * reach
- * @enough, it returns that. */
+ * reach @enough, it returns that. */
 static int
 distance (const char *first, const char *second, int enough)
 {

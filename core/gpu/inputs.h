@@ -15,6 +15,5 @@ void fb_inputs_free (FbInputs *inputs);
 GBytes *fb_inputs_get (FbInputs *inputs, const FbValue *source, GError **error);
 void fb_inputs_forget (FbInputs *inputs);
 /* Returns the bytes that the sources of @program still need. Of the others, the latest are kept up
- * to
- * @spare bytes. */
+ * to @spare bytes. */
 gint64 fb_inputs_trim (FbInputs *inputs, const FbProgram *program, gint64 spare);

@@ -2,8 +2,7 @@
  *
  * The code runs over a space of @rank axes, to which each value broadcasts. The kernel defines the
  * coordinates i0, i1 and so on, and a constant V: each value is an array of V neighbouring cells
- * along
- * @vector_axis. */
+ * along @vector_axis. */
 #pragma once
 
 #include "ir/program.h"
