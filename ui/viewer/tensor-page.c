@@ -126,6 +126,9 @@ update_state (FbTensorPage *self)
   gboolean comparing = study->expected.handle && !study->expected.problem;
   const char *name = study->name ? study->name : fb_runner_get_probe (self->runner);
 
+  /* An answer that was on its way can arrive after the window has closed its worker. */
+  if (!fb_runner_get_client (self->runner))
+    return;
   gtk_stack_set_visible_child_name (self->stack, explain_absence (self) ? "absent" : "present");
   fb_widget_set_class (gtk_stack_get_child_by_name (self->stack, "present"), "stale", stale);
   gtk_label_set_text (GTK_LABEL (self->title), name ? name : "");
