@@ -7,19 +7,9 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
 #define STEPS 24
 #define STARTS 3
-
-static double
-thread_ms (void)
-{
-  struct timespec now;
-
-  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
 
 static int
 ascending (const void *a, const void *b)
@@ -32,33 +22,6 @@ median (double *values, int count)
 {
   qsort (values, count, sizeof *values, ascending);
   return values[count / 2];
-}
-
-/* Residual blocks of five nodes, without positions: one deep stack, or for 50 nodes five short
- * ones, which fill the view. */
-static char *
-write_model (int n_nodes)
-{
-  g_autoptr (GString) nodes = g_string_new (NULL);
-  g_autofree char *text = NULL;
-  char *path = fb_ui_path ("model.fuse.json");
-
-  for (int i = 0; i < n_nodes / 5; i++) {
-    int source = n_nodes > 50 ? i - 1 : i % 2 ? i - 1 : -1;
-    g_autofree char *x =
-      source < 0 ? g_strdup_printf ("w%d", i) : g_strdup_printf ("sum%d", source);
-
-    g_string_append_printf (nodes,
-                            "%s{'id': 'w%d', 'op': 'input', 'attrs': {'shape': [8, 8]}},"
-                            "{'id': 'norm%d', 'op': 'rms_norm', 'inputs': {'x': '%s'}},"
-                            "{'id': 'mm%d', 'op': 'matmul', 'inputs': {'a': 'norm%d', 'b': 'w%d'}},"
-                            "{'id': 'act%d', 'op': 'gelu', 'inputs': {'x': 'mm%d'}},"
-                            "{'id': 'sum%d', 'op': 'add', 'inputs': {'a': 'act%d', 'b': '%s'}}",
-                            i ? "," : "", i, i, x, i, i, i, i, i, i, i, x);
-  }
-  text = fb_test_graph_text ("%s", nodes->str);
-  g_file_set_contents (path, text, -1, NULL);
-  return path;
 }
 
 /* From the command to its window on the screen, as xdotool sees it. @busy gets the CPU time of its
@@ -99,21 +62,21 @@ typedef struct {
 static void
 on_frame_begins (Cost *cost)
 {
-  cost->began = thread_ms ();
+  cost->began = fb_ui_thread_ms ();
 }
 
 static void
 on_canvas_painted (Cost *cost)
 {
   if (cost->canvas == 0)
-    cost->canvas = thread_ms () - cost->began;
+    cost->canvas = fb_ui_thread_ms () - cost->began;
 }
 
 static void
 on_frame_ends (Cost *cost)
 {
   if (cost->canvas > 0 && cost->frame == 0)
-    cost->frame = thread_ms () - cost->began;
+    cost->frame = fb_ui_thread_ms () - cost->began;
 }
 
 static void
@@ -162,11 +125,11 @@ time_edit (FbWindow *window, const char *id)
   double times[STEPS];
 
   for (int i = 0; i < STEPS; i++) {
-    double start = thread_ms ();
+    double start = fb_ui_thread_ms ();
 
     fb_graph_set_attr (graph, fb_graph_find (graph, id), "dtype",
                        i % 2 ? NULL : fb_json_string ("bf16"));
-    times[i] = thread_ms () - start;
+    times[i] = fb_ui_thread_ms () - start;
   }
   return median (times, STEPS);
 }
@@ -181,13 +144,15 @@ set_live (FbWindow *window, gboolean live)
 static void
 bench (int n_nodes)
 {
-  g_autofree char *path = write_model (n_nodes), *id = g_strdup_printf ("act%d", n_nodes / 10);
+  g_autofree char *path = fb_ui_write_model (n_nodes),
+                  *id = g_strdup_printf ("act%d", n_nodes / 10);
   g_autoptr (GFile) file = g_file_new_for_path (path);
-  double starts[STARTS], busy[STARTS], zooms[] = { 1, 0.45, 0.25, 0.12, 0 }, opening = thread_ms ();
+  double starts[STARTS], busy[STARTS], zooms[] = { 1, 0.45, 0.25, 0.12, 0 },
+                                       opening = fb_ui_thread_ms ();
   FbDocument *document = fb_document_open (file, NULL);
   FbWindow *window;
 
-  opening = thread_ms () - opening;
+  opening = fb_ui_thread_ms () - opening;
   for (int i = 0; i < STARTS; i++)
     starts[i] = time_start (path, &busy[i]);
   printf ("\n%d nodes: read and laid out in %.0f ms; window shown after %.0f ms (%.0f ms of CPU)\n",

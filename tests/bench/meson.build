@@ -7,10 +7,12 @@ benchmark(
 executable('waiting', 'waiting.c', dependencies: worker_dep)
 
 if have_editor
-  benchmark(
-    'canvas',
-    executable('canvas', 'canvas.c', dependencies: harness_dep),
-    depends: [fuseboard_editor, fuseboard_worker],
-    timeout: 1200,
-  )
+  foreach name : ['canvas', 'stalls']
+    benchmark(
+      name,
+      executable(name, name + '.c', dependencies: harness_dep),
+      depends: [fuseboard_editor, fuseboard_worker],
+      timeout: 1200,
+    )
+  endforeach
 endif

@@ -3,6 +3,7 @@
 #include "application.h"
 
 #include <sys/prctl.h>
+#include <time.h>
 
 #define PATIENCE_US (120 * G_USEC_PER_SEC)
 #define FOLDER_VARIABLE "FUSEBOARD_UI_TEST_FOLDER"
@@ -234,6 +235,40 @@ fb_ui_open (const char *format, ...)
   document = fb_document_open (file, &error);
   g_assert_no_error (error);
   return fb_ui_show (document, 0, 0);
+}
+
+char *
+fb_ui_write_model (int n_nodes)
+{
+  g_autoptr (GString) nodes = g_string_new (NULL);
+  g_autofree char *text = NULL;
+  char *path = fb_ui_path ("model.fuse.json");
+
+  for (int i = 0; i < n_nodes / 5; i++) {
+    int source = n_nodes > 50 ? i - 1 : i % 2 ? i - 1 : -1;
+    g_autofree char *x =
+      source < 0 ? g_strdup_printf ("w%d", i) : g_strdup_printf ("sum%d", source);
+
+    g_string_append_printf (nodes,
+                            "%s{'id': 'w%d', 'op': 'input', 'attrs': {'shape': [8, 8]}},"
+                            "{'id': 'norm%d', 'op': 'rms_norm', 'inputs': {'x': '%s'}},"
+                            "{'id': 'mm%d', 'op': 'matmul', 'inputs': {'a': 'norm%d', 'b': 'w%d'}},"
+                            "{'id': 'act%d', 'op': 'gelu', 'inputs': {'x': 'mm%d'}},"
+                            "{'id': 'sum%d', 'op': 'add', 'inputs': {'a': 'act%d', 'b': '%s'}}",
+                            i ? "," : "", i, i, x, i, i, i, i, i, i, i, x);
+  }
+  text = fb_test_graph_text ("%s", nodes->str);
+  g_file_set_contents (path, text, -1, NULL);
+  return path;
+}
+
+double
+fb_ui_thread_ms (void)
+{
+  struct timespec now;
+
+  clock_gettime (CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
 FbCanvas *

@@ -32,6 +32,11 @@ void fb_ui_settle (void);
 
 /* Writes a graph, as fb_test_graph_text takes it, to a file, and shows that in a new window. */
 FbWindow *fb_ui_open (const char *format, ...) G_GNUC_PRINTF (1, 2);
+/* Writes residual blocks of five nodes, without positions: one deep stack, or for 50 nodes five
+ * short ones, which fill the view. Returns the path. */
+char *fb_ui_write_model (int n_nodes);
+/* The CPU time of the calling thread. */
+double fb_ui_thread_ms (void);
 /* Takes @document; NULL shows the gallery. A @width of 0 is the default size. */
 FbWindow *fb_ui_show (FbDocument *document, int width, int height);
 /* The newest window or dialog, which gets the keys. */
