@@ -1,7 +1,7 @@
 #include "application.h"
 
+#include "background.h"
 #include "base/text.h"
-#include "document/draft.h"
 #include "gallery.h"
 #include "shortcuts.h"
 #include "widgets.h"
@@ -38,29 +38,43 @@ on_restore_answered (GtkWindow *dialog, const char *response, GPtrArray *drafts)
   gboolean superseded = FALSE;
 
   gtk_window_set_transient_for (dialog, NULL);
-  FB_EACH (FbDraft, draft, drafts) {
-    /* The new window writes a draft of its own before this one goes. */
+  FB_EACH (FbDraft, draft, drafts)
     if (g_str_equal (response, "restore")) {
       superseded |= supersedes (fb_draft_get_document (draft), fb_window_get_document (window));
-      fb_window_open_document (window, fb_draft_get_document (draft));
+      fb_window_open_draft (window, draft);
+    } else {
+      (g_str_equal (response, "close") ? fb_draft_release : fb_draft_discard) (draft);
     }
-    (g_str_equal (response, "close") ? fb_draft_release : fb_draft_discard) (draft);
-  }
   g_ptr_array_unref (drafts);
   if (superseded)
     gtk_window_destroy (GTK_WINDOW (window));
 }
 
+typedef struct {
+  FbWindow *window;
+  GPtrArray *drafts;
+} Recovery;
+
 static void
-offer_drafts (FbWindow *window)
+claim_drafts (gpointer data)
 {
-  g_autoptr (GPtrArray) drafts = fb_draft_claim_orphans ();
+  ((Recovery *)data)->drafts = fb_draft_claim_orphans ();
+}
+
+static void
+offer_drafts (gpointer data)
+{
+  g_autofree Recovery *recovery = data;
+  g_autoptr (FbWindow) window = recovery->window;
+  g_autoptr (GPtrArray) drafts = recovery->drafts;
   g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
   g_autofree char *list = NULL;
   AdwMessageDialog *dialog;
 
-  if (!drafts->len)
+  if (!drafts->len || fb_window_is_closed (window)) {
+    g_ptr_array_set_free_func (drafts, (GDestroyNotify)fb_draft_release);
     return;
+  }
   FB_EACH (FbDraft, draft, drafts)
     g_ptr_array_add (
       names, g_strdup_printf ("“%s”", fb_document_get_name (fb_draft_get_document (draft))));
@@ -79,19 +93,29 @@ offer_drafts (FbWindow *window)
 }
 
 static void
+on_first_map (FbWindow *window)
+{
+  Recovery *recovery = g_new0 (Recovery, 1);
+
+  g_signal_handlers_disconnect_by_func (window, on_first_map, NULL);
+  recovery->window = g_object_ref (window);
+  fb_in_background (claim_drafts, offer_drafts, recovery);
+}
+
+static void
 fb_application_open (GApplication *application, GFile **files, int n_files, const char *hint)
 {
   FbApplication *self = FB_APPLICATION (application);
   FbWindow *window = fb_window_new (GTK_APPLICATION (self));
 
+  g_signal_connect (window, "map", G_CALLBACK (on_first_map), NULL);
   if (self->example)
     fb_window_open_document (window, self->example);
   g_clear_object (&self->example);
   for (int i = 0; i < n_files; i++)
     fb_window_open_file (window, files[i]);
-  if (!gtk_widget_get_visible (GTK_WIDGET (window)))
+  if (n_files == 0)
     gtk_window_present (GTK_WINDOW (window));
-  offer_drafts (window);
 }
 
 static void

@@ -18,11 +18,15 @@ ui_deps = [gtk_dep, worker_dep, interop_dep]
 # Each folder adds its files, and its compiled resources if it has any.
 ui_sources = files(
   'application.c',
+  'background.c',
+  'chooser.c',
   'gallery.c',
   'problems.c',
+  'settings.c',
   'shortcuts.c',
   'widgets.c',
   'window-files.c',
+  'window-state.c',
   'window.c',
   'workspace.c',
 )

@@ -27,11 +27,3 @@ void fb_widget_set_class (GtkWidget *widget, const char *css_class, gboolean pre
 void fb_widget_yield_focus (GtkWidget *widget);
 void fb_box_clear (GtkBox *box);
 gboolean fb_style_is_dark (void);
-
-typedef void (*FbFileChosen) (GtkWidget *widget, GFile *file);
-
-/* A file dialog over @widget's window, for the caller to set up and show. @patterns, which ends in
- * NULL, are those of the filter @kind. @chosen gets NULL if the dialog is cancelled. */
-GtkFileChooser *fb_file_dialog_new (GtkWidget *widget, const char *title,
-                                    GtkFileChooserAction action, const char *kind,
-                                    const char *const *patterns, FbFileChosen chosen);

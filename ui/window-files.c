@@ -1,12 +1,16 @@
 /* Opening, saving and closing. */
+#include "background.h"
+#include "chooser.h"
 #include "document/recent.h"
 #include "gallery.h"
 #include "interop/interop.h"
 #include "tensor/file.h"
-#include "widgets.h"
+#include "viewer/parts.h"
 #include "window-private.h"
 
 #define MAX_RECENT 10
+/* A file that opens sooner than this needs no word about it. */
+#define PATIENCE_MS 200
 
 static const char *const graph_patterns[] = { "*.fuse.json", NULL };
 
@@ -24,14 +28,44 @@ find_window (FbWindow *self, GFile *file)
   return NULL;
 }
 
-void
-fb_window_open_file (FbWindow *self, GFile *file)
+typedef struct {
+  FbWindow *window;
+  GFile *file;
+  guint timer;
+  AdwToast *toast;
+  FbDocument *document;
+  GError *error;
+} Opening;
+
+static void
+on_slow (gpointer data)
+{
+  Opening *opening = data;
+  g_autofree char *path = g_file_get_parse_name (opening->file), *name = g_path_get_basename (path);
+  g_autofree char *text = g_strdup_printf ("Opening “%s”…", name);
+
+  opening->timer = 0;
+  if (fb_window_is_closed (opening->window))
+    return;
+  gtk_widget_show (GTK_WIDGET (opening->window));
+  fb_window_toast (opening->window, text);
+  opening->toast = g_object_ref (opening->window->toast);
+}
+
+static void
+read_file (gpointer data)
+{
+  Opening *opening = data;
+
+  opening->document = fb_document_open (opening->file, &opening->error);
+}
+
+static void
+show_opened (FbWindow *self, GFile *file, FbDocument *document, const GError *error)
 {
   FbWindow *holder = find_window (self, file);
-  g_autoptr (GError) error = NULL;
-  g_autoptr (FbDocument) document = holder ? NULL : fb_document_open (file, &error);
 
-  if (document) {
+  if (document && !holder) {
     fb_window_open_document (self, document);
     fb_recent_add (file);
     return;
@@ -45,17 +79,54 @@ fb_window_open_file (FbWindow *self, GFile *file)
 }
 
 static void
-on_open_chosen (GtkWidget *window, GFile *file)
+on_read (gpointer data)
 {
-  if (file)
-    fb_window_open_file (FB_WINDOW (window), file);
+  g_autofree Opening *opening = data;
+  FbWindow *self = opening->window;
+
+  g_clear_handle_id (&opening->timer, g_source_remove);
+  if (!fb_window_is_closed (self)) {
+    if (opening->toast && opening->toast == self->toast)
+      adw_toast_dismiss (opening->toast);
+    show_opened (self, opening->file, opening->document, opening->error);
+  }
+  g_clear_object (&opening->toast);
+  g_clear_object (&opening->document);
+  g_clear_error (&opening->error);
+  g_object_unref (opening->file);
+  g_object_unref (self);
+}
+
+void
+fb_window_open_file (FbWindow *self, GFile *file)
+{
+  FbWindow *holder = find_window (self, file);
+  Opening *opening;
+
+  if (holder) {
+    gtk_window_present (GTK_WINDOW (holder));
+    return;
+  }
+  opening = g_new0 (Opening, 1);
+  opening->window = g_object_ref (self);
+  opening->file = g_object_ref (file);
+  opening->timer = g_timeout_add_once (PATIENCE_MS, on_slow, opening);
+  fb_in_background (read_file, on_read, opening);
+}
+
+static void
+on_open_chosen (gpointer window, const char *path)
+{
+  g_autoptr (GFile) file = g_file_new_for_path (path);
+
+  fb_window_open_file (window, file);
 }
 
 static void
 on_open (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  gtk_native_dialog_show (GTK_NATIVE_DIALOG (fb_file_dialog_new (
-    data, "Open a Graph", GTK_FILE_CHOOSER_ACTION_OPEN, "Graphs", graph_patterns, on_open_chosen)));
+  fb_choose_file ((FbFileQuestion){ "Open a Graph", NULL, "Graphs", graph_patterns },
+                  on_open_chosen, data);
 }
 
 static void
@@ -90,63 +161,81 @@ on_open_example (GSimpleAction *action, GVariant *parameter, gpointer data)
     fb_window_open_document (data, document);
 }
 
-static void
-save_to (GtkWidget *window, GFile *file)
-{
-  FbWindow *self = FB_WINDOW (window);
-  gboolean then_close = self->close_after_save;
-  g_autoptr (GError) error = NULL;
+static void save_to (FbWindow *self, GFile *file);
 
-  self->close_after_save = FALSE;
-  if (!file)
+static void
+on_saved (gpointer data, const GError *error)
+{
+  g_autoptr (FbWindow) self = data;
+  g_autoptr (GFile) next = g_steal_pointer (&self->next_save);
+  gboolean then_close = self->close_after_save;
+
+  if (fb_window_is_closed (self))
     return;
-  if (!fb_document_save (self->document, file, &error)) {
+  self->close_after_save = then_close && next && !error;
+  if (error)
     fb_window_show_error (self, "Could Not Save the Graph", error->message);
-    return;
-  }
-  fb_recent_add (file);
-  if (then_close)
-    gtk_window_destroy (GTK_WINDOW (self));
+  else
+    fb_recent_add (fb_document_get_file (self->document));
+  if (next)
+    save_to (self, next);
+  else if (then_close && !error)
+    gtk_window_close (GTK_WINDOW (self));
+}
+
+static void
+save_to (FbWindow *self, GFile *file)
+{
+  if (fb_document_is_saving (self->document))
+    g_set_object (&self->next_save, file);
+  else
+    fb_document_save (self->document, file, on_saved, g_object_ref (self));
 }
 
 /* A bare name gets the suffix, unless that would replace a file that the dialog never asked about.
  */
 static void
-on_save_chosen (GtkWidget *window, GFile *file)
+on_save_chosen (gpointer window, const char *path)
 {
-  const char *path = file ? g_file_peek_path (file) : NULL;
-  g_autofree char *full =
-    path && !g_str_has_suffix (path, ".json") ? g_strconcat (path, ".fuse.json", NULL) : NULL;
-  g_autoptr (GFile) named =
-    full && !g_file_test (full, G_FILE_TEST_EXISTS) ? g_file_new_for_path (full) : NULL;
+  g_autofree char *full = g_strconcat (path, ".fuse.json", NULL);
+  g_autoptr (GFile) file = g_file_new_for_path (
+    g_str_has_suffix (path, ".json") || g_file_test (full, G_FILE_TEST_EXISTS) ? path : full);
 
-  save_to (window, named ? named : file);
+  save_to (window, file);
+}
+
+static void
+on_last_save_chosen (gpointer window, const char *path)
+{
+  FB_WINDOW (window)->close_after_save = TRUE;
+  on_save_chosen (window, path);
+}
+
+/* A NULL @file is asked for. */
+static void
+save (FbWindow *self, GFile *file, gboolean then_close)
+{
+  g_autofree char *name = g_strconcat (fb_document_get_name (self->document), ".fuse.json", NULL);
+
+  if (file) {
+    self->close_after_save |= then_close;
+    save_to (self, file);
+  } else {
+    fb_choose_file ((FbFileQuestion){ "Save the Graph", name, "Graphs", graph_patterns },
+                    then_close ? on_last_save_chosen : on_save_chosen, self);
+  }
 }
 
 static void
 on_save_as (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  FbWindow *self = data;
-  GtkFileChooser *dialog = fb_file_dialog_new (data, "Save the Graph", GTK_FILE_CHOOSER_ACTION_SAVE,
-                                               "Graphs", graph_patterns, on_save_chosen);
-  g_autofree char *name = g_strconcat (fb_document_get_name (self->document), ".fuse.json", NULL);
-  g_autoptr (GFile) folder =
-    g_file_new_for_path (fb_graph_get_folder (fb_document_get_graph (self->document)));
-
-  gtk_file_chooser_set_current_folder (dialog, folder, NULL);
-  gtk_file_chooser_set_current_name (dialog, name);
-  gtk_native_dialog_show (GTK_NATIVE_DIALOG (dialog));
+  save (data, NULL, FALSE);
 }
 
 static void
 on_save (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  GFile *file = fb_document_get_file (FB_WINDOW (data)->document);
-
-  if (file)
-    save_to (data, file);
-  else
-    on_save_as (action, parameter, data);
+  save (data, fb_document_get_file (FB_WINDOW (data)->document), FALSE);
 }
 
 /* @responses are ids and labels by turns, and then NULL. */
@@ -173,12 +262,10 @@ on_close_answered (FbWindow *self, const char *response, GtkWindow *dialog)
 {
   /* The dialog may outlive this window, and GTK 4.8 would then follow a dangling pointer. */
   gtk_window_set_transient_for (dialog, NULL);
-  if (g_str_equal (response, "discard")) {
+  if (g_str_equal (response, "discard"))
     gtk_window_destroy (GTK_WINDOW (self));
-  } else if (g_str_equal (response, "save")) {
-    self->close_after_save = TRUE;
-    on_save (NULL, NULL, self);
-  }
+  else if (g_str_equal (response, "save"))
+    save (self, fb_document_get_file (self->document), TRUE);
 }
 
 static gboolean
@@ -186,6 +273,10 @@ on_close_request (FbWindow *self)
 {
   g_autofree char *body = NULL;
 
+  if (self->document && fb_document_is_saving (self->document)) {
+    self->close_after_save = TRUE;
+    return GDK_EVENT_STOP;
+  }
   if (!self->document || !fb_document_get_modified (self->document))
     return GDK_EVENT_PROPAGATE;
   body = g_strdup_printf ("“%s” has changes that will be lost unless they are saved.",
@@ -199,11 +290,9 @@ on_close_request (FbWindow *self)
 static void
 on_conflict_answered (FbWindow *self, const char *response)
 {
-  g_autoptr (GError) error = NULL;
-
   self->in_conflict = FALSE;
-  if (g_str_equal (response, "discard") && !fb_document_reload (self->document, &error))
-    fb_window_show_error (self, "Could Not Reload the Graph", error->message);
+  if (g_str_equal (response, "discard"))
+    fb_document_reload (self->document);
 }
 
 void
@@ -230,13 +319,8 @@ update_recent (FbWindow *self)
   FB_EACH (GFile, file, files) {
     g_autofree char *uri = g_file_get_uri (file), *path = g_file_get_parse_name (file);
     g_autofree char *name = g_path_get_basename (path);
-    g_autoptr (GString) label = g_string_new (name);
-    g_autoptr (GMenuItem) item = NULL;
 
-    g_string_replace (label, "_", "__", 0);
-    item = g_menu_item_new (label->str, NULL);
-    g_menu_item_set_action_and_target (item, "win.open-uri", "s", uri);
-    g_menu_append_item (recent, item);
+    fb_menu_add (recent, name, "win.open-uri", uri);
   }
   g_menu_append (menu, "_New Graph", "win.new");
   g_menu_append (menu, "E_xamples", "win.examples");

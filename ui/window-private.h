@@ -1,6 +1,5 @@
 #pragma once
 
-#include "document/draft.h"
 #include "window.h"
 #include "workspace.h"
 
@@ -14,12 +13,19 @@ struct _FbWindow {
   AdwToastOverlay *toasts;
   AdwToast *toast; /* weak */
 
+  FbWorkspace *workspace; /* NULL while the gallery shows */
   FbDocument *document;
   FbRunner *runner;
   FbDraft *draft;
+  GFile *next_save; /* asked for while another was being written */
   gboolean close_after_save, in_conflict;
 };
 
 /* window-files.c */
 void fb_window_init_files (FbWindow *self);
 void fb_window_on_conflict (FbWindow *self);
+
+/* window-state.c */
+void fb_window_restore_size (FbWindow *self);
+void fb_window_restore_panels (FbWindow *self);
+void fb_window_save_state (FbWindow *self);

@@ -5,12 +5,6 @@
 #include "widgets.h"
 #include "window-private.h"
 
-#define DEFAULT_WIDTH 1500
-#define DEFAULT_HEIGHT 940
-#define BARS_HEIGHT 78
-/* Under this width a window starts without the list of ops, to leave the canvas room. */
-#define NARROW 1200
-
 G_DEFINE_FINAL_TYPE (FbWindow, fb_window, ADW_TYPE_APPLICATION_WINDOW)
 
 FbWindow *
@@ -95,17 +89,13 @@ static void
 add_workspace (FbWindow *self)
 {
   GtkWidget *widget = GTK_WIDGET (self);
-  FbWorkspace *workspace;
-  int width, height;
+  FbWorkspace *workspace = self->workspace = fb_workspace_new (self->runner);
 
-  gtk_window_get_default_size (GTK_WINDOW (self), &width, &height);
-  workspace = fb_workspace_new (self->runner, height - BARS_HEIGHT);
   gtk_widget_insert_action_group (widget, "run", fb_runner_get_actions (self->runner));
   gtk_widget_insert_action_group (widget, "panels", fb_workspace_get_actions (workspace));
   gtk_widget_insert_action_group (widget, "canvas",
                                   fb_canvas_get_actions (fb_workspace_get_canvas (workspace)));
-  if (width < NARROW)
-    gtk_widget_activate_action (widget, "panels.palette", NULL);
+  fb_window_restore_panels (self);
   adw_toast_overlay_set_child (self->toasts, GTK_WIDGET (workspace));
   gtk_box_prepend (self->end_tools, fb_run_controls_new (self->runner));
   gtk_widget_set_visible (self->start_tools, TRUE);
@@ -120,8 +110,10 @@ follow (FbWindow *self, const char *signal, GCallback callback)
 }
 
 void
-fb_window_open_document (FbWindow *self, FbDocument *document)
+fb_window_open_draft (FbWindow *self, FbDraft *draft)
 {
+  FbDocument *document = fb_draft_get_document (draft);
+
   if (self->document)
     self = fb_window_new (gtk_window_get_application (GTK_WINDOW (self)));
   self->document = g_object_ref (document);
@@ -131,10 +123,23 @@ fb_window_open_document (FbWindow *self, FbDocument *document)
   follow (self, "notice", G_CALLBACK (fb_window_toast));
   follow (self, "conflict", G_CALLBACK (fb_window_on_conflict));
   add_workspace (self);
-  self->draft = fb_draft_new (document);
+  self->draft = draft;
+  fb_document_watch (document);
   update_title (self);
   g_object_notify (G_OBJECT (self), "document");
   gtk_window_present (GTK_WINDOW (self));
+}
+
+void
+fb_window_open_document (FbWindow *self, FbDocument *document)
+{
+  fb_window_open_draft (self, fb_draft_new (document));
+}
+
+gboolean
+fb_window_is_closed (FbWindow *self)
+{
+  return !gtk_window_get_application (GTK_WINDOW (self));
 }
 
 static void
@@ -169,19 +174,31 @@ fb_window_show (GtkWidget *widget)
   GTK_WIDGET_CLASS (fb_window_parent_class)->show (widget);
 }
 
+/* Being destroyed begins with this, while the window still knows whether it is maximized. */
+static void
+fb_window_unmap (GtkWidget *widget)
+{
+  fb_window_save_state (FB_WINDOW (widget));
+  GTK_WIDGET_CLASS (fb_window_parent_class)->unmap (widget);
+}
+
 static void
 fb_window_get_property (GObject *object, guint id, GValue *value, GParamSpec *pspec)
 {
   g_value_set_object (value, FB_WINDOW (object)->document);
 }
 
-/* Others may hold the window for a while, but its draft ends with it. */
+/* Others may hold the window for a while, but its draft and its worker end with it. */
 static void
 fb_window_unrealize (GtkWidget *widget)
 {
   FbWindow *self = FB_WINDOW (widget);
 
   g_clear_pointer (&self->draft, fb_draft_discard);
+  if (self->document) {
+    g_signal_handlers_disconnect_by_data (self->document, self);
+    fb_runner_close (self->runner);
+  }
   GTK_WIDGET_CLASS (fb_window_parent_class)->unrealize (widget);
 }
 
@@ -190,12 +207,9 @@ fb_window_dispose (GObject *object)
 {
   FbWindow *self = FB_WINDOW (object);
 
-  if (self->document)
-    g_signal_handlers_disconnect_by_data (self->document, self);
   g_clear_weak_pointer (&self->toast);
+  g_clear_object (&self->next_save);
   G_OBJECT_CLASS (fb_window_parent_class)->dispose (object);
-  if (self->runner)
-    g_object_run_dispose (G_OBJECT (self->runner));
   g_clear_object (&self->runner);
   g_clear_object (&self->document);
 }
@@ -209,6 +223,7 @@ fb_window_class_init (FbWindowClass *klass)
   object_class->dispose = fb_window_dispose;
   object_class->get_property = fb_window_get_property;
   widget_class->show = fb_window_show;
+  widget_class->unmap = fb_window_unmap;
   widget_class->unrealize = fb_window_unrealize;
   g_object_class_install_property (
     object_class, 1,
@@ -223,19 +238,6 @@ fb_window_class_init (FbWindowClass *klass)
   gtk_widget_class_bind_template_child (widget_class, FbWindow, redo_button);
   gtk_widget_class_bind_template_child (widget_class, FbWindow, end_tools);
   gtk_widget_class_bind_template_child (widget_class, FbWindow, toasts);
-}
-
-static void
-choose_size (GtkWindow *window)
-{
-  g_autoptr (GdkMonitor) monitor =
-    g_list_model_get_item (gdk_display_get_monitors (gdk_display_get_default ()), 0);
-  GdkRectangle screen = { .width = DEFAULT_WIDTH, .height = DEFAULT_HEIGHT };
-
-  if (monitor)
-    gdk_monitor_get_geometry (monitor, &screen);
-  gtk_window_set_default_size (window, MIN (screen.width, DEFAULT_WIDTH),
-                               MIN (screen.height, DEFAULT_HEIGHT));
 }
 
 static void
@@ -254,7 +256,7 @@ fb_window_init (FbWindow *self)
   gtk_menu_button_set_menu_model (self->menu_button, menu);
   gtk_menu_button_set_menu_model (self->export_button, exports);
 
-  choose_size (GTK_WINDOW (self));
+  fb_window_restore_size (self);
   fb_interop_install (self);
   fb_window_init_files (self);
   update_history (self);

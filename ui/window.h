@@ -1,5 +1,6 @@
 #pragma once
 
+#include "document/draft.h"
 #include "run/runner.h"
 
 #include <adwaita.h>
@@ -14,11 +15,16 @@ FbWindow *fb_window_new (GtkApplication *application);
 FbDocument *fb_window_get_document (FbWindow *self);
 /* Shows @document here if this window has none yet, and otherwise in a new window. */
 void fb_window_open_document (FbWindow *self, FbDocument *document);
-
-/* The same for a file, which goes to the window that has it open if there is one. */
+/* The same for the document of @draft, which it takes. */
+void fb_window_open_draft (FbWindow *self, FbDraft *draft);
+/* The same for a file, once a thread has read it. It goes to the window that has it open if there
+ * is one. */
 void fb_window_open_file (FbWindow *self, GFile *file);
 /* NULL while the gallery shows. */
 FbRunner *fb_window_get_runner (FbWindow *self);
+
+/* For work that holds a reference to the window, and ends after it has gone. */
+gboolean fb_window_is_closed (FbWindow *self);
 
 /* Both take plain text. */
 void fb_window_toast (FbWindow *self, const char *message);

@@ -8,10 +8,6 @@
 #include "viewer/pages.h"
 #include "widgets.h"
 
-/* Of the height under the header bar. */
-#define RESULTS_SHARE 0.38
-#define RESULTS_MAX_HEIGHT 340
-
 struct _FbWorkspace {
   GtkBox parent_instance;
   FbCanvas *canvas;
@@ -24,6 +20,7 @@ struct _FbWorkspace {
   GtkLabel *zoom;
   GSimpleActionGroup *actions;
   guint idle;
+  int results_height;
 };
 
 G_DEFINE_FINAL_TYPE (FbWorkspace, fb_workspace, GTK_TYPE_BOX)
@@ -103,6 +100,48 @@ on_focus_canvas (GSimpleAction *action, GVariant *parameter, gpointer data)
   gtk_widget_grab_focus (GTK_WIDGET (FB_WORKSPACE (data)->canvas));
 }
 
+static gboolean
+free_split (GtkWidget *results, GdkFrameClock *clock, gpointer data)
+{
+  FbWorkspace *self = data;
+
+  if (gtk_widget_get_mapped (results) && gtk_widget_get_height (results) == 0)
+    return G_SOURCE_CONTINUE;
+  gtk_paned_set_position (self->split, gtk_paned_get_position (self->split));
+  gtk_widget_set_size_request (results, -1, -1);
+  return G_SOURCE_REMOVE;
+}
+
+/* A position counts from the top, and how high the window will be is not yet known. So the results
+ * ask for their height for one frame. */
+static void
+on_results_shown (FbWorkspace *self)
+{
+  gtk_paned_set_position (self->split, -1);
+  gtk_widget_set_size_request (self->results, -1, self->results_height);
+  gtk_widget_add_tick_callback (self->results, free_split, self, NULL);
+}
+
+static void
+on_split_moved (FbWorkspace *self)
+{
+  if (gtk_widget_get_mapped (self->results) && gtk_widget_get_height (self->results) > 0)
+    self->results_height =
+      gtk_widget_get_height (GTK_WIDGET (self->split)) - gtk_paned_get_position (self->split) - 1;
+}
+
+void
+fb_workspace_set_results_height (FbWorkspace *self, int height)
+{
+  self->results_height = height;
+}
+
+int
+fb_workspace_get_results_height (FbWorkspace *self)
+{
+  return self->results_height;
+}
+
 static void
 add_toggle (FbWorkspace *self, const char *name, gpointer panel)
 {
@@ -126,7 +165,7 @@ add_pages (FbWorkspace *self, FbRunner *runner)
 }
 
 FbWorkspace *
-fb_workspace_new (FbRunner *runner, int height)
+fb_workspace_new (FbRunner *runner)
 {
   static const GActionEntry entries[] = {
     { "page", on_page, "s" },
@@ -144,7 +183,6 @@ fb_workspace_new (FbRunner *runner, int height)
   fb_inspector_bind (self->inspector, fb_runner_get_document (runner));
   add_pages (self, runner);
   gtk_box_append (GTK_BOX (self), fb_status_bar_new (runner));
-  gtk_paned_set_position (self->split, height - MIN (height * RESULTS_SHARE, RESULTS_MAX_HEIGHT));
 
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
@@ -199,6 +237,8 @@ fb_workspace_class_init (FbWorkspaceClass *klass)
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, pages);
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, zoom);
   gtk_widget_class_bind_template_callback (widget_class, on_painted);
+  gtk_widget_class_bind_template_callback (widget_class, on_results_shown);
+  gtk_widget_class_bind_template_callback (widget_class, on_split_moved);
 }
 
 static void

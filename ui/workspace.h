@@ -6,8 +6,10 @@
 #define FB_TYPE_WORKSPACE (fb_workspace_get_type ())
 G_DECLARE_FINAL_TYPE (FbWorkspace, fb_workspace, FB, WORKSPACE, GtkBox)
 
-/* @height is what it will have at first, which it shares between the canvas and the results. */
-FbWorkspace *fb_workspace_new (FbRunner *runner, int height);
+FbWorkspace *fb_workspace_new (FbRunner *runner);
+/* The height that the results have whenever they show. Set it before the workspace is shown. */
+void fb_workspace_set_results_height (FbWorkspace *self, int height);
+int fb_workspace_get_results_height (FbWorkspace *self);
 FbCanvas *fb_workspace_get_canvas (FbWorkspace *self);
 /* For the window to insert under the prefix "panels". */
 GActionGroup *fb_workspace_get_actions (FbWorkspace *self);

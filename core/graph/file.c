@@ -207,43 +207,69 @@ rebase (JsonObject *record, const char *from, const char *to)
   return fb_record_with_path (record, fb_json_take_string (fb_path_relative (absolute, to)));
 }
 
-static char *
-serialize_for (FbGraph *graph, const char *folder)
+FbSnapshot *
+fb_graph_snapshot (FbGraph *graph, const char *path)
 {
-  g_autoptr (GPtrArray) records =
-    g_ptr_array_new_full (graph->nodes->len, (GDestroyNotify)json_object_unref);
+  g_autofree char *folder = path ? g_path_get_dirname (path) : NULL;
+  FbSnapshot *snapshot = g_new (FbSnapshot, 1);
 
+  *snapshot = (FbSnapshot){
+    .path = g_strdup (path),
+    .folder = folder ? fb_path_resolve (folder) : g_strdup (graph->folder),
+    .header = json_object_ref (graph->header),
+    .records = g_ptr_array_new_full (graph->nodes->len, (GDestroyNotify)json_object_unref),
+    .revision = graph->revision,
+  };
   FB_EACH (FbNode, node, graph->nodes)
-    g_ptr_array_add (records, rebase (node->record, graph->folder, folder));
-  return fb_format_graph (graph->header, records);
+    g_ptr_array_add (snapshot->records, rebase (node->record, graph->folder, snapshot->folder));
+  return snapshot;
+}
+
+void
+fb_snapshot_free (FbSnapshot *snapshot)
+{
+  g_free (snapshot->path);
+  g_free (snapshot->folder);
+  json_object_unref (snapshot->header);
+  g_ptr_array_unref (snapshot->records);
+  g_free (snapshot);
+}
+
+/* Records never change, and this takes no reference to them: json-glib's counts are not atomic. */
+char *
+fb_snapshot_format (const FbSnapshot *snapshot)
+{
+  return fb_format_graph (snapshot->header, snapshot->records);
+}
+
+gboolean
+fb_snapshot_write (const FbSnapshot *snapshot, GError **error)
+{
+  g_autofree char *text = fb_snapshot_format (snapshot);
+  g_autofree char *name = g_filename_display_name (snapshot->path);
+
+  if (snapshot->records->len > FB_MAX_NODES || strlen (text) > FB_JSON_MAX_BYTES)
+    return fb_fail (error, FB_ERROR_INVALID,
+                    "%s was not written, since it could not be opened again: a graph has at most "
+                    "100,000 nodes and 64 MiB.",
+                    name);
+  return fb_file_write (snapshot->path, text, -1, error);
 }
 
 char *
 fb_graph_serialize (FbGraph *graph)
 {
-  return serialize_for (graph, graph->folder);
-}
+  g_autoptr (FbSnapshot) snapshot = fb_graph_snapshot (graph, NULL);
 
-static char *
-folder_of (const char *path)
-{
-  g_autofree char *folder = g_path_get_dirname (path);
-
-  return fb_path_resolve (folder);
+  return fb_snapshot_format (snapshot);
 }
 
 gboolean
 fb_graph_write (FbGraph *graph, const char *path, GError **error)
 {
-  g_autofree char *folder = folder_of (path), *text = serialize_for (graph, folder);
-  g_autofree char *name = g_filename_display_name (path);
+  g_autoptr (FbSnapshot) snapshot = fb_graph_snapshot (graph, path);
 
-  if (graph->nodes->len > FB_MAX_NODES || strlen (text) > FB_JSON_MAX_BYTES)
-    return fb_fail (error, FB_ERROR_INVALID,
-                    "%s was not written, since it could not be opened again: a graph has at most "
-                    "100,000 nodes and 64 MiB.",
-                    name);
-  return fb_file_write (path, text, -1, error);
+  return fb_snapshot_write (snapshot, error);
 }
 
 static void
@@ -273,16 +299,22 @@ move_to_folder (FbGraph *graph, const char *folder)
   graph->folder = g_strdup (folder);
 }
 
+void
+fb_graph_mark_saved (FbGraph *graph, const FbSnapshot *snapshot)
+{
+  fb_graph_set_modified (graph, graph->revision != snapshot->revision);
+  if (!g_str_equal (snapshot->folder, graph->folder))
+    move_to_folder (graph, snapshot->folder);
+  fb_graph_settle (graph);
+}
+
 gboolean
 fb_graph_save (FbGraph *graph, const char *path, GError **error)
 {
-  g_autofree char *folder = folder_of (path);
+  g_autoptr (FbSnapshot) snapshot = fb_graph_snapshot (graph, path);
 
-  if (!fb_graph_write (graph, path, error))
+  if (!fb_snapshot_write (snapshot, error))
     return FALSE;
-  if (!g_str_equal (folder, graph->folder))
-    move_to_folder (graph, folder);
-  fb_graph_set_modified (graph, FALSE);
-  fb_graph_settle (graph);
+  fb_graph_mark_saved (graph, snapshot);
   return TRUE;
 }

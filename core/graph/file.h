@@ -17,5 +17,23 @@ gboolean fb_graph_write (FbGraph *graph, const char *path, GError **error);
 /* The same, after which the graph is unmodified and its folder is that of @path. */
 gboolean fb_graph_save (FbGraph *graph, const char *path, GError **error);
 
+/* The same in steps, of which the slow ones need not hold up edits. A snapshot is the graph as it
+ * is now, for the file @path, or with NULL for its own folder. Any thread may format or write it;
+ * the graph's thread takes it and frees it. */
+typedef struct {
+  char *path, *folder;
+  JsonObject *header;
+  GPtrArray *records; /* of JsonObject */
+  guint revision;
+} FbSnapshot;
+
+FbSnapshot *fb_graph_snapshot (FbGraph *graph, const char *path);
+void fb_snapshot_free (FbSnapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbSnapshot, fb_snapshot_free)
+char *fb_snapshot_format (const FbSnapshot *snapshot);
+gboolean fb_snapshot_write (const FbSnapshot *snapshot, GError **error);
+/* For after @snapshot is written. @graph stays modified if it has been edited meanwhile. */
+void fb_graph_mark_saved (FbGraph *graph, const FbSnapshot *snapshot);
+
 /* Infers again the inputs that are filled from files, which may have changed on disk. */
 void fb_graph_reload_files (FbGraph *graph);

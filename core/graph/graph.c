@@ -243,6 +243,7 @@ install_node (FbGraph *graph, Node *node, JsonObject *record)
 void
 fb_graph_install (FbGraph *graph, Node *node, JsonObject *record)
 {
+  graph->revision++;
   if (!node) {
     install_header (graph, record);
     return;

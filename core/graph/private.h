@@ -53,6 +53,7 @@ typedef struct {
 struct _FbGraph {
   GObject parent;
   char *folder;
+  guint revision; /* counts the records installed */
 
   JsonObject *header;
   FbDims *dims;

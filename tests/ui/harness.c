@@ -2,6 +2,7 @@
 
 #include "application.h"
 
+#include <glib/gstdio.h>
 #include <sys/prctl.h>
 #include <time.h>
 
@@ -106,12 +107,15 @@ fb_ui_init (int *argc, char ***argv)
 void
 fb_ui_close_all (void)
 {
+  g_autofree char *state =
+    g_build_filename (g_get_user_config_dir (), "fuseboard", "window.ini", NULL);
   GtkWindow *window;
 
   while ((window = fb_ui_top ())) {
     gtk_window_set_transient_for (window, NULL);
     gtk_window_destroy (window);
   }
+  g_unlink (state);
   fb_ui_settle ();
 }
 

@@ -17,6 +17,7 @@ int fb_ui_run (void);
 /* For a program that is no test: the first and the last of those, without GLib's framework. */
 void fb_ui_start (const char *screen);
 void fb_ui_stop (void);
+/* Also forgets their sizes and panels. */
 void fb_ui_close_all (void);
 
 /* The path of @name in a folder that lasts for the whole program. */

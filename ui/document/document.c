@@ -1,30 +1,13 @@
-#include "document/document.h"
-
+#include "background.h"
 #include "document/arrange.h"
-#include "document/watch.h"
-#include "graph/file.h"
-
-struct _FbDocument {
-  GObject parent_instance;
-  FbGraph *graph;
-  const FbChange *change;
-  GFile *file;
-  FbWatch *watch;
-  char *name;
-  gboolean modified;
-  GPtrArray *selection;
-  GHashTable *selected;
-  gboolean has_box;
-  FbBoxKind box_kind;
-  guint box;
-};
+#include "document/document-private.h"
 
 G_DEFINE_FINAL_TYPE (FbDocument, fb_document, G_TYPE_OBJECT)
 
 enum { PROP_FILE = 1, PROP_NAME, PROP_MODIFIED };
 
-static void
-update_modified (FbDocument *self)
+void
+fb_document_update_modified (FbDocument *self)
 {
   if (self->modified == fb_graph_is_modified (self->graph))
     return;
@@ -58,52 +41,23 @@ on_graph_changed (FbDocument *self, const FbChange *change)
   gboolean pruned = prune_selection (self);
 
   self->change = change;
+  self->n_changes++;
   g_signal_emit_by_name (self, "changed",
                          FB_DOCUMENT_LOOKS
                            | (change->flags & FB_CHANGE_RESULTS ? FB_DOCUMENT_RESULTS : 0));
   self->change = outer;
   if (pruned)
     g_signal_emit_by_name (self, "selection-changed");
-  update_modified (self);
+  fb_document_update_modified (self);
 }
 
 static void
 adopt_graph (FbDocument *self, FbGraph *graph)
 {
-  fb_arrange_unplaced (graph);
   fb_graph_clear_history (graph);
   self->graph = graph;
   g_signal_connect_object (graph, "changed", G_CALLBACK (on_graph_changed), self,
                            G_CONNECT_SWAPPED);
-}
-
-static void
-on_file_changed (gpointer data)
-{
-  FbDocument *self = data;
-  g_autoptr (GError) error = NULL;
-
-  if (self->modified)
-    g_signal_emit_by_name (self, "conflict");
-  else if (!fb_document_reload (self, &error))
-    fb_document_notice (self, "The file changed, but cannot be read: %s", error->message);
-}
-
-static void
-set_file (FbDocument *self, GFile *file)
-{
-  g_autofree char *base = g_filename_display_basename (g_file_peek_path (file));
-  const char *suffix = g_str_has_suffix (base, ".fuse.json") ? ".fuse.json"
-                       : g_str_has_suffix (base, ".json")    ? ".json"
-                                                             : "";
-
-  g_set_object (&self->file, file);
-  g_free (self->name);
-  self->name = g_strndup (base, strlen (base) - strlen (suffix));
-  g_clear_pointer (&self->watch, fb_watch_free);
-  self->watch = fb_watch_new (file, on_file_changed, self);
-  g_object_notify (G_OBJECT (self), "file");
-  g_object_notify (G_OBJECT (self), "name");
 }
 
 FbDocument *
@@ -112,6 +66,7 @@ fb_document_new_for_graph (FbGraph *graph, const char *name)
   FbDocument *self = g_object_new (FB_TYPE_DOCUMENT, NULL);
 
   self->name = g_strdup (name);
+  fb_arrange_unplaced (graph);
   adopt_graph (self, graph);
   return self;
 }
@@ -122,74 +77,32 @@ fb_document_new (void)
   return fb_document_new_for_graph (fb_graph_new (), "Untitled");
 }
 
-FbDocument *
-fb_document_new_restored (FbGraph *graph, const char *name, GFile *file)
+/* Takes @graph. Nearly all of the work of freeing one is in its records. */
+static void
+drop_graph (FbGraph *graph)
 {
-  FbDocument *self = fb_document_new_for_graph (graph, name);
+  GPtrArray *records = g_ptr_array_new_with_free_func ((GDestroyNotify)json_object_unref);
 
-  if (file)
-    set_file (self, file);
-  fb_graph_set_modified (graph, TRUE);
-  update_modified (self);
-  return self;
+  FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
+    g_ptr_array_add (records, json_object_ref (node->record));
+  g_object_unref (graph);
+  fb_free_gradually (records);
 }
 
-static const char *
-local_path (GFile *file, GError **error)
+void
+fb_document_replace_graph (FbDocument *self, FbGraph *graph)
 {
-  const char *path = g_file_peek_path (file);
+  g_auto (GStrv) ids = fb_document_dup_selection (self);
+  FbGraph *old = self->graph;
 
-  if (!path)
-    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_NOT_SUPPORTED,
-                         "Graphs must lie in a local or mounted folder.");
-  return path;
-}
-
-FbDocument *
-fb_document_open (GFile *file, GError **error)
-{
-  const char *path = local_path (file, error);
-  FbGraph *graph = path ? fb_graph_load (path, error) : NULL;
-  FbDocument *self;
-
-  if (!graph)
-    return NULL;
-  self = fb_document_new_for_graph (graph, NULL);
-  set_file (self, file);
-  return self;
-}
-
-gboolean
-fb_document_reload (FbDocument *self, GError **error)
-{
-  FbGraph *graph = fb_graph_load (g_file_peek_path (self->file), error);
-  g_autoptr (FbGraph) old = NULL;
-  g_auto (GStrv) ids = NULL;
-
-  if (!graph)
-    return FALSE;
-  ids = fb_document_dup_selection (self);
   fb_document_select_nodes (self, NULL, 0);
-  old = self->graph;
   g_signal_handlers_disconnect_by_data (old, self);
   adopt_graph (self, graph);
   g_signal_emit_by_name (self, "changed",
                          FB_DOCUMENT_LOOKS | FB_DOCUMENT_RESULTS | FB_DOCUMENT_REPLACED);
   fb_document_select (self, (const char *const *)ids);
-  update_modified (self);
-  return TRUE;
-}
-
-gboolean
-fb_document_save (FbDocument *self, GFile *file, GError **error)
-{
-  const char *path = local_path (file, error);
-
-  if (!path || !fb_graph_save (self->graph, path, error))
-    return FALSE;
-  set_file (self, file);
-  update_modified (self);
-  return TRUE;
+  fb_document_update_modified (self);
+  drop_graph (old);
 }
 
 FbGraph *
@@ -346,7 +259,7 @@ fb_document_finalize (GObject *object)
   FbDocument *self = FB_DOCUMENT (object);
 
   g_clear_pointer (&self->watch, fb_watch_free);
-  g_clear_object (&self->graph);
+  drop_graph (self->graph);
   g_clear_object (&self->file);
   g_free (self->name);
   g_ptr_array_unref (self->selection);

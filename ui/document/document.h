@@ -22,6 +22,9 @@ typedef enum {
   FB_DOCUMENT_REPLACED = 1 << 2, /* another FbGraph altogether; comes with both of the above */
 } FbDocumentChange;
 
+/* Any thread may make a document, as a large one takes a second. The rest is for the main thread.
+ */
+
 /* An empty, untitled document. */
 FbDocument *fb_document_new (void);
 /* A document that has no file yet, such as an example or an import. Takes @graph, and lays out the
@@ -30,10 +33,20 @@ FbDocument *fb_document_new_for_graph (FbGraph *graph, const char *name);
 FbDocument *fb_document_open (GFile *file, GError **error);
 /* Unsaved work on @file, which may be NULL. Takes @graph. */
 FbDocument *fb_document_new_restored (FbGraph *graph, const char *name, GFile *file);
-/* Reads the file again, and drops any edits. This happens by itself while there are none. */
-gboolean fb_document_reload (FbDocument *self, GError **error);
-/* Writes atomically, and makes @file the document's own. */
-gboolean fb_document_save (FbDocument *self, GFile *file, GError **error);
+
+/* Call once. From then on the document reloads its file when that changes, unless it is modified.
+ */
+void fb_document_watch (FbDocument *self);
+/* Reads the file again, on a thread, and drops the edits made so far. A failure gives a notice, and
+ * an edit during the reading a conflict. */
+void fb_document_reload (FbDocument *self);
+
+typedef void (*FbSaved) (gpointer data, const GError *error);
+
+/* Writes the graph as it is now, atomically and on a thread, and makes @file the document's own.
+ * One save at a time. */
+void fb_document_save (FbDocument *self, GFile *file, FbSaved saved, gpointer data);
+gboolean fb_document_is_saving (FbDocument *self);
 
 /* Owned by the document, and good until a change with FB_DOCUMENT_REPLACED. Edit it directly. */
 FbGraph *fb_document_get_graph (FbDocument *self);

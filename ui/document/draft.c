@@ -1,5 +1,6 @@
 #include "document/draft.h"
 
+#include "background.h"
 #include "graph/file.h"
 
 #include <fcntl.h>
@@ -17,7 +18,17 @@ struct _FbDraft {
   int lock;
   guint timer;
   gboolean warned;
+  gboolean outdated; /* by an edit since the last writing began */
+  struct Writing *writing;
 };
+
+typedef struct Writing {
+  FbDraft *draft; /* NULL once it has let go */
+  gboolean unwanted;
+  FbSnapshot *snapshot;
+  char *path;
+  GError *error;
+} Writing;
 
 static char *
 drafts_folder (void)
@@ -25,14 +36,24 @@ drafts_folder (void)
   return g_build_filename (g_get_user_state_dir (), "fuseboard", "drafts", NULL);
 }
 
+/* A NULL @stem means a new one. */
+static void
+set_stem (FbDraft *draft, const char *stem)
+{
+  g_autofree char *folder = drafts_folder (), *random = g_uuid_string_random ();
+
+  g_free (draft->graph_path);
+  g_free (draft->info_path);
+  draft->graph_path = g_strdup_printf ("%s/%s.fuse.json", folder, stem ? stem : random);
+  draft->info_path = g_strdup_printf ("%s/%s.info", folder, stem ? stem : random);
+}
+
 static FbDraft *
 draft_at (const char *stem)
 {
-  g_autofree char *folder = drafts_folder ();
   FbDraft *draft = g_new0 (FbDraft, 1);
 
-  draft->graph_path = g_strdup_printf ("%s/%s.fuse.json", folder, stem);
-  draft->info_path = g_strdup_printf ("%s/%s.info", folder, stem);
+  set_stem (draft, stem);
   draft->lock = -1;
   return draft;
 }
@@ -53,17 +74,30 @@ drop_lock (FbDraft *draft)
 }
 
 static void
-delete_files (FbDraft *draft)
+stop_writing (FbDraft *draft, gboolean unwanted)
 {
   g_clear_handle_id (&draft->timer, g_source_remove);
+  if (!draft->writing)
+    return;
+  draft->writing->draft = NULL;
+  draft->writing->unwanted = unwanted;
+  draft->writing = NULL;
+}
+
+/* A writing in flight removes its own file, so the next draft takes another name. */
+static void
+delete_files (FbDraft *draft)
+{
+  stop_writing (draft, TRUE);
   if (draft->lock < 0)
     return;
   g_unlink (draft->graph_path);
   g_unlink (draft->info_path);
   drop_lock (draft);
+  set_stem (draft, NULL);
 }
 
-/* In place, since replacing the file would drop its lock. It holds until the next save. */
+/* In place, since replacing the file would drop its lock. */
 static gboolean
 write_info (FbDraft *draft, GError **error)
 {
@@ -86,29 +120,92 @@ write_info (FbDraft *draft, GError **error)
 }
 
 static void
-write_draft (gpointer data)
+warn (FbDraft *draft, const GError *error)
 {
-  FbDraft *draft = data;
-  g_autofree char *text = fb_graph_serialize (fb_document_get_graph (draft->document));
-  g_autoptr (GError) error = NULL;
-
-  draft->timer = 0;
-  if ((draft->lock >= 0 || write_info (draft, &error))
-      && g_file_set_contents_full (draft->graph_path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
-                                   0600, &error))
-    return;
   if (!draft->warned)
     fb_document_notice (draft->document, "Unsaved work cannot be backed up: %s", error->message);
   draft->warned = TRUE;
 }
 
 static void
+write_graph (gpointer data)
+{
+  Writing *writing = data;
+  g_autofree char *text = fb_snapshot_format (writing->snapshot);
+
+  g_file_set_contents_full (writing->path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                            &writing->error);
+}
+
+static void start_writing (FbDraft *draft);
+
+static void
+on_written (gpointer data)
+{
+  Writing *writing = data;
+  FbDraft *draft = writing->draft;
+
+  if (writing->unwanted)
+    g_unlink (writing->path);
+  if (draft) {
+    draft->writing = NULL;
+    if (writing->error)
+      warn (draft, writing->error);
+    if (draft->outdated && !draft->timer)
+      start_writing (draft);
+  }
+  fb_snapshot_free (writing->snapshot);
+  g_clear_error (&writing->error);
+  g_free (writing->path);
+  g_free (writing);
+}
+
+static void
+start_writing (FbDraft *draft)
+{
+  g_autoptr (GError) error = NULL;
+
+  draft->outdated = FALSE;
+  if (draft->lock < 0 && !write_info (draft, &error)) {
+    warn (draft, error);
+    return;
+  }
+  draft->writing = g_new (Writing, 1);
+  *draft->writing = (Writing){
+    .draft = draft,
+    .snapshot = fb_graph_snapshot (fb_document_get_graph (draft->document), NULL),
+    .path = g_strdup (draft->graph_path),
+  };
+  fb_in_background (write_graph, on_written, draft->writing);
+}
+
+static void
+on_due (gpointer data)
+{
+  FbDraft *draft = data;
+
+  draft->timer = 0;
+  if (!draft->writing)
+    start_writing (draft);
+}
+
+static void
 on_changed (FbDraft *draft)
 {
-  if (!fb_graph_is_modified (fb_document_get_graph (draft->document)))
+  draft->outdated = fb_graph_is_modified (fb_document_get_graph (draft->document));
+  if (!draft->outdated)
     delete_files (draft);
   else if (!draft->timer)
-    draft->timer = g_timeout_add_once (DELAY_MS, write_draft, draft);
+    draft->timer = g_timeout_add_once (DELAY_MS, on_due, draft);
+}
+
+/* Edits made during a save belong to the new file and its folder. */
+static void
+on_saved (FbDraft *draft)
+{
+  delete_files (draft);
+  if (fb_graph_is_modified (fb_document_get_graph (draft->document)))
+    start_writing (draft);
 }
 
 static void
@@ -116,18 +213,16 @@ follow (FbDraft *draft, FbDocument *document)
 {
   draft->document = document;
   g_signal_connect_swapped (document, "changed", G_CALLBACK (on_changed), draft);
-  g_signal_connect_swapped (document, "notify::modified", G_CALLBACK (on_changed), draft);
+  g_signal_connect_swapped (document, "notify::file", G_CALLBACK (on_saved), draft);
 }
 
 FbDraft *
 fb_draft_new (FbDocument *document)
 {
-  g_autofree char *stem = g_uuid_string_random ();
-  FbDraft *draft = draft_at (stem);
+  FbDraft *draft = draft_at (NULL);
 
   follow (draft, g_object_ref (document));
-  if (fb_document_get_modified (document))
-    write_draft (draft);
+  on_changed (draft);
   return draft;
 }
 
@@ -162,15 +257,18 @@ fb_draft_claim_orphans (void)
 
   while (dir && (name = g_dir_read_name (dir))) {
     g_autofree char *stem = g_strndup (name, strcspn (name, "."));
+    FbDocument *document;
     FbDraft *draft;
 
     if (!g_str_has_suffix (name, ".info"))
       continue;
     draft = draft_at (stem);
-    if (take_lock (draft, 0) && (draft->document = read_draft (draft)))
+    if (take_lock (draft, 0) && (document = read_draft (draft))) {
+      follow (draft, document);
       g_ptr_array_add (orphans, draft);
-    else
+    } else {
       fb_draft_release (draft);
+    }
   }
   return orphans;
 }
@@ -191,7 +289,7 @@ fb_draft_discard (FbDraft *draft)
 void
 fb_draft_release (FbDraft *draft)
 {
-  g_clear_handle_id (&draft->timer, g_source_remove);
+  stop_writing (draft, FALSE);
   drop_lock (draft);
   if (draft->document)
     g_signal_handlers_disconnect_by_data (draft->document, draft);

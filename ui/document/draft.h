@@ -8,7 +8,8 @@ typedef struct _FbDraft FbDraft;
 
 /* Keeps a draft of @document for as long as that is modified. */
 FbDraft *fb_draft_new (FbDocument *document);
-/* Locks the drafts that were left behind. Returns an array of FbDraft, which frees none. */
+/* Locks and reads the drafts that were left behind, on any thread. Each is then kept like a new
+ * one. Returns an array of FbDraft, which frees none. */
 GPtrArray *fb_draft_claim_orphans (void);
 FbDocument *fb_draft_get_document (FbDraft *draft);
 

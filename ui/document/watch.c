@@ -46,14 +46,20 @@ fb_watch_new (GFile *file, void (*changed) (gpointer data), gpointer data)
 
   *watch = (FbWatch){
     .file = g_object_ref (file),
-    .monitor = g_file_monitor_file (file, G_FILE_MONITOR_NONE, NULL, NULL),
     .etag = read_etag (file),
     .changed = changed,
     .data = data,
   };
+  return watch;
+}
+
+void
+fb_watch_start (FbWatch *watch)
+{
+  watch->monitor = g_file_monitor_file (watch->file, G_FILE_MONITOR_NONE, NULL, NULL);
   if (watch->monitor)
     g_signal_connect_swapped (watch->monitor, "changed", G_CALLBACK (on_event), watch);
-  return watch;
+  on_event (watch);
 }
 
 void

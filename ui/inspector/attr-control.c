@@ -1,3 +1,4 @@
+#include "chooser.h"
 #include "document/tensor-input.h"
 #include "draw/notation.h"
 #include "inspector/sheets.h"
@@ -87,12 +88,12 @@ dtype_choice_new (const FbSubject *subject)
 }
 
 static void
-on_file_chosen (GtkWidget *button, GFile *file)
+on_file_chosen (gpointer button, const char *path)
 {
-  const FbSubject *subject = fb_section_get_subject (button);
+  const FbSubject *subject = gtk_widget_get_root (button) ? fb_section_get_subject (button) : NULL;
 
-  if (file && g_file_peek_path (file))
-    fb_input_set_file (fb_subject_graph (subject), subject->node, g_file_peek_path (file), NULL);
+  if (subject)
+    fb_input_set_file (fb_subject_graph (subject), subject->node, path, NULL);
 }
 
 static void
@@ -101,8 +102,8 @@ on_browse (GtkWidget *button)
   static const char *const patterns[] = { "*.npy",  "*.npz", "*.safetensors", "*.png", "*.jpg",
                                           "*.jpeg", NULL };
 
-  gtk_native_dialog_show (GTK_NATIVE_DIALOG (fb_file_dialog_new (
-    button, "Load a Tensor", GTK_FILE_CHOOSER_ACTION_OPEN, "Tensors", patterns, on_file_chosen)));
+  fb_choose_file ((FbFileQuestion){ "Load a Tensor", NULL, "Tensors", patterns }, on_file_chosen,
+                  button);
 }
 
 static GtkWidget *

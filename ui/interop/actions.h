@@ -12,5 +12,3 @@ AdwMessageDialog *fb_interop_dialog_new (FbWindow *window, const char *heading, 
                                          GPtrArray *warnings);
 /* Puts @list, scrolling if it is long, into @dialog. */
 void fb_interop_dialog_set_list (AdwMessageDialog *dialog, GtkWidget *list);
-/* Whether a task that began in @window has outlived it. */
-gboolean fb_interop_is_gone (FbWindow *window);

@@ -1,8 +1,9 @@
 #include "actions.h"
+#include "background.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "chooser.h"
 #include "graph/file.h"
-#include "run/dialogs.h"
 
 #define PENDING_KEY "fb-pending-export"
 
@@ -11,9 +12,11 @@
 typedef struct {
   FbWindow *window; /* a reference, once a file is chosen */
   FbExportRequest request;
-  char *text, *folder, *group, *path;
+  FbSnapshot *snapshot;
+  char *group, *path;
   FbExport *export;
   GStrv paths;
+  GError *error;
 } Job;
 
 static void
@@ -23,8 +26,8 @@ job_clear (Job *job)
   g_clear_pointer (&job->request.report, json_object_unref);
   g_clear_pointer (&job->request.candidate, json_object_unref);
   g_clear_pointer (&job->export, fb_export_free);
-  g_free (job->text);
-  g_free (job->folder);
+  g_clear_pointer (&job->snapshot, fb_snapshot_free);
+  g_clear_error (&job->error);
   g_free (job->group);
   g_free (job->path);
   g_strfreev (job->paths);
@@ -39,20 +42,16 @@ job_release (Job *job)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Job, job_release)
 
 static void
-write_files (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+write_files (gpointer data)
 {
   Job *job = data;
-  GError *error = NULL;
-  g_autoptr (FbGraph) graph = fb_graph_parse (job->text, -1, job->folder, &error);
+  g_autofree char *text = fb_snapshot_format (job->snapshot);
+  g_autoptr (FbGraph) graph = fb_graph_parse (text, -1, job->snapshot->folder, &job->error);
 
   job->request.graph = graph;
   g_clear_pointer (&job->export, fb_export_free);
-  if (graph && (job->export = fb_export_new (&job->request, &error)))
-    job->paths = fb_export_write (job->export, job->path, &error);
-  if (error)
-    g_task_return_error (task, error);
-  else
-    g_task_return_boolean (task, TRUE);
+  if (graph && (job->export = fb_export_new (&job->request, &job->error)))
+    job->paths = fb_export_write (job->export, job->path, &job->error);
 }
 
 static void start_writing (Job *job);
@@ -76,16 +75,16 @@ offer_groups (AdwMessageDialog *dialog, Job *job)
 }
 
 static void
-on_written (GObject *source, GAsyncResult *result, gpointer data)
+on_written (gpointer data)
 {
   g_autoptr (Job) job = data;
-  g_autoptr (GError) error = NULL;
-  gboolean is_written = g_task_propagate_boolean (G_TASK (result), &error);
+  g_autoptr (GError) error = g_steal_pointer (&job->error);
+  gboolean is_written = !error;
   gboolean is_whole_json =
     job->request.format <= FB_EXPORT_FRONTEND_JSON_1 && !job->request.per_group;
   AdwMessageDialog *dialog;
 
-  if (fb_interop_is_gone (job->window))
+  if (fb_window_is_closed (job->window))
     return;
   if (is_written) {
     guint count = g_strv_length (job->paths);
@@ -111,9 +110,7 @@ on_written (GObject *source, GAsyncResult *result, gpointer data)
 static void
 start_writing (Job *job)
 {
-  g_autoptr (GTask) task = g_task_new (NULL, NULL, on_written, g_atomic_rc_box_acquire (job));
-  g_task_set_task_data (task, job, NULL);
-  g_task_run_in_thread (task, write_files);
+  fb_in_background (write_files, on_written, g_atomic_rc_box_acquire (job));
 }
 
 /* Without an answer the export goes on, and warns that cuDNN was not asked. */
@@ -164,9 +161,8 @@ ask_for_path (FbWindow *window, Job *job, const char *title, const char *ending)
     fb_window_show_error (window, "Mend the Graph First", error->message);
     return;
   }
-  job->text = fb_graph_serialize (graph);
-  job->folder = g_strdup (fb_graph_get_folder (graph));
-  fb_choose_file (title, name, on_path_chosen, window);
+  job->snapshot = fb_graph_snapshot (graph, NULL);
+  fb_choose_file ((FbFileQuestion){ title, name }, on_path_chosen, window);
 }
 
 void

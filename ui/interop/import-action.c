@@ -1,4 +1,5 @@
 #include "actions.h"
+#include "background.h"
 #include "interop/import.h"
 
 /* A log may hold thousands; the last are those that a program met before it failed. */
@@ -9,6 +10,8 @@ typedef struct {
   char *path;
   GPtrArray *graphs, *warnings;
   guint chosen;
+  FbDocument *document;
+  GError *error;
 } Job;
 
 static void
@@ -16,6 +19,8 @@ job_clear (Job *job)
 {
   g_object_unref (job->window);
   g_free (job->path);
+  g_clear_object (&job->document);
+  g_clear_error (&job->error);
   g_clear_pointer (&job->graphs, g_ptr_array_unref);
   g_ptr_array_unref (job->warnings);
 }
@@ -28,52 +33,39 @@ job_release (Job *job)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Job, job_release)
 
-static void
-run_in_thread (Job *job, GTaskThreadFunc work, GAsyncReadyCallback done)
+/* Whether there is anything to go on with. If not, it has said why. */
+static gboolean
+check (Job *job)
 {
-  g_autoptr (GTask) task = g_task_new (NULL, NULL, done, g_atomic_rc_box_acquire (job));
-  g_task_set_task_data (task, job, NULL);
-  g_task_run_in_thread (task, work);
-}
-
-/* What the thread made, or NULL after saying why not. */
-static gpointer
-finish (Job *job, GAsyncResult *result)
-{
-  g_autoptr (GError) error = NULL;
-  if (fb_interop_is_gone (job->window))
-    return NULL;
-  gpointer made = g_task_propagate_pointer (G_TASK (result), &error);
-  if (!made)
-    fb_window_show_error (job->window, "Nothing Was Imported", error->message);
-  return made;
+  if (fb_window_is_closed (job->window))
+    return FALSE;
+  if (job->error)
+    fb_window_show_error (job->window, "Nothing Was Imported", job->error->message);
+  return !job->error;
 }
 
 static void
-convert (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+convert (gpointer data)
 {
   Job *job = data;
-  GError *error = NULL;
-  FbGraph *graph = fb_import_graph (job->graphs->pdata[job->chosen], job->warnings, &error);
+  FbGraph *graph = fb_import_graph (job->graphs->pdata[job->chosen], job->warnings, &job->error);
+  g_autofree char *name = g_filename_display_basename (job->path);
+  char *dot = strrchr (name, '.');
+
+  if (dot && dot != name)
+    *dot = '\0';
   if (graph)
-    g_task_return_pointer (task, graph, g_object_unref);
-  else
-    g_task_return_error (task, error);
+    job->document = fb_document_new_for_graph (graph, name);
 }
 
 static void
-on_converted (GObject *source, GAsyncResult *result, gpointer data)
+on_converted (gpointer data)
 {
   g_autoptr (Job) job = data;
-  FbGraph *graph = finish (job, result);
-  if (!graph)
-    return;
+  FbDocument *document = job->document;
 
-  g_autofree char *name = g_filename_display_basename (job->path);
-  char *dot = strrchr (name, '.');
-  if (dot && dot != name)
-    *dot = '\0';
-  g_autoptr (FbDocument) document = fb_document_new_for_graph (graph, name);
+  if (!check (job))
+    return;
   fb_window_open_document (job->window, document);
   fb_document_notice (document,
                       "cuDNN’s verdict is under Timings. Without a GPU, choose the device H200.");
@@ -99,7 +91,7 @@ on_toggled (GtkCheckButton *button, Job *job)
 static void
 start_converting (Job *job)
 {
-  run_in_thread (job, convert, on_converted);
+  fb_in_background (convert, on_converted, g_atomic_rc_box_acquire (job));
 }
 
 static GtkWidget *
@@ -150,23 +142,19 @@ ask_which (Job *job)
 }
 
 static void
-scan (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+scan (gpointer data)
 {
   Job *job = data;
-  GError *error = NULL;
-  GPtrArray *graphs = fb_import_scan_file (job->path, job->warnings, &error);
-  if (graphs)
-    g_task_return_pointer (task, graphs, (GDestroyNotify)g_ptr_array_unref);
-  else
-    g_task_return_error (task, error);
+
+  job->graphs = fb_import_scan_file (job->path, job->warnings, &job->error);
 }
 
 static void
-on_scanned (GObject *source, GAsyncResult *result, gpointer data)
+on_scanned (gpointer data)
 {
   g_autoptr (Job) job = data;
-  job->graphs = finish (job, result);
-  if (!job->graphs)
+
+  if (!check (job))
     return;
   job->chosen = job->graphs->len - 1;
   if (job->graphs->len == 1)
@@ -182,9 +170,9 @@ fb_interop_import (FbWindow *window, GFile *file)
     fb_window_show_error (window, "Nothing Was Imported", "Only a local file can be imported.");
     return;
   }
-  g_autoptr (Job) job = g_atomic_rc_box_new0 (Job);
+  Job *job = g_atomic_rc_box_new0 (Job);
   job->window = g_object_ref (window);
   job->path = g_file_get_path (file);
   job->warnings = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
-  run_in_thread (job, scan, on_scanned);
+  fb_in_background (scan, on_scanned, job);
 }

@@ -1,5 +1,5 @@
 #include "actions.h"
-#include "run/dialogs.h"
+#include "chooser.h"
 
 #define LIST_HEIGHT 320
 #define LIST_WIDTH 440
@@ -23,7 +23,7 @@ import_path (gpointer window, const char *path)
 static void
 on_import (GSimpleAction *action, GVariant *parameter, gpointer window)
 {
-  fb_choose_file ("Import cudnn-frontend JSON or a Log", NULL, import_path, window);
+  fb_choose_file ((FbFileQuestion){ "Import cudnn-frontend JSON or a Log" }, import_path, window);
 }
 
 static void
@@ -101,10 +101,4 @@ fb_interop_dialog_new (FbWindow *window, const char *heading, const char *body, 
   }
   fb_interop_dialog_set_list (dialog, list);
   return dialog;
-}
-
-gboolean
-fb_interop_is_gone (FbWindow *window)
-{
-  return !gtk_widget_get_visible (GTK_WIDGET (window));
 }

@@ -1,7 +1,7 @@
 #include "graph/file.h"
 #include "run/dialogs.h"
 #include "run/runner-private.h"
-#include "run/settings.h"
+#include "settings.h"
 
 static void
 on_start (GSimpleAction *action, GVariant *parameter, gpointer data)
@@ -76,7 +76,7 @@ on_profile_chosen (gpointer data, const char *path)
 static void
 on_open_profile (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  fb_choose_file ("Open Device Profile", NULL, on_profile_chosen, data);
+  fb_choose_file ((FbFileQuestion){ "Open a Device Profile" }, on_profile_chosen, data);
 }
 
 static void

@@ -3,7 +3,7 @@
 
 #include "run/runner.h"
 
-/* Another after each change of device. NULL once the runner is disposed of. */
+/* Another after each change of device. Never NULL. */
 FbClient *fb_runner_get_client (FbRunner *self);
 /* What that client was made with. */
 const char *fb_runner_get_device (FbRunner *self);
@@ -13,8 +13,8 @@ const char *fb_runner_get_host (FbRunner *self);
 /* Whether the device is a profile, which gives floors and no tensors. */
 gboolean fb_runner_only_plans (FbRunner *self);
 
-/* Fills @job for the graph as it is now. Free the result, its text, when done with @job. */
-char *fb_runner_make_job (FbRunner *self, FbJob *job);
+/* How the graph with @text is to be run. It points to both strings. */
+FbJob fb_runner_make_job (FbRunner *self, const char *text, const char *folder);
 /* While held, edits start no run, so that a sweep has the device to itself. */
 void fb_runner_hold (FbRunner *self, gboolean held);
 /* What the run in flight is doing, or what the next waits for; or NULL. */

@@ -1,14 +1,8 @@
 /* Dialogs about running. Each opens over the application's active window. */
 #pragma once
 
+#include "chooser.h"
 #include "run/runner.h"
-
-GtkWindow *fb_active_window (void);
-
-/* Asks for a file to open or, given a @name to suggest, one to save. Calls back only if one is
- * chosen while @owner, a GObject, lives. */
-void fb_choose_file (const char *title, const char *name,
-                     void (*chosen) (gpointer owner, const char *path), gpointer owner);
 
 void fb_hosts_dialog_show (FbRunner *runner);
 

@@ -91,8 +91,8 @@ make_caption (const FbRunGroup *group)
   return g_string_free (text, FALSE);
 }
 
-static GPtrArray *
-read_groups (JsonObject *report)
+GPtrArray *
+fb_run_groups_new (JsonObject *report, const FbTimes *before)
 {
   GPtrArray *groups = g_ptr_array_new_with_free_func (group_free);
   g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
@@ -109,7 +109,6 @@ read_groups (JsonObject *report)
     group->why = fb_json_get_string (json, "why", NULL);
     group->cut = fb_json_get_string (json, "cut", NULL);
     group->time_us = fb_json_get_real (json, "time_us", NAN);
-    group->before_us = NAN;
     group->caption = make_caption (group);
 
     char *ids = g_strjoinv (" ", group->nodes);
@@ -117,27 +116,33 @@ read_groups (JsonObject *report)
 
     group->identity = g_strdup_printf ("%s #%d", ids, earlier);
     g_hash_table_replace (seen, ids, GINT_TO_POINTER (earlier + 1));
+
+    const double *same = before ? g_hash_table_lookup (before->groups, group->identity) : NULL;
+
+    group->before_us = same && !fb_json_get_bool (json, "provisional", FALSE) ? *same : NAN;
     g_ptr_array_add (groups, group);
   }
   return groups;
 }
 
-GPtrArray *
-fb_run_groups_new (JsonObject *report, JsonObject *before)
+FbTimes *
+fb_times_new (JsonObject *report, GPtrArray *groups)
 {
-  GPtrArray *groups = read_groups (report);
-  g_autoptr (GPtrArray) older = read_groups (before);
-  g_autoptr (GHashTable) by_identity = g_hash_table_new (g_str_hash, g_str_equal);
+  FbTimes *times = g_new (FbTimes, 1);
 
-  FB_EACH (FbRunGroup, group, older)
-    g_hash_table_insert (by_identity, group->identity, group);
-  FB_EACH (FbRunGroup, group, groups) {
-    const FbRunGroup *same = g_hash_table_lookup (by_identity, group->identity);
+  times->whole = fb_report_time (report);
+  times->groups = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  FB_EACH (FbRunGroup, group, groups)
+    g_hash_table_insert (times->groups, g_strdup (group->identity),
+                         g_memdup2 (&group->time_us, sizeof group->time_us));
+  return times;
+}
 
-    if (same && !fb_json_get_bool (group->json, "provisional", FALSE))
-      group->before_us = same->time_us;
-  }
-  return groups;
+void
+fb_times_free (FbTimes *times)
+{
+  g_hash_table_unref (times->groups);
+  g_free (times);
 }
 
 int

@@ -3,8 +3,17 @@
 
 #include "run/runner.h"
 
-/* Of FbRunGroup. @before is the report that the times are compared with. Either may be NULL. */
-GPtrArray *fb_run_groups_new (JsonObject *report, JsonObject *before);
+/* What is kept of a report, to compare later ones with. */
+typedef struct {
+  double whole;
+  GHashTable *groups; /* from a group's identity to its time, a double */
+} FbTimes;
+
+FbTimes *fb_times_new (JsonObject *report, GPtrArray *groups);
+void fb_times_free (FbTimes *times);
+
+/* Of FbRunGroup. Either argument may be NULL. */
+GPtrArray *fb_run_groups_new (JsonObject *report, const FbTimes *before);
 /* The index of the group that does the work of @group, which is from another report; or -1. */
 int fb_run_groups_find (GPtrArray *groups, const FbRunGroup *group);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "run/control.h"
+#include "run/groups.h"
 #include "run/thumbnails.h"
 
 struct _FbRunner {
@@ -13,19 +14,21 @@ struct _FbRunner {
   FbClient *client;
   char *device, *via, *host;
   FbEngines engines;
-  gboolean live, held;
+  gboolean live, held, closed;
   gboolean told_of_pins;
   guint start_source;
+  gboolean preparing, start_again; /* a thread writes a run's text; another is due after it */
   char *activity;
 
-  /* The number of the latest edit, of that which the newest run is of, and of the report's. */
-  guint edit, run_edit, report_edit;
+  /* The numbers of edits: the latest, the last that a run was started for, that of the worker's
+   * run, and the report's. */
+  guint edit, start_edit, run_edit, report_edit;
   gboolean run_has_reported;
   guint serial;
   JsonObject *report;
-  JsonObject *timed, *before; /* the last final report with times, and that of the edit before */
-  guint timed_edit;
   GPtrArray *groups;
+  FbTimes *timed, *before; /* of the last final report with any, and of the edit before */
+  guint timed_edit;
   FbThumbnails *thumbnails;
 
   int selected_group;

@@ -1,18 +1,20 @@
+#include "background.h"
 #include "graph/edit.h"
 #include "graph/file.h"
 #include "idle.h"
-#include "run/groups.h"
 #include "run/runner-private.h"
 #include "worker/hosts.h"
 
 #define HOST_PREFIX "host:"
+/* The text of a smaller graph takes less time to write than a frame to draw. */
+#define MANY_NODES 1000
 
 G_DEFINE_FINAL_TYPE (FbRunner, fb_runner, G_TYPE_OBJECT)
 
 static void
 set_report (FbRunner *self, JsonObject *report)
 {
-  g_autoptr (GPtrArray) old = self->groups;
+  GPtrArray *old = self->groups;
 
   g_clear_pointer (&self->report, json_object_unref);
   self->report = report ? json_object_ref (report) : NULL;
@@ -20,6 +22,7 @@ set_report (FbRunner *self, JsonObject *report)
   if (self->selected_group >= 0)
     self->selected_group = fb_run_groups_find (self->groups, old->pdata[self->selected_group]);
   g_signal_emit_by_name (self, "changed");
+  fb_free_gradually (old);
 }
 
 static const char *
@@ -48,17 +51,17 @@ on_report (FbRunner *self, JsonObject *report, gboolean final)
   self->serial += first;
   self->report_edit = self->run_edit;
   if (self->timed && self->timed_edit != self->report_edit) {
-    g_clear_pointer (&self->before, json_object_unref);
+    g_clear_pointer (&self->before, fb_times_free);
     self->before = g_steal_pointer (&self->timed);
-  }
-  if (final && fb_report_time (report) > 0) {
-    g_clear_pointer (&self->timed, json_object_unref);
-    self->timed = json_object_ref (report);
-    self->timed_edit = self->report_edit;
   }
   if (final)
     g_clear_pointer (&self->activity, g_free);
   set_report (self, report);
+  if (final && fb_report_time (report) > 0) {
+    g_clear_pointer (&self->timed, fb_times_free);
+    self->timed = fb_times_new (report, self->groups);
+    self->timed_edit = self->report_edit;
+  }
   if (first || final)
     fb_thumbnails_refresh (self->thumbnails);
 
@@ -84,32 +87,46 @@ on_client_changed (FbRunner *self)
   g_signal_emit_by_name (self, "changed");
 }
 
-char *
-fb_runner_make_job (FbRunner *self, FbJob *job)
+FbJob
+fb_runner_make_job (FbRunner *self, const char *text, const char *folder)
 {
-  FbGraph *graph = fb_document_get_graph (self->document);
-  char *text = fb_graph_serialize (graph);
-
-  *job = (FbJob){
-    .graph = text,
-    .folder = fb_graph_get_folder (graph),
-    .engines = self->engines,
-    .effort = FB_EFFORT_TUNED,
-  };
-  return text;
+  return (FbJob){ text, folder, self->engines, FB_EFFORT_TUNED };
 }
 
-void
-fb_runner_start (FbRunner *self)
-{
-  FbJob job;
-  g_autofree char *text G_GNUC_UNUSED = fb_runner_make_job (self, &job);
+typedef struct {
+  FbRunner *runner;
+  FbSnapshot *snapshot;
+  char *text;
+} Start;
 
-  g_clear_handle_id (&self->start_source, g_source_remove);
+static void
+write_text (gpointer data)
+{
+  Start *start = data;
+
+  start->text = fb_snapshot_format (start->snapshot);
+}
+
+static void
+send_run (gpointer data)
+{
+  g_autofree Start *start = data;
+  g_autoptr (FbRunner) self = start->runner;
+  g_autoptr (FbSnapshot) snapshot = start->snapshot;
+  g_autofree char *text = start->text;
+  FbJob job = fb_runner_make_job (self, text, snapshot->folder);
+
+  self->preparing = FALSE;
+  if (self->closed)
+    return;
+  if (self->start_again) {
+    fb_runner_start (self);
+    return;
+  }
   g_clear_pointer (&self->activity, g_free);
-  self->run_edit = self->edit;
+  self->run_edit = self->start_edit;
   self->run_has_reported = FALSE;
-  if (fb_graph_get_nodes (fb_document_get_graph (self->document))->len == 0) {
+  if (snapshot->records->len == 0) {
     fb_client_cancel (self->client);
     set_report (self, NULL);
     return;
@@ -117,6 +134,28 @@ fb_runner_start (FbRunner *self)
   job.live = job.insights = TRUE;
   fb_client_run (self->client, &job);
   g_signal_emit_by_name (self, "changed");
+}
+
+void
+fb_runner_start (FbRunner *self)
+{
+  Start *start;
+
+  g_clear_handle_id (&self->start_source, g_source_remove);
+  self->start_again = self->preparing;
+  if (self->preparing || self->closed)
+    return;
+  self->preparing = TRUE;
+  self->start_edit = self->edit;
+  start = g_new0 (Start, 1);
+  start->runner = g_object_ref (self);
+  start->snapshot = fb_graph_snapshot (fb_document_get_graph (self->document), NULL);
+  if (start->snapshot->records->len >= MANY_NODES) {
+    fb_in_background (write_text, send_run, start);
+  } else {
+    write_text (start);
+    send_run (start);
+  }
 }
 
 static void
@@ -133,7 +172,7 @@ on_idle (gpointer data)
 static void
 schedule (FbRunner *self)
 {
-  if (self->live && !self->held && !self->start_source)
+  if (self->live && !self->held && !self->closed && !self->start_source)
     self->start_source = fb_idle_once (on_idle, self);
 }
 
@@ -150,9 +189,7 @@ void
 fb_runner_hold (FbRunner *self, gboolean held)
 {
   self->held = held;
-  if (!self->client)
-    return;
-  if (self->run_edit != self->edit)
+  if (self->start_edit != self->edit)
     schedule (self);
   g_signal_emit_by_name (self, "progress");
 }
@@ -173,13 +210,18 @@ disconnect (FbRunner *self)
     /* Handles may still refer to it, and must not keep its worker alive. */
     g_object_run_dispose (G_OBJECT (self->client));
   }
-  g_clear_object (&self->client);
-  g_clear_pointer (&self->device, g_free);
-  g_clear_pointer (&self->via, g_free);
-  g_clear_pointer (&self->host, g_free);
-  g_clear_pointer (&self->timed, json_object_unref);
-  g_clear_pointer (&self->before, json_object_unref);
+  g_clear_pointer (&self->timed, fb_times_free);
+  g_clear_pointer (&self->before, fb_times_free);
   g_clear_pointer (&self->activity, g_free);
+}
+
+static void
+forget_client (FbRunner *self)
+{
+  g_clear_object (&self->client);
+  g_free (self->device);
+  g_free (self->via);
+  g_free (self->host);
 }
 
 static char *
@@ -198,14 +240,15 @@ gboolean
 fb_runner_connect (FbRunner *self, const char *choice)
 {
   const char *host = g_str_has_prefix (choice, HOST_PREFIX) ? choice + strlen (HOST_PREFIX) : NULL;
-  char *via = host ? find_via (host) : NULL;
+  g_autofree char *via = host ? find_via (host) : NULL;
 
-  if (host && !via)
+  if (self->closed || (host && !via))
     return FALSE;
   disconnect (self);
+  forget_client (self);
   self->device = g_strdup (host ? "auto" : choice);
   self->host = g_strdup (host);
-  self->via = via;
+  self->via = g_strdup (via);
   self->told_of_pins = FALSE;
   self->thumbnails = fb_thumbnails_new (self);
   self->client = fb_client_new (self->device, via);
@@ -217,15 +260,14 @@ fb_runner_connect (FbRunner *self, const char *choice)
   return TRUE;
 }
 
-static void
-fb_runner_dispose (GObject *object)
+void
+fb_runner_close (FbRunner *self)
 {
-  FbRunner *self = FB_RUNNER (object);
-
+  self->closed = TRUE;
   g_clear_handle_id (&self->start_source, g_source_remove);
   g_signal_handlers_disconnect_by_data (self->document, self);
+  g_signal_emit_by_name (self, "closed");
   disconnect (self);
-  G_OBJECT_CLASS (fb_runner_parent_class)->dispose (object);
 }
 
 static void
@@ -233,10 +275,12 @@ fb_runner_finalize (GObject *object)
 {
   FbRunner *self = FB_RUNNER (object);
 
+  g_warn_if_fail (self->closed);
+  forget_client (self);
   g_object_unref (self->document);
   g_object_unref (self->actions);
   g_clear_pointer (&self->report, json_object_unref);
-  g_ptr_array_unref (self->groups);
+  fb_free_gradually (self->groups);
   g_free (self->probe);
   g_free (self->inspected);
   g_free (self->inspected_group);
@@ -250,11 +294,10 @@ fb_runner_class_init (FbRunnerClass *klass)
     const char *name;
     guint n_strings;
   } signals[] = {
-    { "changed" },        { "progress" },     { "probe-changed" },
-    { "group-selected" }, { "thumbnail", 1 }, { "show-page", 1 },
+    { "changed" },      { "progress" },     { "probe-changed" }, { "group-selected" },
+    { "thumbnail", 1 }, { "show-page", 1 }, { "closed" },
   };
 
-  G_OBJECT_CLASS (klass)->dispose = fb_runner_dispose;
   G_OBJECT_CLASS (klass)->finalize = fb_runner_finalize;
   for (guint i = 0; i < G_N_ELEMENTS (signals); i++)
     g_signal_new (signals[i].name, FB_TYPE_RUNNER, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
@@ -330,7 +373,7 @@ fb_runner_get_host (FbRunner *self)
 gboolean
 fb_runner_only_plans (FbRunner *self)
 {
-  return self->device && g_str_has_prefix (self->device, "profile:");
+  return g_str_has_prefix (self->device, "profile:");
 }
 
 JsonObject *
@@ -348,7 +391,7 @@ fb_runner_get_serial (FbRunner *self)
 double
 fb_runner_get_time_before (FbRunner *self)
 {
-  return fb_report_time (self->before);
+  return self->before ? self->before->whole : NAN;
 }
 
 gboolean
@@ -360,7 +403,7 @@ fb_runner_is_stale (FbRunner *self)
 gboolean
 fb_runner_is_running (FbRunner *self)
 {
-  return self->start_source || (self->client && fb_client_is_running (self->client));
+  return self->start_source || self->preparing || fb_client_is_running (self->client);
 }
 
 const char *
@@ -368,7 +411,7 @@ fb_runner_get_activity (FbRunner *self)
 {
   if (fb_runner_is_running (self))
     return self->activity ? self->activity : "Running";
-  if (self->run_edit == self->edit)
+  if (self->start_edit == self->edit)
     return NULL;
   return self->live ? "Live resumes after the sweep" : "Live is off: press Run";
 }

@@ -6,7 +6,8 @@
  *   thumbnail (const char *id)    that node has a new one
  *   probe-changed ()              the viewer shows another wire
  *   group-selected ()
- *   show-page (const char *name)  asks the window for its page "tensor", "timings" or "sweep" */
+ *   show-page (const char *name)  asks the window for its page "tensor", "timings" or "sweep"
+ *   closed ()                     whoever has work in flight for it must end that */
 #pragma once
 
 #include "document/document.h"
@@ -17,8 +18,11 @@
 #define FB_TYPE_RUNNER (fb_runner_get_type ())
 G_DECLARE_FINAL_TYPE (FbRunner, fb_runner, FB, RUNNER, GObject)
 
-/* The first run starts from the main loop. The worker ends when the runner is disposed of. */
+/* The first run starts from the main loop. */
 FbRunner *fb_runner_new (FbDocument *document);
+/* Ends the worker; the owner must call it. Widgets and dialogs may outlive this: the runner then
+ * behaves like one whose worker has failed, and starts no other. */
+void fb_runner_close (FbRunner *self);
 FbDocument *fb_runner_get_document (FbRunner *self);
 
 /* For the window to insert under the prefix "run":

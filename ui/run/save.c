@@ -1,3 +1,4 @@
+#include "background.h"
 #include "run/control.h"
 #include "run/dialogs.h"
 #include "tensor/file.h"
@@ -6,6 +7,7 @@ typedef struct {
   FbDocument *document;
   GPtrArray *keys, *handles, *tensors;
   char *path;
+  GError *error;
 } Save;
 
 static void
@@ -18,6 +20,7 @@ save_free (gpointer data)
   g_ptr_array_unref (save->handles);
   g_ptr_array_unref (save->tensors);
   g_free (save->path);
+  g_clear_error (&save->error);
   g_free (save);
 }
 
@@ -34,61 +37,43 @@ save_new (FbRunner *runner)
 }
 
 static void
-finish (Save *save, const GError *error)
+finish (gpointer data)
 {
+  Save *save = data;
   g_autofree char *name = g_filename_display_basename (save->path);
 
-  if (error)
-    fb_document_notice (save->document, "Not saved: %s", error->message);
+  if (save->error)
+    fb_document_notice (save->document, "Not saved: %s", save->error->message);
   else
     fb_document_notice (save->document, "Saved %s", name);
   save_free (save);
-  g_application_release (g_application_get_default ());
 }
 
 static void
-write_in_thread (GTask *task, gpointer source, gpointer data, GCancellable *cancellable)
+write_file (gpointer data)
 {
   Save *save = data;
-  GError *error = NULL;
 
-  if (fb_tensor_file_save (save->path, (const char *const *)save->keys->pdata,
-                           (const FbTensor *const *)save->tensors->pdata, save->tensors->len,
-                           &error))
-    g_task_return_boolean (task, TRUE);
-  else
-    g_task_return_error (task, error);
-}
-
-static void
-on_written (GObject *source, GAsyncResult *result, gpointer data)
-{
-  g_autoptr (GError) error = NULL;
-
-  g_task_propagate_boolean (G_TASK (result), &error);
-  finish (data, error);
+  fb_tensor_file_save (save->path, (const char *const *)save->keys->pdata,
+                       (const FbTensor *const *)save->tensors->pdata, save->tensors->len,
+                       &save->error);
 }
 
 static void
 on_downloaded (GObject *source, GAsyncResult *result, gpointer data)
 {
   Save *save = data;
-  g_autoptr (GError) error = NULL;
-  FbTensor *tensor = fb_handle_read_finish (result, &error);
+  FbTensor *tensor = fb_handle_read_finish (result, &save->error);
 
   if (!tensor) {
-    finish (save, error);
+    finish (save);
     return;
   }
   g_ptr_array_add (save->tensors, tensor);
-  if (save->tensors->len < save->handles->len) {
+  if (save->tensors->len < save->handles->len)
     fb_handle_download (save->handles->pdata[save->tensors->len], NULL, on_downloaded, save);
-    return;
-  }
-
-  g_autoptr (GTask) task = g_task_new (NULL, NULL, on_written, save);
-  g_task_set_task_data (task, save, NULL);
-  g_task_run_in_thread (task, write_in_thread);
+  else
+    fb_in_background (write_file, finish, save);
 }
 
 static void
@@ -97,7 +82,6 @@ on_chosen (gpointer runner, const char *path)
   Save *save = g_object_steal_data (runner, "save");
 
   save->path = g_strdup (path);
-  g_application_hold (g_application_get_default ());
   fb_handle_download (save->handles->pdata[0], NULL, on_downloaded, save);
 }
 
@@ -108,7 +92,7 @@ ask (FbRunner *runner, Save *save, const char *title, const char *stem, const ch
   g_autofree char *name = g_strdelimit (g_strconcat (stem, suffix, NULL), ":/", '-');
 
   g_object_set_data_full (G_OBJECT (runner), "save", save, save_free);
-  fb_choose_file (title, name, on_chosen, runner);
+  fb_choose_file ((FbFileQuestion){ title, name }, on_chosen, runner);
 }
 
 void

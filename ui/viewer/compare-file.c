@@ -1,6 +1,6 @@
 #include "viewer/compare-file.h"
 
-#include "run/dialogs.h"
+#include "chooser.h"
 #include "tensor/file.h"
 #include "viewer/parts.h"
 
@@ -64,5 +64,5 @@ on_chosen (gpointer owner, const char *path)
 void
 fb_study_ask_for_file (FbStudy *study)
 {
-  fb_choose_file ("Compare with a Tensor File", NULL, on_chosen, study);
+  fb_choose_file ((FbFileQuestion){ "Compare with a Tensor File" }, on_chosen, study);
 }

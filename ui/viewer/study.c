@@ -202,14 +202,21 @@ fb_study_refresh (FbStudy *self)
                        : fb_handle_new (self->client, output ? node->id : name, FB_PROBE_SOON));
 }
 
+/* This cancels each question, also one whose answer is already on its way. */
+static void
+drop_subjects (FbStudy *self)
+{
+  set_subject (&self->error, NULL);
+  set_subject (&self->expected, NULL);
+  set_subject (&self->found, NULL);
+}
+
 static void
 fb_study_finalize (GObject *object)
 {
   FbStudy *self = FB_STUDY (object);
 
-  set_subject (&self->error, NULL);
-  set_subject (&self->expected, NULL);
-  set_subject (&self->found, NULL);
+  drop_subjects (self);
   g_clear_object (&self->pinned);
   g_clear_object (&self->client);
   g_object_unref (self->runner);
@@ -240,5 +247,6 @@ fb_study_new (FbRunner *runner)
   FbStudy *self = g_object_new (FB_TYPE_STUDY, NULL);
 
   self->runner = g_object_ref (runner);
+  g_signal_connect_object (runner, "closed", G_CALLBACK (drop_subjects), self, G_CONNECT_SWAPPED);
   return self;
 }

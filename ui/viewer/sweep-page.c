@@ -1,7 +1,8 @@
 #include "base/error.h"
 #include "base/file.h"
+#include "chooser.h"
+#include "graph/file.h"
 #include "run/control.h"
-#include "run/dialogs.h"
 #include "viewer/pages.h"
 #include "viewer/parts.h"
 #include "viewer/sweep-plot.h"
@@ -115,8 +116,9 @@ add_dims (FbSweepPage *self, FbSweep *sweep, GError **error)
 static void
 start (FbSweepPage *self)
 {
-  FbJob job;
-  g_autofree char *text G_GNUC_UNUSED = fb_runner_make_job (self->runner, &job);
+  FbGraph *graph = fb_document_get_graph (fb_runner_get_document (self->runner));
+  g_autofree char *text = fb_graph_serialize (graph);
+  FbJob job = fb_runner_make_job (self->runner, text, fb_graph_get_folder (graph));
   g_autoptr (FbSweep) sweep =
     fb_sweep_new (&job, fb_runner_get_device (self->runner), fb_runner_get_via (self->runner));
   g_autoptr (GError) error = NULL;
@@ -167,7 +169,7 @@ on_save (GtkWidget *widget, const char *action, GVariant *parameter)
   g_autofree char *name =
     g_strconcat (fb_document_get_name (fb_runner_get_document (self->runner)), "-sweep.csv", NULL);
 
-  fb_choose_file ("Save Sweep", name, on_csv_chosen, self);
+  fb_choose_file ((FbFileQuestion){ "Save the Sweep", name }, on_csv_chosen, self);
 }
 
 static void
@@ -277,5 +279,6 @@ fb_sweep_page_new (FbRunner *runner)
   self->runner = fb_widget_keep (GTK_WIDGET (self), runner);
   g_signal_connect_object (fb_runner_get_document (runner), "changed",
                            G_CALLBACK (on_document_changed), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (runner, "closed", G_CALLBACK (drop_sweep), self, G_CONNECT_SWAPPED);
   return GTK_WIDGET (self);
 }

@@ -126,9 +126,6 @@ update_state (FbTensorPage *self)
   gboolean comparing = study->expected.handle && !study->expected.problem;
   const char *name = study->name ? study->name : fb_runner_get_probe (self->runner);
 
-  /* An answer that was on its way can arrive after the window has closed its worker. */
-  if (!fb_runner_get_client (self->runner))
-    return;
   gtk_stack_set_visible_child_name (self->stack, explain_absence (self) ? "absent" : "present");
   fb_widget_set_class (gtk_stack_get_child_by_name (self->stack, "present"), "stale", stale);
   gtk_label_set_text (GTK_LABEL (self->title), name ? name : "");
@@ -198,6 +195,12 @@ on_probe_changed (FbTensorPage *self)
   self->goal = -1;
   fb_heat_map_fit (self->map);
   on_runner_changed (self);
+}
+
+static void
+on_closed (FbTensorPage *self)
+{
+  fb_cancellable_clear (&self->tracing);
 }
 
 /* On a narrow page the right column goes below the statistics. */
@@ -422,6 +425,7 @@ fb_tensor_page_new (FbRunner *runner)
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (runner, "probe-changed", G_CALLBACK (on_probe_changed), self,
                            G_CONNECT_SWAPPED);
+  g_signal_connect_object (runner, "closed", G_CALLBACK (on_closed), self, G_CONNECT_SWAPPED);
   update_state (self);
   return GTK_WIDGET (self);
 }

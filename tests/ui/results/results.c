@@ -1,6 +1,6 @@
 #include "results/results.h"
 
-#include "run/settings.h"
+#include "settings.h"
 
 void
 use_device (const char *device, const char *worker)

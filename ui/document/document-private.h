@@ -1,0 +1,28 @@
+/* Shared by document.c and storage.c, which reads and writes the document's file. */
+#pragma once
+
+#include "document/document.h"
+#include "document/watch.h"
+
+struct _FbDocument {
+  GObject parent_instance;
+  FbGraph *graph;
+  const FbChange *change;
+  guint n_changes;
+
+  GFile *file;
+  FbWatch *watch;
+  char *name;
+  gboolean modified, saving;
+  gpointer reload; /* the one in flight that still counts, or NULL */
+
+  GPtrArray *selection;
+  GHashTable *selected;
+  gboolean has_box;
+  FbBoxKind box_kind;
+  guint box;
+};
+
+void fb_document_update_modified (FbDocument *self);
+/* Takes @graph, which is laid out, in place of the one it has. */
+void fb_document_replace_graph (FbDocument *self, FbGraph *graph);
