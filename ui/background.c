@@ -38,6 +38,17 @@ fb_in_background (FbJobFunc work, FbJobFunc done, gpointer job)
   g_task_run_in_thread (task, on_thread);
 }
 
+void
+fb_in_background_if (gboolean slow, FbJobFunc work, FbJobFunc done, gpointer job)
+{
+  if (slow) {
+    fb_in_background (work, done, job);
+  } else {
+    work (job);
+    done (job);
+  }
+}
+
 static gboolean
 free_some (gpointer data)
 {

@@ -210,6 +210,13 @@ fb_workspace_dispose (GObject *object)
   FbWorkspace *self = FB_WORKSPACE (object);
 
   g_clear_handle_id (&self->idle, g_source_remove);
+  /* The group outlives the window, and its toggles would keep the panels and the graph alive. */
+  if (self->actions) {
+    g_auto (GStrv) names = g_action_group_list_actions (G_ACTION_GROUP (self->actions));
+
+    for (char **name = names; *name; name++)
+      g_action_map_remove_action (G_ACTION_MAP (self->actions), *name);
+  }
   g_clear_object (&self->actions);
   G_OBJECT_CLASS (fb_workspace_parent_class)->dispose (object);
 }

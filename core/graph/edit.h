@@ -14,6 +14,10 @@ void fb_graph_begin (FbGraph *graph, const char *label, const char *merge_key);
 void fb_graph_end (FbGraph *graph);
 void fb_graph_seal (FbGraph *graph);
 
+/* The oldest steps are forgotten once all together change more nodes than this. Each costs about a
+ * kilobyte, and one step may move every node. */
+#define FB_MAX_HISTORY 250000
+
 gboolean fb_graph_undo (FbGraph *graph);
 gboolean fb_graph_redo (FbGraph *graph);
 /* NULL if there is no such step. */

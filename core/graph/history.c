@@ -55,21 +55,44 @@ fold (Step *step, GArray *swaps)
 }
 
 static void
+drop_steps (FbGraph *graph, guint first, guint count)
+{
+  for (guint i = first; i < first + count; i++)
+    graph->n_swaps -= ((Step *)graph->steps->pdata[i])->swaps->len;
+  g_ptr_array_remove_range (graph->steps, first, count);
+}
+
+static void
+forget_oldest (FbGraph *graph)
+{
+  while (graph->n_swaps > FB_MAX_HISTORY && graph->n_done > 1) {
+    /* Wires may still point into the records that go. */
+    fb_graph_link (graph);
+    drop_steps (graph, 0, 1);
+    graph->n_done--;
+    graph->saved_at = MAX (graph->saved_at - 1, -1);
+  }
+}
+
+static void
 commit (FbGraph *graph, const Step *open)
 {
   Step *last = graph->n_done > 0 ? graph->steps->pdata[graph->n_done - 1] : NULL;
 
   if (graph->saved_at > (int)graph->n_done)
     graph->saved_at = -1;
-  g_ptr_array_set_size (graph->steps, (int)graph->n_done);
+  drop_steps (graph, graph->n_done, graph->steps->len - graph->n_done);
   if (!last || graph->is_sealed || !open->merge_key
       || g_strcmp0 (open->merge_key, last->merge_key) != 0) {
     last = step_new (open->label, open->merge_key);
     g_ptr_array_add (graph->steps, last);
     graph->n_done++;
   }
+  graph->n_swaps -= last->swaps->len;
   fold (last, open->swaps);
+  graph->n_swaps += last->swaps->len;
   graph->is_sealed = FALSE;
+  forget_oldest (graph);
 }
 
 void
@@ -171,7 +194,7 @@ fb_graph_get_redo_label (FbGraph *graph)
 void
 fb_graph_clear_history (FbGraph *graph)
 {
-  g_ptr_array_set_size (graph->steps, 0);
+  drop_steps (graph, 0, graph->steps->len);
   graph->n_done = 0;
   graph->saved_at = 0;
 }

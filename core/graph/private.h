@@ -71,7 +71,8 @@ struct _FbGraph {
 
   GPtrArray *steps;
   guint n_done;
-  int saved_at; /* @n_done when it was saved, or -1 */
+  guint n_swaps; /* in all the steps */
+  int saved_at;  /* @n_done when it was saved, or -1 */
   gboolean is_sealed;
   int n_open;
   Step *open; /* its swaps are in order, and may repeat a node */

@@ -209,11 +209,37 @@ test_pins_and_boxes (void)
   assert_saved (again, "'pins': {'k1': {'engine': 'eng7', 'device': 'H200'}}");
 }
 
+static void
+test_history_is_bounded (void)
+{
+  const int n_nodes = 1000, n_kept = FB_MAX_HISTORY / n_nodes;
+  g_autoptr (FbGraph) graph = fb_graph_new ();
+  int n_undone = 0;
+
+  fb_graph_begin (graph, "Add", NULL);
+  for (int i = 0; i < n_nodes; i++)
+    fb_graph_add (graph, "input", NULL, NULL);
+  fb_graph_end (graph);
+  fb_graph_clear_history (graph);
+  for (int step = 1; step <= n_kept + 3; step++) {
+    fb_graph_begin (graph, "Move", NULL);
+    FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
+      fb_graph_move (graph, node, step, 0);
+    fb_graph_end (graph);
+  }
+  while (fb_graph_undo (graph))
+    n_undone++;
+  g_assert_cmpint (n_undone, ==, n_kept);
+  g_assert_cmpfloat (fb_graph_find (graph, "input")->x, ==, 3);
+  g_assert_true (fb_graph_is_modified (graph));
+}
+
 void
 add_edit_tests (void)
 {
   g_test_add_func ("/edit/changes", test_changes);
   g_test_add_func ("/edit/steps-merge", test_steps_merge);
+  g_test_add_func ("/edit/history-is-bounded", test_history_is_bounded);
   g_test_add_func ("/edit/remove", test_remove);
   g_test_add_func ("/edit/wiring", test_wiring);
   g_test_add_func ("/edit/dimensions", test_dimensions);

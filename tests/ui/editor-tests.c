@@ -50,6 +50,30 @@ write_tensor (const char *name, const char *const *keys)
   return path;
 }
 
+GStrv
+list_drafts (void)
+{
+  g_autofree char *folder = g_build_filename (g_get_user_state_dir (), "fuseboard", "drafts", NULL);
+  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
+  g_autoptr (GStrvBuilder) paths = g_strv_builder_new ();
+
+  for (const char *name; dir && (name = g_dir_read_name (dir));) {
+    g_autofree char *path = g_build_filename (folder, name, NULL);
+
+    if (g_str_has_suffix (name, ".fuse.json"))
+      g_strv_builder_add (paths, path);
+  }
+  return g_strv_builder_end (paths);
+}
+
+guint
+count_drafts (void)
+{
+  g_auto (GStrv) paths = list_drafts ();
+
+  return g_strv_length (paths);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -58,6 +82,7 @@ main (int argc, char **argv)
   add_keyboard_tests ();
   add_inspector_tests ();
   add_document_tests ();
+  add_background_tests ();
   add_interop_tests ();
   return fb_ui_run ();
 }

@@ -18,9 +18,13 @@ void assert_saved (FbWindow *window, const char *id, const char *key, const char
 void assert_selection (FbWindow *window, const char *expected);
 /* Writes f32 zeros of shape [3, 5] under each of two @keys, or with NULL as one tensor. */
 char *write_tensor (const char *name, const char *const *keys);
+/* The paths of the drafts' graphs. */
+GStrv list_drafts (void);
+guint count_drafts (void);
 
 void add_pointer_tests (void);
 void add_keyboard_tests (void);
 void add_inspector_tests (void);
 void add_document_tests (void);
+void add_background_tests (void);
 void add_interop_tests (void);

@@ -9,6 +9,7 @@ harness_dep = declare_dependency(
 test_editor = executable(
   'test-editor',
   'editor-tests.c',
+  'test-background.c',
   'test-document.c',
   'test-inspector.c',
   'test-interop.c',
@@ -17,7 +18,7 @@ test_editor = executable(
   dependencies: harness_dep,
 )
 
-foreach part : ['document', 'inspector', 'interop', 'keyboard', 'pointer']
+foreach part : ['background', 'document', 'inspector', 'interop', 'keyboard', 'pointer']
   test(
     'editor-' + part,
     test_editor,

@@ -7,19 +7,6 @@
 
 #define OTHER "{\"fuseboard\": 1, \"nodes\": [{\"id\": \"other\", \"op\": \"exp\"}]}"
 
-static guint
-count_drafts (void)
-{
-  g_autofree char *path = g_build_filename (g_get_user_state_dir (), "fuseboard", "drafts", NULL);
-  g_autoptr (GDir) dir = g_dir_open (path, 0, NULL);
-  const char *name;
-  guint count = 0;
-
-  while (dir && (name = g_dir_read_name (dir)))
-    count += g_str_has_suffix (name, ".fuse.json");
-  return count;
-}
-
 static void
 test_gallery_and_save_as (void)
 {
@@ -31,7 +18,8 @@ test_gallery_and_save_as (void)
   g_assert_true (fb_json_get_bool (fb_ui_await_report (window), "ok", FALSE));
   fb_ui_keys ("ctrl+s");
   fb_ui_choose_path (bare);
-  FB_UI_WAIT (g_file_test (path, G_FILE_TEST_EXISTS));
+  FB_UI_WAIT (fb_document_get_file (fb_window_get_document (window)));
+  g_assert_true (g_file_test (path, G_FILE_TEST_EXISTS));
   g_assert_cmpstr (gtk_window_get_title (GTK_WINDOW (window)), ==, "my graph");
   recent = fb_recent_list (1);
   g_assert_cmpstr (g_file_peek_path (recent->pdata[0]), ==, path);
@@ -129,6 +117,7 @@ test_crash (void)
   g_autofree char *editor = fb_test_built ("app/fuseboard-editor");
   g_autofree char *path = fb_ui_path ("work.fuse.json"), *chain = fb_test_graph_text (CHAIN);
   g_autoptr (GSubprocess) process = NULL;
+  g_autoptr (GPtrArray) orphans = NULL;
   g_autoptr (GFile) file = g_file_new_for_path (path);
   FbWindow *window;
 
@@ -141,13 +130,13 @@ test_crash (void)
   FB_UI_WAIT (count_drafts () == 1);
 
   /* The draft of a living process is not offered. */
-  g_application_activate (g_application_get_default ());
-  g_assert_true (FB_IS_WINDOW (fb_ui_top ()));
-  fb_ui_close_all ();
+  orphans = fb_draft_claim_orphans ();
+  g_assert_cmpuint (orphans->len, ==, 0);
 
   g_subprocess_send_signal (process, SIGKILL);
   g_subprocess_wait (process, NULL, NULL);
   g_application_open (g_application_get_default (), &file, 1, "");
+  FB_UI_WAIT (fb_ui_top ());
   fb_ui_press ("Restore");
   FB_UI_WAIT (FB_IS_WINDOW (fb_ui_top ()));
   window = FB_WINDOW (fb_ui_top ());
@@ -170,6 +159,30 @@ test_small_screen (void)
   }
 }
 
+static void
+test_remembered_window (void)
+{
+  FbWindow *window = fb_ui_show (fb_document_new (), 1300, 800);
+  GtkWidget *split = gtk_widget_get_ancestor (GTK_WIDGET (fb_ui_canvas (window)), GTK_TYPE_PANED);
+  int position = gtk_paned_get_position (GTK_PANED (split));
+
+  fb_ui_drag (fb_ui_spot (split, 500, position), fb_ui_spot (split, 500, position - 90));
+  g_assert_cmpint (gtk_paned_get_position (GTK_PANED (split)), <, position - 50);
+  position = gtk_paned_get_position (GTK_PANED (split));
+  fb_ui_keys ("F9 ctrl+F9 ctrl+w");
+  FB_UI_WAIT (!fb_ui_top ());
+
+  window = fb_ui_show (fb_document_new (), 0, 0);
+  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), >, 1250);
+  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 1300);
+  g_assert_null (fb_ui_find (window, "FbPalette"));
+  g_assert_null (fb_ui_find (window, "Sweep"));
+  g_assert_nonnull (fb_ui_find (window, "Dimensions"));
+  fb_ui_keys ("ctrl+F9");
+  fb_ui_settle ();
+  g_assert_cmpint (gtk_widget_get_height (GTK_WIDGET (fb_ui_canvas (window))), ==, position);
+}
+
 void
 add_document_tests (void)
 {
@@ -179,5 +192,6 @@ add_document_tests (void)
   fb_ui_add ("/document/close", test_close);
   fb_ui_add ("/document/reload", test_reload);
   fb_ui_add ("/document/crash", test_crash);
+  fb_ui_add ("/document/remembered-window", test_remembered_window);
   fb_ui_add ("/document/small-screen", test_small_screen);
 }

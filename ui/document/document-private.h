@@ -24,5 +24,5 @@ struct _FbDocument {
 };
 
 void fb_document_update_modified (FbDocument *self);
-/* Takes @graph, which is laid out, in place of the one it has. */
+/* Takes @graph, which is laid out and has no history, in place of the one it has. */
 void fb_document_replace_graph (FbDocument *self, FbGraph *graph);

@@ -54,7 +54,6 @@ on_graph_changed (FbDocument *self, const FbChange *change)
 static void
 adopt_graph (FbDocument *self, FbGraph *graph)
 {
-  fb_graph_clear_history (graph);
   self->graph = graph;
   g_signal_connect_object (graph, "changed", G_CALLBACK (on_graph_changed), self,
                            G_CONNECT_SWAPPED);
@@ -67,6 +66,7 @@ fb_document_new_for_graph (FbGraph *graph, const char *name)
 
   self->name = g_strdup (name);
   fb_arrange_unplaced (graph);
+  fb_graph_clear_history (graph);
   adopt_graph (self, graph);
   return self;
 }

@@ -89,8 +89,10 @@ read_graph (GFile *file, GError **error)
 {
   FbGraph *graph = fb_graph_load (g_file_peek_path (file), error);
 
-  if (graph)
+  if (graph) {
     fb_arrange_unplaced (graph);
+    fb_graph_clear_history (graph);
+  }
   return graph;
 }
 

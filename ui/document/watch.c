@@ -11,13 +11,18 @@ struct _FbWatch {
   gpointer data;
 };
 
+/* GIO's tag is the time alone, which two writes in quick succession may share. */
 static char *
 read_etag (GFile *file)
 {
-  g_autoptr (GFileInfo) info =
-    g_file_query_info (file, G_FILE_ATTRIBUTE_ETAG_VALUE, G_FILE_QUERY_INFO_NONE, NULL, NULL);
+  g_autoptr (GFileInfo) info = g_file_query_info (file, "etag::value,standard::size,unix::inode",
+                                                  G_FILE_QUERY_INFO_NONE, NULL, NULL);
 
-  return info ? g_strdup (g_file_info_get_etag (info)) : NULL;
+  return info
+           ? g_strdup_printf ("%s %" G_GOFFSET_FORMAT " %" G_GUINT64_FORMAT,
+                              g_file_info_get_etag (info), g_file_info_get_size (info),
+                              g_file_info_get_attribute_uint64 (info, G_FILE_ATTRIBUTE_UNIX_INODE))
+           : NULL;
 }
 
 static void

@@ -20,6 +20,8 @@ void fb_runner_hold (FbRunner *self, gboolean held);
 /* What the run in flight is doing, or what the next waits for; or NULL. */
 const char *fb_runner_get_activity (FbRunner *self);
 
+/* The report in one line, or NULL. */
+const char *fb_runner_get_summary (FbRunner *self);
 /* Counts the runs that have reported. */
 guint fb_runner_get_serial (FbRunner *self);
 /* The whole graph's time before the last edit, or NaN. */

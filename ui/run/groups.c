@@ -42,12 +42,18 @@ fb_format_share (double share)
   return g_strconcat (number, "%", NULL);
 }
 
+gboolean
+fb_is_change (double time, double before)
+{
+  return isfinite (time / before) && fabs (time / before - 1) >= NOISE;
+}
+
 char *
 fb_format_change (double time, double before)
 {
   double ratio = time / before;
 
-  if (!isfinite (ratio) || fabs (ratio - 1) < NOISE)
+  if (!fb_is_change (time, before))
     return NULL;
   if (ratio < 3)
     return g_strdup_printf ("%s%.0f%%", ratio > 1 ? "+" : "−", 100 * fabs (ratio - 1));
@@ -128,7 +134,7 @@ fb_run_groups_new (JsonObject *report, const FbTimes *before)
 FbTimes *
 fb_times_new (JsonObject *report, GPtrArray *groups)
 {
-  FbTimes *times = g_new (FbTimes, 1);
+  FbTimes *times = g_rc_box_new (FbTimes);
 
   times->whole = fb_report_time (report);
   times->groups = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
@@ -138,11 +144,22 @@ fb_times_new (JsonObject *report, GPtrArray *groups)
   return times;
 }
 
-void
-fb_times_free (FbTimes *times)
+FbTimes *
+fb_times_ref (FbTimes *times)
 {
-  g_hash_table_unref (times->groups);
-  g_free (times);
+  return g_rc_box_acquire (times);
+}
+
+static void
+clear_times (gpointer times)
+{
+  g_hash_table_unref (((FbTimes *)times)->groups);
+}
+
+void
+fb_times_unref (FbTimes *times)
+{
+  g_rc_box_release_full (times, clear_times);
 }
 
 int

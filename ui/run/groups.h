@@ -10,7 +10,8 @@ typedef struct {
 } FbTimes;
 
 FbTimes *fb_times_new (JsonObject *report, GPtrArray *groups);
-void fb_times_free (FbTimes *times);
+FbTimes *fb_times_ref (FbTimes *times);
+void fb_times_unref (FbTimes *times);
 
 /* Of FbRunGroup. Either argument may be NULL. */
 GPtrArray *fb_run_groups_new (JsonObject *report, const FbTimes *before);
@@ -27,7 +28,9 @@ double fb_report_time (JsonObject *report);
 double fb_report_floor (JsonObject *report);
 /* "196 µs · 1 kernel · verified · cuDNN takes this graph whole". */
 char *fb_report_summarise (JsonObject *report, double before_us);
-/* "+12%", or NULL if either time is missing or they are as good as equal. */
+/* FALSE if either time is missing or they are as good as equal. */
+gboolean fb_is_change (double time, double before);
+/* "+12%", or NULL if it is no change. */
 char *fb_format_change (double time, double before);
 /* "89%", "0.31%". */
 char *fb_format_share (double share);

@@ -4,6 +4,7 @@ ui_sources += files(
   'focus.c',
   'groups.c',
   'hosts-dialog.c',
+  'reports.c',
   'runner.c',
   'save.c',
   'status-bar.c',

@@ -1,10 +1,15 @@
-/* Shared by runner.c, which schedules runs, actions.c, and focus.c, which knows what is looked at.
- */
+/* Shared by runner.c, which schedules runs, reports.c, actions.c, and focus.c, which knows what is
+ * looked at. */
 #pragma once
 
 #include "run/control.h"
 #include "run/groups.h"
 #include "run/thumbnails.h"
+
+/* Fewer nodes or groups than this take a millisecond or two to write or read. */
+#define FB_MANY 500
+
+typedef struct _FbDigest FbDigest;
 
 struct _FbRunner {
   GObject parent_instance;
@@ -25,7 +30,9 @@ struct _FbRunner {
   guint edit, start_edit, run_edit, report_edit;
   gboolean run_has_reported;
   guint serial;
+  FbDigest *digest; /* the report that a thread is reading, unless that is superseded */
   JsonObject *report;
+  char *summary;
   GPtrArray *groups;
   FbTimes *timed, *before; /* of the last final report with any, and of the edit before */
   guint timed_edit;
@@ -42,6 +49,12 @@ void fb_runner_start (FbRunner *self);
 void fb_runner_invalidate (FbRunner *self);
 /* Starts a worker for the state of the action "device". FALSE if that names no saved host. */
 gboolean fb_runner_connect (FbRunner *self, const char *choice);
+/* The card's name, or NULL until a worker has told it. */
+const char *fb_runner_get_device_name (FbRunner *self);
+
+/* Shows a report of the worker's run. Both emit "changed", the first perhaps later. */
+void fb_runner_take_report (FbRunner *self, JsonObject *report, gboolean final);
+void fb_runner_clear_report (FbRunner *self);
 
 /* Also restores the user's last choices, and connects. */
 void fb_runner_init_actions (FbRunner *self);

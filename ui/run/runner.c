@@ -6,27 +6,11 @@
 #include "worker/hosts.h"
 
 #define HOST_PREFIX "host:"
-/* The text of a smaller graph takes less time to write than a frame to draw. */
-#define MANY_NODES 1000
 
 G_DEFINE_FINAL_TYPE (FbRunner, fb_runner, G_TYPE_OBJECT)
 
-static void
-set_report (FbRunner *self, JsonObject *report)
-{
-  GPtrArray *old = self->groups;
-
-  g_clear_pointer (&self->report, json_object_unref);
-  self->report = report ? json_object_ref (report) : NULL;
-  self->groups = fb_run_groups_new (report, self->before);
-  if (self->selected_group >= 0)
-    self->selected_group = fb_run_groups_find (self->groups, old->pdata[self->selected_group]);
-  g_signal_emit_by_name (self, "changed");
-  fb_free_gradually (old);
-}
-
-static const char *
-get_device_name (FbRunner *self)
+const char *
+fb_runner_get_device_name (FbRunner *self)
 {
   return fb_json_get_string (fb_client_get_device (self->client), "name", NULL);
 }
@@ -36,40 +20,10 @@ fb_runner_count_foreign_pins (FbRunner *self)
 {
   guint n_foreign = 0;
 
-  if (get_device_name (self))
+  if (fb_runner_get_device_name (self))
     json_object_unref (fb_graph_get_pins (fb_document_get_graph (self->document),
-                                          get_device_name (self), &n_foreign));
+                                          fb_runner_get_device_name (self), &n_foreign));
   return n_foreign;
-}
-
-static void
-on_report (FbRunner *self, JsonObject *report, gboolean final)
-{
-  gboolean first = !self->run_has_reported;
-
-  self->run_has_reported = TRUE;
-  self->serial += first;
-  self->report_edit = self->run_edit;
-  if (self->timed && self->timed_edit != self->report_edit) {
-    g_clear_pointer (&self->before, fb_times_free);
-    self->before = g_steal_pointer (&self->timed);
-  }
-  if (final)
-    g_clear_pointer (&self->activity, g_free);
-  set_report (self, report);
-  if (final && fb_report_time (report) > 0) {
-    g_clear_pointer (&self->timed, fb_times_free);
-    self->timed = fb_times_new (report, self->groups);
-    self->timed_edit = self->report_edit;
-  }
-  if (first || final)
-    fb_thumbnails_refresh (self->thumbnails);
-
-  if (!self->told_of_pins && fb_runner_count_foreign_pins (self) > 0) {
-    self->told_of_pins = TRUE;
-    fb_document_notice (self->document, "Engines pinned on other hardware are not used on %s",
-                        get_device_name (self));
-  }
 }
 
 static void
@@ -126,9 +80,10 @@ send_run (gpointer data)
   g_clear_pointer (&self->activity, g_free);
   self->run_edit = self->start_edit;
   self->run_has_reported = FALSE;
+  self->digest = NULL;
   if (snapshot->records->len == 0) {
     fb_client_cancel (self->client);
-    set_report (self, NULL);
+    fb_runner_clear_report (self);
     return;
   }
   job.live = job.insights = TRUE;
@@ -150,12 +105,7 @@ fb_runner_start (FbRunner *self)
   start = g_new0 (Start, 1);
   start->runner = g_object_ref (self);
   start->snapshot = fb_graph_snapshot (fb_document_get_graph (self->document), NULL);
-  if (start->snapshot->records->len >= MANY_NODES) {
-    fb_in_background (write_text, send_run, start);
-  } else {
-    write_text (start);
-    send_run (start);
-  }
+  fb_in_background_if (start->snapshot->records->len >= FB_MANY, write_text, send_run, start);
 }
 
 static void
@@ -204,14 +154,15 @@ on_document_changed (FbRunner *self, FbDocumentChange what)
 static void
 disconnect (FbRunner *self)
 {
+  self->digest = NULL;
   g_clear_pointer (&self->thumbnails, fb_thumbnails_free);
   if (self->client) {
     g_signal_handlers_disconnect_by_data (self->client, self);
     /* Handles may still refer to it, and must not keep its worker alive. */
     g_object_run_dispose (G_OBJECT (self->client));
   }
-  g_clear_pointer (&self->timed, fb_times_free);
-  g_clear_pointer (&self->before, fb_times_free);
+  g_clear_pointer (&self->timed, fb_times_unref);
+  g_clear_pointer (&self->before, fb_times_unref);
   g_clear_pointer (&self->activity, g_free);
 }
 
@@ -253,9 +204,9 @@ fb_runner_connect (FbRunner *self, const char *choice)
   self->thumbnails = fb_thumbnails_new (self);
   self->client = fb_client_new (self->device, via);
   g_signal_connect_swapped (self->client, "changed", G_CALLBACK (on_client_changed), self);
-  g_signal_connect_swapped (self->client, "report", G_CALLBACK (on_report), self);
+  g_signal_connect_swapped (self->client, "report", G_CALLBACK (fb_runner_take_report), self);
   g_signal_connect_swapped (self->client, "progress", G_CALLBACK (on_progress), self);
-  set_report (self, NULL);
+  fb_runner_clear_report (self);
   fb_runner_invalidate (self);
   return TRUE;
 }
@@ -281,6 +232,7 @@ fb_runner_finalize (GObject *object)
   g_object_unref (self->actions);
   g_clear_pointer (&self->report, json_object_unref);
   fb_free_gradually (self->groups);
+  g_free (self->summary);
   g_free (self->probe);
   g_free (self->inspected);
   g_free (self->inspected_group);
@@ -327,17 +279,19 @@ fb_runner_new (FbDocument *document)
 void
 fb_runner_pin (FbRunner *self, const char *group, const char *engine)
 {
-  if (!get_device_name (self))
+  if (!fb_runner_get_device_name (self))
     return;
-  fb_graph_set_pin (fb_document_get_graph (self->document), group, engine, get_device_name (self));
+  fb_graph_set_pin (fb_document_get_graph (self->document), group, engine,
+                    fb_runner_get_device_name (self));
 }
 
 void
 fb_runner_drop_foreign_pins (FbRunner *self)
 {
-  if (!get_device_name (self))
+  if (!fb_runner_get_device_name (self))
     return;
-  fb_graph_drop_foreign_pins (fb_document_get_graph (self->document), get_device_name (self));
+  fb_graph_drop_foreign_pins (fb_document_get_graph (self->document),
+                              fb_runner_get_device_name (self));
 }
 
 FbDocument *
@@ -382,6 +336,12 @@ fb_runner_get_report (FbRunner *self)
   return self->report;
 }
 
+const char *
+fb_runner_get_summary (FbRunner *self)
+{
+  return self->summary && *self->summary ? self->summary : NULL;
+}
+
 guint
 fb_runner_get_serial (FbRunner *self)
 {
@@ -403,7 +363,8 @@ fb_runner_is_stale (FbRunner *self)
 gboolean
 fb_runner_is_running (FbRunner *self)
 {
-  return self->start_source || self->preparing || fb_client_is_running (self->client);
+  return self->start_source || self->preparing || self->digest
+         || fb_client_is_running (self->client);
 }
 
 const char *

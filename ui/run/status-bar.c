@@ -40,12 +40,11 @@ update (FbStatusBar *self)
   FbClient *client = fb_runner_get_client (self->runner);
   JsonObject *report = fb_runner_get_report (self->runner);
   gboolean stale = fb_runner_is_stale (self->runner);
-  g_autofree char *summary = fb_report_summarise (report, fb_runner_get_time_before (self->runner));
   g_autofree char *problem = fb_client_get_state (client) == FB_CLIENT_FAILED
                                ? g_strdup (fb_client_get_status (client))
                                : fb_report_first_error (stale ? NULL : report);
 
-  fb_label_show (self->summary, *summary ? summary : NULL);
+  fb_label_show (self->summary, fb_runner_get_summary (self->runner));
   fb_label_show (self->problem, problem);
   gtk_widget_set_tooltip_text (self->problem, problem);
   fb_widget_set_class (self->summary, "stale", stale);

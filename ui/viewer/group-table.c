@@ -26,7 +26,7 @@ struct _FbGroupRow {
   GObject parent_instance;
 
   double values[N_COLUMNS]; /* NaN where there is none */
-  char *texts[N_COLUMNS];
+  char *nodes, *by;
 };
 
 G_DEFINE_FINAL_TYPE (FbGroupRow, fb_group_row, G_TYPE_OBJECT)
@@ -34,8 +34,8 @@ G_DEFINE_FINAL_TYPE (FbGroupRow, fb_group_row, G_TYPE_OBJECT)
 static void
 fb_group_row_finalize (GObject *object)
 {
-  for (int i = 0; i < N_COLUMNS; i++)
-    g_free (FB_GROUP_ROW (object)->texts[i]);
+  g_free (FB_GROUP_ROW (object)->nodes);
+  g_free (FB_GROUP_ROW (object)->by);
   G_OBJECT_CLASS (fb_group_row_parent_class)->finalize (object);
 }
 
@@ -67,30 +67,52 @@ row_new (const FbRunGroup *group, guint index, gboolean floors, double total)
 {
   FbGroupRow *row = g_object_new (FB_TYPE_GROUP_ROW, NULL);
   double *values = row->values, per_second = 1e6 / group->time_us;
-  char **texts = row->texts;
 
   values[ORDER] = index;
   values[TIME] = get_cost (group, floors);
-  values[CHANGE] = positive (group->time_us / group->before_us);
+  values[CHANGE] = fb_is_change (group->time_us, group->before_us)
+                     ? positive (group->time_us / group->before_us)
+                     : NAN;
   values[SHARE] = values[TIME] / total;
   values[PEAK] = fb_run_group_efficiency (group);
   values[FLOPS] = positive (fb_json_get_real (group->json, "flops", 0) * per_second);
   values[BYTES] = positive (fb_json_get_real (group->json, "bytes", 0) * per_second);
   values[WORKSPACE] = positive (fb_json_get_real (group->json, "workspace", 0));
 
-  texts[ORDER] = g_strdup_printf ("%u", index + 1);
-  texts[NODES] = g_strjoinv (", ", group->nodes);
-  texts[BY] =
+  row->nodes = g_strjoinv (", ", group->nodes);
+  row->by =
     g_strdup (fb_json_get_bool (group->json, "provisional", FALSE) ? "Provisional"
                                                                    : fb_run_by_title (group->by));
-  texts[TIME] = fb_format_time (values[TIME]);
-  texts[CHANGE] = fb_format_change (group->time_us, group->before_us);
-  texts[SHARE] = fb_format_share (values[SHARE]);
-  texts[PEAK] = fb_format_share (values[PEAK]);
-  texts[FLOPS] = fb_format_si (values[FLOPS], "");
-  texts[BYTES] = fb_format_si (values[BYTES], "B");
-  texts[WORKSPACE] = fb_format_bytes (values[WORKSPACE]);
   return row;
+}
+
+/* Only for the rows in view, of perhaps thousands. */
+static char *
+format_cell (const FbGroupRow *row, Column column)
+{
+  double value = row->values[column];
+
+  if (isnan (value))
+    return g_strdup ("");
+  switch (column) {
+  case ORDER:
+    return g_strdup_printf ("%.0f", value + 1);
+  case NODES:
+    return g_strdup (row->nodes);
+  case BY:
+    return g_strdup (row->by);
+  case TIME:
+    return fb_format_time (value);
+  case CHANGE:
+    return fb_format_change (value, 1);
+  case SHARE:
+  case PEAK:
+    return fb_format_share (value);
+  case WORKSPACE:
+    return fb_format_bytes (value);
+  default:
+    return fb_format_si (value, column == BYTES ? "B" : "");
+  }
 }
 
 #define FB_TYPE_GROUP_TABLE (fb_group_table_get_type ())
@@ -114,17 +136,19 @@ on_setup (GtkListItemFactory *factory, GtkListItem *item, gpointer data)
 {
   Column column = GPOINTER_TO_INT (data);
   GtkWidget *label = fb_label_new (NULL, column == ORDER ? "numeric dim-label" : "numeric");
-  GtkWidget *box = fb_row_new (6);
+  GtkWidget *cell = column == SHARE ? fb_row_new (6) : label;
 
-  if (column == SHARE)
-    fb_box_add (box, g_object_new (GTK_TYPE_PROGRESS_BAR, "valign", GTK_ALIGN_CENTER, NULL));
-  g_object_set (fb_box_add (box, label), "hexpand", TRUE, "xalign",
-                column == NODES || column == BY ? 0.0 : 1.0, NULL);
+  g_object_set (label, "hexpand", TRUE, "xalign", column == NODES || column == BY ? 0.0 : 1.0,
+                NULL);
+  if (column == SHARE) {
+    fb_box_add (cell, g_object_new (GTK_TYPE_PROGRESS_BAR, "valign", GTK_ALIGN_CENTER, NULL));
+    fb_box_add (cell, label);
+  }
   if (column == NODES)
     g_object_set (label, "width-chars", 10, "max-width-chars", 10, NULL);
   else
     gtk_label_set_ellipsize (GTK_LABEL (label), PANGO_ELLIPSIZE_NONE);
-  gtk_list_item_set_child (item, box);
+  gtk_list_item_set_child (item, cell);
 }
 
 static void
@@ -132,20 +156,21 @@ on_bind (GtkListItemFactory *factory, GtkListItem *item, gpointer data)
 {
   Column column = GPOINTER_TO_INT (data);
   FbGroupRow *row = gtk_list_item_get_item (item);
-  GtkWidget *box = gtk_list_item_get_child (item), *label = gtk_widget_get_last_child (box);
+  GtkWidget *cell = gtk_list_item_get_child (item);
+  GtkWidget *label = column == SHARE ? gtk_widget_get_last_child (cell) : cell;
+  g_autofree char *text = format_cell (row, column);
   double value = row->values[column];
 
-  gtk_label_set_text (GTK_LABEL (label),
-                      isnan (value) || !row->texts[column] ? "" : row->texts[column]);
+  gtk_label_set_text (GTK_LABEL (label), text);
   if (column == NODES)
-    gtk_widget_set_tooltip_text (label, row->texts[column]);
+    fb_widget_set_tip (label, text);
   if (column == CHANGE) {
     fb_widget_set_class (label, "success", value < 1);
     fb_widget_set_class (label, "error", value > 1);
   }
   if (column == SHARE) {
-    gtk_widget_set_visible (gtk_widget_get_first_child (box), !isnan (value));
-    gtk_progress_bar_set_fraction (GTK_PROGRESS_BAR (gtk_widget_get_first_child (box)),
+    gtk_widget_set_visible (gtk_widget_get_first_child (cell), !isnan (value));
+    gtk_progress_bar_set_fraction (GTK_PROGRESS_BAR (gtk_widget_get_first_child (cell)),
                                    isnan (value) ? 0 : value);
   }
 }
@@ -159,7 +184,7 @@ compare_rows (gconstpointer first, gconstpointer second, gpointer data)
   double x = fmax (a->values[column], 0), y = fmax (b->values[column], 0);
 
   if (column == NODES || column == BY)
-    return g_utf8_collate (a->texts[column], b->texts[column]);
+    return column == BY ? g_utf8_collate (a->by, b->by) : g_utf8_collate (a->nodes, b->nodes);
   return column == ORDER ? (x > y) - (x < y) : (x < y) - (x > y);
 }
 
@@ -240,7 +265,7 @@ fb_group_table_update (GtkWidget *table)
     FbGroupRow *row = row_new (groups->pdata[i], i, floors, total);
 
     for (int column = 0; column < N_COLUMNS; column++)
-      filled[column] |= !isnan (row->values[column]) && row->texts[column];
+      filled[column] |= !isnan (row->values[column]);
     g_ptr_array_add (rows, row);
   }
   self->updating = TRUE;
