@@ -127,8 +127,8 @@ fb_placeholder_set (GtkWidget *placeholder, const char *title, const char *text)
 gpointer
 fb_widget_keep (GtkWidget *widget, gpointer object)
 {
-  g_object_set_data_full (G_OBJECT (widget), G_OBJECT_TYPE_NAME (object), g_object_ref (object),
-                          g_object_unref);
+  g_object_set_data_full (G_OBJECT (widget), G_OBJECT_TYPE_NAME (object),
+                          g_object_ref_sink (object), g_object_unref);
   return object;
 }
 

@@ -3,7 +3,7 @@
 #include "viewer/parts.h"
 
 typedef struct {
-  GtkWidget *box, *value;
+  GtkWidget *box, *value, *extent;
   GtkAdjustment *index;
 } Slider;
 
@@ -12,7 +12,7 @@ struct _FbPlaneBar {
 
   FbPlane plane;
   gboolean touched, updating;
-  GtkWidget *axes, *picture;
+  GtkWidget *axes, *picture, *slider_box;
   GtkDropDown *choosers[2];
   Slider sliders[FB_MAX_RANK];
 };
@@ -23,6 +23,7 @@ static void
 update (FbPlaneBar *self)
 {
   const FbPlane *plane = &self->plane;
+  guint n_sliders = 0;
 
   self->updating = TRUE;
   gtk_widget_set_visible (self->axes, plane->axis[FB_DOWN] != FB_NO_AXIS);
@@ -34,13 +35,18 @@ update (FbPlaneBar *self)
   for (int axis = 0; axis < FB_MAX_RANK; axis++) {
     Slider *slider = &self->sliders[axis];
     g_autofree char *index = g_strdup_printf ("%" G_GINT64_FORMAT, plane->index[axis]);
+    g_autofree char *extent = g_strdup_printf ("of %" G_GINT64_FORMAT, plane->type.shape[axis]);
 
     gtk_widget_set_visible (slider->box, axis < plane->type.rank && fb_plane_is_free (plane, axis));
+    n_sliders += gtk_widget_get_visible (slider->box);
     gtk_adjustment_configure (slider->index, (double)plane->index[axis], FB_ALL_INDICES,
                               (double)plane->type.shape[axis] - 1, 1, 1, 0);
     gtk_label_set_text (GTK_LABEL (slider->value),
                         plane->index[axis] == FB_ALL_INDICES ? "all" : index);
+    gtk_label_set_text (GTK_LABEL (slider->extent), extent);
   }
+  gtk_flow_box_set_max_children_per_line (GTK_FLOW_BOX (self->slider_box), MAX (n_sliders, 1));
+  gtk_widget_set_visible (self->slider_box, n_sliders > 0);
   self->updating = FALSE;
 }
 
@@ -99,6 +105,12 @@ fb_plane_bar_set_tensor (FbPlaneBar *self, const FbType *type, const FbStats *st
   update (self);
 }
 
+GtkWidget *
+fb_plane_bar_get_sliders (FbPlaneBar *self)
+{
+  return self->slider_box;
+}
+
 const FbPlane *
 fb_plane_bar_get_plane (FbPlaneBar *self)
 {
@@ -128,14 +140,19 @@ add_slider (FbPlaneBar *self, int axis)
   g_autofree char *name = g_strdup_printf ("Axis %d", axis);
   GtkWidget *scale = g_object_new (GTK_TYPE_SCALE, "round-digits", 0, "has-origin", FALSE,
                                    "hexpand", TRUE, "width-request", 64, "name", name, NULL);
+  GtkWidget *row = fb_row_new (0);
 
-  slider->box = fb_box_add (GTK_WIDGET (self), fb_row_new (0));
+  slider->box = g_object_new (GTK_TYPE_FLOW_BOX_CHILD, "child", row, "focusable", FALSE, NULL);
+  gtk_flow_box_append (GTK_FLOW_BOX (self->slider_box), slider->box);
   slider->index = gtk_range_get_adjustment (GTK_RANGE (scale));
-  g_object_set (fb_box_add (slider->box, fb_label_new (name, "dim-label")), "ellipsize",
+  g_object_set (fb_box_add (row, fb_label_new (name, "dim-label")), "ellipsize",
                 PANGO_ELLIPSIZE_NONE, NULL);
-  fb_box_add (slider->box, scale);
-  slider->value = fb_box_add (slider->box, fb_label_new (NULL, "numeric"));
-  g_object_set (slider->value, "width-chars", 2, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
+  fb_box_add (row, scale);
+  slider->value = fb_box_add (row, fb_label_new (NULL, "numeric"));
+  g_object_set (slider->value, "width-chars", 2, "xalign", 1.0, "ellipsize", PANGO_ELLIPSIZE_NONE,
+                NULL);
+  slider->extent = fb_box_add (row, fb_label_new (NULL, "numeric dim-label"));
+  g_object_set (slider->extent, "margin-start", 4, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
   fb_widget_set_label (scale, name);
   gtk_widget_set_tooltip_text (scale, "The index along this axis. At the far left, each cell shows "
                                       "the worst value along all of it.");
@@ -165,6 +182,10 @@ fb_plane_bar_init (FbPlaneBar *self)
   gtk_widget_add_css_class (self->picture, "flat");
   gtk_widget_set_tooltip_text (self->picture, "Show Three Channels as Red, Green and Blue");
   g_signal_connect_swapped (self->picture, "toggled", G_CALLBACK (on_control), self);
+  self->slider_box =
+    fb_widget_keep (box, g_object_new (GTK_TYPE_FLOW_BOX, "selection-mode", GTK_SELECTION_NONE,
+                                       "homogeneous", TRUE, "column-spacing", 24, NULL));
+  gtk_widget_add_css_class (self->slider_box, "axis-sliders");
   for (int axis = 0; axis < FB_MAX_RANK; axis++)
     add_slider (self, axis);
   update (self);

@@ -29,7 +29,7 @@ struct _FbTensorPage {
 
   GtkStack *stack;
   GtkWidget *placeholder, *chooser, *title, *type, *spinner, *health, *panels;
-  GtkWidget *side, *side_column;
+  GtkWidget *middle, *side, *side_column;
   GtkDropDown *measure;
   GMenu *outputs;
   FbPlaneBar *bar;
@@ -377,6 +377,7 @@ fb_tensor_page_class_init (FbTensorPageClass *klass)
   gtk_widget_class_bind_template_child (widget, FbTensorPage, map);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, other_map);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, histogram);
+  gtk_widget_class_bind_template_child (widget, FbTensorPage, middle);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, side);
   gtk_widget_class_bind_template_child (widget, FbTensorPage, side_column);
   gtk_widget_class_bind_template_callback (widget, on_resized);
@@ -404,6 +405,7 @@ fb_tensor_page_init (FbTensorPage *self)
   self->goal = -1;
   self->placeholder = fb_placeholder_new ();
   gtk_stack_add_named (self->stack, self->placeholder, "absent");
+  fb_box_add (self->middle, fb_plane_bar_get_sliders (self->bar));
   fb_heat_map_link (self->map, self->other_map);
   gtk_menu_button_set_create_popup_func (GTK_MENU_BUTTON (self->chooser), list_outputs, self, NULL);
   self->actions = g_simple_action_group_new ();
