@@ -8,4 +8,9 @@
   for (Type * item, **item##_at = (Type **)(array)->pdata;                                         \
        item##_at && item##_at < (Type **)(array)->pdata + (array)->len && (item = *item##_at, 1);  \
        item##_at++)
+/* Points at each element of a GArray: for (FB_IN (FbRect, rect, rects)) { ... } */
+#define FB_IN(Type, item, array)                                                                   \
+  Type *item = (Type *)(array)->data;                                                              \
+  item &&item < (Type *)(array)->data + (array)->len;                                              \
+  item++
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -3,7 +3,21 @@
 #include "draw/scene.h"
 
 #define NOTE_SIZE 12.5
+#define TITLE_SIZE 14.0
 #define RADIUS 10
+
+FbRect
+fb_box_text_rect (FbBox box, FbBoxKind kind)
+{
+  FbRect rect = fb_box_rect (box);
+
+  if (kind == FB_BOX_FRAME) {
+    rect.width =
+      MIN (rect.width, 12 + fb_text_estimate (box.text ? box.text : "", TITLE_SIZE * 1.12));
+    rect.height = FB_FRAME_TITLE;
+  }
+  return rect;
+}
 
 FbRect
 fb_box_corner (FbRect rect)
@@ -29,7 +43,7 @@ draw_frame (FbRect rect, const char *title, FbPen *pen)
   fb_pen_fill (pen, rect, RADIUS, theme->text, 0.045);
   fb_pen_stroke (pen, rect, RADIUS, theme->border, 1);
   if (title)
-    fb_pen_text (pen, title, (FbTextStyle){ 14, theme->dim, .bold = TRUE },
+    fb_pen_text (pen, title, (FbTextStyle){ TITLE_SIZE, theme->dim, .bold = TRUE },
                  (FbRect){ rect.x + 12, rect.y + 2, rect.width - 24, FB_FRAME_TITLE });
 }
 

@@ -2,67 +2,128 @@
 
 #include <math.h>
 
-#define DISTANCE_STEPS 32
+/* A curve is measured as this many straight pieces. */
+#define STEPS 32
 
-static double
-reach (FbCurve curve)
+FbCurve
+fb_curve_line (FbPoint from, FbPoint to)
 {
-  double run = curve.to.x - curve.from.x, rise = fabs (curve.to.y - curve.from.y);
+  return (FbCurve){ from, from, to, to };
+}
 
-  if (run < 0)
-    return MIN (40 - run / 2, 160);
-  return MAX (run * 0.6, MIN (40, rise / 2));
+static FbCurve
+level_curve (FbPoint from, FbPoint to, double reach)
+{
+  return (FbCurve){ from, { from.x + reach, from.y }, { to.x - reach, to.y }, to };
+}
+
+/* A steep one needs longer handles, or its corners would look sharp. */
+FbCurve
+fb_curve_step (FbPoint from, FbPoint to)
+{
+  double run = to.x - from.x, slope = fabs (to.y - from.y) / fmax (fabs (run), 1);
+
+  return level_curve (from, to, run * fmin (0.5 + 0.1 * slope, 0.7));
+}
+
+FbCurve
+fb_curve_plain (FbPoint from, FbPoint to)
+{
+  double run = to.x - from.x, rise = fabs (to.y - from.y);
+
+  return level_curve (from, to,
+                      run < 0 ? fmin (40 - run / 2, 160) : fmax (run * 0.6, fmin (40, rise / 2)));
 }
 
 FbPoint
-fb_curve_point (FbCurve curve, double t)
+fb_curve_point (const FbCurve *curve, double t)
 {
-  double s = 1 - t, blend = t * t * (3 - 2 * t);
+  double s = 1 - t, a = s * s * s, b = 3 * s * s * t, c = 3 * s * t * t, d = t * t * t;
 
-  return (FbPoint){
-    curve.from.x + (curve.to.x - curve.from.x) * blend + 3 * s * t * (s - t) * reach (curve),
-    curve.from.y + (curve.to.y - curve.from.y) * blend,
-  };
+  return (FbPoint){ a * curve->from.x + b * curve->out.x + c * curve->in.x + d * curve->to.x,
+                    a * curve->from.y + b * curve->out.y + c * curve->in.y + d * curve->to.y };
+}
+
+/* Grown, since a rectangle without width would count as empty. */
+FbRect
+fb_curve_bounds (const FbCurve *curve)
+{
+  return fb_rect_union (fb_rect_grow (fb_rect_between (curve->from, curve->out), 1),
+                        fb_rect_grow (fb_rect_between (curve->in, curve->to), 1));
+}
+
+static gboolean
+is_line (const FbCurve *curve)
+{
+  return curve->from.x == curve->to.x || curve->from.y == curve->to.y;
+}
+
+void
+fb_curves_draw (const FbCurve *curves, guint count, FbPen *pen, FbColor color, double alpha,
+                double width)
+{
+  cairo_move_to (pen->cr, curves->from.x, curves->from.y);
+  for (const FbCurve *c = curves; c < curves + count; c++)
+    cairo_curve_to (pen->cr, c->out.x, c->out.y, c->in.x, c->in.y, c->to.x, c->to.y);
+  fb_pen_color (pen, color, alpha);
+  cairo_set_line_width (pen->cr, width);
+  cairo_set_line_join (pen->cr, CAIRO_LINE_JOIN_ROUND);
+  cairo_stroke (pen->cr);
 }
 
 FbRect
-fb_curve_bounds (FbCurve curve)
+fb_path_bounds (const GArray *path)
 {
-  FbRect bounds = fb_rect_between (curve.from, curve.to);
+  FbRect bounds = { 0 };
 
-  /* It swings out by less than a third of its longest reach. */
-  bounds.x -= 50;
-  bounds.width += 100;
+  for (FB_IN (FbCurve, curve, path))
+    bounds = fb_rect_union (bounds, fb_curve_bounds (curve));
   return bounds;
 }
 
 double
-fb_curve_distance (FbCurve curve, FbPoint point)
+fb_curves_distance (const FbCurve *curves, guint count, FbPoint point)
 {
-  FbPoint a = curve.from;
   double nearest = INFINITY;
 
-  for (int i = 1; i <= DISTANCE_STEPS; i++) {
-    FbPoint b = fb_curve_point (curve, (double)i / DISTANCE_STEPS);
-    double dx = b.x - a.x, dy = b.y - a.y;
-    double t = ((point.x - a.x) * dx + (point.y - a.y) * dy) / (dx * dx + dy * dy + 1e-9);
+  for (const FbCurve *curve = curves; curve < curves + count; curve++) {
+    FbPoint a = curve->from;
 
-    t = CLAMP (t, 0, 1);
-    nearest = fmin (nearest, hypot (a.x + t * dx - point.x, a.y + t * dy - point.y));
-    a = b;
+    for (int i = 1; i <= STEPS; i++) {
+      FbPoint b = fb_curve_point (curve, (double)i / STEPS);
+      double dx = b.x - a.x, dy = b.y - a.y;
+      double t = ((point.x - a.x) * dx + (point.y - a.y) * dy) / (dx * dx + dy * dy + 1e-9);
+
+      t = CLAMP (t, 0, 1);
+      nearest = fmin (nearest, hypot (a.x + t * dx - point.x, a.y + t * dy - point.y));
+      a = b;
+    }
   }
   return nearest;
 }
 
-void
-fb_curve_draw (FbCurve curve, FbPen *pen, FbColor color, double alpha, double width)
+gboolean
+fb_path_crosses (const GArray *path, FbRect rect)
 {
-  double r = reach (curve);
+  for (FB_IN (FbCurve, curve, path)) {
+    int steps = is_line (curve) ? 1 : STEPS;
+    FbPoint a = curve->from;
 
-  cairo_move_to (pen->cr, curve.from.x, curve.from.y);
-  cairo_curve_to (pen->cr, curve.from.x + r, curve.from.y, curve.to.x - r, curve.to.y, curve.to.x,
-                  curve.to.y);
-  fb_pen_color (pen, color, alpha);
-  cairo_set_line_width (pen->cr, width);
-  cairo_stroke (pen->cr);
+    if (!fb_rect_overlaps (fb_curve_bounds (curve), rect))
+      continue;
+    for (int i = 1; i <= steps; i++) {
+      FbPoint b = fb_curve_point (curve, (double)i / steps);
+
+      if (fb_rect_overlaps (fb_rect_between (a, b), rect))
+        return TRUE;
+      a = b;
+    }
+  }
+  return FALSE;
+}
+
+void
+fb_path_draw (const GArray *path, FbPen *pen, FbColor color, double alpha, double width)
+{
+  fb_curves_draw ((const FbCurve *)path->data, path->len, pen, color, alpha, width);
 }

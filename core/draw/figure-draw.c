@@ -1,6 +1,7 @@
 #include "draw/figure.h"
 
 #define SOCKET_RADIUS 4.5
+#define MIN_LABEL_WIDTH 20.0
 
 FbDetail
 fb_detail_for_zoom (double zoom)
@@ -71,32 +72,25 @@ draw_inputs (const FbFigure *figure, FbPen *pen)
   }
 }
 
-/* On a patch of canvas, so that a wire which bends under it does not strike it through. */
-static void
-draw_label_line (const FbFigure *figure, FbPen *pen, const char *text, FbPoint at, FbColor color)
-{
-  FbPoint size =
-    fb_pen_measure (pen, text, (FbTextStyle){ FB_DETAIL_SIZE }, figure->label_width + 4);
-
-  fb_pen_fill (pen, (FbRect){ at.x - 2, at.y - 6, size.x + 4, 12 }, 3, pen->theme->canvas, 0.6);
-  fb_pen_show (pen, (FbPoint){ at.x, at.y - size.y / 2 }, color);
-}
-
 static void
 draw_label (const FbFigure *figure, FbPen *pen, int slot)
 {
   const FbType *type = fb_node_get_type (figure->node, slot);
-  FbPoint at = fb_figure_output_point (figure, slot);
   gboolean stacked = fb_figure_stacks_label (figure);
   g_autofree char *text = stacked ? fb_type_format_shape (type) : fb_type_format (type);
-  FbColor color = fb_theme_type_color (pen->theme, type);
+  FbTextStyle style = { FB_DETAIL_SIZE, fb_theme_type_color (pen->theme, type) };
+  FbRect line = fb_figure_label_rect (figure, slot);
 
-  if (stacked && figure->label_below)
-    at.y += 31;
-  if (stacked)
-    draw_label_line (figure, pen, fb_dtype_name (type->dtype), (FbPoint){ at.x + 9, at.y - 21 },
-                     color);
-  draw_label_line (figure, pen, text, (FbPoint){ at.x + 9, at.y - 9 }, color);
+  if (line.width < MIN_LABEL_WIDTH && figure->label_cut > 0)
+    return;
+  /* The width is an estimate, and a shape must not lose its end for want of a pixel. */
+  line.width += 4;
+  if (stacked) {
+    line.height /= 2;
+    fb_pen_text (pen, fb_dtype_name (type->dtype), style, line);
+    line.y += line.height;
+  }
+  fb_pen_text (pen, text, style, line);
 }
 
 static void
@@ -162,8 +156,7 @@ draw_header (const FbFigure *figure, FbPen *pen)
   const FbTheme *theme = pen->theme;
   FbRect rect = figure->rect;
   gboolean idle = node->bypass || node->state == FB_NODE_WAITING;
-  g_autofree char *subtitle =
-    g_strconcat (node->op_name ? node->op_name : "", node->bypass ? " · bypassed" : "", NULL);
+  g_autofree char *subtitle = fb_figure_subtitle (figure);
 
   cairo_save (pen->cr);
   cairo_rectangle (pen->cr, rect.x, rect.y, rect.width, FB_FIGURE_HEADER);
@@ -171,7 +164,7 @@ draw_header (const FbFigure *figure, FbPen *pen)
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS, header_color (figure, theme), 1);
   cairo_restore (pen->cr);
   fb_pen_text (
-    pen, fb_figure_title (node),
+    pen, fb_figure_title (node) + figure->title_split,
     (FbTextStyle){ FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE, .keep_end = TRUE },
     text_row (figure, rect.y + 12.5));
   fb_pen_text (pen, subtitle,
@@ -213,7 +206,7 @@ draw_title_alone (const FbFigure *figure, FbPen *pen)
     fb_pen_fill (pen, fb_rect_grow (rect, 6), FB_FIGURE_RADIUS + 6, theme->accent, 1);
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS,
                fb_color_mix (theme->card, fb_figure_color (figure, theme), 0.35), 1);
-  fb_pen_text (pen, fb_figure_title (figure->node),
+  fb_pen_text (pen, fb_figure_title (figure->node) + figure->title_split,
                (FbTextStyle){ 24, theme->text, .align = PANGO_ALIGN_CENTER, .keep_end = TRUE },
                rect);
 }

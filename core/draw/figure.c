@@ -7,6 +7,11 @@
 #define MIN_WIDTH 90.0
 #define MAX_WIDTH 200.0
 #define MAX_LABEL_WIDTH 190.0
+#define LABEL_INDENT (FB_OUTLINE_MARGIN + 5)
+#define LABEL_LINE 12.0
+/* Enough for who ran a group and its time. */
+#define MIN_CAPTION_WIDTH 132.0
+#define MAX_SPLIT 100
 #define MAX_VARIADIC_ROWS 256
 /* Fewer unwired optional inputs than this are not worth a row that hides them. */
 #define FOLD_FROM 3
@@ -104,11 +109,43 @@ fb_figure_thumbnail_rect (const FbFigure *figure)
 }
 
 FbRect
+fb_figure_label_rect (const FbFigure *figure, int slot)
+{
+  FbPoint port = fb_figure_output_point (figure, slot);
+  double height = fb_figure_stacks_label (figure) ? 2 * LABEL_LINE : LABEL_LINE;
+
+  return (FbRect){ port.x + LABEL_INDENT, figure->label_below ? port.y + 3 : port.y - 3 - height,
+                   MAX (figure->label_width - figure->label_cut, 0), height };
+}
+
+FbRect
+fb_figure_labels_rect (const FbFigure *figure)
+{
+  FbRect rect = { 0 };
+
+  for (int slot = 0; slot < figure->n_outputs; slot++)
+    if (fb_figure_labels_output (figure, slot))
+      rect = fb_rect_union (rect, fb_figure_label_rect (figure, slot));
+  return rect;
+}
+
+FbRect
+fb_figure_caption_room (const FbFigure *figure)
+{
+  FbRect rect = figure->rect;
+
+  if (!figure->n_inputs || !figure->n_outputs)
+    return (FbRect){ 0 };
+  return (FbRect){ rect.x - 2, rect.y - 4 - FB_CAPTION_HEIGHT,
+                   MAX (rect.width + 4, MIN_CAPTION_WIDTH), FB_CAPTION_HEIGHT };
+}
+
+FbRect
 fb_figure_ink (const FbFigure *figure)
 {
   FbRect ink = fb_rect_grow (figure->rect, 7);
 
-  ink.width += figure->label_width + 8;
+  ink.width += figure->label_width + LABEL_INDENT;
   ink.height = MAX (ink.height, FB_FIGURE_HEADER + 50);
   return ink;
 }
@@ -117,6 +154,19 @@ const char *
 fb_figure_title (const FbNode *node)
 {
   return node->label && *node->label ? node->label : node->id;
+}
+
+char *
+fb_figure_subtitle (const FbFigure *figure)
+{
+  const FbNode *node = figure->node;
+  GString *text = g_string_new (node->op_name);
+
+  if (figure->title_split)
+    g_string_append_printf (text, " in %.*s", figure->title_split - 1, fb_figure_title (node));
+  if (node->bypass)
+    g_string_append (text, " · bypassed");
+  return g_string_free (text, FALSE);
 }
 
 char *
@@ -141,37 +191,73 @@ fb_figure_attr_text (const FbNode *node, const FbAttr *attr)
 gboolean
 fb_figure_labels_output (const FbFigure *figure, int slot)
 {
-  gboolean wanted = slot == 0;
-
-  for (int i = 0; !wanted && i < figure->node->n_uses; i++)
-    wanted = figure->node->uses[i]->from_slot == slot;
-  return wanted && fb_node_get_type (figure->node, slot);
+  return (figure->labelled >> slot & 1) != 0;
 }
 
 gboolean
 fb_figure_stacks_label (const FbFigure *figure)
 {
-  for (int slot = 1; slot < figure->n_outputs; slot++)
-    if (fb_figure_labels_output (figure, slot))
-      return FALSE;
-  return TRUE;
+  return figure->labelled <= 1;
 }
 
-static double
-measure_labels (const FbFigure *figure)
+static void
+measure_labels (FbFigure *figure)
 {
-  gboolean stacked = fb_figure_stacks_label (figure);
+  const FbNode *node = figure->node;
+  guint wanted = 1;
   double width = 0;
 
+  for (int i = 0; figure->n_outputs > 1 && i < node->n_uses; i++)
+    wanted |= 1U << MAX (node->uses[i]->from_slot, 0);
+  figure->labelled = 0;
+  for (int slot = 0; slot < figure->n_outputs; slot++)
+    figure->labelled |= fb_node_get_type (node, slot) ? wanted & 1U << slot : 0;
   for (int slot = 0; slot < figure->n_outputs; slot++)
     if (fb_figure_labels_output (figure, slot)) {
-      const FbType *type = fb_node_get_type (figure->node, slot);
-      g_autofree char *text = stacked ? fb_type_format_shape (type) : fb_type_format (type);
+      const FbType *type = fb_node_get_type (node, slot);
+      g_autofree char *text =
+        fb_figure_stacks_label (figure) ? fb_type_format_shape (type) : fb_type_format (type);
 
       width = fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE));
       width = fmax (width, fb_text_estimate (fb_dtype_name (type->dtype), FB_DETAIL_SIZE));
     }
-  return MIN (width, MAX_LABEL_WIDTH);
+  figure->label_width = MIN (width, MAX_LABEL_WIDTH);
+  figure->label_cut = 0;
+  figure->label_below &= figure->n_outputs == 1;
+}
+
+static double
+header_width (const FbFigure *figure)
+{
+  g_autofree char *subtitle = fb_figure_subtitle (figure);
+
+  return fmax (
+    fb_text_estimate (fb_figure_title (figure->node) + figure->title_split, FB_TITLE_SIZE * 1.12),
+    fb_text_estimate (subtitle, FB_DETAIL_SIZE));
+}
+
+/* A title too long for its line, such as model.layers.0.attn.weight, is split where that makes the
+ * header narrowest, though not before a number. */
+static double
+measure_header (FbFigure *figure)
+{
+  const char *title = fb_figure_title (figure->node);
+  double least;
+  int best = 0;
+
+  figure->title_split = 0;
+  least = header_width (figure);
+  if (least <= MAX_WIDTH - 2 * FB_FIGURE_PADDING)
+    return least;
+  for (int i = 1; title[i] && i < MAX_SPLIT; i++) {
+    figure->title_split = i;
+    if (title[i - 1] == '.' && !g_ascii_isdigit (title[i]) && header_width (figure) < least) {
+      least = header_width (figure);
+      best = i;
+    }
+  }
+  figure->title_split = best;
+  return least;
 }
 
 static double
@@ -197,15 +283,13 @@ void
 fb_figure_measure (FbFigure *figure)
 {
   const FbNode *node = figure->node;
-  double width = fb_text_estimate (fb_figure_title (node), FB_TITLE_SIZE * 1.12);
+  double width = measure_header (figure);
   double bottom, ports_bottom;
   int rows;
 
   count_ports (figure);
   rows = MAX (figure->n_inputs + (figure->n_folded > 0), figure->n_outputs);
   ports_bottom = FB_FIGURE_HEADER + 3 + rows * FB_FIGURE_ROW;
-  width = fmax (width, fb_text_estimate (node->op_name ? node->op_name : "", FB_DETAIL_SIZE)
-                         + (node->bypass ? 62 : 0));
   width = fmax (width, measure_ports (figure));
 
   /* A source has nothing at its left edge, so its attributes start beside its output. */
@@ -228,6 +312,6 @@ fb_figure_measure (FbFigure *figure)
     bottom += FB_FIGURE_THUMBNAIL + 5;
   width = ceil ((width + 2 * FB_FIGURE_PADDING) / 10) * 10;
   figure->rect = (FbRect){ node->x, node->y, CLAMP (width, MIN_WIDTH, MAX_WIDTH), ceil (bottom) };
-  figure->label_width = measure_labels (figure);
+  measure_labels (figure);
   figure->sprite_outdated = TRUE;
 }

@@ -10,6 +10,11 @@
 #define FB_FIGURE_PADDING 11.0
 #define FB_FIGURE_THUMBNAIL 40.0
 #define FB_FIGURE_RADIUS 8.0
+/* What stands round a figure: the outline of its group, that group's caption above it, and the
+ * level end of each wire, which may carry the mark of a cut. */
+#define FB_OUTLINE_MARGIN 9.0
+#define FB_CAPTION_HEIGHT 19.0
+#define FB_INPUT_STUB 22.0
 #define FB_TITLE_SIZE 13.0
 #define FB_PORT_SIZE 11.5
 #define FB_DETAIL_SIZE 10.5
@@ -27,11 +32,16 @@ typedef struct {
   int n_folded;            /* optional inputs that share one more row, under the others */
   double lines_y;          /* where the attributes start, from the top */
   double label_width;      /* of the types written beside its outputs */
+  double label_cut;        /* how much of that a node close by takes away */
+  guint labelled;          /* a bit for each output that has one */
+  int title_split;         /* how much of a long dotted title stands in the line below it */
+  guint first_link;        /* the scene's: where the wires into it are listed */
   gboolean has_thumbnail;
   gboolean label_below; /* because its wires rise */
 
   /* What the canvas adds. */
   gboolean selected, stale;
+  gboolean afloat; /* wires stay under it, since it may be dropped on one */
   cairo_surface_t *thumbnail;
   cairo_surface_t *sprite; /* the figure as last drawn, at @sprite_scale pixels a unit */
   double sprite_scale;
@@ -49,10 +59,18 @@ FbPoint fb_figure_input_point (const FbFigure *figure, int slot);
 FbPoint fb_figure_output_point (const FbFigure *figure, int slot);
 FbPoint fb_figure_fold_point (const FbFigure *figure);
 FbRect fb_figure_thumbnail_rect (const FbFigure *figure);
+/* Where the type of that output is written, if it is. */
+FbRect fb_figure_label_rect (const FbFigure *figure, int slot);
+/* Of all those; empty if there are none. */
+FbRect fb_figure_labels_rect (const FbFigure *figure);
+/* The room above it that layouts and wires leave for a caption. Sources and outputs need none. */
+FbRect fb_figure_caption_room (const FbFigure *figure);
 /* All that fb_figure_draw touches. */
 FbRect fb_figure_ink (const FbFigure *figure);
 
 const char *fb_figure_title (const FbNode *node);
+/* The line under the title. */
+char *fb_figure_subtitle (const FbFigure *figure);
 /* The text for @attr on the node's face, or NULL if it has no line there. */
 char *fb_figure_attr_text (const FbNode *node, const FbAttr *attr);
 /* Whether the type of an output is written beside it: always the first, and any that is wired. */

@@ -4,10 +4,12 @@
 
 #define ORDER_SWEEPS 8
 #define ALIGN_SWEEPS 6
-/* Between two nodes there is room for the caption of a group. */
-#define NODE_GAP 44.0
 #define SOURCE_GAP 22.0
-#define LANE_GAP 24.0
+/* Above a node there is room for the caption of a group. */
+#define NODE_GAP 44.0
+#define LANE_ABOVE_NODE 34.0
+#define LANE_BELOW_NODE 26.0
+#define LANE_GAP FB_FIGURE_ROW
 
 static FbEdge *
 edge_at (const FbCell *cell, int side, guint index)
@@ -150,7 +152,7 @@ is_source (const FbCell *cell)
   return cell->figure && cell->figure->n_inputs == 0;
 }
 
-/* A lane must be straight, or its wire would run behind nodes. A source can go anywhere. */
+/* A lane should be straight, or its wire would wind. A source can go anywhere. */
 static double
 firmness (const FbCell *cell)
 {
@@ -160,8 +162,10 @@ firmness (const FbCell *cell)
 static double
 gap_between (const FbCell *above, const FbCell *below)
 {
-  if (!above->figure || !below->figure)
-    return above->figure || below->figure ? LANE_GAP : 4;
+  if (!above->figure)
+    return below->figure ? LANE_ABOVE_NODE : LANE_GAP;
+  if (!below->figure)
+    return LANE_BELOW_NODE;
   return is_source (above) && is_source (below) ? SOURCE_GAP : NODE_GAP;
 }
 

@@ -1,5 +1,6 @@
 #include "draw/layout.h"
 
+#include "draw/corridor.h"
 #include "draw/layers.h"
 
 #include <math.h>
@@ -9,6 +10,7 @@
 /* More columns than this are wrapped into bands, like lines of text. */
 #define WRAP_FROM 160
 #define ASPECT 1.7
+#define MAX_GUTTER 200.0
 #define PART_GAP 70.0
 
 typedef struct {
@@ -164,7 +166,34 @@ collect_part (FbCell *start)
 double
 fb_layout_stride (const FbFigure *figure)
 {
-  return figure->rect.width + ceil (MAX (figure->label_width * 1.2 + 24, 50) / 10) * 10;
+  double taken = figure->rect.width + FB_OUTLINE_MARGIN + 10 + figure->label_width * 1.1;
+
+  return ceil ((MAX (taken, fb_figure_caption_room (figure).width + 4) + FB_INPUT_STUB) / 10) * 10;
+}
+
+/* The more the wires out of @column rise or fall, and the more ports have steep ones, the more room
+ * they get. */
+static double
+measure_gutter (GPtrArray *column)
+{
+  double most = 0, steep = 0;
+
+  FB_EACH (FbCell, cell, column) {
+    double port = NAN;
+
+    for (FB_IN (FbEdge, edge, cell->edges[FB_RIGHT])) {
+      double fall = fabs (edge->other->y + edge->other_y - cell->y - edge->own_y);
+
+      most = fmax (most, fall);
+      if (fall > 2 * FB_FIGURE_ROW && edge->own_y != port) {
+        steep++;
+        port = edge->own_y;
+      }
+    }
+  }
+  return ceil (fmin (fmin (most / 4, 20) + MAX (steep - 1, 0) * 1.3 * FB_TRACK_PITCH, MAX_GUTTER)
+               / 10)
+         * 10;
 }
 
 /* Places the columns from @first up to @end side by side, with their top at @top. */
@@ -187,7 +216,7 @@ place_band (GPtrArray *columns, guint first, guint end, double top)
         cell->figure->rect.y = round (top + cell->y - low);
         stride = fmax (stride, fb_layout_stride (cell->figure));
       }
-    x += stride;
+    x += stride + measure_gutter (columns->pdata[i]);
   }
   return (FbRect){ 0, top, MAX (x, 1), high - low };
 }
@@ -264,6 +293,7 @@ fb_layout (FbScene *scene, GPtrArray *figures, FbPoint corner)
     fb_layers_align (columns);
   }
   pack_parts (parts, corner);
+  scene->links_outdated = TRUE;
 }
 
 void

@@ -1,6 +1,7 @@
 #include "draw/paint.h"
 
 #include "draw/box.h"
+#include "draw/caption.h"
 #include "draw/raster.h"
 
 #include <math.h>
@@ -8,6 +9,9 @@
 #define GRID 20.0
 #define WIRE_WIDTH 2.0
 #define SPRITE_BUDGET_US 6000
+#define ROUTE_BUDGET_US 4000
+/* From further away a wire cannot be told from its plain curve. */
+#define MIN_ROUTED_ZOOM 0.03
 /* Past these counts in view, the plainer and faster way of drawing is taken. */
 #define MAX_SMOOTH_WIRES 40
 #define MAX_SMOOTH_OUTLINES 16
@@ -93,47 +97,36 @@ cull (FbPainter *painter, const FbView *view)
   }
 }
 
-static GPtrArray *
-list_visible_links (FbScene *scene, const FbView *view, const FbWire *hidden)
-{
-  GArray *links = fb_scene_get_links (scene);
-  GPtrArray *visible = g_ptr_array_new ();
-  FbRect area = fb_view_area (view);
-
-  for (guint i = 0; i < links->len; i++) {
-    FbLink *link = &g_array_index (links, FbLink, i);
-
-    if (link->wire != hidden && fb_rect_overlaps (fb_curve_bounds (fb_link_curve (link)), area))
-      g_ptr_array_add (visible, link);
-  }
-  return visible;
-}
-
 static void
 raster_links (GPtrArray *links, const FbTheme *theme, const FbView *view, cairo_surface_t *image)
 {
   FbRaster raster = fb_raster_begin (image);
-  double scale = view->zoom * view->density;
+  double scale = view->zoom * view->density, width = MAX (WIRE_WIDTH * scale, 0.4);
 
-  FB_EACH (FbLink, link, links)
-    fb_raster_curve (&raster, fb_link_curve (link), view->origin, scale,
-                     fb_theme_type_color (theme, link->type), MAX (WIRE_WIDTH * scale, 0.4));
+  FB_EACH (FbLink, link, links) {
+    FbColor color = fb_theme_type_color (theme, link->type);
+
+    if (link->path) {
+      for (FB_IN (FbCurve, curve, link->path))
+        fb_raster_curve (&raster, curve, view->origin, scale, color, width);
+    } else {
+      FbCurve plain = fb_link_curve (link);
+
+      fb_raster_curve (&raster, &plain, view->origin, scale, color, width);
+    }
+  }
   fb_raster_end (&raster);
 }
 
 static void
-paint_links (FbPainter *painter, const FbView *view)
+paint_links (FbPen *pen, GPtrArray *links, gboolean routed, const FbView *view)
 {
-  g_autoptr (GPtrArray) links = list_visible_links (painter->scene, view, painter->hidden_wire);
-  FbPen *pen = painter->pen;
-
-  if (links->len > MAX_SMOOTH_WIRES) {
+  if (!routed || links->len > MAX_SMOOTH_WIRES) {
     raster_links (links, pen->theme, view, cairo_get_target (pen->cr));
     return;
   }
   FB_EACH (FbLink, link, links)
-    fb_curve_draw (fb_link_curve (link), pen, fb_theme_type_color (pen->theme, link->type), 1,
-                   WIRE_WIDTH);
+    fb_path_draw (link->path, pen, fb_theme_type_color (pen->theme, link->type), 1, WIRE_WIDTH);
 }
 
 static void
@@ -231,8 +224,6 @@ paint_figures (FbPainter *painter, const FbView *view)
                    image);
     return TRUE;
   }
-  FB_EACH (FbFigure, figure, painter->visible)
-    fb_scene_turn_label (painter->scene, figure);
   complete = refresh_sprites (painter, view);
   for (int selected = 0; selected <= 1; selected++)
     FB_EACH (FbFigure, figure, painter->visible) {
@@ -269,18 +260,29 @@ paint_outline_shapes (FbPainter *painter, GPtrArray *outlines, const FbView *vie
 
   if (outlines->len <= MAX_SMOOTH_OUTLINES) {
     FB_EACH (FbOutline, outline, outlines)
-      fb_outline_draw_shape (outline, painter->scene, painter->visible, painter->pen);
+      fb_outline_draw_shape (outline, painter->scene, painter->pen);
     return;
   }
   raster = fb_raster_begin (cairo_get_target (painter->pen->cr));
   FB_EACH (FbOutline, outline, outlines) {
-    FbColor color = outline->stale ? theme->untyped : fb_theme_runner_color (theme, outline->by);
+    FbColor color = fb_outline_color (outline, theme);
 
     FB_EACH (FbFigure, figure, outline->figures)
       fb_raster_rect (&raster, to_device (view, fb_rect_grow (figure->rect, FB_OUTLINE_MARGIN)),
                       fb_color_mix (theme->canvas, color, outline->selected ? 0.7 : 0.2));
   }
   fb_raster_end (&raster);
+}
+
+static void
+paint_captions (FbPainter *painter, GPtrArray *outlines, GPtrArray *links)
+{
+  g_autoptr (GPtrArray) shown = g_ptr_array_new ();
+
+  FB_EACH (FbOutline, outline, outlines)
+    if (outlines->len <= MAX_CAPTIONS || outline->selected)
+      g_ptr_array_add (shown, outline);
+  fb_captions_draw (shown, painter->scene, links, painter->pen);
 }
 
 /* The selected node's comes last, so that it lies on top and is never the one left out. */
@@ -307,22 +309,27 @@ fb_paint (FbPainter *painter, const FbView *view)
   FbPen *pen = painter->pen;
   FbDetail detail = fb_detail_for_zoom (view->zoom);
   g_autoptr (GPtrArray) outlines = list_visible_outlines (painter, view);
-  gboolean complete;
+  g_autoptr (GPtrArray) links = fb_scene_list_links (painter->scene, fb_view_area (view));
+  gboolean far = view->zoom < MIN_ROUTED_ZOOM;
+  gboolean routed, complete;
 
   cull (painter, view);
+  if (detail == FB_DETAIL_FULL)
+    FB_EACH (FbFigure, figure, painter->visible)
+      fb_scene_trim_label (painter->scene, figure);
+  routed = !far && fb_scene_route (painter->scene, links, ROUTE_BUDGET_US);
+  g_ptr_array_remove (links, fb_scene_lookup_link (painter->scene, painter->hidden_wire));
   paint_ground (pen, view);
   cairo_scale (pen->cr, view->zoom * view->density, view->zoom * view->density);
   cairo_translate (pen->cr, -view->origin.x, -view->origin.y);
   fb_boxes_draw (painter->scene->graph, pen, fb_view_area (view), detail);
   paint_outline_shapes (painter, outlines, view);
-  paint_links (painter, view);
-  complete = paint_figures (painter, view);
+  paint_links (pen, links, routed, view);
+  complete = paint_figures (painter, view) && (routed || far);
 
   g_array_set_size (painter->callouts, 0);
   if (detail == FB_DETAIL_FULL) {
-    FB_EACH (FbOutline, outline, outlines)
-      if (outlines->len <= MAX_CAPTIONS || outline->selected)
-        fb_outline_draw_marks (outline, painter->scene, outlines, pen);
+    paint_captions (painter, outlines, links);
     measure_callouts (painter);
   }
   return complete;
@@ -331,7 +338,7 @@ fb_paint (FbPainter *painter, const FbView *view)
 void
 fb_paint_overview (FbScene *scene, const FbTheme *theme, const FbView *view, cairo_surface_t *image)
 {
-  g_autoptr (GPtrArray) links = list_visible_links (scene, view, NULL);
+  g_autoptr (GPtrArray) links = fb_scene_list_links (scene, FB_RECT_EVERYWHERE);
   FbRaster raster = fb_raster_begin (image);
 
   fb_raster_rect (&raster, (FbRect){ 0, 0, raster.width, raster.height }, theme->card);

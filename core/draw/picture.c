@@ -18,13 +18,16 @@ FbPicture *
 fb_picture_new (FbGraph *graph)
 {
   FbPicture *picture = g_new (FbPicture, 1);
+  g_autoptr (GPtrArray) links = NULL;
   FbCallout callout;
 
   picture->scene = fb_scene_new (graph, 0);
   picture->pen = fb_pen_new (fb_theme_get (FALSE), "Cantarell, Sans");
   fb_layout_unplaced (picture->scene);
+  links = fb_scene_list_links (picture->scene, FB_RECT_EVERYWHERE);
   FB_EACH (FbFigure, figure, picture->scene->figures)
-    fb_scene_turn_label (picture->scene, figure);
+    fb_scene_trim_label (picture->scene, figure);
+  fb_scene_route (picture->scene, links, G_MAXINT64);
   picture->bounds = fb_scene_bounds (picture->scene);
   FB_EACH (FbFigure, figure, picture->scene->figures)
     if (fb_callout_measure (&callout, figure, picture->pen))
@@ -62,12 +65,9 @@ draw (FbPicture *picture, cairo_t *cr, gboolean dark, FbDetail detail)
   cairo_paint (cr);
   cairo_translate (cr, -picture->bounds.x, -picture->bounds.y);
   fb_boxes_draw (picture->scene->graph, pen, picture->bounds, detail);
-  for (guint i = 0; i < links->len; i++) {
-    const FbLink *link = &g_array_index (links, FbLink, i);
-
-    fb_curve_draw (fb_link_curve (link), pen, fb_theme_type_color (pen->theme, link->type), 1,
-                   detail == FB_DETAIL_FULL ? 2 : 4);
-  }
+  for (FB_IN (FbLink, link, links))
+    fb_path_draw (link->path, pen, fb_theme_type_color (pen->theme, link->type), 1,
+                  detail == FB_DETAIL_FULL ? 2 : 4);
   FB_EACH (FbFigure, figure, picture->scene->figures)
     fb_figure_draw (figure, pen, detail);
   FB_EACH (FbFigure, figure, picture->scene->figures)

@@ -74,15 +74,15 @@ draw_segment (FbRaster *raster, FbPoint a, FbPoint b, FbColor color, double thic
 }
 
 void
-fb_raster_curve (FbRaster *raster, FbCurve curve, FbPoint origin, double scale, FbColor color,
-                 double thickness)
+fb_raster_curve (FbRaster *raster, const FbCurve *curve, FbPoint origin, double scale,
+                 FbColor color, double thickness)
 {
-  double rise = fabs (curve.to.y - curve.from.y) * scale;
+  double rise = fabs (curve->to.y - curve->from.y) * scale;
   int steps = CLAMP (1.5 * sqrt (rise), 1, 32);
-  FbPoint a = { (curve.from.x - origin.x) * scale, (curve.from.y - origin.y) * scale };
+  FbPoint a = { (curve->from.x - origin.x) * scale, (curve->from.y - origin.y) * scale };
 
   for (int i = 1; i <= steps; i++) {
-    FbPoint b = i == steps ? curve.to : fb_curve_point (curve, (double)i / steps);
+    FbPoint b = i == steps ? curve->to : fb_curve_point (curve, (double)i / steps);
 
     b = (FbPoint){ (b.x - origin.x) * scale, (b.y - origin.y) * scale };
     draw_segment (raster, a, b, color, thickness);

@@ -18,5 +18,5 @@ void fb_raster_end (FbRaster *raster);
 /* Covers at least one pixel. */
 void fb_raster_rect (FbRaster *raster, FbRect rect, FbColor color);
 /* A point p of @curve lands on the pixel (p - @origin) * @scale. */
-void fb_raster_curve (FbRaster *raster, FbCurve curve, FbPoint origin, double scale, FbColor color,
-                      double thickness);
+void fb_raster_curve (FbRaster *raster, const FbCurve *curve, FbPoint origin, double scale,
+                      FbColor color, double thickness);

@@ -11,6 +11,8 @@ typedef struct {
   double x, y, width, height;
 } FbRect;
 
+#define FB_RECT_EVERYWHERE ((FbRect){ -1e30, -1e30, 2e30, 2e30 })
+
 static inline gboolean
 fb_rect_contains (FbRect rect, FbPoint p)
 {

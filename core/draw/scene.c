@@ -1,6 +1,7 @@
 #include "draw/scene.h"
 
 #include "draw/box.h"
+#include "draw/scene-wires.h"
 
 #include <math.h>
 
@@ -12,6 +13,12 @@ free_figure (gpointer data)
   g_clear_pointer (&figure->sprite, cairo_surface_destroy);
   g_clear_pointer (&figure->thumbnail, cairo_surface_destroy);
   g_free (figure);
+}
+
+static void
+clear_link (gpointer data)
+{
+  g_clear_pointer (&((FbLink *)data)->path, g_array_unref);
 }
 
 static void
@@ -39,6 +46,8 @@ fb_scene_new (FbGraph *graph, FbFigureFlags flags)
     .links = g_array_new (FALSE, FALSE, sizeof (FbLink)),
     .links_outdated = TRUE,
   };
+  g_array_set_clear_func (scene->links, clear_link);
+  fb_scene_init_wires (scene);
   FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
     add_figure (scene, node);
   return scene;
@@ -50,6 +59,8 @@ fb_scene_free (FbScene *scene)
   g_ptr_array_unref (scene->figures);
   g_hash_table_unref (scene->by_node);
   g_array_unref (scene->links);
+  g_array_unref (scene->places);
+  g_array_unref (scene->claims);
   g_free (scene);
 }
 
@@ -86,16 +97,15 @@ fb_scene_update (FbScene *scene, const FbChange *change)
     if ((figure = fb_scene_lookup (scene, node)))
       fb_figure_measure (figure);
   FB_EACH (FbNode, node, change->moved)
-    if ((figure = fb_scene_lookup (scene, node))) {
-      figure->rect.x = node->x;
-      figure->rect.y = node->y;
-    }
+    if ((figure = fb_scene_lookup (scene, node)))
+      fb_scene_move (scene, figure, node->x, node->y);
   /* A second output gets its label when it gets its first wire. */
   if (change->flags & FB_CHANGE_WIRES)
     FB_EACH (FbFigure, source, scene->figures)
       if (source->n_outputs > 1)
         fb_figure_measure (source);
-  scene->links_outdated |= change->added->len || change->removed->len || change->changed->len;
+  scene->links_outdated |= change->added->len || change->removed->len || change->changed->len
+                           || change->flags & FB_CHANGE_HEADER;
 }
 
 void
@@ -106,28 +116,14 @@ fb_scene_set_unfolded (FbScene *scene, FbFigure *figure, gboolean unfolded)
   scene->links_outdated = TRUE;
 }
 
-void
-fb_scene_turn_label (FbScene *scene, FbFigure *figure)
+static void
+make_links (FbScene *scene)
 {
-  double y = fb_figure_output_point (figure, 0).y, lean = 0;
-
-  for (int i = 0; i < MIN (figure->node->n_uses, 8); i++) {
-    const FbWire *wire = figure->node->uses[i];
-    double rise = y - fb_figure_input_point (fb_scene_lookup (scene, wire->to), wire->slot).y;
-
-    lean += (rise > 8) - (rise < -8);
-  }
-  figure->sprite_outdated |= figure->label_below != (lean > 0);
-  figure->label_below = lean > 0;
-}
-
-GArray *
-fb_scene_get_links (FbScene *scene)
-{
-  if (!scene->links_outdated)
-    return scene->links;
   g_array_set_size (scene->links, 0);
-  FB_EACH (FbFigure, to, scene->figures)
+  g_array_set_size (scene->places, 0);
+  g_array_set_size (scene->claims, 0);
+  FB_EACH (FbFigure, to, scene->figures) {
+    to->first_link = scene->links->len;
     for (int i = 0; i < to->node->n_wires; i++) {
       const FbWire *wire = &to->node->wires[i];
       FbLink link = { fb_scene_lookup (scene, wire->from), to, wire, fb_wire_get_type (wire) };
@@ -138,8 +134,32 @@ fb_scene_get_links (FbScene *scene)
       link.to_y = fb_figure_input_point (to, wire->slot).y - to->rect.y;
       g_array_append_val (scene->links, link);
     }
+  }
   scene->links_outdated = FALSE;
+  scene->disturbed = FB_RECT_EVERYWHERE;
+}
+
+GArray *
+fb_scene_get_links (FbScene *scene)
+{
+  if (scene->links_outdated)
+    make_links (scene);
+  if (scene->disturbed.width > 0)
+    fb_scene_settle_wires (scene);
   return scene->links;
+}
+
+FbLink *
+fb_scene_lookup_link (FbScene *scene, const FbWire *wire)
+{
+  GArray *links = fb_scene_get_links (scene);
+  const FbFigure *to = wire ? fb_scene_lookup (scene, wire->to) : NULL;
+
+  for (guint i = to ? to->first_link : links->len;
+       i < links->len && g_array_index (links, FbLink, i).to == to; i++)
+    if (g_array_index (links, FbLink, i).wire == wire)
+      return &g_array_index (links, FbLink, i);
+  return NULL;
 }
 
 FbCurve
@@ -147,8 +167,8 @@ fb_link_curve (const FbLink *link)
 {
   const FbRect *from = &link->from->rect, *to = &link->to->rect;
 
-  return (FbCurve){ { from->x + from->width, from->y + link->from_y },
-                    { to->x, to->y + link->to_y } };
+  return fb_curve_plain ((FbPoint){ from->x + from->width, from->y + link->from_y },
+                         (FbPoint){ to->x, to->y + link->to_y });
 }
 
 FbRect
@@ -160,10 +180,14 @@ fb_box_rect (FbBox box)
 FbRect
 fb_scene_bounds (FbScene *scene)
 {
+  GArray *links = fb_scene_get_links (scene);
   FbRect bounds = { 0 };
 
   FB_EACH (FbFigure, figure, scene->figures)
     bounds = fb_rect_union (bounds, fb_figure_ink (figure));
+  for (FB_IN (FbLink, link, links))
+    if (link->path)
+      bounds = fb_rect_union (bounds, link->bounds);
   for (FbBoxKind kind = FB_BOX_FRAME; kind <= FB_BOX_NOTE; kind++)
     for (guint i = 0; i < fb_graph_count_boxes (scene->graph, kind); i++)
       bounds = fb_rect_union (bounds, fb_box_rect (fb_graph_get_box (scene->graph, kind, i)));
@@ -198,18 +222,18 @@ hit_ports (FbFigure *figure, FbPoint point, double reach)
 const FbLink *
 fb_scene_find_link (FbScene *scene, FbPoint point, double reach, const FbFigure *except)
 {
-  GArray *links = fb_scene_get_links (scene);
+  g_autoptr (GPtrArray) links =
+    fb_scene_list_links (scene, fb_rect_grow ((FbRect){ point.x, point.y }, reach));
   const FbLink *nearest = NULL;
 
-  for (guint i = 0; i < links->len; i++) {
-    const FbLink *link = &g_array_index (links, FbLink, i);
-    FbCurve curve = fb_link_curve (link);
+  FB_EACH (FbLink, link, links) {
+    FbCurve plain = fb_link_curve (link);
     double distance;
 
-    if (link->from == except || link->to == except || link->wire->slot < 0
-        || !fb_rect_contains (fb_rect_grow (fb_curve_bounds (curve), reach), point))
+    if (link->from == except || link->to == except || link->wire->slot < 0)
       continue;
-    distance = fb_curve_distance (curve, point);
+    distance = link->path ? fb_curves_distance ((FbCurve *)link->path->data, link->path->len, point)
+                          : fb_curves_distance (&plain, 1, point);
     if (distance <= reach) {
       reach = distance;
       nearest = link;

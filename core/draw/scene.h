@@ -1,5 +1,5 @@
-/* The figures and wires of a graph, kept in step with its edits, and what lies at a point. Searches
- * are plain scans: at 50,000 nodes one takes less than keeping an index through a drag. */
+/* The figures and wires of a graph, kept in step with its edits, and what lies at a point. Wires
+ * go round nodes and text wherever there is room. */
 #pragma once
 
 #include "draw/curve.h"
@@ -10,6 +10,8 @@ typedef struct {
   const FbWire *wire;
   const FbType *type; /* or NULL */
   float from_y, to_y; /* from the tops of the figures */
+  GArray *path;       /* NULL until it is routed */
+  FbRect bounds;      /* of the path, or of where that is likely to lie */
 } FbLink;
 
 typedef struct {
@@ -19,6 +21,12 @@ typedef struct {
   GHashTable *by_node;
   GArray *links; /* read it through fb_scene_get_links */
   gboolean links_outdated;
+
+  /* For routing. */
+  GArray *places; /* what there is, sorted by left edges; empty when that is outdated */
+  double widest_place;
+  GArray *claims;   /* the straight stretches of the paths */
+  FbRect disturbed; /* where figures have moved since the paths were last looked over */
 } FbScene;
 
 FbScene *fb_scene_new (FbGraph *graph, FbFigureFlags flags);
@@ -29,15 +37,28 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbScene, fb_scene_free)
 void fb_scene_update (FbScene *scene, const FbChange *change);
 void fb_scene_set_unfolded (FbScene *scene, FbFigure *figure, gboolean unfolded);
 
-/* Puts the label of its output on the side that its wires do not take. */
-void fb_scene_turn_label (FbScene *scene, FbFigure *figure);
+/* Shortens the types beside it if they would reach into another node. */
+void fb_scene_trim_label (FbScene *scene, FbFigure *figure);
+/* Moves a figure, and not its node. */
+void fb_scene_move (FbScene *scene, FbFigure *figure, double x, double y);
 
 /* NULL for NULL, or for a node that is gone. */
 FbFigure *fb_scene_lookup (FbScene *scene, const FbNode *node);
 /* Of FbLink; good until the next edit. */
 GArray *fb_scene_get_links (FbScene *scene);
+/* NULL for NULL, or for a wire from nowhere. */
+FbLink *fb_scene_lookup_link (FbScene *scene, const FbWire *wire);
+/* Those that may reach into @area, with their text. Free the arrays alone. */
+GPtrArray *fb_scene_list_links (FbScene *scene, FbRect area);
+GPtrArray *fb_scene_list_figures (FbScene *scene, FbRect area);
+
+/* Routes it if need be. Good until the next edit or move. */
+const GArray *fb_scene_get_path (FbScene *scene, FbLink *link);
+/* Routes @links, or as many as it can in @budget_us: FALSE if some are left. */
+gboolean fb_scene_route (FbScene *scene, GPtrArray *links, gint64 budget_us);
+/* What stands in for a path that has not been found. */
 FbCurve fb_link_curve (const FbLink *link);
-/* Of all figures, frames and notes. */
+/* Of all figures, frames and notes, and the paths found so far. */
 FbRect fb_scene_bounds (FbScene *scene);
 FbRect fb_box_rect (FbBox box);
 

@@ -1,7 +1,13 @@
 test(
   'draw',
-  executable('test-draw', 'test-draw.c', dependencies: [draw_dep, support_dep]),
+  executable(
+    'test-draw',
+    'clutter.c',
+    'test-clutter.c',
+    'test-draw.c',
+    dependencies: [draw_dep, plan_dep, random_dep, support_dep],
+  ),
   protocol: 'tap',
   suite: 'core',
-  timeout: 120,
+  timeout: 300,
 )

@@ -1,3 +1,5 @@
+#include "tests.h"
+
 #include "draw/layout.h"
 #include "draw/notation.h"
 #include "draw/paint.h"
@@ -25,33 +27,6 @@ assert_apart (FbScene *scene)
   FB_EACH (FbFigure, a, scene->figures)
     FB_EACH (FbFigure, b, scene->figures)
       g_assert_true (a == b || !fb_rect_overlaps (a->rect, b->rect));
-}
-
-static void
-test_examples (void)
-{
-  g_autofree char *folder = fb_test_source ("data/examples");
-  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
-  const char *name;
-  int count = 0;
-
-  while ((name = g_dir_read_name (dir))) {
-    g_autofree char *path = g_build_filename (folder, name, NULL);
-    g_autoptr (FbGraph) graph =
-      g_str_has_suffix (name, ".json") ? fb_graph_load (path, NULL) : NULL;
-    g_autoptr (FbScene) scene = graph ? lay_out (graph) : NULL;
-
-    if (!scene)
-      continue;
-    count++;
-    assert_apart (scene);
-    for (guint i = 0; i < fb_scene_get_links (scene)->len; i++) {
-      FbCurve curve = fb_link_curve (&g_array_index (scene->links, FbLink, i));
-
-      g_assert_cmpfloat (curve.from.x, <, curve.to.x);
-    }
-  }
-  g_assert_cmpint (count, >=, 5);
 }
 
 /* Written in the order that would cross every wire. */
@@ -194,7 +169,7 @@ int
 main (int argc, char **argv)
 {
   fb_test_init (&argc, &argv);
-  g_test_add_func ("/layout/examples", test_examples);
+  add_clutter_tests ();
   g_test_add_func ("/layout/untangles", test_untangles);
   g_test_add_func ("/layout/cycle", test_cycle);
   g_test_add_func ("/layout/long-chain", test_long_chain);

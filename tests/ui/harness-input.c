@@ -87,15 +87,15 @@ fb_ui_output (FbWindow *window, const char *id, const char *port)
 FbSpot
 fb_ui_wire (FbWindow *window, const char *id, const char *port)
 {
-  const FbFigure *to = figure_of (window, id);
-  const FbWire *wire = fb_node_get_wire (to->node, fb_port_find (to->node->op->inputs, port));
+  FbScene *scene = fb_canvas_get_painter (fb_ui_canvas (window))->scene;
+  const FbNode *to = figure_of (window, id)->node;
+  FbLink *link =
+    fb_scene_lookup_link (scene, fb_node_get_wire (to, fb_port_find (to->op->inputs, port)));
+  const GArray *path;
 
-  g_assert_nonnull (wire);
-  return spot_of (
-    window, fb_curve_point ((FbCurve){ fb_figure_output_point (figure_of (window, wire->from->id),
-                                                               wire->from_slot),
-                                       fb_figure_input_point (to, wire->slot) },
-                            0.5));
+  g_assert_nonnull (link);
+  path = fb_scene_get_path (scene, link);
+  return spot_of (window, fb_curve_point (&g_array_index (path, FbCurve, path->len / 2), 0.5));
 }
 
 static void

@@ -152,11 +152,11 @@ test_tidy (void)
 
   choose ("ctrl+f", "a");
   fb_ui_keys ("shift+Down l");
-  assert_saved (window, "b", "position", "[140, 0]");
+  assert_saved (window, "b", "position", "[160, 0]");
   assert_saved (window, "x", "position", "[300, 90]");
   fb_ui_keys ("Escape l");
   assert_saved (window, "x", "position", "[0, 0]");
-  assert_saved (window, "b", "position", "[280, 0]");
+  assert_saved (window, "b", "position", "[320, 0]");
 }
 
 static void

@@ -47,14 +47,19 @@ edit_box (FbCanvas *self, FbRect rect)
   self->editing = FALSE;
 }
 
+static gboolean
+can_splice (const FbFigure *figure)
+{
+  return figure->n_inputs && figure->n_outputs && !figure->node->n_wires && !figure->node->n_uses;
+}
+
 static const FbWire *
 find_splice (FbCanvas *self)
 {
   const FbFigure *figure = self->drag.hit.figure;
   const FbLink *link;
 
-  if (!figure || self->drag.figures->len != 1 || figure->node->n_wires || figure->node->n_uses
-      || !figure->n_inputs || !figure->n_outputs)
+  if (!figure || !figure->afloat)
     return NULL;
   link = fb_scene_find_link (self->painter.scene, fb_canvas_pointer (self), SPLICE_REACH, figure);
   if (!link)
@@ -71,15 +76,12 @@ update_move (FbCanvas *self)
   FbRect box = drag->box;
   FbPoint by = travel (self, node ? (FbPoint){ node->x, node->y } : (FbPoint){ box.x, box.y });
 
-  FB_EACH (FbFigure, figure, drag->figures) {
-    figure->rect.x = figure->node->x + by.x;
-    figure->rect.y = figure->node->y + by.y;
-  }
+  FB_EACH (FbFigure, figure, drag->figures)
+    fb_scene_move (self->painter.scene, figure, figure->node->x + by.x, figure->node->y + by.y);
   if (node)
     drag->splice = find_splice (self);
   else
     edit_box (self, (FbRect){ box.x + by.x, box.y + by.y, box.width, box.height });
-  self->revision++;
 }
 
 static void
@@ -198,6 +200,7 @@ start (FbCanvas *self)
     if (!hit.figure->selected)
       fb_canvas_click (self, (FbHit){ FB_HIT_NODE, hit.figure }, shift);
     take_selection (self);
+    hit.figure->afloat = self->drag.figures->len == 1 && can_splice (hit.figure);
     return FB_DRAG_MOVE;
   case FB_HIT_BOX:
   case FB_HIT_BOX_CORNER:
@@ -220,9 +223,11 @@ finish_move (FbCanvas *self)
 
   if (wire) {
     const FbFigure *source = fb_scene_lookup (self->painter.scene, wire->from);
-    FbRect *rect = &self->drag.hit.figure->rect;
+    FbFigure *figure = self->drag.hit.figure;
 
-    rect->x = fmax (rect->x, source->rect.x + fb_layout_stride (source));
+    fb_scene_move (self->painter.scene, figure,
+                   fmax (figure->rect.x, source->rect.x + fb_layout_stride (source)),
+                   figure->rect.y);
   }
   fb_graph_begin (graph, label, "drag");
   FB_EACH (FbFigure, figure, self->drag.figures)
@@ -244,8 +249,8 @@ fb_canvas_drop_drag (FbCanvas *self)
     return;
   if (self->drag.figures)
     FB_EACH (FbFigure, figure, self->drag.figures) {
-      figure->rect.x = figure->node->x;
-      figure->rect.y = figure->node->y;
+      figure->afloat = FALSE;
+      fb_scene_move (self->painter.scene, figure, figure->node->x, figure->node->y);
     }
   g_clear_pointer (&self->drag.figures, g_ptr_array_unref);
   if (self->drag.tick)

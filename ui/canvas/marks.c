@@ -23,10 +23,10 @@ draw_ring (FbPen *pen, FbPoint at, FbColor color)
 static void
 draw_glow (FbCanvas *self, const FbWire *wire, FbColor color)
 {
-  if (wire && wire->from)
-    fb_curve_draw ((FbCurve){ end_point (self, (FbEnd){ wire->from, wire->from_slot, TRUE }),
-                              end_point (self, (FbEnd){ wire->to, wire->slot }) },
-                   self->painter.pen, color, 0.3, 7);
+  FbLink *link = fb_scene_lookup_link (self->painter.scene, wire);
+
+  if (link)
+    fb_path_draw (fb_scene_get_path (self->painter.scene, link), self->painter.pen, color, 0.3, 7);
 }
 
 static void
@@ -34,9 +34,9 @@ draw_loose_wire (FbCanvas *self, FbEnd fixed, FbPoint loose, FbColor color)
 {
   FbPoint at = end_point (self, fixed);
   FbPen *pen = self->painter.pen;
+  FbCurve curve = fixed.is_output ? fb_curve_plain (at, loose) : fb_curve_plain (loose, at);
 
-  fb_curve_draw (fixed.is_output ? (FbCurve){ at, loose } : (FbCurve){ loose, at }, pen, color, 1,
-                 2.5);
+  fb_curves_draw (&curve, 1, pen, color, 1, 2.5);
   fb_pen_fill (pen, fb_rect_grow ((FbRect){ loose.x, loose.y }, 4), 4, color, 1);
 }
 

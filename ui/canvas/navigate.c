@@ -5,6 +5,8 @@
 #define MIN_ZOOM 0.001
 #define MAX_ZOOM 3.0
 #define WHEEL_STEP 1.2
+#define MAX_FITTED_WIRES 500
+#define FIT_BUDGET_US 50000
 #define READABLE_ZOOM 0.6
 
 static void
@@ -52,8 +54,13 @@ fb_canvas_fit (FbCanvas *self, FbRect rect)
 void
 fb_canvas_fit_all (FbCanvas *self)
 {
-  FbRect bounds = fb_scene_bounds (self->painter.scene);
+  g_autoptr (GPtrArray) links = fb_scene_list_links (self->painter.scene, FB_RECT_EVERYWHERE);
+  FbRect bounds;
 
+  /* Wires may pass above or below all nodes. */
+  if (links->len <= MAX_FITTED_WIRES)
+    fb_scene_route (self->painter.scene, links, FIT_BUDGET_US);
+  bounds = fb_scene_bounds (self->painter.scene);
   if (bounds.width > 0)
     fb_canvas_fit (self, bounds);
 }

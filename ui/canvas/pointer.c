@@ -91,7 +91,8 @@ describe_hover (FbCanvas *self)
   if (outline && outline->tag < (int)groups->len) {
     const FbRunGroup *group = groups->pdata[outline->tag];
 
-    return g_strdup (on_cut ? group->cut : group->why);
+    /* The caption on the canvas may have lost its end. */
+    return on_cut ? g_strdup (group->cut) : g_strjoin ("\n", group->caption, group->why, NULL);
   }
   if (!node)
     return NULL;

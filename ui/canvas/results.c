@@ -33,24 +33,17 @@ void
 fb_canvas_update_outlines (FbCanvas *self)
 {
   GPtrArray *groups = fb_runner_get_groups (self->runner);
-  g_autoptr (GHashTable) levels = NULL;
 
   if (!self->outlines_outdated)
     return;
   self->outlines_outdated = FALSE;
-  levels = g_hash_table_new (NULL, NULL);
   g_ptr_array_set_size (self->painter.outlines, 0);
   /* Backward, so that captions stacked over one node read down in the order they run. */
   for (guint i = groups->len; i-- > 0;) {
     FbOutline *outline = make_outline (self, groups->pdata[i], i);
-    FbFigure *anchor;
 
-    if (!outline)
-      continue;
-    anchor = fb_outline_anchor (outline);
-    outline->level = GPOINTER_TO_INT (g_hash_table_lookup (levels, anchor));
-    g_hash_table_insert (levels, anchor, GINT_TO_POINTER (outline->level + 1));
-    g_ptr_array_add (self->painter.outlines, outline);
+    if (outline)
+      g_ptr_array_add (self->painter.outlines, outline);
   }
 }
 
