@@ -185,7 +185,7 @@ fb_figure_attr_text (const FbNode *node, const FbAttr *attr)
     return g_strdup_printf ("[%s]", text);
   if (attr->kind == FB_ATTR_FLAG && fb_json_as_bool (value, FALSE))
     return g_strdup (attr->name);
-  return g_strdup_printf ("%s %s", attr->name, text);
+  return g_strdup_printf ("%s = %s", attr->name, text);
 }
 
 gboolean

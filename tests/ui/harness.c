@@ -78,7 +78,12 @@ fb_ui_start (const char *screen)
   g_autoptr (GError) error = NULL;
 
   isolate ();
-  start_server (screen);
+  if (g_getenv ("WAYLAND_SOCKET")) {
+    g_setenv ("GDK_BACKEND", "wayland", TRUE);
+    g_setenv ("XDG_RUNTIME_DIR", g_getenv (FOLDER_VARIABLE), TRUE);
+  } else {
+    start_server (screen);
+  }
   g_application_register (G_APPLICATION (fb_application_new ()), NULL, &error);
   g_assert_no_error (error);
   /* Whether a click is double or long must not depend on how busy the machine is. */

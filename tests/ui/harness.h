@@ -8,7 +8,8 @@
 #include "support.h"
 #include "window.h"
 
-/* In place of g_test_init. Starts the server and the application, with a home of their own. */
+/* In place of g_test_init. Starts the server and the application, with a home of their own. After
+ * compositor_start there is no X server, and nothing that needs xdotool works. */
 void fb_ui_init (int *argc, char ***argv);
 /* In place of g_test_add_func. Closes all windows after @test. */
 void fb_ui_add (const char *path, GTestFunc test);

@@ -30,6 +30,37 @@ foreach part : ['background', 'document', 'inspector', 'interop', 'keyboard', 'p
   )
 endforeach
 
+protocol_folder = dependency('wayland-protocols').get_variable('pkgdatadir')
+wayland_scanner = find_program('wayland-scanner')
+protocols = []
+foreach name, xml : {
+  'pointer-gestures': 'unstable/pointer-gestures/pointer-gestures-unstable-v1.xml',
+  'xdg-shell': 'stable/xdg-shell/xdg-shell.xml',
+}
+  foreach suffix, kind : {'.c': 'private-code', '.h': 'server-header'}
+    protocols += custom_target(
+      input: protocol_folder / xml,
+      output: name + suffix,
+      command: [wayland_scanner, kind, '@INPUT@', '@OUTPUT@'],
+    )
+  endforeach
+endforeach
+
+test(
+  'editor-fingers',
+  executable(
+    'test-fingers',
+    'compositor.c',
+    'test-fingers.c',
+    protocols,
+    dependencies: [harness_dep, dependency('wayland-server')],
+  ),
+  depends: fuseboard_worker,
+  protocol: 'tap',
+  suite: 'ui',
+  timeout: 400,
+)
+
 subdir('results')
 
 executable('editor-pictures', 'editor-pictures.c', dependencies: harness_dep)

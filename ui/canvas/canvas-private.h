@@ -58,7 +58,8 @@ struct _FbCanvas {
 
   FbPoint pixel; /* of the pointer */
   gboolean has_pointer, space_held, editing;
-  double pinch_zoom;
+  double pinch_zoom; /* as the pinch began */
+  FbPoint pinched;
   FbHit hover;
   FbDrag drag;
   FbWiring wiring;
@@ -84,7 +85,6 @@ fb_canvas_pointer (FbCanvas *self)
 /* navigate.c */
 void fb_canvas_init_navigation (FbCanvas *self);
 void fb_canvas_pan (FbCanvas *self, double dx_pixels, double dy_pixels);
-void fb_canvas_zoom (FbCanvas *self, double zoom, FbPoint about_pixel);
 void fb_canvas_fit (FbCanvas *self, FbRect rect);
 void fb_canvas_fit_all (FbCanvas *self);
 /* The first view: all of the graph, or the start of one that is too long to read as a whole. */

@@ -311,8 +311,12 @@ on_drag_update (FbCanvas *self, double dx, double dy, GtkEventController *gestur
 static void
 on_drag_end (FbCanvas *self, double dx, double dy, GtkEventController *gesture)
 {
+  GdkEvent *event = gtk_event_controller_get_current_event (gesture);
   FbDrag drag;
 
+  /* A second finger ends the drag too, but it means a pinch. */
+  if (event && gdk_event_get_event_type (event) == GDK_TOUCH_BEGIN)
+    fb_canvas_cancel_drag (self);
   if (self->drag.kind == FB_DRAG_NONE)
     return;
   on_drag_update (self, dx, dy, gesture);

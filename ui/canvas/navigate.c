@@ -10,8 +10,11 @@
 #define READABLE_ZOOM 0.6
 
 static void
-moved (FbCanvas *self)
+show_at (FbCanvas *self, FbPoint point, FbPoint pixel, double zoom)
 {
+  self->view.zoom = CLAMP (zoom, MIN_ZOOM, MAX_ZOOM);
+  self->view.origin =
+    (FbPoint){ point.x - pixel.x / self->view.zoom, point.y - pixel.y / self->view.zoom };
   self->keep_fitted = FALSE;
   gtk_widget_queue_draw (GTK_WIDGET (self));
 }
@@ -19,24 +22,13 @@ moved (FbCanvas *self)
 void
 fb_canvas_pan (FbCanvas *self, double dx_pixels, double dy_pixels)
 {
-  self->view.origin = fb_view_to_graph (&self->view, (FbPoint){ dx_pixels, dy_pixels });
-  moved (self);
-}
-
-void
-fb_canvas_zoom (FbCanvas *self, double zoom, FbPoint about_pixel)
-{
-  self->view.origin = fb_view_to_graph (&self->view, about_pixel);
-  self->view.zoom = CLAMP (zoom, MIN_ZOOM, MAX_ZOOM);
-  fb_canvas_pan (self, -about_pixel.x, -about_pixel.y);
+  show_at (self, self->view.origin, (FbPoint){ -dx_pixels, -dy_pixels }, self->view.zoom);
 }
 
 void
 fb_canvas_set_view (FbCanvas *self, FbPoint center, double zoom)
 {
-  self->view.origin = center;
-  self->view.zoom = CLAMP (zoom, MIN_ZOOM, MAX_ZOOM);
-  fb_canvas_pan (self, -self->view.width / 2.0, -self->view.height / 2.0);
+  show_at (self, center, (FbPoint){ self->view.width / 2.0, self->view.height / 2.0 }, zoom);
 }
 
 void
@@ -128,26 +120,36 @@ on_scroll (FbCanvas *self, double dx, double dy, GtkEventControllerScroll *contr
   double pixels = wheel ? 40 : 1.5;
 
   if (modifiers & GDK_CONTROL_MASK || (!fingers && !(modifiers & GDK_SHIFT_MASK) && dx == 0))
-    fb_canvas_zoom (self, self->view.zoom * pow (WHEEL_STEP, -dy * pixels / 40), self->pixel);
+    show_at (self, fb_canvas_pointer (self), self->pixel,
+             self->view.zoom * pow (WHEEL_STEP, -dy * pixels / 40));
   else
     fb_canvas_pan (self, dx * pixels, dy * pixels);
   return TRUE;
 }
 
-static void
-on_pinch_begin (FbCanvas *self)
+static FbPoint
+pinch_middle (FbCanvas *self, GtkGesture *gesture)
 {
-  fb_canvas_cancel_drag (self);
-  self->pinch_zoom = self->view.zoom;
+  FbPoint middle = self->pixel;
+
+  gtk_gesture_get_bounding_box_center (gesture, &middle.x, &middle.y);
+  return middle;
 }
 
 static void
-on_pinch (FbCanvas *self, double scale, GtkGesture *gesture)
+on_pinch_begin (FbCanvas *self, GdkEventSequence *sequence, GtkGesture *gesture)
 {
-  FbPoint about = self->pixel;
+  fb_canvas_cancel_drag (self);
+  self->pinch_zoom = self->view.zoom;
+  self->pinched = fb_view_to_graph (&self->view, pinch_middle (self, gesture));
+}
 
-  gtk_gesture_get_bounding_box_center (gesture, &about.x, &about.y);
-  fb_canvas_zoom (self, self->pinch_zoom * scale, about);
+/* What lay between the fingers stays there, so a pinch also pans. */
+static void
+on_pinch (FbCanvas *self, GdkEventSequence *sequence, GtkGesture *gesture)
+{
+  show_at (self, self->pinched, pinch_middle (self, gesture),
+           self->pinch_zoom * gtk_gesture_zoom_get_scale_delta (GTK_GESTURE_ZOOM (gesture)));
 }
 
 static void
@@ -190,7 +192,7 @@ fb_canvas_init_navigation (FbCanvas *self)
 
   g_signal_connect_swapped (scroll, "scroll", G_CALLBACK (on_scroll), self);
   g_signal_connect_swapped (pinch, "begin", G_CALLBACK (on_pinch_begin), self);
-  g_signal_connect_swapped (pinch, "scale-changed", G_CALLBACK (on_pinch), self);
+  g_signal_connect_swapped (pinch, "update", G_CALLBACK (on_pinch), self);
   g_signal_connect_swapped (keys, "key-pressed", G_CALLBACK (on_key_pressed), self);
   g_signal_connect_swapped (keys, "key-released", G_CALLBACK (on_key_released), self);
   g_signal_connect_swapped (focus, "leave", G_CALLBACK (on_focus_left), self);
