@@ -21,6 +21,7 @@ ui_sources = files(
   'background.c',
   'chooser.c',
   'gallery.c',
+  'pane.c',
   'problems.c',
   'settings.c',
   'shortcuts.c',

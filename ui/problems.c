@@ -69,7 +69,7 @@ fb_problem_card_new (FbDocument *document, const FbDiagnostic *diagnostic)
 }
 
 static GtkWidget *
-row_new (FbDocument *document, const FbDiagnostic *diagnostic)
+row_new (FbDocument *document, const FbDiagnostic *diagnostic, GtkSizeGroup *names)
 {
   static const char *const icons[] = {
     [FB_SEVERITY_ERROR] = "dialog-error-symbolic",
@@ -84,7 +84,10 @@ row_new (FbDocument *document, const FbDiagnostic *diagnostic)
 
   gtk_widget_add_css_class (icon, fb_severity_name (diagnostic->severity));
   fb_widget_set_label (icon, fb_severity_name (diagnostic->severity));
-  g_object_set (node, "width-chars", 10, "max-width-chars", 10, NULL);
+  gtk_label_set_width_chars (
+    GTK_LABEL (node), CLAMP (g_utf8_strlen (gtk_label_get_text (GTK_LABEL (node)), -1), 4, 20));
+  gtk_label_set_max_width_chars (GTK_LABEL (node), 20);
+  gtk_size_group_add_widget (names, node);
   gtk_widget_set_hexpand (message, TRUE);
   gtk_box_append (box, icon);
   gtk_box_append (box, node);
@@ -116,6 +119,7 @@ static void
 refill (FbProblems *self, GPtrArray *all)
 {
   g_autoptr (GString) text = g_string_new (NULL);
+  g_autoptr (GtkSizeGroup) names = gtk_size_group_new (GTK_SIZE_GROUP_HORIZONTAL);
   GtkListBoxRow *row;
 
   for (guint i = 0; i < MIN (all->len, MAX_ROWS); i++)
@@ -129,7 +133,7 @@ refill (FbProblems *self, GPtrArray *all)
     gtk_list_box_remove (self->list, GTK_WIDGET (row));
   for (guint i = 0; i < MIN (all->len, MAX_ROWS); i++)
     gtk_list_box_append (self->list,
-                         row_new (fb_runner_get_document (self->runner), all->pdata[i]));
+                         row_new (fb_runner_get_document (self->runner), all->pdata[i], names));
   if (all->len > MAX_ROWS)
     gtk_list_box_append (self->list, fb_label_new ("More will show as these are mended.", "hint"));
 }
@@ -180,6 +184,27 @@ fb_problems_new (FbRunner *runner)
   g_signal_connect (self, "map", G_CALLBACK (queue_update), NULL);
   queue_update (self);
   return GTK_WIDGET (self);
+}
+
+static void
+update_button (GtkWidget *button, GParamSpec *pspec, FbProblems *self)
+{
+  g_autofree char *text = g_strdup_printf ("%u problem%s", self->count, self->count > 1 ? "s" : "");
+
+  gtk_button_set_label (GTK_BUTTON (button), text);
+  gtk_widget_set_visible (button, self->count > 0);
+}
+
+GtkWidget *
+fb_problems_button_new (GtkWidget *problems)
+{
+  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "visible", FALSE, "has-frame", FALSE,
+                                    "focus-on-click", FALSE, "valign", GTK_ALIGN_CENTER, NULL);
+
+  gtk_actionable_set_detailed_action_name (GTK_ACTIONABLE (button), "panels.page::problems");
+  g_signal_connect_object (problems, "notify::title", G_CALLBACK (update_button), button,
+                           G_CONNECT_SWAPPED);
+  return button;
 }
 
 static void

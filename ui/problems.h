@@ -7,6 +7,8 @@
 G_DECLARE_FINAL_TYPE (FbProblems, fb_problems, FB, PROBLEMS, GtkBox)
 
 GtkWidget *fb_problems_new (FbRunner *runner);
+/* For the status bar: it says how many there are, if any, and leads to the page @problems. */
+GtkWidget *fb_problems_button_new (GtkWidget *problems);
 
 /* One problem in words, over a button for each fix. It keeps no pointer to @diagnostic. */
 GtkWidget *fb_problem_card_new (FbDocument *document, const FbDiagnostic *diagnostic);

@@ -12,7 +12,8 @@
 /* A file that opens sooner than this needs no word about it. */
 #define PATIENCE_MS 200
 
-static const char *const graph_patterns[] = { "*.fuse.json", NULL };
+/* A save dialog selects the name up to its last dot, so typing another drops the ".fuse". */
+static const char *const graph_patterns[] = { "*.json", NULL };
 
 static FbWindow *
 find_window (FbWindow *self, GFile *file)
@@ -309,6 +310,21 @@ fb_window_on_conflict (FbWindow *self)
   self->in_conflict = TRUE;
 }
 
+/* Its name, or its whole path if another of @files has that name too. */
+static char *
+label_recent (GFile *file, GPtrArray *files)
+{
+  g_autofree char *name = g_file_get_basename (file);
+
+  FB_EACH (GFile, other, files) {
+    g_autofree char *others = g_file_get_basename (other);
+
+    if (other != file && g_str_equal (name, others))
+      return g_file_get_parse_name (file);
+  }
+  return g_filename_display_name (name);
+}
+
 static void
 update_recent (FbWindow *self)
 {
@@ -317,10 +333,9 @@ update_recent (FbWindow *self)
   g_autoptr (GMenu) recent = g_menu_new ();
 
   FB_EACH (GFile, file, files) {
-    g_autofree char *uri = g_file_get_uri (file), *path = g_file_get_parse_name (file);
-    g_autofree char *name = g_path_get_basename (path);
+    g_autofree char *uri = g_file_get_uri (file), *label = label_recent (file, files);
 
-    fb_menu_add (recent, name, "win.open-uri", uri);
+    fb_menu_add (recent, label, "win.open-uri", uri);
   }
   g_menu_append (menu, "_New Graph", "win.new");
   g_menu_append (menu, "E_xamples", "win.examples");

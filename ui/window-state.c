@@ -1,4 +1,5 @@
 /* A new window takes the size and the panels of the one that was closed last. */
+#include "pane.h"
 #include "settings.h"
 #include "window-private.h"
 
@@ -9,9 +10,12 @@
 #define DEFAULT_HEIGHT 940
 /* Under this width a window starts without the list of ops, to leave the canvas room. */
 #define NARROW 1200
-/* Of the window's height. */
+/* Of the window's height or width. A panel that was left larger must fit a smaller screen. */
 #define RESULTS_SHARE 0.36
 #define MOST_RESULTS_SHARE 0.6
+#define INSPECTOR_SHARE 0.21
+/* What the results need beside the inspector. */
+#define LEAST_ROOM 730
 
 static const char *const toggles[] = { "palette", "inspector", "results", "minimap", "snap" };
 
@@ -63,9 +67,12 @@ fb_window_restore_panels (FbWindow *self)
   int width, height;
 
   gtk_window_get_default_size (GTK_WINDOW (self), &width, &height);
-  fb_workspace_set_results_height (
-    self->workspace, MIN (get_length (state, "results-height", height * RESULTS_SHARE),
-                          height * MOST_RESULTS_SHARE));
+  fb_pane_set_size (fb_workspace_get_results (self->workspace),
+                    MIN (get_length (state, "results-height", height * RESULTS_SHARE),
+                         height * MOST_RESULTS_SHARE));
+  fb_pane_set_size (
+    fb_workspace_get_inspector (self->workspace),
+    MIN (get_length (state, "inspector-width", width * INSPECTOR_SHARE), width - LEAST_ROOM));
   if (width < NARROW && !g_key_file_has_key (state, GROUP, "palette", NULL))
     g_key_file_set_boolean (state, GROUP, "palette", FALSE);
   for (guint i = 0; i < G_N_ELEMENTS (toggles); i++) {
@@ -88,9 +95,12 @@ fb_window_save_state (FbWindow *self)
   g_key_file_set_integer (state, GROUP, "width", width);
   g_key_file_set_integer (state, GROUP, "height", height);
   g_key_file_set_boolean (state, GROUP, "maximized", gtk_window_is_maximized (GTK_WINDOW (self)));
-  if (self->workspace)
+  if (self->workspace) {
     g_key_file_set_integer (state, GROUP, "results-height",
-                            fb_workspace_get_results_height (self->workspace));
+                            fb_pane_get_size (fb_workspace_get_results (self->workspace)));
+    g_key_file_set_integer (state, GROUP, "inspector-width",
+                            fb_pane_get_size (fb_workspace_get_inspector (self->workspace)));
+  }
   for (guint i = 0; self->workspace && i < G_N_ELEMENTS (toggles); i++) {
     g_autoptr (GVariant) on =
       g_action_group_get_action_state (find_group (self, toggles[i]), toggles[i]);

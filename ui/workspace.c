@@ -15,12 +15,10 @@ struct _FbWorkspace {
   FbMinimap *minimap;
   FbInspector *inspector;
   GtkWidget *palette, *results, *empty_hint;
-  GtkPaned *split;
   GtkStack *pages;
   GtkLabel *zoom;
   GSimpleActionGroup *actions;
   guint idle;
-  int results_height;
 };
 
 G_DEFINE_FINAL_TYPE (FbWorkspace, fb_workspace, GTK_TYPE_BOX)
@@ -100,48 +98,6 @@ on_focus_canvas (GSimpleAction *action, GVariant *parameter, gpointer data)
   gtk_widget_grab_focus (GTK_WIDGET (FB_WORKSPACE (data)->canvas));
 }
 
-static gboolean
-free_split (GtkWidget *results, GdkFrameClock *clock, gpointer data)
-{
-  FbWorkspace *self = data;
-
-  if (gtk_widget_get_mapped (results) && gtk_widget_get_height (results) == 0)
-    return G_SOURCE_CONTINUE;
-  gtk_paned_set_position (self->split, gtk_paned_get_position (self->split));
-  gtk_widget_set_size_request (results, -1, -1);
-  return G_SOURCE_REMOVE;
-}
-
-/* A position counts from the top, and how high the window will be is not yet known. So the results
- * ask for their height for one frame. */
-static void
-on_results_shown (FbWorkspace *self)
-{
-  gtk_paned_set_position (self->split, -1);
-  gtk_widget_set_size_request (self->results, -1, self->results_height);
-  gtk_widget_add_tick_callback (self->results, free_split, self, NULL);
-}
-
-static void
-on_split_moved (FbWorkspace *self)
-{
-  if (gtk_widget_get_mapped (self->results) && gtk_widget_get_height (self->results) > 0)
-    self->results_height =
-      gtk_widget_get_height (GTK_WIDGET (self->split)) - gtk_paned_get_position (self->split) - 1;
-}
-
-void
-fb_workspace_set_results_height (FbWorkspace *self, int height)
-{
-  self->results_height = height;
-}
-
-int
-fb_workspace_get_results_height (FbWorkspace *self)
-{
-  return self->results_height;
-}
-
 static void
 add_toggle (FbWorkspace *self, const char *name, gpointer panel)
 {
@@ -151,9 +107,9 @@ add_toggle (FbWorkspace *self, const char *name, gpointer panel)
 }
 
 static void
-add_pages (FbWorkspace *self, FbRunner *runner)
+add_results (FbWorkspace *self, FbRunner *runner)
 {
-  GtkWidget *problems = fb_problems_new (runner);
+  GtkWidget *problems = fb_problems_new (runner), *status = fb_status_bar_new (runner);
 
   gtk_stack_add_titled (self->pages, fb_tensor_page_new (runner), "tensor", "Tensor");
   gtk_stack_add_titled (self->pages, fb_timings_page_new (runner), "timings", "Timings");
@@ -161,6 +117,8 @@ add_pages (FbWorkspace *self, FbRunner *runner)
   g_object_bind_property (problems, "title",
                           gtk_stack_add_titled (self->pages, problems, "problems", "Problems"),
                           "title", G_BINDING_DEFAULT);
+  gtk_box_prepend (GTK_BOX (status), fb_problems_button_new (problems));
+  gtk_box_append (GTK_BOX (self), status);
   g_signal_connect_object (runner, "show-page", G_CALLBACK (show_page), self, G_CONNECT_SWAPPED);
 }
 
@@ -181,8 +139,7 @@ fb_workspace_new (FbRunner *runner)
   fb_shortcuts_add_to_canvas (GTK_WIDGET (self->canvas));
   fb_minimap_bind (self->minimap, self->canvas);
   fb_inspector_bind (self->inspector, fb_runner_get_document (runner));
-  add_pages (self, runner);
-  gtk_box_append (GTK_BOX (self), fb_status_bar_new (runner));
+  add_results (self, runner);
 
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
@@ -196,6 +153,18 @@ FbCanvas *
 fb_workspace_get_canvas (FbWorkspace *self)
 {
   return self->canvas;
+}
+
+GtkWidget *
+fb_workspace_get_results (FbWorkspace *self)
+{
+  return self->results;
+}
+
+GtkWidget *
+fb_workspace_get_inspector (FbWorkspace *self)
+{
+  return GTK_WIDGET (self->inspector);
 }
 
 GActionGroup *
@@ -240,12 +209,9 @@ fb_workspace_class_init (FbWorkspaceClass *klass)
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, palette);
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, results);
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, empty_hint);
-  gtk_widget_class_bind_template_child (widget_class, FbWorkspace, split);
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, pages);
   gtk_widget_class_bind_template_child (widget_class, FbWorkspace, zoom);
   gtk_widget_class_bind_template_callback (widget_class, on_painted);
-  gtk_widget_class_bind_template_callback (widget_class, on_results_shown);
-  gtk_widget_class_bind_template_callback (widget_class, on_split_moved);
 }
 
 static void

@@ -7,9 +7,9 @@
 G_DECLARE_FINAL_TYPE (FbWorkspace, fb_workspace, FB, WORKSPACE, GtkBox)
 
 FbWorkspace *fb_workspace_new (FbRunner *runner);
-/* The height that the results have whenever they show. Set it before the workspace is shown. */
-void fb_workspace_set_results_height (FbWorkspace *self, int height);
-int fb_workspace_get_results_height (FbWorkspace *self);
 FbCanvas *fb_workspace_get_canvas (FbWorkspace *self);
+/* The two panels whose size can be dragged, for ui/pane.h. */
+GtkWidget *fb_workspace_get_results (FbWorkspace *self);
+GtkWidget *fb_workspace_get_inspector (FbWorkspace *self);
 /* For the window to insert under the prefix "panels". */
 GActionGroup *fb_workspace_get_actions (FbWorkspace *self);

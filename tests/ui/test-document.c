@@ -164,23 +164,37 @@ test_remembered_window (void)
 {
   FbWindow *window = fb_ui_show (fb_document_new (), 1300, 800);
   GtkWidget *split = gtk_widget_get_ancestor (GTK_WIDGET (fb_ui_canvas (window)), GTK_TYPE_PANED);
-  int position = gtk_paned_get_position (GTK_PANED (split));
+  int position = gtk_paned_get_position (GTK_PANED (split)), width = gtk_widget_get_width (split);
 
   fb_ui_drag (fb_ui_spot (split, 500, position), fb_ui_spot (split, 500, position - 90));
   g_assert_cmpint (gtk_paned_get_position (GTK_PANED (split)), <, position - 50);
   position = gtk_paned_get_position (GTK_PANED (split));
+  fb_ui_drag (fb_ui_spot (split, width, 200), fb_ui_spot (split, width - 90, 200));
+  g_assert_cmpint (gtk_widget_get_width (split), <, width - 50);
+  width = gtk_widget_get_width (split);
   fb_ui_keys ("F9 ctrl+F9 ctrl+w");
   FB_UI_WAIT (!fb_ui_top ());
 
   window = fb_ui_show (fb_document_new (), 0, 0);
-  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), >, 1250);
-  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 1300);
+  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (fb_ui_canvas (window))), ==, width);
   g_assert_null (fb_ui_find (window, "FbPalette"));
   g_assert_null (fb_ui_find (window, "Sweep"));
   g_assert_nonnull (fb_ui_find (window, "Dimensions"));
   fb_ui_keys ("ctrl+F9");
   fb_ui_settle ();
   g_assert_cmpint (gtk_widget_get_height (GTK_WIDGET (fb_ui_canvas (window))), ==, position);
+}
+
+static void
+test_shortcuts_window (void)
+{
+  GLogLevelFlags usual = g_log_set_always_fatal (G_LOG_LEVEL_WARNING | G_LOG_LEVEL_CRITICAL);
+
+  fb_ui_show (NULL, 0, 0);
+  fb_ui_keys ("ctrl+question");
+  FB_UI_WAIT (fb_ui_find (fb_ui_top (), "Add a node"));
+  fb_ui_settle ();
+  g_log_set_always_fatal (usual);
 }
 
 void
@@ -193,5 +207,6 @@ add_document_tests (void)
   fb_ui_add ("/document/reload", test_reload);
   fb_ui_add ("/document/crash", test_crash);
   fb_ui_add ("/document/remembered-window", test_remembered_window);
+  fb_ui_add ("/document/shortcuts-window", test_shortcuts_window);
   fb_ui_add ("/document/small-screen", test_small_screen);
 }

@@ -36,11 +36,13 @@ static void
 test_typing (void)
 {
   FbWindow *window = fb_ui_open (SIZED);
+  int field_y;
 
   fb_ui_click (fb_ui_node (window, "part"));
+  field_y = fb_ui_middle (control (window, "slices")).y;
   retype (window, "slices", ":M/2, 1:99");
   g_assert_nonnull (fb_ui_find_text (fb_ui_find (window, "FbInspector"), "99"));
-  g_assert_null (control (window, "Diagram of the cells that are read"));
+  g_assert_cmpint (fb_ui_middle (control (window, "slices")).y, ==, field_y);
   fb_ui_keys ("BackSpace BackSpace");
   fb_ui_type (":2");
   g_assert_nonnull (control (window, "Diagram of the cells that are read"));

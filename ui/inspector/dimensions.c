@@ -7,6 +7,9 @@
 
 /* The slider stops at 1, 2, 3, 4, 6, 8, 12 and so on, the sizes that kernels are tuned for. */
 #define LAST_STOP 27
+#define NAME_PADDING 10
+#define MIN_NAME_WIDTH 24
+#define MAX_NAME_WIDTH 104
 
 static double
 stop_value (int stop)
@@ -148,7 +151,19 @@ on_remove (GtkWidget *button)
 }
 
 static void
-append_row (FbSubject subject, GtkBox *box)
+fit_name (GtkWidget *entry)
+{
+  const char *name = gtk_editable_get_text (GTK_EDITABLE (entry));
+  g_autoptr (PangoLayout) layout = gtk_widget_create_pango_layout (entry, name);
+  int width;
+
+  pango_layout_get_pixel_size (layout, &width, NULL);
+  gtk_widget_set_size_request (entry, CLAMP (width, MIN_NAME_WIDTH, MAX_NAME_WIDTH) + NAME_PADDING,
+                               -1);
+}
+
+static void
+append_row (FbSubject subject, GtkBox *box, GtkSizeGroup *names)
 {
   static const FbAccess name_access = { get_name, set_name },
                         value_access = { get_value, set_value };
@@ -161,8 +176,11 @@ append_row (FbSubject subject, GtkBox *box)
   GtkWidget *slider = slider_new (&subject, slide);
   GtkWidget *remove = fb_icon_button_new ("window-close-symbolic", "Remove the Dimension");
 
-  g_object_set (name_entry, "hexpand", FALSE, "has-frame", FALSE, "width-chars", 5,
-                "max-width-chars", 5, NULL);
+  g_object_set (name_entry, "hexpand", FALSE, "has-frame", FALSE, "width-chars", 1,
+                "max-width-chars", 1, NULL);
+  g_signal_connect (name_entry, "changed", G_CALLBACK (fit_name), NULL);
+  g_signal_connect (name_entry, "map", G_CALLBACK (fit_name), NULL);
+  gtk_size_group_add_widget (names, name_entry);
   g_object_set (value_entry, "hexpand", FALSE, "xalign", 1.0, "width-chars", 6, "max-width-chars",
                 6, NULL);
   g_signal_connect (remove, "clicked", G_CALLBACK (on_remove), NULL);
@@ -190,14 +208,16 @@ describe (const FbSubject *subject)
 static void
 build (const FbSubject *subject, GtkBox *box)
 {
+  g_autoptr (GtkSizeGroup) names = gtk_size_group_new (GTK_SIZE_GROUP_HORIZONTAL);
   guint count = count_dims (subject);
 
   for (guint i = 0; i < MIN (count, 100); i++)
-    append_row ((FbSubject){ subject->document, .box = i }, box);
+    append_row ((FbSubject){ subject->document, .box = i }, box, names);
   if (!count)
-    gtk_box_append (box, fb_paragraph_new ("Name a size here, use it in shapes such as [M, 4*K], "
-                                           "and drag it to change them all.",
-                                           "hint"));
+    gtk_box_append (box,
+                    fb_paragraph_new ("Name a size here, use it in shapes such as [M,\u00a04*K], "
+                                      "and drag it to change them all.",
+                                      "hint"));
 }
 
 GtkWidget *

@@ -39,6 +39,9 @@ show_refusal (Field *field, const GError *error)
   fb_widget_set_class (field->control, "error", error != NULL);
   g_object_set (field->control, "secondary-icon-name", error ? "dialog-error-symbolic" : NULL,
                 "secondary-icon-tooltip-text", error ? error->message : NULL, NULL);
+  /* An empty icon would still take its room from the text. */
+  if (GTK_IS_IMAGE (gtk_widget_get_last_child (field->control)))
+    gtk_widget_set_visible (gtk_widget_get_last_child (field->control), error != NULL);
 }
 
 /* What was typed stays as it was typed, until the value changes by other means. */
@@ -302,7 +305,7 @@ fb_field_row_new (const char *name, GtkWidget *control, const char *help)
   GtkWidget *label = fb_label_new (name, "field-name");
 
   gtk_label_set_ellipsize (GTK_LABEL (label), PANGO_ELLIPSIZE_NONE);
-  fb_widget_set_tip (label, help);
+  fb_widget_set_tip (row, help);
   gtk_box_append (GTK_BOX (row), label);
   gtk_box_append (GTK_BOX (row), control);
   return row;

@@ -149,9 +149,13 @@ input_row_new (const FbNode *node, int slot)
   g_autofree char *help = g_strjoin ("\n", name, port->help, NULL);
   GtkWidget *label = wire ? fb_label_new (wire->source, NULL)
                           : fb_label_new (port->optional ? "optional" : "Connect…", "dim-label");
-  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "child", label, "hexpand", TRUE, NULL);
+  GtkWidget *content = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 6);
+  GtkWidget *button = g_object_new (GTK_TYPE_BUTTON, "child", content, "hexpand", TRUE, NULL);
   GtkWidget *row = fb_field_row_new (name, button, help);
 
+  gtk_widget_set_hexpand (label, TRUE);
+  gtk_box_append (GTK_BOX (content), label);
+  gtk_box_append (GTK_BOX (content), gtk_image_new_from_icon_name ("pan-down-symbolic"));
   gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "i", slot);
   gtk_actionable_set_action_name (GTK_ACTIONABLE (button), "canvas.connect-port");
   gtk_widget_add_css_class (button, "source");
@@ -197,7 +201,7 @@ describe_output (const FbNode *node, int slot)
 static char *
 describe_outputs (const FbSubject *subject)
 {
-  GString *all = g_string_new (NULL);
+  GString *all = g_string_new (subject->node->state == FB_NODE_WAITING ? "waiting" : NULL);
 
   for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
     g_autofree char *text = describe_output (subject->node, slot);
@@ -212,17 +216,25 @@ build_outputs (const FbSubject *subject, GtkBox *box)
 {
   const FbPort *ports = subject->node->op->outputs;
 
+  if (subject->node->state == FB_NODE_WAITING) {
+    append_title (box, "Outputs");
+    gtk_box_append (box, fb_paragraph_new (
+                           "Unknown until the error in a node before this one is mended.", "hint"));
+  }
   for (int slot = 0; slot < MAX (fb_port_count (ports), 1); slot++) {
     g_autofree char *text = describe_output (subject->node, slot);
     GtkWidget *label = text ? fb_paragraph_new (text, "numeric") : NULL;
+    GtkWidget *row;
 
     if (!label)
       continue;
     if (!gtk_widget_get_first_child (GTK_WIDGET (box)))
       append_title (box, "Outputs");
     gtk_widget_set_hexpand (label, TRUE);
-    gtk_box_append (box, fb_field_row_new (ports[slot].name ? ports[slot].name : "result", label,
-                                           ports[slot].help));
+    row =
+      fb_field_row_new (ports[slot].name ? ports[slot].name : "result", label, ports[slot].help);
+    gtk_widget_set_valign (gtk_widget_get_first_child (row), GTK_ALIGN_START);
+    gtk_box_append (box, row);
   }
 }
 
@@ -256,6 +268,7 @@ build_node (const FbSubject *subject, GtkBox *box)
   gtk_box_append (box, GTK_WIDGET (sheet));
   if (op)
     gtk_box_append (sheet, fb_paragraph_new (op->summary, "summary"));
+  gtk_box_append (sheet, fb_diagram_new (document, node));
   append_entry (sheet, "id", (FbSubject){ document, node, .key = "id" }, &id_access, NULL,
                 "What wires, reports and exports call this node");
   for (const FbAttr *attr = op ? op->attrs : NULL; attr && attr->name; attr++) {
@@ -265,7 +278,6 @@ build_node (const FbSubject *subject, GtkBox *box)
     gtk_box_append (sheet, fb_section_new (part, describe_problems, build_problems));
   }
   gtk_box_append (sheet, fb_section_new (*subject, describe_problems, build_problems));
-  gtk_box_append (sheet, fb_diagram_new (document, node));
   if (op) {
     gtk_box_append (sheet, fb_section_new (*subject, describe_inputs, build_inputs));
     gtk_box_append (sheet, fb_section_new (*subject, describe_outputs, build_outputs));
@@ -309,13 +321,15 @@ fb_graph_sheet_new (FbDocument *document)
   GtkBox *sheet = sheet_new ("Graph", NULL);
 
   gtk_box_append (sheet, fb_paragraph_new ("Select a node to edit it.", "summary"));
-  append_entry (sheet, "title", (FbSubject){ document, .key = "title" }, &text_access, NULL, NULL);
   append_entry (sheet, "seed", (FbSubject){ document, .key = "seed" }, &text_access, "0",
                 "Another seed gives each random input other values");
   gtk_box_append (
     sheet,
     fb_field_row_new ("TF32", fb_switch_field_new ("TF32", (FbSubject){ document }, &tf32_access),
                       "Lets f32 products use the tensor cores, with a 10-bit mantissa"));
+  append_title (sheet, "Title");
+  gtk_box_append (sheet, fb_entry_field_new ("title", (FbSubject){ document, .key = "title" },
+                                             &text_access, NULL));
   append_title (sheet, "Note");
   gtk_box_append (sheet,
                   fb_text_field_new ("note", (FbSubject){ document, .key = "note" }, &text_access));

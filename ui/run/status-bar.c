@@ -15,6 +15,20 @@ struct _FbStatusBar {
 
 G_DEFINE_FINAL_TYPE (FbStatusBar, fb_status_bar, GTK_TYPE_BOX)
 
+/* Why "auto" chose the CPU, or NULL. The worker words that for the command line. */
+static char *
+explain_device (FbClient *client)
+{
+  const char *why = fb_json_get_string (fb_client_get_device (client), "why", NULL);
+  GString *text;
+
+  if (!why)
+    return NULL;
+  text = g_string_new (why);
+  g_string_replace (text, "use a GPU elsewhere with --via", "choose a remote host", 1);
+  return g_string_free (text, FALSE);
+}
+
 static void
 update_activity (FbStatusBar *self)
 {
@@ -22,12 +36,13 @@ update_activity (FbStatusBar *self)
   FbClientState state = fb_client_get_state (client);
   gboolean failed = state == FB_CLIENT_FAILED;
   gboolean busy = !failed && (state != FB_CLIENT_READY || fb_runner_is_running (self->runner));
+  g_autofree char *why = NULL;
   const char *text = fb_runner_get_activity (self->runner);
 
   if (state != FB_CLIENT_READY)
     text = failed ? NULL : fb_client_get_status (client);
   else if (!text)
-    text = fb_json_get_string (fb_client_get_device (client), "why", NULL);
+    text = why = explain_device (client);
   fb_label_show (self->activity, text);
   gtk_widget_set_tooltip_text (self->activity, text);
   gtk_spinner_set_spinning (GTK_SPINNER (self->spinner), busy);

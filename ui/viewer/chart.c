@@ -101,8 +101,9 @@ static int
 find_ticks (const FbAxis *axis, double gap, double *ticks)
 {
   gboolean logarithmic = axis->base > 0;
-  double low = logarithmic ? log (axis->low) / log (axis->base) : axis->low;
-  double high = logarithmic ? log (axis->high) / log (axis->base) : axis->high;
+  double unit = axis->anchor > 0 ? axis->anchor : 1;
+  double low = logarithmic ? log (axis->low / unit) / log (axis->base) : axis->low;
+  double high = logarithmic ? log (axis->high / unit) / log (axis->base) : axis->high;
   double least = (high - low) * gap / fabs (axis->to - axis->from);
   double step = logarithmic ? ceil (least) : fb_round_step (least);
   int count = 0;
@@ -112,7 +113,7 @@ find_ticks (const FbAxis *axis, double gap, double *ticks)
 
     if (!(tick <= high + step * 1e-9))
       break;
-    ticks[count] = logarithmic ? pow (axis->base, tick) : tick;
+    ticks[count] = logarithmic ? unit * pow (axis->base, tick) : tick;
   }
   return count;
 }

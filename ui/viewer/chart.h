@@ -28,6 +28,7 @@ typedef struct {
   double from, to; /* where those lie, in pixels */
   double base;     /* of a logarithmic axis; else 0 */
   char *(*format) (double value);
+  double anchor; /* a value that a logarithmic axis has a tick at; 0 means 1 */
 } FbAxis;
 
 double fb_axis_place (const FbAxis *axis, double value);

@@ -93,6 +93,7 @@ fb_figures_add (GtkWidget *figures, const char *name, char *value)
   int count = GPOINTER_TO_INT (g_object_get_data (G_OBJECT (figures), "count"));
   GtkWidget *title = fb_label_new (name, "dim-label"), *label = fb_label_new (value, "numeric");
 
+  gtk_widget_set_margin_start (title, count % n_columns ? 12 : 0);
   g_object_set (label, "xalign", 1.0, "hexpand", TRUE, "name", name, NULL);
   gtk_accessible_update_relation (GTK_ACCESSIBLE (label), GTK_ACCESSIBLE_RELATION_LABELLED_BY,
                                   title, NULL, -1);

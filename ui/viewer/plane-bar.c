@@ -3,7 +3,7 @@
 #include "viewer/parts.h"
 
 typedef struct {
-  GtkWidget *box, *value, *extent;
+  GtkWidget *box, *value;
   GtkAdjustment *index;
 } Slider;
 
@@ -35,7 +35,6 @@ update (FbPlaneBar *self)
   for (int axis = 0; axis < FB_MAX_RANK; axis++) {
     Slider *slider = &self->sliders[axis];
     g_autofree char *index = g_strdup_printf ("%" G_GINT64_FORMAT, plane->index[axis]);
-    g_autofree char *extent = g_strdup_printf ("of %" G_GINT64_FORMAT, plane->type.shape[axis]);
 
     gtk_widget_set_visible (slider->box, axis < plane->type.rank && fb_plane_is_free (plane, axis));
     n_sliders += gtk_widget_get_visible (slider->box);
@@ -43,7 +42,6 @@ update (FbPlaneBar *self)
                               (double)plane->type.shape[axis] - 1, 1, 1, 0);
     gtk_label_set_text (GTK_LABEL (slider->value),
                         plane->index[axis] == FB_ALL_INDICES ? "all" : index);
-    gtk_label_set_text (GTK_LABEL (slider->extent), extent);
   }
   gtk_flow_box_set_max_children_per_line (GTK_FLOW_BOX (self->slider_box), MAX (n_sliders, 1));
   gtk_widget_set_visible (self->slider_box, n_sliders > 0);
@@ -149,10 +147,7 @@ add_slider (FbPlaneBar *self, int axis)
                 PANGO_ELLIPSIZE_NONE, NULL);
   fb_box_add (row, scale);
   slider->value = fb_box_add (row, fb_label_new (NULL, "numeric"));
-  g_object_set (slider->value, "width-chars", 2, "xalign", 1.0, "ellipsize", PANGO_ELLIPSIZE_NONE,
-                NULL);
-  slider->extent = fb_box_add (row, fb_label_new (NULL, "numeric dim-label"));
-  g_object_set (slider->extent, "margin-start", 4, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
+  g_object_set (slider->value, "width-chars", 3, "ellipsize", PANGO_ELLIPSIZE_NONE, NULL);
   fb_widget_set_label (scale, name);
   gtk_widget_set_tooltip_text (scale, "The index along this axis. At the far left, each cell shows "
                                       "the worst value along all of it.");

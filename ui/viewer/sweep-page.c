@@ -19,7 +19,8 @@ struct _FbSweepPage {
   FbSweep *sweep;
   gboolean running;
   guint refresh;
-  char *names; /* of the dimensions that have entries */
+  char *names;       /* of the dimensions that have entries */
+  GHashTable *typed; /* from a dimension's name to its entry's text, which outlasts the entry */
 
   GtkStack *stack;
   GtkWidget *placeholder, *dims, *start, *progress, *status;
@@ -173,6 +174,15 @@ on_save (GtkWidget *widget, const char *action, GVariant *parameter)
 }
 
 static void
+on_typed (GtkEditable *entry, FbSweepPage *self)
+{
+  GtkWidget *label = gtk_widget_get_prev_sibling (GTK_WIDGET (entry));
+
+  g_hash_table_insert (self->typed, g_strdup (gtk_label_get_text (GTK_LABEL (label))),
+                       g_strdup (gtk_editable_get_text (entry)));
+}
+
+static void
 add_entry (FbSweepPage *self, const char *name, JsonNode *value, GtkSizeGroup *names)
 {
   gboolean first = !gtk_widget_get_first_child (self->dims);
@@ -181,14 +191,16 @@ add_entry (FbSweepPage *self, const char *name, JsonNode *value, GtkSizeGroup *n
   GtkWidget *entry =
     fb_box_add (row, g_object_new (GTK_TYPE_ENTRY, "hexpand", TRUE, "width-chars", 12,
                                    "placeholder-text", "As in the graph", NULL));
+  const char *typed = g_hash_table_lookup (self->typed, name);
   gint64 now = fb_json_as_int (value, 0);
   g_autofree char *label_text = g_strconcat ("Values of ", name, NULL);
   g_autofree char *range =
     g_strdup_printf ("%" G_GINT64_FORMAT "..%" G_GINT64_FORMAT "*2", now % 16 ? now : now / 16,
                      MIN (now, G_MAXINT32) * (now % 16 ? 8 : 2));
 
-  if (first && now > 0)
-    gtk_editable_set_text (GTK_EDITABLE (entry), range);
+  if (typed || (first && now > 0))
+    gtk_editable_set_text (GTK_EDITABLE (entry), typed ? typed : range);
+  g_signal_connect (entry, "changed", G_CALLBACK (on_typed), self);
   gtk_size_group_add_widget (names, label);
   fb_widget_set_label (entry, label_text);
   gtk_widget_set_tooltip_text (
@@ -239,6 +251,7 @@ fb_sweep_page_dispose (GObject *object)
 
   drop_sweep (self);
   g_clear_pointer (&self->names, g_free);
+  g_clear_pointer (&self->typed, g_hash_table_unref);
   G_OBJECT_CLASS (fb_sweep_page_parent_class)->dispose (object);
 }
 
@@ -265,6 +278,7 @@ static void
 fb_sweep_page_init (FbSweepPage *self)
 {
   gtk_widget_init_template (GTK_WIDGET (self));
+  self->typed = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   self->placeholder = fb_placeholder_new ();
   gtk_stack_add_child (self->stack, self->placeholder);
   gtk_stack_set_visible_child (self->stack, self->placeholder);

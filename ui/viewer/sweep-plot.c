@@ -8,7 +8,10 @@
 
 /* An axis whose values span more than this factor is logarithmic. */
 #define WIDE 24
-#define MAX_LEGEND 8
+/* There are no more colours than this. */
+#define MAX_LEGEND 6
+/* For the entries that follow the curves' own. */
+#define LEGEND_SPARE 70
 
 typedef struct {
   double x, time, floor;
@@ -141,11 +144,14 @@ measure (FbSweepPlot *self, FbAxis *x, FbAxis *y)
     y->high = fmax (y->high, fmax (point->time, point->floor));
   }
 
-  /* Evenly spaced values read best on an even axis, however wide. */
+  /* Evenly spaced values read best on an even axis, however wide, and doublings on the other. */
   const Point *first = &g_array_index (self->points, Point, 0);
   gboolean even = self->points->len > 2 && first[2].x - first[1].x == first[1].x - first[0].x;
+  gboolean doubling =
+    self->points->len > 2 && first[1].x == 2 * first[0].x && first[2].x == 2 * first[1].x;
 
-  x->base = !even && x->low > 0 && x->high > WIDE * x->low ? 2 : 0;
+  x->base = !even && x->low > 0 && (doubling || x->high > WIDE * x->low) ? 2 : 0;
+  x->anchor = doubling ? first[0].x : 0;
   y->base = x->base > 0 && y->low > 0 && y->high > WIDE * y->low ? 10 : 0;
   y->low = y->base > 0 ? y->low / 1.5 : 0;
   y->high = y->high > 0 ? y->high * (y->base > 0 ? 1.5 : 1.05) : 1;
@@ -197,6 +203,24 @@ draw_legend_line (const FbPlot *plot, double x, const char *name, gboolean dashe
   return draw_legend_text (plot, x, name);
 }
 
+/* Names the curves, as many as fit before @end. */
+static double
+draw_legend (FbSweepPlot *self, const FbPlot *plot, double at, double end)
+{
+  for (guint i = 0; i < self->curves->len; i++) {
+    const char *name = self->curves->len > 1 ? self->curves->pdata[i] : "Time";
+
+    if (i == MAX_LEGEND || (i > 0 && at + fb_plot_measure (plot, name) > end)) {
+      g_autofree char *rest = g_strdup_printf ("and %u more", self->curves->len - i);
+
+      return draw_legend_text (plot, at - 24, rest);
+    }
+    fb_plot_series (plot, i, 1);
+    at = draw_legend_line (plot, at, name, FALSE);
+  }
+  return at;
+}
+
 static void
 draw (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer data)
 {
@@ -230,12 +254,8 @@ draw (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer data)
   }
 
   double at = x.from;
-  for (guint i = 0; i < MIN (self->curves->len, MAX_LEGEND) && (timed || self->curves->len > 1);
-       i++) {
-    fb_plot_series (&plot, i, 1);
-    at =
-      draw_legend_line (&plot, at, self->curves->len > 1 ? self->curves->pdata[i] : "Time", FALSE);
-  }
+  if (timed || self->curves->len > 1)
+    at = draw_legend (self, &plot, at, x.to - LEGEND_SPARE * (1 + floored + failed));
   fb_plot_ink (&plot, 0.6);
   if (floored)
     at = draw_legend_line (&plot, at, timed ? "Floor" : "Floor, not measured", TRUE);

@@ -203,14 +203,14 @@ on_closed (FbTensorPage *self)
   fb_cancellable_clear (&self->tracing);
 }
 
-/* On a narrow page the right column goes below the statistics. */
+/* On a narrow page the right column goes below the statistics, but for a comparison, which would
+ * be out of sight there. */
 static gboolean
 arrange (GtkWidget *widget, GdkFrameClock *clock, gpointer data)
 {
   FbTensorPage *self = FB_TENSOR_PAGE (widget);
-  gboolean wide =
-    gtk_widget_get_width (widget)
-    >= (gtk_widget_get_visible (GTK_WIDGET (self->other_map)) ? WIDE_FOR_TWO : WIDE_FOR_ONE);
+  gboolean comparing = gtk_widget_get_visible (GTK_WIDGET (self->other_map));
+  gboolean wide = gtk_widget_get_width (widget) >= (comparing ? WIDE_FOR_TWO : WIDE_FOR_ONE);
   GtkWidget *column = wide ? self->side_column : gtk_widget_get_parent (self->health);
   GtkWidget *movers[] = { self->panels, GTK_WIDGET (self->histogram) };
 
@@ -220,6 +220,10 @@ arrange (GtkWidget *widget, GdkFrameClock *clock, gpointer data)
     gtk_box_remove (GTK_BOX (gtk_widget_get_parent (mover)), mover);
     fb_box_add (column, mover);
   }
+  if (!wide)
+    gtk_box_reorder_child_after (GTK_BOX (column), self->panels,
+                                 comparing ? self->type : self->health);
+  fb_widget_set_class (self->panels, "leading", comparing && !wide);
   gtk_widget_set_visible (self->side, wide);
   return G_SOURCE_REMOVE;
 }

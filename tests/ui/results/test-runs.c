@@ -200,6 +200,10 @@ test_sweep (void)
   g_assert_cmpuint (g_strv_length (lines), ==, 4);
   g_assert_true (g_str_has_prefix (lines[3], "16,"));
 
+  set_dim (window, "N", 1);
+  g_assert_cmpstr (gtk_editable_get_text (GTK_EDITABLE (fb_ui_find (window, "Values of M"))), ==,
+                   "4, 0, 16");
+
   start_sweep ("1..20000+1");
   set_dim (window, "M", 10);
   g_assert_false (fb_runner_is_running (fb_window_get_runner (window)));

@@ -144,6 +144,36 @@ test_compare (void)
 }
 
 static void
+test_sliders_on_a_small_screen (void)
+{
+  static const char *const controls[] = { "Rows", "Columns", "Compare" };
+
+  use_device ("cpu", NULL);
+
+  FbGraph *graph = fb_test_graph ("{'id': 'x', 'op': 'input', 'attrs': {'shape': [2, 4, 8, 8]}}");
+  FbWindow *window = fb_ui_show (fb_document_new_for_graph (graph, "small"), 1024, 640);
+
+  await_map (window, "heat-map");
+  gtk_widget_activate_action (fb_ui_find (window, "heat-map"), "tensor.against", "s", "reference");
+  await_map (window, "other-heat-map");
+  fb_ui_settle ();
+  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 1024);
+  for (guint i = 0; i < G_N_ELEMENTS (controls); i++) {
+    GtkWidget *control = fb_ui_find (window, controls[i]);
+    graphene_rect_t bounds;
+
+    g_assert_true (gtk_widget_compute_bounds (control, GTK_WIDGET (window), &bounds));
+
+    GtkWidget *at_end =
+      gtk_widget_pick (GTK_WIDGET (window), bounds.origin.x + bounds.size.width - 4,
+                       bounds.origin.y + bounds.size.height / 2, GTK_PICK_DEFAULT);
+    g_assert_true (at_end == control || gtk_widget_is_ancestor (at_end, control));
+  }
+  g_assert_cmpint (gtk_widget_get_width (fb_ui_find (window, "Axis 0")), >, 100);
+  g_assert_cmpint (gtk_widget_get_width (fb_ui_find (window, "Axis 1")), >, 100);
+}
+
+static void
 test_save_and_compare_file (void)
 {
   FbWindow *window = open_counting ();
@@ -217,6 +247,7 @@ add_tensor_tests (void)
   fb_ui_add ("/tensor/navigate", test_navigate);
   fb_ui_add ("/tensor/picture", test_picture);
   fb_ui_add ("/tensor/compare", test_compare);
+  fb_ui_add ("/tensor/sliders-on-a-small-screen", test_sliders_on_a_small_screen);
   fb_ui_add ("/tensor/save-and-compare-file", test_save_and_compare_file);
   fb_ui_add ("/tensor/fp8-scale", test_fp8_scale);
   fb_ui_add ("/tensor/experts", test_experts);

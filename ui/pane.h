@@ -1,0 +1,9 @@
+/* The size of a panel that is the end child of a GtkPaned, which itself only knows a position from
+ * the start. */
+#pragma once
+
+#include <gtk/gtk.h>
+
+/* Call once, before it shows. @panel has this size whenever it appears, until the user drags it. */
+void fb_pane_set_size (GtkWidget *panel, int size);
+int fb_pane_get_size (GtkWidget *panel);
