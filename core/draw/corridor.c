@@ -3,24 +3,47 @@
 #include <math.h>
 
 /* What these are worth in length of wire. */
-#define STEP_COST 40.0
-#define TURN_COST 120.0
-#define CROWD_COST 400.0
-/* Overrating what is left keeps the search from trying each of many ways that are equally good. */
+#define STEP_COST 200.0
+#define TURN_COST 200.0
+#define CROSSING_COST 400.0
+#define CROWD_COST 2000.0
+/* A chink between two nodes is no lane, and leads through the wires that join them. */
+#define CHINK_COST 400.0
+#define CHINK 12.0
+/* Overrating what is left keeps the search from trying each of many ways that are about as good. It
+ * is done the more, the more obstacles there are. */
 #define EAGERNESS 1.02
-#define MAX_VISITS 2000
+#define EAGERNESS_PER_OBSTACLE 0.002
+/* A goal that is walled in is given up after this many, and this many more for each obstacle. */
+#define MIN_VISITS 300
+#define VISITS_PER_OBSTACLE 3
+/* Cells also end at the edges of upright strips, so that each has few neighbours to look through.
+ */
+#define MIN_STRIP 1500.0
+#define MAX_STRIPS 64
 
 typedef struct {
   FbGate gate;
-  double y; /* where a wire that moves only when it must would pass it */
+  double top, bottom; /* the heights at which the wire's last run can pass it */
+  double y;           /* the nearest of those to the run before */
   double cost, estimate;
   int parent;
-  gboolean done, is_goal;
+  gboolean beaten, is_goal;
 } Visit;
+
+/* What reaches into it. */
+typedef struct {
+  GArray *obstacles, *fences;
+  GArray *visits; /* of int: those whose gates lead into it */
+} Strip;
 
 typedef struct {
   const FbTerrain *terrain;
-  GArray *visits; /* of Visit, one for each gate that has been seen */
+  Strip strips[MAX_STRIPS];
+  int n_strips;
+  double strip_width;
+  GArray *visits; /* of Visit */
+  GArray *queue;  /* of int: the visits still to be made, the most promising last */
   GArray *walls;  /* of FbRect; scratch */
 } Search;
 
@@ -50,15 +73,35 @@ is_beside (const FbRect *rect, FbRect cell)
   return rect->y < cell.y + cell.height && cell.y < rect->y + rect->height;
 }
 
+static int
+strip_at (const Search *search, double x)
+{
+  return CLAMP ((x - search->terrain->window.x) / search->strip_width, 0, search->n_strips - 1);
+}
+
+static const Strip *
+strip_behind (const Search *search, FbGate gate)
+{
+  return &search->strips[strip_at (search, gate.x + gate.heading / 2.0)];
+}
+
+static Visit *
+visit_at (const Search *search, int index)
+{
+  return &g_array_index (search->visits, Visit, index);
+}
+
 /* It is empty if an obstacle stands in the gate. */
 static FbRect
-cell_behind (const FbTerrain *terrain, FbGate gate)
+cell_behind (const Search *search, FbGate gate)
 {
-  FbRect window = terrain->window, cell;
+  const Strip *strip = strip_behind (search, gate);
+  FbRect window = search->terrain->window, cell;
   double y = (gate.top + gate.bottom) / 2, top = window.y, bottom = window.y + window.height;
-  double depth = (front (&window, -gate.heading) - gate.x) * gate.heading;
+  double edge = (strip - search->strips + (gate.heading > 0)) * search->strip_width;
+  double depth = (MIN (edge, window.width) + window.x - gate.x) * gate.heading;
 
-  for (FB_IN (FbRect, rect, terrain->obstacles)) {
+  for (FB_IN (FbRect, rect, strip->obstacles)) {
     if (!covers (rect, gate.x + gate.heading / 2.0))
       continue;
     if (rect->y + rect->height <= y)
@@ -69,7 +112,7 @@ cell_behind (const FbTerrain *terrain, FbGate gate)
       return (FbRect){ 0 };
   }
   cell = (FbRect){ gate.x, top, 0, bottom - top };
-  for (FB_IN (FbRect, rect, terrain->obstacles)) {
+  for (FB_IN (FbRect, rect, strip->obstacles)) {
     gboolean bounds_it = rect->y + rect->height == top || rect->y == bottom;
     double distance =
       (front (rect, bounds_it ? -gate.heading : gate.heading) - gate.x) * gate.heading;
@@ -92,30 +135,104 @@ is_crowded (const FbTerrain *terrain, const FbGate *gate)
   return count * FB_TRACK_PITCH > gate->bottom - gate->top;
 }
 
+static gboolean
+is_left_of (FbPoint a, FbPoint b, FbPoint p)
+{
+  return (b.x - a.x) * (p.y - a.y) > (b.y - a.y) * (p.x - a.x);
+}
+
+static gboolean
+cross (FbPoint a, FbPoint b, FbPoint p, FbPoint q)
+{
+  return is_left_of (a, b, p) != is_left_of (a, b, q)
+         && is_left_of (p, q, a) != is_left_of (p, q, b);
+}
+
+/* To cross one twice is not to cross it, since neither wire will have just this shape. */
+static int
+count_crossings (const Strip *strip, FbPoint from, FbPoint to)
+{
+  FbRect bounds = fb_rect_between (from, to);
+  int count = 0;
+
+  for (FB_IN (FbFence, fence, strip->fences)) {
+    FbPoint first = { fence->x, fence->from.y }, second = { fence->x, fence->to.y };
+
+    if (fb_rect_overlaps (bounds, fb_rect_between (fence->from, fence->to)))
+      count += cross (from, to, fence->from, first) ^ cross (from, to, first, second)
+               ^ cross (from, to, second, fence->to);
+  }
+  return count;
+}
+
+static gboolean
+dominates (const Visit *a, const Visit *b)
+{
+  gboolean wider = a->top <= b->top && a->bottom >= b->bottom;
+
+  return a->estimate + (wider ? 0 : STEP_COST) <= b->estimate;
+}
+
+/* A dearer way to a gate is kept if it leaves more choice, which may save a step. */
+static void
+enqueue (Search *search, Visit visit)
+{
+  GArray *rivals = strip_behind (search, visit.gate)->visits, *queue = search->queue;
+  int index = search->visits->len;
+  guint place = queue->len;
+
+  for (FB_IN (int, rival, rivals)) {
+    Visit *seen = visit_at (search, *rival);
+
+    if (seen->gate.x != visit.gate.x || seen->gate.top != visit.gate.top
+        || seen->gate.heading != visit.gate.heading || seen->is_goal != visit.is_goal)
+      continue;
+    if (dominates (seen, &visit))
+      return;
+    seen->beaten |= dominates (&visit, seen);
+  }
+  while (place
+         && visit_at (search, g_array_index (queue, int, place - 1))->estimate < visit.estimate)
+    place--;
+  g_array_append_val (search->visits, visit);
+  g_array_append_val (rivals, index);
+  g_array_insert_val (queue, place, index);
+}
+
 static void
 offer (Search *search, int parent, FbGate gate, gboolean is_goal)
 {
-  const Visit *from = &g_array_index (search->visits, Visit, parent);
+  const Visit *from = visit_at (search, parent);
   FbPoint goal = search->terrain->goal;
-  Visit visit = { gate, CLAMP (from->y, gate.top, gate.bottom), .parent = parent,
+  double eagerness = EAGERNESS + EAGERNESS_PER_OBSTACLE * search->terrain->obstacles->len;
+  Visit visit = { gate,
+                  MAX (from->top, gate.top),
+                  MIN (from->bottom, gate.bottom),
+                  .cost = from->cost,
+                  .parent = parent,
                   .is_goal = is_goal };
 
-  visit.cost = from->cost + fabs (gate.x - from->gate.x) + fabs (visit.y - from->y);
-  if (gate.heading != from->gate.heading)
-    visit.cost += TURN_COST;
-  else if (visit.y != from->y)
-    visit.cost += STEP_COST;
+  /* Back through the gate that it came by. */
+  if (gate.heading != from->gate.heading && gate.top < from->gate.bottom
+      && from->gate.top < gate.bottom)
+    return;
+  if (gate.heading != from->gate.heading || visit.top > visit.bottom) {
+    visit.top = gate.top;
+    visit.bottom = gate.bottom;
+    visit.cost += gate.heading != from->gate.heading ? TURN_COST : STEP_COST;
+  }
+  visit.y = CLAMP (from->y, visit.top, visit.bottom);
+  visit.cost += fabs (gate.x - from->gate.x) + fabs (visit.y - from->y);
+  visit.cost +=
+    eagerness * CROSSING_COST
+    * count_crossings (strip_behind (search, from->gate), (FbPoint){ from->gate.x, from->y },
+                       (FbPoint){ gate.x, visit.y });
   if (!is_goal && is_crowded (search->terrain, &gate))
-    visit.cost += CROWD_COST;
-  visit.estimate = visit.cost + EAGERNESS * (fabs (goal.x - gate.x) + fabs (goal.y - visit.y));
-
-  for (FB_IN (Visit, seen, search->visits))
-    if (seen->gate.x == gate.x && seen->gate.top == gate.top && seen->is_goal == is_goal) {
-      if (!seen->done && visit.estimate < seen->estimate)
-        *seen = visit;
-      return;
-    }
-  g_array_append_val (search->visits, visit);
+    visit.cost += eagerness * CROWD_COST;
+  if (!is_goal && gate.bottom - gate.top < CHINK)
+    visit.cost += eagerness * CHINK_COST;
+  visit.estimate = visit.cost + eagerness * fabs (goal.x - gate.x) + fabs (goal.y - visit.y);
+  enqueue (search, visit);
 }
 
 static int
@@ -134,7 +251,7 @@ offer_side (Search *search, int parent, FbRect cell, int heading)
   FbRect floor = { .y = cell.y + cell.height };
 
   g_array_set_size (search->walls, 0);
-  for (FB_IN (FbRect, rect, search->terrain->obstacles))
+  for (FB_IN (FbRect, rect, strip_behind (search, gate)->obstacles))
     if (covers (rect, gate.x + heading / 2.0) && is_beside (rect, cell))
       g_array_append_val (search->walls, *rect);
   g_array_sort (search->walls, by_top);
@@ -151,7 +268,7 @@ static void
 expand (Search *search, int index)
 {
   FbPoint goal = search->terrain->goal;
-  FbRect cell = cell_behind (search->terrain, g_array_index (search->visits, Visit, index).gate);
+  FbRect cell = cell_behind (search, visit_at (search, index)->gate);
 
   if (cell.width <= 0)
     return;
@@ -161,36 +278,68 @@ expand (Search *search, int index)
   offer_side (search, index, cell, -1);
 }
 
-static Visit *
-most_promising (GArray *visits)
+static void
+cut_strips (Search *search)
 {
-  Visit *best = NULL;
+  const FbTerrain *terrain = search->terrain;
 
-  for (FB_IN (Visit, visit, visits))
-    if (!visit->done && (!best || visit->estimate < best->estimate))
-      best = visit;
-  return best;
+  search->strip_width = MAX (MIN_STRIP, ceil (terrain->window.width / MAX_STRIPS));
+  search->n_strips = ceil (terrain->window.width / search->strip_width);
+  for (int i = 0; i < search->n_strips; i++)
+    search->strips[i] = (Strip){ g_array_sized_new (FALSE, FALSE, sizeof (FbRect), 32),
+                                 g_array_new (FALSE, FALSE, sizeof (FbFence)),
+                                 g_array_new (FALSE, FALSE, sizeof (int)) };
+  for (FB_IN (FbRect, rect, terrain->obstacles))
+    for (int i = strip_at (search, rect->x); i <= strip_at (search, rect->x + rect->width); i++)
+      g_array_append_val (search->strips[i].obstacles, *rect);
+  for (FB_IN (FbFence, fence, terrain->fences))
+    for (int i = strip_at (search, fence->from.x); i <= strip_at (search, fence->to.x); i++)
+      g_array_append_val (search->strips[i].fences, *fence);
+}
+
+/* The visit to the goal, or -1. */
+static int
+run (Search *search)
+{
+  FbPoint start = search->terrain->start, goal = search->terrain->goal;
+  guint patience = MIN_VISITS + VISITS_PER_OBSTACLE * search->terrain->obstacles->len;
+
+  if (cell_behind (search, (FbGate){ goal.x, goal.y, goal.y, -1 }).width <= 0)
+    return -1;
+  enqueue (search,
+           (Visit){ { start.x, start.y, start.y, 1 }, start.y, start.y, start.y, .parent = -1 });
+  while (search->queue->len && search->visits->len < patience) {
+    int index = g_array_index (search->queue, int, search->queue->len - 1);
+
+    g_array_set_size (search->queue, search->queue->len - 1);
+    if (visit_at (search, index)->is_goal)
+      return index;
+    if (!visit_at (search, index)->beaten)
+      expand (search, index);
+  }
+  return -1;
 }
 
 GArray *
 fb_corridor_find (const FbTerrain *terrain)
 {
   g_autoptr (GArray) visits = g_array_sized_new (FALSE, FALSE, sizeof (Visit), 16);
+  g_autoptr (GArray) queue = g_array_new (FALSE, FALSE, sizeof (int));
   g_autoptr (GArray) walls = g_array_sized_new (FALSE, FALSE, sizeof (FbRect), 8);
-  Search search = { terrain, visits, walls };
-  FbPoint start = terrain->start;
-  Visit first = { { start.x, start.y, start.y, 1 }, start.y, .parent = -1 }, *visit;
-  GArray *gates;
+  Search search = { terrain, .visits = visits, .queue = queue, .walls = walls };
+  GArray *gates = NULL;
+  int last;
 
-  g_array_append_val (visits, first);
-  while ((visit = most_promising (visits)) && !visit->is_goal && visits->len < MAX_VISITS) {
-    visit->done = TRUE;
-    expand (&search, visit - (Visit *)visits->data);
+  cut_strips (&search);
+  last = run (&search);
+  if (last >= 0)
+    gates = g_array_new (FALSE, FALSE, sizeof (FbGate));
+  for (int i = last; i >= 0; i = visit_at (&search, i)->parent)
+    g_array_prepend_val (gates, visit_at (&search, i)->gate);
+  for (int i = 0; i < search.n_strips; i++) {
+    g_array_unref (search.strips[i].obstacles);
+    g_array_unref (search.strips[i].fences);
+    g_array_unref (search.strips[i].visits);
   }
-  if (!visit || !visit->is_goal)
-    return NULL;
-  gates = g_array_new (FALSE, FALSE, sizeof (FbGate));
-  for (int i = visit - (Visit *)visits->data; i >= 0; i = g_array_index (visits, Visit, i).parent)
-    g_array_prepend_val (gates, g_array_index (visits, Visit, i).gate);
   return gates;
 }

@@ -21,6 +21,12 @@ typedef struct {
   gboolean kindred; /* it comes from the same port, and so is better joined than avoided */
 } FbRiser;
 
+/* Another wire, which is better not crossed: level but for a riser at @x. */
+typedef struct {
+  FbPoint from, to;
+  double x;
+} FbFence;
+
 /* The rectangles' edges are whole numbers, so that those which meet compare equal. */
 typedef struct {
   FbPoint start, goal; /* on the right edge of one obstacle, and on the left edge of another */
@@ -28,6 +34,7 @@ typedef struct {
   GArray *obstacles;   /* of FbRect; they may overlap */
   GArray *tracks;      /* of FbTrack */
   GArray *risers;      /* of FbRiser */
+  GArray *fences;      /* of FbFence */
 } FbTerrain;
 
 typedef struct {
@@ -36,7 +43,7 @@ typedef struct {
   double depth; /* the width of the cell before it */
 } FbGate;
 
-/* Of FbGate: a short way with few turns, whose first gate is the start and whose last is the goal.
- * NULL if there is none. */
+/* Of FbGate: a short way with few turns and crossings, whose first gate is the start and whose last
+ * is the goal. NULL if there is none. */
 GArray *fb_corridor_find (const FbTerrain *terrain);
 gboolean fb_track_passes (const FbTrack *track, const FbGate *gate);

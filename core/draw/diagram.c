@@ -1,7 +1,11 @@
 #include "draw/diagram.h"
 
+#include <math.h>
+
 #define AXIS_HEIGHT 32
 #define CELL 17.0
+#define DOT_PITCH 7.0
+#define MIN_DOT_PITCH 5.0
 #define GRID_ROWS 6
 #define CAPTION_HEIGHT 36
 
@@ -86,13 +90,14 @@ draw_slice (const FbPrim *prim, const FbType *x, const FbType *y, FbPen *pen, do
 /* One axis of a resample, in cells of the input. */
 typedef struct {
   double extent, outputs, pre, post, size, origin, step;
+  double cell; /* the size of one in the diagram */
 } Axis;
 
 static Axis
 read_axis (const FbPrim *prim, const FbType *x, const FbType *y, int spatial)
 {
   const FbStencil *window = &prim->params.pool.window;
-  Axis axis = { 1, 1, .size = 1, .step = 1 };
+  Axis axis = { 1, 1, .size = 1, .step = 1, .cell = CELL };
 
   if (spatial < 0)
     return axis;
@@ -106,17 +111,21 @@ read_axis (const FbPrim *prim, const FbType *x, const FbType *y, int spatial)
   } else {
     axis.origin = fb_fraction_to_double (prim->params.interpolate.origin[spatial]);
     axis.step = fb_fraction_to_double (prim->params.interpolate.step[spatial]);
+    /* Cells grow until the dots in them stand apart. */
+    axis.cell = CELL * CLAMP (ceil (DOT_PITCH / CELL / axis.step), 1, GRID_ROWS / 2.0);
   }
   return axis;
 }
 
 static void
-draw_cells (FbPen *pen, Axis down, Axis across, int rows, int columns)
+draw_cells (FbPen *pen, Axis down, Axis across, FbRect grid)
 {
-  for (int row = 0; row < MIN (rows, down.pre + down.extent + down.post); row++)
-    for (int column = 0; column < MIN (columns, across.pre + across.extent + across.post);
+  for (int row = 0; row < MIN (grid.height / down.cell, down.pre + down.extent + down.post); row++)
+    for (int column = 0;
+         column < MIN (grid.width / across.cell, across.pre + across.extent + across.post);
          column++) {
-      FbRect cell = fb_rect_grow ((FbRect){ column * CELL, row * CELL, CELL, CELL }, -1.5);
+      FbRect cell = fb_rect_grow (
+        (FbRect){ column * across.cell, row * down.cell, across.cell, down.cell }, -1.5);
 
       if (row >= down.pre && row < down.pre + down.extent && column >= across.pre
           && column < across.pre + across.extent)
@@ -141,20 +150,29 @@ draw_windows (FbPen *pen, Axis down, Axis across)
 }
 
 static double
-sample_at (Axis axis, int output)
+sample_at (Axis axis, double output)
 {
-  return (CLAMP (axis.origin + output * axis.step, 0, axis.extent - 1) + 0.5) * CELL;
+  return (CLAMP (axis.origin + output * axis.step, 0, axis.extent - 1) + 0.5) * axis.cell;
+}
+
+/* The outputs that are shown: all, or evenly spread ones where even large cells could not hold
+ * them. */
+static double
+thinning (Axis axis)
+{
+  return ceil (MIN_DOT_PITCH / (axis.step * axis.cell));
 }
 
 static void
 draw_samples (FbPen *pen, Axis down, Axis across, FbRect grid)
 {
-  for (int row = 0; row < MIN (down.outputs, 32); row++)
-    for (int column = 0; column < MIN (across.outputs, 64); column++) {
-      FbPoint at = { sample_at (across, column), sample_at (down, row) };
+  for (int row = 0; row < MIN (down.outputs / thinning (down), 32); row++)
+    for (int column = 0; column < MIN (across.outputs / thinning (across), 96); column++) {
+      FbPoint at = { sample_at (across, column * thinning (across)),
+                     sample_at (down, row * thinning (down)) };
 
       if (fb_rect_contains (fb_rect_grow (grid, -2), at))
-        fb_pen_fill (pen, fb_rect_grow ((FbRect){ at.x, at.y }, 2), 2, pen->theme->accent, 1);
+        fb_pen_fill (pen, fb_rect_grow ((FbRect){ at.x, at.y }, 1.75), 1.75, pen->theme->accent, 1);
     }
 }
 
@@ -162,8 +180,7 @@ static void
 draw_resample (const FbPrim *prim, const FbType *x, const FbType *y, FbPen *pen, double width)
 {
   Axis down = read_axis (prim, x, y, x->rank - 4), across = read_axis (prim, x, y, x->rank - 3);
-  int rows = count_rows (x), columns = (width - 2) / CELL;
-  FbRect grid = { 0, 0, columns * CELL, rows * CELL };
+  FbRect grid = { 0, 0, floor ((width - 2) / across.cell) * across.cell, count_rows (x) * CELL };
   gboolean padded = down.pre + across.pre > 0;
   const char *caption =
     prim->kind != FB_PRIM_POOL ? "A corner of the input. Each dot is where an output samples."
@@ -174,7 +191,7 @@ draw_resample (const FbPrim *prim, const FbType *x, const FbType *y, FbPen *pen,
   cairo_translate (pen->cr, 1, 1);
   cairo_rectangle (pen->cr, -1, -1, grid.width + 2, grid.height + 2);
   cairo_clip (pen->cr);
-  draw_cells (pen, down, across, rows, columns);
+  draw_cells (pen, down, across, grid);
   if (prim->kind == FB_PRIM_POOL)
     draw_windows (pen, down, across);
   else

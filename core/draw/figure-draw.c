@@ -201,13 +201,16 @@ draw_title_alone (const FbFigure *figure, FbPen *pen)
 {
   const FbTheme *theme = pen->theme;
   FbRect rect = figure->rect;
+  const char *title = fb_figure_title (figure->node) + figure->title_split;
+  double size = 100 * (rect.width - 8) / MAX (fb_text_estimate (title, 100), 1);
 
   if (figure->selected)
     fb_pen_fill (pen, fb_rect_grow (rect, 6), FB_FIGURE_RADIUS + 6, theme->accent, 1);
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS,
                fb_color_mix (theme->card, fb_figure_color (figure, theme), 0.35), 1);
-  fb_pen_text (pen, fb_figure_title (figure->node) + figure->title_split,
-               (FbTextStyle){ 24, theme->text, .align = PANGO_ALIGN_CENTER, .keep_end = TRUE },
+  fb_pen_text (pen, title,
+               (FbTextStyle){ CLAMP (size, 15, 24), theme->text, .align = PANGO_ALIGN_CENTER,
+                              .keep_end = TRUE },
                rect);
 }
 

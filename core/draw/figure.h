@@ -45,7 +45,7 @@ typedef struct {
   cairo_surface_t *thumbnail;
   cairo_surface_t *sprite; /* the figure as last drawn, at @sprite_scale pixels a unit */
   double sprite_scale;
-  gboolean sprite_outdated, visible;
+  gboolean sprite_outdated;
 } FbFigure;
 
 /* Works out all the geometry from the node and the flags. */

@@ -152,11 +152,11 @@ is_source (const FbCell *cell)
   return cell->figure && cell->figure->n_inputs == 0;
 }
 
-/* A lane should be straight, or its wire would wind. A source can go anywhere. */
+/* The main line stays straight, and the wires that skip it give way. A source can go anywhere. */
 static double
 firmness (const FbCell *cell)
 {
-  return !cell->figure ? 40 : is_source (cell) ? 0.02 : 1;
+  return !cell->figure ? 0.03 : is_source (cell) ? 0.003 : 1;
 }
 
 static double

@@ -89,10 +89,11 @@ cull (FbPainter *painter, const FbView *view)
 
   g_ptr_array_set_size (painter->visible, 0);
   FB_EACH (FbFigure, figure, painter->scene->figures) {
-    figure->visible = fb_rect_overlaps (fb_figure_ink (figure), area);
-    if (figure->visible)
+    gboolean visible = fb_rect_overlaps (fb_figure_ink (figure), area);
+
+    if (visible)
       g_ptr_array_add (painter->visible, figure);
-    if (figure->sprite && !(figure->visible && keep_sprites))
+    if (figure->sprite && !(visible && keep_sprites))
       g_clear_pointer (&figure->sprite, cairo_surface_destroy);
   }
 }
@@ -244,7 +245,8 @@ list_visible_outlines (FbPainter *painter, const FbView *view)
   FbRect area = fb_rect_grow (fb_view_area (view), 60);
 
   FB_EACH (FbOutline, outline, painter->outlines) {
-    outline->caption_rect = outline->cut_rect = (FbRect){ 0 };
+    if (outline->caption_rect.width > 0 || outline->cut_rect.width > 0)
+      outline->caption_rect = outline->cut_rect = (FbRect){ 0 };
     if (fb_detail_for_zoom (view->zoom) != FB_DETAIL_BLOCKS
         && fb_rect_overlaps (fb_outline_bounds (outline), area))
       g_ptr_array_add (visible, outline);

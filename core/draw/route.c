@@ -5,6 +5,7 @@
 /* A step is one smooth curve if it has this much room and is not this steep, or else a riser. */
 #define MIN_SMOOTH_ROOM 18.0
 #define MAX_SMOOTH_SLOPE 2.0
+#define MAX_SMOOTH_EXCESS 50.0
 #define MIN_RADIUS 6.0
 #define MAX_RADIUS 26.0
 #define TURN_RADIUS 14.0
@@ -43,7 +44,7 @@ subtract (GArray *spans, Span taken)
 
 /* The heights among @spans at which a run also passes gate @index, on a track of its own. */
 static GArray *
-narrow (const Route *route, GArray *spans, int index)
+narrow (const Route *route, GArray *spans, int index, double pitch)
 {
   const FbGate *gate = &route->gates[index];
   GArray *left = subtract (g_array_copy (spans), (Span){ -INFINITY, gate->top });
@@ -51,7 +52,7 @@ narrow (const Route *route, GArray *spans, int index)
   left = subtract (left, (Span){ gate->bottom, INFINITY });
   for (FB_IN (FbTrack, track, route->terrain->tracks))
     if (index < route->last && fb_track_passes (track, gate))
-      left = subtract (left, (Span){ track->y - FB_TRACK_PITCH, track->y + FB_TRACK_PITCH });
+      left = subtract (left, (Span){ track->y - pitch, track->y + pitch });
   return left;
 }
 
@@ -61,12 +62,17 @@ choose_height (const Route *route, int first)
 {
   const FbGate *gate = &route->gates[first];
   g_autoptr (GArray) spans = g_array_new (FALSE, FALSE, sizeof (Span));
-  double goal = route->terrain->goal.y, best = goal, least = INFINITY;
+  double goal = route->terrain->goal.y, best = goal, least = INFINITY, pitch = FB_TRACK_PITCH;
 
   g_array_append_val (spans, ((Span){ gate->top, gate->bottom }));
   for (int i = first; i <= route->last && route->gates[i].heading == gate->heading; i++) {
-    g_autoptr (GArray) left = narrow (route, spans, i);
+    g_autoptr (GArray) left = narrow (route, spans, i, pitch);
 
+    /* Wires close ranks where a gate is full. */
+    if (!left->len && i == first) {
+      g_array_unref (left);
+      left = narrow (route, spans, i, pitch /= 2);
+    }
     if (!left->len)
       break;
     g_array_unref (spans);
@@ -200,7 +206,8 @@ add_step (Route *route, int first, int end, double y)
   double lag =
     rows > 1 ? rank (arrives ? ends->to_row : ends->from_row, rows, fall) - (rows - 1) / 2.0 : 0;
 
-  if (room < MIN_SMOOTH_ROOM || fabs (fall) > MAX_SMOOTH_SLOPE * room) {
+  if (room < MIN_SMOOTH_ROOM
+      || fabs (fall) > MIN (MAX_SMOOTH_SLOPE * room, room + MAX_SMOOTH_EXCESS)) {
     double x =
       choose_riser (route, start, limit, start + heading * (middle + lag * FB_TRACK_PITCH), y);
     double behind = fabs (x - start);

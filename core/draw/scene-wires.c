@@ -1,9 +1,7 @@
 /* Keeps the paths of a scene's wires. A path is found when it is first asked for, and lasts until
  * something near it moves. */
-#include "draw/scene-wires.h"
-
-#include "draw/box.h"
 #include "draw/route.h"
+#include "draw/scene-private.h"
 
 #include <math.h>
 
@@ -15,126 +13,21 @@
 #define CLEARANCE (FB_OUTLINE_MARGIN + 8)
 #define TEXT_CLEARANCE 5.0
 #define TIGHT_CLEARANCE 5.0
+#define COSTLY_WIRE 5000.0
+#define MAX_BATCH 500
 #define MIN_LOOP 110.0
-/* Shorter wires have no runs but those at their ports, which no other wire can take. */
-#define LONG_WIRE 150.0
+/* A wire that ends within this of its label leads to the next column, and has little choice. */
+#define LONG_WIRE 220.0
 
 typedef struct {
   FbRect line; /* level or upright */
   const FbLink *link;
 } Claim;
 
-typedef struct {
-  FbRect rect;
-  FbFigure *figure; /* NULL for a note, or the title of a frame */
-} Place;
-
-static FbRect
-reach_of (const FbFigure *figure)
-{
-  return fb_rect_grow (fb_rect_union (fb_figure_ink (figure), fb_figure_caption_room (figure)),
-                       FB_INPUT_STUB);
-}
-
 void
 fb_scene_init_wires (FbScene *scene)
 {
-  scene->places = g_array_new (FALSE, FALSE, sizeof (Place));
   scene->claims = g_array_new (FALSE, FALSE, sizeof (Claim));
-}
-
-void
-fb_scene_move (FbScene *scene, FbFigure *figure, double x, double y)
-{
-  scene->disturbed = fb_rect_union (scene->disturbed, reach_of (figure));
-  figure->rect.x = x;
-  figure->rect.y = y;
-  scene->disturbed = fb_rect_union (scene->disturbed, reach_of (figure));
-  g_array_set_size (scene->places, 0);
-}
-
-static int
-by_left (gconstpointer a, gconstpointer b)
-{
-  double p = ((const Place *)a)->rect.x, q = ((const Place *)b)->rect.x;
-
-  return (p > q) - (p < q);
-}
-
-static void
-add_place (FbScene *scene, FbRect rect, FbFigure *figure)
-{
-  Place place = { rect, figure };
-
-  g_array_append_val (scene->places, place);
-  scene->widest_place = MAX (scene->widest_place, rect.width);
-}
-
-static void
-sort_places (FbScene *scene)
-{
-  scene->widest_place = 0;
-  FB_EACH (FbFigure, figure, scene->figures)
-    add_place (scene, reach_of (figure), figure);
-  for (FbBoxKind kind = FB_BOX_FRAME; kind <= FB_BOX_NOTE; kind++)
-    for (guint i = 0; i < fb_graph_count_boxes (scene->graph, kind); i++)
-      add_place (scene, fb_box_text_rect (fb_graph_get_box (scene->graph, kind, i), kind), NULL);
-  g_array_sort (scene->places, by_left);
-}
-
-/* Of Place. */
-static GPtrArray *
-list_places (FbScene *scene, FbRect area)
-{
-  GPtrArray *found = g_ptr_array_sized_new (32);
-  Place *places;
-  guint low = 0, high;
-
-  if (!scene->places->len)
-    sort_places (scene);
-  places = (Place *)scene->places->data;
-  for (high = scene->places->len; low < high;) {
-    guint middle = (low + high) / 2;
-
-    if (places[middle].rect.x < area.x - scene->widest_place)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  for (guint i = low; i < scene->places->len && places[i].rect.x <= area.x + area.width; i++)
-    if (fb_rect_overlaps (places[i].rect, area))
-      g_ptr_array_add (found, &places[i]);
-  return found;
-}
-
-GPtrArray *
-fb_scene_list_figures (FbScene *scene, FbRect area)
-{
-  g_autoptr (GPtrArray) places = list_places (scene, area);
-  GPtrArray *figures = g_ptr_array_sized_new (places->len);
-
-  FB_EACH (Place, place, places)
-    if (place->figure)
-      g_ptr_array_add (figures, place->figure);
-  return figures;
-}
-
-void
-fb_scene_trim_label (FbScene *scene, FbFigure *figure)
-{
-  double old = figure->label_cut;
-  g_autoptr (GPtrArray) near = NULL;
-  FbRect label;
-
-  figure->label_cut = 0;
-  label = fb_figure_labels_rect (figure);
-  near = fb_scene_list_figures (scene, label);
-  label.width += TEXT_CLEARANCE + 3;
-  FB_EACH (FbFigure, other, near)
-    if (figure->labelled && other != figure && !other->afloat
-        && fb_rect_overlaps (other->rect, label))
-      figure->label_cut = MAX (figure->label_cut, label.x + label.width - other->rect.x);
-  figure->sprite_outdated |= figure->label_cut != old;
 }
 
 /* Puts the label of a lone output on the side that its wires do not take. */
@@ -157,6 +50,16 @@ turn_label (FbScene *scene, FbFigure *figure)
   return TRUE;
 }
 
+/* A wire that is costly to route waits until it is hit, and does not follow what it went round. */
+static gboolean
+passes_through (const FbLink *link, FbRect area)
+{
+  if (link->path && link->bounds.width > COSTLY_WIRE)
+    area = fb_rect_grow (area, 2 - FB_FIGURE_REACH);
+  return fb_rect_overlaps (link->bounds, area)
+         && (!link->path || fb_path_crosses (link->path, area));
+}
+
 void
 fb_scene_settle_wires (FbScene *scene)
 {
@@ -165,9 +68,9 @@ fb_scene_settle_wires (FbScene *scene)
 
   for (FB_IN (FbLink, link, scene->links))
     if (fb_rect_overlaps (link->bounds, scene->disturbed) && turn_label (scene, link->from))
-      area = fb_rect_union (area, reach_of (link->from));
+      area = fb_rect_union (area, fb_figure_reach (link->from));
   for (FB_IN (FbLink, link, scene->links))
-    if (fb_rect_overlaps (link->bounds, area)) {
+    if (passes_through (link, area)) {
       FbCurve curve = fb_link_curve (link);
 
       g_clear_pointer (&link->path, g_array_unref);
@@ -225,7 +128,7 @@ add_text (FbTerrain *terrain, FbRect rect)
 }
 
 static void
-add_obstacles (FbTerrain *terrain, const Place *place, gboolean tight)
+add_obstacles (FbTerrain *terrain, const FbPlace *place, gboolean tight)
 {
   const FbFigure *figure = place->figure;
   FbRect body, caption;
@@ -256,10 +159,31 @@ is_long (const FbLink *link)
 {
   double run = link->to->rect.x - link->from->rect.x - link->from->rect.width;
 
-  return run < 0 || run > LONG_WIRE;
+  return run < 0 || run > link->from->label_width + LONG_WIRE;
 }
 
 /* Wires from one port may share their way. */
+static gboolean
+are_kindred (const FbLink *a, const FbLink *b)
+{
+  return a->from == b->from && a->from_y == b->from_y;
+}
+
+/* The short wires into @figure, roughly, whether or not they have been routed. */
+static void
+add_fences (FbTerrain *terrain, FbScene *scene, const FbFigure *figure, const FbLink *link)
+{
+  const FbLink *links = (FbLink *)scene->links->data;
+
+  for (guint i = figure->first_link; i < scene->links->len && links[i].to == figure; i++) {
+    FbCurve plain = fb_link_curve (&links[i]);
+    FbFence fence = { plain.from, plain.to, plain.to.x - FB_INPUT_STUB - 2 };
+
+    if (!is_long (&links[i]) && !are_kindred (&links[i], link))
+      g_array_append_val (terrain->fences, fence);
+  }
+}
+
 static void
 add_claims (FbTerrain *terrain, FbScene *scene, const FbLink *link)
 {
@@ -270,7 +194,7 @@ add_claims (FbTerrain *terrain, FbScene *scene, const FbLink *link)
 
     if (!fb_rect_overlaps (line, terrain->window))
       continue;
-    riser.kindred = claim->link->from == link->from && claim->link->from_y == link->from_y;
+    riser.kindred = are_kindred (claim->link, link);
     if (line.width == 0)
       g_array_append_val (terrain->risers, riser);
     else if (!riser.kindred && is_long (link))
@@ -302,6 +226,7 @@ find_path (FbScene *scene, const FbLink *link, double detour, gboolean tight)
   g_autoptr (GArray) obstacles = g_array_sized_new (FALSE, FALSE, sizeof (FbRect), 64);
   g_autoptr (GArray) tracks = g_array_new (FALSE, FALSE, sizeof (FbTrack));
   g_autoptr (GArray) risers = g_array_new (FALSE, FALSE, sizeof (FbRiser));
+  g_autoptr (GArray) fences = g_array_new (FALSE, FALSE, sizeof (FbFence));
   FbRouteEnds ends = describe_ends (link);
   FbRect window = whole (fb_rect_grow (fb_rect_between (ends.from, ends.to), detour));
   FbRect source = body_obstacle (link->from, tight);
@@ -309,8 +234,9 @@ find_path (FbScene *scene, const FbLink *link, double detour, gboolean tight)
                         .window = window,
                         .obstacles = obstacles,
                         .tracks = tracks,
-                        .risers = risers };
-  g_autoptr (GPtrArray) places = list_places (scene, window);
+                        .risers = risers,
+                        .fences = fences };
+  g_autoptr (GPtrArray) places = fb_scene_list_places (scene, window);
 
   if (!tight && !fb_figure_stacks_label (link->from) && link->from->label_cut == 0)
     source = label_obstacle (link->from);
@@ -320,8 +246,11 @@ find_path (FbScene *scene, const FbLink *link, double detour, gboolean tight)
       || (ends.from.x < ends.to.x && terrain.goal.x <= terrain.start.x
           && fabs (ends.to.y - ends.from.y) < MIN_LOOP))
     return NULL;
-  FB_EACH (Place, place, places)
+  FB_EACH (FbPlace, place, places) {
     add_obstacles (&terrain, place, tight);
+    if (place->figure && is_long (link))
+      add_fences (&terrain, scene, place->figure, link);
+  }
   if (is_long (link) || fabs (ends.to.y - ends.from.y) > FB_FIGURE_ROW)
     add_claims (&terrain, scene, link);
   return fb_route (&terrain, &ends);
@@ -364,20 +293,37 @@ fb_scene_list_links (FbScene *scene, FbRect area)
   return found;
 }
 
+/* Level wires have the least choice. Of the others, the first to be routed lies innermost. */
+static int
+by_precedence (gconstpointer a, gconstpointer b)
+{
+  FbCurve p = fb_link_curve (*(FbLink *const *)a), q = fb_link_curve (*(FbLink *const *)b);
+  double order = (q.from.y == q.to.y) - (p.from.y == p.to.y);
+
+  if (order == 0)
+    order = fabs (p.to.x - p.from.x) - fabs (q.to.x - q.from.x);
+  if (order == 0)
+    order = p.from.y - q.from.y;
+  return (order > 0) - (order < 0);
+}
+
 gboolean
 fb_scene_route (FbScene *scene, GPtrArray *links, gint64 budget_us)
 {
   gint64 start = g_get_monotonic_time ();
+  g_autoptr (GPtrArray) waiting = g_ptr_array_new ();
 
-  /* Level wires go first, since they have the least choice. */
-  for (int level = 1; level >= 0; level--)
-    FB_EACH (FbLink, link, links) {
-      if (link->path
-          || (level && link->from->rect.y + link->from_y != link->to->rect.y + link->to_y))
-        continue;
-      if (g_get_monotonic_time () - start > budget_us)
+  for (guint i = 0; i < links->len;) {
+    g_ptr_array_set_size (waiting, 0);
+    for (; i < links->len && waiting->len < MAX_BATCH; i++)
+      if (!((FbLink *)links->pdata[i])->path)
+        g_ptr_array_add (waiting, links->pdata[i]);
+    g_ptr_array_sort (waiting, by_precedence);
+    FB_EACH (FbLink, link, waiting) {
+      if (g_get_monotonic_time () - start > budget_us && link != waiting->pdata[0])
         return FALSE;
       fb_scene_get_path (scene, link);
     }
+  }
   return TRUE;
 }

@@ -1,7 +1,7 @@
 #include "draw/scene.h"
 
 #include "draw/box.h"
-#include "draw/scene-wires.h"
+#include "draw/scene-private.h"
 
 #include <math.h>
 
@@ -45,6 +45,7 @@ fb_scene_new (FbGraph *graph, FbFigureFlags flags)
     .by_node = g_hash_table_new_full (NULL, NULL, NULL, free_figure),
     .links = g_array_new (FALSE, FALSE, sizeof (FbLink)),
     .links_outdated = TRUE,
+    .places = g_array_new (FALSE, FALSE, sizeof (FbPlace)),
   };
   g_array_set_clear_func (scene->links, clear_link);
   fb_scene_init_wires (scene);
@@ -88,6 +89,8 @@ fb_scene_update (FbScene *scene, const FbChange *change)
 {
   FbFigure *figure;
 
+  scene->links_outdated |= change->added->len || change->removed->len || change->changed->len
+                           || change->flags & (FB_CHANGE_WIRES | FB_CHANGE_HEADER);
   if (change->removed->len)
     drop_removed (scene);
   FB_EACH (FbNode, node, change->added)
@@ -104,8 +107,6 @@ fb_scene_update (FbScene *scene, const FbChange *change)
     FB_EACH (FbFigure, source, scene->figures)
       if (source->n_outputs > 1)
         fb_figure_measure (source);
-  scene->links_outdated |= change->added->len || change->removed->len || change->changed->len
-                           || change->flags & FB_CHANGE_HEADER;
 }
 
 void

@@ -25,6 +25,7 @@ typedef struct {
   /* For routing. */
   GArray *places; /* what there is, sorted by left edges; empty when that is outdated */
   double widest_place;
+  guint n_moves;    /* since the last search of those */
   GArray *claims;   /* the straight stretches of the paths */
   FbRect disturbed; /* where figures have moved since the paths were last looked over */
 } FbScene;

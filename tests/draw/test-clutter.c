@@ -215,6 +215,29 @@ test_tangles (void)
   }
 }
 
+/* So long that the layout wraps it into bands, with a wire from each back to the next. */
+static void
+test_bands (void)
+{
+  g_autoptr (GString) text =
+    g_string_new ("{'id': 'n0', 'op': 'input', 'attrs': {'shape': [2, 2]}}");
+  g_autoptr (FbGraph) graph = NULL;
+  g_autoptr (FbScene) scene = NULL;
+
+  for (int i = 1; i <= 600; i++)
+    if (i % 4)
+      g_string_append_printf (text, ",{'id': 'n%d', 'op': 'exp', 'inputs': {'x': 'n%d'}}", i,
+                              i - 1);
+    else
+      g_string_append_printf (
+        text, ",{'id': 'n%d', 'op': 'add', 'inputs': {'a': 'n%d', 'b': 'n%d'}}", i, i - 1, i - 4);
+  graph = fb_test_graph ("%s", text->str);
+  scene = fb_scene_new (graph, 0);
+  fb_layout_unplaced (scene);
+  g_assert_cmpfloat (fb_scene_bounds (scene).height, >, 1000);
+  assert_clear (scene, "bands", BY_NODE);
+}
+
 static FbRect
 room_of (const FbFigure *figure)
 {
@@ -314,6 +337,7 @@ add_clutter_tests (void)
   g_test_add_data_func ("/clutter/benchmark-cases", "tests/bench/cases", test_folder);
   g_test_add_func ("/clutter/random", test_random);
   g_test_add_func ("/clutter/tangles", test_tangles);
+  g_test_add_func ("/clutter/bands", test_bands);
   g_test_add_func ("/clutter/moved", test_moved);
   g_test_add_func ("/clutter/round-a-note", test_round_a_note);
   g_test_add_func ("/clutter/long-label", test_long_label);

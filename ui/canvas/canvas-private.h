@@ -54,6 +54,7 @@ struct _FbCanvas {
   guint revision;
   gboolean keep_fitted; /* until the user moves the view or edits */
   gboolean outlines_outdated;
+  gconstpointer outlined; /* the runner's groups at its last change; only ever compared */
   guint repaint;
 
   FbPoint pixel; /* of the pointer */

@@ -3,7 +3,9 @@
 #include "widgets.h"
 
 #define WIDTH 168
-#define HEIGHT 104
+#define MIN_HEIGHT 34
+#define MAX_HEIGHT 104
+#define MARGIN 5
 
 struct _FbMinimap {
   GtkDrawingArea parent_instance;
@@ -26,12 +28,12 @@ draw (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer data)
   int density = gtk_widget_get_scale_factor (GTK_WIDGET (self));
   FbPoint corner;
 
-  if (!self->image || self->view.density != density) {
+  if (!self->image || self->view.density != density || self->view.height != height) {
     g_clear_pointer (&self->image, cairo_surface_destroy);
-    self->view = (FbView){ .width = WIDTH, .height = HEIGHT, .density = density };
-    fb_view_fit (&self->view, self->bounds, 8, 0.15);
+    self->view = (FbView){ .width = WIDTH, .height = height, .density = density };
+    fb_view_fit (&self->view, self->bounds, MARGIN, 0.15);
     self->image =
-      cairo_image_surface_create (CAIRO_FORMAT_ARGB32, WIDTH * density, HEIGHT * density);
+      cairo_image_surface_create (CAIRO_FORMAT_ARGB32, WIDTH * density, height * density);
     fb_paint_overview (painter->scene, pen.theme, &self->view, self->image);
     cairo_surface_set_device_scale (self->image, density, density);
   }
@@ -42,6 +44,16 @@ draw (GtkDrawingArea *area, cairo_t *cr, int width, int height, gpointer data)
                    MAX (seen.height * self->view.zoom, 4) };
   fb_pen_fill (&pen, seen, 2, pen.theme->accent, 0.12);
   fb_pen_stroke (&pen, seen, 2, pen.theme->accent, 1.5);
+}
+
+/* No higher than the graph needs, so that it covers little. */
+static int
+choose_height (FbMinimap *self)
+{
+  double wanted = self->bounds.height * WIDTH / MAX (self->bounds.width, 1) + 2 * MARGIN;
+  double allowed = fb_canvas_get_view (self->canvas)->height / 5.0;
+
+  return CLAMP (MIN (wanted, allowed), MIN_HEIGHT, MAX_HEIGHT);
 }
 
 void
@@ -56,6 +68,7 @@ fb_minimap_update (FbMinimap *self)
     self->bounds = fb_scene_bounds (fb_canvas_get_painter (self->canvas)->scene);
     g_clear_pointer (&self->image, cairo_surface_destroy);
   }
+  gtk_drawing_area_set_content_height (GTK_DRAWING_AREA (self), choose_height (self));
   gtk_widget_set_visible (GTK_WIDGET (self),
                           g_variant_get_boolean (wanted) && self->bounds.width > 0
                             && !fb_rect_encloses (fb_rect_grow (seen, 100), self->bounds));
@@ -68,7 +81,7 @@ on_drag (FbMinimap *self, double dx, double dy, GtkGestureDrag *gesture)
   FbPoint at;
 
   gtk_gesture_drag_get_start_point (gesture, &at.x, &at.y);
-  at = (FbPoint){ CLAMP (at.x + dx, 0, WIDTH), CLAMP (at.y + dy, 0, HEIGHT) };
+  at = (FbPoint){ CLAMP (at.x + dx, 0, WIDTH), CLAMP (at.y + dy, 0, self->view.height) };
   fb_canvas_set_view (self->canvas, fb_view_to_graph (&self->view, at),
                       fb_canvas_get_view (self->canvas)->zoom);
 }
@@ -106,8 +119,8 @@ fb_minimap_init (FbMinimap *self)
 {
   GtkGesture *drag = gtk_gesture_drag_new ();
 
-  g_object_set (self, "content-width", WIDTH, "content-height", HEIGHT, "overflow",
-                GTK_OVERFLOW_HIDDEN, "visible", FALSE, NULL);
+  g_object_set (self, "content-width", WIDTH, "overflow", GTK_OVERFLOW_HIDDEN, "visible", FALSE,
+                NULL);
   fb_widget_set_label (GTK_WIDGET (self), "Minimap");
   gtk_drawing_area_set_draw_func (GTK_DRAWING_AREA (self), draw, NULL, NULL);
   g_signal_connect_swapped (drag, "drag-begin", G_CALLBACK (on_press), self);

@@ -7,6 +7,8 @@
 #define WHEEL_STEP 1.2
 #define MAX_FITTED_WIRES 500
 #define FIT_BUDGET_US 50000
+#define MARGIN 14
+#define TOOLS_HEIGHT 42
 #define READABLE_ZOOM 0.6
 
 static void
@@ -36,11 +38,13 @@ fb_canvas_fit (FbCanvas *self, FbRect rect)
 {
   FbView view = self->view;
 
-  /* A caption stands above, and the toolbar below. */
+  /* A caption stands above, and the toolbar and the minimap below. */
   rect.y -= FB_CAPTION_HEIGHT;
-  rect.height += 2 * FB_CAPTION_HEIGHT;
-  fb_view_fit (&view, rect, 22, 1);
-  fb_canvas_set_view (self, fb_rect_center (rect), view.zoom);
+  rect.height += FB_CAPTION_HEIGHT;
+  view.height -= TOOLS_HEIGHT;
+  fb_view_fit (&view, rect, MARGIN, 1);
+  show_at (self, fb_rect_center (rect), (FbPoint){ view.width / 2.0, view.height / 2.0 },
+           view.zoom);
 }
 
 void
@@ -71,7 +75,7 @@ fb_canvas_show_start (FbCanvas *self)
       if (figure->rect.x < bounds.x + width)
         start = fb_rect_union (start, figure->rect);
     fb_canvas_fit (self, (FbRect){ bounds.x, start.y, width, start.height });
-    fb_canvas_pan (self, fb_view_to_pixel (&self->view, (FbPoint){ bounds.x, 0 }).x - 22, 0);
+    fb_canvas_pan (self, fb_view_to_pixel (&self->view, (FbPoint){ bounds.x, 0 }).x - MARGIN, 0);
   }
   self->keep_fitted = TRUE;
 }

@@ -22,28 +22,39 @@ make_outline (FbCanvas *self, const FbRunGroup *group, int index)
     .caption = g_strdup (group->caption),
     .by = g_strdup (group->by),
     .cut = group->cut != NULL,
-    .stale = fb_runner_is_stale (self->runner),
-    .selected = index == fb_runner_get_selected_group (self->runner),
     .tag = index,
   };
   return outline;
 }
 
-void
-fb_canvas_update_outlines (FbCanvas *self)
+static void
+make_outlines (FbCanvas *self)
 {
   GPtrArray *groups = fb_runner_get_groups (self->runner);
 
-  if (!self->outlines_outdated)
-    return;
-  self->outlines_outdated = FALSE;
-  g_ptr_array_set_size (self->painter.outlines, 0);
   /* Backward, so that captions stacked over one node read down in the order they run. */
   for (guint i = groups->len; i-- > 0;) {
     FbOutline *outline = make_outline (self, groups->pdata[i], i);
 
     if (outline)
       g_ptr_array_add (self->painter.outlines, outline);
+  }
+}
+
+void
+fb_canvas_update_outlines (FbCanvas *self)
+{
+  gboolean stale = fb_runner_is_stale (self->runner);
+  int selected = fb_runner_get_selected_group (self->runner);
+
+  if (!self->outlines_outdated)
+    return;
+  self->outlines_outdated = FALSE;
+  if (!self->painter.outlines->len)
+    make_outlines (self);
+  FB_EACH (FbOutline, outline, self->painter.outlines) {
+    outline->stale = stale;
+    outline->selected = outline->tag == selected;
   }
 }
 
@@ -74,6 +85,10 @@ on_groups_changed (FbCanvas *self)
 static void
 on_results_changed (FbCanvas *self)
 {
+  /* Most changes only make the same groups stale. */
+  if (self->outlined != fb_runner_get_groups (self->runner))
+    g_ptr_array_set_size (self->painter.outlines, 0);
+  self->outlined = fb_runner_get_groups (self->runner);
   FB_EACH (FbFigure, figure, self->painter.scene->figures)
     figure->sprite_outdated |= figure->has_thumbnail;
   on_groups_changed (self);
