@@ -2,6 +2,24 @@
 
 #include "tensor/file.h"
 
+FbWindow *
+open_at_full_size (const char *nodes)
+{
+  FbWindow *window = fb_ui_open ("%s", nodes);
+  FbCanvas *canvas = fb_ui_canvas (window);
+  const FbView *view = fb_canvas_get_view (canvas);
+
+  fb_canvas_set_view (canvas, (FbPoint){ view->width / 2.0 - 60, view->height / 2.0 - 80 }, 1);
+  fb_ui_settle ();
+  return window;
+}
+
+FbSpot
+shifted (FbSpot spot, int dx, int dy)
+{
+  return (FbSpot){ spot.window, spot.x + dx, spot.y + dy };
+}
+
 void
 assert_wires (FbWindow *window, const char *expected)
 {
@@ -79,6 +97,7 @@ main (int argc, char **argv)
 {
   fb_ui_init (&argc, &argv);
   add_pointer_tests ();
+  add_canvas_tests ();
   add_keyboard_tests ();
   add_inspector_tests ();
   add_document_tests ();

@@ -10,6 +10,10 @@
   "{'id': 'z', 'op': 'input', 'attrs': {'shape': [4, 8]}, 'position': [0, 200]},"                  \
   "{'id': 'sum', 'op': 'add', 'position': [300, 200]}"
 
+/* At 100%, so that a pixel is a unit, with the origin near the top left corner. */
+FbWindow *open_at_full_size (const char *nodes);
+FbSpot shifted (FbSpot spot, int dx, int dy);
+
 /* Saves, and compares the file's wires, "x>act.x act>y.x", in the order of the nodes. */
 void assert_wires (FbWindow *window, const char *expected);
 /* Saves, and compares a key of that node, or with NULL of the graph, as JSON with ' for ". A
@@ -23,6 +27,7 @@ GStrv list_drafts (void);
 guint count_drafts (void);
 
 void add_pointer_tests (void);
+void add_canvas_tests (void);
 void add_keyboard_tests (void);
 void add_inspector_tests (void);
 void add_document_tests (void);

@@ -10,6 +10,7 @@ test_editor = executable(
   'test-editor',
   'editor-tests.c',
   'test-background.c',
+  'test-canvas.c',
   'test-document.c',
   'test-inspector.c',
   'test-interop.c',
@@ -18,7 +19,7 @@ test_editor = executable(
   dependencies: harness_dep,
 )
 
-foreach part : ['background', 'document', 'inspector', 'interop', 'keyboard', 'pointer']
+foreach part : ['background', 'canvas', 'document', 'inspector', 'interop', 'keyboard', 'pointer']
   test(
     'editor-' + part,
     test_editor,

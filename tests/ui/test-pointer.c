@@ -1,24 +1,5 @@
 #include "editor-tests.h"
 
-/* At 100%, so that a pixel is a unit, with the origin near the top left corner. */
-static FbWindow *
-open_at_full_size (const char *nodes)
-{
-  FbWindow *window = fb_ui_open ("%s", nodes);
-  FbCanvas *canvas = fb_ui_canvas (window);
-  const FbView *view = fb_canvas_get_view (canvas);
-
-  fb_canvas_set_view (canvas, (FbPoint){ view->width / 2.0 - 60, view->height / 2.0 - 80 }, 1);
-  fb_ui_settle ();
-  return window;
-}
-
-static FbSpot
-shifted (FbSpot spot, int dx, int dy)
-{
-  return (FbSpot){ spot.window, spot.x + dx, spot.y + dy };
-}
-
 static void
 test_pan_and_zoom (void)
 {
