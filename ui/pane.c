@@ -1,9 +1,15 @@
 #include "pane.h"
 
+/* It gives way no further than to this share. */
+#define FAIR_SHARE 0.28
+#define HANDLE 1
+
 typedef struct {
   GtkPaned *paned;
   GtkOrientation orientation;
-  int size, least;
+  int size, least, spare;
+  int room; /* of the GtkPaned, when it last changed */
+  gboolean moving;
 } Pane;
 
 static Pane *
@@ -18,27 +24,40 @@ request_property (const Pane *pane)
   return pane->orientation == GTK_ORIENTATION_VERTICAL ? "height-request" : "width-request";
 }
 
+static int
+size_within (const Pane *pane, int room)
+{
+  return MAX (pane->least, MIN (pane->size, MAX (room - pane->spare, room * FAIR_SHARE)));
+}
+
 static gboolean
-let_go (GtkWidget *panel, GdkFrameClock *clock, gpointer data)
+place (GtkWidget *panel, GdkFrameClock *clock, gpointer data)
 {
   Pane *pane = pane_of (panel);
 
   if (gtk_widget_get_mapped (panel) && gtk_widget_get_size (panel, pane->orientation) == 0)
     return G_SOURCE_CONTINUE;
-  gtk_paned_set_position (pane->paned, gtk_paned_get_position (pane->paned));
+  pane->room = gtk_widget_get_size (GTK_WIDGET (pane->paned), pane->orientation);
+  pane->moving = TRUE;
   g_object_set (panel, request_property (pane), pane->least, NULL);
+  gtk_paned_set_position (pane->paned, pane->room - size_within (pane, pane->room) - HANDLE);
+  pane->moving = FALSE;
   return G_SOURCE_REMOVE;
 }
 
-/* How large the window will be is not yet known, so the panel asks for its size for one frame. */
+/* How large the window will be is not yet certain, so the panel asks for its size for one frame. */
 static void
 on_shown (GtkWidget *panel)
 {
   Pane *pane = pane_of (panel);
+  int window[2];
 
+  gtk_window_get_default_size (GTK_WINDOW (gtk_widget_get_root (panel)), &window[0], &window[1]);
+  pane->room = 0;
   gtk_paned_set_position (pane->paned, -1);
-  g_object_set (panel, request_property (pane), MAX (pane->size, pane->least), NULL);
-  gtk_widget_add_tick_callback (panel, let_go, NULL, NULL);
+  g_object_set (panel, request_property (pane), size_within (pane, window[pane->orientation]),
+                NULL);
+  gtk_widget_add_tick_callback (panel, place, NULL, NULL);
 }
 
 static void
@@ -46,20 +65,22 @@ on_moved (GtkWidget *panel)
 {
   Pane *pane = pane_of (panel);
 
-  /* The handle is one pixel. */
-  if (gtk_widget_get_mapped (panel) && gtk_widget_get_size (panel, pane->orientation) > 0)
-    pane->size = gtk_widget_get_size (GTK_WIDGET (pane->paned), pane->orientation)
-                 - gtk_paned_get_position (pane->paned) - 1;
+  if (pane->moving || !pane->room || !gtk_widget_get_mapped (panel))
+    return;
+  if (pane->room == gtk_widget_get_size (GTK_WIDGET (pane->paned), pane->orientation))
+    pane->size = pane->room - gtk_paned_get_position (pane->paned) - HANDLE;
+  else
+    gtk_widget_add_tick_callback (panel, place, NULL, NULL);
 }
 
 void
-fb_pane_set_size (GtkWidget *panel, int size)
+fb_pane_set_size (GtkWidget *panel, int size, int spare)
 {
   GtkWidget *paned = gtk_widget_get_parent (panel);
   Pane *pane = g_new (Pane, 1);
 
-  *pane =
-    (Pane){ GTK_PANED (paned), gtk_orientable_get_orientation (GTK_ORIENTABLE (paned)), size };
+  *pane = (Pane){ GTK_PANED (paned), gtk_orientable_get_orientation (GTK_ORIENTABLE (paned)), size,
+                  .spare = spare };
   g_object_get (panel, request_property (pane), &pane->least, NULL);
   g_object_set_data_full (G_OBJECT (panel), "pane", pane, g_free);
   g_signal_connect (panel, "map", G_CALLBACK (on_shown), NULL);

@@ -4,6 +4,7 @@
 
 #include <gtk/gtk.h>
 
-/* Call once, before it shows. @panel has this size whenever it appears, until the user drags it. */
-void fb_pane_set_size (GtkWidget *panel, int size);
+/* Call once, before it shows. @panel has this size until the user drags it, but in a small window
+ * it gives way, to leave @spare pixels for the rest. */
+void fb_pane_set_size (GtkWidget *panel, int size, int spare);
 int fb_pane_get_size (GtkWidget *panel);

@@ -48,9 +48,16 @@ on_slow (gpointer data)
   opening->timer = 0;
   if (fb_window_is_closed (opening->window))
     return;
-  gtk_widget_show (GTK_WIDGET (opening->window));
-  fb_window_toast (opening->window, text);
-  opening->toast = g_object_ref (opening->window->toast);
+  if (gtk_widget_get_visible (GTK_WIDGET (opening->window))) {
+    fb_window_toast (opening->window, text);
+    opening->toast = g_object_ref (opening->window->toast);
+  } else {
+    GtkWidget *placeholder = fb_placeholder_new ();
+
+    fb_placeholder_set (placeholder, text, NULL);
+    adw_toast_overlay_set_child (opening->window->toasts, placeholder);
+    gtk_window_present (GTK_WINDOW (opening->window));
+  }
 }
 
 static void
@@ -71,6 +78,7 @@ show_opened (FbWindow *self, GFile *file, FbDocument *document, const GError *er
     fb_recent_add (file);
     return;
   }
+  fb_window_show_gallery (self);
   gtk_window_present (GTK_WINDOW (holder ? holder : self));
   /* What is no graph file, even by name, may be cudnn-frontend's JSON or its log. */
   if (error && g_file_peek_path (file) && !g_str_has_suffix (g_file_peek_path (file), ".fuse.json"))

@@ -21,6 +21,9 @@ struct _FbWindow {
   gboolean close_after_save, in_conflict;
 };
 
+/* Unless it has a document. */
+void fb_window_show_gallery (FbWindow *self);
+
 /* window-files.c */
 void fb_window_init_files (FbWindow *self);
 void fb_window_on_conflict (FbWindow *self);

@@ -10,12 +10,11 @@
 #define DEFAULT_HEIGHT 940
 /* Under this width a window starts without the list of ops, to leave the canvas room. */
 #define NARROW 1200
-/* Of the window's height or width. A panel that was left larger must fit a smaller screen. */
-#define RESULTS_SHARE 0.36
-#define MOST_RESULTS_SHARE 0.6
-#define INSPECTOR_SHARE 0.21
-/* What the results need beside the inspector. */
-#define LEAST_ROOM 730
+#define RESULTS_HEIGHT 330
+#define INSPECTOR_WIDTH 310
+/* What those two leave to the canvas and the results. */
+#define SPARE_HEIGHT 330
+#define SPARE_WIDTH 730
 
 static const char *const toggles[] = { "palette", "inspector", "results", "minimap", "snap" };
 
@@ -68,11 +67,9 @@ fb_window_restore_panels (FbWindow *self)
 
   gtk_window_get_default_size (GTK_WINDOW (self), &width, &height);
   fb_pane_set_size (fb_workspace_get_results (self->workspace),
-                    MIN (get_length (state, "results-height", height * RESULTS_SHARE),
-                         height * MOST_RESULTS_SHARE));
-  fb_pane_set_size (
-    fb_workspace_get_inspector (self->workspace),
-    MIN (get_length (state, "inspector-width", width * INSPECTOR_SHARE), width - LEAST_ROOM));
+                    get_length (state, "results-height", RESULTS_HEIGHT), SPARE_HEIGHT);
+  fb_pane_set_size (fb_workspace_get_inspector (self->workspace),
+                    get_length (state, "inspector-width", INSPECTOR_WIDTH), SPARE_WIDTH);
   if (width < NARROW && !g_key_file_has_key (state, GROUP, "palette", NULL))
     g_key_file_set_boolean (state, GROUP, "palette", FALSE);
   for (guint i = 0; i < G_N_ELEMENTS (toggles); i++) {

@@ -10,7 +10,10 @@ G_DEFINE_FINAL_TYPE (FbWindow, fb_window, ADW_TYPE_APPLICATION_WINDOW)
 FbWindow *
 fb_window_new (GtkApplication *application)
 {
-  return g_object_new (FB_TYPE_WINDOW, "application", application, NULL);
+  FbWindow *self = g_object_new (FB_TYPE_WINDOW, "application", application, NULL);
+
+  fb_window_restore_size (self);
+  return self;
 }
 
 FbDocument *
@@ -163,14 +166,21 @@ on_shortcuts (GSimpleAction *action, GVariant *parameter, gpointer data)
   gtk_window_present (window);
 }
 
-/* The gallery is made only for a window that is shown without a document. */
+void
+fb_window_show_gallery (FbWindow *self)
+{
+  if (!self->document && !FB_IS_GALLERY (adw_toast_overlay_get_child (self->toasts)))
+    adw_toast_overlay_set_child (self->toasts, g_object_new (FB_TYPE_GALLERY, NULL));
+}
+
+/* The gallery is made only for a window that is shown with nothing else. */
 static void
 fb_window_show (GtkWidget *widget)
 {
   FbWindow *self = FB_WINDOW (widget);
 
   if (!adw_toast_overlay_get_child (self->toasts))
-    adw_toast_overlay_set_child (self->toasts, g_object_new (FB_TYPE_GALLERY, NULL));
+    fb_window_show_gallery (self);
   GTK_WIDGET_CLASS (fb_window_parent_class)->show (widget);
 }
 
@@ -256,7 +266,6 @@ fb_window_init (FbWindow *self)
   gtk_menu_button_set_menu_model (self->menu_button, menu);
   gtk_menu_button_set_menu_model (self->export_button, exports);
 
-  fb_window_restore_size (self);
   fb_interop_install (self);
   fb_window_init_files (self);
   update_history (self);

@@ -2,6 +2,7 @@
 
 #include "document/recent.h"
 #include "gallery.h"
+#include "settings.h"
 
 #include <signal.h>
 
@@ -166,8 +167,8 @@ test_remembered_window (void)
   GtkWidget *split = gtk_widget_get_ancestor (GTK_WIDGET (fb_ui_canvas (window)), GTK_TYPE_PANED);
   int position = gtk_paned_get_position (GTK_PANED (split)), width = gtk_widget_get_width (split);
 
-  fb_ui_drag (fb_ui_spot (split, 500, position), fb_ui_spot (split, 500, position - 90));
-  g_assert_cmpint (gtk_paned_get_position (GTK_PANED (split)), <, position - 50);
+  fb_ui_drag (fb_ui_spot (split, 500, position), fb_ui_spot (split, 500, position + 90));
+  g_assert_cmpint (gtk_paned_get_position (GTK_PANED (split)), >, position + 50);
   position = gtk_paned_get_position (GTK_PANED (split));
   fb_ui_drag (fb_ui_spot (split, width, 200), fb_ui_spot (split, width - 90, 200));
   g_assert_cmpint (gtk_widget_get_width (split), <, width - 50);
@@ -183,6 +184,24 @@ test_remembered_window (void)
   fb_ui_keys ("ctrl+F9");
   fb_ui_settle ();
   g_assert_cmpint (gtk_widget_get_height (GTK_WIDGET (fb_ui_canvas (window))), ==, position);
+}
+
+/* No window manager is there to grant it, so this looks before the window is shown. */
+static void
+test_remembered_maximized (void)
+{
+  g_autoptr (GKeyFile) state = g_key_file_new ();
+  FbWindow *window;
+  int width, height;
+
+  g_key_file_set_boolean (state, "Window", "maximized", TRUE);
+  g_key_file_set_integer (state, "Window", "width", 99999);
+  fb_settings_save ("window.ini", state);
+  window = fb_window_new (GTK_APPLICATION (g_application_get_default ()));
+  gtk_window_get_default_size (GTK_WINDOW (window), &width, &height);
+  g_assert_true (gtk_window_is_maximized (GTK_WINDOW (window)));
+  g_assert_cmpint (width, ==, 1400);
+  gtk_window_destroy (GTK_WINDOW (window));
 }
 
 static void
@@ -207,6 +226,7 @@ add_document_tests (void)
   fb_ui_add ("/document/reload", test_reload);
   fb_ui_add ("/document/crash", test_crash);
   fb_ui_add ("/document/remembered-window", test_remembered_window);
+  fb_ui_add ("/document/remembered-maximized", test_remembered_maximized);
   fb_ui_add ("/document/shortcuts-window", test_shortcuts_window);
   fb_ui_add ("/document/small-screen", test_small_screen);
 }

@@ -8,7 +8,7 @@
 #include <sys/file.h>
 
 /* From the first edit, not the last, so that steady work is written too. */
-#define DELAY_MS 700
+#define DELAY_MS 500
 
 /* STEM.fuse.json is the graph, which opens like any other. STEM.info says whose it is, and bears
  * the lock. */
