@@ -2,102 +2,64 @@
 
 #include "gpu/tensors.h"
 #include "gpu/trial.h"
-#include "plan/arena.h"
+#include "plan/memory.h"
 
 #define BUDGET_US_PER_RUN 5000
-
-/* Where the intermediates lie in the block, and which values need memory of their own. */
-typedef struct {
-  gint64 *offsets; /* for each value; OWN, or an offset */
-  gint64 *workspaces;
-  gint64 block, own;
-} Layout;
-
-enum { OWN = -1, UNPLACED = -2 };
-
-static void
-layout_clear (Layout *layout)
-{
-  g_free (layout->offsets);
-  g_free (layout->workspaces);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Layout, layout_clear)
-
-static Layout
-lay_out (const FbPlan *plan, FbCandidate *const *candidates)
-{
-  const FbProgram *program = plan->program;
-  Layout layout = { g_new0 (gint64, program->values->len), g_new0 (gint64, plan->groups->len) };
-  g_autofree guint *reads = g_new0 (guint, program->values->len);
-  g_autoptr (FbArena) arena = fb_arena_new ();
-
-  FB_EACH (FbValue, value, program->values)
-    layout.offsets[value->id] = fb_prim_is_source (value->prim) ? OWN : UNPLACED;
-  FB_EACH (FbResult, result, program->results)
-    if (layout.offsets[result->value->base->id] != OWN) {
-      layout.offsets[result->value->base->id] = OWN;
-      layout.own += fb_type_span (&result->value->base->type);
-    }
-  FB_EACH (FbGroup, group, plan->groups)
-    FB_EACH (FbValue, input, group->inputs)
-      reads[input->base->id]++;
-
-  for (guint i = 0; i < plan->groups->len; i++) {
-    const FbGroup *group = plan->groups->pdata[i];
-    gint64 workspace = candidates && candidates[i] ? candidates[i]->workspace : 0;
-
-    FB_EACH (FbValue, output, group->outputs)
-      if (layout.offsets[output->base->id] == UNPLACED)
-        layout.offsets[output->base->id] =
-          fb_arena_take (arena, fb_type_span (&output->base->type));
-    layout.workspaces[i] = fb_arena_take (arena, workspace);
-    fb_arena_release (arena, layout.workspaces[i], workspace);
-    FB_EACH (FbValue, input, group->inputs)
-      if (!--reads[input->base->id] && layout.offsets[input->base->id] >= 0)
-        fb_arena_release (arena, layout.offsets[input->base->id],
-                          fb_type_span (&input->base->type));
-  }
-  layout.block = fb_arena_size (arena);
-  return layout;
-}
 
 gint64
 fb_execution_size (const FbPlan *plan)
 {
-  g_auto (Layout) layout = lay_out (plan, NULL);
+  g_auto (FbMemoryMap) map = fb_memory_map (plan, NULL);
 
-  return layout.block + layout.own;
+  return map.block + map.results;
+}
+
+/* Allocates it on first use. */
+static GBytes *
+own_memory (FbExecution *x, FbInputs *inputs, const FbValue *value, GError **error)
+{
+  GBytes **own = (GBytes **)&x->memories->pdata[value->id];
+
+  if (*own)
+    return *own;
+  if (fb_prim_is_source (value->prim)) {
+    GBytes *kept = fb_inputs_get (inputs, value, error);
+
+    *own = kept ? g_bytes_ref (kept) : NULL;
+    x->live_bytes += fb_type_span (&value->type);
+  } else {
+    *own = fb_gpu_alloc (x->gpu, fb_type_span (&value->type), error);
+  }
+  x->bytes += *own ? (gint64)g_bytes_get_size (*own) : 0;
+  return *own;
 }
 
 static gboolean
-find_address (FbExecution *x, FbInputs *inputs, const Layout *layout, const FbValue *value,
+find_address (FbExecution *x, FbInputs *inputs, const FbMemoryMap *map, const FbValue *value,
               CUdeviceptr *address, GError **error)
 {
-  const FbValue *base = value->base;
-  GBytes **own = (GBytes **)&x->memories->pdata[base->id];
+  const FbHome *home = &map->homes[value->base->id];
+  GBytes *memory = home->owner ? own_memory (x, inputs, home->owner, error) : x->block;
 
-  if (layout->offsets[base->id] == OWN && !*own) {
-    GBytes *kept = fb_prim_is_source (base->prim) ? fb_inputs_get (inputs, base, error) : NULL;
+  *address = fb_address (memory) + home->offset + value->offset * fb_dtype_size (value->type.dtype);
+  return memory != NULL;
+}
 
-    *own = kept ? g_bytes_ref (kept)
-           : fb_prim_is_source (base->prim)
-             ? NULL
-             : fb_gpu_alloc (x->gpu, fb_type_span (&base->type), error);
-    if (!*own)
-      return FALSE;
-    x->bytes += (gint64)g_bytes_get_size (*own);
-  }
-  *address = (*own ? fb_address (*own) : fb_address (x->block) + layout->offsets[base->id])
-             + value->offset * fb_dtype_size (value->type.dtype);
-  return TRUE;
+static FbMemoryMap
+map_memory (const FbPlan *plan, FbCandidate *const *candidates)
+{
+  g_autofree gint64 *workspaces = g_new0 (gint64, plan->groups->len + 1);
+
+  for (guint i = 0; i < plan->groups->len; i++)
+    workspaces[i] = candidates[i] ? candidates[i]->workspace : 0;
+  return fb_memory_map (plan, workspaces);
 }
 
 FbExecution *
 fb_execution_new (FbGpu *gpu, FbInputs *inputs, const FbPlan *plan, FbCandidate *const *candidates,
                   GError **error)
 {
-  g_auto (Layout) layout = lay_out (plan, candidates);
+  g_auto (FbMemoryMap) map = map_memory (plan, candidates);
   g_autoptr (FbExecution) x = g_new0 (FbExecution, 1);
   CUdeviceptr unused;
 
@@ -105,8 +67,9 @@ fb_execution_new (FbGpu *gpu, FbInputs *inputs, const FbPlan *plan, FbCandidate 
                       plan,
                       g_new0 (FbStep, plan->groups->len),
                       g_ptr_array_new_with_free_func ((GDestroyNotify)g_bytes_unref),
-                      fb_gpu_alloc (gpu, layout.block, error),
-                      layout.block };
+                      fb_gpu_alloc (gpu, map.block, error),
+                      map.block,
+                      map.live };
   g_ptr_array_set_size (x->memories, (int)plan->program->values->len);
   if (!x->block)
     return NULL;
@@ -115,14 +78,14 @@ fb_execution_new (FbGpu *gpu, FbInputs *inputs, const FbPlan *plan, FbCandidate 
     CUdeviceptr *next = g_new (CUdeviceptr, group->inputs->len + group->outputs->len);
 
     x->steps[i] =
-      (FbStep){ group, candidates[i], .addresses = next, .workspace = layout.workspaces[i] };
+      (FbStep){ group, candidates[i], .addresses = next, .workspace = map.workspaces[i] };
     for (int side = 0; side < 2; side++)
       FB_EACH (FbValue, value, side ? group->outputs : group->inputs)
-        if (!find_address (x, inputs, &layout, value, next++, error))
+        if (!find_address (x, inputs, &map, value, next++, error))
           return NULL;
   }
   FB_EACH (FbResult, result, plan->program->results)
-    if (!find_address (x, inputs, &layout, result->value, &unused, error))
+    if (!find_address (x, inputs, &map, result->value, &unused, error))
       return NULL;
   return g_steal_pointer (&x);
 }

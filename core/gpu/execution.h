@@ -1,5 +1,4 @@
-/* A plan with its memory, and a candidate for each group. Intermediates and workspaces share one
- * block; each result has memory of its own, which outlives the execution. */
+/* A plan with its memory, and a candidate for each group. The memory of its results outlives it. */
 #pragma once
 
 #include "gpu/candidate.h"
@@ -25,7 +24,8 @@ typedef struct {
   FbStep *steps;       /* one for each group */
   GPtrArray *memories; /* for each value of the plan's program that has memory of its own */
   GBytes *block;
-  gint64 bytes; /* all that it uses, inputs included */
+  gint64 bytes;      /* all that it uses, inputs included */
+  gint64 live_bytes; /* the least that would do: the inputs, and the most that a step needs */
 } FbExecution;
 
 /* The bytes that @plan needs besides its inputs and any workspace. */

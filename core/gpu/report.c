@@ -153,8 +153,10 @@ fb_report_new (FbTuner *tuner, const FbLineup *lineup, const FbExecution *execut
       fb_explain_fixes (tuner, group, FALSE, json);
     fb_json_push (report, "groups", fb_json_from_object (json));
   }
-  if (execution)
+  if (execution) {
     fb_json_set (report, "memory", fb_json_int (execution->bytes));
+    fb_json_set (report, "live_memory", fb_json_int (execution->live_bytes));
+  }
   return report;
 }
 

@@ -7,6 +7,7 @@ plan_dep = declare_dependency(
     'fuse.c',
     'group.c',
     'grow.c',
+    'memory.c',
     'normalise.c',
     'partition.c',
     'plan.c',

@@ -3,6 +3,7 @@
 #include "nodes.h"
 #include "plan/arena.h"
 #include "plan/group.h"
+#include "plan/memory.h"
 #include "support.h"
 
 #define X INPUT ("x", "bf16", "64,32")
@@ -150,6 +151,23 @@ test_arena (void)
   g_assert_cmpint (fb_arena_size (arena), ==, 2048);
 }
 
+/* A block with a residual. At its fullest, h, u and either n or y are alive: 1 + 4 + 1 units. */
+static void
+test_memory (void)
+{
+  const gint64 unit = 64 * 32 * 2;
+  g_autoptr (FbPlan) plan =
+    plan_of (X INPUT ("w", "bf16", "32,32") INPUT ("up", "bf16", "32,128")
+               INPUT ("down", "bf16", "128,32") BINARY ("h", "matmul", "x", "w")
+                 BINARY ("n", "matmul", "h", "w") BINARY ("u", "matmul", "n", "up")
+                   BINARY ("d", "matmul", "u", "down") BINARY ("y", "add", "d", "h"));
+  g_auto (FbMemoryMap) map = fb_memory_map (plan, NULL);
+
+  g_assert_cmpint (map.live, ==, 6 * unit);
+  g_assert_cmpint (map.results, ==, unit);
+  g_assert_cmpint (map.block, ==, 5 * unit + 256); /* the least that a workspace takes */
+}
+
 int
 main (int argc, char **argv)
 {
@@ -164,5 +182,6 @@ main (int argc, char **argv)
   g_test_add_func ("/plan/layout-copies", test_layout_copies);
   g_test_add_func ("/plan/cost", test_cost);
   g_test_add_func ("/plan/arena", test_arena);
+  g_test_add_func ("/plan/memory", test_memory);
   return g_test_run ();
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cpu/cpu.h"
 #include "graph/file.h"
+#include "plan/memory.h"
 #include "property.h"
 #include "replay.h"
 
@@ -37,6 +38,61 @@ find_uncovered (const FbProgram *program, const FbPlan *plan)
   return NULL;
 }
 
+typedef struct {
+  const FbValue *value; /* NULL for a workspace */
+  FbHome home;
+  gint64 size;
+} Write;
+
+static gboolean
+is_intact (const GArray *writes, const FbValue *value)
+{
+  const Write *own = NULL;
+
+  for (guint i = 0; i < writes->len; i++) {
+    const Write *w = &g_array_index (writes, Write, i);
+
+    if (own && w->home.owner == own->home.owner && w->home.offset < own->home.offset + own->size
+        && own->home.offset < w->home.offset + w->size)
+      return FALSE;
+    own = w->value == value->base ? w : own;
+  }
+  return TRUE;
+}
+
+/* A group may write before it has read, so what it reads must outlast its own writes too. */
+static char *
+find_overwritten (const FbPlan *plan)
+{
+  g_autofree gint64 *workspaces = g_new (gint64, plan->groups->len + 1);
+  g_autoptr (GArray) writes = g_array_new (FALSE, FALSE, sizeof (Write));
+
+  for (guint i = 0; i < plan->groups->len; i++)
+    workspaces[i] = 1 + i % 3 * 1000;
+
+  g_auto (FbMemoryMap) map = fb_memory_map (plan, workspaces);
+  for (guint i = 0; i < plan->groups->len; i++) {
+    const FbGroup *group = plan->groups->pdata[i];
+
+    FB_EACH (FbValue, y, group->outputs) {
+      Write w = { y, map.homes[y->id], fb_type_span (&y->type) };
+
+      if (w.home.offset + w.size > (w.home.owner ? fb_type_span (&w.home.owner->type) : map.block))
+        return g_strdup_printf ("%s does not fit in its memory", y->prim->node);
+      g_array_append_val (writes, w);
+    }
+    g_array_append_vals (writes, &(Write){ NULL, { NULL, map.workspaces[i] }, workspaces[i] }, 1);
+    for (int side = 0; side < 2; side++)
+      FB_EACH (FbValue, value, side ? group->outputs : group->inputs)
+        if (!is_intact (writes, value))
+          return g_strdup_printf ("%s is overwritten", value->prim->node);
+  }
+  FB_EACH (FbResult, result, plan->program->results)
+    if (!is_intact (writes, result->value))
+      return g_strdup_printf ("the result %s is overwritten", result->name);
+  return NULL;
+}
+
 static char *
 check_plan (const FbOracle *oracle, FbGrouping grouping, guint refused_percent)
 {
@@ -52,6 +108,8 @@ check_plan (const FbOracle *oracle, FbGrouping grouping, guint refused_percent)
       problem = g_strdup ("a result has another type");
   if (!problem)
     problem = find_uncovered (oracle->program, plan);
+  if (!problem)
+    problem = find_overwritten (plan);
   return problem
            ? g_strdup_printf ("plan %d with %u%% refused: %s", grouping, refused_percent, problem)
            : NULL;

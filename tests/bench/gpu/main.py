@@ -109,14 +109,16 @@ def time_cases(options, names, folder):
         print("PyTorch", *{versions[name] for name in peers})
 
     times = ["eager", "compiled", *options.engines, "floor"]
-    print_header(["case", *times, "speed", f"{last} runs on", "dimensions"])
+    print_header(["case", *times, "speed", "memory", f"{last} runs on", "dimensions"])
     for name, path in paths.items():
         row = time_case(options, name, path, peers.get(name))
-        groups = row["reports"][last].get("groups", [])
+        report = row["reports"][last]
+        groups = report.get("groups", [])
+        memory = f"{report['memory'] / report['live_memory']:.2f}×" if "memory" in report else None
         runners = ", ".join(dict.fromkeys(g["by"] for g in groups if g["by"] != "view"))
         dims = " ".join(f"{dim}={extent}" for dim, extent in row["dims"].items())
         speed = f"{row['speed']:.2f}×" if "speed" in row else None
-        print_row([name, *map(row.get, times), speed, runners, dims])
+        print_row([name, *map(row.get, times), speed, memory, runners, dims])
         rows.append(row)
         if options.json:
             options.json.write_text(json.dumps(rows))

@@ -1,0 +1,110 @@
+#include "plan/memory.h"
+
+#include "plan/arena.h"
+
+#define MAX_LENDERS 16
+
+/* A result's memory, which is free from one group until that which makes it. */
+typedef struct {
+  const FbValue *result;
+  guint free_from, made_in;
+} Lender;
+
+typedef struct {
+  FbMemoryMap map;
+  FbArena *arena;
+  guint *last_reads; /* for each value, a group */
+  Lender lenders[MAX_LENDERS];
+  guint n_lenders;
+  gint64 live;
+} Mapper;
+
+/* One that fills less than half would keep out a tensor that saves more. */
+static const FbValue *
+borrow (Mapper *m, const FbValue *value, guint group)
+{
+  gint64 size = fb_type_span (&value->type);
+
+  for (Lender *lender = m->lenders; lender < m->lenders + m->n_lenders; lender++) {
+    gint64 room = fb_type_span (&lender->result->type);
+
+    if (lender->free_from <= group && m->last_reads[value->id] < lender->made_in && size <= room
+        && 2 * size >= room) {
+      lender->free_from = m->last_reads[value->id] + 1;
+      return lender->result;
+    }
+  }
+  return NULL;
+}
+
+static void
+place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
+{
+  FB_EACH (FbValue, output, group->outputs) {
+    FbHome *home = &m->map.homes[output->base->id];
+    gint64 size = fb_type_span (&output->base->type);
+
+    home->owner = home->owner ? home->owner : borrow (m, output->base, place);
+    if (!home->owner)
+      home->offset = fb_arena_take (m->arena, size);
+    m->live += size;
+  }
+  m->map.live = MAX (m->map.live, m->live + workspace);
+  m->map.workspaces[place] = fb_arena_take (m->arena, workspace);
+  fb_arena_release (m->arena, m->map.workspaces[place], workspace);
+
+  FB_EACH (FbValue, input, group->inputs) {
+    const FbValue *base = input->base;
+    const FbHome *home = &m->map.homes[base->id];
+
+    if (m->last_reads[base->id] != place || home->owner == base)
+      continue;
+    /* Another view of it may be among the inputs too. */
+    m->last_reads[base->id] = G_MAXUINT;
+    m->live -= fb_type_span (&base->type);
+    if (!home->owner)
+      fb_arena_release (m->arena, home->offset, fb_type_span (&base->type));
+  }
+}
+
+FbMemoryMap
+fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
+{
+  const FbProgram *program = plan->program;
+  g_autoptr (FbArena) arena = fb_arena_new ();
+  g_autofree guint *last_reads = g_new0 (guint, program->values->len);
+  Mapper m = { { g_new0 (FbHome, program->values->len), g_new0 (gint64, plan->groups->len) },
+               arena,
+               last_reads };
+  FbHome *homes = m.map.homes;
+
+  FB_EACH (FbValue, value, program->values)
+    homes[value->id].owner = fb_prim_is_source (value->prim) ? value : NULL;
+  FB_EACH (FbResult, result, program->results)
+    if (!homes[result->value->base->id].owner) {
+      homes[result->value->base->id].owner = result->value->base;
+      m.map.results += fb_type_span (&result->value->base->type);
+    }
+  for (guint i = plan->groups->len; i-- > 0;) {
+    const FbGroup *group = plan->groups->pdata[i];
+
+    FB_EACH (FbValue, input, group->inputs)
+      last_reads[input->base->id] = MAX (last_reads[input->base->id], i);
+    FB_EACH (FbValue, output, group->outputs) {
+      last_reads[output->id] = MAX (last_reads[output->id], i);
+      if (homes[output->id].owner && m.n_lenders < MAX_LENDERS)
+        m.lenders[m.n_lenders++] = (Lender){ output, 0, i };
+    }
+  }
+  for (guint i = 0; i < plan->groups->len; i++)
+    place_group (&m, plan->groups->pdata[i], i, workspaces ? workspaces[i] : 0);
+  m.map.block = fb_arena_size (arena);
+  return m.map;
+}
+
+void
+fb_memory_map_clear (FbMemoryMap *map)
+{
+  g_clear_pointer (&map->homes, g_free);
+  g_clear_pointer (&map->workspaces, g_free);
+}
