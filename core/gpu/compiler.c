@@ -1,58 +1,14 @@
 #include "gpu/compiler.h"
 
 #include "base/each.h"
-#include "gpu/kernel-resources.h"
+#include "gpu/headers.h"
 
 #include <nvrtc.h>
-
-#define RESOURCE_ROOT "/fuseboard/"
-
-typedef struct {
-  GPtrArray *names, *texts;
-} Headers;
-
-static void
-collect (Headers *headers, const char *folder)
-{
-  GResource *resource = fb_kernels_get_resource ();
-  g_auto (GStrv) children = g_resource_enumerate_children (resource, folder, 0, NULL);
-
-  for (char **child = children; *child; child++) {
-    g_autofree char *path = g_strconcat (folder, *child, NULL);
-    g_autoptr (GBytes) text = g_resource_lookup_data (resource, path, 0, NULL);
-
-    if (!text) {
-      collect (headers, path);
-      continue;
-    }
-    g_ptr_array_add (headers->names, g_strdup (path + strlen (RESOURCE_ROOT)));
-    /* Uncompressed resources point into the program, and end in a NUL. */
-    g_ptr_array_add (headers->texts, (gpointer)g_bytes_get_data (text, NULL));
-  }
-}
-
-static Headers
-list_headers (void)
-{
-  Headers headers = { g_ptr_array_new_with_free_func (g_free), g_ptr_array_new () };
-
-  collect (&headers, RESOURCE_ROOT);
-  return headers;
-}
-
-static void
-headers_clear (Headers *headers)
-{
-  g_ptr_array_unref (headers->names);
-  g_ptr_array_unref (headers->texts);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Headers, headers_clear)
 
 char *
 fb_compiler_identity (void)
 {
-  g_auto (Headers) headers = list_headers ();
+  g_auto (FbHeaders) headers = fb_headers_list ();
   g_autoptr (GChecksum) digest = g_checksum_new (G_CHECKSUM_MD5);
   int major = 0, minor = 0;
 
@@ -62,49 +18,34 @@ fb_compiler_identity (void)
   return g_strdup_printf ("NVRTC %d.%d, kernels %s", major, minor, g_checksum_get_string (digest));
 }
 
-static void
-report_failure (nvrtcProgram program, nvrtcResult status, GError **error)
+/* One that has compiled before is some 50 ms quicker, so a few are kept. */
+static FbCompiler *
+take_compiler (FbGpu *gpu, GError **error)
 {
-  size_t size = 0;
-  g_autofree char *log = NULL;
+  FbCompiler *compiler;
 
-  nvrtcGetProgramLogSize (program, &size);
-  log = g_malloc0 (size + 1);
-  nvrtcGetProgramLog (program, log);
-  fb_fail (error, FB_ERROR_REFUSED, "NVRTC could not compile a kernel (%s): %.1000s",
-           nvrtcGetErrorString (status), log);
+  while ((compiler = g_async_queue_try_pop (gpu->compilers)) && !fb_compiler_is_alive (compiler))
+    fb_compiler_free (compiler);
+  return compiler ? compiler : fb_compiler_new (gpu->arch, error);
 }
 
-GBytes *
-fb_compile (const char *source, int arch, GError **error)
+static GBytes *
+compile_with (FbGpu *gpu, FbCompiler *taken, const char *source, GError **error)
 {
-  g_auto (Headers) headers = list_headers ();
-  g_autofree char *target =
-    g_strdup_printf ("--gpu-architecture=sm_%d%s", arch, arch == 90 ? "a" : "");
-  const char *options[] = { target, "--std=c++17", "--device-as-default-execution-space",
-                            g_str_has_prefix (source, FB_EXACT_MATH) ? "--fmad=false"
-                                                                     : "--fmad=true" };
-  nvrtcProgram program = NULL;
-  nvrtcResult status =
-    nvrtcCreateProgram (&program, source, "kernel.cu", (int)headers.names->len,
-                        (const char **)headers.texts->pdata, (const char **)headers.names->pdata);
-  GBytes *cubin = NULL;
-  size_t size = 0;
+  g_autoptr (FbCompiler) compiler = taken;
+  GBytes *cubin = compiler ? fb_compiler_run (compiler, source, error) : NULL;
 
-  if (status == NVRTC_SUCCESS)
-    status = nvrtcCompileProgram (program, G_N_ELEMENTS (options), options);
-  if (status == NVRTC_SUCCESS)
-    status = nvrtcGetCUBINSize (program, &size);
-  if (status == NVRTC_SUCCESS) {
-    char *data = g_malloc (size);
-
-    nvrtcGetCUBIN (program, data);
-    cubin = g_bytes_new_take (data, size);
-  } else {
-    report_failure (program, status, error);
-  }
-  nvrtcDestroyProgram (&program);
+  if (cubin && g_async_queue_length (gpu->compilers) < FB_SPARE_COMPILERS)
+    g_async_queue_push (gpu->compilers, g_steal_pointer (&compiler));
   return cubin;
+}
+
+void
+fb_gpu_add_compiler (FbGpu *gpu)
+{
+  g_bytes_unref (compile_with (gpu, fb_compiler_new (gpu->arch, NULL),
+                               "extern \"C\" __global__ void f (float *x) { *x = expf (*x); }",
+                               NULL));
 }
 
 static CUmodule
@@ -114,7 +55,7 @@ load_module (FbGpu *gpu, const char *source, GError **error)
   CUmodule module = NULL;
 
   if (!cubin) {
-    cubin = fb_compile (source, gpu->arch, error);
+    cubin = compile_with (gpu, take_compiler (gpu, error), source, error);
     if (!cubin)
       return NULL;
     fb_cache_put (gpu->cache, "cubin", source, g_bytes_get_data (cubin, NULL),

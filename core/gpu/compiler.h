@@ -1,17 +1,15 @@
-/* Compiles CUDA source with NVRTC. Source may include, by its path under core/, any file listed in
- * kernels.gresource.xml: "gpu/kernels/common.cuh" has typed loads and stores and the pointwise
- * functions. There are no system headers. */
+/* Compiles kernels and loads them. compiler-process.h says what their source may hold. */
 #pragma once
 
+#include "gpu/compiler-process.h"
 #include "gpu/device.h"
 
 /* Changes whenever the compiler or the embedded source does. */
 char *fb_compiler_identity (void);
 
-/* Needs no GPU. @arch is 80, 90, 100, 120 and so on; 90 compiles as sm_90a. Source that starts with
- * FB_EXACT_MATH is compiled without fused multiply-adds. */
-GBytes *fb_compile (const char *source, int arch, GError **error);
-#define FB_EXACT_MATH "/* exact */\n"
+#define FB_SPARE_COMPILERS 4
+/* Starts a compiler and waits until it is ready for a kernel. Any thread may call it. */
+void fb_gpu_add_compiler (FbGpu *gpu);
 
 /* The `extern "C"` kernel @name of @source, which is compiled once and cached on disk. Any thread
  * may call it. If @holder is NULL the kernel lasts as long as @gpu. Otherwise it lasts until

@@ -36,6 +36,7 @@ gpu_new (void)
   g_cond_init (&gpu->modules_changed);
   gpu->modules =
     g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify)fb_module_free);
+  gpu->compilers = g_async_queue_new_full ((GDestroyNotify)fb_compiler_free);
   return gpu;
 }
 
@@ -150,6 +151,7 @@ fb_gpu_free (FbGpu *gpu)
   if (gpu->stream)
     cuStreamSynchronize (gpu->stream);
   g_hash_table_unref (gpu->modules);
+  g_async_queue_unref (gpu->compilers);
   g_clear_pointer (&gpu->pool, cuMemPoolDestroy);
   g_clear_pointer (&gpu->stream, cuStreamDestroy);
   if (gpu->context)

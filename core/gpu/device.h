@@ -29,6 +29,7 @@ typedef struct {
   GMutex modules_lock;
   GCond modules_changed;
   GHashTable *modules;
+  GAsyncQueue *compilers; /* of idle FbCompilers */
 } FbGpu;
 
 /* Its name and sizes alone, with no context. */

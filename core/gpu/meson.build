@@ -25,6 +25,7 @@ gpu_sources = files(
   'builders.c',
   'cache.c',
   'candidate.c',
+  'compiler-process.c',
   'compiler.c',
   'contest.c',
   'cudnn/descriptor.c',
@@ -40,6 +41,7 @@ gpu_sources = files(
   'generate/generate.c',
   'generate/picks.c',
   'generate/rows.c',
+  'headers.c',
   'inputs.c',
   'lineup.c',
   'module.c',
@@ -77,6 +79,16 @@ gpu_module = shared_library(
   dependencies: [plan_dep, nvidia_dep],
   override_options: 'b_lundef=false',
   link_args: '-Wl,-z,lazy',
+  install: true,
+  install_dir: get_option('libdir') / 'fuseboard',
+)
+
+executable(
+  'fuseboard-compiler',
+  'compiler-main.c',
+  'headers.c',
+  gpu_kernels,
+  dependencies: [base_dep, nvidia_dep],
   install: true,
   install_dir: get_option('libdir') / 'fuseboard',
 )
