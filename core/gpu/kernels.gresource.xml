@@ -14,9 +14,11 @@
     <file>gpu/kernels/look.cu</file>
     <file>gpu/kernels/plain-args.h</file>
     <file>gpu/kernels/plain-map.cu</file>
+    <file>gpu/kernels/plain-narrow-tile.cuh</file>
     <file>gpu/kernels/plain-pick.cu</file>
     <file>gpu/kernels/plain-product.cu</file>
     <file>gpu/kernels/plain-row.cu</file>
+    <file>gpu/kernels/plain-tile.cuh</file>
     <file>gpu/kernels/plain.cuh</file>
     <file>gpu/kernels/rows.cuh</file>
     <file>gpu/products/ampere.cu</file>

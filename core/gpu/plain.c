@@ -8,6 +8,7 @@ fb_plain_source (FbPlainFile file, FbDtype compute)
 {
   static const char *const names[] = { "data",       "look",      "plain-map",
                                        "plain-pick", "plain-row", "plain-product" };
+  gboolean is_narrow = file >= FB_PLAIN_NARROW_PRODUCT;
 
   if (file < FB_PLAIN_MAP)
     return g_strdup_printf (FB_EXACT_MATH "#include \"gpu/kernels/%s.cu\"\n", names[file]);
@@ -16,9 +17,11 @@ fb_plain_source (FbPlainFile file, FbDtype compute)
                           "typedef %s T;\n"
                           "#define REAL %d\n"
                           "#define PRODUCT %d\n"
+                          "#define NARROW %d\n"
                           "#include \"gpu/kernels/%s.cu\"\n",
-                          fb_emit_type (compute), compute != FB_I64, (int)file - FB_PLAIN_PRODUCT,
-                          names[MIN (file, FB_PLAIN_PRODUCT)]);
+                          fb_emit_type (compute), compute != FB_I64,
+                          (int)file - (is_narrow ? FB_PLAIN_NARROW_PRODUCT : FB_PLAIN_PRODUCT),
+                          is_narrow, names[MIN (file, FB_PLAIN_PRODUCT)]);
 }
 
 gboolean

@@ -12,7 +12,9 @@ typedef enum {
   FB_PLAIN_PICK,
   FB_PLAIN_ROW,
   FB_PLAIN_PRODUCT, /* plus an FbPlainProduct */
-  FB_N_PLAIN_FILES = FB_PLAIN_PRODUCT + FB_PLAIN_CONV_TRANSPOSE + 1,
+  /* Plus FB_PLAIN_MATMUL or FB_PLAIN_GROUPED, for operands of at most 16 bits and sums in f32. */
+  FB_PLAIN_NARROW_PRODUCT = FB_PLAIN_PRODUCT + FB_PLAIN_CONV_TRANSPOSE + 1,
+  FB_N_PLAIN_FILES = FB_PLAIN_NARROW_PRODUCT + FB_PLAIN_GROUPED + 1,
 } FbPlainFile;
 
 char *fb_plain_source (FbPlainFile file, FbDtype compute);

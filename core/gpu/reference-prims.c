@@ -8,11 +8,28 @@ typedef struct {
   FbPlainArgs args;
 } Call;
 
+/* A computed b would be held in f32, and has no bound that could take up its rounding. */
+static gboolean
+is_narrow_product (const FbGpu *gpu, const FbPrim *prim)
+{
+  if (gpu->arch < 80 || prim->compute != FB_F32
+      || (prim->kind != FB_PRIM_MATMUL && prim->kind != FB_PRIM_GROUPED_MATMUL))
+    return FALSE;
+  for (int slot = 0; slot < 2; slot++) {
+    FbDtype dtype = prim->operands[slot]->type.dtype;
+
+    if (!fb_dtype_is_float (dtype) || fb_dtype_size (dtype) > 2)
+      return FALSE;
+  }
+  return prim->operands[1]->prim->kind == FB_PRIM_INPUT;
+}
+
 FbPlainFile
-fb_reference_file (const FbPrim *prim)
+fb_reference_file (const FbGpu *gpu, const FbPrim *prim)
 {
   if (fb_prim_is_product (prim))
-    return FB_PLAIN_PRODUCT + (prim->kind - FB_PRIM_MATMUL);
+    return (is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_PRODUCT : FB_PLAIN_PRODUCT)
+           + (prim->kind - FB_PRIM_MATMUL);
   if (prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_CONCAT || prim->kind == FB_PRIM_VIEW)
     return FB_PLAIN_MAP;
   return fb_prim_is_row (prim) ? FB_PLAIN_ROW : FB_PLAIN_PICK;
@@ -21,8 +38,8 @@ fb_reference_file (const FbPrim *prim)
 static gboolean
 launch (Call *c, const char *name, gint64 blocks, int threads, GError **error)
 {
-  CUfunction kernel =
-    fb_plain_kernel (c->run->gpu, fb_reference_file (c->prim), c->prim->compute, name, error);
+  CUfunction kernel = fb_plain_kernel (c->run->gpu, fb_reference_file (c->run->gpu, c->prim),
+                                       c->prim->compute, name, error);
 
   return kernel
          && FB_CUDA (cuLaunchKernel (kernel, blocks, 1, 1, threads, 1, 1, 0, c->run->stream,
@@ -177,6 +194,7 @@ launch_product (Call *c, GError **error)
   const FbType *y = &prim->outputs[0]->type;
   FbDtype dtype = prim->operands[0]->type.dtype;
   gint64 rows = y->shape[y->rank - 2], columns = y->shape[y->rank - 1];
+  int side = is_narrow_product (c->run->gpu, prim) ? FB_PLAIN_NARROW_TILE : FB_PLAIN_TILE;
 
   c->args.length = fb_product_depth (prim);
   if (fb_dtype_is_fp8 (dtype)) {
@@ -199,9 +217,9 @@ launch_product (Call *c, GError **error)
     columns = y->shape[1] / c->args.extent;
   }
   return launch (c, "product",
-                 fb_type_count (y) / rows / columns * fb_ceil_div (rows, FB_PLAIN_TILE)
-                   * fb_ceil_div (columns, FB_PLAIN_TILE),
-                 256, error);
+                 fb_type_count (y) / rows / columns * fb_ceil_div (rows, side)
+                   * fb_ceil_div (columns, side),
+                 4 * side, error);
 }
 
 static gboolean

@@ -165,7 +165,7 @@ reference_build (FbCandidate *self, GError **error)
 {
   FB_EACH (FbPrim, prim, self->program->prims)
     if (prim->kind != FB_PRIM_INPUT
-        && !fb_plain_preload (self->gpu, fb_reference_file (prim), prim->compute, error))
+        && !fb_plain_preload (self->gpu, fb_reference_file (self->gpu, prim), prim->compute, error))
       return FALSE;
   return TRUE;
 }

@@ -31,5 +31,5 @@ typedef struct {
   CUdeviceptr scratch; /* an i32 for each choice of a routing */
 } FbReferenceRun;
 
-FbPlainFile fb_reference_file (const FbPrim *prim);
+FbPlainFile fb_reference_file (const FbGpu *gpu, const FbPrim *prim);
 gboolean fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **error);

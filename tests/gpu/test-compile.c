@@ -25,8 +25,9 @@ static void
 test_plain (gconstpointer data)
 {
   FbPlainFile file = GPOINTER_TO_INT (data);
+  gboolean is_f32_alone = file < FB_PLAIN_MAP || file >= FB_PLAIN_NARROW_PRODUCT;
 
-  for (int i = 0; i < (file < FB_PLAIN_MAP ? 4 : 6) && fb_test_gpu (FALSE); i++) {
+  for (int i = 0; i < (is_f32_alone ? 4 : 6) && fb_test_gpu (FALSE); i++) {
     g_autofree char *source = fb_plain_source (file, i < 4 ? FB_F32 : i == 4 ? FB_F64 : FB_I64);
 
     assert_compiles (source, architectures[i % 4]);
@@ -69,6 +70,25 @@ test_failure (void)
   fb_assert_contains (error->message, "missing");
 }
 
+static void
+test_many_in_one_process (void)
+{
+  g_autoptr (FbCompiler) compiler = fb_test_gpu (FALSE) ? fb_compiler_new (80, NULL) : NULL;
+
+  for (int i = 0; compiler && i < 3; i++) {
+    g_autofree char *name = g_strdup_printf ("kernel_%d", i);
+    g_autofree char *source =
+      g_strdup_printf ("extern \"C\" __global__ void %s () { %s; }", name, i == 1 ? "missing" : "");
+    g_autoptr (GBytes) cubin = fb_compiler_run (compiler, source, NULL);
+
+    g_assert_cmpint (cubin != NULL, ==, i != 1);
+    if (cubin)
+      g_assert_nonnull (
+        memmem (g_bytes_get_data (cubin, NULL), g_bytes_get_size (cubin), name, strlen (name)));
+  }
+  g_assert_true (compiler || g_test_failed ());
+}
+
 void
 fb_add_compile_tests (void)
 {
@@ -79,4 +99,5 @@ fb_add_compile_tests (void)
   }
   fb_test_add_cases ("/gpu/compile/generated", fb_generated_cases, test_generated);
   g_test_add_func ("/gpu/compile/failure", test_failure);
+  g_test_add_func ("/gpu/compile/many-in-one-process", test_many_in_one_process);
 }

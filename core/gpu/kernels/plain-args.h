@@ -47,7 +47,9 @@ typedef enum {
   FB_PLAIN_LAYER_NORM
 } FbPlainRow;
 
+/* The side of a product's tile. Its block has four times as many threads. */
 #define FB_PLAIN_TILE 64
+#define FB_PLAIN_NARROW_TILE 128
 
 /* Fills outputs before a trial. In each float dtype it is finite, and larger than any likely
  * result. */

@@ -1,87 +1,49 @@
 /* The reference for products: each is a matrix product of rows and columns that it finds in its own
- * way. A block of 256 threads takes a tile, and each thread 4 by 4 of its cells. */
+ * way. A block takes one tile of the result. */
 #include "gpu/kernels/plain.cuh"
-
-constexpr int TILE = FB_PLAIN_TILE, STEP = 16;
 
 #define EACH(i) FB_UNROLL for (int i = 0; i < 4; i++)
 
-struct Tile {
+template <int SIDE> struct Place {
   i64 batch, row, column;
-  T sums[4][4] = {};
-  float sizes[4][4] = {}; /* of the terms, each times its relative error */
 
-  Tile (i64 rows, i64 columns)
+  Place (i64 rows, i64 columns)
   {
-    i64 across = (columns + TILE - 1) / TILE, down = (rows + TILE - 1) / TILE;
+    i64 across = (columns + SIDE - 1) / SIDE, down = (rows + SIDE - 1) / SIDE;
 
-    column = blockIdx.x % across * TILE;
-    row = blockIdx.x / across % down * TILE;
+    column = blockIdx.x % across * SIDE;
+    row = blockIdx.x / across % down * SIDE;
     batch = blockIdx.x / across / down;
   }
-
-  /* The i-th of the rows, or columns, of the operands that this thread loads. */
-  static int line (int i) { return threadIdx.x / STEP + i * (TILE / 4); }
-
-  /* @locate (k, a, b) gives the offsets of this thread's cells of term k, and leaves -1 for a zero.
-   */
-  template <typename Locate>
-  __device__ __forceinline__ void add (const FbPlainArgs &args, i64 depth, Locate locate)
-  {
-    __shared__ __align__ (16) T left[STEP][TILE + 4], right[STEP][TILE + 4];
-    __shared__ __align__ (16) float left_error[STEP][TILE + 4];
-    const float error = FbWide<T>::EPSILON * (8 + sqrtf (depth)) + args.term_error;
-    const int k = threadIdx.x % STEP, down = threadIdx.x / 16 * 4, across = threadIdx.x % 16 * 4;
-
-    for (i64 start = 0; start < depth; start += STEP) {
-      i64 a[4] = { -1, -1, -1, -1 }, b[4] = { -1, -1, -1, -1 };
-
-      if (start + k < depth)
-        locate (start + k, a, b);
-      __syncthreads ();
-      EACH (i)
-      {
-        T x = a[i] < 0 ? 0 : load (args.in[0], a[i]);
-
-        left[k][line (i)] = x;
-        left_error[k][line (i)] =
-          fb_size (x) * error + (a[i] < 0 ? 0 : fb_read_bound (args.in[0], a[i]));
-        right[k][line (i)] = b[i] < 0 ? 0 : load (args.in[1], b[i]);
-      }
-      __syncthreads ();
-      FB_UNROLL
-      for (int s = 0; s < STEP; s++)
-        EACH (i) EACH (j) sums[i][j] += left[s][down + i] * right[s][across + j];
-      if (args.out[0].bound) {
-        FB_UNROLL
-        for (int s = 0; s < STEP; s++)
-          EACH (i) EACH (j) sizes[i][j] += left_error[s][down + i] * fb_size (right[s][across + j]);
-      }
-    }
-  }
-
-  static T load (const FbPlainTensor &t, i64 offset)
-  {
-    return t.dtype == FB_BF16 ? (T)fb_load_f32 (t.data, offset, FB_BF16) : fb_read<T> (t, offset);
-  }
-
-  /* Calls @store (row, column, sum, bound) for this thread's cells. */
-  template <typename Store>
-  __device__ __forceinline__ void finish (const FbPlainArgs &args, Store store)
-  {
-    /* Tensor cores truncate their running sums, so that error does not cancel. */
-    const float drift = (FbWide<T>::EPSILON / 8 + args.step_error) * args.length;
-
-    EACH (i) EACH (j)
-    {
-      float size = fb_size (sums[i][j]);
-
-      store (row + threadIdx.x / 16 * 4 + i, column + threadIdx.x % 16 * 4 + j, sums[i][j],
-             FbWide<T>::EPSILON ? fb_step_bound (size, sizes[i][j] + fminf (drift, 0.05f) * size)
-                                : 0);
-    }
-  }
 };
+
+/* The relative error allowed to each of @depth terms. */
+FB_INLINE float
+term_error (const FbPlainArgs &args, i64 depth)
+{
+  return FbWide<T>::EPSILON * (8 + sqrtf (depth)) + args.term_error;
+}
+
+/* @terms is the sum of the terms' errors. */
+FB_INLINE float
+sum_bound (const FbPlainArgs &args, T sum, float terms)
+{
+  /* Tensor cores truncate their running sums, so that error does not cancel. */
+  const float drift = (FbWide<T>::EPSILON / 8 + args.step_error) * args.length,
+              size = fb_size (sum);
+
+  return FbWide<T>::EPSILON ? fb_step_bound (size, terms + fminf (drift, 0.05f) * size) : 0;
+}
+
+#if NARROW
+#include "gpu/kernels/plain-narrow-tile.cuh"
+#else
+#include "gpu/kernels/plain-tile.cuh"
+#endif
+
+#define PRODUCT_KERNEL                                                                             \
+  extern "C" __global__ void __launch_bounds__ (THREADS)                                           \
+    product (const __grid_constant__ FbPlainArgs args)
 
 #if PRODUCT == 0 /* FB_PLAIN_MATMUL */
 
@@ -97,7 +59,7 @@ batch_offset (const FbPlainTensor &t, const FbPlainTensor &y, i64 batch)
   return offset;
 }
 
-FB_PLAIN_KERNEL (product)
+PRODUCT_KERNEL
 {
   const FbPlainTensor &a = args.in[0], &b = args.in[1], &y = args.out[0];
   const int r = y.rank - 2, c = r + 1;
@@ -111,17 +73,10 @@ FB_PLAIN_KERNEL (product)
     if (args.in[2 + i].data)
       limits[i] = min (limits[i],
                        fb_read<i64> (args.in[2 + i], batch_offset (args.in[2 + i], y, tile.batch)));
-  tile.add (args, limits[2], [&] (i64 k, i64 *from_a, i64 *from_b) {
-    EACH (i)
-    {
-      i64 m = tile.row + Tile::line (i), n = tile.column + Tile::line (i);
-
-      if (m < y.shape[r])
-        from_a[i] = a_start + m * a.strides[r] + k * a.strides[c];
-      if (n < y.shape[c])
-        from_b[i] = b_start + k * b.strides[r] + n * b.strides[c];
-    }
-  });
+  tile.add_lines (
+    args, limits[2], [&] (i64 m) { return m < y.shape[r] ? a_start + m * a.strides[r] : -1; },
+    a.strides[c], [&] (i64 n) { return n < y.shape[c] ? b_start + n * b.strides[c] : -1; },
+    b.strides[r]);
   tile.finish (args, [&] (i64 m, i64 n, T sum, float bound) {
     bool is_padding = m >= limits[0] || n >= limits[1];
 
@@ -139,45 +94,40 @@ entry (const FbPlainTensor &list, i64 i)
   return fb_read<i64> (list, i * list.strides[0]);
 }
 
-FB_PLAIN_KERNEL (product)
+PRODUCT_KERNEL
 {
   const FbPlainTensor &token = args.in[0], &weight = args.in[1], &offsets = args.in[2],
                       &y = args.out[0];
   const i64 rows = y.shape[0], groups = offsets.shape[0];
+  const Place<TILE> place (rows, y.shape[1]);
+  i64 g = 0;
 
-  for (i64 g = 0; g < groups; g++) {
+  /* Finds the last group that starts at or before the tile, if any does. */
+  for (i64 past = groups; past - g > 1;) {
+    const i64 middle = (g + past) / 2;
+
+    (entry (offsets, middle) <= place.row ? g : past) = middle;
+  }
+  for (; g < groups && entry (offsets, g) < place.row + TILE; g++) {
     Tile tile (rows, y.shape[1]);
     const i64 first = max (entry (offsets, g), tile.row);
     const i64 end =
       min (g + 1 < groups ? min (entry (offsets, g + 1), rows) : rows, tile.row + TILE);
-    i64 starts[4];
+    const auto token_line = [&] (i64 r) -> i64 {
+      if (r < first || r >= end)
+        return -1;
+      if (args.mode == FB_GROUPED_GATHER)
+        r = fb_clamp (entry (args.in[3], r), token.shape[0] - 1);
+      return r * token.strides[0];
+    };
+    const auto weight_line = [&] (i64 n) {
+      return n < y.shape[1] ? g % weight.shape[0] * weight.strides[0] + n * weight.strides[2] : -1;
+    };
 
     if (first >= end)
       continue;
-    EACH (i)
-    {
-      i64 r = tile.row + Tile::line (i);
-
-      if (r < first || r >= end)
-        starts[i] = -1;
-      else
-        starts[i] =
-          token.strides[0]
-          * (args.mode == FB_GROUPED_GATHER ? fb_clamp (entry (args.in[3], r), token.shape[0] - 1)
-                                            : r);
-    }
-    tile.add (args, args.length, [&] (i64 k, i64 *from_a, i64 *from_b) {
-      EACH (i)
-      {
-        i64 n = tile.column + Tile::line (i);
-
-        if (starts[i] >= 0)
-          from_a[i] = starts[i] + k * token.strides[1];
-        if (n < y.shape[1])
-          from_b[i] =
-            g % weight.shape[0] * weight.strides[0] + k * weight.strides[1] + n * weight.strides[2];
-      }
-    });
+    tile.add_lines (args, args.length, token_line, token.strides[1], weight_line,
+                    weight.strides[1]);
     tile.finish (args, [&] (i64 r, i64 n, T sum, float bound) {
       if (r < first || r >= end || n >= y.shape[1])
         return;
@@ -191,7 +141,7 @@ FB_PLAIN_KERNEL (product)
 #else /* the convolutions, whose tensors all have three spatial axes; a batch is a group of        \
          channels */
 
-FB_PLAIN_KERNEL (product)
+PRODUCT_KERNEL
 {
   constexpr bool TRANSPOSED = PRODUCT == FB_PLAIN_CONV_TRANSPOSE;
   const FbPlainTensor &x = args.in[0], &w = args.in[1], &y = args.out[0];
