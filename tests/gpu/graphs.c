@@ -100,6 +100,8 @@ const FbGraphCase fb_generated_cases[] = {
   { "transpose", INPUT ("x", "bf16", "4,64,28,28") NODE ("y", "output", "'x':'x'", CHANNELS_LAST) },
   { "softmax", INPUT ("x", "bf16", "3,5,67,1024") INPUT ("sink", "f32", "5,1,1") NODE ("p", "softmax", "'x':'x','sink':'sink'", "")
     OUTPUT ("y", "p") OUTPUT ("stats", "p:stats") OUTPUT ("max", "p:max") OUTPUT ("sum", "p:sum_exp") },
+  { "softmax-many-warps", INPUT ("x", "bf16", "37,8680") UNARY ("y", "softmax", "x") },
+  { "softmax-three-warps", INPUT ("x", "f16", "37,1400") UNARY ("y", "softmax", "x") },
   { "softmax-long", INPUT ("x", "f32", "3,300001") UNARY ("y", "softmax", "x") },
   { "softmax-down", INPUT ("x", "f64", "3,77,40") NODE ("y", "softmax", "'x':'x'", "'axis':1") },
   { "softmax-of-one", INPUT ("x", "f32", "5,1") UNARY ("y", "softmax", "x") },

@@ -223,7 +223,9 @@ power_of_two_from (gint64 n, int most)
 static void
 propose_rows (Proposal *p, FbSchedule s)
 {
-  static const int cells_per_thread[] = { 16, 32, 8 };
+  /* The first gives the time after an edit, and compiling takes longer with each cell and step. */
+  gboolean is_long = p->program->prims->len - p->program->inputs->len > 1;
+  const int cells_per_thread[] = { is_long ? 8 : 16, 32, is_long ? 16 : 8 };
   gint64 enough_threads = 1024LL * p->gpu->multiprocessors;
 
   for (gsize i = 0; i < G_N_ELEMENTS (cells_per_thread); i++) {
@@ -234,12 +236,13 @@ propose_rows (Proposal *p, FbSchedule s)
         MIN (fb_ceil_div (s.columns, 8), fb_ceil_div (enough_threads << i, s.rows)),
         s.rows < 8 ? 64 : 32);
     else
-      s.lanes = power_of_two_from (lanes, 1024);
-    s.threads = MAX (s.lanes, s.is_strided ? 256 : 128);
+      s.lanes =
+        lanes > 32 ? (int)MIN (fb_round_up (lanes, 32), 1024) : power_of_two_from (lanes, 32);
+    s.threads = (int)fb_round_up (s.is_strided ? 256 : 128, s.lanes);
     s.items = fb_ceil_div (s.columns, s.lanes);
     s.splits = 1;
     s.is_resident =
-      s.items * s.width <= (s.lanes == 1024 ? MAX_RESIDENT_CELLS / 2 : MAX_RESIDENT_CELLS);
+      s.items * s.width <= (s.lanes > 512 ? MAX_RESIDENT_CELLS / 2 : MAX_RESIDENT_CELLS);
     if (!s.is_resident) {
       s.lanes = MIN (s.lanes, 256 << i % 2);
       s.threads = MAX (s.lanes, 256);
@@ -247,7 +250,8 @@ propose_rows (Proposal *p, FbSchedule s)
                              1, 1024);
       s.items = fb_ceil_div (s.columns, (gint64)s.lanes * s.splits);
     }
-    add (p, &s, s.is_resident ? "row" : "long row");
+    s.unrolled = i == 0 && s.width > 2 ? 1 : 4;
+    add (p, &s, s.is_resident ? "row" : s.unrolled > 1 ? "long row" : "rolled long row");
   }
 }
 
@@ -257,7 +261,9 @@ fb_propose_generated (FbGpu *gpu, const FbProgram *program, GPtrArray *candidate
   const FbPrim *pick;
   g_autoptr (FbProgram) simple = NULL;
   Proposal p = { gpu, program, program, candidates };
-  FbSchedule s = { .threads = 256, .lanes = 1, .items = 1, .splits = 1, .repeats = 1 };
+  FbSchedule s = {
+    .threads = 256, .lanes = 1, .items = 1, .unrolled = 4, .splits = 1, .repeats = 1
+  };
   int narrowest = 8;
 
   FB_EACH (FbPrim, prim, program->prims)

@@ -72,7 +72,10 @@ open_loop (Kernel *k)
 {
   forget (k);
   fb_emit (k->e, "%s for (%s k = 0; k < ITEMS; k++) {",
-           k->schedule->is_resident ? "FB_UNROLL" : "_Pragma (\"unroll 4\")", k->index);
+           k->schedule->is_resident
+             ? "FB_UNROLL"
+             : fb_emit_text (k->e, "_Pragma (\"unroll %d\")", k->schedule->unrolled),
+           k->index);
   fb_emit (k->e,
            "const %s wanted = (split * ITEMS + k) * LANES + lane, column = wanted < COLUMNS ? "
            "wanted : COLUMNS - 1;",

@@ -24,6 +24,7 @@ typedef struct {
   int lanes;            /* threads that share a row */
   gint64 items;         /* columns for each of them */
   gboolean is_resident; /* a row stays in registers between passes */
+  int unrolled;         /* columns in one turn of a loop, unless it is resident */
   int splits;           /* blocks that share a row; above 1, each pass is a launch of its own */
   int repeats;          /* rows that a thread takes in turn */
 } FbSchedule;

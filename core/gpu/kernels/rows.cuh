@@ -5,7 +5,14 @@
 
 template <typename T> struct FbSum {
   FB_INLINE T start () { return 0; }
-  FB_INLINE T with (T a, T b) { return fb_apply (FB_FN_ADD, a, b, a, 0, 0); }
+  FB_INLINE T with (T a, T b)
+  {
+    /* Integers must wrap. For floats the plain sum compiles far sooner. */
+    if constexpr (FbWide<T>::EPSILON > 0)
+      return a + b;
+    else
+      return fb_apply (FB_FN_ADD, a, b, a, 0, 0);
+  }
 };
 
 template <typename T> struct FbProduct {
@@ -59,6 +66,12 @@ template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED> struct FbT
       if (lane () % SHUFFLED == 0)
         parts[lane () / SHUFFLED][team ()] = x;
       __syncthreads ();
+      if constexpr (!STRIDED && PARTS > 8) {
+        const unsigned part = lane () % 32;
+
+        x = part < PARTS ? parts[part][team ()] : Combine::start ();
+        return FbTeam<32, 32, 1, 1, false>::template share<Combine> (x);
+      }
       x = parts[0][team ()];
       FB_UNROLL
       for (int part = 1; part < PARTS; part++)
@@ -68,8 +81,8 @@ template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED> struct FbT
   }
 
   /* Turns each thread's @totals into the row's. Where blocks share a row, the launch whose @phase
-   * is
-   * @pass leaves its block's part in @partials and must then stop; later launches combine those. */
+   * is @pass leaves its block's part in @partials and must then stop; later launches combine those.
+   */
   template <typename Combine, typename T, int V>
   FB_INLINE bool finish (T (&totals)[V], void *partials, int pass, int phase, i64 row)
   {
