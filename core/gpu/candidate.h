@@ -50,7 +50,9 @@ struct _FbCandidate {
   JsonObject *knobs;        /* numbers, for the report */
   GPtrArray *notes;         /* static strings, for the report */
   gint64 workspace;
-  gint64 engine; /* cuDNN's global index, or -1 */
+  gint64 engine;             /* cuDNN's global index, or -1 */
+  gboolean is_slow_to_build; /* it compiles for longer than a first time can wait */
+  gboolean is_unsafe; /* known to fault, as @why says; it runs only as written, or if pinned */
 
   /* The tuner's. A provider may set @state to refused, with @why. */
   FbCandidateState state;

@@ -62,5 +62,6 @@ fb_epilogue_emit (const FbProgram *program, const FbEpilogue *epilogue, GString 
                           "fb_epilogue (const FbArgs &args, i64 batch, i64 row, i64 column, float "
                           "(&cells)[V], float &amax)\n"
                           "{\n%s%s}\n",
-                          e->declarations->str, e->body->str);
+                          epilogue->is_empty ? "" : e->declarations->str,
+                          epilogue->is_empty ? "" : e->body->str);
 }

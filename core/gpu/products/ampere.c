@@ -26,6 +26,10 @@ fb_propose_ampere (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
 
   fb_problem_require (&problem, &problem.a, 16, FALSE);
   fb_problem_require (&problem, &problem.b, 16, TRUE);
+  if (problem.any_shape) {
+    propose (gpu, &problem, 128, 128, candidates);
+    return;
+  }
 
   int rows = fb_problem_typical_rows (&problem) > 64 ? 128 : 64,
       columns = problem.n > 64 ? 128 : 64;

@@ -4,7 +4,7 @@
 #include "gpu/products/tiles.cu"
 
 constexpr int THREADS = TILE_M / 32 * (TILE_N / 64) * 32, LINES = THREADS / 8;
-constexpr int TERMS = 128 / SIZE, CHUNK = 16 / SIZE, STEPS = ceil_div (K, TERMS);
+constexpr int TERMS = 128 / SIZE, CHUNK = 16 / SIZE;
 constexpr int STAGE = (TILE_M + TILE_N) * 128;
 
 /* A line of b's part of a stage is a column's terms or, if b runs along N, 64 columns of a term. */

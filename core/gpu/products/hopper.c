@@ -21,6 +21,16 @@ static const Shape shapes[] = {
   { 64, 128, TRUE, 1, 1, 1.55 },   { 128, 64, TRUE, 1, 1, 1.55 },   { 64, 64, TRUE, 1, 1, 2.10 },
 };
 
+/* Lines that straddle cache lines take twice the requests, and then the loads set the pace. */
+static double
+step_cost (const FbProblem *problem, const Shape *shape)
+{
+  int lines = shape->rows / shape->cluster_n + shape->columns / shape->cluster_m;
+  gboolean straddles = problem->b.pitch * fb_dtype_size (problem->dtype) % 128 != 0;
+
+  return MAX (shape->cost, straddles ? 145.0 * lines / (shape->rows * shape->columns) : 0);
+}
+
 static double
 estimate (const FbGpu *gpu, const FbProblem *problem, const Shape *shape)
 {
@@ -36,7 +46,7 @@ estimate (const FbGpu *gpu, const FbProblem *problem, const Shape *shape)
   double steps = (double)fb_ceil_div (problem->k * fb_dtype_size (problem->dtype), 128);
   /* An epilogue takes about as long as three steps. Taking turns hides all but the last. */
   double epilogues = shape->take_turns ? 6 : 3 * waves;
-  return shape->rows * shape->columns * (waves * steps * shape->cost + epilogues);
+  return shape->rows * shape->columns * (waves * steps * step_cost (problem, shape) + epilogues);
 }
 
 static gboolean
@@ -57,7 +67,7 @@ unrolls_epilogue (const FbProblem *problem, const Shape *shape)
 {
   guint steps = problem->program->prims->len - problem->program->inputs->len;
 
-  return steps <= 8 && problem->n % 8 == 0 && shape->columns != 192
+  return !problem->any_shape && steps <= 8 && problem->n % 8 == 0 && shape->columns != 192
          && fb_problem_count_tiles (problem, shape->rows, shape->columns) >= 256;
 }
 
@@ -100,6 +110,13 @@ fb_propose_hopper (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
     return;
   fb_problem_require (&problem, &problem.a, 16, !fb_problem_has_mode (&problem, FB_GROUPED_GATHER));
   fb_problem_require (&problem, &problem.b, 16, TRUE);
+  /* One tile shape, so that no change of extents has it compiled again. */
+  if (problem.any_shape) {
+    propose (gpu, &problem,
+             &(Shape){ 128, fb_problem_is_convolution (&problem) ? 128 : 256, FALSE, 1, 1 },
+             candidates);
+    return;
+  }
 
   for (guint i = 0; i < G_N_ELEMENTS (shapes); i++)
     times[i] = suits (&problem, &shapes[i]) ? estimate (gpu, &problem, &shapes[i]) : INFINITY;

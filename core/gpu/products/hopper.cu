@@ -11,7 +11,7 @@ struct alignas (64) TensorMap {
   char opaque[128];
 };
 
-constexpr int SLAB = 64 * 128, TERMS = 128 / SIZE, STEPS = ceil_div (K, TERMS);
+constexpr int SLAB = 64 * 128, TERMS = 128 / SIZE;
 constexpr int A_SLABS = TILE_M / 64, B_SLABS = TILE_N / 64, STAGE = (A_SLABS + B_SLABS) * SLAB;
 constexpr int SHARERS = TAKE_TURNS ? 1 : 2, OWN_SLABS = A_SLABS / SHARERS;
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
@@ -93,7 +93,7 @@ struct Schedule {
   unsigned posts;
   TileWalk<TILE_M * CLUSTER_M, TILE_N * CLUSTER_N> walk;
 
-  static DEVICE bool claims () { return GROUPS && threadIdx.x == 0 && blockIdx.x % CLUSTER == 0; }
+  static DEVICE bool claims () { return GROUPED && threadIdx.x == 0 && blockIdx.x % CLUSTER == 0; }
 
   DEVICE void post (int nth, unsigned number) const
   {
@@ -108,7 +108,7 @@ struct Schedule {
 
   DEVICE int number (int nth) const
   {
-    if (!GROUPS || nth == 0)
+    if (!GROUPED || nth == 0)
       return blockIdx.x / CLUSTER + nth * (gridDim.x / CLUSTER);
 
     unsigned long long found;
@@ -131,7 +131,7 @@ struct Schedule {
 DEVICE int
 live_slabs (const Tile &tile)
 {
-  if constexpr (GROUPS == 0)
+  if constexpr (!GROUPED)
     return A_SLABS;
   return max (0, min (A_SLABS, (tile.row_end - tile.row + 63) >> 6));
 }
@@ -233,7 +233,7 @@ template <int LIVE>
 DEVICE void
 multiply (Sums &sums, Ring &ring, int warpgroup, int live)
 {
-  if constexpr (GROUPS && LIVE > 0)
+  if constexpr (GROUPED && LIVE > 0)
     if (live < LIVE)
       return multiply<LIVE - 1> (sums, ring, warpgroup, live);
 

@@ -96,6 +96,18 @@ unbuild (FbCandidate *candidate)
   }
 }
 
+/* Each candidate loads a module of its own, even where they share the code. */
+static gboolean
+upload_numbers (FbProductKernel *self, GError **error)
+{
+  CUdeviceptr address;
+
+  return FB_CUDA (cuModuleGetGlobal (&address, NULL, self->module, "NUMBERS"), error)
+         && FB_CUDA (
+           cuMemcpyHtoD (address, self->numbers->data, self->numbers->len * sizeof (gint64)), error)
+         && FB_CUDA (cuStreamSynchronize (NULL), error);
+}
+
 static gboolean
 build (FbCandidate *candidate, GError **error)
 {
@@ -104,7 +116,7 @@ build (FbCandidate *candidate, GError **error)
   unbuild (candidate);
   self->function =
     fb_gpu_kernel (candidate->gpu, self->source->str, "product", &self->module, error);
-  return self->function
+  return self->function && (!self->numbers || upload_numbers (self, error))
          && FB_CUDA (cuFuncSetAttribute (self->function,
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                          self->shared_bytes),
@@ -145,11 +157,13 @@ encode_map (const FbProblem *problem, const FbOperand *operand, CUdeviceptr addr
   CUtensorMapDataType type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                              : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                          : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
+  /* Fetching more than was asked for costs a fifth of the time where lines straddle cache lines. */
+  CUtensorMapL2promotion promotion =
+    strides[0] % 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
 
   return FB_CUDA (cuTensorMapEncodeTiled (map, type, 3, (void *)address, shape, strides, box, steps,
                                           CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                          CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-                                          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+                                          promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                   error);
 }
 
@@ -199,6 +213,7 @@ finalize (FbCandidate *candidate)
   FbProductKernel *self = (FbProductKernel *)candidate;
 
   g_string_free (self->source, TRUE);
+  g_clear_pointer (&self->numbers, g_array_unref);
   g_clear_pointer (&self->owned_program, fb_program_free);
 }
 
@@ -221,13 +236,14 @@ FbProductKernel *
 fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const FbProgram *program,
                        const FbProblem *problem, const char *id, const FbConstant *knobs)
 {
-  FbProductKernel *self =
-    fb_candidate_add (candidates, &product_kernel_class, sizeof *self, gpu, program, "%s", id);
+  FbProductKernel *self = fb_candidate_add (candidates, &product_kernel_class, sizeof *self, gpu,
+                                            program, "%s%s", id, problem->any_shape ? "-any" : "");
 
   self->problem = *problem;
   self->blocks_y = 1;
   self->source = g_string_new (NULL);
-  fb_emit_problem (self->source, problem);
+  self->numbers = fb_emit_problem (self->source, problem);
+  self->parent.is_slow_to_build = !problem->any_shape;
   fb_emit_constants (self->source, "int", knobs);
 
   for (; knobs->name; knobs++) {

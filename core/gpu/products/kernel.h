@@ -26,6 +26,7 @@ typedef struct {
   gboolean takes_maps;      /* a tensor map of a and one of b follow the arguments */
   FbProgram *owned_program; /* freed with the candidate */
 
+  GArray *numbers; /* as fb_emit_problem gives them */
   CUmodule module;
   CUfunction function;
   FbRepack repacks[2];
@@ -43,6 +44,10 @@ void fb_propose_hopper (FbGpu *gpu, const FbProblem *given, GPtrArray *candidate
 void fb_propose_ampere (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_patch (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
+/* For a problem with an empty epilogue: a kernel that is compiled once for all shapes. */
+void fb_propose_any_shape (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
+/* For one with an epilogue: the product by cuBLASLt or that kernel, and then a generated one. */
+void fb_propose_two_steps (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
 /* For a convolution, an epilogue and then max pooling. */
 void fb_propose_pooled_patch (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);
 

@@ -9,4 +9,5 @@ gpu_sources += files(
   'products.c',
   'recipe.c',
   'stream.c',
+  'two-steps.c',
 )

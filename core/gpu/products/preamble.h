@@ -14,8 +14,9 @@ typedef struct {
 /* Declares each as a constexpr of the C @type. */
 void fb_emit_constants (GString *source, const char *type, const FbConstant *constants);
 
-/* The epilogue, and all that result.cu and tiles.cu read. */
-void fb_emit_problem (GString *source, const FbProblem *problem);
+/* The epilogue, and all that result.cu and tiles.cu read. For any shape, it returns a new array of
+ * the gint64s that must be copied to the module's NUMBERS, and otherwise NULL. */
+GArray *fb_emit_problem (GString *source, const FbProblem *problem);
 
 /* MMA, the mma.sync instruction for the problem's operands. */
 void fb_emit_mma (GString *source, const FbProblem *problem);

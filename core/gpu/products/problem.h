@@ -32,6 +32,9 @@ typedef struct {
   gint64 channels; /* of a convolution's taps, as padded */
   gboolean folded; /* batches that share b count as more rows of one */
   FbOperand a, b;
+  /* Asks for a kernel that reads its extents and strides when it runs, and so is compiled once for
+   * all shapes. The epilogue must be empty, and the result f32, bf16 or f16. */
+  gboolean any_shape;
 } FbProblem;
 
 /* FALSE unless @program is a product of floats, with an epilogue, that tiles can express. */

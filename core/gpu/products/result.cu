@@ -11,7 +11,7 @@ activate_cells (const FbArgs &args, int batch, int row, int column, float (&cell
     fb_epilogue (args, unsigned (row) / FOLDED_ROWS, unsigned (row) % FOLDED_ROWS, column, cells,
                  amax);
   else
-    fb_epilogue (args, GROUPS ? 0 : batch, row, column, cells, amax);
+    fb_epilogue (args, GROUPED ? 0 : batch, row, column, cells, amax);
 }
 
 /* V is 1, or 8 if the result lies IN_RUNS. */
@@ -20,9 +20,18 @@ DEVICE void
 finish_cells (const FbArgs &args, int batch, int row, int column, float (&cells)[V], float &amax)
 {
   activate_cells (args, batch, row, column, cells, amax);
-  fb_store<FbDtype (RESULT_DTYPE), 1, 16> (
-    args.out[RESULT],
-    result_batch_offset (batch) + result_row_offset (row) + column * COLUMN_STRIDE, cells);
+
+  long long offset = result_batch_offset (batch) + result_row_offset (row) + column * COLUMN_STRIDE;
+#if ANY_SHAPE
+  if (RESULT_DTYPE == FB_BF16)
+    fb_store<FB_BF16, 1, 16> (args.out[RESULT], offset, cells);
+  else if (RESULT_DTYPE == FB_F16)
+    fb_store<FB_F16, 1, 16> (args.out[RESULT], offset, cells);
+  else
+    fb_store<FB_F32, 1, 16> (args.out[RESULT], offset, cells);
+#else
+  fb_store<FbDtype (RESULT_DTYPE), 1, 16> (args.out[RESULT], offset, cells);
+#endif
 }
 
 /* Eight columns from a multiple of eight on, of which the last may lie past the result. */
@@ -68,8 +77,9 @@ DEVICE void
 finish_staged (const FbArgs &args, int batch, int target, int first, int rows, int left,
                const float *staging, float &amax)
 {
-  constexpr int V = IN_RUNS ? 8 : 1, LANES = IN_RUNS ? 8 : COLUMN_STRIDE == 1 ? 32 : 4;
-  constexpr int ACROSS = 64 / (V * LANES), DOWN = 32 / LANES;
+  constexpr int V = IN_RUNS ? 8 : 1;
+  const int LANES = IN_RUNS ? 8 : COLUMN_STRIDE == 1 ? 32 : 4;
+  const int ACROSS = 64 / (V * LANES), DOWN = 32 / LANES;
   int lane = threadIdx.x % 32;
 
 #pragma unroll 8
@@ -79,7 +89,7 @@ finish_staged (const FbArgs &args, int batch, int target, int first, int rows, i
     int column = (i % ACROSS * LANES + lane % LANES) * V;
     float cells[V];
 
-    if constexpr (N % 64 != 0)
+    if (N % 64 != 0)
       column = min (column, N - V - left);
     UNROLL
     for (int j = 0; j < V; j += 4) {

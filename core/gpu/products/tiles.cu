@@ -4,6 +4,9 @@
 
 #include "gpu/products/result.cu"
 
+/* The stages of 128 bytes that a line fills. Like the extents, it is no constant for ANY_SHAPE. */
+#define STEPS ceil_div (K, 128 / SIZE)
+
 struct Operands {
   const char *a, *b;
   const Offset *offsets;
@@ -19,16 +22,18 @@ struct Tile {
 
 /* Numbers the tiles so that those in flight together share operands in the L2 cache. */
 template <int ROWS, int COLUMNS> struct TileWalk {
-  static constexpr int ACROSS = ceil_div (N, COLUMNS), BAND = 2048 / ROWS;
+  static constexpr int BAND = 2048 / ROWS;
   int group = 0, passed = 0;
+
+  static DEVICE int across () { return ceil_div (N, COLUMNS); }
 
   /* Whole warps call this, with a @number that never falls. False past the last tile. */
   DEVICE bool find (const Operands &operands, int number, Tile &tile)
   {
-    constexpr int EACH = ceil_div (M, ROWS) * ACROSS;
-    if (GROUPS)
+    const int each = ceil_div (M, ROWS) * across ();
+    if (GROUPED)
       return find_in_groups (operands, number, tile);
-    tile = place (number / EACH, 0, M, number % EACH);
+    tile = place (number / each, 0, M, number % each);
     return tile.batch < BATCHES;
   }
 
@@ -39,7 +44,7 @@ template <int ROWS, int COLUMNS> struct TileWalk {
       int mine = group + lane;
       int start = mine < GROUPS ? __ldg (operands.offsets + mine * OFFSETS_STRIDE) : M;
       int end = mine + 1 < GROUPS ? __ldg (operands.offsets + (mine + 1) * OFFSETS_STRIDE) : M;
-      int count = ceil_div (end - start, ROWS) * ACROSS, through = count;
+      int count = ceil_div (end - start, ROWS) * across (), through = count;
       UNROLL
       for (int step = 1; step < 32; step *= 2) {
         int before = __shfl_up_sync (ALL_LANES, through, step);
@@ -59,8 +64,8 @@ template <int ROWS, int COLUMNS> struct TileWalk {
 
   static DEVICE Tile place (int batch, int start, int end, unsigned number)
   {
-    int top = number / (BAND * ACROSS) * BAND;
-    unsigned within = number % (BAND * ACROSS);
+    int top = number / (BAND * across ()) * BAND;
+    unsigned within = number % (BAND * across ());
     unsigned height = min (BAND, ceil_div (end - start, ROWS) - top);
     return { batch, start + (top + int (within % height)) * ROWS, end,
              int (within / height) * COLUMNS };
@@ -81,7 +86,7 @@ result_row (const Operands &operands, int row)
 DEVICE int
 chunk_bytes (int k)
 {
-  if constexpr (K * SIZE % 16 == 0)
+  if (K * SIZE % 16 == 0)
     return k < K ? 16 : 0;
   return max (0, min (16, (K - k) * SIZE));
 }
@@ -100,7 +105,7 @@ struct Row {
 
   DEVICE void seek (const Operands &operands, const Tile &tile, int row)
   {
-    constexpr Geometry g = GEOMETRY;
+    const Geometry g = GEOMETRY;
     unsigned rest = min (row, M - 1);
     long long offset = 0;
     UNROLL
@@ -114,7 +119,7 @@ struct Row {
 
   DEVICE void copy (const Operands &operands, unsigned to, int k) const
   {
-    constexpr Geometry g = GEOMETRY;
+    const Geometry g = GEOMETRY;
     unsigned rest = unsigned (k) / g.channels;
     long long offset = unsigned (k) % g.channels;
     bool inside = k < K;

@@ -43,6 +43,17 @@ find_candidate (GPtrArray *candidates, const char *prefix)
 }
 
 static void
+assert_compiles (FbCandidate *candidate, int arch)
+{
+  g_autoptr (GError) error = NULL;
+  g_autofree char *source = candidate->klass->source ? candidate->klass->source (candidate) : NULL;
+
+  if (source)
+    g_bytes_unref (fb_compile (source, arch, &error));
+  g_assert_no_error (error);
+}
+
+static void
 compile_offered (const FbProductCase *row, int arch)
 {
   const FbGroup *group;
@@ -54,13 +65,9 @@ compile_offered (const FbProductCase *row, int arch)
 
   g_test_message ("%s for sm_%d", row->name, arch);
   g_assert_nonnull (candidate);
-  if (candidate->klass->source) {
-    g_autoptr (GError) error = NULL;
-    g_autofree char *source = candidate->klass->source (candidate);
-    g_autoptr (GBytes) cubin G_GNUC_UNUSED = fb_compile (source, arch, &error);
-
-    g_assert_no_error (error);
-  }
+  assert_compiles (candidate, arch);
+  if (arch == 90)
+    assert_compiles (candidates->pdata[candidates->len - 1], arch);
 }
 
 static void
@@ -80,6 +87,88 @@ test_compiles (gconstpointer data)
     compile_offered (row, 80);
     compile_offered (row, 100);
     compile_offered (row, 120);
+  }
+}
+
+/* The first time after an edit must not wait for a product to compile. */
+static void
+test_has_quick (gconstpointer data)
+{
+  const FbGroup *group;
+  g_autoptr (FbPlan) plan G_GNUC_UNUSED =
+    fb_product_plan (((const FbProductCase *)data)->nodes, &group);
+  gboolean is_pooled = FALSE;
+
+  FB_EACH (FbPrim, prim, group->prims)
+    is_pooled |= prim->kind == FB_PRIM_POOL;
+  for (int arch = 80; arch <= 90; arch += 10) {
+    FbGpu gpu = imagine_gpu (arch);
+    g_autoptr (GPtrArray) candidates = propose (&gpu, group);
+    gboolean has_quick = FALSE;
+
+    FB_EACH (FbCandidate, candidate, candidates)
+      has_quick |= !candidate->is_slow_to_build;
+    /* Only the race forms a group with pooling. */
+    g_assert_cmpint (has_quick, ==, !is_pooled);
+  }
+}
+
+static char *
+any_shape_source (const char *nodes, int arch)
+{
+  const FbGroup *group;
+  g_autoptr (FbPlan) plan G_GNUC_UNUSED = fb_product_plan (nodes, &group);
+  FbGpu gpu = imagine_gpu (arch);
+  g_autoptr (GPtrArray) candidates = propose (&gpu, group);
+  FbCandidate *last = candidates->pdata[candidates->len - 1];
+
+  g_assert_true (g_str_has_suffix (last->id, "-any"));
+  return last->klass->source (last);
+}
+
+static char *
+grouped_nodes (int scale)
+{
+  return g_strdup_printf (
+    "{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [%d, %d]}},"
+    "{'id': 'w', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [%d, %d, %d]}},"
+    "{'id': 'o', 'op': 'input', 'attrs': {'dtype': 'i32', 'shape': [%d]}},"
+    "{'id': 'p', 'op': 'moe_grouped_matmul',"
+    " 'inputs': {'token': 'x', 'weight': 'w', 'first_token_offset': 'o'}}",
+    101 * scale, 24 * scale, 2 + scale, 24 * scale, 40 * scale, 2 + scale);
+}
+
+static char *
+convolution_nodes (int scale)
+{
+  return g_strdup_printf (
+    "{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': [%d, %d, %d, 30],"
+    " 'layout': 'channels_last'}},"
+    "{'id': 'w', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': [%d, %d, 3, 3],"
+    " 'layout': 'channels_last'}},"
+    "{'id': 'p', 'op': 'conv', 'inputs': {'x': 'x', 'w': 'w'}}",
+    1 + scale, 32 * scale, 9 * scale, 24 * scale, 32 * scale);
+}
+
+static void
+test_any_shape (void)
+{
+  static const int architectures[] = { 80, 90, 100, 120 };
+  g_autoptr (GError) error = NULL;
+
+  if (!fb_libraries_load (FALSE, &error)) {
+    g_test_skip (error->message);
+    return;
+  }
+  for (guint i = 0; i < 2 * G_N_ELEMENTS (architectures); i++) {
+    char *(*nodes) (int) = i % 2 ? grouped_nodes : convolution_nodes;
+    g_autofree char *small = nodes (1), *large = nodes (16);
+    g_autofree char *source = any_shape_source (small, architectures[i / 2]);
+    g_autofree char *other = any_shape_source (large, architectures[i / 2]);
+    g_autoptr (GBytes) cubin G_GNUC_UNUSED = fb_compile (source, architectures[i / 2], &error);
+
+    g_assert_no_error (error);
+    g_assert_cmpstr (source, ==, other);
   }
 }
 
@@ -259,11 +348,14 @@ main (int argc, char **argv)
 {
   fb_test_init (&argc, &argv);
   g_test_add_func ("/products/proposed/not-by-cublas", test_cublas_declines);
+  g_test_add_func ("/products/proposed/any-shape", test_any_shape);
   for (const FbProductCase *row = fb_product_cases; row->name; row++) {
     g_autofree char *compiles = g_strconcat ("/products/proposed/", row->name, NULL);
+    g_autofree char *quick = g_strconcat ("/products/proposed/quick-", row->name, NULL);
     g_autofree char *runs = g_strconcat ("/products/runs/", row->name, NULL);
 
     g_test_add_data_func (compiles, row, test_compiles);
+    g_test_add_data_func (quick, row, test_has_quick);
     g_test_add_data_func (runs, row, test_runs);
   }
   return g_test_run ();
