@@ -4,29 +4,36 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 
 from cases import write_graph
 
-COLUMNS = ["first, cold", "tuned, cold", "new shape", "new node", "seen before"]
+COLUMNS = ["new graph", "tuned", "new node", "new shape", "the same, while tuning", "seen before"]
 
 
-def edits(path):
-    """The graph with another shape, and with one more node."""
-    reshaped, extended = json.loads(path.read_text()), json.loads(path.read_text())
+def save(graph, path, prefix):
+    edited = path.with_name(f"{prefix}-{path.name}")
+    edited.write_text(json.dumps(graph))
+    return edited
+
+
+def with_new_shape(path, steps):
+    graph = json.loads(path.read_text())
     # Routing files are made for one T.
-    dim = next(name for name in ("M", "B", "N", "I") if name in reshaped["dims"])
-    reshaped["dims"][dim] += 8 if reshaped["dims"][dim] > 8 else 1
-    output = next(node for node in extended["nodes"] if node["op"] == "output")
-    extended["nodes"].append({"id": "added", "op": "tanh", "inputs": output["inputs"]})
+    dim = next(name for name in ("M", "B", "N", "I") if name in graph["dims"])
+    graph["dims"][dim] += steps * (8 if graph["dims"][dim] > 8 else 1)
+    return save(graph, path, f"shape{steps}")
+
+
+def with_new_node(path):
+    graph = json.loads(path.read_text())
+    output = next(node for node in graph["nodes"] if node["op"] == "output")
+    graph["nodes"].append({"id": "added", "op": "tanh", "inputs": output["inputs"]})
     output["inputs"] = {"x": "added"}
-    for suffix, graph in (("shape", reshaped), ("node", extended)):
-        edited = path.with_name(f"{suffix}-{path.name}")
-        edited.write_text(json.dumps(graph))
-        yield edited
+    return save(graph, path, "node")
 
 
-def measure(options, names, folder):
-    """Yields each case with its milliseconds by column. Only the worker's start is left out."""
+def measure_in_one_worker(options, names, folder):
     warm_up = folder / "warm-up.fuse.json"
     nodes = [
         {"id": "x", "op": "input", "attrs": {"dtype": "f16", "shape": [64, 64]}},
@@ -36,14 +43,25 @@ def measure(options, names, folder):
     runs = [warm_up]
     for name in names:
         path = write_graph(name, folder)
-        runs += [path, *edits(path), path]
+        runs += [path, with_new_node(path), "--interrupt", with_new_shape(path, 1)]
+        runs += [with_new_shape(path, 2), path]
 
     command = [options.build / "tests/bench/waiting", options.device, options.engines[-1], *runs]
-    environment = os.environ | {"FUSEBOARD_CACHE": str(folder / "cold-cache")}
+    # NVRTC keeps what cuDNN compiles in the driver's cache.
+    caches = {name: tempfile.mkdtemp(dir=folder) for name in ("FUSEBOARD_CACHE", "CUDA_CACHE_PATH")}
+    environment = os.environ | caches
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as timer:
         lines = ([float(word) for word in line.split()] for line in timer.stdout)
         next(lines, None)
-        for name, cold, shape, node, again in zip(names, *[lines] * 4, strict=False):
-            yield name, dict(zip(COLUMNS, [*cold, shape[0], node[0], again[0]], strict=True))
+        for name, cold, *edits in zip(names, *[lines] * 5, strict=False):
+            yield name, dict(zip(COLUMNS, cold + [first for first, _ in edits], strict=True))
     if timer.returncode:
         sys.exit(timer.returncode)
+
+
+def measure(options, names, folder):
+    """Yields each case with its milliseconds by column. Only the worker's start is left out."""
+    # The stem ends in max_pool's very group, which must be new to both.
+    stem = [name for name in names if name == "conv_stem"]
+    for batch in filter(None, ([name for name in names if name not in stem], stem)):
+        yield from measure_in_one_worker(options, batch, folder)
