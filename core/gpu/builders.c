@@ -1,22 +1,29 @@
 #include "gpu/builders.h"
 
+#include "gpu/compiler.h"
 #include "gpu/plain.h"
 
-#define MAX_THREADS 16
+#define MAX_CORES 16
+#define URGENT_THREADS 8
 #define POLL_US 5000
 
 typedef struct {
-  FbCandidate *candidate; /* NULL for a file of plain kernels */
+  FbCandidate *candidate; /* NULL for a file of plain kernels, or for a spare compiler */
+  gboolean is_compiler;
   FbPlainFile file;
+  FbDtype compute;
   char *trial;
   enum { QUEUED, RUNNING, DONE } state;
+  gboolean is_urgent;
   gboolean is_open; /* its trial, with the current request */
   GError *error;
 } Job;
 
 struct FbBuilders {
   FbGpu *gpu;
-  GThreadPool *pool; /* each push has a thread take the head of @queue */
+  GThreadPool *pool; /* each push wakes a thread, which takes from @queue while it may */
+  int cores, running;
+  gint64 pause_end;
   GMutex lock;
   GCond changed;
   GQueue queue;
@@ -51,31 +58,46 @@ set_open (FbBuilders *self, Job *job, gboolean is_open)
 }
 
 static void
-work (gpointer unused, gpointer data)
+run_job (FbBuilders *self, Job *job)
 {
-  FbBuilders *self = data;
-  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
-  Job *job = g_queue_pop_head (&self->queue);
-
-  if (!job)
-    return;
   job->state = RUNNING;
+  self->running++;
   set_open (self, job, TRUE);
   g_mutex_unlock (&self->lock);
   fb_gpu_enter (self->gpu);
   if (job->candidate)
     job->candidate->klass->build (job->candidate, &job->error);
+  else if (job->is_compiler)
+    fb_gpu_add_compiler (self->gpu);
   else
-    fb_plain_preload (self->gpu, job->file, FB_F32, NULL);
+    fb_plain_preload (self->gpu, job->file, job->compute, NULL);
   g_mutex_lock (&self->lock);
 
   set_open (self, job, FALSE);
   job->state = DONE;
+  self->running--;
   if (!job->candidate)
     job_free (job);
   else if (self->request && self->request->progress && self->done < self->total)
     self->request->progress ("Building candidates", ++self->done, self->total, self->request->data);
   g_cond_broadcast (&self->changed);
+}
+
+/* A build cannot be stopped, so those of an earlier edit may hold every core for a second. Urgent
+ * ones do not wait for them. */
+static void
+work (gpointer unused, gpointer data)
+{
+  FbBuilders *self = data;
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+  const Job *next;
+
+  while ((next = g_queue_peek_head (&self->queue))
+         && (next->is_urgent || self->running < self->cores))
+    if (!next->is_urgent && g_get_monotonic_time () < self->pause_end)
+      g_cond_wait_until (&self->changed, &self->lock, self->pause_end);
+    else
+      run_job (self, g_queue_pop_head (&self->queue));
 }
 
 FbBuilders *
@@ -87,8 +109,8 @@ fb_builders_new (FbGpu *gpu)
   g_mutex_init (&self->lock);
   g_cond_init (&self->changed);
   self->jobs = g_hash_table_new_full (NULL, NULL, NULL, job_free);
-  self->pool =
-    g_thread_pool_new (work, self, (int)MIN (g_get_num_processors (), MAX_THREADS), FALSE, NULL);
+  self->cores = (int)MIN (g_get_num_processors (), MAX_CORES);
+  self->pool = g_thread_pool_new (work, self, self->cores + URGENT_THREADS, FALSE, NULL);
   return self;
 }
 
@@ -132,6 +154,17 @@ fb_builders_serve (FbBuilders *self, const FbRequest *request)
   g_hash_table_foreach_remove (self->jobs, collect, NULL);
   self->request = request;
   self->done = self->total = 0;
+  self->pause_end = 0;
+  g_cond_broadcast (&self->changed);
+}
+
+void
+fb_builders_pause (FbBuilders *self, gint64 end)
+{
+  g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
+
+  self->pause_end = end;
+  g_cond_broadcast (&self->changed);
 }
 
 void
@@ -147,10 +180,20 @@ fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate, g
     job->candidate = candidate;
     job->trial = fb_trial_name (contest, candidate);
     g_hash_table_insert (self->jobs, candidate, job);
-    g_thread_pool_push (self->pool, self, NULL);
     self->total++;
   }
+  job->is_urgent = is_urgent;
   g_queue_push_nth (&self->queue, job, is_urgent ? 0 : -1);
+  if (is_urgent)
+    g_cond_broadcast (&self->changed);
+  g_thread_pool_push (self->pool, self, NULL);
+}
+
+static void
+add_chore (FbBuilders *self, const Job *job)
+{
+  g_queue_push_tail (&self->queue, g_memdup2 (job, sizeof *job));
+  g_thread_pool_push (self->pool, self, NULL);
 }
 
 void
@@ -158,10 +201,13 @@ fb_builders_warm_up (FbBuilders *self)
 {
   g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
 
-  for (FbPlainFile file = 0; file < FB_N_PLAIN_FILES; file++) {
-    g_queue_push_tail (&self->queue, g_memdup2 (&(Job){ .file = file }, sizeof (Job)));
-    g_thread_pool_push (self->pool, self, NULL);
-  }
+  for (FbPlainFile file = 0; file < FB_N_PLAIN_FILES; file++)
+    add_chore (self, &(Job){ .file = file, .compute = FB_F32 });
+  /* For masks. */
+  add_chore (self, &(Job){ .file = FB_PLAIN_MAP, .compute = FB_I64 });
+  add_chore (self, &(Job){ .file = FB_PLAIN_PICK, .compute = FB_I64 });
+  for (int i = 0; i < FB_SPARE_COMPILERS; i++)
+    add_chore (self, &(Job){ .is_compiler = TRUE });
 }
 
 /* Waits until one of @n candidates has no job, or with none until there is no job at all. */

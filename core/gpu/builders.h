@@ -15,7 +15,9 @@ void fb_builders_serve (FbBuilders *self, const FbRequest *request);
 /* Unless it is built or queued. An urgent one goes ahead of the others. */
 void fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate,
                       gboolean is_urgent);
-/* Compiles the plain kernels that most graphs need. */
+/* Until the monotonic time @end, or the next request, only urgent builds start. */
+void fb_builders_pause (FbBuilders *self, gint64 end);
+/* Compiles the plain kernels that most graphs need, and starts the spare compilers. */
 void fb_builders_warm_up (FbBuilders *self);
 /* Waits for @candidate, or with NULL for all. A candidate that cannot be built is then refused.
  * Fails if the request is cancelled. */

@@ -144,7 +144,7 @@ fb_contest_has_cudnn (const FbContest *contest, GError **error)
   FB_EACH (FbCandidate, candidate, contest->candidates) {
     if (!fb_candidate_is_cudnn (candidate))
       continue;
-    if (!has_failed (candidate))
+    if (!has_failed (candidate) && !candidate->is_unsafe)
       return TRUE;
     if (!worst
         || (worst->state == FB_CANDIDATE_REFUSED && candidate->state != FB_CANDIDATE_REFUSED))
@@ -186,7 +186,7 @@ fb_contest_entrants (const FbContest *contest, const FbField *field)
         g_ptr_array_add (entrants, candidate);
       break;
     }
-    if (!has_failed (candidate)
+    if (!has_failed (candidate) && !candidate->is_unsafe
         && (!entrants->len || !g_str_equal (candidate->id, FB_REFERENCE_ID)))
       g_ptr_array_add (entrants, candidate);
   }

@@ -32,14 +32,21 @@ fb_tuner_accepts (const FbGroup *group, gpointer data, GError **error)
          && fb_contest_has_cudnn (fb_tuner_contest (tuner, group, "", FB_INVITE_CUDNN), error);
 }
 
+typedef struct {
+  FbTuner *tuner;
+  gint64 end;
+} Inquiry;
+
 static gboolean
-accepts_unasked (const FbGroup *group, gpointer data, GError **error)
+accepts_in_time (const FbGroup *group, gpointer data, GError **error)
 {
-  FbTuner *tuner = data;
+  const Inquiry *inquiry = data;
+  FbTuner *tuner = inquiry->tuner;
   const FbContest *contest = g_hash_table_lookup (tuner->contests, group->key);
 
-  return contest && contest->is_asked ? fb_tuner_accepts (group, tuner, error)
-                                      : !fb_is_fatal_to_cudnn (tuner->gpu, group->program, error);
+  return (contest && contest->is_asked) || g_get_monotonic_time () < inquiry->end
+           ? fb_tuner_accepts (group, tuner, error)
+           : !fb_is_fatal_to_cudnn (tuner->gpu, group->program, error);
 }
 
 FbContest *
@@ -85,14 +92,14 @@ choose_heat (FbTuner *tuner, const FbGroup *group)
 }
 
 FbLineup *
-fb_lineup_new (FbTuner *tuner, FbGrouping grouping, gboolean ask, GError **error)
+fb_lineup_new (FbTuner *tuner, FbGrouping grouping, gint64 ask_us, GError **error)
 {
   const FbRequest *request = tuner->request;
   FbEngines engines = request->effort == FB_EFFORT_VALUES ? FB_ENGINES_CUDNN : request->engines;
+  Inquiry inquiry = { tuner, g_get_monotonic_time () + ask_us };
   FbPlan *plan = engines == FB_ENGINES_AS_WRITTEN
                    ? plan_as_written (tuner, error)
-                   : fb_plan_new_full (request->program, grouping,
-                                       ask ? fb_tuner_accepts : accepts_unasked, tuner);
+                   : fb_plan_new_full (request->program, grouping, accepts_in_time, &inquiry);
   g_autoptr (GHashTable) places = g_hash_table_new (NULL, NULL);
   g_autoptr (FbLineup) lineup = NULL;
 
@@ -161,6 +168,19 @@ fb_lineup_time (const FbLineup *lineup)
     total += winner ? winner->time_us : fb_lineup_heat (lineup, i) ? INFINITY : 0;
   }
   return total;
+}
+
+gboolean
+fb_lineup_is_ready (const FbLineup *lineup)
+{
+  for (guint i = 0; i < lineup->heats->len; i++) {
+    const FbHeat *heat = &g_array_index (lineup->heats, FbHeat, i);
+    const FbCandidate *winner = fb_contest_winner (heat->contest, &heat->field);
+
+    if (!winner || !winner->is_built)
+      return FALSE;
+  }
+  return TRUE;
 }
 
 gboolean

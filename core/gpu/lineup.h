@@ -9,9 +9,12 @@ typedef struct {
   int *heat_of;  /* for each group its place in @heats, or -1 for a group of views */
 } FbLineup;
 
-/* Unless @ask, cuDNN is not asked anything new and is taken to accept it, which is quick. Fails
+#define FB_ASK_NOTHING 0
+#define FB_ASK_ALL G_MAXINT32
+
+/* After @ask_us microseconds cuDNN is not asked anything new, and is taken to accept it. Fails
  * where the request's mode leaves a group with nobody to run it. */
-FbLineup *fb_lineup_new (FbTuner *tuner, FbGrouping grouping, gboolean ask, GError **error);
+FbLineup *fb_lineup_new (FbTuner *tuner, FbGrouping grouping, gint64 ask_us, GError **error);
 void fb_lineup_free (FbLineup *lineup);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbLineup, fb_lineup_free)
 
@@ -21,6 +24,8 @@ const FbHeat *fb_lineup_heat (const FbLineup *lineup, guint group);
 FbCandidate *fb_lineup_winner (const FbLineup *lineup, guint group);
 /* The sum of the winners' times, or infinity if a group has none. */
 double fb_lineup_time (const FbLineup *lineup);
+/* Whether every group has a winner that is built. */
+gboolean fb_lineup_is_ready (const FbLineup *lineup);
 /* Whether a group was made for cuDNN, all of whose engines have failed since. */
 gboolean fb_lineup_is_stale (const FbLineup *lineup);
 

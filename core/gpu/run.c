@@ -9,6 +9,9 @@
 
 #define FIRST_RUNS 5
 #define FINAL_RUNS 35
+/* How long the first numbers wait for cuDNN's heuristics. */
+#define EARLY_ASK_US 15000
+#define HEAD_START_US 250000
 
 typedef struct {
   FbTuner *tuner;
@@ -109,19 +112,18 @@ settle (Run *run, FbLineup **lineup, FbGrouping grouping, gboolean race, GError 
     if (*lineup && fb_lineup_is_stale (*lineup))
       g_clear_pointer (lineup, fb_lineup_free);
     if (!*lineup)
-      *lineup = fb_lineup_new (run->tuner, grouping, TRUE, error);
+      *lineup = fb_lineup_new (run->tuner, grouping, FB_ASK_ALL, error);
     if (!*lineup || !fb_tuner_settle (run->tuner, (*lineup)->heats, race, error))
       return FALSE;
   } while (fb_lineup_is_stale (*lineup));
   return TRUE;
 }
 
-/* A first time, from whichever candidates are built first. Most of cuDNN's take a second. */
-static gboolean
-publish_hasty (Run *run, const FbLineup *lineup, GError **error)
+/* Heats that whichever candidate is built first may win. Most of cuDNN's take a second. */
+static GArray *
+hasten (const Run *run, const FbLineup *lineup)
 {
-  g_autoptr (GArray) heats = g_array_copy (lineup->heats);
-  FbLineup hasty = { lineup->plan, heats, lineup->heat_of };
+  GArray *heats = g_array_copy (lineup->heats);
 
   for (guint i = 0; i < heats->len; i++) {
     FbField *field = &g_array_index (heats, FbHeat, i).field;
@@ -129,6 +131,31 @@ publish_hasty (Run *run, const FbLineup *lineup, GError **error)
     field->hasty = TRUE;
     field->others |= run->request->engines == FB_ENGINES_CUDNN;
   }
+  return heats;
+}
+
+/* Has the candidates for a first time compile while the GPU works out the reference's numbers. */
+static void
+start_building (Run *run, const FbLineup *unasked)
+{
+  g_autoptr (GArray) heats = hasten (run, unasked);
+  g_autoptr (FbLineup) asked = NULL;
+
+  fb_tuner_prefetch (run->tuner, heats, FALSE);
+  asked = fb_lineup_new (run->tuner, FB_GROUPING_CUDNN, EARLY_ASK_US, NULL);
+  if (!asked)
+    return;
+  g_array_unref (heats);
+  heats = hasten (run, asked);
+  fb_tuner_prefetch (run->tuner, heats, FALSE);
+}
+
+static gboolean
+publish_hasty (Run *run, const FbLineup *lineup, GError **error)
+{
+  g_autoptr (GArray) heats = hasten (run, lineup);
+  FbLineup hasty = { lineup->plan, heats, lineup->heat_of };
+
   return fb_tuner_settle (run->tuner, heats, FALSE, error) && publish_early (run, &hasty, error);
 }
 
@@ -140,10 +167,10 @@ race (Run *run, FbLineup **lineup, GError **error)
 
   if (run->request->engines != FB_ENGINES_FASTEST)
     return settle (run, lineup, FB_GROUPING_CUDNN, TRUE, error);
-  widest = fb_lineup_new (run->tuner, FB_GROUPING_WIDEST, TRUE, error);
+  widest = fb_lineup_new (run->tuner, FB_GROUPING_WIDEST, FB_ASK_ALL, error);
   if (!widest)
     return FALSE;
-  fb_tuner_prefetch (run->tuner, widest->heats);
+  fb_tuner_prefetch (run->tuner, widest->heats, TRUE);
   if (!settle (run, &widest, FB_GROUPING_WIDEST, TRUE, error)
       || !settle (run, lineup, FB_GROUPING_CUDNN, TRUE, error))
     return FALSE;
@@ -194,7 +221,7 @@ finish (Run *run, const FbLineup *lineup, const FbWhole *whole, GError **error)
 static gboolean
 run_plan (Run *run, GError **error)
 {
-  g_autoptr (FbLineup) lineup = fb_lineup_new (run->tuner, FB_GROUPING_CUDNN, TRUE, error);
+  g_autoptr (FbLineup) lineup = fb_lineup_new (run->tuner, FB_GROUPING_CUDNN, FB_ASK_ALL, error);
   g_autoptr (FbWhole) whole = lineup ? fb_whole_new (run->tuner, lineup->plan) : NULL;
   JsonObject *report;
 
@@ -213,6 +240,7 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
   Run run = { tuner, request, inputs };
   g_autoptr (FbLineup) lineup = NULL;
   g_autoptr (FbWhole) whole = NULL;
+  gint64 start = g_get_monotonic_time ();
   gboolean is_roomy, is_live, is_ready;
 
   if (request->effort == FB_EFFORT_PLAN)
@@ -220,7 +248,7 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
   if (!inputs)
     return fb_fail (error, FB_ERROR_DEVICE, "a device profile can plan a graph, but not run it");
 
-  lineup = fb_lineup_new (tuner, FB_GROUPING_CUDNN, FALSE, error);
+  lineup = fb_lineup_new (tuner, FB_GROUPING_CUDNN, FB_ASK_NOTHING, error);
   if (!lineup || !make_room (&run, lineup->plan, &is_roomy, error))
     return FALSE;
   if (request->effort == FB_EFFORT_VALUES) {
@@ -233,11 +261,13 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
   }
 
   is_live = request->live && is_roomy;
-  is_ready = isfinite (fb_lineup_time (lineup));
+  is_ready = fb_lineup_is_ready (lineup);
+  if (is_live && !is_ready && request->effort == FB_EFFORT_TUNED)
+    start_building (&run, lineup);
   if (is_live && !publish_early (&run, lineup, error))
     return FALSE;
   fb_lineup_free (lineup);
-  lineup = fb_lineup_new (tuner, FB_GROUPING_CUDNN, TRUE, error);
+  lineup = fb_lineup_new (tuner, FB_GROUPING_CUDNN, FB_ASK_ALL, error);
   if (!lineup)
     return FALSE;
   if (request->effort == FB_EFFORT_FIRST) {
@@ -247,11 +277,14 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
     return finish (&run, lineup, whole, error);
   }
 
+  /* The race's builds would slow those for a first time, but do not wait long for them. */
+  fb_builders_pause (tuner->builders, start + HEAD_START_US);
+  fb_tuner_prefetch (tuner, lineup->heats, TRUE);
   if (is_live && !is_ready && !publish_hasty (&run, lineup, error))
     return FALSE;
-  fb_tuner_prefetch (tuner, lineup->heats);
+  fb_builders_pause (tuner->builders, 0);
   whole = fb_whole_new (tuner, lineup->plan);
-  fb_tuner_prefetch (tuner, whole->heats);
+  fb_tuner_prefetch (tuner, whole->heats, TRUE);
   if (!fb_tuner_settle (tuner, whole->heats, FALSE, error) || !race (&run, &lineup, error))
     return FALSE;
   /* Its groups point into the plan, which racing may have replaced. */

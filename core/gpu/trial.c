@@ -4,7 +4,6 @@
 #include "gpu/tensors.h"
 #include "gpu/trial-data.h"
 
-#define GUARD_BYTES 4096
 #define RACE_BUDGET_US 20000
 
 typedef struct {
@@ -12,6 +11,13 @@ typedef struct {
   CUdeviceptr start;
   gint64 size;
 } Buffer;
+
+/* An engine that strays by a row or two of its tensor is then found wrong, and does not fault. */
+static gint64
+guard_bytes (gint64 size)
+{
+  return CLAMP (fb_round_up (size / 16, 4096), 4096, 1 << 20);
+}
 
 struct FbTrial {
   FbGpu *gpu;
@@ -38,9 +44,10 @@ allocate (FbTrial *t, guint i, gint64 size, int alignment, GError **error)
   Buffer *buffer = &t->buffers[i];
 
   g_bytes_unref (buffer->memory);
-  buffer->memory = fb_gpu_alloc (t->gpu, size + 2 * GUARD_BYTES, error);
+  buffer->memory = fb_gpu_alloc (t->gpu, size + 2 * guard_bytes (size), error);
   buffer->size = size;
-  t->addresses[i] = buffer->start = fb_address (buffer->memory) + GUARD_BYTES + alignment % 16;
+  t->addresses[i] = buffer->start =
+    fb_address (buffer->memory) + guard_bytes (size) + alignment % 16;
   return buffer->memory && poison (t, buffer, error);
 }
 
@@ -183,10 +190,10 @@ check_guards (FbTrial *t, FbVerdict *verdict, GError **error)
   g_autoptr (GBytes) tally = new_tally (t->gpu, error);
   CUdeviceptr address = fb_address (tally);
   FbMismatch mismatch;
-  gint64 count = GUARD_BYTES - 16;
 
   for (guint i = 0; tally && i < 2 * t->n_buffers; i++) {
     const Buffer *buffer = &t->buffers[i / 2];
+    gint64 count = guard_bytes (buffer->size) - 16;
     CUdeviceptr band = i % 2 ? buffer->start + buffer->size : buffer->start - count;
 
     if (!fb_plain_launch (t->gpu, FB_PLAIN_DATA, "guard", count,

@@ -82,12 +82,6 @@ is_listed (const char *const *trials, const FbContest *contest, const FbCandidat
   return name && g_strv_contains (trials, name);
 }
 
-static gboolean
-has_suspects (const FbTuner *tuner)
-{
-  return tuner->request->suspects && *tuner->request->suspects;
-}
-
 static void
 mark_trial (const FbTuner *tuner, const char *name, gboolean is_open)
 {
@@ -99,7 +93,7 @@ gboolean
 fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
               GPtrArray *candidates, GError **error)
 {
-  const char *const *banned = tuner->request->banned;
+  const char *const *banned = tuner->request->banned, *const *suspects = tuner->request->suspects;
   g_autofree char *text = fb_program_format (form);
   g_autofree char *digest = g_compute_checksum_for_string (G_CHECKSUM_MD5, text, -1);
   g_autofree char *name = g_strconcat (digest, "/heuristics", NULL);
@@ -117,7 +111,7 @@ fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
   if (!answer) {
     g_autoptr (GError) refusal = NULL;
 
-    if (has_suspects (tuner))
+    if (suspects && g_strv_contains (suspects, name))
       fb_builders_wait (tuner->builders, NULL, NULL);
     mark_trial (tuner, name, TRUE);
     fb_cudnn_propose (tuner->cudnn, program, form, candidates, &refusal);
@@ -178,14 +172,19 @@ list_untried (const FbHeat *heat, gboolean race, guint batch)
 {
   g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
   GPtrArray *untried = g_ptr_array_new ();
+  gboolean skips_slow = FALSE;
 
   if (heat->contest->unchecked || (!race && fb_contest_winner (heat->contest, &heat->field)))
     return untried;
+  FB_EACH (FbCandidate, candidate, entrants)
+    skips_slow |= heat->field.hasty && !candidate->is_slow_to_build;
   FB_EACH (FbCandidate, candidate, entrants) {
     const FbCandidate *last = untried->len ? untried->pdata[untried->len - 1] : NULL;
     /* In haste, each provider's first has its chance. */
     gboolean is_first = heat->field.hasty && last && last->klass != candidate->klass;
 
+    if (skips_slow && candidate->is_slow_to_build)
+      continue;
     if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch || is_first))
       g_ptr_array_add (untried, candidate);
   }
@@ -236,18 +235,17 @@ queue (FbTuner *tuner, const GArray *heats, gboolean race, guint batch, gboolean
 }
 
 void
-fb_tuner_prefetch (FbTuner *tuner, const GArray *heats)
+fb_tuner_prefetch (FbTuner *tuner, const GArray *heats, gboolean race)
 {
-  queue (tuner, heats, FALSE, 1, TRUE);
-  if (!has_suspects (tuner))
-    queue (tuner, heats, TRUE, 0, FALSE);
+  queue (tuner, heats, race, 1, !race);
 }
 
 /* A suspect is built with nothing else going on, so that a second crash is its own. */
 static gboolean
 build (FbTuner *tuner, FbContest *contest, FbCandidate *candidate, GError **error)
 {
-  if (has_suspects (tuner) && !fb_builders_wait (tuner->builders, NULL, error))
+  if (is_listed (tuner->request->suspects, contest, candidate)
+      && !fb_builders_wait (tuner->builders, NULL, error))
     return FALSE;
   fb_builders_add (tuner->builders, contest, candidate, TRUE);
   return fb_builders_wait (tuner->builders, candidate, error);
@@ -331,6 +329,9 @@ run_heat (FbTuner *tuner, const FbHeat *heat, gboolean race, guint batch, GError
   g_autoptr (FbTrial) trial = NULL;
   gboolean ok = TRUE, has_news = untried->len > 0;
 
+  /* The GPU makes the reference while the builders work. If it fails, judge learns why. */
+  if (has_news && !race)
+    trial = fb_trial_new (tuner->gpu, heat->contest->program, NULL);
   while (ok && untried->len && (race || !fb_contest_winner (heat->contest, &heat->field))) {
     FbCandidate *next = heat->field.hasty ? fb_builders_wait_any (tuner->builders, untried, error)
                                           : untried->pdata[0];

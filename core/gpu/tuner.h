@@ -43,8 +43,8 @@ typedef enum { FB_INVITE_CUDNN, FB_INVITE_KERNELS } FbInvite;
 FbContest *fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant,
                              FbInvite invite);
 
-/* Starts building all that a race of @heats will need. */
-void fb_tuner_prefetch (FbTuner *tuner, const GArray *heats);
+/* Starts building the first candidates of @heats at once, or with @race all of them in turn. */
+void fb_tuner_prefetch (FbTuner *tuner, const GArray *heats, gboolean race);
 /* Tries candidates until each of @heats has a winner that is built, or no entrants. With @race it
  * tries them all. Fails only if the request is cancelled or the GPU is lost. */
 gboolean fb_tuner_settle (FbTuner *tuner, const GArray *heats, gboolean race, GError **error);

@@ -37,10 +37,12 @@ FbGpu *fb_test_gpu (gboolean is_real);
 /* Whether the back end's cuDNN and GPU are those that fb_findings were made with. */
 gboolean fb_test_is_as_measured (FbBackend *backend);
 
+void fb_add_builder_tests (void);
 void fb_add_cache_tests (void);
 void fb_add_compile_tests (void);
 void fb_add_lowering_tests (void);
 void fb_add_findings_tests (void);
 void fb_add_kernel_tests (void);
+void fb_add_live_tests (void);
 void fb_add_tensor_tests (void);
 void fb_add_trial_tests (void);

@@ -15,6 +15,7 @@ test(
   'gpu-host',
   executable(
     'test-gpu-host',
+    'test-builders.c',
     'test-cache.c',
     'test-compile.c',
     'test-host.c',
@@ -33,6 +34,7 @@ test(
     'test-device.c',
     'test-findings.c',
     'test-kernels.c',
+    'test-live.c',
     'test-tensors.c',
     'test-trial.c',
     dependencies: gpu_support_dep,

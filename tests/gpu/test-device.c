@@ -10,5 +10,6 @@ main (int argc, char **argv)
   fb_add_trial_tests ();
   fb_add_kernel_tests ();
   fb_add_findings_tests ();
+  fb_add_live_tests ();
   return g_test_run ();
 }

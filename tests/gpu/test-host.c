@@ -5,6 +5,7 @@ int
 main (int argc, char **argv)
 {
   fb_test_init (&argc, &argv);
+  fb_add_builder_tests ();
   fb_add_cache_tests ();
   fb_add_compile_tests ();
   fb_add_lowering_tests ();

@@ -295,6 +295,19 @@ objection (const FbProgram *program, guint notes)
   return NULL;
 }
 
+/* Finding this out would cost a restart for each new shape. */
+static const char *
+known_fault (const FbGpu *gpu, const FbProgram *program, gint64 engine)
+{
+  const FbPrim *prim = program->prims->pdata[program->prims->len - 1];
+  gboolean is_max_pooling = prim->kind == FB_PRIM_POOL && prim->params.pool.mode == FB_POOL_MAX;
+
+  if (gpu->arch == 90 && cudnnGetVersion () / 100 == 919 && engine == 3 && is_max_pooling
+      && !prim->outputs[1] && prim->operands[0]->type.dtype == FB_BF16)
+    return "in cuDNN 9.19 this engine gets max pooling of bf16 wrong, and can fault";
+  return NULL;
+}
+
 typedef struct {
   FbCudnn *cudnn;
   const FbProgram *program;
@@ -338,6 +351,7 @@ add_engine (Listing *l, FbDescriptor config)
   self->config = config;
   self->cache_key = compiles ? g_strconcat (l->form_text, id, NULL) : NULL;
   self->candidate.engine = index;
+  self->candidate.is_slow_to_build = compiles;
   fb_json_merge (self->candidate.knobs, knobs);
   for (guint note = 0; note < G_N_ELEMENTS (note_names); note++)
     if (notes >> note & 1 && note_names[note])
@@ -346,6 +360,10 @@ add_engine (Listing *l, FbDescriptor config)
     g_ptr_array_add (self->candidate.notes, "compiled at run time");
   self->candidate.why = g_strdup (objection (l->program, notes));
   self->candidate.state = self->candidate.why ? FB_CANDIDATE_REFUSED : FB_CANDIDATE_UNTRIED;
+  if (!self->candidate.why) {
+    self->candidate.why = g_strdup (known_fault (l->cudnn->gpu, l->program, index));
+    self->candidate.is_unsafe = self->candidate.why != NULL;
+  }
 }
 
 static int
