@@ -8,6 +8,9 @@
 #define FINAL_RUNS 25
 /* Those within this factor of the best are timed again, at more length. */
 #define FINALIST 1.1
+/* Not those that take longer than this: they would reach the card's power limit, and each be timed
+ * at a lower clock than the one before. */
+#define LONGEST_FINALIST_US 500
 
 FbTuner *
 fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn)
@@ -277,7 +280,7 @@ judge (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candida
                        g_strdup (verdict.fault));
   candidate->error = verdict.error;
   candidate->time_us = time.median;
-  candidate->is_raced = is_final;
+  candidate->is_raced = is_final || time.median > LONGEST_FINALIST_US;
   return TRUE;
 }
 
