@@ -14,7 +14,7 @@ typedef struct {
 /* FALSE unless @program is one product in f32 arithmetic and such an epilogue. */
 gboolean fb_epilogue_find (const FbProgram *program, FbEpilogue *epilogue);
 
-/* Appends an include of gpu/kernels/common.cuh, and then:
+/* Appends the include of fb_emit_prologue, and then:
  *
  *   struct FbArgs { const void *in[inputs]; void *out[results]; };
  *

@@ -12,6 +12,7 @@
     <file>gpu/kernels/data.cu</file>
     <file>gpu/kernels/fused.cu</file>
     <file>gpu/kernels/look.cu</file>
+    <file>gpu/kernels/pairs.cuh</file>
     <file>gpu/kernels/plain-args.h</file>
     <file>gpu/kernels/plain-map.cu</file>
     <file>gpu/kernels/plain-narrow-tile.cuh</file>

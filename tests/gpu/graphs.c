@@ -114,6 +114,9 @@ const FbGraphCase fb_generated_cases[] = {
   { "centre", INPUT ("x", "f32", "65,100") REDUCE ("m", "x", "mean", "1") BINARY ("d", "sub", "x", "m") REDUCE ("n", "d", "norm2", "1") BINARY ("y", "div", "d", "n") },
   { "pool", INPUT_WITH ("x", "bf16", "2,24,19,17", CHANNELS_LAST) POOL ("p", "x", "'mode':'max','window':3,'stride':2,'padding':1")
     UNARY ("r", "relu", "p") OUTPUT ("y", "r") OUTPUT ("at", "p:index") },
+  { "pool-in-pairs", INPUT_WITH ("x", "bf16", "2,24,19,17", CHANNELS_LAST) POOL ("y", "x", "'mode':'max','window':3,'stride':2,'padding':1") },
+  { "pool-in-pairs-odd", INPUT_WITH ("x", "f16", "9,37,90,77", CHANNELS_LAST) POOL ("y", "x", "'mode':'max','window':3,'stride':1,'padding':2") },
+  { "pool-past-the-edge", INPUT ("x", "bf16", "2,3,9,8") POOL ("y", "x", "'mode':'max','window':2,'stride':1,'padding':2") },
   { "interpolate-odd", INPUT_WITH ("x", "bf16", "2,173,21,19", CHANNELS_LAST) POOL ("u", "x", "'mode':'bilinear','scale':2,'align':'half_pixel'")
     NODE ("i", "index", "'x':'u'", "'axis':1") BINARY ("y", "mul", "u", "i") },
   { "pool-3d", INPUT ("x", "f32", "2,3,7,8,9") POOL ("y", "x", "'mode':'avg_exclude_padding','window':4,'stride':3,'padding':2") },

@@ -80,7 +80,7 @@ void
 fb_emit_prologue (const FbProgram *program, GString *source)
 {
   g_string_append_printf (source,
-                          "#include \"gpu/kernels/common.cuh\"\n"
+                          "#include \"gpu/kernels/pairs.cuh\"\n"
                           "struct FbArgs { const void *in[%u]; void *out[%u]; };\n",
                           MAX (program->inputs->len, 1), program->results->len);
 }

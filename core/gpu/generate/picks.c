@@ -27,6 +27,30 @@ padding_cell (const FbPrim *prim)
   return prim->compute == FB_I64 ? "fb_f64_to_integer (-FB_INF, FB_I64)" : "-FB_INF";
 }
 
+/* Whether a cell of padding may repeat the nearest one of x without changing the result. */
+static gboolean
+can_repeat_edge (const FbPrim *prim)
+{
+  const FbStencil *window = &prim->params.pool.window;
+  const FbType *x = &prim->operands[0]->type, *y = &fb_prim_output (prim)->type;
+
+  if (prim->params.pool.padding == FB_PAD_EDGE)
+    return TRUE;
+  if (prim->params.pool.mode != FB_POOL_MAX || prim->outputs[1])
+    return FALSE;
+  for (int i = 0; i < x->rank - 2; i++) {
+    gint64 last = (y->shape[2 + i] - 1) * window->stride[i] - window->pre[i];
+    gboolean is_padded = window->pre[i] > 0 || last + window->size[i] > x->shape[2 + i];
+
+    /* The nearest cell must lie in the window. */
+    if (is_padded
+        && (prim->params.pool.padding == FB_PAD_ZERO || window->pre[i] >= window->size[i]
+            || last >= x->shape[2 + i]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 static void
 emit_pool (FbEmitter *e, const FbPrim *prim, const char **at)
 {
@@ -34,11 +58,18 @@ emit_pool (FbEmitter *e, const FbPrim *prim, const char **at)
   const FbStencil *window = &prim->params.pool.window;
   const char *type = fb_emit_type (prim->compute), *place = "0", *inside = "true";
   int spatial = x->type.rank - 2;
+  gboolean repeats_edge = can_repeat_edge (prim);
+  gboolean in_pairs = repeats_edge && prim->params.pool.mode == FB_POOL_MAX && !prim->outputs[1]
+                      && prim->compute == FB_F32
+                      && (x->type.dtype == FB_BF16 || x->type.dtype == FB_F16);
   gint64 cells = 1;
 
   for (int i = 0; i < spatial; i++)
     cells *= window->size[i];
-  fb_emit (e, "%s x[V], total[V] = {};", type);
+  if (in_pairs)
+    fb_emit (e, "FbPairs<(FbDtype) %d, V> x, total;", x->type.dtype);
+  else
+    fb_emit (e, "%s x[V], total[V] = {};", type);
   fb_emit (e, "int count = 0, best[V] = {};");
   for (int i = 0; i < spatial; i++) {
     const char *index =
@@ -54,10 +85,12 @@ emit_pool (FbEmitter *e, const FbPrim *prim, const char **at)
     inside = fb_emit_text (e, "%s && p%d == q%d", inside, i, i);
   }
   fb_emit_load (e, x, at, e->vector_axis, "x");
-  if (prim->params.pool.padding != FB_PAD_EDGE)
+  if (!repeats_edge)
     fb_emit (e, "if (%s) count++; else FB_EACH_LANE x[j] = %s;", inside, padding_cell (prim));
   if (prim->params.pool.mode != FB_POOL_MAX)
     fb_emit (e, "FB_EACH_LANE total[j] += x[j];");
+  else if (in_pairs)
+    fb_emit (e, "if (%s == 0) total = x; else total.raise (x);", place);
   else if (prim->outputs[1])
     fb_emit (
       e, "FB_EACH_LANE if (%s == 0 || fb_beats (x[j], total[j])) total[j] = x[j], best[j] = %s;",

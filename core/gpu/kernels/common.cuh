@@ -214,9 +214,9 @@ template <FbDtype D, int V, int ALIGN> struct FbPacket {
 };
 
 /* Cell j is at @offset + j * STRIDE, and the first is aligned to ALIGN bytes. */
-template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
-FB_INLINE void
-fb_load (const void *base, i64 offset, T (&x)[V])
+template <FbDtype D, i64 STRIDE, int ALIGN, int V>
+FB_INLINE FbPacket<D, V, ALIGN>
+fb_load_packet (const void *base, i64 offset)
 {
   typedef FbPacket<D, V, ALIGN> Packet;
   const typename Packet::Cell *first = (const typename Packet::Cell *)base + offset;
@@ -226,15 +226,24 @@ fb_load (const void *base, i64 offset, T (&x)[V])
     FB_UNROLL
     for (int w = 0; w < Packet::BYTES / Packet::WORD; w++)
       packet.words[w] = __ldg ((const typename Packet::Word *)first + w);
-    if constexpr (D == FB_BF16 && Packet::WORD >= 4) {
-      FB_EACH_LANE x[j] =
-        __uint_as_float (j & 1 ? packet.pairs[j / 2] & 0xffff0000 : packet.pairs[j / 2] << 16);
-      return;
-    }
   } else {
     FB_EACH_LANE packet.cells[j] = __ldg (first + j * STRIDE);
   }
-  FB_EACH_LANE x[j] = fb_decode<D, T> (packet.cells[j]);
+  return packet;
+}
+
+template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
+FB_INLINE void
+fb_load (const void *base, i64 offset, T (&x)[V])
+{
+  const FbPacket<D, V, ALIGN> packet = fb_load_packet<D, STRIDE, ALIGN, V> (base, offset);
+
+  if constexpr (STRIDE == 1 && D == FB_BF16 && FbPacket<D, V, ALIGN>::WORD >= 4) {
+    FB_EACH_LANE x[j] =
+      __uint_as_float (j & 1 ? packet.pairs[j / 2] & 0xffff0000 : packet.pairs[j / 2] << 16);
+  } else {
+    FB_EACH_LANE x[j] = fb_decode<D, T> (packet.cells[j]);
+  }
 }
 
 template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
