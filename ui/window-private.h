@@ -3,6 +3,9 @@
 #include "window.h"
 #include "workspace.h"
 
+/* A save dialog selects the name up to its last dot, so typing another drops the ".fuse". */
+#define FB_GRAPH_PATTERNS ((const char *const[]){ "*.json", NULL })
+
 struct _FbWindow {
   AdwApplicationWindow parent_instance;
   AdwWindowTitle *title;
@@ -24,8 +27,11 @@ struct _FbWindow {
 /* Unless it has a document. */
 void fb_window_show_gallery (FbWindow *self);
 
-/* window-files.c */
-void fb_window_init_files (FbWindow *self);
+/* window-open.c */
+void fb_window_init_opening (FbWindow *self);
+
+/* window-save.c */
+void fb_window_init_saving (FbWindow *self);
 void fb_window_on_conflict (FbWindow *self);
 
 /* window-state.c */

@@ -267,6 +267,7 @@ fb_window_init (FbWindow *self)
   gtk_menu_button_set_menu_model (self->export_button, exports);
 
   fb_interop_install (self);
-  fb_window_init_files (self);
+  fb_window_init_opening (self);
+  fb_window_init_saving (self);
   update_history (self);
 }

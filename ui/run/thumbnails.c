@@ -2,6 +2,7 @@
 
 #include "run/control.h"
 #include "viewer/heat-paint.h"
+#include "viewer/parts.h"
 
 #define COLUMNS 48
 #define ROWS 24
@@ -47,8 +48,7 @@ fb_thumbnails_new (FbRunner *runner)
 static void
 close_request (FbThumbnails *self)
 {
-  g_cancellable_cancel (self->cancellable);
-  g_clear_object (&self->cancellable);
+  fb_cancellable_clear (&self->cancellable);
   g_clear_object (&self->handle);
   g_clear_pointer (&self->open_recipe, g_free);
   self->open = NULL;
@@ -137,7 +137,7 @@ on_tile (GObject *source, GAsyncResult *result, gpointer data)
   g_autoptr (GError) error = NULL;
   g_autoptr (FbTensor) tile = fb_handle_read_finish (result, &error);
 
-  if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_CANCELLED))
+  if (fb_was_cancelled (error))
     return;
 
   const char *id = self->open;

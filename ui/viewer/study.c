@@ -10,33 +10,34 @@ static void compare (FbStudy *self);
 static void
 on_summary (GObject *source, GAsyncResult *result, gpointer data)
 {
-  FbSubject *subject = data;
+  FbSpecimen *specimen = data;
   g_autoptr (GError) error = NULL;
   FbSummary summary;
 
   if (fb_handle_summarise_finish (result, &summary, &error))
-    subject->summary = summary;
+    specimen->summary = summary;
   else if (fb_was_cancelled (error))
     return;
   else
-    subject->problem = g_strdup (error->message);
-  subject->ready = !error;
-  if (subject != &subject->study->error)
-    compare (subject->study);
-  g_signal_emit_by_name (subject->study, "changed");
+    specimen->problem = g_strdup (error->message);
+  specimen->ready = !error;
+  if (specimen != &specimen->study->error)
+    compare (specimen->study);
+  g_signal_emit_by_name (specimen->study, "changed");
 }
 
 /* Takes @handle, which may be NULL. */
 static void
-set_subject (FbSubject *subject, FbHandle *handle)
+set_specimen (FbSpecimen *specimen, FbHandle *handle)
 {
-  fb_cancellable_clear (&subject->cancellable);
-  g_clear_object (&subject->handle);
-  g_clear_pointer (&subject->problem, g_free);
-  subject->ready = FALSE;
-  subject->handle = handle;
+  fb_cancellable_clear (&specimen->cancellable);
+  g_clear_object (&specimen->handle);
+  g_clear_pointer (&specimen->problem, g_free);
+  specimen->ready = FALSE;
+  specimen->handle = handle;
   if (handle)
-    fb_handle_summarise (handle, fb_cancellable_renew (&subject->cancellable), on_summary, subject);
+    fb_handle_summarise (handle, fb_cancellable_renew (&specimen->cancellable), on_summary,
+                         specimen);
 }
 
 static void
@@ -61,9 +62,9 @@ measure_error (FbStudy *self)
 {
   gboolean able = self->found.ready && self->expected.ready && !self->expected.problem;
 
-  set_subject (&self->error, able && self->measure != FB_SIDE_BY_SIDE ? fb_handle_new_error (
-                               self->found.handle, self->expected.handle, self->measure)
-                                                                      : NULL);
+  set_specimen (&self->error, able && self->measure != FB_SIDE_BY_SIDE ? fb_handle_new_error (
+                                self->found.handle, self->expected.handle, self->measure)
+                                                                       : NULL);
 }
 
 static void
@@ -117,8 +118,8 @@ fb_study_compare (FbStudy *self, FbAgainst against)
 {
   self->against = against == FB_AGAINST_PINNED && !self->pinned ? FB_AGAINST_NOTHING : against;
   self->compared = FALSE;
-  set_subject (&self->error, NULL);
-  set_subject (&self->expected, make_expected (self));
+  set_specimen (&self->error, NULL);
+  set_specimen (&self->expected, make_expected (self));
   g_signal_emit_by_name (self, "changed");
 }
 
@@ -157,7 +158,7 @@ set_found (FbStudy *self, const char *name, FbHandle *handle)
 {
   g_free (self->name);
   self->name = g_strdup (name);
-  set_subject (&self->found, handle);
+  set_specimen (&self->found, handle);
   fb_study_compare (self, self->against);
 }
 
@@ -204,11 +205,11 @@ fb_study_refresh (FbStudy *self)
 
 /* This cancels each question, also one whose answer is already on its way. */
 static void
-drop_subjects (FbStudy *self)
+drop_specimens (FbStudy *self)
 {
-  set_subject (&self->error, NULL);
-  set_subject (&self->expected, NULL);
-  set_subject (&self->found, NULL);
+  set_specimen (&self->error, NULL);
+  set_specimen (&self->expected, NULL);
+  set_specimen (&self->found, NULL);
 }
 
 static void
@@ -216,7 +217,7 @@ fb_study_finalize (GObject *object)
 {
   FbStudy *self = FB_STUDY (object);
 
-  drop_subjects (self);
+  drop_specimens (self);
   g_clear_object (&self->pinned);
   g_clear_object (&self->client);
   g_object_unref (self->runner);
@@ -247,6 +248,6 @@ fb_study_new (FbRunner *runner)
   FbStudy *self = g_object_new (FB_TYPE_STUDY, NULL);
 
   self->runner = g_object_ref (runner);
-  g_signal_connect_object (runner, "closed", G_CALLBACK (drop_subjects), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (runner, "closed", G_CALLBACK (drop_specimens), self, G_CONNECT_SWAPPED);
   return self;
 }

@@ -25,14 +25,14 @@ typedef struct {
   FbSummary summary;
   char *problem;
   GCancellable *cancellable;
-} FbSubject;
+} FbSpecimen;
 
 /* Read-only. */
 struct _FbStudy {
   GObject parent_instance;
 
   FbRunner *runner;
-  FbSubject found, expected, error;
+  FbSpecimen found, expected, error;
 
   FbAgainst against;
   FbMeasure measure;

@@ -52,7 +52,7 @@ show_maps (FbTensorPage *self)
 {
   FbStudy *study = self->study;
   const FbPlane *plane = fb_plane_bar_get_plane (self->bar);
-  const FbSubject *other = study->measure == FB_SIDE_BY_SIDE ? &study->expected : &study->error;
+  const FbSpecimen *other = study->measure == FB_SIDE_BY_SIDE ? &study->expected : &study->error;
   FbStats stats = study->found.summary.stats, other_stats = other->summary.stats;
   gboolean paired = other->ready && !study->expected.problem;
 
@@ -89,7 +89,7 @@ jump (FbTensorPage *self, gint64 position)
 static gboolean
 explain_absence (FbTensorPage *self)
 {
-  const FbSubject *found = &self->study->found;
+  const FbSpecimen *found = &self->study->found;
   const FbNode *node = fb_runner_get_probed_node (self->runner);
   FbClient *client = fb_runner_get_client (self->runner);
   g_autofree char *failure = fb_report_first_error (fb_runner_get_report (self->runner));
@@ -154,7 +154,7 @@ show_panels (FbTensorPage *self)
 static void
 on_study_changed (FbTensorPage *self)
 {
-  const FbSubject *found = &self->study->found;
+  const FbSpecimen *found = &self->study->found;
 
   if (found->ready) {
     g_autofree char *type = fb_type_format (&found->summary.type);
