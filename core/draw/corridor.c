@@ -15,8 +15,8 @@
 #define EAGERNESS 1.02
 #define EAGERNESS_PER_OBSTACLE 0.002
 /* A goal that is walled in is given up after this many, and this many more for each obstacle. */
-#define MIN_VISITS 300
-#define VISITS_PER_OBSTACLE 3
+#define MIN_VISITS 500
+#define VISITS_PER_OBSTACLE 5
 /* Cells also end at the edges of upright strips, so that each has few neighbours to look through.
  */
 #define MIN_STRIP 1500.0
@@ -165,15 +165,19 @@ count_crossings (const Strip *strip, FbPoint from, FbPoint to)
   return count;
 }
 
+/* Whether a wire that has come by @a could go on as one by @b does, at no greater cost. */
 static gboolean
-dominates (const Visit *a, const Visit *b)
+dominates (const Search *search, const Visit *a, const Visit *b)
 {
-  gboolean wider = a->top <= b->top && a->bottom >= b->bottom;
+  double cost = a->estimate + (a->top <= b->top && a->bottom >= b->bottom ? 0 : STEP_COST);
 
-  return a->estimate + (wider ? 0 : STEP_COST) <= b->estimate;
+  if (cost <= b->estimate && a->y != b->y)
+    cost += CROSSING_COST
+            * count_crossings (strip_behind (search, a->gate), (FbPoint){ a->gate.x, a->y },
+                               (FbPoint){ b->gate.x, b->y });
+  return cost <= b->estimate;
 }
 
-/* A dearer way to a gate is kept if it leaves more choice, which may save a step. */
 static void
 enqueue (Search *search, Visit visit)
 {
@@ -187,9 +191,9 @@ enqueue (Search *search, Visit visit)
     if (seen->gate.x != visit.gate.x || seen->gate.top != visit.gate.top
         || seen->gate.heading != visit.gate.heading || seen->is_goal != visit.is_goal)
       continue;
-    if (dominates (seen, &visit))
+    if (dominates (search, seen, &visit))
       return;
-    seen->beaten |= dominates (&visit, seen);
+    seen->beaten |= dominates (search, &visit, seen);
   }
   while (place
          && visit_at (search, g_array_index (queue, int, place - 1))->estimate < visit.estimate)

@@ -14,7 +14,7 @@
 #define MIN_ROUTED_ZOOM 0.03
 /* Past these counts in view, the plainer and faster way of drawing is taken. */
 #define MAX_SMOOTH_WIRES 40
-#define MAX_SMOOTH_OUTLINES 16
+#define MAX_SMOOTH_OUTLINES 40
 #define MAX_CAPTIONS 48
 #define MAX_CALLOUTS 8
 

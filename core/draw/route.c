@@ -129,7 +129,8 @@ riser_cost (const Route *route, FbRiser riser, double wanted)
   for (FB_IN (FbRiser, other, route->terrain->risers)) {
     double distance = fabs (other->x - riser.x);
 
-    if (other->bottom < riser.top || riser.bottom < other->top)
+    /* Its corners count, or two in a line would look like one. */
+    if (other->bottom + 2 * MAX_RADIUS < riser.top || riser.bottom + 2 * MAX_RADIUS < other->top)
       continue;
     if (other->kindred)
       joins |= distance == 0;
@@ -190,6 +191,18 @@ add_riser (Route *route, FbPoint top, double before, double after)
   add_corner (route, (FbPoint){ top.x, top.y - second }, top, (FbPoint){ top.x + after, top.y });
 }
 
+/* A steep curve among risers would cross them at a slant. */
+static gboolean
+can_be_smooth (const Route *route, FbRect room)
+{
+  for (FB_IN (FbRiser, riser, route->terrain->risers))
+    if (room.height > room.width / 2 && !riser->kindred
+        && fb_rect_overlaps (room, (FbRect){ riser->x, riser->top, 0, riser->bottom - riser->top }))
+      return FALSE;
+  return room.width >= MIN_SMOOTH_ROOM
+         && room.height <= MIN (MAX_SMOOTH_SLOPE * room.width, room.width + MAX_SMOOTH_EXCESS);
+}
+
 /* The runs at both heights are free from gate @first to gate @end, and so is all between them. */
 static void
 add_step (Route *route, int first, int end, double y)
@@ -206,10 +219,12 @@ add_step (Route *route, int first, int end, double y)
   double lag =
     rows > 1 ? rank (arrives ? ends->to_row : ends->from_row, rows, fall) - (rows - 1) / 2.0 : 0;
 
-  if (room < MIN_SMOOTH_ROOM
-      || fabs (fall) > MIN (MAX_SMOOTH_SLOPE * room, room + MAX_SMOOTH_EXCESS)) {
+  if (!can_be_smooth (route,
+                      fb_rect_between ((FbPoint){ start, route->pen.y }, (FbPoint){ limit, y }))) {
+    /* Those into one node are measured from it, since they may differ in room. */
+    double wanted = arrives ? MAX (middle, room - MAX_RADIUS - rows * FB_TRACK_PITCH / 2) : middle;
     double x =
-      choose_riser (route, start, limit, start + heading * (middle + lag * FB_TRACK_PITCH), y);
+      choose_riser (route, start, limit, start + heading * (wanted + lag * FB_TRACK_PITCH), y);
     double behind = fabs (x - start);
 
     add_riser (route, (FbPoint){ x, y }, heading * CLAMP (behind, MIN_RADIUS, MAX_RADIUS),

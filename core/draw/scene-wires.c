@@ -16,8 +16,7 @@
 #define COSTLY_WIRE 5000.0
 #define MAX_BATCH 500
 #define MIN_LOOP 110.0
-/* A wire that ends within this of its label leads to the next column, and has little choice. */
-#define LONG_WIRE 220.0
+#define COLUMN 220.0
 
 typedef struct {
   FbRect line; /* level or upright */
@@ -155,11 +154,18 @@ add_obstacles (FbTerrain *terrain, const FbPlace *place, gboolean tight)
 }
 
 static gboolean
-is_long (const FbLink *link)
+ends_within (const FbLink *link, int columns)
 {
   double run = link->to->rect.x - link->from->rect.x - link->from->rect.width;
 
-  return run < 0 || run > link->from->label_width + LONG_WIRE;
+  return run >= 0 && run <= link->from->label_width + columns * COLUMN;
+}
+
+/* One that leads to the next column has little choice of way. */
+static gboolean
+is_long (const FbLink *link)
+{
+  return !ends_within (link, 1);
 }
 
 /* Wires from one port may share their way. */
@@ -179,7 +185,7 @@ add_fences (FbTerrain *terrain, FbScene *scene, const FbFigure *figure, const Fb
     FbCurve plain = fb_link_curve (&links[i]);
     FbFence fence = { plain.from, plain.to, plain.to.x - FB_INPUT_STUB - 2 };
 
-    if (!is_long (&links[i]) && !are_kindred (&links[i], link))
+    if (ends_within (&links[i], 2) && !are_kindred (&links[i], link))
       g_array_append_val (terrain->fences, fence);
   }
 }

@@ -1,6 +1,7 @@
 #include "canvas/canvas-private.h"
 #include "draw/box.h"
 
+#define MAX_TRACED_WIRES 32
 #define MAX_LIT_FIGURES 120
 
 static FbPoint
@@ -27,6 +28,25 @@ draw_glow (FbCanvas *self, const FbWire *wire, FbColor color)
 
   if (link)
     fb_path_draw (fb_scene_get_path (self->painter.scene, link), self->painter.pen, color, 0.3, 7);
+}
+
+/* So that they can be followed through a crowd of others. */
+static void
+trace_selection (FbCanvas *self)
+{
+  const FbNode *node = fb_document_get_active (self->document);
+
+  if (!node || node->n_wires + node->n_uses > MAX_TRACED_WIRES
+      || fb_detail_for_zoom (self->view.zoom) == FB_DETAIL_BLOCKS)
+    return;
+  for (int i = 0; i < node->n_wires + node->n_uses; i++) {
+    const FbWire *wire = i < node->n_wires ? &node->wires[i] : node->uses[i - node->n_wires];
+    const FbLink *link = fb_scene_lookup_link (self->painter.scene, wire);
+
+    if (link && link->path)
+      fb_path_draw (link->path, self->painter.pen,
+                    fb_theme_type_color (self->painter.pen->theme, link->type), 0.35, 5.5);
+  }
 }
 
 static void
@@ -158,6 +178,7 @@ fb_canvas_draw_marks (FbCanvas *self)
     fb_pen_stroke (pen, band, 0, pen->theme->accent, 1 / self->view.zoom);
     break;
   default:
+    trace_selection (self);
     draw_hover (self);
     draw_callouts (self);
   }
