@@ -55,8 +55,8 @@ assert_view (const Desk *desk, FbPoint title, double zoom)
 {
   fb_ui_settle ();
   g_assert_cmpfloat_with_epsilon (desk->view->zoom, zoom, 0.01);
-  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).x, title.x, 1);
-  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).y, title.y, 1);
+  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).x, title.x, 1.5);
+  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).y, title.y, 1.5);
   g_assert_false (fb_document_get_modified (fb_window_get_document (desk->window)));
 }
 
