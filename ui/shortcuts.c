@@ -103,6 +103,32 @@ fb_shortcuts_add_to_application (GtkApplication *application)
     }
 }
 
+/* On Wayland GTK ignores the modifiers of a function key, so it cannot tell F9 from Ctrl+F9. */
+static gboolean
+on_key (GtkWidget *window, guint key, guint code, GdkModifierType held)
+{
+  for (guint i = 0; key >= GDK_KEY_F1 && key <= GDK_KEY_F12 && i < G_N_ELEMENTS (shortcuts); i++) {
+    GdkModifierType modifiers;
+    guint wanted;
+
+    if (shortcuts[i].kind == GLOBAL
+        && gtk_accelerator_parse (shortcuts[i].keys, &wanted, &modifiers) && wanted == key
+        && modifiers == (held & gtk_accelerator_get_default_mod_mask ()))
+      return gtk_widget_activate_action (window, shortcuts[i].action, NULL);
+  }
+  return FALSE;
+}
+
+void
+fb_shortcuts_add_to_window (GtkWidget *window)
+{
+  GtkEventController *keys = gtk_event_controller_key_new ();
+
+  gtk_event_controller_set_propagation_phase (keys, GTK_PHASE_CAPTURE);
+  g_signal_connect_swapped (keys, "key-pressed", G_CALLBACK (on_key), window);
+  gtk_widget_add_controller (window, keys);
+}
+
 static void
 bind_keys (GtkShortcutController *controller, const char *keys, const char *action,
            GVariant *target)

@@ -12,6 +12,7 @@ fb_window_new (GtkApplication *application)
 {
   FbWindow *self = g_object_new (FB_TYPE_WINDOW, "application", application, NULL);
 
+  fb_shortcuts_add_to_window (GTK_WIDGET (self));
   fb_window_restore_size (self);
   return self;
 }

@@ -14,7 +14,7 @@ struct _Compositor {
   struct wl_display *display;
   struct wl_client *client;
   GHashTable *newest; /* of wl_resource, by the name of its interface */
-  struct wl_resource *window, *entered, *buffer;
+  struct wl_resource *window, *entered, *focused, *buffer;
 };
 
 #define LOCKED(self) g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(self)->lock)
@@ -83,7 +83,7 @@ dispatch (const void *data, void *target, guint32 opcode, const struct wl_messag
     g_hash_table_insert (self->newest, "surface with a role", args[1].o);
   } else if (g_str_equal (name, "get_toplevel")) {
     self->window = newest (self, "surface with a role");
-    self->entered = NULL;
+    self->entered = self->focused = NULL;
     configure (self, made);
   } else if (g_str_equal (name, "get_popup")) {
     configure (self, made);
@@ -186,6 +186,19 @@ compositor_hold_control (Compositor *self, gboolean held)
 
   wl_keyboard_send_modifiers (newest (self, "wl_keyboard"), serial (self), held ? CONTROL_MASK : 0,
                               0, 0, 0);
+}
+
+void
+compositor_type (Compositor *self, int key)
+{
+  LOCKED (self);
+  struct wl_resource *keyboard = newest (self, "wl_keyboard");
+
+  if (self->focused != self->window)
+    wl_keyboard_send_enter (keyboard, serial (self), self->window, &(struct wl_array){ 0 });
+  self->focused = self->window;
+  wl_keyboard_send_key (keyboard, serial (self), now (), key, WL_KEYBOARD_KEY_STATE_PRESSED);
+  wl_keyboard_send_key (keyboard, serial (self), now (), key, WL_KEYBOARD_KEY_STATE_RELEASED);
 }
 
 void

@@ -14,6 +14,8 @@ Compositor *compositor_start (void);
 
 void compositor_move (Compositor *self, FbPoint at);
 void compositor_hold_control (Compositor *self, gboolean held);
+/* Presses and lets go of one of the KEY_ codes of Linux. */
+void compositor_type (Compositor *self, int key);
 
 /* On a touchpad. */
 void compositor_scroll (Compositor *self, double dx, double dy);

@@ -48,11 +48,11 @@ foreach name, xml : {
 endforeach
 
 test(
-  'editor-fingers',
+  'editor-wayland',
   executable(
-    'test-fingers',
+    'test-wayland',
     'compositor.c',
-    'test-fingers.c',
+    'test-wayland.c',
     protocols,
     dependencies: [harness_dep, dependency('wayland-server')],
   ),

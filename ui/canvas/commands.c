@@ -274,9 +274,13 @@ on_frame (GSimpleAction *action, GVariant *parameter, gpointer data)
 static void
 on_note (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  FbPoint at = fb_canvas_spot (data);
+  FbCanvas *self = data;
+  FbPoint at = fb_canvas_spot (self);
+  FbRect rect = { at.x, at.y, 200, 80 };
 
-  add_box (data, FB_BOX_NOTE, "Note", (FbRect){ at.x, at.y, 200, 80 });
+  /* Nodes would hide it. */
+  rect.y = fb_layout_find_room (self->painter.scene, rect, NULL).y;
+  add_box (self, FB_BOX_NOTE, "Note", rect);
 }
 
 static void

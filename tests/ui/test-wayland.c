@@ -1,7 +1,8 @@
-/* Touchpads and touchscreens, as Wayland events that pass through GTK to the real window. */
+/* Touchpads, touchscreens and keys, as Wayland events that pass through GTK to the real window. */
 #include "compositor.h"
 #include "harness.h"
 
+#include <linux/input-event-codes.h>
 #include <math.h>
 
 #define COMPOSITOR "compositor"
@@ -49,14 +50,14 @@ shifted (FbPoint point, double dx, double dy)
   return (FbPoint){ point.x + dx, point.y + dy };
 }
 
-/* The title of e is at [240, 20]. */
+/* The title of e is at [240, 20]. GTK rounds the middle of two touches to a pixel. */
 static void
 assert_view (const Desk *desk, FbPoint title, double zoom)
 {
   fb_ui_settle ();
   g_assert_cmpfloat_with_epsilon (desk->view->zoom, zoom, 0.01);
-  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).x, title.x, 1.5);
-  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).y, title.y, 1.5);
+  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).x, title.x, 2);
+  g_assert_cmpfloat_with_epsilon (shown_at (desk, 240, 20).y, title.y, 2);
   g_assert_false (fb_document_get_modified (fb_window_get_document (desk->window)));
 }
 
@@ -145,6 +146,27 @@ test_touchscreen_drag (void)
   g_assert_cmpfloat (fb_graph_find (fb_ui_graph (desk.window), "e")->y, ==, 30);
 }
 
+/* There GTK by itself takes F9 and Ctrl+F9 for the same shortcut. */
+static void
+test_function_keys (void)
+{
+  Desk desk = open_desk ();
+  FbView before = *desk.view;
+
+  compositor_type (desk.compositor, KEY_F9);
+  fb_ui_settle ();
+  g_assert_cmpint (desk.view->width, >, before.width);
+  g_assert_cmpint (desk.view->height, ==, before.height);
+
+  before = *desk.view;
+  compositor_hold_control (desk.compositor, TRUE);
+  compositor_type (desk.compositor, KEY_F9);
+  compositor_hold_control (desk.compositor, FALSE);
+  fb_ui_settle ();
+  g_assert_cmpint (desk.view->width, ==, before.width);
+  g_assert_cmpint (desk.view->height, >, before.height);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -152,9 +174,10 @@ main (int argc, char **argv)
 
   fb_ui_init (&argc, &argv);
   g_object_set_data (G_OBJECT (g_application_get_default ()), COMPOSITOR, compositor);
-  fb_ui_add ("/fingers/touchpad-pan", test_touchpad_pan);
-  fb_ui_add ("/fingers/touchpad-pinch", test_touchpad_pinch);
-  fb_ui_add ("/fingers/touchscreen-pinch", test_touchscreen_pinch);
-  fb_ui_add ("/fingers/touchscreen-drag", test_touchscreen_drag);
+  fb_ui_add ("/wayland/touchpad-pan", test_touchpad_pan);
+  fb_ui_add ("/wayland/touchpad-pinch", test_touchpad_pinch);
+  fb_ui_add ("/wayland/touchscreen-pinch", test_touchscreen_pinch);
+  fb_ui_add ("/wayland/touchscreen-drag", test_touchscreen_drag);
+  fb_ui_add ("/wayland/function-keys", test_function_keys);
   return fb_ui_run ();
 }
