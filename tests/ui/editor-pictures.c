@@ -1,5 +1,5 @@
-/* Makes the pictures of docs/editor.md in the folder given. With --all it adds each example and
- * panel in both styles, to be looked through after a change. */
+/* Makes the pictures of docs/editor.md and docs/results.md in the folder given. With --all it adds
+ * each example and panel in both styles, to be looked through after a change. */
 #include "gallery.h"
 #include "harness.h"
 
@@ -68,6 +68,26 @@ shoot_guide (const char *folder)
 }
 
 static void
+shoot_results (const char *folder)
+{
+  FbWindow *window = show_example ("attention-sink", 0, 0);
+  GtkWidget *results = gtk_paned_get_end_child (
+    GTK_PANED (gtk_widget_get_ancestor (GTK_WIDGET (fb_ui_canvas (window)), GTK_TYPE_PANED)));
+
+  fb_ui_press ("Compare");
+  fb_ui_press ("f64 Reference");
+  FB_UI_WAIT (fb_ui_find (window, "Worst absolute"));
+  shoot (folder, results, "tensor");
+
+  fb_ui_press ("Sweep");
+  gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (window, "Values of B")), "1, 2, 4");
+  gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (window, "Values of S")), "32..256*2");
+  fb_ui_press ("Start Sweep");
+  FB_UI_WAIT (fb_ui_find_text (window, "Ran 12 of"));
+  shoot (folder, results, "sweep");
+}
+
+static void
 shoot_all (const char *folder, const char *style)
 {
   g_auto (GStrv) names = fb_example_list ();
@@ -103,6 +123,7 @@ main (int argc, char **argv)
   g_mkdir_with_parents (argv[1], 0755);
   fb_ui_start ("1500x940x24");
   shoot_guide (argv[1]);
+  shoot_results (argv[1]);
   if (argc > 2) {
     shoot_all (argv[1], "light");
     shoot_all (argv[1], "dark");

@@ -165,7 +165,7 @@ close_after (guint turns)
   g_clear_object (&study);
   g_object_add_weak_pointer (G_OBJECT (document), (gpointer *)&document);
   g_object_unref (window);
-  FB_UI_WAIT (!document);
+  FB_UI_WAIT (!g_atomic_pointer_get (&document));
 }
 
 static void

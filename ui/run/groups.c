@@ -137,10 +137,16 @@ fb_times_new (JsonObject *report, GPtrArray *groups)
   FbTimes *times = g_rc_box_new (FbTimes);
 
   times->whole = fb_report_time (report);
-  times->groups = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
-  FB_EACH (FbRunGroup, group, groups)
-    g_hash_table_insert (times->groups, g_strdup (group->identity),
-                         g_memdup2 (&group->time_us, sizeof group->time_us));
+  times->groups = g_hash_table_new (g_str_hash, g_str_equal);
+  times->identities = g_string_chunk_new (65536);
+  times->values = g_new (double, groups->len);
+  for (guint i = 0; i < groups->len; i++) {
+    const FbRunGroup *group = groups->pdata[i];
+
+    times->values[i] = group->time_us;
+    g_hash_table_insert (times->groups, g_string_chunk_insert (times->identities, group->identity),
+                         &times->values[i]);
+  }
   return times;
 }
 
@@ -151,9 +157,13 @@ fb_times_ref (FbTimes *times)
 }
 
 static void
-clear_times (gpointer times)
+clear_times (gpointer data)
 {
-  g_hash_table_unref (((FbTimes *)times)->groups);
+  FbTimes *times = data;
+
+  g_hash_table_unref (times->groups);
+  g_string_chunk_free (times->identities);
+  g_free (times->values);
 }
 
 void

@@ -6,7 +6,9 @@
 /* What is kept of a report, to compare later ones with. */
 typedef struct {
   double whole;
-  GHashTable *groups; /* from a group's identity to its time, a double */
+  GHashTable *groups; /* from a group's identity to its time */
+  GStringChunk *identities;
+  double *values;
 } FbTimes;
 
 FbTimes *fb_times_new (JsonObject *report, GPtrArray *groups);
