@@ -14,9 +14,8 @@
  * is done the more, the more obstacles there are. */
 #define EAGERNESS 1.02
 #define EAGERNESS_PER_OBSTACLE 0.002
-/* A goal that is walled in is given up after this many, and this many more for each obstacle. */
-#define MIN_VISITS 500
-#define VISITS_PER_OBSTACLE 5
+/* The search is given up when it has looked at this many things, which takes a few milliseconds. */
+#define MAX_EFFORT 1000000
 /* Cells also end at the edges of upright strips, so that each has few neighbours to look through.
  */
 #define MIN_STRIP 1500.0
@@ -42,6 +41,7 @@ typedef struct {
   Strip strips[MAX_STRIPS];
   int n_strips;
   double strip_width;
+  guint effort;
   GArray *visits; /* of Visit */
   GArray *queue;  /* of int: the visits still to be made, the most promising last */
   GArray *walls;  /* of FbRect; scratch */
@@ -181,10 +181,13 @@ dominates (const Search *search, const Visit *a, const Visit *b)
 static void
 enqueue (Search *search, Visit visit)
 {
-  GArray *rivals = strip_behind (search, visit.gate)->visits, *queue = search->queue;
+  const Strip *strip = strip_behind (search, visit.gate);
+  GArray *rivals = strip->visits, *queue = search->queue;
   int index = search->visits->len;
   guint place = queue->len;
 
+  search->effort +=
+    rivals->len + search->terrain->tracks->len + 4 * (strip->obstacles->len + strip->fences->len);
   for (FB_IN (int, rival, rivals)) {
     Visit *seen = visit_at (search, *rival);
 
@@ -198,6 +201,7 @@ enqueue (Search *search, Visit visit)
   while (place
          && visit_at (search, g_array_index (queue, int, place - 1))->estimate < visit.estimate)
     place--;
+  search->effort += queue->len - place;
   g_array_append_val (search->visits, visit);
   g_array_append_val (rivals, index);
   g_array_insert_val (queue, place, index);
@@ -306,13 +310,12 @@ static int
 run (Search *search)
 {
   FbPoint start = search->terrain->start, goal = search->terrain->goal;
-  guint patience = MIN_VISITS + VISITS_PER_OBSTACLE * search->terrain->obstacles->len;
 
   if (cell_behind (search, (FbGate){ goal.x, goal.y, goal.y, -1 }).width <= 0)
     return -1;
   enqueue (search,
            (Visit){ { start.x, start.y, start.y, 1 }, start.y, start.y, start.y, .parent = -1 });
-  while (search->queue->len && search->visits->len < patience) {
+  while (search->queue->len && search->effort < MAX_EFFORT) {
     int index = g_array_index (search->queue, int, search->queue->len - 1);
 
     g_array_set_size (search->queue, search->queue->len - 1);

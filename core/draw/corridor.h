@@ -44,6 +44,6 @@ typedef struct {
 } FbGate;
 
 /* Of FbGate: a short way with few turns and crossings, whose first gate is the start and whose last
- * is the goal. NULL if there is none. */
+ * is the goal. NULL if there is none, or if it takes long to find. */
 GArray *fb_corridor_find (const FbTerrain *terrain);
 gboolean fb_track_passes (const FbTrack *track, const FbGate *gate);

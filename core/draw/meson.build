@@ -20,6 +20,7 @@ draw_dep = declare_dependency(
     'picture.c',
     'raster.c',
     'route.c',
+    'scene-path.c',
     'scene-places.c',
     'scene-wires.c',
     'scene.c',

@@ -45,10 +45,10 @@ fb_scene_new (FbGraph *graph, FbFigureFlags flags)
     .by_node = g_hash_table_new_full (NULL, NULL, NULL, free_figure),
     .links = g_array_new (FALSE, FALSE, sizeof (FbLink)),
     .links_outdated = TRUE,
+    .claims = g_array_new (FALSE, FALSE, sizeof (FbClaim)),
     .places = g_array_new (FALSE, FALSE, sizeof (FbPlace)),
   };
   g_array_set_clear_func (scene->links, clear_link);
-  fb_scene_init_wires (scene);
   FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
     add_figure (scene, node);
   return scene;

@@ -330,6 +330,23 @@ test_no_way (void)
   fb_assert_contains (faults, "the outline of e cuts the node of lid");
 }
 
+/* A cycle, a loop, an unknown op, and wires to ports and from nodes that there are not. */
+static void
+test_broken_graph (void)
+{
+  g_autoptr (FbGraph) graph =
+    fb_test_graph ("{'id': 'a', 'op': 'exp', 'inputs': {'x': 'b'}}, {'id': 'b', 'op': 'exp', "
+                   "'inputs': {'x': 'a'}},"
+                   "{'id': 'c', 'op': 'exp', 'inputs': {'x': 'c'}},"
+                   "{'id': 'd', 'op': 'nope', 'inputs': {'q': 'a:zz'}}, {'id': 'e', 'op': 'exp', "
+                   "'inputs': {'x': 'd'}},"
+                   "{'id': 'f', 'op': 'exp', 'inputs': {'x': 'gone', 'k': 'a'}}");
+  g_autoptr (FbScene) scene = fb_scene_new (graph, 0);
+
+  fb_layout_unplaced (scene);
+  assert_clear (scene, "broken", UNRUN);
+}
+
 void
 add_clutter_tests (void)
 {
@@ -341,5 +358,6 @@ add_clutter_tests (void)
   g_test_add_func ("/clutter/moved", test_moved);
   g_test_add_func ("/clutter/round-a-note", test_round_a_note);
   g_test_add_func ("/clutter/long-label", test_long_label);
+  g_test_add_func ("/clutter/broken-graph", test_broken_graph);
   g_test_add_func ("/clutter/no-way", test_no_way);
 }
