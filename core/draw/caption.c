@@ -4,7 +4,6 @@
 #define PITCH (FB_CAPTION_HEIGHT + 2)
 #define MAX_STACK 4
 #define MAX_WIDTH 320.0
-#define MIN_WIDTH 132.0
 #define CUT_RADIUS 6.5
 #define SEPARATOR " · "
 
@@ -58,7 +57,7 @@ slot_at (const FbFigure *figure, int level)
   FbRect slot = fb_figure_caption_room (figure), rect = figure->rect;
 
   if (slot.width <= 0)
-    slot = (FbRect){ rect.x - 2, rect.y - 2 - PITCH, MIN_WIDTH, FB_CAPTION_HEIGHT };
+    slot = (FbRect){ rect.x - 2, rect.y - 2 - PITCH, FB_CAPTION_WIDTH, FB_CAPTION_HEIGHT };
   slot.y = level >= 0 ? slot.y - level * PITCH : rect.y + rect.height + 4 - (level + 1) * PITCH;
   return slot;
 }

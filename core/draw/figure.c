@@ -9,8 +9,6 @@
 #define MAX_LABEL_WIDTH 190.0
 #define LABEL_INDENT (FB_OUTLINE_MARGIN + 5)
 #define LABEL_LINE 12.0
-/* Enough for who ran a group and its time. */
-#define MIN_CAPTION_WIDTH 132.0
 #define MAX_SPLIT 100
 #define MAX_VARIADIC_ROWS 256
 /* Fewer unwired optional inputs than this are not worth a row that hides them. */
@@ -137,7 +135,7 @@ fb_figure_caption_room (const FbFigure *figure)
   if (!figure->n_inputs || !figure->n_outputs)
     return (FbRect){ 0 };
   return (FbRect){ rect.x - 2, rect.y - 4 - FB_CAPTION_HEIGHT,
-                   MAX (rect.width + 4, MIN_CAPTION_WIDTH), FB_CAPTION_HEIGHT };
+                   MAX (rect.width + 4, FB_CAPTION_WIDTH), FB_CAPTION_HEIGHT };
 }
 
 FbRect

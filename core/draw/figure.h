@@ -14,6 +14,7 @@
  * level end of each wire, which may carry the mark of a cut. */
 #define FB_OUTLINE_MARGIN 9.0
 #define FB_CAPTION_HEIGHT 19.0
+#define FB_CAPTION_WIDTH 132.0 /* enough for who ran a group, and its time */
 #define FB_INPUT_STUB 22.0
 #define FB_TITLE_SIZE 13.0
 #define FB_PORT_SIZE 11.5

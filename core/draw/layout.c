@@ -14,7 +14,6 @@
 #define PART_GAP 70.0
 
 typedef struct {
-  FbScene *scene;
   GHashTable *cell_of; /* by FbNode */
   GPtrArray *cells;    /* owns them; first those of figures, each after what it reads */
 } Layout;
@@ -276,7 +275,7 @@ fb_layout (FbScene *scene, GPtrArray *figures, FbPoint corner)
   g_autoptr (GHashTable) cell_of = g_hash_table_new (NULL, NULL);
   g_autoptr (GPtrArray) cells = g_ptr_array_new_with_free_func (free_cell);
   g_autoptr (GPtrArray) parts = g_ptr_array_new_with_free_func ((GDestroyNotify)g_ptr_array_unref);
-  Layout layout = { scene, cell_of, cells };
+  Layout layout = { cell_of, cells };
 
   FB_EACH (FbFigure, figure, figures)
     g_hash_table_insert (cell_of, figure->node, NULL);

@@ -99,6 +99,12 @@ on_dissolve (GSimpleAction *action, GVariant *parameter, gpointer data)
   remove_selection (data, TRUE);
 }
 
+static gboolean
+can_bypass (const FbNode *node)
+{
+  return node->op && node->op->inputs[0].name && node->op->outputs[0].name;
+}
+
 static void
 on_bypass (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
@@ -106,10 +112,10 @@ on_bypass (GSimpleAction *action, GVariant *parameter, gpointer data)
   gboolean bypass = FALSE;
 
   FB_EACH (FbNode, node, selection (data))
-    bypass |= !node->bypass && node->op && node->op->inputs[0].name && node->op->outputs[0].name;
+    bypass |= !node->bypass && can_bypass (node);
   fb_graph_begin (graph, "Bypass", NULL);
   FB_EACH (FbNode, node, selection (data))
-    if (!bypass || (node->op && node->op->inputs[0].name && node->op->outputs[0].name))
+    if (!bypass || can_bypass (node))
       fb_graph_set_bypass (graph, node, bypass);
   fb_graph_end (graph);
 }

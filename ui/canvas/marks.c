@@ -24,10 +24,10 @@ draw_ring (FbPen *pen, FbPoint at, FbColor color)
 static void
 draw_glow (FbCanvas *self, const FbWire *wire, FbColor color)
 {
-  FbLink *link = fb_scene_lookup_link (self->painter.scene, wire);
+  const FbLink *link = fb_scene_lookup_link (self->painter.scene, wire);
 
-  if (link)
-    fb_path_draw (fb_scene_get_path (self->painter.scene, link), self->painter.pen, color, 0.3, 7);
+  if (link && link->path)
+    fb_path_draw (link->path, self->painter.pen, color, 0.3, 6.5);
 }
 
 /* So that they can be followed through a crowd of others. */
@@ -41,11 +41,8 @@ trace_selection (FbCanvas *self)
     return;
   for (int i = 0; i < node->n_wires + node->n_uses; i++) {
     const FbWire *wire = i < node->n_wires ? &node->wires[i] : node->uses[i - node->n_wires];
-    const FbLink *link = fb_scene_lookup_link (self->painter.scene, wire);
 
-    if (link && link->path)
-      fb_path_draw (link->path, self->painter.pen,
-                    fb_theme_type_color (self->painter.pen->theme, link->type), 0.35, 5.5);
+    draw_glow (self, wire, fb_theme_type_color (self->painter.pen->theme, fb_wire_get_type (wire)));
   }
 }
 
