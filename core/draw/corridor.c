@@ -4,7 +4,6 @@
 
 /* What these are worth in length of wire. */
 #define STEP_COST 200.0
-#define TURN_COST 200.0
 #define CROSSING_COST 400.0
 #define CROWD_COST 2000.0
 /* A chink between two nodes is no lane, and leads through the wires that join them. */
@@ -38,8 +37,7 @@ typedef struct {
 
 typedef struct {
   const FbTerrain *terrain;
-  Strip strips[MAX_STRIPS];
-  int n_strips;
+  GArray *strips; /* of Strip */
   double strip_width;
   guint effort;
   GArray *visits; /* of Visit */
@@ -76,13 +74,19 @@ is_beside (const FbRect *rect, FbRect cell)
 static int
 strip_at (const Search *search, double x)
 {
-  return CLAMP ((x - search->terrain->window.x) / search->strip_width, 0, search->n_strips - 1);
+  return CLAMP ((x - search->terrain->window.x) / search->strip_width, 0, search->strips->len - 1);
+}
+
+static Strip *
+strip_of (const Search *search, int index)
+{
+  return &g_array_index (search->strips, Strip, index);
 }
 
 static const Strip *
 strip_behind (const Search *search, FbGate gate)
 {
-  return &search->strips[strip_at (search, gate.x + gate.heading / 2.0)];
+  return strip_of (search, strip_at (search, gate.x + gate.heading / 2.0));
 }
 
 static Visit *
@@ -98,7 +102,7 @@ cell_behind (const Search *search, FbGate gate)
   const Strip *strip = strip_behind (search, gate);
   FbRect window = search->terrain->window, cell;
   double y = (gate.top + gate.bottom) / 2, top = window.y, bottom = window.y + window.height;
-  double edge = (strip - search->strips + (gate.heading > 0)) * search->strip_width;
+  double edge = (strip - strip_of (search, 0) + (gate.heading > 0)) * search->strip_width;
   double depth = (MIN (edge, window.width) + window.x - gate.x) * gate.heading;
 
   for (FB_IN (FbRect, rect, strip->obstacles)) {
@@ -227,7 +231,7 @@ offer (Search *search, int parent, FbGate gate, gboolean is_goal)
   if (gate.heading != from->gate.heading || visit.top > visit.bottom) {
     visit.top = gate.top;
     visit.bottom = gate.bottom;
-    visit.cost += gate.heading != from->gate.heading ? TURN_COST : STEP_COST;
+    visit.cost += STEP_COST;
   }
   visit.y = CLAMP (from->y, visit.top, visit.bottom);
   visit.cost += fabs (gate.x - from->gate.x) + fabs (visit.y - from->y);
@@ -287,22 +291,35 @@ expand (Search *search, int index)
 }
 
 static void
+clear_strip (gpointer data)
+{
+  Strip *strip = data;
+
+  g_array_unref (strip->obstacles);
+  g_array_unref (strip->fences);
+  g_array_unref (strip->visits);
+}
+
+static void
 cut_strips (Search *search)
 {
   const FbTerrain *terrain = search->terrain;
 
   search->strip_width = MAX (MIN_STRIP, ceil (terrain->window.width / MAX_STRIPS));
-  search->n_strips = ceil (terrain->window.width / search->strip_width);
-  for (int i = 0; i < search->n_strips; i++)
-    search->strips[i] = (Strip){ g_array_sized_new (FALSE, FALSE, sizeof (FbRect), 32),
-                                 g_array_new (FALSE, FALSE, sizeof (FbFence)),
-                                 g_array_new (FALSE, FALSE, sizeof (int)) };
+  g_array_set_clear_func (search->strips, clear_strip);
+  while (search->strips->len * search->strip_width < terrain->window.width) {
+    Strip strip = { g_array_sized_new (FALSE, FALSE, sizeof (FbRect), 32),
+                    g_array_new (FALSE, FALSE, sizeof (FbFence)),
+                    g_array_new (FALSE, FALSE, sizeof (int)) };
+
+    g_array_append_val (search->strips, strip);
+  }
   for (FB_IN (FbRect, rect, terrain->obstacles))
     for (int i = strip_at (search, rect->x); i <= strip_at (search, rect->x + rect->width); i++)
-      g_array_append_val (search->strips[i].obstacles, *rect);
+      g_array_append_val (strip_of (search, i)->obstacles, *rect);
   for (FB_IN (FbFence, fence, terrain->fences))
     for (int i = strip_at (search, fence->from.x); i <= strip_at (search, fence->to.x); i++)
-      g_array_append_val (search->strips[i].fences, *fence);
+      g_array_append_val (strip_of (search, i)->fences, *fence);
 }
 
 /* The visit to the goal, or -1. */
@@ -333,7 +350,8 @@ fb_corridor_find (const FbTerrain *terrain)
   g_autoptr (GArray) visits = g_array_sized_new (FALSE, FALSE, sizeof (Visit), 16);
   g_autoptr (GArray) queue = g_array_new (FALSE, FALSE, sizeof (int));
   g_autoptr (GArray) walls = g_array_sized_new (FALSE, FALSE, sizeof (FbRect), 8);
-  Search search = { terrain, .visits = visits, .queue = queue, .walls = walls };
+  g_autoptr (GArray) strips = g_array_new (FALSE, FALSE, sizeof (Strip));
+  Search search = { terrain, strips, .visits = visits, .queue = queue, .walls = walls };
   GArray *gates = NULL;
   int last;
 
@@ -343,10 +361,5 @@ fb_corridor_find (const FbTerrain *terrain)
     gates = g_array_new (FALSE, FALSE, sizeof (FbGate));
   for (int i = last; i >= 0; i = visit_at (&search, i)->parent)
     g_array_prepend_val (gates, visit_at (&search, i)->gate);
-  for (int i = 0; i < search.n_strips; i++) {
-    g_array_unref (search.strips[i].obstacles);
-    g_array_unref (search.strips[i].fences);
-    g_array_unref (search.strips[i].visits);
-  }
   return gates;
 }

@@ -1,5 +1,4 @@
-/* Judges a drawing by brute force, with none of the router's obstacles or clearances. */
-#include "tests.h"
+#include "clutter.h"
 
 #include <math.h>
 

@@ -1,11 +1,16 @@
+clutter_dep = declare_dependency(
+  link_with: static_library('clutter', 'clutter.c', dependencies: draw_dep),
+  include_directories: include_directories('.'),
+  dependencies: draw_dep,
+)
+
 test(
   'draw',
   executable(
     'test-draw',
-    'clutter.c',
     'test-clutter.c',
     'test-draw.c',
-    dependencies: [draw_dep, plan_dep, random_dep, support_dep],
+    dependencies: [clutter_dep, plan_dep, random_dep, support_dep],
   ),
   protocol: 'tap',
   suite: 'core',

@@ -2,6 +2,7 @@
  * is also written there. */
 #include "tests.h"
 
+#include "clutter.h"
 #include "draw/caption.h"
 #include "draw/layout.h"
 #include "generate.h"

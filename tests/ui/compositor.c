@@ -17,7 +17,8 @@ struct _Compositor {
   struct wl_resource *window, *entered, *focused, *buffer;
 };
 
-#define LOCKED(self) g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(self)->lock)
+#define LOCKED(self)                                                                               \
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(self)->lock)
 
 static struct wl_resource *
 newest (Compositor *self, const char *interface)

@@ -16,7 +16,7 @@ test_editor = executable(
   'test-interop.c',
   'test-keyboard.c',
   'test-pointer.c',
-  dependencies: harness_dep,
+  dependencies: [clutter_dep, harness_dep],
 )
 
 foreach part : ['background', 'canvas', 'document', 'inspector', 'interop', 'keyboard', 'pointer']

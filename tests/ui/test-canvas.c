@@ -1,6 +1,9 @@
 /* What the canvas shows during a gesture, and the gestures that have a key or a modifier. */
 #include "editor-tests.h"
 
+#include "clutter.h"
+#include "gallery.h"
+
 static const FbPainter *
 painter_of (FbWindow *window)
 {
@@ -171,24 +174,26 @@ test_view_keys (void)
 }
 
 static void
-on_text (GObject *clipboard, GAsyncResult *result, gpointer text)
+on_text (GObject *clipboard, GAsyncResult *result, gpointer whole)
 {
-  *(char **)text = gdk_clipboard_read_text_finish (GDK_CLIPBOARD (clipboard), result, NULL);
+  g_autofree char *text = gdk_clipboard_read_text_finish (GDK_CLIPBOARD (clipboard), result, NULL);
+
+  g_string_assign (whole, text);
 }
 
 static void
 test_copy (void)
 {
   FbWindow *window = open_at_full_size (CHAIN);
-  g_autofree char *text = NULL;
+  g_autoptr (GString) text = g_string_new (NULL);
   g_autoptr (FbGraph) copied = NULL;
 
   fb_ui_drag (fb_ui_point (window, -30, -50), fb_ui_point (window, 230, 20));
   fb_ui_keys ("ctrl+c");
   gdk_clipboard_read_text_async (gtk_widget_get_clipboard (GTK_WIDGET (window)), NULL, on_text,
-                                 &text);
-  FB_UI_WAIT (text);
-  copied = fb_test_graph ("%s", text);
+                                 text);
+  FB_UI_WAIT (text->len);
+  copied = fb_test_graph ("%s", text->str);
   g_assert_cmpuint (fb_graph_get_nodes (copied)->len, ==, 2);
   g_assert_false (fb_graph_has_errors (copied));
 
@@ -219,6 +224,50 @@ test_results_go_stale (void)
   g_assert_cmphex (color_at (window, caption), ==, fresh);
 }
 
+/* Looks along the graph, since captions are placed as they come into view. */
+static void
+assert_uncluttered (FbWindow *window)
+{
+  const FbPainter *painter = painter_of (window);
+  const FbView *view = fb_canvas_get_view (fb_ui_canvas (window));
+  g_autoptr (GPtrArray) links = fb_scene_list_links (painter->scene, FB_RECT_EVERYWHERE);
+  g_autoptr (GHashTable) captioned = g_hash_table_new (NULL, NULL);
+
+  fb_scene_route (painter->scene, links, G_MAXINT64);
+  g_assert_cmpuint (painter->outlines->len, >, 0);
+  FB_EACH (FbOutline, next, painter->outlines) {
+    g_autofree char *faults = NULL;
+
+    if (g_hash_table_contains (captioned, next))
+      continue;
+    fb_canvas_set_view (fb_ui_canvas (window), fb_rect_center (fb_outline_anchor (next)->rect),
+                        0.45);
+    fb_ui_settle ();
+    g_assert_true (fb_rect_encloses (fb_view_area (view), next->caption_rect));
+    g_assert_cmpfloat (next->caption_rect.width, >, 0);
+    faults = list_clutter (painter);
+    g_assert_cmpstr (faults, ==, "");
+    FB_EACH (FbOutline, outline, painter->outlines)
+      if (outline->caption_rect.width > 0)
+        g_hash_table_add (captioned, outline);
+  }
+}
+
+static void
+test_examples_with_results (void)
+{
+  g_auto (GStrv) names = fb_example_list ();
+
+  for (char **name = names; *name; name++) {
+    FbWindow *window = fb_ui_show (fb_example_open (*name, NULL), 0, 0);
+
+    g_test_message ("%s", *name);
+    fb_ui_await_report (window);
+    assert_uncluttered (window);
+    fb_ui_close_all ();
+  }
+}
+
 void
 add_canvas_tests (void)
 {
@@ -231,5 +280,6 @@ add_canvas_tests (void)
   fb_ui_add ("/canvas/rename-and-unfold", test_rename_and_unfold);
   fb_ui_add ("/canvas/view-keys", test_view_keys);
   fb_ui_add ("/canvas/copy", test_copy);
+  fb_ui_add ("/canvas/examples-with-results", test_examples_with_results);
   fb_ui_add ("/canvas/results-go-stale", test_results_go_stale);
 }
