@@ -38,11 +38,11 @@ static const struct {
   { CANVAS, "Bypass", "m", "canvas.bypass" },
 
   { GROUP, "Selecting and Arranging" },
-  { ARROWS, "Select a neighbour", "", "canvas.step" },
-  { ARROWS, "Select it too", "<Shift>", "canvas.extend" },
+  { ARROWS, "Select a neighbour, with any arrow", "", "canvas.step" },
+  { ARROWS, "Select it too, with any arrow", "<Shift>", "canvas.extend" },
   { CANVAS, "Select all", "<Control>a", "canvas.select-all" },
   { CANVAS, "Select none, or cancel a drag", "Escape", "canvas.escape" },
-  { ARROWS, "Move the selection", "<Control>", "canvas.nudge" },
+  { ARROWS, "Move the selection, with any arrow", "<Control>", "canvas.nudge" },
   { CANVAS, "Tidy the selection, or all", "l", "canvas.tidy" },
   { CANVAS, "Add a frame", "<Control>j", "canvas.frame" },
   { CANVAS, "Add a note", "n", "canvas.note" },
@@ -55,7 +55,7 @@ static const struct {
   { GLOBAL, "Zoom in", "<Control>plus <Control>equal", "canvas.zoom-in" },
   { GLOBAL, "Zoom out", "<Control>minus", "canvas.zoom-out" },
   { GLOBAL, "Zoom to 100%", "<Control>0", "canvas.zoom-reset" },
-  { ARROWS, "Pan", "<Alt>", "canvas.pan" },
+  { ARROWS, "Pan, with any arrow", "<Alt>", "canvas.pan" },
   { GLOBAL, "Show the minimap", "<Control>m", "canvas.minimap" },
   { GLOBAL, "Go back to the canvas", "F6", "panels.focus-canvas" },
 
@@ -170,7 +170,7 @@ describe_keys (guint index)
   const char *keys = shortcuts[index].keys;
 
   if (shortcuts[index].kind == ARROWS)
-    return g_strconcat (keys, "Left&Right&Up&Down", NULL);
+    return g_strconcat (keys, "Right", NULL);
   return g_strndup (keys, strcspn (keys, shortcuts[index].kind == GESTURE ? "" : " "));
 }
 

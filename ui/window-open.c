@@ -93,7 +93,7 @@ on_read (gpointer data)
   g_clear_handle_id (&opening->timer, g_source_remove);
   if (!fb_window_is_closed (self)) {
     if (opening->toast && opening->toast == self->toast)
-      adw_toast_dismiss (opening->toast);
+      fb_window_dismiss_toast (self);
     show_opened (self, opening->file, opening->document, opening->error);
   }
   g_clear_object (&opening->toast);

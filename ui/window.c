@@ -29,6 +29,14 @@ fb_window_get_runner (FbWindow *self)
   return self->runner;
 }
 
+void
+fb_window_dismiss_toast (FbWindow *self)
+{
+  if (self->toast)
+    adw_toast_dismiss (self->toast);
+  g_clear_weak_pointer (&self->toast);
+}
+
 /* The newest replaces the one before, so that none waits in a queue. */
 void
 fb_window_toast (FbWindow *self, const char *message)
@@ -37,8 +45,7 @@ fb_window_toast (FbWindow *self, const char *message)
   AdwToast *toast = g_object_new (ADW_TYPE_TOAST, "custom-title", label, NULL);
 
   gtk_label_set_max_width_chars (GTK_LABEL (label), 80);
-  if (self->toast)
-    adw_toast_dismiss (self->toast);
+  fb_window_dismiss_toast (self);
   g_set_weak_pointer (&self->toast, toast);
   adw_toast_overlay_add_toast (self->toasts, toast);
 }

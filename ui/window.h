@@ -29,3 +29,4 @@ gboolean fb_window_is_closed (FbWindow *self);
 /* Both take plain text. */
 void fb_window_toast (FbWindow *self, const char *message);
 void fb_window_show_error (FbWindow *self, const char *heading, const char *message);
+void fb_window_dismiss_toast (FbWindow *self);

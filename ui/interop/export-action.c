@@ -86,6 +86,7 @@ on_written (gpointer data)
 
   if (fb_window_is_closed (job->window))
     return;
+  fb_window_dismiss_toast (job->window);
   if (is_written) {
     guint count = g_strv_length (job->paths);
     g_autofree char *name = g_filename_display_basename (job->paths[0]);
