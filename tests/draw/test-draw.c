@@ -165,6 +165,15 @@ test_notation (void)
   g_assert_null (fb_notation_parse (FB_ATTR_WHOLES, "  "));
 }
 
+const char *__lsan_default_suppressions (void);
+
+/* Fontconfig refers to what it keeps by offsets, which LeakSanitizer cannot follow. */
+const char *
+__lsan_default_suppressions (void)
+{
+  return "leak:libfontconfig";
+}
+
 int
 main (int argc, char **argv)
 {

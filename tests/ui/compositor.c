@@ -1,6 +1,7 @@
 #include "compositor.h"
 
 #include "pointer-gestures.h"
+#include "worker/lock.h"
 #include "xdg-shell.h"
 
 #include <poll.h>
@@ -16,9 +17,6 @@ struct _Compositor {
   GHashTable *newest; /* of wl_resource, by the name of its interface */
   struct wl_resource *window, *entered, *focused, *buffer;
 };
-
-#define LOCKED(self)                                                                               \
-  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(self)->lock)
 
 static struct wl_resource *
 newest (Compositor *self, const char *interface)
@@ -124,7 +122,7 @@ serve (gpointer data)
   struct pollfd requests = { wl_event_loop_get_fd (loop), POLLIN };
 
   while (poll (&requests, 1, -1) >= 0 || errno == EINTR) {
-    LOCKED (self);
+    FB_LOCK (&self->lock);
 
     wl_event_loop_dispatch (loop, 0);
     wl_display_flush_clients (self->display);
@@ -169,7 +167,7 @@ fixed (double value)
 void
 compositor_move (Compositor *self, FbPoint at)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
   struct wl_resource *pointer = newest (self, "wl_pointer");
 
   if (self->entered != self->window)
@@ -183,7 +181,7 @@ compositor_move (Compositor *self, FbPoint at)
 void
 compositor_hold_control (Compositor *self, gboolean held)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   wl_keyboard_send_modifiers (newest (self, "wl_keyboard"), serial (self), held ? CONTROL_MASK : 0,
                               0, 0, 0);
@@ -192,7 +190,7 @@ compositor_hold_control (Compositor *self, gboolean held)
 void
 compositor_type (Compositor *self, int key)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
   struct wl_resource *keyboard = newest (self, "wl_keyboard");
 
   if (self->focused != self->window)
@@ -205,7 +203,7 @@ compositor_type (Compositor *self, int key)
 void
 compositor_scroll (Compositor *self, double dx, double dy)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
   struct wl_resource *pointer = newest (self, "wl_pointer");
 
   wl_pointer_send_axis_source (pointer, WL_POINTER_AXIS_SOURCE_FINGER);
@@ -217,7 +215,7 @@ compositor_scroll (Compositor *self, double dx, double dy)
 void
 compositor_begin_pinch (Compositor *self)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   zwp_pointer_gesture_pinch_v1_send_begin (newest (self, "zwp_pointer_gesture_pinch_v1"),
                                            serial (self), now (), self->window, 2);
@@ -226,7 +224,7 @@ compositor_begin_pinch (Compositor *self)
 void
 compositor_pinch (Compositor *self, double scale, FbPoint travel)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   zwp_pointer_gesture_pinch_v1_send_update (newest (self, "zwp_pointer_gesture_pinch_v1"), now (),
                                             fixed (travel.x), fixed (travel.y), fixed (scale), 0);
@@ -235,7 +233,7 @@ compositor_pinch (Compositor *self, double scale, FbPoint travel)
 void
 compositor_end_pinch (Compositor *self)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   zwp_pointer_gesture_pinch_v1_send_end (newest (self, "zwp_pointer_gesture_pinch_v1"),
                                          serial (self), now (), FALSE);
@@ -244,7 +242,7 @@ compositor_end_pinch (Compositor *self)
 void
 compositor_press (Compositor *self, int finger, FbPoint at)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   wl_touch_send_down (newest (self, "wl_touch"), serial (self), now (), self->window, finger,
                       fixed (at.x), fixed (at.y));
@@ -254,7 +252,7 @@ compositor_press (Compositor *self, int finger, FbPoint at)
 void
 compositor_slide (Compositor *self, int finger, FbPoint at)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   wl_touch_send_motion (newest (self, "wl_touch"), now (), finger, fixed (at.x), fixed (at.y));
   wl_touch_send_frame (newest (self, "wl_touch"));
@@ -263,7 +261,7 @@ compositor_slide (Compositor *self, int finger, FbPoint at)
 void
 compositor_lift (Compositor *self, int finger)
 {
-  LOCKED (self);
+  FB_LOCK (&self->lock);
 
   wl_touch_send_up (newest (self, "wl_touch"), serial (self), now (), finger);
   wl_touch_send_frame (newest (self, "wl_touch"));
