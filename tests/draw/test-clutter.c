@@ -317,6 +317,34 @@ test_long_label (void)
   g_assert_cmpfloat (fb_figure_labels_rect (scene->figures->pdata[0]).width, >, 20);
 }
 
+/* More groups in one node than there is room to name. */
+static void
+test_many_captions (void)
+{
+  g_autoptr (FbGraph) graph =
+    fb_test_graph (ENDS ", {'id': 'above', 'op': 'exp', 'position': [600, -120]}");
+  g_autoptr (FbScene) scene = fb_scene_new (graph, 0);
+  g_autoptr (FbPen) pen = fb_pen_new (fb_theme_get (FALSE), "Sans");
+  g_autoptr (GPtrArray) outlines = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_outline_free);
+  g_autoptr (GPtrArray) ids = g_ptr_array_new ();
+  FbPainter painter = { scene, pen, outlines };
+  FbOutline *selected;
+  int shown = 0;
+
+  g_ptr_array_add (ids, "e");
+  for (int i = 0; i < 9; i++)
+    add_outline (&painter, ids, FALSE);
+  selected = outlines->pdata[8];
+  selected->selected = TRUE;
+  draw_whole (&painter, "many-captions", BY_CUDNN);
+  assert_none (list_clutter (&painter), "many-captions", BY_CUDNN);
+  FB_EACH (FbOutline, outline, outlines)
+    shown += outline->caption_rect.width > 0;
+  /* Two fit between the nodes, and four hang below. */
+  g_assert_cmpint (shown, ==, 6);
+  g_assert_cmpfloat (selected->caption_rect.width, >, 0);
+}
+
 /* A node on top of a port leaves no way. The wire is still drawn, and the judge sees it. */
 static void
 test_no_way (void)
@@ -360,5 +388,6 @@ add_clutter_tests (void)
   g_test_add_func ("/clutter/round-a-note", test_round_a_note);
   g_test_add_func ("/clutter/long-label", test_long_label);
   g_test_add_func ("/clutter/broken-graph", test_broken_graph);
+  g_test_add_func ("/clutter/many-captions", test_many_captions);
   g_test_add_func ("/clutter/no-way", test_no_way);
 }
