@@ -65,6 +65,11 @@ by_place (gconstpointer a, gconstpointer b)
 static char *
 explain_cut (const FbValue *value, const FbPrim *user, gboolean has_product)
 {
+  /* A new node is named after its op. */
+  g_autofree char *subject = g_str_has_prefix (user->node, fb_prim_name (user))
+                               ? g_strdup (user->node)
+                               : g_strdup_printf ("The %s of %s", fb_prim_name (user), user->node);
+
   if (user->kind == FB_PRIM_VIEW)
     return user->outputs[0]->is_result
              ? NULL
@@ -73,17 +78,14 @@ explain_cut (const FbValue *value, const FbPrim *user, gboolean has_product)
   if (user->inserted)
     return g_strdup_printf ("For %s it is %s", user->node, user->inserted);
   if (fb_prim_is_product (user))
-    return g_strdup_printf ("The %s of %s reads each cell many times and from many blocks, so the "
+    return g_strdup_printf ("%s reads each cell many times and from many blocks, so the "
                             "result goes through memory%s",
-                            fb_prim_name (user), user->node,
-                            has_product ? ". Only attention fuses two products" : "");
+                            subject, has_product ? ". Only attention fuses two products" : "");
   if (fb_prim_is_row (user))
-    return g_strdup_printf (
-      "The %s of %s needs whole rows, which no one block of this kernel holds", fb_prim_name (user),
-      user->node);
+    return g_strdup_printf ("%s needs whole rows, which no one block of this kernel holds",
+                            subject);
   if (user->kind != FB_PRIM_POINTWISE)
-    return g_strdup_printf ("The %s of %s picks its cells from memory", fb_prim_name (user),
-                            user->node);
+    return g_strdup_printf ("%s picks its cells from memory", subject);
   if (value->users->len > 1 || value->is_result)
     return g_strdup_printf ("%s is not the only one to read it, so it goes to memory", user->node);
   return g_strdup_printf (

@@ -151,6 +151,17 @@ test_arena (void)
   g_assert_cmpint (fb_arena_size (arena), ==, 2048);
 }
 
+static void
+test_cut_names_the_reader (void)
+{
+  g_autoptr (FbPlan) named = plan_of (LINEAR UNARY ("p", "softmax", "add"));
+  g_autoptr (FbPlan) unnamed = plan_of (LINEAR UNARY ("softmax2", "softmax", "add"));
+
+  g_assert_true (
+    g_str_has_prefix (((FbGroup *)named->groups->pdata[0])->cut, "The softmax of p needs"));
+  g_assert_true (g_str_has_prefix (((FbGroup *)unnamed->groups->pdata[0])->cut, "softmax2 needs"));
+}
+
 /* A block with a residual. At its fullest, h, u and either n or y are alive: 1 + 4 + 1 units. */
 static void
 test_memory (void)
@@ -182,6 +193,7 @@ main (int argc, char **argv)
   g_test_add_func ("/plan/layout-copies", test_layout_copies);
   g_test_add_func ("/plan/cost", test_cost);
   g_test_add_func ("/plan/arena", test_arena);
+  g_test_add_func ("/plan/cut-names-the-reader", test_cut_names_the_reader);
   g_test_add_func ("/plan/memory", test_memory);
   return g_test_run ();
 }
