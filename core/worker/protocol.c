@@ -116,7 +116,13 @@ fb_message_write (GOutputStream *out, const char *type, JsonObject *head, GBytes
                             { text, prefix.head_size },
                             { data, size } };
 
-  return g_output_stream_writev_all (out, parts, size ? 3 : 2, NULL, cancellable, error);
+  /* Not with writev, which in GLib 2.74 can log a warning when the reader has gone. */
+  for (gsize i = 0; i < G_N_ELEMENTS (parts); i++)
+    if (parts[i].size > 0
+        && !g_output_stream_write_all (out, parts[i].buffer, parts[i].size, NULL, cancellable,
+                                       error))
+      return FALSE;
+  return TRUE;
 }
 
 gboolean
