@@ -292,10 +292,12 @@ on_action (GSimpleAction *action, GVariant *parameter, gpointer data)
 
   if (g_str_equal (name, "probe")) {
     fb_runner_probe (self->runner, g_variant_get_string (parameter, NULL), NULL);
+  } else if (g_str_equal (name, "jump")) {
+    /* A run's later results may be on their way when the button is pressed. */
+    self->goal = study->found.ready ? -1 : g_variant_get_int64 (parameter);
+    jump (self, g_variant_get_int64 (parameter));
   } else if (!study->found.ready) {
     return;
-  } else if (g_str_equal (name, "jump")) {
-    jump (self, g_variant_get_int64 (parameter));
   } else if (g_str_equal (name, "fit")) {
     fb_heat_map_fit (self->map);
   } else if (g_str_equal (name, "pin")) {

@@ -34,6 +34,26 @@ test_probe (void)
   g_assert_cmpstr (text_of (window, "tensor-type"), ==, "f32 [4, 10]");
 }
 
+static gboolean
+is_dimmed (GtkWidget *widget)
+{
+  while (widget && !gtk_widget_has_css_class (widget, "stale"))
+    widget = gtk_widget_get_parent (widget);
+  return widget != NULL;
+}
+
+/* The buttons are made anew for each of a run's results, and a click on the old ones is lost. */
+static FbHeatMap *
+await_final_map (FbWindow *window)
+{
+  FbHeatMap *map = await_map (window, "heat-map");
+
+  fb_ui_await_report (window);
+  FB_UI_WAIT (!is_dimmed (GTK_WIDGET (map)));
+  fb_ui_settle ();
+  return await_map (window, "heat-map");
+}
+
 static void
 test_nan (void)
 {
@@ -45,7 +65,7 @@ test_nan (void)
                                  "{'id': 'turned', 'op': 'transpose', 'inputs': {'x': 'ratio'}},"
                                  "{'id': 'y', 'op': 'output', 'inputs': {'x': 'turned'}}");
 
-  g_assert_true (map_shows_nan (await_map (window, "heat-map")));
+  g_assert_true (map_shows_nan (await_final_map (window)));
   fb_ui_press ("Go to First");
   await_marked (window, "[2, 400, 228]\nNaN");
   fb_ui_press ("Find Source");
