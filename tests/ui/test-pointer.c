@@ -95,6 +95,25 @@ test_move (void)
   assert_saved (window, "z", "position", "[40, 180]");
 }
 
+/* A drag and drop starts in the background, and finds its target only when the pointer next moves.
+ * On a busy machine it may not start at all. */
+static void
+hold_until_taken (FbWindow *window, FbSpot from, FbSpot target)
+{
+  GtkWidget *canvas = GTK_WIDGET (fb_ui_canvas (window));
+
+  for (int attempt = 0; attempt < 3; attempt++) {
+    fb_ui_hold (1, from, target);
+    for (int i = 0; i < 50; i++) {
+      fb_ui_move (shifted (target, 0, i % 2));
+      if (gtk_widget_get_state_flags (canvas) & GTK_STATE_FLAG_DROP_ACTIVE)
+        return;
+    }
+    fb_ui_send ("mouseup 1");
+  }
+  g_error ("The canvas never took the drag");
+}
+
 static void
 test_add (void)
 {
@@ -106,9 +125,7 @@ test_add (void)
   assert_saved (window, "silu", "position", "[560, 142]");
 
   row = fb_ui_middle (fb_ui_find (window, "constant"));
-  fb_ui_hold (1, row, target);
-  FB_UI_WAIT (gtk_widget_get_state_flags (GTK_WIDGET (fb_ui_canvas (window)))
-              & GTK_STATE_FLAG_DROP_ACTIVE);
+  hold_until_taken (window, row, target);
   fb_ui_move (shifted (target, 1, 0));
   fb_ui_send ("mouseup 1");
   FB_UI_WAIT (fb_graph_find (fb_ui_graph (window), "constant"));
@@ -297,9 +314,7 @@ drop_file (FbWindow *window, const char *path, FbSpot target)
   gtk_widget_add_controller (label, GTK_EVENT_CONTROLLER (drag));
   gtk_window_present (source);
   fb_ui_settle ();
-  fb_ui_hold (1, fb_ui_middle (label), target);
-  FB_UI_WAIT (gtk_widget_get_state_flags (GTK_WIDGET (fb_ui_canvas (window)))
-              & GTK_STATE_FLAG_DROP_ACTIVE);
+  hold_until_taken (window, fb_ui_middle (label), target);
   fb_ui_move (shifted (target, 1, 0));
   fb_ui_send ("mouseup 1");
   FB_UI_WAIT (fb_document_get_modified (fb_window_get_document (window)) || fb_ui_top () != source);
