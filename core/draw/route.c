@@ -153,8 +153,11 @@ choose_riser (const Route *route, double a, double b, double wanted, double y)
       double x = other->x + side * FB_TRACK_PITCH / 2;
 
       riser.x = CLAMP (x, MIN (a, b), MAX (a, b));
-      if (fabs (riser.x - x) < FB_TRACK_PITCH && riser_cost (route, riser, wanted) < least) {
-        least = riser_cost (route, riser, wanted);
+
+      double cost =
+        fabs (riser.x - x) < FB_TRACK_PITCH ? riser_cost (route, riser, wanted) : INFINITY;
+      if (cost < least) {
+        least = cost;
         best = riser.x;
       }
     }
