@@ -18,7 +18,7 @@ fb_compiler_identity (void)
   return g_strdup_printf ("NVRTC %d.%d, kernels %s", major, minor, g_checksum_get_string (digest));
 }
 
-/* One that has compiled before is some 50 ms quicker, so a few are kept. */
+/* A new one must first start and load NVRTC, so a few are kept. */
 static FbCompiler *
 take_compiler (FbGpu *gpu, GError **error)
 {
