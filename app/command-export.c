@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "cli.h"
-#include "interop/export.h"
+#include "interop/common/export.h"
 
 #include <stdio.h>
 

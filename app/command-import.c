@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "cli.h"
 #include "graph/file.h"
-#include "interop/import.h"
+#include "interop/frontend/import/import.h"
 #include "table.h"
 
 #include <stdio.h>

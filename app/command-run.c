@@ -2,7 +2,7 @@
 #include "print-report.h"
 #include "session.h"
 #include "tensor/file.h"
-#include "worker/handle.h"
+#include "worker/client/handle.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
 #include "print.h"
 #include "session.h"
 #include "table.h"
-#include "worker/sweep-points.h"
-#include "worker/sweep.h"
+#include "worker/sweep/sweep-points.h"
+#include "worker/sweep/sweep.h"
 
 #include <glib-unix.h>
 #include <math.h>

@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "graph/file.h"
 #include "print.h"
-#include "worker/device-name.h"
-#include "worker/hosts.h"
-#include "worker/launch.h"
+#include "worker/client/hosts.h"
+#include "worker/client/launch.h"
+#include "worker/devices/device-name.h"
 
 #include <stdio.h>
 #include <unistd.h>

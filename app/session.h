@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli.h"
-#include "worker/client.h"
+#include "worker/client/client.h"
 
 typedef enum {
   FB_SESSION_TARGET = 1 << 0, /* --target */

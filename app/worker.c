@@ -1,5 +1,5 @@
-#include "worker/device.h"
-#include "worker/server.h"
+#include "worker/devices/device.h"
+#include "worker/server/server.h"
 
 #include <malloc.h>
 #include <sys/resource.h>

@@ -1,13 +1,20 @@
-"""Checks that includes point one way: app to ui to core, and down the folders of core."""
+"""Checks that includes point one way: app to ui to core, and down core and its subfolders."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# core/meson.build lists its folders from the lowest up.
-CORE = re.findall(r"^\s*subdir\('(\w+)'\)", Path("core/meson.build").read_text(), re.MULTILINE)
-LAYERS = [Path("core", name) for name in CORE] + [Path("ui"), Path("app")]
+
+def list_layers(folder: Path) -> Iterator[Path]:
+    """Each meson.build lists its subfolders from the lowest up. A folder's own files come last."""
+    text = (folder / "meson.build").read_text()
+    for name in re.findall(r"^\s*subdir\('([\w/-]+)'\)", text, re.MULTILINE):
+        yield from list_layers(folder / name)
+    yield folder
+
+
+LAYERS = [*list_layers(Path("core")), Path("ui"), Path("app")]
 
 # Outside headers, and the only folders that may use them.
 CONFINED = {

@@ -8,20 +8,20 @@
     <file>ir/modes.h</file>
     <file>ir/pointwise.h</file>
     <file>ir/pointwise-real.inc</file>
-    <file>gpu/kernels/common.cuh</file>
-    <file>gpu/kernels/data.cu</file>
-    <file>gpu/kernels/fused.cu</file>
-    <file>gpu/kernels/look.cu</file>
-    <file>gpu/kernels/pairs.cuh</file>
-    <file>gpu/kernels/plain-args.h</file>
-    <file>gpu/kernels/plain-map.cu</file>
-    <file>gpu/kernels/plain-narrow-tile.cuh</file>
-    <file>gpu/kernels/plain-pick.cu</file>
-    <file>gpu/kernels/plain-product.cu</file>
-    <file>gpu/kernels/plain-row.cu</file>
-    <file>gpu/kernels/plain-tile.cuh</file>
-    <file>gpu/kernels/plain.cuh</file>
-    <file>gpu/kernels/rows.cuh</file>
+    <file>gpu/generate/common.cuh</file>
+    <file>gpu/reference/data.cu</file>
+    <file>gpu/generate/fused.cu</file>
+    <file>gpu/reference/look.cu</file>
+    <file>gpu/generate/pairs.cuh</file>
+    <file>gpu/reference/plain-args.h</file>
+    <file>gpu/reference/plain-map.cu</file>
+    <file>gpu/reference/plain-narrow-tile.cuh</file>
+    <file>gpu/reference/plain-pick.cu</file>
+    <file>gpu/reference/plain-product.cu</file>
+    <file>gpu/reference/plain-row.cu</file>
+    <file>gpu/reference/plain-tile.cuh</file>
+    <file>gpu/reference/plain.cuh</file>
+    <file>gpu/generate/rows.cuh</file>
     <file>gpu/products/ampere.cu</file>
     <file>gpu/products/hopper.cu</file>
     <file>gpu/products/instructions.cu</file>

@@ -21,44 +21,15 @@ if not have_gpu
   subdir_done()
 endif
 
-gpu_sources = files(
-  'builders.c',
-  'cache.c',
-  'candidate.c',
-  'compiler-process.c',
-  'compiler.c',
-  'contest.c',
-  'cudnn/descriptor.c',
-  'cudnn/engines.c',
-  'cudnn/hazards.c',
-  'cudnn/lower.c',
-  'cudnn/reason.c',
-  'device.c',
-  'epilogue.c',
-  'execution.c',
-  'explain.c',
-  'generate/emit.c',
-  'generate/generate.c',
-  'generate/picks.c',
-  'generate/rows.c',
-  'headers.c',
-  'inputs.c',
-  'lineup.c',
-  'module.c',
-  'peaks.c',
-  'plain.c',
-  'reference-prims.c',
-  'reference.c',
-  'report.c',
-  'run.c',
-  'tensors.c',
-  'timer.c',
-  'trial-data.c',
-  'trial.c',
-  'tuner.c',
-)
-
+# Each folder may include only those before it.
+gpu_sources = []
+subdir('runtime')
+subdir('generate')
+subdir('reference')
 subdir('products')
+subdir('cudnn')
+subdir('tune')
+subdir('run')
 
 gpu_kernels = gnome.compile_resources(
   'kernel-resources',
@@ -85,8 +56,8 @@ gpu_module = shared_library(
 
 executable(
   'fuseboard-compiler',
-  'compiler-main.c',
-  'headers.c',
+  'runtime/compiler-main.c',
+  'runtime/headers.c',
   gpu_kernels,
   dependencies: [base_dep, nvidia_dep],
   install: true,

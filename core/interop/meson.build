@@ -1,30 +1,17 @@
+# Each folder may include only those before it.
+interop_sources = []
+subdir('common')
+subdir('torch')
+subdir('frontend/import')
+subdir('frontend/export')
+subdir('export')
+
 interop_deps = [worker_dep, plan_dep, draw_dep, dependency('cairo-svg'), dependency('cairo-png')]
 
 interop_dep = declare_dependency(
   link_with: static_library(
     'interop',
-    'code.c',
-    'export-plan.c',
-    'export.c',
-    'exporter.c',
-    'foreign.c',
-    'frontend-kinds.c',
-    'frontend.c',
-    'import.c',
-    'recognise.c',
-    'scan.c',
-    'torch-pointwise.c',
-    'torch-prims.c',
-    'torch.c',
-    'translate-fill.c',
-    'translate.c',
-    'views.c',
-    'vocabulary.c',
-    'write-cpp.c',
-    'write-json.c',
-    'write-picture.c',
-    'write-python.c',
-    'write-torch.c',
+    interop_sources,
     gnome.compile_resources('interop-resources', 'interop.gresource.xml', c_name: 'fb_interop'),
     dependencies: interop_deps,
   ),

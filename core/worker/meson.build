@@ -1,8 +1,16 @@
+# Each folder may include only those before it.
+worker_sources = []
+subdir('protocol')
+subdir('devices')
+subdir('client')
+subdir('sweep')
+subdir('server')
+
 worker_deps = [cpu_dep, dependency('gio-unix-2.0'), cc.find_library('dl', required: false)]
 
 worker_profiles = gnome.compile_resources(
   'profiles',
-  'profiles.gresource.xml',
+  'devices/profiles.gresource.xml',
   source_dir: meson.project_source_root() / 'data',
   c_name: 'fb_profiles',
 )
@@ -14,7 +22,7 @@ if have_gpu
     'fuseboard-no-driver',
     custom_target(
       output: 'no-driver.c',
-      command: [find_program('no-driver.sh'), cc.cmd_array(), nvidia_includes],
+      command: [find_program('devices/no-driver.sh'), cc.cmd_array(), nvidia_includes],
       capture: true,
     ),
     link_args: '-Wl,-soname,libcuda.so.1',
@@ -26,39 +34,8 @@ endif
 worker_dep = declare_dependency(
   link_with: static_library(
     'worker',
-    # Devices.
-    'device-name.c',
-    'device.c',
-    'libraries.c',
-    'places.c',
-    'search.c',
+    worker_sources,
     worker_profiles,
-    # Both ends.
-    'job.c',
-    'protocol.c',
-    # The client.
-    'ask.c',
-    'blame.c',
-    'client-link.c',
-    'client.c',
-    'handle.c',
-    'hosts.c',
-    'launch.c',
-    'sweep-points.c',
-    'sweep.c',
-    'upload.c',
-    # The server.
-    'answer.c',
-    'difference.c',
-    'execute.c',
-    'held.c',
-    'insights.c',
-    'scheduler.c',
-    'server.c',
-    'store.c',
-    'trace.c',
-    'watchdog.c',
-    'work.c',
     c_args: [
       '-DFB_LIBDIR="@0@"'.format(get_option('libdir')),
       '-DFB_CUDA_ROOTS="@0@"'.format(get_option('remember_nvidia_roots') ? ':'.join(cuda_roots) : ''),

@@ -5,7 +5,7 @@
  * With --interrupt, the next graph is sent 100 ms into this one's tuning. */
 
 #include "base/json.h"
-#include "worker/client.h"
+#include "worker/client/client.h"
 
 typedef struct {
   gint64 first, last;

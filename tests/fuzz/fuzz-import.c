@@ -1,7 +1,7 @@
 /* Whatever cudnn-frontend JSON imports is a graph that saves and opens again. */
 #include "fuzz.h"
 #include "graph/file.h"
-#include "interop/import.h"
+#include "interop/frontend/import/import.h"
 
 int
 LLVMFuzzerTestOneInput (const guint8 *data, size_t size)

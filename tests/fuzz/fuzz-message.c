@@ -3,9 +3,9 @@
 #include "base/json.h"
 #include "cpu/cpu.h"
 #include "fuzz.h"
-#include "worker/job.h"
-#include "worker/protocol.h"
-#include "worker/server.h"
+#include "worker/protocol/job.h"
+#include "worker/protocol/protocol.h"
+#include "worker/server/server.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "graphs.h"
 
-#include "worker/device.h"
+#include "worker/devices/device.h"
 
 #define POOL(id, x, attrs) NODE (id, "resample", "'x':'" x "'", attrs)
 #define REDUCE(id, x, mode, axes)                                                                  \

@@ -3,7 +3,7 @@
 
 #include "agree.h"
 #include "base/json.h"
-#include "gpu/candidate.h"
+#include "gpu/runtime/candidate.h"
 #include "nodes.h"
 #include "plan/plan.h"
 #include "support.h"

@@ -1,5 +1,5 @@
 /* What is built when, with candidates that only say so. */
-#include "gpu/tuner.h"
+#include "gpu/tune/tuner.h"
 #include "graphs.h"
 
 typedef struct {
@@ -37,9 +37,9 @@ set_up (Rig *rig, gconstpointer data)
   rig->tuner = fb_tuner_new (gpu, NULL);
   rig->request = (FbRequest){ rig->program };
   rig->contest = fb_contest_new (gpu, "group", ((FbGroup *)rig->plan->groups->pdata[0])->program);
-  rig->heats = g_array_new (FALSE, FALSE, sizeof (FbHeat));
+  rig->heats = g_array_new (FALSE, FALSE, sizeof (FbRace));
   g_ptr_array_set_size (rig->contest->candidates, 0);
-  g_array_append_vals (rig->heats, &(FbHeat){ rig->contest, { .others = TRUE } }, 1);
+  g_array_append_vals (rig->heats, &(FbRace){ rig->contest, { .others = TRUE } }, 1);
   fb_tuner_begin (rig->tuner, &rig->request);
 }
 
@@ -100,7 +100,7 @@ test_haste_skips_slow (Rig *rig, gconstpointer data)
 
   if (!rig->tuner)
     return;
-  g_array_index (rig->heats, FbHeat, 0).field.hasty = TRUE;
+  g_array_index (rig->heats, FbRace, 0).field.hasty = TRUE;
   add (rig, NULL)->is_slow_to_build = TRUE;
   quick = add (rig, NULL);
   assert_prefetched (rig, FALSE, "01");

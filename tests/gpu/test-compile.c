@@ -1,6 +1,7 @@
 /* NVRTC needs no GPU, so every kernel is compiled here for each architecture that we serve. */
-#include "gpu/compiler.h"
-#include "gpu/plain.h"
+#include "gpu/reference/plain.h"
+#include "gpu/runtime/compiler.h"
+#include "gpu/tune/providers.h"
 #include "graphs.h"
 
 static const int architectures[] = { 90, 80, 100, 120 };

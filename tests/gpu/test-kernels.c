@@ -2,7 +2,8 @@
  * the reference against the CPU. */
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
-#include "gpu/trial.h"
+#include "gpu/tune/providers.h"
+#include "gpu/tune/trial.h"
 #include "graphs.h"
 
 static void

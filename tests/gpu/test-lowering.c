@@ -1,7 +1,7 @@
 /* The real lowering, put to cuDNN's heuristics for the H200's profile. */
 #include "gpu/cudnn/reason.h"
 #include "graphs.h"
-#include "worker/device.h"
+#include "worker/devices/device.h"
 
 /* NULL after skipping the test. */
 static JsonObject *

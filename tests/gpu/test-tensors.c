@@ -1,5 +1,5 @@
 /* Fills and the viewer's figures on the GPU, against the host's. */
-#include "gpu/tensors.h"
+#include "gpu/reference/tensors.h"
 #include "graphs.h"
 
 static void

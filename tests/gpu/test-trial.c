@@ -1,6 +1,6 @@
 /* Puts faulty candidates first in a contest. Each must be rejected, and another must win. */
-#include "gpu/lineup.h"
-#include "gpu/reference.h"
+#include "gpu/reference/reference.h"
+#include "gpu/run/lineup.h"
 #include "graphs.h"
 
 #include <dlfcn.h>
@@ -84,8 +84,8 @@ test_fault (gconstpointer data)
   FbGpu *gpu = fb_test_gpu (TRUE);
   g_autoptr (FbProgram) program = fb_test_program (fb_test_finding (c->finding));
   g_autoptr (FbPlan) plan = fb_test_plan_without_cudnn (program);
-  g_autoptr (GArray) heats = g_array_new (FALSE, FALSE, sizeof (FbHeat));
-  FbHeat heat = { .field = { .others = TRUE, .pin = c->name } };
+  g_autoptr (GArray) heats = g_array_new (FALSE, FALSE, sizeof (FbRace));
+  FbRace heat = { .field = { .others = TRUE, .pin = c->name } };
   FbRequest request = { program };
   FbTuner *tuner;
   Faulty *faulty;

@@ -5,7 +5,7 @@
 #include "cpu/cpu.h"
 #include "graph/edit.h"
 #include "graph/expand.h"
-#include "interop/import.h"
+#include "interop/frontend/import/import.h"
 #include "tensor/file.h"
 
 static void

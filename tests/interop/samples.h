@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cases.h"
-#include "interop/export.h"
+#include "interop/common/export.h"
 
 typedef struct {
   char *name; /* fit for a file */

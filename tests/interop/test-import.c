@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "cpu/cpu.h"
 #include "graph/expand.h"
-#include "interop/import.h"
+#include "interop/frontend/import/import.h"
 #include "samples.h"
 #include "tests.h"
 

@@ -1,5 +1,5 @@
 /* The exports, judged by PyTorch, by the real cudnn-frontend and by a C++ compiler. No GPU. */
-#include "interop/import.h"
+#include "interop/frontend/import/import.h"
 #include "tools.h"
 
 #define NO_CUDNN "cuDNN is not installed"

@@ -1,7 +1,7 @@
 #include "device.h"
 
 #include "base/json.h"
-#include "worker/handle.h"
+#include "worker/client/handle.h"
 
 static void
 log_loss (FbClient *client, gpointer data)

@@ -2,7 +2,7 @@
  * and not the test. Each restart is logged. */
 #pragma once
 
-#include "worker/client.h"
+#include "worker/client/client.h"
 
 /* A ready worker on the GPU, or on the device that FUSEBOARD_TEST_DEVICE names. NULL if that cannot
  * be had, and then *@why says so. */

@@ -1,5 +1,6 @@
 /* Random graphs through the GPU back end, as far as it goes without a GPU. */
-#include "gpu/compiler.h"
+#include "gpu/runtime/compiler.h"
+#include "gpu/tune/providers.h"
 #include "graphs.h"
 #include "property.h"
 

@@ -1,7 +1,7 @@
 #include "compositor.h"
 
 #include "pointer-gestures.h"
-#include "worker/lock.h"
+#include "worker/protocol/lock.h"
 #include "xdg-shell.h"
 
 #include <poll.h>

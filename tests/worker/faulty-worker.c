@@ -3,8 +3,8 @@
  * "go" in the folder $FAULTY_GATE. */
 #include "base/error.h"
 #include "cpu/cpu.h"
-#include "worker/execute.h"
-#include "worker/server.h"
+#include "worker/server/execute.h"
+#include "worker/server/server.h"
 
 #include <signal.h>
 #include <stdio.h>

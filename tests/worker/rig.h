@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "support.h"
-#include "worker/handle.h"
+#include "worker/client/handle.h"
 
 typedef struct {
   FbClient *client;

@@ -1,7 +1,7 @@
 /* run, plan, sweep and doctor, as a user calls them. */
 #include "rig.h"
 #include "tensor/file.h"
-#include "worker/hosts.h"
+#include "worker/client/hosts.h"
 
 #define NO_GPU "CUDA_VISIBLE_DEVICES="
 

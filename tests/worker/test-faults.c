@@ -1,5 +1,5 @@
 #include "rig.h"
-#include "worker/protocol.h"
+#include "worker/protocol/protocol.h"
 
 #include <signal.h>
 

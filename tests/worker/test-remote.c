@@ -1,7 +1,7 @@
 /* Workers behind a real sshd and a real Slurm. */
 #include "rig.h"
 #include "servers.h"
-#include "worker/sweep.h"
+#include "worker/sweep/sweep.h"
 
 #include <glib/gstdio.h>
 #include <signal.h>

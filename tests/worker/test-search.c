@@ -1,5 +1,5 @@
 #include "rig.h"
-#include "worker/search.h"
+#include "worker/devices/search.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "rig.h"
-#include "worker/sweep-points.h"
-#include "worker/sweep.h"
+#include "worker/sweep/sweep-points.h"
+#include "worker/sweep/sweep.h"
 
 static void
 test_values (void)

@@ -1,7 +1,7 @@
 /* Launchers that are scripts. test-remote.c has the real ssh and srun. */
 #include "rig.h"
-#include "worker/hosts.h"
-#include "worker/upload.h"
+#include "worker/client/hosts.h"
+#include "worker/protocol/upload.h"
 
 #include <glib/gstdio.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interop.h"
-#include "interop/export.h"
+#include "interop/common/export.h"
 
 void fb_interop_export (FbWindow *window, FbExportFormat format);
 

@@ -1,6 +1,6 @@
 #include "actions.h"
 #include "background.h"
-#include "interop/import.h"
+#include "interop/frontend/import/import.h"
 
 /* A log may hold thousands; the last are those that a program met before it failed. */
 #define MAX_CHOICES 200

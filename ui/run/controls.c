@@ -3,7 +3,7 @@
 #include "run/control.h"
 #include "viewer/pages.h"
 #include "viewer/parts.h"
-#include "worker/hosts.h"
+#include "worker/client/hosts.h"
 
 #define FB_TYPE_RUN_CONTROLS (fb_run_controls_get_type ())
 G_DECLARE_FINAL_TYPE (FbRunControls, fb_run_controls, FB, RUN_CONTROLS, GtkBox)

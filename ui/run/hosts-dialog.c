@@ -1,6 +1,6 @@
 #include "run/dialogs.h"
 #include "viewer/parts.h"
-#include "worker/hosts.h"
+#include "worker/client/hosts.h"
 
 #define FB_TYPE_HOSTS_DIALOG (fb_hosts_dialog_get_type ())
 G_DECLARE_FINAL_TYPE (FbHostsDialog, fb_hosts_dialog, FB, HOSTS_DIALOG, AdwWindow)

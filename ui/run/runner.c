@@ -3,7 +3,7 @@
 #include "graph/file.h"
 #include "idle.h"
 #include "run/runner-private.h"
-#include "worker/hosts.h"
+#include "worker/client/hosts.h"
 
 #define HOST_PREFIX "host:"
 

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "document/document.h"
-#include "worker/handle.h"
+#include "worker/client/handle.h"
 
 #include <gtk/gtk.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/handle.h"
+#include "worker/client/handle.h"
 
 #include <gtk/gtk.h>
 

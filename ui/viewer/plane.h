@@ -1,7 +1,7 @@
 /* Which two axes of a tensor a heat map shows, and where it stands along the others. */
 #pragma once
 
-#include "worker/handle.h"
+#include "worker/client/handle.h"
 
 typedef enum { FB_DOWN, FB_ACROSS } FbDirection;
 

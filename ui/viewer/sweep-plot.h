@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/sweep.h"
+#include "worker/sweep/sweep.h"
 
 #include <gtk/gtk.h>
 

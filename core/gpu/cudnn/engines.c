@@ -157,7 +157,7 @@ upload_scalars (Engine *self, GError **error)
     return FALSE;
   for (guint i = 0; i < scalars->len; i++)
     if (!FB_CUDA (cuMemcpyHtoD (self->scalars + i * SCALAR_BYTES,
-                                &g_array_index (scalars, FbScalar, i), sizeof (FbScalar)),
+                                &g_array_index (scalars, FbScalarValue, i), sizeof (FbScalarValue)),
                   error))
       return FALSE;
   return FB_CUDA (cuStreamSynchronize (NULL), error);
@@ -208,7 +208,7 @@ engine_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
     addresses[n++] = (void *)launch->results[i];
   for (guint i = 0; i < self->graph->scalars->len; i++)
     addresses[n++] = self->scalars ? (void *)(self->scalars + i * SCALAR_BYTES)
-                                   : &g_array_index (self->graph->scalars, FbScalar, i);
+                                   : &g_array_index (self->graph->scalars, FbScalarValue, i);
   pack =
     FB_DESCRIPTOR (&scope, VARIANT_PACK, FB_LIST (VARIANT_PACK_UNIQUE_IDS, INT64, n, uids->data),
                    FB_LIST (VARIANT_PACK_DATA_POINTERS, VOID_PTR, n, addresses),

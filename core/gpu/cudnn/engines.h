@@ -1,7 +1,7 @@
 /* Asks cuDNN for engines, and runs them as candidates. */
 #pragma once
 
-#include "gpu/candidate.h"
+#include "gpu/runtime/candidate.h"
 
 typedef struct FbCudnn FbCudnn;
 

@@ -71,7 +71,7 @@ static const cudnnPointwiseMode_t functions[] = {
 
 static FbDescriptor
 tensor (Lowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_virtual,
-        const FbScalar *scalar)
+        const FbScalarValue *scalar)
 {
   if (scalar) {
     g_array_append_val (l->graph->uids, uid);
@@ -113,7 +113,7 @@ static void
 add_tensor (Lowering *l, const FbValue *value)
 {
   const FbPrim *prim = value->prim;
-  FbScalar scalar = { .real = (float)prim->params.constant.real };
+  FbScalarValue scalar = { .real = (float)prim->params.constant.real };
 
   if (value->type.dtype == FB_I32)
     scalar.whole = (gint32)prim->params.constant.whole;
@@ -189,7 +189,7 @@ lower_norm (Lowering *l)
   const FbPrim *prim = l->prim;
   FbType one = fb_type (FB_F32, prim->outputs[0]->type.rank, (gint64[]){ 1, 1, 1, 1, 1, 1, 1, 1 });
   FbDescriptor epsilon = tensor (l, &one, l->next_uid++, 16, FALSE,
-                                 &(FbScalar){ .real = (float)prim->params.row.epsilon });
+                                 &(FbScalarValue){ .real = (float)prim->params.row.epsilon });
 
   return FB_DESCRIPTOR (
     l->s, OPERATION_NORM_FORWARD,
@@ -423,7 +423,7 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
   Lowering l = { graph, &graph->scope, tensors, form->values->len + 1 };
 
   graph->uids = g_array_new (FALSE, FALSE, sizeof (gint64));
-  graph->scalars = g_array_new (FALSE, FALSE, sizeof (FbScalar));
+  graph->scalars = g_array_new (FALSE, FALSE, sizeof (FbScalarValue));
   FB_EACH (FbValue, input, form->inputs)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (input) }, 1);
   FB_EACH (FbResult, result, form->results)

@@ -9,7 +9,7 @@ typedef struct {
   FbDescriptor graph;
   /* The tensors that a variant pack names: the inputs, the results, and then the scalars. */
   GArray *uids;    /* of gint64 */
-  GArray *scalars; /* of FbScalar */
+  GArray *scalars; /* of FbScalarValue */
   /* Scalars are passed by value, except beside FP8: that engine accepts them so, and then reads the
    * host's address on the GPU. */
   gboolean has_device_scalars;
@@ -18,7 +18,7 @@ typedef struct {
 typedef union {
   float real;
   gint32 whole;
-} FbScalar;
+} FbScalarValue;
 
 /* @handle may be NULL. The result is a GRcBox. */
 FbOpGraph *fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error);

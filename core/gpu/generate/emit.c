@@ -1,6 +1,6 @@
 #include "gpu/generate/emit.h"
 
-#include "gpu/epilogue.h"
+#include "gpu/generate/epilogue.h"
 
 FbEmitter *
 fb_emitter_new (const FbProgram *program, int rank, int vector_axis)
@@ -80,7 +80,7 @@ void
 fb_emit_prologue (const FbProgram *program, GString *source)
 {
   g_string_append_printf (source,
-                          "#include \"gpu/kernels/pairs.cuh\"\n"
+                          "#include \"gpu/generate/pairs.cuh\"\n"
                           "struct FbArgs { const void *in[%u]; void *out[%u]; };\n",
                           MAX (program->inputs->len, 1), program->results->len);
 }

@@ -1,9 +1,9 @@
 /* Chooses schedules for generated kernels, and runs them. */
 #include "gpu/generate/generate.h"
 
-#include "gpu/compiler.h"
 #include "gpu/generate/emit.h"
 #include "gpu/generate/schedule.h"
+#include "gpu/runtime/compiler.h"
 #include "plan/axes.h"
 
 /* A kernel's parameters may take 4 KiB. */

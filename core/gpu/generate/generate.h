@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/candidate.h"
+#include "gpu/runtime/candidate.h"
 
 /* An FbProvider of kernels written for the group's very shapes, for any group without a product or
  * a routing. */

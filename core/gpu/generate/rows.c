@@ -266,7 +266,7 @@ fb_schedule_emit (const FbSchedule *s, const FbProgram *program)
   fb_emit_prologue (program, source);
   g_string_append_printf (
     source,
-    "#include \"gpu/kernels/rows.cuh\"\n"
+    "#include \"gpu/generate/rows.cuh\"\n"
     "typedef %s Index;\n"
     "constexpr int V = %d, THREADS = %d, LANES = %d, SPLITS = %d, REPEATS = %d;\n"
     "constexpr Index ROWS = " WHOLE ", COLUMNS = " WHOLE ", ITEMS = " WHOLE ";\n"
@@ -275,7 +275,7 @@ fb_schedule_emit (const FbSchedule *s, const FbProgram *program)
     "run_row (const FbArgs &args, void *partials, int phase, Index row, bool is_live)\n{\n"
     "  const Index lane = Team::lane (), split = Team::split ();\n"
     "%s%s}\n"
-    "#include \"gpu/kernels/fused.cu\"\n",
+    "#include \"gpu/generate/fused.cu\"\n",
     k.index, s->width, s->threads, s->lanes, s->splits, s->repeats, s->rows, s->columns, s->items,
     s->is_strided, e->declarations->str, e->body->str);
   return g_string_free (source, FALSE);

@@ -90,7 +90,7 @@ leading_dimension (const FbProblem *problem, const FbType *type, gboolean row_ma
   return seen.shape[outer] > 1 ? seen.strides[outer] : fb_round_up (seen.shape[inner], 16);
 }
 
-static const FbOperand *
+static const FbProductOperand *
 operand_at (const Cublas *self, int matrix)
 {
   return (matrix == FIRST) == self->row_major ? &self->problem.b : &self->problem.a;
@@ -106,7 +106,7 @@ describe_matrix (Cublas *self, int matrix, GError **error)
     matrix == ADDEND && self->recipe.addend ? self->recipe.addend->type : problem->result;
 
   if (matrix == FIRST || matrix == SECOND) {
-    const FbOperand *operand = operand_at (self, matrix);
+    const FbProductOperand *operand = operand_at (self, matrix);
     gint64 extent = matrix == FIRST ? rows : columns;
 
     type = operand->type;
@@ -267,7 +267,7 @@ static const FbCandidateClass cublas_class = {
 static gboolean
 suits_operands (const FbProblem *problem)
 {
-  const FbOperand *a = &problem->a, *b = &problem->b;
+  const FbProductOperand *a = &problem->a, *b = &problem->b;
   gboolean fp8 = fb_dtype_is_fp8 (a->type.dtype) && fb_dtype_is_fp8 (b->type.dtype);
 
   return problem->prim->kind == FB_PRIM_MATMUL && a->pitch && b->pitch

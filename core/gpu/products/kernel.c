@@ -1,16 +1,19 @@
 #include "gpu/products/kernel.h"
 
-#include "gpu/compiler.h"
+#include "gpu/generate/generate.h"
+#include "gpu/reference/reference.h"
+
+#include "gpu/runtime/compiler.h"
 #include "ir/builder.h"
 
-static const FbOperand *
+static const FbProductOperand *
 operand_of (const FbProductKernel *self, int which)
 {
   return which ? &self->problem.b : &self->problem.a;
 }
 
 static FbProgram *
-describe_copy (const FbProblem *problem, const FbOperand *operand)
+describe_copy (const FbProblem *problem, const FbProductOperand *operand)
 {
   g_autoptr (FbBuilder) b = fb_builder_new ();
   const FbValue *input = problem->program->inputs->pdata[operand->slot];
@@ -31,7 +34,7 @@ describe_copy (const FbProblem *problem, const FbOperand *operand)
 
 /* With the gap behind the last line, which a padded operand reads. */
 static gint64
-repacked_bytes (const FbOperand *operand)
+repacked_bytes (const FbProductOperand *operand)
 {
   return fb_round_up (fb_type_span (&operand->type), 256);
 }
@@ -41,7 +44,7 @@ build_repacks (FbProductKernel *self, GError **error)
 {
   self->parent.workspace = self->claims_tiles ? 256 : 0;
   for (int i = 0; i < 2; i++) {
-    const FbOperand *operand = operand_of (self, i);
+    const FbProductOperand *operand = operand_of (self, i);
     FbRepack *repack = &self->repacks[i];
 
     if (!operand->repacked)
@@ -50,7 +53,8 @@ build_repacks (FbProductKernel *self, GError **error)
     repack->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
     repack->offset = self->parent.workspace;
     self->parent.workspace += repacked_bytes (operand);
-    fb_propose_kernels (self->parent.gpu, repack->program, repack->candidates);
+    fb_propose_generated (self->parent.gpu, repack->program, repack->candidates);
+    fb_propose_reference (self->parent.gpu, repack->program, repack->candidates);
 
     FbCandidate *copy = repack->candidates->pdata[0];
     if (!copy->klass->build (copy, error))
@@ -128,7 +132,7 @@ static gboolean
 place_operand (FbProductKernel *self, int which, const FbLaunch *launch, CUdeviceptr *address,
                GError **error)
 {
-  const FbOperand *operand = operand_of (self, which);
+  const FbProductOperand *operand = operand_of (self, which);
 
   *address = launch->inputs[operand->slot];
   if (!operand->repacked)
@@ -145,7 +149,7 @@ place_operand (FbProductKernel *self, int which, const FbLaunch *launch, CUdevic
 
 /* Boxes of 64 lines by 128 bytes, with zeros for what lies outside the matrix. */
 static gboolean
-encode_map (const FbProblem *problem, const FbOperand *operand, CUdeviceptr address,
+encode_map (const FbProblem *problem, const FbProductOperand *operand, CUdeviceptr address,
             CUtensorMap *map, GError **error)
 {
   int size = fb_dtype_size (problem->dtype);

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "gpu/candidate.h"
 #include "gpu/products/preamble.h"
+#include "gpu/runtime/candidate.h"
 
 typedef struct {
   FbProgram *program; /* a copy from the operand as it is to how the kernel wants it */

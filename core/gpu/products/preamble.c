@@ -195,7 +195,7 @@ emit_geometry (Writer *w, const FbProblem *problem)
 GArray *
 fb_emit_problem (GString *source, const FbProblem *problem)
 {
-  const FbOperand *a = &problem->a, *b = &problem->b;
+  const FbProductOperand *a = &problem->a, *b = &problem->b;
   Writer w = { source, problem->any_shape ? g_array_new (FALSE, FALSE, sizeof (gint64)) : NULL };
 
   fb_epilogue_emit (problem->program, &problem->epilogue, source);
@@ -222,7 +222,7 @@ fb_emit_problem (GString *source, const FbProblem *problem)
 }
 
 static const char *
-ptx_type (const FbOperand *operand)
+ptx_type (const FbProductOperand *operand)
 {
   switch (operand->type.dtype) {
   case FB_F32:

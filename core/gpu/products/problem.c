@@ -46,7 +46,7 @@ common_divisor (gint64 a, gint64 b)
 
 /* The axis along which a matrix's terms run, or a convolution's channels. */
 static int
-term_axis (const FbProblem *problem, const FbOperand *operand)
+term_axis (const FbProblem *problem, const FbProductOperand *operand)
 {
   if (fb_problem_is_convolution (problem))
     return 1;
@@ -54,7 +54,7 @@ term_axis (const FbProblem *problem, const FbOperand *operand)
 }
 
 static void
-measure_matrix (FbOperand *operand, int terms)
+measure_matrix (FbProductOperand *operand, int terms)
 {
   const FbType *type = &operand->type;
   int other = 2 * type->rank - 3 - terms;
@@ -91,7 +91,7 @@ channels_last (const FbType *type, gint64 channels)
 
 /* An image needs only whole taps to be runs; a filter must be one run. */
 static void
-measure_convolution (const FbProblem *problem, FbOperand *operand)
+measure_convolution (const FbProblem *problem, FbProductOperand *operand)
 {
   const FbType *type = &operand->type;
   FbType dense = channels_last (type, problem->channels);
@@ -107,7 +107,7 @@ measure_convolution (const FbProblem *problem, FbOperand *operand)
 }
 
 static void
-measure (const FbProblem *problem, FbOperand *operand, int address_alignment)
+measure (const FbProblem *problem, FbProductOperand *operand, int address_alignment)
 {
   const FbType *type = &operand->type;
   int terms = term_axis (problem, operand), size = fb_dtype_size (type->dtype);
@@ -125,7 +125,7 @@ measure (const FbProblem *problem, FbOperand *operand, int address_alignment)
 }
 
 static void
-repack (FbProblem *problem, FbOperand *operand, gboolean along_k)
+repack (FbProblem *problem, FbProductOperand *operand, gboolean along_k)
 {
   FbType *type = &operand->type;
 
@@ -148,7 +148,8 @@ repack (FbProblem *problem, FbOperand *operand, gboolean along_k)
 }
 
 void
-fb_problem_require (FbProblem *problem, FbOperand *operand, int alignment, gboolean either_axis)
+fb_problem_require (FbProblem *problem, FbProductOperand *operand, int alignment,
+                    gboolean either_axis)
 {
   gboolean across =
     either_axis && fb_dtype_size (problem->dtype) == 2 && !operand->along_k && operand->pitch > 0;
@@ -241,8 +242,8 @@ fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program)
   const FbValue *a = prim->operands[0], *b = prim->operands[1];
   const FbResult *result = program->results->pdata[problem->epilogue.result];
   problem->result = result->value->type;
-  problem->a = (FbOperand){ fb_input_slot (program, a), a->type };
-  problem->b = (FbOperand){ fb_input_slot (program, b), b->type };
+  problem->a = (FbProductOperand){ fb_input_slot (program, a), a->type };
+  problem->b = (FbProductOperand){ fb_input_slot (program, b), b->type };
 
   gboolean described = choose_dtype (problem, gpu)
                        && (prim->kind == FB_PRIM_MATMUL           ? describe_matmul (problem)

@@ -2,8 +2,8 @@
  * b. A convolution's a has a row for each output pixel. */
 #pragma once
 
-#include "gpu/device.h"
-#include "gpu/epilogue.h"
+#include "gpu/generate/epilogue.h"
+#include "gpu/runtime/device.h"
 
 typedef struct {
   int slot; /* among the program's inputs */
@@ -18,7 +18,7 @@ typedef struct {
   gint64 pitch; /* elements from line to line; 0 if neither axis is contiguous */
   /* Every batch starts at a multiple of @batch_unit elements, less than @batch_units. */
   gint64 batch_unit, batch_units;
-} FbOperand;
+} FbProductOperand;
 
 typedef struct {
   const FbProgram *program;
@@ -31,7 +31,7 @@ typedef struct {
   gint64 groups;   /* 0 unless it is a grouped matmul */
   gint64 channels; /* of a convolution's taps, as padded */
   gboolean folded; /* batches that share b count as more rows of one */
-  FbOperand a, b;
+  FbProductOperand a, b;
   /* Asks for a kernel that reads its extents and strides when it runs, and so is compiled once for
    * all shapes. The epilogue must be empty, and the result f32, bf16 or f16. */
   gboolean any_shape;
@@ -42,7 +42,7 @@ gboolean fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram 
 
 /* Repacks @operand, which is a or b, unless it has the problem's dtype, is aligned to @alignment
  * bytes and runs along K. With @either_axis, 16-bit lines may also run the other way. */
-void fb_problem_require (FbProblem *problem, FbOperand *operand, int alignment,
+void fb_problem_require (FbProblem *problem, FbProductOperand *operand, int alignment,
                          gboolean either_axis);
 
 gboolean fb_problem_is_convolution (const FbProblem *problem);

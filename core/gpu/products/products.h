@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/candidate.h"
+#include "gpu/runtime/candidate.h"
 
 /* The provider for groups that start with a matmul, a grouped matmul or a convolution: our
  * tensor-core kernels, and cuBLASLt if it is loaded. A convolution with few input channels may have

@@ -5,7 +5,7 @@
  * with the largest magnitude of d on the side. */
 #pragma once
 
-#include "gpu/epilogue.h"
+#include "gpu/generate/epilogue.h"
 
 typedef struct {
   /* Inputs of the program, or NULL. The scales are single f32 cells. */

@@ -3,11 +3,11 @@
 #include "cases.h"
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
-#include "gpu/compiler.h"
 #include "gpu/products/products.h"
-#include "gpu/trial.h"
+#include "gpu/runtime/compiler.h"
+#include "gpu/tune/trial.h"
 #include "support.h"
-#include "worker/libraries.h"
+#include "worker/devices/libraries.h"
 
 #define GUARD 4096
 #define POISON 0xff

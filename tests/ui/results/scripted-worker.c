@@ -3,7 +3,7 @@
  * 5, and one that is refused. "cuda:1" is another model. */
 #include "base/json.h"
 #include "cpu/cpu.h"
-#include "worker/server.h"
+#include "worker/server/server.h"
 
 typedef struct {
   FbBackend backend; /* the CPU's, but for the functions below */

@@ -1,0 +1,7 @@
+gpu_sources += files(
+  'descriptor.c',
+  'engines.c',
+  'hazards.c',
+  'lower.c',
+  'reason.c',
+)

@@ -1,0 +1,7 @@
+gpu_sources += files(
+  'emit.c',
+  'epilogue.c',
+  'generate.c',
+  'picks.c',
+  'rows.c',
+)

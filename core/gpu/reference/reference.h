@@ -1,0 +1,35 @@
+/* Runs a group one primitive at a time, on plain kernels that compile once for all shapes. They
+ * give the first numbers after an edit, run what nothing else can, and are what candidates are held
+ * against. */
+#pragma once
+
+#include "gpu/reference/plain.h"
+#include "gpu/runtime/candidate.h"
+
+#define FB_REFERENCE_ID "reference"
+
+/* An FbProvider of one candidate, for any program. */
+void fb_propose_reference (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);
+
+/* A program's results, unrounded and with their bounds. */
+typedef struct {
+  GBytes *memory;
+  FbPlainTensor *results;
+} FbExpected;
+
+FbExpected *fb_expected_new (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs,
+                             GError **error);
+void fb_expected_free (FbExpected *expected);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbExpected, fb_expected_free)
+
+/* reference-prims.c: one primitive. @tensors has an entry for each value of its program. */
+typedef struct {
+  FbGpu *gpu;
+  const FbProgram *program;
+  CUstream stream;
+  const FbPlainTensor *tensors;
+  CUdeviceptr scratch; /* an i32 for each choice of a routing */
+} FbReferenceRun;
+
+FbPlainFile fb_reference_file (const FbGpu *gpu, const FbPrim *prim);
+gboolean fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **error);

@@ -1,0 +1,131 @@
+#include "gpu/reference/trial-data.h"
+
+#include "plan/group.h"
+
+static void
+uniform (FbFill *fill, double low, double high)
+{
+  fill->kind = FB_FILL_UNIFORM;
+  fill->a = low;
+  fill->b = high;
+}
+
+static FbTensor *
+listed (FbFill *fill, const FbValue *input)
+{
+  FbType type = fb_type (FB_I64, input->type.rank, input->type.shape);
+
+  fill->kind = FB_FILL_VALUES;
+  return fill->values = fb_tensor_new (&type, NULL);
+}
+
+/* The second of every seven groups is empty, and the others differ by up to three times. */
+static void
+fill_offsets (FbFill *fill, const FbValue *input, gint64 rows)
+{
+  gint64 *offsets = (gint64 *)listed (fill, input)->data, n = input->type.shape[0], total = 0;
+
+  for (gint64 g = 0; g < n; g++) {
+    offsets[g] = total;
+    total += g % 7 == 1 && n > 2 ? 0 : 50 + g * 37 % 101;
+  }
+  for (gint64 g = 0; g < n; g++)
+    offsets[g] = (gint64)((double)offsets[g] / (double)total * (double)rows);
+}
+
+/* The tokens, or the ks, of one shuffle of the rows. */
+static void
+fill_scatter (FbFill *fill, const FbValue *input, gint64 top_k, gboolean ks)
+{
+  gint64 *rows = (gint64 *)listed (fill, input)->data, n = input->type.shape[0];
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+
+  for (gint64 i = 0; i < n; i++) {
+    gint64 other = (gint64)g_rand_double_range (random, 0, (double)i + 1);
+
+    rows[i] = i;
+    rows[i] = rows[other];
+    rows[other] = i;
+  }
+  for (gint64 i = 0; i < n; i++)
+    rows[i] = ks ? rows[i] % top_k : rows[i] / top_k;
+}
+
+static gboolean
+fill_address (FbFill *fill, const FbValue *input, const FbPrim *user, int slot)
+{
+  const FbType *x = &user->operands[0]->type, *y = &fb_prim_output (user)->type;
+
+  if (user->kind == FB_PRIM_MATMUL && slot >= 2) {
+    double extent = (double)(slot == 4 ? x->shape[x->rank - 1] : y->shape[y->rank - 4 + slot]);
+
+    uniform (fill, ceil (extent / 3), extent + 1);
+  } else if (!fb_prim_is_address (user, slot)) {
+    return FALSE;
+  } else if (user->kind == FB_PRIM_GATHER) {
+    uniform (fill, 0, MIN ((double)x->shape[user->params.axis], fb_dtype_max (input->type.dtype)));
+  } else if (slot == 2) {
+    fill_offsets (fill, input, y->shape[0]);
+  } else if (user->params.grouped.mode == FB_GROUPED_GATHER) {
+    uniform (fill, 0, (double)x->shape[0]);
+  } else {
+    fill_scatter (fill, input, user->params.grouped.top_k, slot == 4);
+  }
+  return TRUE;
+}
+
+/* Lengths that positions are compared with must fall among those positions. */
+static double
+longest_index (const FbProgram *program)
+{
+  gint64 extent = 0;
+
+  FB_EACH (FbPrim, prim, program->prims)
+    if (prim->kind == FB_PRIM_INDEX)
+      extent = MAX (extent, prim->outputs[0]->type.shape[prim->params.axis]);
+  return (double)extent;
+}
+
+static gboolean
+multiplies_a_row (const FbProgram *program)
+{
+  FB_EACH (FbPrim, prim, program->prims)
+    if (prim->kind == FB_PRIM_REDUCE && prim->params.row.mode == FB_REDUCE_PROD)
+      return TRUE;
+  return FALSE;
+}
+
+void
+fb_trial_fill (const FbProgram *program, const FbValue *input, FbFill *fill)
+{
+  FbDtype dtype = input->type.dtype;
+  double deviation = 1, positions = longest_index (program);
+
+  *fill = (FbFill){ .kind = FB_FILL_NORMAL };
+  fb_fill_seed (fill, 0, &(gint64){ input->id }, "");
+  FB_EACH (FbPrim, user, input->users)
+    for (int slot = 0; slot < user->n_operands; slot++) {
+      if (user->operands[slot] != input)
+        continue;
+      if (fill_address (fill, input, user, slot))
+        return;
+      /* A product's cells then have a deviation of 1, where an epilogue neither saturates nor is
+       * flat. */
+      if (fb_prim_is_product (user))
+        deviation = pow ((double)fb_product_depth (user), -0.25);
+    }
+
+  if (dtype == FB_BOOL)
+    uniform (fill, 0, 2);
+  else if (!fb_dtype_is_float (dtype) && positions > 0)
+    uniform (fill, ceil (MIN (positions, fb_dtype_max (dtype)) / 2),
+             MIN (positions, fb_dtype_max (dtype)) + 1);
+  else if (!fb_dtype_is_float (dtype))
+    uniform (fill, dtype == FB_U8 ? 0 : -9, 10);
+  else if (multiplies_a_row (program))
+    uniform (fill, 0.97, 1.03);
+  else if (fb_type_count (&input->type) == 1)
+    uniform (fill, 0.5, 1.5);
+  else
+    fill->b = deviation;
+}

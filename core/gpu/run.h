@@ -1,7 +1,0 @@
-#pragma once
-
-#include "gpu/inputs.h"
-#include "gpu/tuner.h"
-
-/* Carries out the tuner's request. @inputs is NULL for a profile. */
-gboolean fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error);

@@ -1,0 +1,19 @@
+/* Keeps a graph's inputs on the GPU between runs, so that an edit makes or loads only what changed.
+ */
+#pragma once
+
+#include "gpu/runtime/device.h"
+#include "ir/program.h"
+
+typedef struct FbInputs FbInputs;
+
+FbInputs *fb_inputs_new (FbGpu *gpu);
+void fb_inputs_free (FbInputs *inputs);
+
+/* The memory of an input or a constant. Take a reference to keep it past the next fb_inputs_trim.
+ */
+GBytes *fb_inputs_get (FbInputs *inputs, const FbValue *source, GError **error);
+void fb_inputs_forget (FbInputs *inputs);
+/* Returns the bytes that the sources of @program still need. Of the others, the latest are kept up
+ * to @spare bytes. */
+gint64 fb_inputs_trim (FbInputs *inputs, const FbProgram *program, gint64 spare);

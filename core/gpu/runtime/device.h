@@ -1,0 +1,86 @@
+/* One GPU, or the profile of one, and its memory. */
+#pragma once
+
+#include "base/error.h"
+#include "gpu/runtime/cache.h"
+#include "tensor/tensor.h"
+
+#include <cuda.h>
+
+typedef struct {
+  char *name;
+  int arch; /* 90 for compute capability 9.0 */
+  int multiprocessors;
+  int shared_bytes; /* the most that a block can opt in to */
+  gint64 l2_bytes, memory;
+  double peak_flops, peak_bytes_per_s;
+
+  char *profile; /* if set, there is no GPU behind this: the next three are NULL */
+  CUcontext context;
+  CUstream stream;
+  CUmemoryPool pool;
+  CUdevice device;
+
+  /* Held by whoever puts work on @stream, so that nothing of ours overlaps a timing. */
+  GRecMutex lock;
+  FbCache *cache;
+
+  /* compiler.c's */
+  GMutex modules_lock;
+  GCond modules_changed;
+  GHashTable *modules;
+  GAsyncQueue *compilers; /* of idle FbCompilers */
+} FbGpu;
+
+/* Its name and sizes alone, with no context. */
+FbGpu *fb_gpu_inspect (int ordinal, GError **error);
+FbGpu *fb_gpu_open (int ordinal, GError **error);
+FbGpu *fb_gpu_open_profile (const char *profile, GError **error);
+void fb_gpu_free (FbGpu *gpu);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbGpu, fb_gpu_free)
+
+/* Turns a driver's status into an error: FB_ERROR_NO_MEMORY, FB_ERROR_DEVICE_LOST for a fault that
+ * ends the context, or else FB_ERROR_REFUSED. */
+gboolean fb_cuda_check (CUresult status, const char *call, GError **error);
+#define FB_CUDA(call, error) fb_cuda_check (call, #call, error)
+
+/* Makes the context current on this thread. */
+void fb_gpu_enter (FbGpu *gpu);
+/* Also takes the lock, until the end of the scope. */
+#define FB_GPU_LOCK(gpu)                                                                           \
+  g_autoptr (GRecMutexLocker) gpu_locker G_GNUC_UNUSED =                                           \
+    (fb_gpu_enter (gpu), g_rec_mutex_locker_new (&(gpu)->lock))
+gboolean fb_gpu_wait (FbGpu *gpu, GError **error);
+
+/* Device memory, aligned to 256 bytes. It is allocated and freed in the stream's order, so work
+ * that is queued may outlive the last reference. */
+GBytes *fb_gpu_alloc (FbGpu *gpu, gint64 size, GError **error);
+FbTensor *fb_gpu_tensor_new (FbGpu *gpu, const FbType *type, GError **error);
+/* Bytes that an allocation could have now. */
+gint64 fb_gpu_available (FbGpu *gpu);
+/* Fails with FB_ERROR_NO_MEMORY, saying that @what needs @size bytes and what there is. */
+gboolean fb_gpu_lacks (FbGpu *gpu, const char *what, gint64 size, GError **error);
+/* Lets other programs have most of the memory that is not in use. */
+void fb_gpu_give_back (FbGpu *gpu);
+
+static inline CUdeviceptr
+fb_address (GBytes *memory)
+{
+  return memory ? (CUdeviceptr)g_bytes_get_data (memory, NULL) : 0;
+}
+
+static inline gint64
+fb_ceil_div (gint64 a, gint64 b)
+{
+  return (a + b - 1) / b;
+}
+
+static inline gint64
+fb_round_up (gint64 a, gint64 multiple)
+{
+  return fb_ceil_div (a, multiple) * multiple;
+}
+
+/* Both have finished when they return. */
+gboolean fb_gpu_write (FbGpu *gpu, CUdeviceptr to, gconstpointer from, gsize size, GError **error);
+gboolean fb_gpu_read (FbGpu *gpu, gpointer to, CUdeviceptr from, gsize size, GError **error);

@@ -1,0 +1,9 @@
+gpu_sources += files(
+  'cache.c',
+  'candidate.c',
+  'compiler-process.c',
+  'compiler.c',
+  'device.c',
+  'headers.c',
+  'timer.c',
+)

@@ -1,0 +1,13 @@
+#include "gpu/tune/providers.h"
+
+#include "gpu/generate/generate.h"
+#include "gpu/products/products.h"
+#include "gpu/reference/reference.h"
+
+void
+fb_propose_kernels (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates)
+{
+  fb_propose_products (gpu, program, candidates);
+  fb_propose_generated (gpu, program, candidates);
+  fb_propose_reference (gpu, program, candidates);
+}

@@ -1,0 +1,385 @@
+#include "gpu/tune/tuner.h"
+
+#include "gpu/tune/trial.h"
+
+#define MAX_CONTESTS 128
+#define MAX_ANSWERS 4096
+#define FIRST_RUNS 5
+#define FINAL_RUNS 25
+/* Those within this factor of the best are timed again, at more length. */
+#define FINALIST 1.1
+/* Not those that take longer than this: they would reach the card's power limit, and each be timed
+ * at a lower clock than the one before. */
+#define LONGEST_FINALIST_US 500
+
+FbTuner *
+fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn)
+{
+  FbTuner *tuner = g_new0 (FbTuner, 1);
+
+  tuner->gpu = gpu;
+  tuner->cudnn = cudnn;
+  tuner->builders = fb_builders_new (gpu);
+  tuner->contests =
+    g_hash_table_new_full (g_str_hash, g_str_equal, NULL, (GDestroyNotify)fb_contest_free);
+  tuner->answers = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  if (!gpu->profile)
+    fb_builders_warm_up (tuner->builders);
+  return tuner;
+}
+
+void
+fb_tuner_free (FbTuner *tuner)
+{
+  fb_builders_free (tuner->builders);
+  g_hash_table_unref (tuner->contests);
+  g_hash_table_unref (tuner->answers);
+  g_free (tuner);
+}
+
+void
+fb_tuner_begin (FbTuner *tuner, const FbRequest *request)
+{
+  tuner->request = request;
+  tuner->n_requests++;
+  tuner->has_met_crash = FALSE;
+  fb_builders_serve (tuner->builders, request);
+}
+
+static int
+oldest_first (gconstpointer a, gconstpointer b)
+{
+  guint64 x = ((const FbContest *)a)->last_used, y = ((const FbContest *)b)->last_used;
+
+  return (x > y) - (x < y);
+}
+
+void
+fb_tuner_end (FbTuner *tuner)
+{
+  g_autoptr (GList) contests =
+    g_list_sort (g_hash_table_get_values (tuner->contests), oldest_first);
+
+  fb_builders_serve (tuner->builders, NULL);
+  tuner->request = NULL;
+  if (g_hash_table_size (tuner->answers) > MAX_ANSWERS)
+    g_hash_table_remove_all (tuner->answers);
+  for (GList *item = contests; item; item = item->next) {
+    FbContest *contest = item->data;
+    gboolean is_needed = contest->last_used == tuner->n_requests
+                         || g_hash_table_size (tuner->contests) <= MAX_CONTESTS;
+
+    g_clear_pointer (&contest->unchecked, g_free);
+    FB_EACH (FbCandidate, candidate, contest->candidates)
+      is_needed = is_needed || fb_builders_hold (tuner->builders, candidate);
+    if (!is_needed)
+      g_hash_table_remove (tuner->contests, contest->key);
+  }
+}
+
+static gboolean
+is_listed (const char *const *trials, const FbContest *contest, const FbCandidate *candidate)
+{
+  g_autofree char *name = trials && *trials ? fb_trial_name (contest, candidate) : NULL;
+
+  return name && g_strv_contains (trials, name);
+}
+
+static void
+mark_trial (const FbTuner *tuner, const char *name, gboolean is_open)
+{
+  if (tuner->request->trial)
+    tuner->request->trial (name, is_open, tuner->request->data);
+}
+
+gboolean
+fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
+              GPtrArray *candidates, GError **error)
+{
+  const char *const *banned = tuner->request->banned, *const *suspects = tuner->request->suspects;
+  g_autofree char *text = fb_program_format (form);
+  g_autofree char *digest = g_compute_checksum_for_string (G_CHECKSUM_MD5, text, -1);
+  g_autofree char *name = g_strconcat (digest, "/heuristics", NULL);
+  g_autoptr (GBytes) crash = NULL;
+  gboolean is_banned = banned && g_strv_contains (banned, name);
+  char *answer = candidates ? NULL : g_hash_table_lookup (tuner->answers, name);
+
+  if (is_banned)
+    fb_cache_put (tuner->gpu->cache, "crash", name, "", 0);
+  if (is_banned || (crash = fb_cache_get (tuner->gpu->cache, "crash", name))) {
+    tuner->has_met_crash = TRUE;
+    return fb_fail (error, FB_ERROR_REFUSED,
+                    "cuDNN crashes when it is asked for an engine for this");
+  }
+  if (!answer) {
+    g_autoptr (GError) refusal = NULL;
+
+    if (suspects && g_strv_contains (suspects, name))
+      fb_builders_wait (tuner->builders, NULL, NULL);
+    mark_trial (tuner, name, TRUE);
+    fb_cudnn_propose (tuner->cudnn, program, form, candidates, &refusal);
+    mark_trial (tuner, name, FALSE);
+    answer = g_strdup (refusal ? refusal->message : "");
+    g_hash_table_insert (tuner->answers, g_strdup (name), answer);
+  }
+  return !*answer || fb_fail (error, FB_ERROR_REFUSED, "%s", answer);
+}
+
+/* An engine that faults with one setting of its knobs does with the others too, and each would cost
+ * two restarts to find out. */
+static void
+ban (FbContest *contest, FbCandidate *culprit)
+{
+  fb_candidate_reject (culprit, FB_CANDIDATE_CRASHED,
+                       g_strdup ("the worker crashed twice, the second time with this alone"));
+  FB_EACH (FbCandidate, other, contest->candidates)
+    if (fb_candidate_is_cudnn (other) && other->engine == culprit->engine
+        && other->state == FB_CANDIDATE_UNTRIED)
+      fb_candidate_reject (
+        other, FB_CANDIDATE_CRASHED,
+        g_strdup_printf ("it was not tried, since its engine crashed as %s", culprit->id));
+  fb_contest_save (contest);
+}
+
+FbContest *
+fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, FbInvite invite)
+{
+  g_autofree char *key = g_strconcat (group->key, variant, NULL);
+  FbContest *contest = g_hash_table_lookup (tuner->contests, key);
+
+  if (!contest) {
+    contest = fb_contest_new (tuner->gpu, key, group->program);
+    g_hash_table_insert (tuner->contests, contest->key, contest);
+  }
+  contest->last_used = tuner->n_requests;
+  if (invite == FB_INVITE_KERNELS) {
+    fb_contest_add_kernels (contest);
+  } else if (!contest->is_asked) {
+    g_autoptr (GPtrArray) engines = g_ptr_array_new ();
+    g_autoptr (GError) refusal = NULL;
+
+    fb_tuner_ask (tuner, contest->program, group->cudnn, engines, &refusal);
+    fb_contest_admit (contest, engines, refusal);
+  }
+  FB_EACH (FbCandidate, candidate, contest->candidates)
+    if (candidate->state != FB_CANDIDATE_CRASHED
+        && is_listed (tuner->request->banned, contest, candidate))
+      ban (contest, candidate);
+  return contest;
+}
+
+/* The entrants to try next: with @race all that are untried, or else @batch of them if none has
+ * passed. */
+static GPtrArray *
+list_untried (const FbRace *heat, gboolean race, guint batch)
+{
+  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
+  GPtrArray *untried = g_ptr_array_new ();
+  gboolean skips_slow = FALSE;
+
+  if (heat->contest->unchecked || (!race && fb_contest_winner (heat->contest, &heat->field)))
+    return untried;
+  FB_EACH (FbCandidate, candidate, entrants)
+    skips_slow |= heat->field.hasty && !candidate->is_slow_to_build;
+  FB_EACH (FbCandidate, candidate, entrants) {
+    const FbCandidate *last = untried->len ? untried->pdata[untried->len - 1] : NULL;
+    /* In haste, each provider's first has its chance. */
+    gboolean is_first = heat->field.hasty && last && last->klass != candidate->klass;
+
+    if (skips_slow && candidate->is_slow_to_build)
+      continue;
+    if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch || is_first))
+      g_ptr_array_add (untried, candidate);
+  }
+  return untried;
+}
+
+static GPtrArray *
+list_finalists (const FbRace *heat)
+{
+  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
+  const FbCandidate *best = fb_contest_winner (heat->contest, &heat->field);
+  GPtrArray *finalists = g_ptr_array_new ();
+
+  FB_EACH (FbCandidate, candidate, entrants)
+    if (candidate->state == FB_CANDIDATE_OK && !candidate->is_raced && !heat->contest->unchecked
+        && candidate->time_us <= FINALIST * best->time_us)
+      g_ptr_array_add (finalists, candidate);
+  return finalists;
+}
+
+gboolean
+fb_tuner_is_settled (const GArray *heats, gboolean race)
+{
+  for (guint i = 0; i < heats->len; i++) {
+    const FbRace *heat = &g_array_index (heats, FbRace, i);
+    g_autoptr (GPtrArray) untried = list_untried (heat, race, 1), finalists = list_finalists (heat);
+
+    if (untried->len || (race && finalists->len))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static void
+queue (FbTuner *tuner, const GArray *heats, gboolean race, guint batch, gboolean is_urgent)
+{
+  for (guint i = 0; i < heats->len; i++) {
+    const FbRace *heat = &g_array_index (heats, FbRace, i);
+    g_autoptr (GPtrArray) wanted = list_untried (heat, race, batch);
+    FbCandidate *winner = fb_contest_winner (heat->contest, &heat->field);
+
+    if (winner)
+      g_ptr_array_add (wanted, winner);
+    FB_EACH (FbCandidate, candidate, wanted)
+      if (!is_listed (tuner->request->suspects, heat->contest, candidate))
+        fb_builders_add (tuner->builders, heat->contest, candidate, is_urgent);
+  }
+}
+
+void
+fb_tuner_prefetch (FbTuner *tuner, const GArray *heats, gboolean race)
+{
+  queue (tuner, heats, race, 1, !race);
+}
+
+/* A suspect is built with nothing else going on, so that a second crash is its own. */
+static gboolean
+build (FbTuner *tuner, FbContest *contest, FbCandidate *candidate, GError **error)
+{
+  if (is_listed (tuner->request->suspects, contest, candidate)
+      && !fb_builders_wait (tuner->builders, NULL, error))
+    return FALSE;
+  fb_builders_add (tuner->builders, contest, candidate, TRUE);
+  return fb_builders_wait (tuner->builders, candidate, error);
+}
+
+/* A wrong result counts once it has come twice, the second time on fresh data that no other
+ * candidate can have damaged. */
+static gboolean
+judge (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate, GError **error)
+{
+  gboolean is_final = candidate->state == FB_CANDIDATE_OK;
+  g_auto (FbVerdict) verdict = { 0 };
+  FbTime time;
+
+  for (int attempt = 0; attempt < 2 && (!attempt || verdict.fault); attempt++) {
+    fb_verdict_clear (&verdict);
+    verdict.error = 0;
+    if (!*trial)
+      *trial = fb_trial_new (contest->gpu, contest->program, error);
+    if (!*trial || !fb_trial_verify (*trial, candidate, &verdict, error))
+      return FALSE;
+    tuner->is_memory_suspect |= verdict.fault != NULL;
+    if (verdict.fault && !attempt)
+      g_clear_pointer (trial, fb_trial_free);
+  }
+  if (!fb_trial_time (*trial, candidate, is_final ? FINAL_RUNS : FIRST_RUNS, &time, error))
+    return FALSE;
+  fb_candidate_reject (candidate, verdict.fault ? FB_CANDIDATE_WRONG : FB_CANDIDATE_OK,
+                       g_strdup (verdict.fault));
+  candidate->error = verdict.error;
+  candidate->time_us = time.median;
+  candidate->is_raced = is_final || time.median > LONGEST_FINALIST_US;
+  return TRUE;
+}
+
+static gboolean
+try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate,
+               GError **error)
+{
+  g_autofree char *name = fb_trial_name (contest, candidate);
+  g_autoptr (GError) failure = NULL;
+
+  if (!build (tuner, contest, candidate, error))
+    return FALSE;
+  if (!candidate->is_built || contest->unchecked)
+    return TRUE;
+  mark_trial (tuner, name, TRUE);
+  if (!judge (tuner, trial, contest, candidate, &failure)) {
+    /* The trial stays open, so that the fault is laid at this candidate's door. */
+    if (!fb_gpu_wait (tuner->gpu, error))
+      return FALSE;
+    if (*trial)
+      fb_candidate_reject (candidate, FB_CANDIDATE_REFUSED, g_strdup (failure->message));
+    else
+      contest->unchecked = g_strdup (failure->message);
+  }
+  mark_trial (tuner, name, FALSE);
+  return TRUE;
+}
+
+/* What lost gives back its memory. cuDNN's best and our own stay, since the mode may change. */
+static void
+retire_losers (const FbRace *heat)
+{
+  const FbCandidate *kept[] = { fb_contest_winner (heat->contest, &heat->field),
+                                fb_contest_winner (heat->contest, &(FbField){ .cudnn = TRUE }),
+                                fb_contest_winner (heat->contest, &(FbField){ .others = TRUE }) };
+
+  FB_EACH (FbCandidate, c, heat->contest->candidates)
+    if (c->is_built && c->state != FB_CANDIDATE_UNTRIED && c->klass->unbuild && c != kept[0]
+        && c != kept[1] && c != kept[2]) {
+      c->klass->unbuild (c);
+      c->is_built = FALSE;
+    }
+}
+
+static gboolean
+run_heat (FbTuner *tuner, const FbRace *heat, gboolean race, guint batch, GError **error)
+{
+  g_autoptr (GPtrArray) untried = list_untried (heat, race, batch), finalists = NULL;
+  g_autoptr (FbTrial) trial = NULL;
+  gboolean ok = TRUE, has_news = untried->len > 0;
+
+  /* The GPU makes the reference while the builders work. If it fails, judge learns why. */
+  if (has_news && !race)
+    trial = fb_trial_new (tuner->gpu, heat->contest->program, NULL);
+  while (ok && untried->len && (race || !fb_contest_winner (heat->contest, &heat->field))) {
+    FbCandidate *next = heat->field.hasty ? fb_builders_wait_any (tuner->builders, untried, error)
+                                          : untried->pdata[0];
+
+    ok = next && try_candidate (tuner, &trial, heat->contest, next, error);
+    g_ptr_array_remove (untried, next);
+  }
+  finalists = race ? list_finalists (heat) : g_ptr_array_new ();
+  FB_EACH (FbCandidate, candidate, finalists)
+    ok = ok && try_candidate (tuner, &trial, heat->contest, candidate, error);
+  if (has_news || finalists->len)
+    fb_contest_save (heat->contest);
+  return ok;
+}
+
+gboolean
+fb_tuner_settle (FbTuner *tuner, const GArray *heats, gboolean race, GError **error)
+{
+  const FbRequest *request = tuner->request;
+  gboolean is_done = FALSE;
+
+  for (guint batch = 1; !is_done; batch = MIN (4 * batch, 64)) {
+    queue (tuner, heats, race, batch, !race);
+    /* Loading a module disturbs a timing, so a race begins when all is built. */
+    if (race && !fb_tuner_is_settled (heats, TRUE)
+        && !fb_builders_wait (tuner->builders, NULL, error))
+      return FALSE;
+    is_done = TRUE;
+    for (guint i = 0; i < heats->len; i++) {
+      const FbRace *heat = &g_array_index (heats, FbRace, i);
+      FbCandidate *winner;
+
+      if (request->progress)
+        request->progress (race ? "Racing candidates" : "Verifying", (int)i, (int)heats->len,
+                           request->data);
+      if (!run_heat (tuner, heat, race, batch, error))
+        return FALSE;
+      winner = fb_contest_winner (heat->contest, &heat->field);
+      if (winner && !winner->is_built && !build (tuner, heat->contest, winner, error))
+        return FALSE;
+      is_done &= !winner || winner->is_built;
+    }
+    is_done &= fb_tuner_is_settled (heats, race);
+  }
+  for (guint i = 0; race && i < heats->len; i++)
+    retire_losers (&g_array_index (heats, FbRace, i));
+  return TRUE;
+}

@@ -1,0 +1,6 @@
+interop_sources += files(
+  'code.c',
+  'exporter.c',
+  'views.c',
+  'vocabulary.c',
+)

@@ -1,0 +1,5 @@
+interop_sources += files(
+  'export-plan.c',
+  'export.c',
+  'write-picture.c',
+)

@@ -1,0 +1,95 @@
+/* A group as cudnn-frontend's tensors and nodes: what its JSON, its Python API and its C++ API all
+ * state, each in its own way. */
+#pragma once
+
+#include "interop/common/code.h"
+#include "interop/common/exporter.h"
+
+/* In bytes: what the frontend assumes of an address unless it is told otherwise. */
+#define FB_FULL_ALIGNMENT 16
+
+typedef enum {
+  FB_SETTING_FLAG,
+  FB_SETTING_INT,
+  FB_SETTING_INTS,
+  FB_SETTING_F32,
+  FB_SETTING_F64,
+  FB_SETTING_FRACTIONS, /* a list of [numerator, denominator] */
+  FB_SETTING_RANGES,    /* a list of [start, end] */
+  FB_SETTING_WORD,
+} FbSettingKind;
+
+/* An attribute of a kind of node. Where an API has no word for it, that is NULL. */
+typedef struct {
+  const char *key; /* in the JSON */
+  FbSettingKind kind;
+  const char *setter, *keyword;       /* C++ and Python */
+  const char *cpp_enum, *python_enum; /* of a word */
+} FbFrontendSetting;
+
+typedef struct {
+  const char *port, *keyword;
+  const char *setter; /* NULL where C++ takes it by position */
+} FbFrontendPort;
+
+/* The lists end in an empty entry. */
+typedef struct {
+  const char *tag;
+  gboolean is_readable; /* whether the frontend reads back the JSON that it writes of one */
+  const char *cpp_class, *cpp_method, *python_method;
+  const FbFrontendPort *inputs; /* NULL where there may be any number */
+  const char *outputs[3];
+  gboolean returns_list;
+  const FbFrontendSetting *settings;
+} FbFrontendKind;
+
+const FbFrontendKind *fb_frontend_kind (const char *tag);
+
+typedef struct {
+  const char *name;
+  gint64 uid;
+  FbType type;
+  int alignment;
+  const FbValue *input; /* of the plan: the memory that it is read from, or NULL */
+  GPtrArray *outputs;   /* of the plan's FbValues: the memory that it is written to */
+  JsonNode *value;      /* the number, if it is a constant */
+  gboolean on_device;   /* whether that lies in the GPU's memory, and is not passed by value */
+  gboolean is_copy;     /* an output that JSON can only hold behind an identity node */
+} FbFrontendTensor;
+
+gboolean fb_frontend_is_virtual (const FbFrontendTensor *tensor);
+
+typedef struct {
+  const FbFrontendKind *kind;
+  const char *name;
+  const char *origin;        /* the id of our node */
+  const char *python_method; /* or NULL */
+  JsonObject *settings;      /* those that are set, under their keys, as plain values */
+  GPtrArray *inputs;         /* of FbFrontendTensor or NULL, by slot */
+  FbFrontendTensor *outputs[2];
+} FbFrontendNode;
+
+typedef struct {
+  GPtrArray *tensors, *nodes;
+  FbNames *tensor_names, *node_names;
+} FbFrontendGraph;
+
+/* For a group that has its cuDNN form. With @for_json it keeps to what the frontend can read back.
+ * A whole graph gets also the results that are views of its inputs, and needs no form if those are
+ * all that it has. */
+FbFrontendGraph *fb_frontend_graph_new (const FbExporter *exporter, const FbGroup *group,
+                                        gboolean for_json, gboolean is_whole);
+void fb_frontend_graph_free (FbFrontendGraph *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbFrontendGraph, fb_frontend_graph_free)
+
+/* The kind of node that @prim is, with its "compute_data_type" and the rest set in @settings. */
+const FbFrontendKind *fb_frontend_describe (const FbPrim *prim, JsonObject *settings);
+/* The value of @setting in @language, or NULL if it is not set. */
+char *fb_frontend_format_setting (const FbFrontendNode *node, const FbFrontendSetting *setting,
+                                  FbNamesKind language);
+/* The number of a tensor that is passed by value. */
+char *fb_frontend_format_value (const FbFrontendTensor *tensor, FbNamesKind language);
+/* The frontend's constant for a knob that a report names. */
+char *fb_frontend_knob (const char *name);
+/* Whether the frontend must be told to keep this group from TF32. */
+gboolean fb_frontend_forbids_tf32 (const FbGroup *group);

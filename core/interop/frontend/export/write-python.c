@@ -1,0 +1,274 @@
+#include "base/error.h"
+#include "interop/common/vocabulary.h"
+#include "interop/frontend/export/frontend.h"
+#include "interop/torch/torch.h"
+
+/* What the frontend's Python API cannot state of @node, or NULL. */
+static const char *
+find_gap (const FbFrontendNode *node)
+{
+  gboolean is_pointwise = g_str_equal (node->kind->tag, "POINTWISE");
+  if (!node->python_method)
+    return is_pointwise ? "such function" : "resample";
+  /* A word without a keyword is said by the method, or is its default. */
+  for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++)
+    if (!setting->keyword && fb_json_get (node->settings, setting->key)
+        && setting->kind != FB_SETTING_WORD)
+      return setting->key;
+  for (guint slot = 0; !is_pointwise && node->kind->inputs && slot < node->inputs->len; slot++)
+    if (node->inputs->pdata[slot] && !node->kind->inputs[slot].keyword)
+      return node->kind->inputs[slot].port;
+  return NULL;
+}
+
+static void
+add_ints (GPtrArray *items, const char *format, const gint64 *values, int count)
+{
+  g_autofree char *list = fb_code_ints ("[]", values, count);
+  fb_code_add (items, "%s%s", format, list);
+}
+
+static void
+write_source (GString *out, const FbFrontendTensor *tensor, const char *variable)
+{
+  g_autoptr (GPtrArray) items = fb_code_list ();
+  g_autofree char *head = g_strdup_printf ("%s = graph.tensor(", variable);
+  g_autofree char *name = fb_code_quote (tensor->name);
+
+  fb_code_add (items, "name=%s", name);
+  fb_code_add (items, "uid=%" G_GINT64_FORMAT, tensor->uid);
+  add_ints (items, "dim=", tensor->type.shape, tensor->type.rank);
+  add_ints (items, "stride=", tensor->type.strides, tensor->type.rank);
+  fb_code_add (items, "data_type=DataType.%s", fb_frontend_dtype (tensor->type.dtype));
+  if (tensor->value && !tensor->on_device)
+    fb_code_add (items, "is_pass_by_value=True");
+  fb_code_call (out, 4, head, items, ")");
+  if (tensor->alignment < FB_FULL_ALIGNMENT)
+    g_string_append_printf (out, "    %s.set_alignment(%d)\n", variable, tensor->alignment);
+}
+
+static void
+write_node (GString *out, const FbFrontendNode *node, const char *const *variables)
+{
+  g_autoptr (GPtrArray) items = fb_code_list ();
+  for (guint slot = 0; slot < node->inputs->len; slot++) {
+    const FbFrontendTensor *input = node->inputs->pdata[slot];
+    const char *keyword = node->kind->inputs ? node->kind->inputs[slot].keyword : NULL;
+    if (input)
+      fb_code_add (items, "%s%s%s", keyword ? keyword : "", keyword ? "=" : "",
+                   variables[input->uid]);
+  }
+  if (!node->kind->inputs) {
+    g_autofree char *list = fb_code_join (items);
+    g_ptr_array_set_size (items, 0);
+    fb_code_add (items, "inputs=[%s]", list);
+  }
+  for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++) {
+    g_autofree char *value =
+      setting->keyword ? fb_frontend_format_setting (node, setting, FB_NAMES_PYTHON) : NULL;
+    if (value && !g_str_equal (value, "DataType.FLOAT"))
+      fb_code_add (items, "%s=%s", setting->keyword, value);
+  }
+
+  const FbFrontendTensor *y = node->outputs[0];
+  const char *variable = variables[y->uid];
+  g_autofree char *name = fb_code_quote (node->name);
+  g_autofree char *head = g_strdup_printf ("%s = graph.%s(", variable, node->python_method);
+  g_autofree char *shape = fb_code_ints ("[]", y->type.shape, y->type.rank);
+  g_autofree char *strides = fb_code_ints ("[]", y->type.strides, y->type.rank);
+  fb_code_add (items, "name=%s", name);
+  fb_code_call (out, 4, head, items, node->kind->returns_list ? ")[0]" : ")");
+  g_string_append_printf (out, "    %s.set_dim(%s).set_stride(%s).set_data_type(DataType.%s)\n",
+                          variable, shape, strides, fb_frontend_dtype (y->type.dtype));
+  if (!fb_frontend_is_virtual (y))
+    g_string_append_printf (out, "    %s.set_output(True).set_uid(%" G_GINT64_FORMAT ")\n",
+                            variable, y->uid);
+}
+
+static void
+write_choice (GString *out, const FbExporter *self, const FbGroup *group)
+{
+  JsonObject *candidate = self->request->candidate;
+  g_string_append (out, "\n    graph.validate()\n    graph.build_operation_graph()\n");
+  if (candidate) {
+    g_autoptr (GPtrArray) knobs = fb_code_list ();
+    g_autofree char *head = g_strdup_printf ("graph.create_execution_plan(%" G_GINT64_FORMAT ", {",
+                                             fb_json_get_int (candidate, "engine", 0));
+    FB_JSON_EACH_MEMBER (knob, value, fb_json_get_object (candidate, "knobs")) {
+      g_autofree char *name = fb_frontend_knob (knob);
+      fb_code_add (knobs, "cudnn.knob_type.%s: %" G_GINT64_FORMAT, name, fb_json_as_int (value, 0));
+    }
+    fb_code_call (out, 4, head, knobs, "})");
+  } else {
+    g_string_append (
+      out, "    graph.create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])\n");
+  }
+  if (!candidate && fb_frontend_forbids_tf32 (group))
+    g_string_append (out, "    graph.deselect_numeric_notes([cudnn.numerical_note.TENSOR_CORE])\n");
+  g_string_append (out, "    graph.check_support()\n    graph.build_plans()\n    return graph\n");
+}
+
+static void
+write_builder (GString *out, const FbExporter *self, const FbGroup *group,
+               const FbFrontendGraph *graph)
+{
+  g_autoptr (FbNames) names = fb_names_new (FB_NAMES_PYTHON);
+  g_autofree const char **variables = g_new0 (const char *, graph->tensors->len + 1);
+  g_autofree char *title = fb_exporter_describe (self, group);
+
+  g_string_append_printf (out, "\n\ndef group_%u(handle):\n", fb_exporter_number (self, group));
+  fb_code_comment (out, "    # ", "%s", title);
+  g_string_append (out,
+                   "    graph = cudnn.pygraph(handle=handle, compute_data_type=DataType.FLOAT)\n");
+  FB_EACH (FbFrontendTensor, tensor, graph->tensors) {
+    variables[tensor->uid] = fb_names_claim (names, tensor->name);
+    if (tensor->input || tensor->value)
+      write_source (out, tensor, variables[tensor->uid]);
+  }
+  g_string_append_c (out, '\n');
+  FB_EACH (FbFrontendNode, node, graph->nodes)
+    write_node (out, node, variables);
+  write_choice (out, self, group);
+}
+
+static char *
+pass_tensor (FbTorch *torch, const FbFrontendTensor *tensor)
+{
+  if (tensor->input)
+    return g_strdup (fb_torch_variable (torch, tensor->input));
+  if (tensor->value) {
+    g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_PYTHON);
+    return g_strdup_printf ("scalar(%s, %s)%s", number, fb_torch_dtype (tensor->type.dtype),
+                            tensor->on_device ? ".cuda()" : "");
+  }
+
+  const FbValue *value = tensor->outputs->pdata[0];
+  const char *variable = fb_torch_declare (torch, value);
+  g_autofree char *shape = fb_code_ints ("()", value->type.shape, value->type.rank);
+  g_autofree char *strides = fb_code_ints ("()", value->type.strides, value->type.rank);
+  g_string_append_printf (fb_torch_body (torch), "    %s = allocate(%s, %s, %s)\n", variable, shape,
+                          strides, fb_torch_dtype (value->type.dtype));
+  return g_strdup (variable);
+}
+
+static void
+write_execution (FbTorch *torch, guint number, const FbFrontendGraph *graph)
+{
+  g_autoptr (GPtrArray) entries = fb_code_list ();
+  g_autofree char *head = g_strdup_printf ("execute(group_%u(handle), handle, {", number);
+  FB_EACH (FbFrontendTensor, tensor, graph->tensors)
+    if (!fb_frontend_is_virtual (tensor)) {
+      g_autofree char *passed = pass_tensor (torch, tensor);
+      fb_code_add (entries, "%" G_GINT64_FORMAT ": %s", tensor->uid, passed);
+    }
+  fb_code_call (fb_torch_body (torch), 4, head, entries, "})");
+}
+
+/* Those of @values that cuDNN will read must lie just as it was told. */
+static void
+lay_out (FbTorch *torch, GPtrArray *values, GHashTable *read_by_cudnn)
+{
+  FB_EACH (FbValue, value, values)
+    if (g_hash_table_contains (read_by_cudnn, value)) {
+      const char *variable = fb_torch_variable (torch, value);
+      g_autofree char *strides = fb_code_ints ("()", value->type.strides, value->type.rank);
+      g_string_append_printf (fb_torch_body (torch), "    %s = laid_out(%s, %s)\n", variable,
+                              variable, strides);
+    }
+}
+
+/* The group as the frontend's nodes, or NULL with the reason why PyTorch runs it. */
+static FbFrontendGraph *
+state_group (FbExporter *self, const FbGroup *group, char **why)
+{
+  if (!group->cudnn) {
+    *why = g_strconcat ("The plan says why: ", fb_exporter_why (self, group), NULL);
+    return NULL;
+  }
+  g_autoptr (FbFrontendGraph) graph = fb_frontend_graph_new (self, group, FALSE, FALSE);
+  FB_EACH (FbFrontendNode, node, graph->nodes)
+    if (find_gap (node)) {
+      *why = g_strdup_printf ("The frontend's Python API has no %s, which %s needs. The C++ "
+                              "export runs it through cuDNN",
+                              find_gap (node), node->origin);
+      return NULL;
+    }
+  return g_steal_pointer (&graph);
+}
+
+static gboolean
+write_groups (FbExporter *self, GString *code, GPtrArray *groups, GPtrArray *sources,
+              GError **error)
+{
+  g_autoptr (FbTorch) torch = fb_torch_new (self);
+  g_autoptr (GString) function = g_string_new (NULL);
+  g_autoptr (GHashTable) read_by_cudnn = g_hash_table_new (NULL, NULL);
+  GString *body = fb_torch_body (torch);
+
+  FB_EACH (FbGroup, group, groups)
+    FB_EACH (FbValue, input, group->inputs)
+      if (group->cudnn)
+        g_hash_table_add (read_by_cudnn, input->base);
+
+  fb_torch_begin_function (torch, function, self->only ? "with_cudnn" : "run", sources);
+  if (g_hash_table_size (read_by_cudnn) > 0)
+    g_string_append (body, "    handle = cudnn.create_handle()\n");
+  lay_out (torch, sources, read_by_cudnn);
+
+  FB_EACH (FbGroup, group, groups) {
+    g_autofree char *title = fb_exporter_describe (self, group), *why = NULL;
+    g_autoptr (FbFrontendGraph) graph = state_group (self, group, &why);
+    if (!graph && self->only)
+      return fb_fail (error, FB_ERROR_REFUSED, "%s", why);
+
+    g_string_append (body, body->len > 0 ? "\n" : "");
+    if (graph) {
+      fb_code_comment (body, "    # ", "%s", title);
+      write_builder (code, self, group, graph);
+      write_execution (torch, fb_exporter_number (self, group), graph);
+    } else {
+      fb_code_comment (body, "    # ", "%s is in PyTorch. %s", title, why);
+      fb_exporter_warn (self, NULL, "%s is in PyTorch. %s", title, why);
+      fb_torch_write (torch, group->prims, group->outputs);
+      lay_out (torch, group->outputs, read_by_cudnn);
+    }
+  }
+  fb_torch_end_function (torch, function, sources);
+  g_string_append (code, function->str);
+  return TRUE;
+}
+
+static void
+write_comparison (const FbExporter *self, GString *code, GPtrArray *sources)
+{
+  g_autoptr (FbTorch) torch = fb_torch_new (self);
+  fb_torch_begin_function (torch, code, "with_torch", sources);
+  fb_torch_write (torch, self->only->prims, self->only->outputs);
+  fb_torch_end_function (torch, code, sources);
+  g_string_append (code, fb_code_template ("compare.py.in"));
+}
+
+gboolean
+fb_write_python (FbExporter *self, GError **error)
+{
+  g_autoptr (GPtrArray) groups = fb_exporter_list_groups (self);
+  g_autoptr (GPtrArray) sources = fb_exporter_list_sources (self, groups);
+  g_autoptr (GString) code = g_string_new (NULL);
+
+  if (!write_groups (self, code, groups, sources, error))
+    return FALSE;
+  if (self->only)
+    write_comparison (self, code, sources);
+  fb_torch_write_inputs (self, code, sources);
+
+  g_autofree char *start = fb_torch_heading (
+    self, self->only ? "Runs one cuDNN operation graph, and compares it with PyTorch.\n\n"
+                       "It needs a GPU, and: pip install nvidia-cudnn-frontend torch numpy"
+                     : "Builds and runs a graph through cudnn-frontend, group by group.\n\n"
+                       "It needs a GPU, and: pip install nvidia-cudnn-frontend torch numpy");
+  g_autoptr (GString) heading = g_string_new (start);
+  g_autofree char *provenance = fb_exporter_provenance (self);
+  fb_code_comment (g_string_append_c (heading, '\n'), "# ", "%s", provenance);
+  fb_exporter_add_file (self, fb_code_assemble_python (heading->str, code->str));
+  return TRUE;
+}

@@ -1,0 +1,72 @@
+#include "interop/frontend/import/translate.h"
+
+#define MAX_LISTED_VALUES 262144
+
+static JsonObject *
+fill (const char *kind, const char *key, JsonNode *value)
+{
+  return fb_json_object ("kind", fb_json_string (kind), key, value, NULL);
+}
+
+static JsonObject *
+steps_of (gint64 numerator, gint64 denominator)
+{
+  char *step = g_strdup_printf ("%" G_GINT64_FORMAT "/%" G_GINT64_FORMAT, numerator, denominator);
+  return fill ("range", "step", fb_json_take_string (step));
+}
+
+/* The extent of the input @port along the axis that lies @back from the end, or 1. */
+static gint64
+extent (const FbForeignNode *node, const char *port, int back)
+{
+  const FbForeignTensor *tensor = fb_foreign_input (node, port);
+  return tensor && tensor->type.rank >= back ? tensor->type.shape[tensor->type.rank - back] : 1;
+}
+
+/* Experts with even shares, and each row scattered back to its own place. */
+static JsonObject *
+routing_fill (const FbForeignNode *node, const FbForeignTensor *tensor)
+{
+  const FbForeignTensor *index = fb_foreign_input (node, "TokenIndex");
+  gboolean gathers = index && g_str_equal (fb_foreign_mode (node), "GATHER");
+  gint64 tokens = extent (node, "Token", 2), count = fb_type_count (&tensor->type);
+  gint64 top_k = MAX (fb_json_get_int (node->json, "top_k", 1), 1);
+
+  if (tensor == fb_foreign_input (node, "FirstTokenOffset"))
+    return steps_of (gathers ? fb_type_count (&index->type) : tokens, count);
+  if (tensor == index)
+    return gathers ? fill ("uniform", "high", fb_json_int (tokens)) : steps_of (1, top_k);
+  if (tensor != fb_foreign_input (node, "TokenKs"))
+    return NULL;
+  if (top_k == 1 || count > MAX_LISTED_VALUES)
+    return fill ("constant", "value", fb_json_int (0));
+
+  JsonObject *ks = fill ("values", "values", NULL);
+  for (gint64 row = 0; row < count; row++)
+    fb_json_push (ks, "values", fb_json_int (row % top_k));
+  return ks;
+}
+
+JsonObject *
+fb_translate_fill (const FbForeignTensor *tensor)
+{
+  /* A length stands at the extent that it limits, and a scale at 1. */
+  static const struct {
+    const char *port, *limited;
+    int back;
+  } neutral[] = {
+    { "SEQ_LEN_Q", "Q", 2 },  { "SEQ_LEN_KV", "K", 2 }, { "M_override", "A", 2 },
+    { "N_override", "B", 1 }, { "K_override", "A", 1 }, { "Descale_A", "", 1 },
+    { "Descale_B", "", 1 },   { "Scale_C", "", 1 },
+  };
+
+  FB_EACH (FbForeignNode, user, tensor->users) {
+    if (g_str_equal (user->tag, "MOE_GROUPED_MATMUL"))
+      return routing_fill (user, tensor);
+    for (gsize i = 0; i < G_N_ELEMENTS (neutral); i++)
+      if (tensor == fb_foreign_input (user, neutral[i].port))
+        return fill ("constant", "value",
+                     fb_json_int (extent (user, neutral[i].limited, neutral[i].back)));
+  }
+  return NULL;
+}

@@ -1,0 +1,249 @@
+#include "interop/common/vocabulary.h"
+#include "interop/torch/torch-term.h"
+#include "interop/torch/torch.h"
+
+FbTerm
+fb_term_format (GStringChunk *strings, FbBinding binding, FbDtype dtype, const char *format, ...)
+{
+  va_list args;
+  va_start (args, format);
+  g_autofree char *text = g_strdup_vprintf (format, args);
+  va_end (args);
+  return (FbTerm){ g_string_chunk_insert (strings, text), binding, dtype };
+}
+
+const char *
+fb_term_within (GStringChunk *strings, FbTerm x, FbBinding binding)
+{
+  return x.binding < binding ? fb_term_format (strings, binding, x.dtype, "(%s)", x.text).text
+                             : x.text;
+}
+
+const char *
+fb_term_real (GStringChunk *strings, double value)
+{
+  g_autofree char *text = fb_code_real (FB_NAMES_PYTHON, value);
+  return g_string_chunk_insert (strings, text);
+}
+
+const char *
+fb_torch_dtype (FbDtype dtype)
+{
+  static const char *const names[FB_N_DTYPES] = {
+    [FB_F64] = "torch.float64",
+    [FB_F32] = "torch.float32",
+    [FB_F16] = "torch.float16",
+    [FB_BF16] = "torch.bfloat16",
+    [FB_F8E4M3] = "torch.float8_e4m3fn",
+    [FB_F8E5M2] = "torch.float8_e5m2",
+    [FB_I64] = "torch.int64",
+    [FB_I32] = "torch.int32",
+    [FB_I8] = "torch.int8",
+    [FB_U8] = "torch.uint8",
+    [FB_BOOL] = "torch.bool",
+  };
+  return names[dtype];
+}
+
+FbTerm
+fb_term_of_constant (GStringChunk *strings, const FbValue *value)
+{
+  const FbParams *params = &value->base->prim->params;
+  FbDtype dtype = value->type.dtype;
+  FbTerm term;
+
+  if (fb_dtype_is_float (dtype)) {
+    double real = params->constant.real;
+    if (dtype != FB_F64)
+      real = fb_shortest_f32 ((float)real);
+    term = fb_term_format (strings, FB_BINDS_ATOM, dtype, "%s", fb_term_real (strings, real));
+  } else {
+    term =
+      fb_term_format (strings, FB_BINDS_ATOM, dtype, "%" G_GINT64_FORMAT, params->constant.whole);
+  }
+  if (term.text[0] == '-')
+    term.binding = FB_BINDS_SIGN;
+  term.is_number = TRUE;
+  return term;
+}
+
+FbTerm
+fb_term_convert (GStringChunk *strings, FbTerm x, FbDtype dtype)
+{
+  static const char *const methods[FB_N_DTYPES] = {
+    [FB_F64] = "double", [FB_F32] = "float", [FB_F16] = "half",  [FB_BF16] = "bfloat16",
+    [FB_I64] = "long",   [FB_I32] = "int",   [FB_BOOL] = "bool",
+  };
+  const char *name = fb_torch_dtype (dtype);
+
+  if (x.is_number) {
+    FbDtype own = fb_dtype_is_float (dtype) && !fb_dtype_is_fp8 (dtype) ? dtype : x.dtype;
+    x = fb_term_format (strings, FB_BINDS_ATOM, own, "torch.tensor([%s], dtype=%s, device=device)",
+                        x.text, fb_torch_dtype (own));
+  }
+  if (!x.text || x.dtype == dtype)
+    return x;
+  if (fb_dtype_is_fp8 (dtype))
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "to_fp8(%s, %s)", x.text, name);
+  if (fb_dtype_is_float (x.dtype) && !fb_dtype_is_float (dtype) && dtype != FB_BOOL)
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "to_integer(%s, %s)", x.text, name);
+
+  const char *tensor = fb_term_within (strings, x, FB_BINDS_ATOM);
+  if (methods[dtype])
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "%s.%s()", tensor, methods[dtype]);
+  return fb_term_format (strings, FB_BINDS_ATOM, dtype, "%s.to(%s)", tensor, name);
+}
+
+/* An operator if it has a binding below an atom's, and else a function. */
+static const struct {
+  const char *name;
+  FbBinding binding;
+  gboolean takes_numbers;
+} spellings[FB_N_FUNCTIONS] = {
+#define CALL(function)                                                                             \
+  {                                                                                                \
+    function, FB_BINDS_ATOM                                                                        \
+  }
+#define OPERATOR(sign, binding)                                                                    \
+  {                                                                                                \
+    sign, FB_BINDS_##binding, TRUE                                                                 \
+  }
+  [FB_FN_ABS] = CALL ("torch.abs"),         [FB_FN_CEIL] = CALL ("torch.ceil"),
+  [FB_FN_FLOOR] = CALL ("torch.floor"),     [FB_FN_EXP] = CALL ("torch.exp"),
+  [FB_FN_LOG] = CALL ("torch.log"),         [FB_FN_SQRT] = CALL ("torch.sqrt"),
+  [FB_FN_RSQRT] = CALL ("torch.rsqrt"),     [FB_FN_RECIPROCAL] = CALL ("torch.reciprocal"),
+  [FB_FN_SIN] = CALL ("torch.sin"),         [FB_FN_COS] = CALL ("torch.cos"),
+  [FB_FN_TAN] = CALL ("torch.tan"),         [FB_FN_ERF] = CALL ("torch.erf"),
+  [FB_FN_TANH] = CALL ("torch.tanh"),       [FB_FN_SIGMOID] = CALL ("torch.sigmoid"),
+  [FB_FN_SILU] = CALL ("F.silu"),           [FB_FN_GELU] = CALL ("F.gelu"),
+  [FB_FN_MOD] = CALL ("torch.fmod"),        [FB_FN_MAX] = CALL ("torch.maximum"),
+  [FB_FN_MIN] = CALL ("torch.minimum"),     [FB_FN_ATAN2] = CALL ("torch.atan2"),
+  [FB_FN_NEG] = OPERATOR ("-", SIGN),       [FB_FN_NOT] = OPERATOR ("~", SIGN),
+  [FB_FN_ADD] = OPERATOR ("+", SUM),        [FB_FN_SUB] = OPERATOR ("-", SUM),
+  [FB_FN_MUL] = OPERATOR ("*", PRODUCT),    [FB_FN_DIV] = OPERATOR ("/", PRODUCT),
+  [FB_FN_POW] = OPERATOR ("**", POWER),     [FB_FN_EQ] = OPERATOR ("==", COMPARISON),
+  [FB_FN_NE] = OPERATOR ("!=", COMPARISON), [FB_FN_LT] = OPERATOR ("<", COMPARISON),
+  [FB_FN_LE] = OPERATOR ("<=", COMPARISON), [FB_FN_GT] = OPERATOR (">", COMPARISON),
+  [FB_FN_GE] = OPERATOR (">=", COMPARISON), [FB_FN_AND] = { "&", FB_BINDS_AND },
+  [FB_FN_OR] = { "|", FB_BINDS_OR },        [FB_FN_SELECT] = { "torch.where", FB_BINDS_ATOM, TRUE },
+#undef CALL
+#undef OPERATOR
+};
+
+/* PyTorch computes narrow floats in f32 as we do, so where its promotion gives the result's dtype
+ * no conversion need be written. */
+static FbDtype
+working_dtype (const FbPrim *prim, const FbTerm *in, int first)
+{
+  FbFunction fn = prim->params.pointwise.fn;
+  FbDtype promoted = FB_BOOL;
+  gboolean is_uniform = TRUE, has_number = FALSE;
+
+  if (fn == FB_FN_AND || fn == FB_FN_OR || fn == FB_FN_NOT)
+    return FB_BOOL;
+  for (int slot = first; slot < prim->n_operands; slot++) {
+    FbDtype dtype = in[slot].dtype;
+    has_number |= in[slot].is_number;
+    if (in[slot].is_number)
+      continue;
+    promoted = fb_dtype_promote (promoted, dtype);
+    is_uniform &= prim->compute == FB_I64 ? dtype == FB_I32 || dtype == FB_I64
+                                          : fb_dtype_is_float (dtype) && !fb_dtype_is_fp8 (dtype);
+  }
+
+  gboolean gives_result = fb_function_is_test (fn) ? !has_number || promoted == FB_I32
+                                                   : promoted == prim->outputs[0]->type.dtype;
+  return is_uniform && promoted != FB_BOOL && gives_result ? promoted : prim->compute;
+}
+
+static FbTerm
+spell_relu (GStringChunk *strings, FbTerm x, double slope, double limit)
+{
+  if (slope == 0)
+    x = fb_term_format (strings, FB_BINDS_ATOM, x.dtype, "F.relu(%s)", x.text);
+  else
+    x = fb_term_format (strings, FB_BINDS_ATOM, x.dtype, "F.leaky_relu(%s, %s)", x.text,
+                        fb_term_real (strings, slope));
+  if (limit == INFINITY)
+    return x;
+  return fb_term_format (strings, FB_BINDS_ATOM, fb_dtype_is_float (x.dtype) ? x.dtype : FB_F32,
+                         "%s.clamp(max=%s)", x.text, fb_term_real (strings, limit));
+}
+
+static FbTerm
+spell (GStringChunk *strings, const FbPrim *prim, const FbTerm *x, FbDtype dtype)
+{
+  FbFunction fn = prim->params.pointwise.fn;
+  const char *name = spellings[fn].name, *p = fb_term_real (strings, prim->params.pointwise.p);
+  FbBinding binding = spellings[fn].binding;
+
+  switch (fn) {
+  case FB_FN_RELU:
+    return spell_relu (strings, x[0], prim->params.pointwise.p, prim->params.pointwise.q);
+  case FB_FN_GELU_TANH:
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "F.gelu(%s, approximate=\"tanh\")",
+                           x[0].text);
+  case FB_FN_ELU:
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "F.elu(%s, alpha=%s)", x[0].text, p);
+  case FB_FN_SOFTPLUS:
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "F.softplus(%s, beta=%s)", x[0].text, p);
+  case FB_FN_ADD_SQUARE:
+    return fb_term_format (strings, FB_BINDS_SUM, dtype, "%s + %s.square()",
+                           fb_term_within (strings, x[0], FB_BINDS_SUM),
+                           fb_term_within (strings, x[1], FB_BINDS_ATOM));
+  case FB_FN_SELECT:
+    return fb_term_format (strings, binding, dtype, "%s(%s, %s, %s)", name, x[0].text, x[1].text,
+                           x[2].text);
+  default:
+    break;
+  }
+
+  if (fn == FB_FN_MOD && !fb_dtype_is_float (dtype))
+    return fb_term_format (strings, binding, dtype, "integer_mod(%s, %s)", x[0].text, x[1].text);
+  if (fn == FB_FN_POW && !fb_dtype_is_float (dtype))
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "torch.pow(%s, %s)", x[0].text,
+                           x[1].text);
+  if (binding == FB_BINDS_ATOM)
+    return fb_term_format (strings, binding, dtype, "%s(%s%s%s)", name, x[0].text,
+                           prim->n_operands > 1 ? ", " : "", prim->n_operands > 1 ? x[1].text : "");
+  if (prim->n_operands == 1)
+    return fb_term_format (strings, binding, dtype, "%s%s", name,
+                           fb_term_within (strings, x[0], FB_BINDS_ATOM));
+
+  gboolean chains = binding != FB_BINDS_POWER && binding != FB_BINDS_COMPARISON;
+  FbBinding tighter = binding == FB_BINDS_COMPARISON ? FB_BINDS_SUM : binding + 1;
+  return fb_term_format (strings, binding, dtype, "%s %s %s",
+                         fb_term_within (strings, x[0], chains ? binding : tighter), name,
+                         fb_term_within (strings, x[1], tighter));
+}
+
+FbTerm
+fb_term_of_pointwise (GStringChunk *strings, const FbPrim *prim, const FbTerm *in)
+{
+  FbFunction fn = prim->params.pointwise.fn;
+  if (fn == FB_FN_IDENTITY)
+    return in[0];
+
+  int first = fn == FB_FN_SELECT ? 1 : 0;
+  FbDtype dtype = working_dtype (prim, in, first);
+  gboolean has_tensor = FALSE;
+  for (int slot = first; slot < prim->n_operands; slot++)
+    has_tensor |= !in[slot].is_number;
+  gboolean takes_numbers =
+    spellings[fn].takes_numbers && has_tensor && (fn != FB_FN_POW || fb_dtype_is_float (dtype));
+
+  /* Beside an f32 tensor, PyTorch itself widens a narrower float. */
+  gboolean has_wide = FALSE;
+  for (int slot = first; slot < prim->n_operands; slot++)
+    has_wide |= !in[slot].is_number && in[slot].dtype == dtype;
+
+  FbTerm x[3] = { 0 };
+  for (int slot = 0; slot < prim->n_operands; slot++) {
+    FbDtype own = in[slot].dtype;
+    gboolean is_promoted = has_wide && dtype == FB_F32 && (own == FB_F16 || own == FB_BF16);
+    gboolean stays = slot >= first && (in[slot].is_number ? takes_numbers : is_promoted);
+    x[slot] =
+      stays ? in[slot] : fb_term_convert (strings, in[slot], slot < first ? FB_BOOL : dtype);
+  }
+  return spell (strings, prim, x, fb_function_is_test (fn) ? FB_BOOL : dtype);
+}

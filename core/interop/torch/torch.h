@@ -1,0 +1,38 @@
+/* Writes primitives as statements of PyTorch, for the body of a function. */
+#pragma once
+
+#include "interop/common/code.h"
+#include "interop/common/exporter.h"
+
+typedef struct _FbTorch FbTorch;
+
+FbTorch *fb_torch_new (const FbExporter *exporter);
+void fb_torch_free (FbTorch *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbTorch, fb_torch_free)
+
+/* Appends `def @name(...):` to @out, with a parameter for each of @sources. */
+void fb_torch_begin_function (FbTorch *self, GString *out, const char *name, GPtrArray *sources);
+/* Appends the body, and a return of the results. */
+void fb_torch_end_function (FbTorch *self, GString *out, GPtrArray *sources);
+/* The statements so far, which the caller may add to. */
+GString *fb_torch_body (FbTorch *self);
+
+/* Gives @value a variable, which the caller assigns. */
+const char *fb_torch_declare (FbTorch *self, const FbValue *value);
+/* Writes those of @prims that are not yet written. The values of @kept, which may be NULL, get
+ * variables; others may be folded into the expression that reads them. */
+void fb_torch_write (FbTorch *self, GPtrArray *prims, GPtrArray *kept);
+/* Assigns to @value the result of @function on @arguments, a list of text, in place of whatever its
+ * primitives would say. */
+void fb_torch_assign_call (FbTorch *self, const FbValue *value, const char *function,
+                           GPtrArray *arguments);
+/* The variable of @value. That of a view or a constant is assigned now if need be. */
+const char *fb_torch_variable (FbTorch *self, const FbValue *value);
+
+/* "torch.bfloat16". */
+const char *fb_torch_dtype (FbDtype dtype);
+
+/* The docstring, which @text opens, and the graph's title and note. */
+char *fb_torch_heading (const FbExporter *exporter, const char *text);
+/* Appends `def make_inputs()`. */
+void fb_torch_write_inputs (const FbExporter *exporter, GString *out, GPtrArray *sources);

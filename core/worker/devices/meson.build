@@ -1,0 +1,7 @@
+worker_sources += files(
+  'device-name.c',
+  'device.c',
+  'libraries.c',
+  'places.c',
+  'search.c',
+)

@@ -1,0 +1,5 @@
+worker_sources += files(
+  'job.c',
+  'protocol.c',
+  'upload.c',
+)

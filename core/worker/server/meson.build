@@ -1,0 +1,13 @@
+worker_sources += files(
+  'answer.c',
+  'difference.c',
+  'execute.c',
+  'held.c',
+  'insights.c',
+  'scheduler.c',
+  'server.c',
+  'store.c',
+  'trace.c',
+  'watchdog.c',
+  'work.c',
+)

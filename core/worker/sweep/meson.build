@@ -1,0 +1,4 @@
+worker_sources += files(
+  'sweep-points.c',
+  'sweep.c',
+)
