@@ -9,9 +9,9 @@ activate_cells (const FbArgs &args, int batch, int row, int column, float (&cell
 {
   if constexpr (FOLDED_ROWS > 0)
     fb_epilogue (args, unsigned (row) / FOLDED_ROWS, unsigned (row) % FOLDED_ROWS, column, cells,
-                 amax);
+                 nullptr, amax);
   else
-    fb_epilogue (args, GROUPED ? 0 : batch, row, column, cells, amax);
+    fb_epilogue (args, GROUPED ? 0 : batch, row, column, cells, nullptr, amax);
 }
 
 /* V is 1, or 8 if the result lies IN_RUNS. */
