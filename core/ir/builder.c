@@ -117,6 +117,7 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
   copy = fb_builder_append (b, prim->kind, prim->compute, operands, prim->n_operands);
   copy->params = prim->params;
   copy->alignment = prim->alignment;
+  copy->is_weight = prim->is_weight;
   copy->inserted = prim->inserted;
   fb_fill_copy (&copy->fill, &prim->fill);
   for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {

@@ -104,6 +104,7 @@ struct _FbPrim {
   FbParams params;
   FbFill fill;          /* input */
   int alignment;        /* input: its address is a multiple of this many bytes, 16 at most */
+  gboolean is_weight;   /* input: it does not change between runs */
   const char *inserted; /* why the planner added this copy, or NULL if the graph asks for it */
   int n_operands;
   FbValue **operands;

@@ -119,6 +119,12 @@ read_value (const Reading *r, JsonNode *json, FbArg *arg)
   case FB_ATTR_FILL:
     return JSON_NODE_HOLDS_OBJECT (json)
            || mismatch (r, json, "an object", "For example: {\"kind\": \"normal\"}.");
+  case FB_ATTR_DIMS:
+    return JSON_NODE_HOLDS_OBJECT (json)
+           || mismatch (r, json, "an object", "For example: {\"F\": \"4*D\"}.");
+  case FB_ATTR_PORTS:
+    return JSON_NODE_HOLDS_OBJECT (json)
+           || mismatch (r, json, "an object", "For example: {\"x\": \"y\"}.");
   case FB_ATTR_VALUES:
     return TRUE;
   default:

@@ -6,7 +6,8 @@ enum { NORMAL, UNIFORM, CONSTANT, RANGE, VALUES, FROM_FILE, N_FORMS };
 
 #define SEED_KEY                                                                                   \
   {                                                                                                \
-    "seed", FB_ATTR_WHOLE, "Inputs with one seed draw the same numbers.", .unset = "the node's id" \
+    "seed", FB_ATTR_WHOLE, "Inputs with one seed draw the same numbers.",                          \
+      .unset = "the input's flat name"                                                             \
   }
 
 const FbFillForm fb_fill_forms[] = {
@@ -27,7 +28,8 @@ const FbFillForm fb_fill_forms[] = {
     FB_ATTRS ({ "values", FB_ATTR_VALUES, "A flat or a nested list.", .required = TRUE }) },
   { "file", "Loaded from a .npy, .npz, .safetensors, PNG or JPEG file.",
     FB_ATTRS ({ "path", FB_ATTR_PATH, "Relative to the graph file.", .required = TRUE },
-              { "key", FB_ATTR_TEXT, "Which tensor of an archive.", .unset = "its only one" }) },
+              { "key", FB_ATTR_TEXT, "Which tensor of an archive.",
+                .unset = "its only one, or the input's flat name" }) },
   { NULL },
 };
 
@@ -126,17 +128,42 @@ read_values (FbCall *call, int form, JsonNode *json, FbType *type, FbFill *fill)
   return fill->values != NULL;
 }
 
+static const char *
+say_flat_name (FbCall *call)
+{
+  const FbOpNode *node = call->node;
+
+  return fb_keep (
+    call, g_strdelimit (g_strconcat (node->prefix ? node->prefix : "", node->id, NULL), "/", '.'));
+}
+
+static gboolean
+holds_several (const char *path)
+{
+  g_autoptr (GPtrArray) entries = fb_tensor_file_list (path, NULL);
+
+  return entries && entries->len > 1;
+}
+
 static gboolean
 read_file (FbCall *call, const FbArg *args, FbType *type, FbFill *fill)
 {
-  const char *path = args[0].text, *key = args[1].text;
+  const char *path = args[0].text, *key = args[1].text ? args[1].text : say_flat_name (call);
   g_autoptr (GError) error = NULL;
   FbType found;
 
-  *fill = (FbFill){ FB_FILL_FILE, .path = g_canonicalize_filename (path, call->node->directory),
-                    .entry = g_strdup (key) };
-  if (!fb_tensor_file_type (fill->path, key, &found, &error))
+  *fill = (FbFill){ FB_FILL_FILE, .path = g_canonicalize_filename (path, call->node->directory) };
+  if (!fb_tensor_file_type (fill->path, key, &found, &error) && !args[1].text) {
+    if (holds_several (fill->path))
+      return fb_refuse_attr (call, "fill", "Give the fill a key, or rename the input.", "fill: %s.",
+                             error->message);
+    key = NULL;
+    g_clear_error (&error);
+    fb_tensor_file_type (fill->path, key, &found, &error);
+  }
+  if (error)
     return fb_refuse_value (call, "fill", error);
+  fill->entry = g_strdup (key);
   if (!fb_arg (call, "dtype")->written)
     type->dtype = found.dtype;
   if (type->rank == 0)
@@ -170,6 +197,7 @@ fb_fill_read (FbCall *call, FbType *type, FbFill *fill)
   if (!(form == NORMAL ? read_normal (call, args, to) : read_uniform (call, args, type->dtype, to)))
     return FALSE;
   if (fill)
-    fb_fill_seed (fill, call->node->seed, args[2].written ? &args[2].whole : NULL, call->node->id);
+    fb_fill_seed (fill, call->node->seed, args[2].written ? &args[2].whole : NULL,
+                  say_flat_name (call));
   return TRUE;
 }

@@ -29,8 +29,10 @@ typedef enum {
   FB_ATTR_SLICES,    /* a list of [start, end], [start, end, step] or null */
   FB_ATTR_VALUES,    /* a number, a truth value, or nested lists of them */
   FB_ATTR_TEXT,
-  FB_ATTR_PATH, /* of a file, relative to the graph's */
-  FB_ATTR_FILL, /* an object: "kind" and that kind's keys; see fb_fill_forms */
+  FB_ATTR_PATH,  /* of a file, relative to the graph's */
+  FB_ATTR_FILL,  /* an object: "kind" and that kind's keys; see fb_fill_forms */
+  FB_ATTR_DIMS,  /* an object of numbers */
+  FB_ATTR_PORTS, /* an object of port names */
 } FbAttrKind;
 
 typedef struct {
@@ -105,7 +107,8 @@ typedef struct {
 typedef struct {
   const FbOp *op;
   const char *id;
-  JsonObject *attrs; /* as written, or NULL */
+  const char *prefix; /* before @id in its path: "layers/3/", or NULL */
+  JsonObject *attrs;  /* as written, or NULL */
   const FbDims *dims;
   gint64 seed;           /* the graph's */
   const char *directory; /* that paths are relative to; NULL for the working directory */

@@ -93,8 +93,10 @@ input_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
   g_auto (FbFill) fill = { 0 };
 
-  if (fb_fill_read (call, &call->out[0].type, &fill))
-    *out = fb_input (b, &call->out[0].type, &fill);
+  if (!fb_fill_read (call, &call->out[0].type, &fill))
+    return;
+  *out = fb_input (b, &call->out[0].type, &fill);
+  (*out)->prim->is_weight = fb_arg (call, "weight")->whole != 0;
 }
 
 const FbOp fb_op_input = {
@@ -112,7 +114,10 @@ const FbOp fb_op_input = {
     { "layout", FB_ATTR_CHOICE, "Which axis is fastest: the last, the one before it, or axis 1.",
       "\"row_major\"", .shown = TRUE, .choices = LAYOUTS },
     STRIDES_ATTR,
-    { "fill", FB_ATTR_FILL, "Where its values come from.", .unset = "random", .shown = TRUE }),
+    { "fill", FB_ATTR_FILL, "Where its values come from.", .unset = "random", .shown = TRUE },
+    { "weight", FB_ATTR_FLAG,
+      "It does not change between runs, so what is computed from weights alone is prepared once.",
+      "false" }),
   .starter = "{\"shape\": [64, 64]}",
   .infer = input_infer,
   .expand = input_expand,
