@@ -49,7 +49,8 @@ gpu_module = shared_library(
   gpu_kernels,
   dependencies: [plan_dep, nvidia_dep],
   override_options: 'b_lundef=false',
-  link_args: '-Wl,-z,lazy',
+  # It calls its own copy of the core, also in a test that has another.
+  link_args: ['-Wl,-z,lazy', '-Wl,--exclude-libs,ALL'],
   install: true,
   install_dir: get_option('libdir') / 'fuseboard',
 )
