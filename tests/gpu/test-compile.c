@@ -4,7 +4,8 @@
 #include "gpu/tune/providers.h"
 #include "graphs.h"
 
-static const int architectures[] = { 90, 80, 100, 120 };
+static const int architectures[] = { 90, 75, 80, 100, 120 };
+enum { N_ARCHITECTURES = G_N_ELEMENTS (architectures) };
 
 static void
 assert_compiles (const char *source, int arch)
@@ -26,12 +27,19 @@ static void
 test_plain (gconstpointer data)
 {
   FbPlainFile file = GPOINTER_TO_INT (data);
-  gboolean is_f32_alone = file < FB_PLAIN_MAP || file >= FB_PLAIN_NARROW_PRODUCT;
+  gboolean is_narrow = file >= FB_PLAIN_NARROW_PRODUCT;
+  g_autofree char *f32 = fb_plain_source (file, FB_F32), *f64 = fb_plain_source (file, FB_F64),
+                  *i64 = fb_plain_source (file, FB_I64);
 
-  for (int i = 0; i < (is_f32_alone ? 4 : 6) && fb_test_gpu (FALSE); i++) {
-    g_autofree char *source = fb_plain_source (file, i < 4 ? FB_F32 : i == 4 ? FB_F64 : FB_I64);
-
-    assert_compiles (source, architectures[i % 4]);
+  if (!fb_test_gpu (FALSE))
+    return;
+  /* The narrow products run on TF32, and are not asked for before Ampere. */
+  for (int i = 0; i < N_ARCHITECTURES; i++)
+    if (!is_narrow || architectures[i] >= 80)
+      assert_compiles (f32, architectures[i]);
+  if (file >= FB_PLAIN_MAP && !is_narrow) {
+    assert_compiles (f64, 90);
+    assert_compiles (i64, 75);
   }
 }
 
@@ -50,12 +58,15 @@ test_generated (gconstpointer data)
       continue;
     fb_propose_kernels (gpu, group->program, candidates);
     g_assert_cmpuint (candidates->len, >=, 2);
-    /* The first for every architecture, and the others for one. */
-    for (guint i = 0; i < candidates->len + 2; i++) {
-      FbCandidate *candidate = candidates->pdata[i < 4 ? 0 : i - 3];
+    /* The first for every architecture, and the others for the oldest. The last is the plain one.
+     */
+    for (guint i = 0; i + 1 < candidates->len; i++) {
+      FbCandidate *candidate = candidates->pdata[i];
       g_autofree char *source = candidate->klass->source (candidate);
 
-      assert_compiles (source, architectures[i < 4 ? i : 0]);
+      for (int j = 0; j < N_ARCHITECTURES; j++)
+        if (i == 0 || architectures[j] == 75)
+          assert_compiles (source, architectures[j]);
     }
   }
 }

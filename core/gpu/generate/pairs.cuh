@@ -12,11 +12,19 @@ template <FbDtype D, int V> struct FbPairs {
   __device__ __forceinline__ void raise (const FbPairs &other)
   {
     FB_UNROLL
-    for (int i = 0; i < N; i++)
+    for (int i = 0; i < N; i++) {
+#if __CUDA_ARCH__ >= 800
       if (D == FB_BF16)
         asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(pairs[i]) : "r"(other.pairs[i]));
       else
         asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(pairs[i]) : "r"(other.pairs[i]));
+#else
+      unsigned low = fb_encode<D> (fb_max ((*this)[2 * i], other[2 * i]));
+      unsigned high = fb_encode<D> (fb_max ((*this)[2 * i + 1], other[2 * i + 1]));
+
+      pairs[i] = low | high << 16;
+#endif
+    }
   }
 
   __device__ __forceinline__ float operator[] (int j) const

@@ -235,7 +235,7 @@ gboolean
 fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program)
 {
   *problem = (FbProblem){ .program = program };
-  if (gpu->arch < 80 || !fb_epilogue_find (program, &problem->epilogue))
+  if (!fb_epilogue_find (program, &problem->epilogue))
     return FALSE;
 
   const FbPrim *prim = problem->prim = problem->epilogue.product;

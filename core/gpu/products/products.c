@@ -2,10 +2,13 @@
 
 #include "gpu/products/kernel.h"
 
+/* Our kernels need cp.async and the mma shapes that came with Ampere. */
+#define OLDEST_ARCH 80
+
 static gboolean
-takes_tensor_cores (const FbProblem *problem)
+takes_tensor_cores (const FbGpu *gpu, const FbProblem *problem)
 {
-  return problem->dtype != FB_F32 || problem->program->tf32;
+  return gpu->arch >= OLDEST_ARCH && (problem->dtype != FB_F32 || problem->program->tf32);
 }
 
 void
@@ -15,7 +18,8 @@ fb_propose_any_shape (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   FbDtype dtype = problem.result.dtype;
 
   problem.any_shape = TRUE;
-  if (!takes_tensor_cores (&problem) || (dtype != FB_F32 && dtype != FB_BF16 && dtype != FB_F16))
+  if (!takes_tensor_cores (gpu, &problem)
+      || (dtype != FB_F32 && dtype != FB_BF16 && dtype != FB_F16))
     return;
   if (gpu->arch == 90)
     fb_propose_hopper (gpu, &problem, candidates);
@@ -30,14 +34,15 @@ fb_propose_products (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates
   FbProblem problem;
 
   if (!fb_problem_init (&problem, gpu, program)) {
-    fb_propose_pooled_patch (gpu, program, candidates);
+    if (gpu->arch >= OLDEST_ARCH)
+      fb_propose_pooled_patch (gpu, program, candidates);
     return;
   }
   /* It comes first because it needs no compiling. */
   fb_propose_cublas (gpu, &problem, candidates);
 
   gboolean has_cublas = candidates->len > before;
-  if (takes_tensor_cores (&problem)) {
+  if (takes_tensor_cores (gpu, &problem)) {
     fb_propose_patch (gpu, &problem, candidates);
     fb_propose_stream (gpu, &problem, candidates);
     fb_propose_hopper (gpu, &problem, candidates);

@@ -26,7 +26,8 @@ imagine_gpu (int arch)
 {
   return (FbGpu){ .arch = arch,
                   .multiprocessors = 132,
-                  .shared_bytes = (arch == 80    ? 163
+                  .shared_bytes = (arch == 75    ? 64
+                                   : arch == 80  ? 163
                                    : arch == 120 ? 99
                                                  : 227)
                                   << 10,
@@ -70,6 +71,21 @@ compile_offered (const FbProductCase *row, int arch)
     assert_compiles (candidates->pdata[candidates->len - 1], arch);
 }
 
+/* Turing lacks the instructions of our product kernels, so it has cuBLASLt, also in two steps. */
+static void
+compile_all_for_turing (const FbProductCase *row)
+{
+  const FbGroup *group;
+  g_autoptr (FbPlan) plan G_GNUC_UNUSED = fb_product_plan (row->nodes, &group);
+  FbGpu turing = imagine_gpu (75), ampere = imagine_gpu (80);
+  g_autoptr (GPtrArray) candidates = propose (&turing, group), later = propose (&ampere, group);
+
+  g_assert_cmpint (find_candidate (candidates, "cublaslt") != NULL, ==,
+                   find_candidate (later, "cublaslt") != NULL);
+  FB_EACH (FbCandidate, candidate, candidates)
+    assert_compiles (candidate, 75);
+}
+
 static void
 test_compiles (gconstpointer data)
 {
@@ -79,10 +95,11 @@ test_compiles (gconstpointer data)
   g_autoptr (GError) error = NULL;
 
   if (!fb_libraries_load (FALSE, &error)) {
-    g_test_skip (error->message);
+    fb_test_skip_without_gpu (error->message);
     return;
   }
   compile_offered (row, 90);
+  compile_all_for_turing (row);
   if (g_strv_contains (portable, row->name)) {
     compile_offered (row, 80);
     compile_offered (row, 100);
@@ -157,7 +174,7 @@ test_any_shape (void)
   g_autoptr (GError) error = NULL;
 
   if (!fb_libraries_load (FALSE, &error)) {
-    g_test_skip (error->message);
+    fb_test_skip_without_gpu (error->message);
     return;
   }
   for (guint i = 0; i < 2 * G_N_ELEMENTS (architectures); i++) {
@@ -296,19 +313,20 @@ build_candidate (gpointer data, gpointer unused)
 }
 
 static FbGpu *
-open_gpu (void)
+open_gpu (GError **error)
 {
-  return fb_libraries_load (TRUE, NULL) ? fb_gpu_open (0, NULL) : NULL;
+  return fb_libraries_load (TRUE, error) ? fb_gpu_open (0, error) : NULL;
 }
 
 static void
 test_runs (gconstpointer data)
 {
   const FbProductCase *row = data;
-  g_autoptr (FbGpu) gpu = open_gpu ();
+  g_autoptr (GError) no_gpu = NULL;
+  g_autoptr (FbGpu) gpu = open_gpu (&no_gpu);
 
   if (!gpu) {
-    g_test_skip ("there is no GPU");
+    fb_test_skip_without_gpu (no_gpu->message);
     return;
   }
 
