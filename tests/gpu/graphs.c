@@ -166,7 +166,7 @@ fb_test_backend (const char *name)
   g_autoptr (GError) error = NULL;
 
   if (!backend && !(backend = fb_device_open (name, NULL, &error)))
-    g_test_skip (error->message);
+    fb_test_skip_without_gpu (error->message);
   return backend;
 }
 
@@ -181,7 +181,7 @@ fb_test_gpu (gboolean is_real)
   if (!gpu && fb_gpu_module_load (is_real, &error))
     gpu = is_real ? fb_gpu_open (0, &error) : fb_gpu_open_profile (profile, &error);
   if (!gpu)
-    g_test_skip (error->message);
+    fb_test_skip_without_gpu (error->message);
   return gpu;
 }
 

@@ -133,7 +133,7 @@ test_refused_log (gconstpointer name)
     fb_test_cli ("plan", "g.fuse.json", "--target", "h200", "--json", NULL);
   g_assert_cmpint (import->status, ==, 0);
   if (plan->status == 3) {
-    g_test_skip ("cuDNN is not installed");
+    fb_test_skip_without_gpu ("cuDNN is not installed");
     return;
   }
 
@@ -159,7 +159,7 @@ test_accepted_log (void)
 
   g_assert_cmpint (import->status, ==, 0);
   if (plan->status == 3)
-    g_test_skip ("cuDNN is not installed");
+    fb_test_skip_without_gpu ("cuDNN is not installed");
   else
     g_assert_true (fb_json_get_bool (verdict, "accepted", FALSE));
 }

@@ -16,7 +16,7 @@ has_gpu (void)
   FB_JSON_EACH_OBJECT (device, fb_json_get_array (doctor->report, "devices"))
     if (g_str_equal (fb_json_get_string (device, "kind", ""), "cuda"))
       return TRUE;
-  g_test_skip ("There is no GPU");
+  fb_test_skip_without_gpu ("There is no GPU");
   return FALSE;
 }
 

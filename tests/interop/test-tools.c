@@ -31,7 +31,7 @@ check_loading (const FbTools *tools, const char *release, FbExportFormat format)
   FB_EACH (FbSample, sample, samples) {
     g_autoptr (JsonObject) report = fb_sample_plan (sample->graph);
     if (!report) {
-      g_test_skip (NO_CUDNN);
+      fb_test_skip_without_gpu (NO_CUDNN);
       return;
     }
     fb_tools_export (sample, (FbExportRequest){ format, .report = report }, FALSE);
@@ -88,7 +88,7 @@ static void
 check_writing (const FbTools *tools, const char *release)
 {
   if (!*FB_NVIDIA_ROOTS) {
-    g_test_skip (NO_CUDNN);
+    fb_test_skip_without_gpu (NO_CUDNN);
     return;
   }
   g_autofree char *python = fb_tools_python (tools);
@@ -122,7 +122,7 @@ static void
 test_cpp (gconstpointer tools)
 {
   if (!*FB_NVIDIA_ROOTS) {
-    g_test_skip (NO_CUDNN);
+    fb_test_skip_without_gpu (NO_CUDNN);
     return;
   }
   g_autofree char *source = fb_test_source ("tests/interop/data/every-kind.fuse.json");

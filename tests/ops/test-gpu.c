@@ -72,7 +72,7 @@ test_case (gconstpointer data)
 static void
 test_skipped (gconstpointer why)
 {
-  g_test_skip (why);
+  fb_test_skip_without_gpu (why);
 }
 
 int

@@ -4,6 +4,7 @@
  *   FUSEBOARD_TEST_DEVICE   another device than "cuda" */
 #include "device.h"
 #include "property.h"
+#include "support.h"
 
 typedef struct {
   FbClient *client;
@@ -49,7 +50,7 @@ test_gpu (void)
   Trial trial = { client };
 
   if (!client) {
-    g_test_skip (why);
+    fb_test_skip_without_gpu (why);
     return;
   }
   fb_for_all_graphs (100, matches_cpu, &trial, &trial.shrinking);

@@ -112,6 +112,15 @@ fb_test_init (int *argc, char ***argv)
     g_set_print_handler (print_and_excuse_folders);
 }
 
+void
+fb_test_skip_without_gpu (const char *why)
+{
+  if (g_strcmp0 (g_getenv ("FUSEBOARD_TEST_REQUIRE_GPU"), "1") == 0)
+    g_test_fail_printf ("FUSEBOARD_TEST_REQUIRE_GPU is set: %s", why);
+  else
+    g_test_skip (why);
+}
+
 const char *
 fb_test_folder (void)
 {

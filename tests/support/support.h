@@ -18,6 +18,9 @@ char *fb_test_graph_file (const char *name, const char *format, ...) G_GNUC_PRIN
 
 /* g_test_init, with a home, cache and so on of its own for each test, removed after it. */
 void fb_test_init (int *argc, char ***argv);
+/* Skips the running test, for which the GPU or NVIDIA's libraries cannot be had, as @why says. With
+ * FUSEBOARD_TEST_REQUIRE_GPU=1 it fails the test instead. */
+void fb_test_skip_without_gpu (const char *why);
 /* A folder for the running test, removed after it. Needs fb_test_init. */
 const char *fb_test_folder (void);
 /* The path of @name there. */

@@ -107,7 +107,7 @@ rig_new_ready (const char *device)
 
   WAIT_UNTIL (fb_client_get_state (rig->client) != FB_CLIENT_STARTING);
   if (fb_client_get_state (rig->client) == FB_CLIENT_FAILED && !g_str_equal (device, "cpu")) {
-    g_test_skip (fb_client_get_status (rig->client));
+    fb_test_skip_without_gpu (fb_client_get_status (rig->client));
     return NULL;
   }
   g_assert_cmpint (fb_client_get_state (rig->client), ==, FB_CLIENT_READY);

@@ -199,7 +199,7 @@ test_plan_for_a_profile (void)
     fb_test_cli ("plan", example, "--target", "H200", "--candidates", NULL);
 
   if (run->status == 3 && (strstr (run->err, "was not found") || strstr (run->err, "build"))) {
-    g_test_skip ("cuDNN or the GPU back end is missing");
+    fb_test_skip_without_gpu ("cuDNN or the GPU back end is missing");
     return;
   }
   g_assert_cmpstr (run->err, ==, "");

@@ -121,7 +121,7 @@ skip_without_device (FbWindow *window)
   FB_UI_WAIT (fb_client_get_state (client) != FB_CLIENT_STARTING);
   if (fb_client_get_state (client) != FB_CLIENT_FAILED)
     return FALSE;
-  g_test_skip (fb_client_get_status (client));
+  fb_test_skip_without_gpu (fb_client_get_status (client));
   return TRUE;
 }
 
