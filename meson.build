@@ -17,6 +17,8 @@ add_project_arguments(
   '-Wno-unused-parameter',
   '-Wno-missing-field-initializers',
   '-Wshadow',
+  # A switch without a default is how a back end promises to know every primitive and dtype.
+  '-Werror=switch',
   # Random fills must give the same bits on every processor.
   '-ffp-contract=off',
   language: 'c',

@@ -56,7 +56,7 @@ group_by_node (const FbProgram *program)
         continue;
       g_ptr_array_add (prims, prim);
       computes |= prim->kind != FB_PRIM_VIEW;
-      for (int slot = 0; computes && slot < FB_MAX_OUTPUTS; slot++)
+      for (int slot = 0; computes && slot < prim->n_outputs; slot++)
         if (prim->outputs[slot] && leaves_node (prim->outputs[slot]))
           g_ptr_array_add (outputs, prim->outputs[slot]);
     }

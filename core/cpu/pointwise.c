@@ -2,7 +2,7 @@
 #include "cpu/vector-math.h"
 
 /* With the function a constant in each case, the switch inside fb_apply folds away. */
-#define CASE(NAME, name, arity)                                                                    \
+#define CASE(NAME, name, arity, ...)                                                               \
   case FB_FN_##NAME:                                                                               \
     for (gint64 i = 0; i < count; i++)                                                             \
       a[i] = APPLY (FB_FN_##NAME, a[i], (arity) > 1 ? b[i] : 0, (arity) > 2 ? c[i] : 0, p, q);     \
@@ -13,7 +13,7 @@ apply_f32 (FbFunction fn, float *restrict a, const float *b, const float *c, gin
            float q)
 {
 #define APPLY fb_apply_f32
-  switch ((int)fn) {
+  switch (fn) {
     FB_FUNCTIONS (CASE)
   }
 #undef APPLY
@@ -24,7 +24,7 @@ apply_f64 (FbFunction fn, double *restrict a, const double *b, const double *c, 
            double p, double q)
 {
 #define APPLY fb_apply_f64
-  switch ((int)fn) {
+  switch (fn) {
     FB_FUNCTIONS (CASE)
   }
 #undef APPLY
@@ -35,7 +35,7 @@ apply_i64 (FbFunction fn, gint64 *restrict a, const gint64 *b, const gint64 *c, 
            double p, double q)
 {
 #define APPLY fb_apply_i64
-  switch ((int)fn) {
+  switch (fn) {
     FB_FUNCTIONS (CASE)
   }
 #undef APPLY

@@ -3,11 +3,6 @@
 
 #define LANES 32
 
-/* What joins a term to the total, by FbReduceMode. */
-static const FbFunction steps[] = {
-  FB_FN_ADD, FB_FN_MUL, FB_FN_MIN, FB_FN_MAX, FB_FN_MAX, FB_FN_ADD, FB_FN_ADD, FB_FN_ADD_SQUARE,
-};
-
 static double
 neutral_real (FbReduceMode mode)
 {
@@ -19,8 +14,9 @@ neutral_real (FbReduceMode mode)
 static inline double
 fold_real (FbReduceMode mode, double total, double x)
 {
-  return fb_apply_f64 (steps[mode], total,
-                       mode == FB_REDUCE_AMAX || mode == FB_REDUCE_NORM1 ? fabs (x) : x, 0, 0, 0);
+  FbReduceTraits traits = fb_reduce_traits (mode);
+
+  return fb_apply_f64 (traits.step, total, traits.takes_magnitudes ? fabs (x) : x, 0, 0, 0);
 }
 
 /* Folds each of @x into a total of its own. */
@@ -69,8 +65,10 @@ fold_reals (FbReduceMode mode, double total, const double *x, gint64 count)
 static gint64
 fold_whole (FbReduceMode mode, gint64 total, gint64 x)
 {
-  return fb_apply_i64 (steps[mode], total,
-                       mode == FB_REDUCE_AMAX ? fb_apply_i64 (FB_FN_ABS, x, 0, 0, 0, 0) : x, 0, 0,
+  FbReduceTraits traits = fb_reduce_traits (mode);
+
+  return fb_apply_i64 (traits.step, total,
+                       traits.takes_magnitudes ? fb_apply_i64 (FB_FN_ABS, x, 0, 0, 0, 0) : x, 0, 0,
                        0);
 }
 

@@ -5,22 +5,58 @@
 
 #include <time.h>
 
-static void (*const kernels[]) (FbStep *) = {
-  [FB_PRIM_POINTWISE] = fb_cpu_pointwise,
-  [FB_PRIM_INDEX] = fb_cpu_index,
-  [FB_PRIM_REDUCE] = fb_cpu_reduce,
-  [FB_PRIM_SOFTMAX] = fb_cpu_softmax,
-  [FB_PRIM_NORM] = fb_cpu_norm,
-  [FB_PRIM_MATMUL] = fb_cpu_matmul,
-  [FB_PRIM_GROUPED_MATMUL] = fb_cpu_grouped_matmul,
-  [FB_PRIM_CONV] = fb_cpu_conv,
-  [FB_PRIM_CONV_TRANSPOSE] = fb_cpu_conv,
-  [FB_PRIM_POOL] = fb_cpu_pool,
-  [FB_PRIM_INTERPOLATE] = fb_cpu_interpolate,
-  [FB_PRIM_CONCAT] = fb_cpu_concat,
-  [FB_PRIM_GATHER] = fb_cpu_gather,
-  [FB_PRIM_ROUTING] = fb_cpu_routing,
-};
+typedef void (*Kernel) (FbStep *step);
+
+static void
+store_constant (FbStep *step)
+{
+  const FbParams *params = &step->prim->params;
+
+  if (fb_dtype_is_float (step->out[0]->type.dtype))
+    fb_cpu_store (step->out[0], 0, 1, 1, &params->constant.real, FB_F64);
+  else
+    fb_cpu_store (step->out[0], 0, 1, 1, &params->constant.whole, FB_I64);
+}
+
+static Kernel
+find_kernel (FbPrimKind kind)
+{
+  switch (kind) {
+  case FB_PRIM_CONSTANT:
+    return store_constant;
+  case FB_PRIM_POINTWISE:
+    return fb_cpu_pointwise;
+  case FB_PRIM_INDEX:
+    return fb_cpu_index;
+  case FB_PRIM_REDUCE:
+    return fb_cpu_reduce;
+  case FB_PRIM_SOFTMAX:
+    return fb_cpu_softmax;
+  case FB_PRIM_NORM:
+    return fb_cpu_norm;
+  case FB_PRIM_MATMUL:
+    return fb_cpu_matmul;
+  case FB_PRIM_GROUPED_MATMUL:
+    return fb_cpu_grouped_matmul;
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+    return fb_cpu_conv;
+  case FB_PRIM_POOL:
+    return fb_cpu_pool;
+  case FB_PRIM_INTERPOLATE:
+    return fb_cpu_interpolate;
+  case FB_PRIM_CONCAT:
+    return fb_cpu_concat;
+  case FB_PRIM_GATHER:
+    return fb_cpu_gather;
+  case FB_PRIM_ROUTING:
+    return fb_cpu_routing;
+  case FB_PRIM_INPUT:
+  case FB_PRIM_VIEW:
+    break;
+  }
+  g_assert_not_reached ();
+}
 
 static double
 now_us (void)
@@ -67,7 +103,7 @@ compute (const FbCpuRun *run, FbStep *step)
   gboolean wide = run->precision == FB_CPU_WIDE && prim->kind != FB_PRIM_CONSTANT;
 
   step->compute = wide && prim->compute == FB_F32 ? FB_F64 : prim->compute;
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < prim->n_outputs; slot++) {
     if (!prim->outputs[slot])
       continue;
 
@@ -80,12 +116,7 @@ compute (const FbCpuRun *run, FbStep *step)
   if (step->error)
     return;
 
-  if (prim->kind != FB_PRIM_CONSTANT)
-    kernels[prim->kind](step);
-  else if (fb_dtype_is_float (step->out[0]->type.dtype))
-    fb_cpu_store (step->out[0], 0, 1, 1, &prim->params.constant.real, FB_F64);
-  else
-    fb_cpu_store (step->out[0], 0, 1, 1, &prim->params.constant.whole, FB_I64);
+  find_kernel (prim->kind) (step);
   fb_step_finish (step);
 }
 
@@ -94,7 +125,14 @@ run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTenso
           GError **error)
 {
   g_autofree FbTensor **in = g_new0 (FbTensor *, MAX (prim->n_operands, 5));
-  FbStep step = { prim, .in = in, .threads = threads, .cancellable = run->cancellable };
+  g_autofree FbTensor **out = g_new0 (FbTensor *, prim->n_outputs);
+  g_autofree FbTensor **drafts = g_new0 (FbTensor *, prim->n_outputs);
+  FbStep step = { prim,
+                  .in = in,
+                  .out = out,
+                  .threads = threads,
+                  .cancellable = run->cancellable,
+                  .drafts = drafts };
 
   for (int slot = 0; slot < prim->n_operands; slot++)
     in[slot] = prim->operands[slot] ? tensors[prim->operands[slot]->id] : NULL;
@@ -112,7 +150,7 @@ run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTenso
     run->times[prim->id] =
       fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW ? 0 : now_us () - start;
 
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+  for (int slot = 0; slot < prim->n_outputs; slot++)
     if (prim->outputs[slot])
       tensors[prim->outputs[slot]->id] = step.out[slot];
   if (step.error) {

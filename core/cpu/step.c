@@ -108,7 +108,7 @@ fb_step_stopped (const FbStep *step)
 void
 fb_step_finish (FbStep *step)
 {
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+  for (int slot = 0; slot < step->prim->n_outputs; slot++)
     if (step->drafts[slot])
       fb_step_copy (step, step->out[slot], step->drafts[slot]);
   g_clear_pointer (&step->scratch, g_ptr_array_unref);

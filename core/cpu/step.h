@@ -11,14 +11,14 @@
 typedef struct {
   const FbPrim *prim;
   FbDtype compute;
-  FbTensor **in, *out[FB_MAX_OUTPUTS]; /* NULL where the primitive has none */
+  FbTensor **in, **out; /* NULL where the primitive has none */
   GThreadPool *threads;
   GCancellable *cancellable;
   GError *error;
 
   /* private */
   GPtrArray *scratch;
-  FbTensor *drafts[FB_MAX_OUTPUTS];
+  FbTensor **drafts; /* by output slot */
   gint64 claimed, available;
 } FbStep;
 

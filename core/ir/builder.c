@@ -13,6 +13,7 @@ prim_free (gpointer data)
 
   fb_fill_clear (&prim->fill);
   g_free (prim->operands);
+  g_free (prim->outputs);
   g_free (prim);
 }
 
@@ -89,6 +90,8 @@ fb_builder_append (FbBuilder *b, FbPrimKind kind, FbDtype compute, FbValue *cons
   prim->alignment = 16;
   prim->n_operands = n_operands;
   prim->operands = g_memdup2 (operands, n_operands * sizeof *operands);
+  prim->n_outputs = fb_prim_traits (kind)->n_outputs;
+  prim->outputs = g_new0 (FbValue *, prim->n_outputs);
   g_ptr_array_add (b->program->prims, prim);
   return prim;
 }
@@ -105,6 +108,10 @@ fb_builder_add_output (FbBuilder *b, FbPrim *prim, int slot, const FbType *type)
   value->rounded = !fb_dtype_is_float (type->dtype) || fb_dtype_is_fp8 (type->dtype);
   value->users = g_ptr_array_new ();
   g_ptr_array_add (b->program->values, value);
+  if (slot >= prim->n_outputs)
+    prim->outputs = g_renew (FbValue *, prim->outputs, slot + 1);
+  while (prim->n_outputs <= slot)
+    prim->outputs[prim->n_outputs++] = NULL;
   return prim->outputs[slot] = value;
 }
 
@@ -120,7 +127,7 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
   copy->is_weight = prim->is_weight;
   copy->inserted = prim->inserted;
   fb_fill_copy (&copy->fill, &prim->fill);
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < prim->n_outputs; slot++) {
     const FbValue *model = prim->outputs[slot];
 
     if (model) {
@@ -142,7 +149,7 @@ link_users (FbProgram *program)
   for (guint i = program->prims->len; i-- > 0;) {
     FbPrim *prim = program->prims->pdata[i];
 
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+    for (int slot = 0; slot < prim->n_outputs; slot++)
       if (prim->outputs[slot] && !prim->outputs[slot]->is_result
           && !prim->outputs[slot]->users->len)
         prim->outputs[slot] = NULL;
@@ -175,7 +182,7 @@ fold (FbPrim *prim)
 {
   FbValue *x = prim->operands[0], *y = g_steal_pointer (&prim->outputs[0]);
 
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+  for (int slot = 0; slot < x->prim->n_outputs; slot++)
     if (x->prim->outputs[slot] == x)
       x->prim->outputs[slot] = y;
   y->prim = x->prim;
@@ -203,7 +210,7 @@ compact (FbProgram *program)
     }
     prim->id = program->prims->len;
     g_ptr_array_add (program->prims, prim);
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+    for (int slot = 0; slot < prim->n_outputs; slot++)
       if (prim->outputs[slot]) {
         prim->outputs[slot]->id = program->values->len;
         g_ptr_array_add (program->values, prim->outputs[slot]);

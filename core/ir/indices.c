@@ -11,8 +11,29 @@ fb_prim_is_address (const FbPrim *prim, int slot)
 {
   if (!fb_prim_operand (prim, slot))
     return FALSE;
-  return (prim->kind == FB_PRIM_GATHER && slot == 1)
-         || (prim->kind == FB_PRIM_GROUPED_MATMUL && slot >= OFFSETS);
+  switch (prim->kind) {
+  case FB_PRIM_GATHER:
+    return slot == 1;
+  case FB_PRIM_GROUPED_MATMUL:
+    return slot >= OFFSETS;
+  case FB_PRIM_INPUT:
+  case FB_PRIM_CONSTANT:
+  case FB_PRIM_VIEW:
+  case FB_PRIM_POINTWISE:
+  case FB_PRIM_INDEX:
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_NORM:
+  case FB_PRIM_MATMUL:
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_POOL:
+  case FB_PRIM_INTERPOLATE:
+  case FB_PRIM_CONCAT:
+  case FB_PRIM_ROUTING:
+    break;
+  }
+  return FALSE;
 }
 
 static gboolean

@@ -5,6 +5,7 @@ ir_dep = declare_dependency(
     'indices.c',
     'primitives.c',
     'program.c',
+    'traits.c',
     dependencies: tensor_dep,
   ),
   dependencies: tensor_dep,

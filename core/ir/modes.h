@@ -1,7 +1,7 @@
 /* The choices within primitives. Portable; see tensor/portable.h. */
 #pragma once
 
-#include "tensor/portable.h"
+#include "ir/pointwise.h"
 
 #ifdef __CUDACC__
 typedef long long FbExtent;
@@ -10,21 +10,62 @@ typedef long long FbExtent;
 typedef int64_t FbExtent;
 #endif
 
+/* The numbers of these choices are part of a group's key, which saved pins name. */
 typedef enum {
-  FB_REDUCE_SUM,
-  FB_REDUCE_PROD,
-  FB_REDUCE_MIN,
-  FB_REDUCE_MAX,
-  FB_REDUCE_AMAX,
-  FB_REDUCE_MEAN,
-  FB_REDUCE_NORM1,
-  FB_REDUCE_NORM2,
+  FB_REDUCE_SUM = 0,
+  FB_REDUCE_PROD = 1,
+  FB_REDUCE_MIN = 2,
+  FB_REDUCE_MAX = 3,
+  FB_REDUCE_AMAX = 4,
+  FB_REDUCE_MEAN = 5,
+  FB_REDUCE_NORM1 = 6,
+  FB_REDUCE_NORM2 = 7,
 } FbReduceMode;
+typedef enum { FB_GROUPED_NONE = 0, FB_GROUPED_GATHER = 1, FB_GROUPED_SCATTER = 2 } FbGroupedMode;
+typedef enum { FB_POOL_MAX = 0, FB_POOL_AVG_INCLUDE = 1, FB_POOL_AVG_EXCLUDE = 2 } FbPoolMode;
+typedef enum { FB_PAD_ZERO = 0, FB_PAD_NEG_INF = 1, FB_PAD_EDGE = 2 } FbPadding;
+typedef enum { FB_SAMPLE_FLOOR = 0, FB_SAMPLE_ROUND = 1, FB_SAMPLE_LINEAR = 2 } FbSampleMode;
 
-typedef enum { FB_GROUPED_NONE, FB_GROUPED_GATHER, FB_GROUPED_SCATTER } FbGroupedMode;
-typedef enum { FB_POOL_MAX, FB_POOL_AVG_INCLUDE, FB_POOL_AVG_EXCLUDE } FbPoolMode;
-typedef enum { FB_PAD_ZERO, FB_PAD_NEG_INF, FB_PAD_EDGE } FbPadding;
-typedef enum { FB_SAMPLE_FLOOR, FB_SAMPLE_ROUND, FB_SAMPLE_LINEAR } FbSampleMode;
+typedef struct {
+  FbFunction step;      /* joins a term to the total */
+  int takes_magnitudes; /* whether the terms are absolute values */
+  int needs_real;       /* whether it gives a float even of integers */
+} FbReduceTraits;
+
+FB_INLINE FbReduceTraits
+fb_reduce_traits (FbReduceMode mode)
+{
+  FbReduceTraits traits = { FB_FN_ADD, 0, 0 };
+
+  switch (mode) {
+  case FB_REDUCE_SUM:
+    break;
+  case FB_REDUCE_PROD:
+    traits.step = FB_FN_MUL;
+    break;
+  case FB_REDUCE_MIN:
+    traits.step = FB_FN_MIN;
+    break;
+  case FB_REDUCE_MAX:
+    traits.step = FB_FN_MAX;
+    break;
+  case FB_REDUCE_AMAX:
+    traits.step = FB_FN_MAX;
+    traits.takes_magnitudes = 1;
+    break;
+  case FB_REDUCE_MEAN:
+    traits.needs_real = 1;
+    break;
+  case FB_REDUCE_NORM1:
+    traits.takes_magnitudes = traits.needs_real = 1;
+    break;
+  case FB_REDUCE_NORM2:
+    traits.step = FB_FN_ADD_SQUARE;
+    traits.takes_magnitudes = traits.needs_real = 1;
+    break;
+  }
+  return traits;
+}
 
 #define FB_MAX_SPATIAL 3
 

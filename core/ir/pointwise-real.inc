@@ -53,8 +53,9 @@ FB_APPLY (FbFunction fn, FB_REAL a, FB_REAL b, FB_REAL c, FB_REAL p, FB_REAL q)
   case FB_FN_AND: return a != 0 && b != 0;
   case FB_FN_OR: return a != 0 || b != 0;
   case FB_FN_SELECT: return a != 0 ? b : c;
-  default: return a;
+  case FB_FN_IDENTITY: break;
   }
+  return a;
 }
 
 #undef FB_REAL

@@ -3,54 +3,56 @@
 
 #include "tensor/portable.h"
 
-/* Name, name in the graph file, number of operands. */
+/* Name; name in the graph file; number of operands; whether it gives its operands' dtype, a real
+ * number even of integers, or a bool; and whether it takes a few instructions, or as many as a
+ * division or a transcendental function. */
 #define FB_FUNCTIONS(X)                                                                            \
-  X (IDENTITY, identity, 1)                                                                        \
-  X (ABS, abs, 1)                                                                                  \
-  X (NEG, neg, 1)                                                                                  \
-  X (CEIL, ceil, 1)                                                                                \
-  X (FLOOR, floor, 1)                                                                              \
-  X (EXP, exp, 1)                                                                                  \
-  X (LOG, log, 1)                                                                                  \
-  X (SQRT, sqrt, 1)                                                                                \
-  X (RSQRT, rsqrt, 1)                                                                              \
-  X (RECIPROCAL, reciprocal, 1)                                                                    \
-  X (SIN, sin, 1)                                                                                  \
-  X (COS, cos, 1)                                                                                  \
-  X (TAN, tan, 1)                                                                                  \
-  X (ERF, erf, 1)                                                                                  \
-  X (TANH, tanh, 1)                                                                                \
-  X (SIGMOID, sigmoid, 1)                                                                          \
-  X (SILU, silu, 1)                                                                                \
-  X (GELU, gelu, 1)                                                                                \
-  X (GELU_TANH, gelu_tanh, 1)                                                                      \
-  X (NOT, not, 1)                                                                                  \
-  X (RELU, relu, 1)                                                                                \
-  X (ELU, elu, 1)                                                                                  \
-  X (SOFTPLUS, softplus, 1)                                                                        \
-  X (ADD, add, 2)                                                                                  \
-  X (SUB, sub, 2)                                                                                  \
-  X (MUL, mul, 2)                                                                                  \
-  X (DIV, div, 2)                                                                                  \
-  X (POW, pow, 2)                                                                                  \
-  X (MOD, mod, 2)                                                                                  \
-  X (MAX, max, 2)                                                                                  \
-  X (MIN, min, 2)                                                                                  \
-  X (ATAN2, atan2, 2)                                                                              \
-  X (ADD_SQUARE, add_square, 2)                                                                    \
-  X (EQ, eq, 2)                                                                                    \
-  X (NE, ne, 2)                                                                                    \
-  X (LT, lt, 2)                                                                                    \
-  X (LE, le, 2)                                                                                    \
-  X (GT, gt, 2)                                                                                    \
-  X (GE, ge, 2)                                                                                    \
-  X (AND, and, 2)                                                                                  \
-  X (OR, or, 2)                                                                                    \
-  X (SELECT, select, 3)
+  X (IDENTITY, identity, 1, SAME, CHEAP)                                                           \
+  X (ABS, abs, 1, SAME, CHEAP)                                                                     \
+  X (NEG, neg, 1, SAME, CHEAP)                                                                     \
+  X (CEIL, ceil, 1, SAME, CHEAP)                                                                   \
+  X (FLOOR, floor, 1, SAME, CHEAP)                                                                 \
+  X (EXP, exp, 1, REAL, COSTLY)                                                                    \
+  X (LOG, log, 1, REAL, COSTLY)                                                                    \
+  X (SQRT, sqrt, 1, REAL, COSTLY)                                                                  \
+  X (RSQRT, rsqrt, 1, REAL, COSTLY)                                                                \
+  X (RECIPROCAL, reciprocal, 1, REAL, COSTLY)                                                      \
+  X (SIN, sin, 1, REAL, COSTLY)                                                                    \
+  X (COS, cos, 1, REAL, COSTLY)                                                                    \
+  X (TAN, tan, 1, REAL, COSTLY)                                                                    \
+  X (ERF, erf, 1, REAL, COSTLY)                                                                    \
+  X (TANH, tanh, 1, REAL, COSTLY)                                                                  \
+  X (SIGMOID, sigmoid, 1, REAL, COSTLY)                                                            \
+  X (SILU, silu, 1, REAL, COSTLY)                                                                  \
+  X (GELU, gelu, 1, REAL, COSTLY)                                                                  \
+  X (GELU_TANH, gelu_tanh, 1, REAL, COSTLY)                                                        \
+  X (NOT, not, 1, BOOL, CHEAP)                                                                     \
+  X (RELU, relu, 1, SAME, CHEAP)                                                                   \
+  X (ELU, elu, 1, REAL, COSTLY)                                                                    \
+  X (SOFTPLUS, softplus, 1, REAL, COSTLY)                                                          \
+  X (ADD, add, 2, SAME, CHEAP)                                                                     \
+  X (SUB, sub, 2, SAME, CHEAP)                                                                     \
+  X (MUL, mul, 2, SAME, CHEAP)                                                                     \
+  X (DIV, div, 2, REAL, COSTLY)                                                                    \
+  X (POW, pow, 2, SAME, COSTLY)                                                                    \
+  X (MOD, mod, 2, SAME, COSTLY)                                                                    \
+  X (MAX, max, 2, SAME, CHEAP)                                                                     \
+  X (MIN, min, 2, SAME, CHEAP)                                                                     \
+  X (ATAN2, atan2, 2, REAL, COSTLY)                                                                \
+  X (ADD_SQUARE, add_square, 2, SAME, CHEAP)                                                       \
+  X (EQ, eq, 2, BOOL, CHEAP)                                                                       \
+  X (NE, ne, 2, BOOL, CHEAP)                                                                       \
+  X (LT, lt, 2, BOOL, CHEAP)                                                                       \
+  X (LE, le, 2, BOOL, CHEAP)                                                                       \
+  X (GT, gt, 2, BOOL, CHEAP)                                                                       \
+  X (GE, ge, 2, BOOL, CHEAP)                                                                       \
+  X (AND, and, 2, BOOL, CHEAP)                                                                     \
+  X (OR, or, 2, BOOL, CHEAP)                                                                       \
+  X (SELECT, select, 3, SAME, CHEAP)
 
 typedef enum {
-#define FB_FUNCTION_CONSTANT(NAME, name, arity) FB_FN_##NAME,
-  FB_FUNCTIONS (FB_FUNCTION_CONSTANT) FB_N_FUNCTIONS
+#define FB_FUNCTION_CONSTANT(NAME, ...) FB_FN_##NAME,
+  FB_FUNCTIONS (FB_FUNCTION_CONSTANT)
 #undef FB_FUNCTION_CONSTANT
 } FbFunction;
 
@@ -159,7 +161,29 @@ fb_apply_i64 (FbFunction fn, long long a, long long b, long long c, double p, do
     return a || b;
   case FB_FN_SELECT:
     return a ? b : c;
-  default:
-    return a; /* identity, ceil and floor; the rest compute in floats */
+  case FB_FN_IDENTITY:
+  case FB_FN_CEIL:
+  case FB_FN_FLOOR:
+  /* These compute in floats. */
+  case FB_FN_EXP:
+  case FB_FN_LOG:
+  case FB_FN_SQRT:
+  case FB_FN_RSQRT:
+  case FB_FN_RECIPROCAL:
+  case FB_FN_SIN:
+  case FB_FN_COS:
+  case FB_FN_TAN:
+  case FB_FN_ERF:
+  case FB_FN_TANH:
+  case FB_FN_SIGMOID:
+  case FB_FN_SILU:
+  case FB_FN_GELU:
+  case FB_FN_GELU_TANH:
+  case FB_FN_ELU:
+  case FB_FN_SOFTPLUS:
+  case FB_FN_DIV:
+  case FB_FN_ATAN2:
+    break;
   }
+  return a;
 }

@@ -180,18 +180,11 @@ fb_arrange (FbBuilder *b, FbValue *x, const FbType *type)
   return fb_type_equal (&x->type, type) ? x : fb_copy (b, x, type);
 }
 
-static gboolean
-needs_real (FbFunction fn)
-{
-  return (fn >= FB_FN_EXP && fn <= FB_FN_GELU_TANH) || fn == FB_FN_ELU || fn == FB_FN_SOFTPLUS
-         || fn == FB_FN_DIV || fn == FB_FN_ATAN2;
-}
-
 static FbValue *
 pointwise (FbBuilder *b, FbFunction fn, FbValue *const *operands)
 {
   int n = fb_function_arity (fn), skipped = fn == FB_FN_SELECT;
-  FbDtype compute = compute_dtype (operands + skipped, n - skipped, needs_real (fn));
+  FbDtype compute = compute_dtype (operands + skipped, n - skipped, fb_function_needs_real (fn));
   FbPrim *prim = fb_builder_append (b, FB_PRIM_POINTWISE, compute, operands, n);
   FbType type = fb_type (fb_function_is_test (fn) ? FB_BOOL : compute, 1, (gint64[]){ 1 });
 
@@ -248,7 +241,7 @@ fb_index (FbBuilder *b, const FbType *like, int axis)
 FbValue *
 fb_reduce (FbBuilder *b, FbReduceMode mode, FbValue *x, guint axes)
 {
-  FbDtype compute = compute_dtype (&x, 1, mode >= FB_REDUCE_MEAN);
+  FbDtype compute = compute_dtype (&x, 1, fb_reduce_traits (mode).needs_real);
   FbPrim *prim = fb_builder_append (b, FB_PRIM_REDUCE, compute, &x, 1);
   FbType type = reduced_type (&x->type, compute, axes);
 

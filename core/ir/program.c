@@ -1,33 +1,5 @@
 #include "ir/program.h"
 
-static const struct {
-  const char *name;
-  int arity;
-} functions[] = {
-#define ENTRY(NAME, name, arity) { #name, arity },
-  FB_FUNCTIONS (ENTRY)
-#undef ENTRY
-};
-
-static const char *const kind_names[] = {
-  [FB_PRIM_INPUT] = "input",
-  [FB_PRIM_CONSTANT] = "constant",
-  [FB_PRIM_VIEW] = "view",
-  [FB_PRIM_INDEX] = "index",
-  [FB_PRIM_REDUCE] = "reduce",
-  [FB_PRIM_SOFTMAX] = "softmax",
-  [FB_PRIM_NORM] = "norm",
-  [FB_PRIM_MATMUL] = "matmul",
-  [FB_PRIM_GROUPED_MATMUL] = "grouped matmul",
-  [FB_PRIM_CONV] = "convolution",
-  [FB_PRIM_CONV_TRANSPOSE] = "transposed convolution",
-  [FB_PRIM_POOL] = "pooling",
-  [FB_PRIM_INTERPOLATE] = "interpolation",
-  [FB_PRIM_CONCAT] = "concat",
-  [FB_PRIM_GATHER] = "gather",
-  [FB_PRIM_ROUTING] = "routing",
-};
-
 static void
 program_clear (gpointer data)
 {
@@ -52,38 +24,25 @@ fb_program_free (FbProgram *program)
   g_atomic_rc_box_release_full (program, program_clear);
 }
 
-const char *
-fb_prim_name (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_POINTWISE ? functions[prim->params.pointwise.fn].name
-                                         : kind_names[prim->kind];
-}
-
 FbDtype
 fb_dtype_compute (FbDtype dtype)
 {
   return dtype == FB_F64 ? FB_F64 : fb_dtype_is_float (dtype) ? FB_F32 : FB_I64;
 }
 
-int
-fb_function_arity (FbFunction fn)
-{
-  return functions[fn].arity;
-}
-
-gboolean
-fb_function_is_test (FbFunction fn)
-{
-  return fn == FB_FN_NOT || (fn >= FB_FN_EQ && fn <= FB_FN_OR);
-}
-
 FbValue *
 fb_prim_output (const FbPrim *prim)
 {
-  for (int slot = 0; slot < FB_MAX_OUTPUTS - 1; slot++)
+  for (int slot = 0; slot < prim->n_outputs - 1; slot++)
     if (prim->outputs[slot])
       return prim->outputs[slot];
-  return prim->outputs[FB_MAX_OUTPUTS - 1];
+  return prim->outputs[prim->n_outputs - 1];
+}
+
+FbValue *
+fb_prim_output_at (const FbPrim *prim, int slot)
+{
+  return slot < prim->n_outputs ? prim->outputs[slot] : NULL;
 }
 
 FbValue *
@@ -96,38 +55,6 @@ FbValue *
 fb_program_result (const FbProgram *program, guint i)
 {
   return ((FbResult *)program->results->pdata[i])->value;
-}
-
-gboolean
-fb_prim_is_source (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_INPUT || prim->kind == FB_PRIM_CONSTANT;
-}
-
-gboolean
-fb_prim_is_product (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_MATMUL || prim->kind == FB_PRIM_GROUPED_MATMUL
-         || prim->kind == FB_PRIM_CONV || prim->kind == FB_PRIM_CONV_TRANSPOSE;
-}
-
-gboolean
-fb_prim_is_row (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_REDUCE || prim->kind == FB_PRIM_SOFTMAX
-         || prim->kind == FB_PRIM_NORM;
-}
-
-gboolean
-fb_prim_has_window (const FbPrim *prim)
-{
-  return prim->kind >= FB_PRIM_CONV && prim->kind <= FB_PRIM_INTERPOLATE;
-}
-
-gboolean
-fb_prim_is_map (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_INDEX;
 }
 
 FbSampling
@@ -239,7 +166,7 @@ fb_program_format (const FbProgram *program)
       if (prim->operands[i])
         g_string_append_printf (text, " %d=v%u", i, prim->operands[i]->id);
     append_params (text, prim);
-    for (int i = 0; i < FB_MAX_OUTPUTS; i++) {
+    for (int i = 0; i < prim->n_outputs; i++) {
       const FbValue *value = prim->outputs[i];
 
       if (!value)

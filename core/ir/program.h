@@ -5,6 +5,7 @@
 #include "base/each.h"
 #include "ir/modes.h"
 #include "ir/pointwise.h"
+#include "ir/traits.h"
 #include "tensor/fill.h"
 
 typedef struct _FbPrim FbPrim;
@@ -23,34 +24,7 @@ struct _FbValue {
   const char *port; /* the output of prim->node that this is, or NULL within an expansion */
 };
 
-/* Operands and outputs are listed by slot. An absent or unused one is NULL. */
-typedef enum {
-  FB_PRIM_INPUT,
-  FB_PRIM_CONSTANT,       /* one number; every extent is 1 */
-  FB_PRIM_VIEW,           /* x */
-  FB_PRIM_POINTWISE,      /* up to three, which broadcast; select's are cond, a, b */
-  FB_PRIM_INDEX,          /* none: each cell's position along @axis */
-  FB_PRIM_REDUCE,         /* x; the reduced axes stay, with extent 1 */
-  FB_PRIM_SOFTMAX,        /* x, sink -> y, stats, max, sum_exp */
-  FB_PRIM_NORM,           /* x, scale, bias; the last two broadcast against x */
-  FB_PRIM_MATMUL,         /* a, b, m_override, n_override, k_override; see below */
-  FB_PRIM_GROUPED_MATMUL, /* token [T,K], weight [E,K,N], offsets [G], index [R], ks [R] -> [R,N] */
-  FB_PRIM_CONV,           /* x [N,C,...], w [K,C/groups,...] */
-  FB_PRIM_CONV_TRANSPOSE, /* x [N,C,...], w [C,K/groups,...] */
-  FB_PRIM_POOL,           /* x -> y, index */
-  FB_PRIM_INTERPOLATE,    /* x */
-  FB_PRIM_CONCAT,         /* any number, along @axis */
-  FB_PRIM_GATHER,         /* x, indices, along @axis; a negative index counts from the end */
-  FB_PRIM_ROUTING,        /* scores [T,E] -> offsets [E], index [T*k], ks [T*k], top [T,k] */
-} FbPrimKind;
-
-/* The operands of a matmul have the rank of its result. Along a batch axis of extent n, entry i
- * uses entry i / (n / extent) of each operand, which covers both broadcasting and shared heads. An
- * override's last two extents are 1, and values beyond the matrix's own extent count as it. */
-
 typedef enum { FB_VIEW_SLICE, FB_VIEW_TRANSPOSE, FB_VIEW_RESHAPE } FbViewKind;
-
-#define FB_MAX_OUTPUTS 4
 
 typedef union {
   struct {
@@ -106,9 +80,8 @@ struct _FbPrim {
   int alignment;        /* input: its address is a multiple of this many bytes, 16 at most */
   gboolean is_weight;   /* input: it does not change between runs */
   const char *inserted; /* why the planner added this copy, or NULL if the graph asks for it */
-  int n_operands;
-  FbValue **operands;
-  FbValue *outputs[FB_MAX_OUTPUTS];
+  int n_operands, n_outputs;
+  FbValue **operands, **outputs; /* by slot, as in FB_PRIMS; NULL where absent or unused */
 };
 
 typedef struct {
@@ -138,7 +111,8 @@ char *fb_program_format (const FbProgram *program);
 const char *fb_prim_name (const FbPrim *prim);
 /* The first output that is in use. */
 FbValue *fb_prim_output (const FbPrim *prim);
-/* NULL if it is absent. */
+/* NULL if it is absent or unused, or the primitive has no such slot. */
+FbValue *fb_prim_output_at (const FbPrim *prim, int slot);
 FbValue *fb_prim_operand (const FbPrim *prim, int slot);
 gboolean fb_prim_is_source (const FbPrim *prim);
 /* A matmul, a grouped matmul or a convolution. */
@@ -149,11 +123,17 @@ gboolean fb_prim_is_row (const FbPrim *prim);
 gboolean fb_prim_has_window (const FbPrim *prim);
 /* Pointwise, or an index. */
 gboolean fb_prim_is_map (const FbPrim *prim);
+/* Pooling, interpolation, a concat or a gather. */
+gboolean fb_prim_is_pick (const FbPrim *prim);
 /* The arithmetic that values of @dtype take part in. */
 FbDtype fb_dtype_compute (FbDtype dtype);
 int fb_function_arity (FbFunction fn);
 /* A comparison or logic, which gives bool. */
 gboolean fb_function_is_test (FbFunction fn);
+/* Whether it gives a float even of integers. */
+gboolean fb_function_needs_real (FbFunction fn);
+/* A few instructions, unlike a division or a transcendental function. */
+gboolean fb_function_is_cheap (FbFunction fn);
 
 FbSampling fb_prim_sampling (const FbPrim *prim, int spatial_axis);
 

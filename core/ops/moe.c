@@ -150,7 +150,7 @@ routing_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
   FbPrim *routing = fb_routing (b, in[0], fb_arg (call, "top_k")->whole);
 
-  memcpy (out, routing->outputs, sizeof routing->outputs);
+  memcpy (out, routing->outputs, routing->n_outputs * sizeof *out);
 }
 
 const FbOp fb_op_moe_routing = {

@@ -46,6 +46,9 @@ typedef struct {
   const char *const *choices; /* ends with NULL */
 } FbAttr;
 
+/* The most output ports that an op may declare. */
+#define FB_MAX_OUTPUTS 8
+
 typedef struct _FbCall FbCall;
 
 /* The lists of ports and attributes are never NULL, and end with an entry without a name. */

@@ -4,36 +4,9 @@
 static FbDtype
 result_dtype (FbFunction fn, FbDtype operands)
 {
-  switch (fn) {
-  case FB_FN_NOT:
-  case FB_FN_EQ:
-  case FB_FN_NE:
-  case FB_FN_LT:
-  case FB_FN_LE:
-  case FB_FN_GT:
-  case FB_FN_GE:
-  case FB_FN_AND:
-  case FB_FN_OR:
+  if (fb_function_is_test (fn))
     return FB_BOOL;
-  case FB_FN_IDENTITY:
-  case FB_FN_ABS:
-  case FB_FN_NEG:
-  case FB_FN_CEIL:
-  case FB_FN_FLOOR:
-  case FB_FN_RELU:
-  case FB_FN_ADD:
-  case FB_FN_SUB:
-  case FB_FN_MUL:
-  case FB_FN_POW:
-  case FB_FN_MOD:
-  case FB_FN_MAX:
-  case FB_FN_MIN:
-  case FB_FN_ADD_SQUARE:
-  case FB_FN_SELECT:
-    return operands;
-  default:
-    return fb_dtype_real (operands);
-  }
+  return fb_function_needs_real (fn) ? fb_dtype_real (operands) : operands;
 }
 
 static gint64

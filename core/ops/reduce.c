@@ -26,7 +26,7 @@ result_dtype (FbReduceMode mode, FbDtype x)
 {
   if (mode == FB_REDUCE_SUM || mode == FB_REDUCE_PROD)
     return fb_dtype_is_float (x) ? x : FB_I64;
-  return mode >= FB_REDUCE_MEAN ? fb_dtype_real (x) : x;
+  return fb_reduce_traits (mode).needs_real ? fb_dtype_real (x) : x;
 }
 
 static gboolean
@@ -71,7 +71,10 @@ const FbOp fb_op_reduce = {
   .outputs = FB_PORTS ({ "y", "One value for each position of the other axes." }),
   .attrs = FB_ATTRS (
     { "mode", FB_ATTR_CHOICE, "What to compute.", .required = TRUE, .shown = TRUE,
-      .choices = FB_CHOICES ("sum", "prod", "min", "max", "amax", "mean", "norm1", "norm2") },
+      .choices =
+        FB_CHOICES ([FB_REDUCE_SUM] = "sum", [FB_REDUCE_PROD] = "prod", [FB_REDUCE_MIN] = "min",
+                    [FB_REDUCE_MAX] = "max", [FB_REDUCE_AMAX] = "amax", [FB_REDUCE_MEAN] = "mean",
+                    [FB_REDUCE_NORM1] = "norm1", [FB_REDUCE_NORM2] = "norm2") },
     { "axes", FB_ATTR_WHOLES, "The axes to fold.", .unset = "all", .shown = TRUE },
     { "keep_dims", FB_ATTR_FLAG, "Whether the folded axes stay, with extent 1.", "true" },
     FB_DTYPE_ATTR),

@@ -185,7 +185,7 @@ resample_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   if (padding_mode->written && r.mode != AVG_EXCLUDE)
     padding = paddings[padding_mode->whole];
   FbPrim *pool = fb_pool (b, in[0], r.mode, &r.window, padding, r.y.shape);
-  memcpy (out, pool->outputs, sizeof pool->outputs);
+  memcpy (out, pool->outputs, pool->n_outputs * sizeof *out);
 }
 
 const FbOp fb_op_resample = {

@@ -24,7 +24,7 @@ softmax_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
   FbPrim *softmax = fb_softmax (b, in[X], in[SINK], fb_call_axis (call));
 
-  memcpy (out, softmax->outputs, sizeof softmax->outputs);
+  memcpy (out, softmax->outputs, softmax->n_outputs * sizeof *out);
 }
 
 const FbOp fb_op_softmax = {

@@ -219,7 +219,7 @@ fb_program_remap (const FbProgram *program, const FbAxisMap *map)
     g_autofree FbValue **operands = fb_rewriter_operands (r, old);
     FbPrim *prim = fb_rewriter_repeat (r, old, operands);
 
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+    for (int slot = 0; slot < prim->n_outputs; slot++) {
       const FbValue *value = old->outputs[slot];
 
       if (!value)

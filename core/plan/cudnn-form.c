@@ -74,7 +74,14 @@ obstacle (const FbPrim *prim)
               || prim->operands[slot]->type.dtype != FB_I32))
         return "cuDNN takes offsets and indices only as i32 inputs";
     break;
-  default:
+  case FB_PRIM_POINTWISE:
+  case FB_PRIM_INDEX:
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_MATMUL:
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_CONCAT:
     break;
   }
   return dtype_obstacle (prim);

@@ -14,13 +14,6 @@ typedef struct {
 } Fusion;
 
 static gboolean
-is_pick (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_POOL || prim->kind == FB_PRIM_INTERPOLATE
-         || prim->kind == FB_PRIM_CONCAT || prim->kind == FB_PRIM_GATHER;
-}
-
-static gboolean
 is_row_shape (const FbPrim *row, const FbType *type)
 {
   FbType shape = row->operands[0]->type;
@@ -46,10 +39,7 @@ follows_row (const FbPrim *prim, int depth)
 static gboolean
 is_worth_repeating (const FbPrim *prim)
 {
-  FbFunction fn = prim->params.pointwise.fn;
-
-  return fn < FB_FN_EXP || (fn >= FB_FN_ADD && fn <= FB_FN_MUL) || fn >= FB_FN_EQ
-         || follows_row (prim, 4);
+  return fb_function_is_cheap (prim->params.pointwise.fn) || follows_row (prim, 4);
 }
 
 static gboolean
@@ -65,7 +55,7 @@ fits_space (const Fusion *f, const FbPrim *prim)
     return is_full || (!f->has_picks && is_row_shape (prim, &f->space));
   }
   if (fb_type_same_shape (&y->type, &f->space))
-    return prim->kind == FB_PRIM_POINTWISE || is_pick (prim);
+    return prim->kind == FB_PRIM_POINTWISE || fb_prim_is_pick (prim);
   if (prim->kind != FB_PRIM_POINTWISE)
     return FALSE;
   if (f->row && is_row_shape (f->row, &y->type))
@@ -78,7 +68,7 @@ can_join (const Fusion *f, const FbPrim *prim)
 {
   if (f->p->place[prim->id] >= 0 || f->p->recipe[prim->id] || !fits_space (f, prim))
     return FALSE;
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < prim->n_outputs; slot++) {
     if (!prim->outputs[slot])
       continue;
     FB_EACH (FbPrim, user, prim->outputs[slot]->users)
@@ -92,7 +82,7 @@ static void
 join (Fusion *f, FbPrim *prim)
 {
   g_ptr_array_insert (f->members, 0, prim);
-  f->has_picks |= is_pick (prim);
+  f->has_picks |= fb_prim_is_pick (prim);
   if (fb_prim_is_row (prim)) {
     f->row = prim;
     f->space = prim->operands[0]->type;

@@ -101,7 +101,7 @@ choose_layout (FbPrim *prim, const FbPrim *old)
 {
   FbValue *y = prim->outputs[0];
 
-  for (int slot = 0; fb_prim_has_window (prim) && slot < FB_MAX_OUTPUTS; slot++)
+  for (int slot = 0; fb_prim_has_window (prim) && slot < prim->n_outputs; slot++)
     if (prim->outputs[slot])
       fb_type_set_layout (&prim->outputs[slot]->type, FB_CHANNELS_LAST);
   if (prim->kind == FB_PRIM_MATMUL && y && !is_matrix (&y->type))

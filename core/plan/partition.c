@@ -19,7 +19,7 @@ gboolean
 fb_partition_is_in_time (const FbPartition *p, const FbPrim *prim, const GPtrArray *members,
                          int place)
 {
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < prim->n_outputs; slot++) {
     if (!prim->outputs[slot])
       continue;
     FB_EACH (FbPrim, user, prim->outputs[slot]->users)
@@ -55,7 +55,7 @@ fb_partition_propose (FbPartition *p, const GPtrArray *members)
   }
   g_ptr_array_sort (prims, by_id);
   FB_EACH (FbPrim, member, members)
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+    for (int slot = 0; slot < member->n_outputs; slot++)
       if (member->outputs[slot] && fb_value_escapes (member->outputs[slot], members))
         g_ptr_array_add (outputs, member->outputs[slot]);
 

@@ -44,7 +44,7 @@ fb_rewriter_repeat (FbRewriter *r, const FbPrim *old, FbValue *const *operands)
 {
   FbPrim *prim = fb_builder_repeat (r->b, old, operands);
 
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+  for (int slot = 0; slot < old->n_outputs; slot++)
     fb_rewriter_set (r, old->outputs[slot], prim->outputs[slot]);
   return prim;
 }

@@ -69,10 +69,3 @@ fb_row_round_f32 (float *values, gint64 count, FbDtype dtype)
 {
   FOR_DTYPE (values[i] = fb_round_f32 (values[i], known));
 }
-
-void
-fb_row_round_f64 (double *values, gint64 count, FbDtype dtype)
-{
-  for (gint64 i = 0; i < count; i++)
-    values[i] = fb_round_f64 (values[i], dtype);
-}

@@ -20,7 +20,6 @@ void fb_row_store_f64 (void *to, const double *from, gint64 stride, gint64 count
 void fb_row_store_i64 (void *to, const gint64 *from, gint64 stride, gint64 count, FbDtype dtype);
 /* Rounds each of @values to @dtype, in place. */
 void fb_row_round_f32 (float *values, gint64 count, FbDtype dtype);
-void fb_row_round_f64 (double *values, gint64 count, FbDtype dtype);
 
 #define FB_WALK_TYPES 4
 /* No run is longer, so that one fits a buffer on the stack. */

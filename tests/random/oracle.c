@@ -62,7 +62,7 @@ repeat_noisily (FbRewriter *r, GRand *rand, const FbPrim *prim)
       operands[slot] = shake (r, rand, operands[slot], arithmetic, 0);
   fb_rewriter_repeat (r, prim, operands);
 
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < prim->n_outputs; slot++) {
     const FbValue *y = prim->outputs[slot];
 
     if (!y || !fb_dtype_is_float (y->type.dtype))

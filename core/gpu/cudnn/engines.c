@@ -1,6 +1,7 @@
 #include "gpu/cudnn/engines.h"
 
 #include "base/json.h"
+#include "gpu/cudnn/faults.h"
 #include "gpu/cudnn/hazards.h"
 #include "gpu/cudnn/lower.h"
 
@@ -295,19 +296,6 @@ objection (const FbProgram *program, guint notes)
   return NULL;
 }
 
-/* Finding this out would cost a restart for each new shape. */
-static const char *
-known_fault (const FbGpu *gpu, const FbProgram *program, gint64 engine)
-{
-  const FbPrim *prim = program->prims->pdata[program->prims->len - 1];
-  gboolean is_max_pooling = prim->kind == FB_PRIM_POOL && prim->params.pool.mode == FB_POOL_MAX;
-
-  if (gpu->arch == 90 && cudnnGetVersion () / 100 == 919 && engine == 3 && is_max_pooling
-      && !prim->outputs[1] && prim->operands[0]->type.dtype == FB_BF16)
-    return "in cuDNN 9.19 this engine gets max pooling of bf16 wrong, and can fault";
-  return NULL;
-}
-
 typedef struct {
   FbCudnn *cudnn;
   const FbProgram *program;
@@ -361,7 +349,7 @@ add_engine (Listing *l, FbDescriptor config)
   self->candidate.why = g_strdup (objection (l->program, notes));
   self->candidate.state = self->candidate.why ? FB_CANDIDATE_REFUSED : FB_CANDIDATE_UNTRIED;
   if (!self->candidate.why) {
-    self->candidate.why = g_strdup (known_fault (l->cudnn->gpu, l->program, index));
+    self->candidate.why = g_strdup (fb_cudnn_engine_fault (l->cudnn->gpu, l->program, index));
     self->candidate.is_unsafe = self->candidate.why != NULL;
   }
 }

@@ -19,55 +19,72 @@ static const cudnnDataType_t dtypes[] = {
   [FB_BOOL] = CUDNN_DATA_BOOLEAN,
 };
 
-#define SAME(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_##NAME
-#define FORWARD(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_##NAME##_FWD
-#define COMPARE(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_CMP_##NAME
-#define LOGICAL(NAME) [FB_FN_##NAME] = CUDNN_POINTWISE_LOGICAL_##NAME
+#define SAME(NAME)                                                                                 \
+  case FB_FN_##NAME:                                                                               \
+    return CUDNN_POINTWISE_##NAME
+#define FORWARD(NAME)                                                                              \
+  case FB_FN_##NAME:                                                                               \
+    return CUDNN_POINTWISE_##NAME##_FWD
+#define COMPARE(NAME)                                                                              \
+  case FB_FN_##NAME:                                                                               \
+    return CUDNN_POINTWISE_CMP_##NAME
+#define LOGICAL(NAME)                                                                              \
+  case FB_FN_##NAME:                                                                               \
+    return CUDNN_POINTWISE_LOGICAL_##NAME
 
-static const cudnnPointwiseMode_t functions[] = {
-  SAME (IDENTITY),
-  SAME (ABS),
-  SAME (NEG),
-  SAME (CEIL),
-  SAME (FLOOR),
-  SAME (EXP),
-  SAME (LOG),
-  SAME (SQRT),
-  SAME (RSQRT),
-  SAME (RECIPROCAL),
-  SAME (SIN),
-  SAME (COS),
-  SAME (TAN),
-  SAME (ERF),
-  SAME (ADD),
-  SAME (SUB),
-  SAME (MUL),
-  SAME (DIV),
-  SAME (POW),
-  SAME (MOD),
-  SAME (MAX),
-  SAME (MIN),
-  SAME (ATAN2),
-  SAME (ADD_SQUARE),
-  FORWARD (TANH),
-  FORWARD (SIGMOID),
-  FORWARD (GELU),
-  FORWARD (RELU),
-  FORWARD (ELU),
-  FORWARD (SOFTPLUS),
-  COMPARE (EQ),
-  COMPARE (LT),
-  COMPARE (LE),
-  COMPARE (GT),
-  COMPARE (GE),
-  LOGICAL (NOT),
-  LOGICAL (AND),
-  LOGICAL (OR),
-  [FB_FN_NE] = CUDNN_POINTWISE_CMP_NEQ,
-  [FB_FN_SILU] = CUDNN_POINTWISE_SWISH_FWD,
-  [FB_FN_GELU_TANH] = CUDNN_POINTWISE_GELU_APPROX_TANH_FWD,
-  [FB_FN_SELECT] = CUDNN_POINTWISE_BINARY_SELECT,
-};
+static cudnnPointwiseMode_t
+pointwise_mode (FbFunction fn)
+{
+  switch (fn) {
+    SAME (IDENTITY);
+    SAME (ABS);
+    SAME (NEG);
+    SAME (CEIL);
+    SAME (FLOOR);
+    SAME (EXP);
+    SAME (LOG);
+    SAME (SQRT);
+    SAME (RSQRT);
+    SAME (RECIPROCAL);
+    SAME (SIN);
+    SAME (COS);
+    SAME (TAN);
+    SAME (ERF);
+    SAME (ADD);
+    SAME (SUB);
+    SAME (MUL);
+    SAME (DIV);
+    SAME (POW);
+    SAME (MOD);
+    SAME (MAX);
+    SAME (MIN);
+    SAME (ATAN2);
+    SAME (ADD_SQUARE);
+    FORWARD (TANH);
+    FORWARD (SIGMOID);
+    FORWARD (GELU);
+    FORWARD (RELU);
+    FORWARD (ELU);
+    FORWARD (SOFTPLUS);
+    COMPARE (EQ);
+    COMPARE (LT);
+    COMPARE (LE);
+    COMPARE (GT);
+    COMPARE (GE);
+    LOGICAL (NOT);
+    LOGICAL (AND);
+    LOGICAL (OR);
+  case FB_FN_NE:
+    return CUDNN_POINTWISE_CMP_NEQ;
+  case FB_FN_SILU:
+    return CUDNN_POINTWISE_SWISH_FWD;
+  case FB_FN_GELU_TANH:
+    return CUDNN_POINTWISE_GELU_APPROX_TANH_FWD;
+  case FB_FN_SELECT:
+    return CUDNN_POINTWISE_BINARY_SELECT;
+  }
+  g_assert_not_reached ();
+}
 
 static FbDescriptor
 tensor (Lowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_virtual,
@@ -137,7 +154,7 @@ lower_pointwise (Lowering *l)
   gboolean is_select = fn == FB_FN_SELECT;
   gboolean is_logic = fb_function_is_test (fn) && prim->compute == FB_I64;
   FbDescriptor how = FB_DESCRIPTOR (
-    l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, functions[fn]),
+    l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, pointwise_mode (fn)),
     FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, is_logic ? CUDNN_DATA_BOOLEAN : precision (prim)),
     FB_LIST (POINTWISE_RELU_LOWER_CLIP_SLOPE, DOUBLE, fn == FB_FN_RELU && p != 0, &p),
     FB_LIST (POINTWISE_RELU_UPPER_CLIP, DOUBLE, fn == FB_FN_RELU && q != INFINITY, &q),
@@ -388,21 +405,6 @@ lower_view (Lowering *l)
 static FbDescriptor
 lower (Lowering *l, const FbPrim *prim)
 {
-  static FbDescriptor (*const lowerings[]) (Lowering *) = {
-    [FB_PRIM_VIEW] = lower_view,
-    [FB_PRIM_POINTWISE] = lower_pointwise,
-    [FB_PRIM_INDEX] = lower_index,
-    [FB_PRIM_REDUCE] = lower_reduce,
-    [FB_PRIM_NORM] = lower_norm,
-    [FB_PRIM_MATMUL] = lower_matmul,
-    [FB_PRIM_GROUPED_MATMUL] = lower_grouped_matmul,
-    [FB_PRIM_CONV] = lower_conv,
-    [FB_PRIM_CONV_TRANSPOSE] = lower_conv,
-    [FB_PRIM_POOL] = lower_resample,
-    [FB_PRIM_INTERPOLATE] = lower_resample,
-    [FB_PRIM_CONCAT] = lower_concat,
-  };
-
   l->prim = prim;
   for (gsize slot = 0; slot < G_N_ELEMENTS (l->in); slot++) {
     const FbValue *x = fb_prim_operand (prim, (int)slot);
@@ -410,8 +412,40 @@ lower (Lowering *l, const FbPrim *prim)
     l->in[slot] = x ? l->tensors[x->id] : NULL;
   }
   for (gsize slot = 0; slot < G_N_ELEMENTS (l->out); slot++)
-    l->out[slot] = prim->outputs[slot] ? l->tensors[prim->outputs[slot]->id] : NULL;
-  return lowerings[prim->kind](l);
+    l->out[slot] = fb_prim_output_at (prim, (int)slot) ? l->tensors[prim->outputs[slot]->id] : NULL;
+
+  switch (prim->kind) {
+  case FB_PRIM_VIEW:
+    return lower_view (l);
+  case FB_PRIM_POINTWISE:
+    return lower_pointwise (l);
+  case FB_PRIM_INDEX:
+    return lower_index (l);
+  case FB_PRIM_REDUCE:
+    return lower_reduce (l);
+  case FB_PRIM_NORM:
+    return lower_norm (l);
+  case FB_PRIM_MATMUL:
+    return lower_matmul (l);
+  case FB_PRIM_GROUPED_MATMUL:
+    return lower_grouped_matmul (l);
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+    return lower_conv (l);
+  case FB_PRIM_POOL:
+  case FB_PRIM_INTERPOLATE:
+    return lower_resample (l);
+  case FB_PRIM_CONCAT:
+    return lower_concat (l);
+  /* These are tensors, or cannot be in the form. */
+  case FB_PRIM_INPUT:
+  case FB_PRIM_CONSTANT:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_GATHER:
+  case FB_PRIM_ROUTING:
+    break;
+  }
+  g_assert_not_reached ();
 }
 
 FbOpGraph *

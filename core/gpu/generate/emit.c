@@ -238,8 +238,20 @@ compute (FbEmitter *e, const FbValue *value)
   case FB_PRIM_NORM:
     fb_emit_assign (e, value, fb_emit_row_output (e, prim));
     break;
-  default:
+  case FB_PRIM_POOL:
+  case FB_PRIM_INTERPOLATE:
+  case FB_PRIM_CONCAT:
+  case FB_PRIM_GATHER:
     fb_emit_pick (e, prim);
+    break;
+  case FB_PRIM_VIEW:
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_MATMUL:
+  case FB_PRIM_GROUPED_MATMUL:
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_ROUTING:
+    g_assert_not_reached ();
   }
 }
 

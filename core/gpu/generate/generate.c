@@ -267,7 +267,8 @@ fb_propose_generated (FbGpu *gpu, const FbProgram *program, GPtrArray *candidate
   int narrowest = 8;
 
   FB_EACH (FbPrim, prim, program->prims)
-    if (fb_prim_is_product (prim) || prim->kind == FB_PRIM_ROUTING || prim->kind == FB_PRIM_VIEW)
+    if (!fb_prim_is_source (prim) && !fb_prim_is_map (prim) && !fb_prim_is_row (prim)
+        && !fb_prim_is_pick (prim))
       return;
   if (program->inputs->len + program->results->len > MAX_POINTERS)
     return;

@@ -202,6 +202,6 @@ fb_emit_pick (FbEmitter *e, const FbPrim *prim)
   else
     emit_concat (e, prim, at);
   fb_emit (e, "}");
-  if (prim->outputs[1])
+  if (fb_prim_output_at (prim, 1))
     e->is_ready[prim->outputs[1]->id] = TRUE;
 }

@@ -13,7 +13,7 @@ own_bound (const FbPlainArgs &args, float a, float b, float y)
 {
   const float epsilon = FbWide<T>::EPSILON, rough = args.function_error;
 
-  switch (args.mode) {
+  switch ((FbFunction)args.mode) {
   case FB_FN_ADD:
   case FB_FN_SUB:
     return epsilon * (a + b);
@@ -51,9 +51,27 @@ own_bound (const FbPlainArgs &args, float a, float b, float y)
     return 8 * epsilon * (y + fabsf (args.p));
   case FB_FN_SOFTPLUS:
     return 8 * epsilon * (y + fabsf (1 / args.p));
-  default:
-    return -1; /* exact */
+  case FB_FN_IDENTITY:
+  case FB_FN_ABS:
+  case FB_FN_NEG:
+  case FB_FN_CEIL:
+  case FB_FN_FLOOR:
+  case FB_FN_NOT:
+  case FB_FN_MOD:
+  case FB_FN_MAX:
+  case FB_FN_MIN:
+  case FB_FN_EQ:
+  case FB_FN_NE:
+  case FB_FN_LT:
+  case FB_FN_LE:
+  case FB_FN_GT:
+  case FB_FN_GE:
+  case FB_FN_AND:
+  case FB_FN_OR:
+  case FB_FN_SELECT:
+    break;
   }
+  return -1; /* exact */
 }
 
 /* How far the result moves while the operands move within their bounds. The functions are monotonic

@@ -70,7 +70,7 @@ reduce (const FbPlainArgs &args, const Row &x, const Row &y)
     Wide value = x.value (i);
     float bound = x.bound (i);
 
-    if (mode == FB_REDUCE_AMAX || mode >= FB_REDUCE_NORM1)
+    if (fb_reduce_traits ((FbReduceMode)mode).takes_magnitudes)
       value = fb_abs (value);
     sum = FbSum<Wide>::with (sum, mode == FB_REDUCE_NORM2 ? value * value : value);
     product = FbProduct<Wide>::with (product, value);

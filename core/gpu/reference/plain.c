@@ -3,15 +3,35 @@
 #include "gpu/generate/emit.h"
 #include "gpu/runtime/compiler.h"
 
+static const struct {
+  const char *name;
+  gboolean runs_prims, is_narrow;
+  FbPlainProduct product;
+} files[FB_N_PLAIN_FILES] = {
+  [FB_PLAIN_DATA] = { "data" },
+  [FB_PLAIN_LOOK] = { "look" },
+  [FB_PLAIN_MAP] = { "plain-map", TRUE },
+  [FB_PLAIN_PICK] = { "plain-pick", TRUE },
+  [FB_PLAIN_ROW] = { "plain-row", TRUE },
+  [FB_PLAIN_MATMUL_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_MATMUL },
+  [FB_PLAIN_GROUPED_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_GROUPED },
+  [FB_PLAIN_CONV_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV },
+  [FB_PLAIN_CONV_TRANSPOSE_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV_TRANSPOSE },
+  [FB_PLAIN_NARROW_PRODUCT] = { "plain-product", TRUE, TRUE, FB_PLAIN_MATMUL },
+  [FB_PLAIN_NARROW_GROUPED_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_GROUPED },
+};
+
+gboolean
+fb_plain_is_generic (FbPlainFile file)
+{
+  return files[file].runs_prims && !files[file].is_narrow;
+}
+
 char *
 fb_plain_source (FbPlainFile file, FbDtype compute)
 {
-  static const char *const names[] = { "data",       "look",      "plain-map",
-                                       "plain-pick", "plain-row", "plain-product" };
-  gboolean is_narrow = file >= FB_PLAIN_NARROW_PRODUCT;
-
-  if (file < FB_PLAIN_MAP)
-    return g_strdup_printf (FB_EXACT_MATH "#include \"gpu/reference/%s.cu\"\n", names[file]);
+  if (!files[file].runs_prims)
+    return g_strdup_printf (FB_EXACT_MATH "#include \"gpu/reference/%s.cu\"\n", files[file].name);
   return g_strdup_printf ("#include \"gpu/generate/rows.cuh\"\n"
                           "#include \"gpu/reference/plain.cuh\"\n"
                           "typedef %s T;\n"
@@ -19,9 +39,8 @@ fb_plain_source (FbPlainFile file, FbDtype compute)
                           "#define PRODUCT %d\n"
                           "#define NARROW %d\n"
                           "#include \"gpu/reference/%s.cu\"\n",
-                          fb_emit_type (compute), compute != FB_I64,
-                          (int)file - (is_narrow ? FB_PLAIN_NARROW_PRODUCT : FB_PLAIN_PRODUCT),
-                          is_narrow, names[MIN (file, FB_PLAIN_PRODUCT)]);
+                          fb_emit_type (compute), compute != FB_I64, files[file].product,
+                          files[file].is_narrow, files[file].name);
 }
 
 gboolean

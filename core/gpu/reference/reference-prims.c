@@ -27,12 +27,33 @@ is_narrow_product (const FbGpu *gpu, const FbPrim *prim)
 FbPlainFile
 fb_reference_file (const FbGpu *gpu, const FbPrim *prim)
 {
-  if (fb_prim_is_product (prim))
-    return (is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_PRODUCT : FB_PLAIN_PRODUCT)
-           + (prim->kind - FB_PRIM_MATMUL);
-  if (prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_CONCAT || prim->kind == FB_PRIM_VIEW)
+  switch (prim->kind) {
+  case FB_PRIM_INPUT:
+  case FB_PRIM_VIEW:
+  case FB_PRIM_POINTWISE:
+  case FB_PRIM_CONCAT:
     return FB_PLAIN_MAP;
-  return fb_prim_is_row (prim) ? FB_PLAIN_ROW : FB_PLAIN_PICK;
+  case FB_PRIM_CONSTANT:
+  case FB_PRIM_INDEX:
+  case FB_PRIM_POOL:
+  case FB_PRIM_INTERPOLATE:
+  case FB_PRIM_GATHER:
+  case FB_PRIM_ROUTING:
+    return FB_PLAIN_PICK;
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_NORM:
+    return FB_PLAIN_ROW;
+  case FB_PRIM_MATMUL:
+    return is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_PRODUCT : FB_PLAIN_MATMUL_FILE;
+  case FB_PRIM_GROUPED_MATMUL:
+    return is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_GROUPED_FILE : FB_PLAIN_GROUPED_FILE;
+  case FB_PRIM_CONV:
+    return FB_PLAIN_CONV_FILE;
+  case FB_PRIM_CONV_TRANSPOSE:
+    return FB_PLAIN_CONV_TRANSPOSE_FILE;
+  }
+  g_assert_not_reached ();
 }
 
 static gboolean
@@ -164,7 +185,8 @@ launch_rows (Call *c, GError **error)
   stretch_all (c, space, order);
   c->args.mode = prim->kind == FB_PRIM_REDUCE    ? FB_PLAIN_REDUCE
                  : prim->kind == FB_PRIM_SOFTMAX ? FB_PLAIN_SOFTMAX
-                                                 : FB_PLAIN_RMS_NORM + !!prim->params.row.centered;
+                 : prim->params.row.centered     ? FB_PLAIN_LAYER_NORM
+                                                 : FB_PLAIN_RMS_NORM;
   c->args.variant = prim->params.row.mode;
   c->args.p = prim->params.row.epsilon;
   return launch (c, "rows", MIN (c->args.count, 1 << 20),
@@ -260,10 +282,10 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
   const FbType *space = &fb_prim_output (prim)->type;
   Call c = { run, prim, { .count = fb_type_count (space) } };
 
-  for (int slot = 0; slot < MIN (prim->n_operands, 5); slot++)
+  for (int slot = 0; slot < MIN (prim->n_operands, (int)G_N_ELEMENTS (c.args.in)); slot++)
     if (prim->operands[slot])
       c.args.in[slot] = run->tensors[prim->operands[slot]->id];
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+  for (int slot = 0; slot < MIN (prim->n_outputs, (int)G_N_ELEMENTS (c.args.out)); slot++)
     if (prim->outputs[slot])
       c.args.out[slot] = run->tensors[prim->outputs[slot]->id];
 
@@ -296,7 +318,17 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
     c.args.in[0] =
       part_of (c.args.in[0], space, prim->outputs[0]->offset - prim->operands[0]->offset);
     return launch_map (&c, "pointwise", space, error);
-  default:
-    return fb_prim_is_row (prim) ? launch_rows (&c, error) : launch_product (&c, error);
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_NORM:
+    return launch_rows (&c, error);
+  case FB_PRIM_MATMUL:
+  case FB_PRIM_GROUPED_MATMUL:
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+    return launch_product (&c, error);
+  case FB_PRIM_INPUT:
+    break;
   }
+  return TRUE;
 }

@@ -82,7 +82,7 @@ lay_out (const FbProgram *program, gboolean with_bounds)
     if (prim->kind == FB_PRIM_ROUTING)
       layout.scratch =
         fb_arena_take (arena, prim->operands[0]->type.shape[0] * prim->params.grouped.top_k * 4);
-    for (int slot = 0; prim->kind != FB_PRIM_INPUT && slot < FB_MAX_OUTPUTS; slot++)
+    for (int slot = 0; prim->kind != FB_PRIM_INPUT && slot < prim->n_outputs; slot++)
       if (prim->outputs[slot] && (with_bounds || !prim->outputs[slot]->is_result))
         place (&layout, arena, prim->outputs[slot], with_bounds);
     for (int slot = 0; slot < prim->n_operands; slot++) {

@@ -1,6 +1,7 @@
 #include "gpu/run/explain.h"
 
 #include "base/json.h"
+#include "gpu/cudnn/faults.h"
 #include "gpu/run/lineup.h"
 #include "plan/group.h"
 #include "plan/rewriter.h"
@@ -57,7 +58,7 @@ apply_change (const FbProgram *program, const Change *change)
       fb_type_set_layout (&prim->outputs[0]->type, change->layout);
     if (prim->compute == FB_F64 && change->from == FB_F64 && change->to != FB_F64)
       prim->compute = FB_F32;
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+    for (int slot = 0; slot < prim->n_outputs; slot++) {
       FbValue *y = prim->outputs[slot];
 
       if (!y)
@@ -200,7 +201,7 @@ take_part (const FbProgram *program, const FbGroup *group, guint first, guint en
   for (guint i = first; i < end; i++)
     g_ptr_array_add (prims, group->prims->pdata[i]);
   FB_EACH (FbPrim, prim, prims)
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+    for (int slot = 0; slot < prim->n_outputs; slot++) {
       FbValue *y = prim->outputs[slot];
       gboolean is_read = FALSE;
 

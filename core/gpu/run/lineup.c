@@ -1,26 +1,8 @@
 #include "gpu/run/lineup.h"
 
 #include "base/json.h"
+#include "gpu/cudnn/faults.h"
 #include "plan/group.h"
-
-/* Everything else is found out by asking and verifying. Finding this out takes two restarts for
- * each configuration and shape, so the one version and architecture where it was seen is spared
- * them. */
-gboolean
-fb_is_fatal_to_cudnn (const FbGpu *gpu, const FbProgram *program, GError **error)
-{
-  g_autofree char *version = fb_cudnn_version ();
-
-  FB_EACH (FbPrim, prim, program->prims)
-    if (prim->kind == FB_PRIM_GROUPED_MATMUL && prim->params.grouped.mode == FB_GROUPED_GATHER
-        && gpu->arch == 90 && g_str_has_prefix (version, "9.19."))
-      return !fb_fail (error, FB_ERROR_REFUSED,
-                       "cuDNN %s accepts gather mode on Hopper and then makes an illegal memory "
-                       "access. To have cuDNN run the "
-                       "product, gather the rows in a node of their own and use mode none",
-                       version);
-  return FALSE;
-}
 
 gboolean
 fb_tuner_accepts (const FbGroup *group, gpointer data, GError **error)

@@ -34,5 +34,3 @@ gboolean fb_tuner_accepts (const FbGroup *group, gpointer data, GError **error);
 /* The contest of a group from fb_group_whole. One that is written as it is normalised shares its
  * contest. */
 FbContest *fb_tuner_whole_contest (FbTuner *tuner, const FbGroup *group);
-/* Whether cuDNN is known to end the CUDA context with @program. */
-gboolean fb_is_fatal_to_cudnn (const FbGpu *gpu, const FbProgram *program, GError **error);

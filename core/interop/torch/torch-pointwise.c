@@ -95,40 +95,102 @@ fb_term_convert (GStringChunk *strings, FbTerm x, FbDtype dtype)
 }
 
 /* An operator if it has a binding below an atom's, and else a function. */
-static const struct {
+typedef struct {
   const char *name;
   FbBinding binding;
   gboolean takes_numbers;
-} spellings[FB_N_FUNCTIONS] = {
-#define CALL(function)                                                                             \
-  {                                                                                                \
-    function, FB_BINDS_ATOM                                                                        \
+} Spelling;
+
+#define CALL(function) ((Spelling){ function, FB_BINDS_ATOM })
+#define OPERATOR(sign, binding) ((Spelling){ sign, FB_BINDS_##binding, TRUE })
+
+static Spelling
+find_spelling (FbFunction fn)
+{
+  switch (fn) {
+  case FB_FN_ABS:
+    return CALL ("torch.abs");
+  case FB_FN_CEIL:
+    return CALL ("torch.ceil");
+  case FB_FN_FLOOR:
+    return CALL ("torch.floor");
+  case FB_FN_EXP:
+    return CALL ("torch.exp");
+  case FB_FN_LOG:
+    return CALL ("torch.log");
+  case FB_FN_SQRT:
+    return CALL ("torch.sqrt");
+  case FB_FN_RSQRT:
+    return CALL ("torch.rsqrt");
+  case FB_FN_RECIPROCAL:
+    return CALL ("torch.reciprocal");
+  case FB_FN_SIN:
+    return CALL ("torch.sin");
+  case FB_FN_COS:
+    return CALL ("torch.cos");
+  case FB_FN_TAN:
+    return CALL ("torch.tan");
+  case FB_FN_ERF:
+    return CALL ("torch.erf");
+  case FB_FN_TANH:
+    return CALL ("torch.tanh");
+  case FB_FN_SIGMOID:
+    return CALL ("torch.sigmoid");
+  case FB_FN_SILU:
+    return CALL ("F.silu");
+  case FB_FN_GELU:
+    return CALL ("F.gelu");
+  case FB_FN_MOD:
+    return CALL ("torch.fmod");
+  case FB_FN_MAX:
+    return CALL ("torch.maximum");
+  case FB_FN_MIN:
+    return CALL ("torch.minimum");
+  case FB_FN_ATAN2:
+    return CALL ("torch.atan2");
+  case FB_FN_NEG:
+    return OPERATOR ("-", SIGN);
+  case FB_FN_NOT:
+    return OPERATOR ("~", SIGN);
+  case FB_FN_ADD:
+    return OPERATOR ("+", SUM);
+  case FB_FN_SUB:
+    return OPERATOR ("-", SUM);
+  case FB_FN_MUL:
+    return OPERATOR ("*", PRODUCT);
+  case FB_FN_DIV:
+    return OPERATOR ("/", PRODUCT);
+  case FB_FN_POW:
+    return OPERATOR ("**", POWER);
+  case FB_FN_EQ:
+    return OPERATOR ("==", COMPARISON);
+  case FB_FN_NE:
+    return OPERATOR ("!=", COMPARISON);
+  case FB_FN_LT:
+    return OPERATOR ("<", COMPARISON);
+  case FB_FN_LE:
+    return OPERATOR ("<=", COMPARISON);
+  case FB_FN_GT:
+    return OPERATOR (">", COMPARISON);
+  case FB_FN_GE:
+    return OPERATOR (">=", COMPARISON);
+  case FB_FN_AND:
+    return (Spelling){ "&", FB_BINDS_AND };
+  case FB_FN_OR:
+    return (Spelling){ "|", FB_BINDS_OR };
+  case FB_FN_SELECT:
+    return (Spelling){ "torch.where", FB_BINDS_ATOM, TRUE };
+  /* These take more than a name. */
+  case FB_FN_IDENTITY:
+  case FB_FN_RELU:
+  case FB_FN_GELU_TANH:
+  case FB_FN_ELU:
+  case FB_FN_SOFTPLUS:
+  case FB_FN_ADD_SQUARE:
+    break;
   }
-#define OPERATOR(sign, binding)                                                                    \
-  {                                                                                                \
-    sign, FB_BINDS_##binding, TRUE                                                                 \
-  }
-  [FB_FN_ABS] = CALL ("torch.abs"),         [FB_FN_CEIL] = CALL ("torch.ceil"),
-  [FB_FN_FLOOR] = CALL ("torch.floor"),     [FB_FN_EXP] = CALL ("torch.exp"),
-  [FB_FN_LOG] = CALL ("torch.log"),         [FB_FN_SQRT] = CALL ("torch.sqrt"),
-  [FB_FN_RSQRT] = CALL ("torch.rsqrt"),     [FB_FN_RECIPROCAL] = CALL ("torch.reciprocal"),
-  [FB_FN_SIN] = CALL ("torch.sin"),         [FB_FN_COS] = CALL ("torch.cos"),
-  [FB_FN_TAN] = CALL ("torch.tan"),         [FB_FN_ERF] = CALL ("torch.erf"),
-  [FB_FN_TANH] = CALL ("torch.tanh"),       [FB_FN_SIGMOID] = CALL ("torch.sigmoid"),
-  [FB_FN_SILU] = CALL ("F.silu"),           [FB_FN_GELU] = CALL ("F.gelu"),
-  [FB_FN_MOD] = CALL ("torch.fmod"),        [FB_FN_MAX] = CALL ("torch.maximum"),
-  [FB_FN_MIN] = CALL ("torch.minimum"),     [FB_FN_ATAN2] = CALL ("torch.atan2"),
-  [FB_FN_NEG] = OPERATOR ("-", SIGN),       [FB_FN_NOT] = OPERATOR ("~", SIGN),
-  [FB_FN_ADD] = OPERATOR ("+", SUM),        [FB_FN_SUB] = OPERATOR ("-", SUM),
-  [FB_FN_MUL] = OPERATOR ("*", PRODUCT),    [FB_FN_DIV] = OPERATOR ("/", PRODUCT),
-  [FB_FN_POW] = OPERATOR ("**", POWER),     [FB_FN_EQ] = OPERATOR ("==", COMPARISON),
-  [FB_FN_NE] = OPERATOR ("!=", COMPARISON), [FB_FN_LT] = OPERATOR ("<", COMPARISON),
-  [FB_FN_LE] = OPERATOR ("<=", COMPARISON), [FB_FN_GT] = OPERATOR (">", COMPARISON),
-  [FB_FN_GE] = OPERATOR (">=", COMPARISON), [FB_FN_AND] = { "&", FB_BINDS_AND },
-  [FB_FN_OR] = { "|", FB_BINDS_OR },        [FB_FN_SELECT] = { "torch.where", FB_BINDS_ATOM, TRUE },
-#undef CALL
-#undef OPERATOR
-};
+  return (Spelling){ NULL };
+}
 
 /* PyTorch computes narrow floats in f32 as we do, so where its promotion gives the result's dtype
  * no conversion need be written. */
@@ -174,8 +236,8 @@ static FbTerm
 spell (GStringChunk *strings, const FbPrim *prim, const FbTerm *x, FbDtype dtype)
 {
   FbFunction fn = prim->params.pointwise.fn;
-  const char *name = spellings[fn].name, *p = fb_term_real (strings, prim->params.pointwise.p);
-  FbBinding binding = spellings[fn].binding;
+  const char *name = find_spelling (fn).name, *p = fb_term_real (strings, prim->params.pointwise.p);
+  FbBinding binding = find_spelling (fn).binding;
 
   switch (fn) {
   case FB_FN_RELU:
@@ -229,8 +291,8 @@ fb_term_of_pointwise (GStringChunk *strings, const FbPrim *prim, const FbTerm *i
   gboolean has_tensor = FALSE;
   for (int slot = first; slot < prim->n_operands; slot++)
     has_tensor |= !in[slot].is_number;
-  gboolean takes_numbers =
-    spellings[fn].takes_numbers && has_tensor && (fn != FB_FN_POW || fb_dtype_is_float (dtype));
+  gboolean takes_numbers = find_spelling (fn).takes_numbers && has_tensor
+                           && (fn != FB_FN_POW || fb_dtype_is_float (dtype));
 
   /* Beside an f32 tensor, PyTorch itself widens a narrower float. */
   gboolean has_wide = FALSE;

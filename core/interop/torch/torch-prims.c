@@ -136,8 +136,7 @@ reduce (const Call *call)
 
   /* To PyTorch an empty list of axes means all of them. */
   if (count == 0)
-    return ATOM (call, "%s%s", x,
-                 mode == FB_REDUCE_AMAX || mode >= FB_REDUCE_NORM1 ? ".abs()" : "");
+    return ATOM (call, "%s%s", x, fb_reduce_traits (mode).takes_magnitudes ? ".abs()" : "");
   if (mode == FB_REDUCE_NORM2)
     return ATOM (call, "torch.linalg.vector_norm(%s, dim=%s, keepdim=True)", x, dim);
   if (mode != FB_REDUCE_PROD)
@@ -175,7 +174,7 @@ softmax (Call *call, int *n_results)
                  axis[0]);
 
   call->dtype = prim->compute;
-  *n_results = wants_more ? FB_MAX_OUTPUTS : 1;
+  *n_results = wants_more ? prim->n_outputs : 1;
   return ATOM (call, "softmax(%s, %" G_GINT64_FORMAT "%s%s)%s", operand (call, 0).text, axis[0],
                call->in[1].text ? ", sink=" : "", call->in[1].text ? operand (call, 1).text : "",
                wants_more ? "" : "[0]");
@@ -321,7 +320,9 @@ conv (const Call *call)
 static FbTerm
 pool (Call *call, int *n_results)
 {
-  static const char *const paddings[] = { "0.0", "-math.inf", "\"edge\"" };
+  static const char *const paddings[] = {
+    [FB_PAD_ZERO] = "0.0", [FB_PAD_NEG_INF] = "-math.inf", [FB_PAD_EDGE] = "\"edge\""
+  };
   const FbParams *params = &call->prim->params;
   const FbStencil *window = &params->pool.window;
   FbPoolMode mode = params->pool.mode;
@@ -382,7 +383,9 @@ is_half_pixel (const Call *call)
 static FbTerm
 interpolate (Call *call)
 {
-  static const char *const modes[] = { "floor", "round", "linear" };
+  static const char *const modes[] = {
+    [FB_SAMPLE_FLOOR] = "floor", [FB_SAMPLE_ROUND] = "round", [FB_SAMPLE_LINEAR] = "linear"
+  };
   const FbParams *params = &call->prim->params;
   if (is_half_pixel (call))
     return ATOM (call, "F.interpolate(%s, %s, mode=\"%slinear\")", operand (call, 0).text,
@@ -463,11 +466,13 @@ fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, in
   case FB_PRIM_GATHER:
     return gather (&call);
   case FB_PRIM_ROUTING:
-    *n_results = FB_MAX_OUTPUTS;
+    *n_results = prim->n_outputs;
     call.dtype = prim->compute;
     return ATOM (&call, "route(%s, %" G_GINT64_FORMAT ")", operand (&call, 0).text,
                  prim->params.grouped.top_k);
-  default:
-    g_assert_not_reached ();
+  case FB_PRIM_INPUT:
+  case FB_PRIM_CONSTANT:
+    break;
   }
+  g_assert_not_reached ();
 }

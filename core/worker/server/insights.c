@@ -44,15 +44,40 @@ is_op (const FbNode *node, const char *name)
   return node->op && !node->bypass && g_str_equal (node->op->name, name);
 }
 
+/* Whether each cell of its result is a cell of an operand, as it was. */
+static gboolean
+only_moves (const FbPrim *prim)
+{
+  switch (prim->kind) {
+  case FB_PRIM_INPUT:
+  case FB_PRIM_CONSTANT:
+  case FB_PRIM_VIEW:
+  case FB_PRIM_CONCAT:
+  case FB_PRIM_GATHER:
+    return TRUE;
+  case FB_PRIM_POINTWISE:
+    return prim->params.pointwise.fn == FB_FN_IDENTITY
+           && prim->operands[0]->type.dtype == prim->outputs[0]->type.dtype;
+  case FB_PRIM_INDEX:
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_NORM:
+  case FB_PRIM_MATMUL:
+  case FB_PRIM_GROUPED_MATMUL:
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_POOL:
+  case FB_PRIM_INTERPOLATE:
+  case FB_PRIM_ROUTING:
+    break;
+  }
+  return FALSE;
+}
+
 static gboolean
 rounds_to_fp8 (const FbPrim *prim)
 {
-  gboolean only_moves =
-    fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW || prim->kind == FB_PRIM_CONCAT
-    || prim->kind == FB_PRIM_GATHER
-    || (prim->kind == FB_PRIM_POINTWISE && prim->params.pointwise.fn == FB_FN_IDENTITY
-        && prim->operands[0]->type.dtype == fb_prim_output (prim)->type.dtype);
-  return !only_moves && prim->outputs[0] && fb_dtype_is_fp8 (prim->outputs[0]->type.dtype);
+  return !only_moves (prim) && prim->outputs[0] && fb_dtype_is_fp8 (prim->outputs[0]->type.dtype);
 }
 
 static Subject *
@@ -88,7 +113,7 @@ repeat (Twin *twin, const FbPrim *prim, FbValue *const *from, FbValue **to, gboo
   }
 
   FbPrim *copy = fb_builder_repeat (twin->b, prim, operands);
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < prim->n_outputs; slot++) {
     to[slot] = copy->outputs[slot];
     if (widen && to[slot] && fb_dtype_is_fp8 (to[slot]->type.dtype))
       to[slot]->type.dtype = FB_F32;
@@ -99,7 +124,8 @@ static void
 copy_twice (Twin *twin, const FbProgram *source)
 {
   FB_EACH (FbPrim, prim, source->prims) {
-    FbValue *plain[FB_MAX_OUTPUTS] = { 0 }, *exact[FB_MAX_OUTPUTS] = { 0 };
+    g_autofree FbValue **plain = g_new0 (FbValue *, prim->n_outputs);
+    g_autofree FbValue **exact = g_new0 (FbValue *, prim->n_outputs);
     gboolean differs = rounds_to_fp8 (prim);
 
     for (int i = 0; i < prim->n_operands; i++)
@@ -108,7 +134,7 @@ copy_twice (Twin *twin, const FbProgram *source)
     repeat (twin, prim, twin->plain, plain, FALSE);
     if (differs)
       repeat (twin, prim, twin->exact, exact, TRUE);
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
+    for (int slot = 0; slot < prim->n_outputs; slot++)
       if (prim->outputs[slot]) {
         twin->plain[prim->outputs[slot]->id] = plain[slot];
         twin->exact[prim->outputs[slot]->id] = differs ? exact[slot] : plain[slot];
@@ -136,8 +162,9 @@ add_fp8 (Twin *twin, Subject *subject, const FbValue *result, const FbValue *ama
   FbBuilder *b = twin->b;
   const FbValue *base = result->base;
   FbValue *rounded = twin->plain[base->id];
-  FbValue *before[FB_MAX_OUTPUTS] = { rounded };
+  g_autofree FbValue **before = g_new0 (FbValue *, base->prim->n_outputs);
 
+  before[0] = rounded;
   if (rounds_to_fp8 (base->prim))
     repeat (twin, base->prim, twin->plain, before, TRUE);
   subject->dtype = base->type.dtype;

@@ -212,7 +212,9 @@ describe_view (const FbPrim *prim, JsonObject *settings)
       fb_json_push (settings, "slice_strides", fb_json_int (step));
     }
   }
-  return (const char *[]){ "SLICE", "TRANSPOSE", "RESHAPE" }[params->view.kind];
+  return (const char *[]){
+    [FB_VIEW_SLICE] = "SLICE", [FB_VIEW_TRANSPOSE] = "TRANSPOSE", [FB_VIEW_RESHAPE] = "RESHAPE"
+  }[params->view.kind];
 }
 
 static const char *
@@ -251,9 +253,15 @@ describe (const FbPrim *prim, JsonObject *settings)
     return "CONCATENATE";
   case FB_PRIM_VIEW:
     return describe_view (prim, settings);
-  default:
-    g_assert_not_reached ();
+  /* These are tensors, or cannot be in the form. */
+  case FB_PRIM_INPUT:
+  case FB_PRIM_CONSTANT:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_GATHER:
+  case FB_PRIM_ROUTING:
+    break;
   }
+  g_assert_not_reached ();
 }
 
 const FbFrontendKind *

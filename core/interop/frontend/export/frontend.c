@@ -206,7 +206,7 @@ add_prim (Builder *b, const FbPrim *prim)
   if (prim->kind == FB_PRIM_NORM)
     g_ptr_array_add (node->inputs, add_epsilon (b, prim));
   for (gsize slot = 0; slot < G_N_ELEMENTS (node->outputs); slot++)
-    if (prim->outputs[slot])
+    if (fb_prim_output_at (prim, (int)slot))
       node->outputs[slot] = add_value (b, prim->outputs[slot], &prim->outputs[slot]->type);
 }
 

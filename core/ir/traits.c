@@ -1,0 +1,92 @@
+#include "ir/program.h"
+
+static const FbPrimTraits prims[] = {
+#define ENTRY(kind, name, family, ...) [kind] = { name, FB_FAMILY_##family, __VA_ARGS__ },
+  FB_PRIMS (ENTRY)
+#undef ENTRY
+};
+
+static const struct {
+  const char *name;
+  int arity;
+  enum { GIVES_SAME, GIVES_REAL, GIVES_BOOL } gives;
+  enum { CHEAP, COSTLY } cost;
+} functions[] = {
+#define ENTRY(NAME, name, arity, gives, cost)                                                      \
+  [FB_FN_##NAME] = { #name, arity, GIVES_##gives, cost },
+  FB_FUNCTIONS (ENTRY)
+#undef ENTRY
+};
+
+const FbPrimTraits *
+fb_prim_traits (FbPrimKind kind)
+{
+  return &prims[kind];
+}
+
+const char *
+fb_prim_name (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_POINTWISE ? functions[prim->params.pointwise.fn].name
+                                         : prims[prim->kind].name;
+}
+
+gboolean
+fb_prim_is_source (const FbPrim *prim)
+{
+  return prims[prim->kind].family == FB_FAMILY_SOURCE;
+}
+
+gboolean
+fb_prim_is_product (const FbPrim *prim)
+{
+  return prims[prim->kind].family == FB_FAMILY_PRODUCT;
+}
+
+gboolean
+fb_prim_is_row (const FbPrim *prim)
+{
+  return prims[prim->kind].family == FB_FAMILY_ROW;
+}
+
+gboolean
+fb_prim_is_map (const FbPrim *prim)
+{
+  return prims[prim->kind].family == FB_FAMILY_MAP;
+}
+
+gboolean
+fb_prim_is_pick (const FbPrim *prim)
+{
+  return prims[prim->kind].family == FB_FAMILY_PICK;
+}
+
+gboolean
+fb_prim_has_window (const FbPrim *prim)
+{
+  return prims[prim->kind].has_window;
+}
+
+int
+fb_function_arity (FbFunction fn)
+{
+  return functions[fn].arity;
+}
+
+gboolean
+fb_function_is_test (FbFunction fn)
+{
+  return functions[fn].gives == GIVES_BOOL;
+}
+
+gboolean
+fb_function_needs_real (FbFunction fn)
+{
+  return functions[fn].gives == GIVES_REAL;
+}
+
+gboolean
+fb_function_is_cheap (FbFunction fn)
+{
+  return functions[fn].cost == CHEAP;
+}
