@@ -110,14 +110,14 @@ typedef struct {
 typedef struct {
   const FbOp *op;
   const char *id;
-  const char *prefix; /* before @id in its path: "layers/3/", or NULL */
-  JsonObject *attrs;  /* as written, or NULL */
+  JsonObject *attrs; /* as written, or NULL */
   const FbDims *dims;
   gint64 seed;           /* the graph's */
   const char *directory; /* that paths are relative to; NULL for the working directory */
   /* By slot. There may be fewer than the op declares; those of a variadic port may have gaps. */
   const FbOperand *inputs;
   int n_inputs;
+  const char *prefix; /* before @id in its path: "layers/3/", or NULL */
 } FbOpNode;
 
 /* Checks the attributes, unknown ones too, and that the required inputs are wired, and fills in
