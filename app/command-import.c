@@ -5,6 +5,7 @@
 #include "interop/frontend/import/import.h"
 #include "table.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 static void
@@ -52,6 +53,11 @@ import_graph (FbCli *cli, const FbFoundGraph *found, GPtrArray *warnings, const 
   while (warnings->len > 0)
     fb_cli_add_diagnostic (cli, g_ptr_array_steal_index (warnings, 0));
   report_faults (cli, graph);
+  if (g_str_equal (output, "-")) {
+    g_autofree char *text = fb_graph_serialize (graph);
+    return (fputs (text, stdout) >= 0 && fflush (stdout) == 0)
+           || fb_fail (error, FB_ERROR_INVALID, "stdout cannot be written: %s", g_strerror (errno));
+  }
   if (!fb_graph_write (graph, output, error))
     return FALSE;
 
@@ -70,7 +76,8 @@ run_import (FbCli *cli, GError **error)
   gboolean only_list = FALSE;
   int number = 0;
   const GOptionEntry entries[] = {
-    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The graph file to write", "GRAPH" },
+    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The graph file to write, or - for stdout",
+      "GRAPH" },
     { "graph", 0, 0, G_OPTION_ARG_INT, &number, "Which one, where a log holds several", "N" },
     { "list", 0, 0, G_OPTION_ARG_NONE, &only_list, "Only list the graphs that the file holds" },
     G_OPTION_ENTRY_NULL,
@@ -80,6 +87,8 @@ run_import (FbCli *cli, GError **error)
     return FALSE;
   if (!output && !only_list)
     return fb_fail (error, FB_ERROR_USAGE, "-o must name the graph file to write");
+  if (cli->json && g_strcmp0 (output, "-") == 0)
+    return fb_fail (error, FB_ERROR_USAGE, "--json and -o - cannot share stdout");
   if (output && fb_file_is_same (cli->path, output))
     return fb_fail (error, FB_ERROR_USAGE, "-o names the file to import, which would be lost");
 
@@ -106,6 +115,6 @@ run_import (FbCli *cli, GError **error)
 const FbCommand fb_command_import = {
   .name = "import",
   .operand = "FILE",
-  .summary = "Read cudnn-frontend JSON, or a log that holds it",
+  .summary = "Read cudnn-frontend JSON, or a log of the frontend, cuDNN or PyTorch",
   .run = run_import,
 };

@@ -14,7 +14,15 @@ samples_dep = declare_dependency(
 
 test(
   'interop',
-  executable('test-interop', 'main.c', 'test-export.c', 'test-import.c', dependencies: samples_dep),
+  executable(
+    'test-interop',
+    'main.c',
+    'test-export.c',
+    'test-import-logs.c',
+    'test-import-rules.c',
+    'test-import.c',
+    dependencies: samples_dep,
+  ),
   protocol: 'tap',
   suite: 'core',
   timeout: 300,

@@ -134,15 +134,22 @@ test_nothing_is_dropped (void)
   static const struct {
     const char *node, *warning;
   } cases[] = {
-    { "'tag': 'POINTWISE', 'mode': 'RELU_FWD', 'relu_lower_clip': '3F800000', "
-      "'inputs': {'IN_0': 1}, 'outputs': {'OUT_0': 2}",
-      "lower clip" },
     { "'tag': 'POINTWISE', 'mode': 'GELU_BWD', 'inputs': {'IN_0': 1}, 'outputs': {'OUT_0': 2}",
-      "pointwise function" },
-    { "'tag': 'CONV_FPROP', 'math_mode': 'CONVOLUTION', 'inputs': {'X': 1}, 'outputs': {'Y': 2}",
-      "flips" },
-    { "'tag': 'SDPA', 'inputs': {'Q': 1, 'Page_table_K': 1}, 'outputs': {'O': 2}", "Page_table_K" },
-    { "'tag': 'SDPA', 'alibi_mask': true, 'inputs': {'Q': 1}, 'outputs': {'O': 2}", "ALiBi" },
+      "backward pass of an activation" },
+    { "'tag': 'POINTWISE', 'mode': 'NEG', 'twice': true, 'inputs': {'IN_0': 1}, "
+      "'outputs': {'OUT_0': 2}",
+      "\"twice\" of the node, which is true, is not understood" },
+    { "'tag': 'POINTWISE', 'mode': 'NEG', 'inputs': {'IN_0': 1, 'IN_1': 1}, "
+      "'outputs': {'OUT_0': 2}",
+      "with the input IN_1" },
+    { "'tag': 'SDPA', 'inputs': {'Q': 1, 'Page_table_K': 1}, 'outputs': {'O': 2}",
+      "paged attention" },
+    { "'tag': 'SDPA', 'right_bound': 3, 'inputs': {'Q': 1}, 'outputs': {'O': 2}", "right_bound" },
+    { "'tag': 'SDPA_FWD', 'inputs': {'Q': 1, 'Descale_Q': 1}, 'outputs': {'O': 2}",
+      "FP8 attention" },
+    { "'tag': 'SDPA_BWD', 'inputs': {'Q': 1}, 'outputs': {'dQ': 2}", "backward pass of attention" },
+    { "'tag': 'SDPA_FWD', 'inputs': {'Q': 1, 'SEQ_LEN_KV': 1}, 'outputs': {'O': 2}",
+      "leave out ragged offsets" },
     { "'tag': 'LAYER_NORM', 'inputs': {'X': 1, 'EPSILON': 1}, 'outputs': {'Y': 2}", "run time" },
     { "'tag': 'TRANSPOSE', 'permutation': [1, 0], 'inputs': {'X': 1}, 'outputs': {'Y': 2}",
       "declared as [2, 3], but its inputs give [3, 2]" },
@@ -158,6 +165,25 @@ test_nothing_is_dropped (void)
     fb_assert_contains (warning->message, cases[i].warning);
     fb_assert_contains (fb_graph_find (graph, warning->node)->note, cases[i].warning);
   }
+}
+
+static void
+test_doubts (void)
+{
+  g_autofree char *text = with_quotes (
+    "{'context': {'fast': 1}, 'passes': [1], 'nodes': [{'tag': 'POINTWISE', 'mode': 'ADD', "
+    "'inputs': {'IN_0': '', 'IN_1': ''}, 'outputs': {'OUT_0': 'y'}}], 'tensors': {'y': {'dim': "
+    "[]}, "
+    "'': {'data_type': 'FLOAT', 'dim': [2], 'swizzle': 64, 'unset': null}}}");
+  static const char *const expected[] = { "\"passes\" of the graph", "\"fast\" of the context",
+                                          "\"swizzle\" of the tensor", "without a name" };
+  g_autoptr (GPtrArray) warnings = warnings_new ();
+  g_autoptr (FbGraph) graph = fb_sample_import (text, warnings);
+
+  g_assert_false (fb_graph_has_errors (graph));
+  g_assert_cmpuint (warnings->len, ==, G_N_ELEMENTS (expected));
+  for (guint i = 0; i < warnings->len; i++)
+    fb_assert_contains (((FbDiagnostic *)warnings->pdata[i])->message, expected[i]);
 }
 
 static void
@@ -200,5 +226,6 @@ fb_add_import_tests (void)
   g_test_add_func ("/import/several-in-a-log", test_several_in_a_log);
   g_test_add_func ("/import/unknown-is-kept", test_unknown_is_kept);
   g_test_add_func ("/import/nothing-is-dropped", test_nothing_is_dropped);
+  g_test_add_func ("/import/doubts", test_doubts);
   g_test_add_func ("/import/bad-files", test_bad_files);
 }

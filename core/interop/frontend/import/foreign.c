@@ -106,6 +106,7 @@ read_type (FbForeignTensor *tensor, GError **error)
                       ", which is negative or leads beyond any memory",
                       name, strides[i]);
     tensor->type.strides[i] = strides[i];
+    tensor->repeated_axes |= (guint)(strides[i] == 0 && shape[i] > 1) << i;
   }
   return TRUE;
 }
@@ -159,6 +160,7 @@ read_ports (Reader *reader, FbForeignNode *node, gboolean is_output, GError **er
     FbForeignTensor *tensor = read_tensor (reader, json, error);
     if (!tensor)
       return FALSE;
+    tensor->is_by_name = !fb_json_is_number (reference);
     tensor->has_namesake |= is_renewed;
     if (is_output && tensor->producer)
       return fb_fail (error, FB_ERROR_INVALID, "the tensor \"%s\" is written twice", shown);
@@ -292,20 +294,4 @@ gboolean
 fb_foreign_is_used (const FbForeignTensor *tensor)
 {
   return tensor && (!tensor->is_virtual || tensor->users->len > 0);
-}
-
-JsonNode *
-fb_foreign_value (const FbForeignTensor *tensor)
-{
-  JsonObject *passed = fb_json_get_object (tensor->json, "pass_by_value");
-  JsonNode *value = fb_json_get (passed, "value");
-  JsonNode *ours = fb_json_get (fb_json_get_object (tensor->json, FB_FRONTEND_EXTRA), "constant");
-  if (ours && !tensor->producer)
-    return fb_json_real (fb_json_as_real (ours, 0));
-  if (!value || tensor->producer)
-    return NULL;
-  /* The first two of the frontend's six kinds of number are integers. */
-  if (fb_json_get_int (passed, "index", 0) < 2)
-    return fb_json_int (fb_json_as_int (value, 0));
-  return fb_json_real (fb_frontend_read_f32 (value, 0));
 }

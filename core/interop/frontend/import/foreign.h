@@ -1,4 +1,4 @@
-/* A graph of cudnn-frontend's as its JSON has it, with the two dialects' differences gone. */
+/* A graph of cudnn-frontend's as its JSON has it, with the dialects' differences gone. */
 #pragma once
 
 #include "base/each.h"
@@ -17,8 +17,10 @@ typedef struct {
   const char *dtype_name; /* its own or the context's, or NULL */
   gboolean has_dtype;     /* whether that is one of ours, and so in @type */
   gboolean has_strides;
-  FbType type; /* of rank 0 where the shape is left to inference */
+  FbType type;         /* of rank 0 where the shape is left to inference */
+  guint repeated_axes; /* a bit for each axis longer than 1 whose stride is 0 */
   gboolean is_virtual;
+  gboolean is_by_name;     /* the nodes refer to it by its name, and not by a uid */
   gboolean has_namesake;   /* an earlier node writes a tensor that the JSON cannot tell from it */
   FbForeignNode *producer; /* NULL for an input */
   GPtrArray *users;        /* of FbForeignNode, once for each port */
@@ -42,6 +44,9 @@ typedef struct {
   GPtrArray *nodes;   /* of FbForeignNode, each after those that it reads */
 } FbForeign;
 
+/* Frontends up to 1.4 write each tensor out in the nodes that use it. Returns a new reference to
+ * @json, or for such a one a copy that lists the tensors as JSON 1.0 does. */
+JsonObject *fb_foreign_upgrade (JsonObject *json);
 /* Keeps a reference to @json. */
 FbForeign *fb_foreign_read (JsonObject *json, GError **error);
 void fb_foreign_free (FbForeign *self);
@@ -56,6 +61,12 @@ const char *fb_foreign_mode (const FbForeignNode *node);
 gboolean fb_foreign_is_used (const FbForeignTensor *tensor);
 /* The number that @tensor stands for, if the JSON holds it: a new node, or NULL. */
 JsonNode *fb_foreign_value (const FbForeignTensor *tensor);
+
+/* The words for a @key of @owner that the import does not know. */
+char *fb_foreign_say_unknown (const char *key, JsonNode *value, const char *owner);
+/* Of text: the same for each such key of the graph and its tensors, and what else the file leaves
+ * in doubt. */
+GPtrArray *fb_foreign_list_doubts (const FbForeign *self);
 
 /* Puts in the place of @parts one node, which reads and writes @inputs and @outputs. These end with
  * a port without a name, and one without a tensor is left out. Takes @json, which has the "tag" and

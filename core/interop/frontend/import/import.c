@@ -28,8 +28,8 @@ warn (Importer *self, const FbNode *node, const char *format, ...)
   va_list args;
   va_start (args, format);
   if (self->warnings)
-    g_ptr_array_add (self->warnings,
-                     fb_diagnostic_new_valist (FB_SEVERITY_WARNING, node->id, format, args));
+    g_ptr_array_add (self->warnings, fb_diagnostic_new_valist (
+                                       FB_SEVERITY_WARNING, node ? node->id : NULL, format, args));
   va_end (args);
 }
 
@@ -125,7 +125,11 @@ add_input (Importer *self, const FbForeignTensor *tensor)
     return add_views (self, (Source){ input }, fb_json_get_array (extra, "views"), NULL);
   }
 
-  const FbType *type = &tensor->type;
+  FbType stored = tensor->type, *type = &stored;
+  for (int i = 0; i < type->rank; i++)
+    if (tensor->repeated_axes >> i & 1)
+      type->shape[i] = 1;
+
   JsonObject *attrs = fb_json_object ("dtype", dtype_of (tensor), NULL);
   if (type->rank > 0) {
     fb_json_set (attrs, "shape", fb_json_ints (type->shape, type->rank));
@@ -135,6 +139,8 @@ add_input (Importer *self, const FbForeignTensor *tensor)
   FbNode *input = add (self, "input", input_name (tensor), attrs);
   if (!tensor->dtype_name)
     warn (self, input, "neither the tensor nor the graph has a data type, so f32 stands in");
+  if (fb_json_get_bool (tensor->json, "is_pass_by_value", FALSE) && !fb_json_get (attrs, "fill"))
+    warn (self, input, "the program passes this number at run time, so a random one stands in");
   if (tensor->is_virtual)
     warn (self, input, "the tensor is virtual, but no node writes it, which cuDNN refuses");
   return (Source){ input };
@@ -154,7 +160,14 @@ source_of (Importer *self, const FbForeignTensor *tensor)
   return *(Source *)g_hash_table_lookup (self->sources, tensor);
 }
 
-/* NULL leaves the node to be named after its op. */
+/* @name, unless an input or an output will want it. */
+static char *
+spare_name (Importer *self, const char *name)
+{
+  return g_hash_table_contains (self->kept, name) ? g_strconcat (name, "_op", NULL)
+                                                  : g_strdup (name);
+}
+
 static char *
 node_name (Importer *self, const FbForeignNode *node, const char *op)
 {
@@ -164,8 +177,16 @@ node_name (Importer *self, const FbForeignNode *node, const char *op)
   const char *name = words[0] && is_chosen (words[0]) ? joined : op;
   if (name == op && first && first->tensor->is_virtual && is_chosen (first->tensor->name))
     name = first->tensor->name;
-  return g_hash_table_contains (self->kept, name) ? g_strconcat (name, "_op", NULL)
-                                                  : g_strdup (name);
+  return spare_name (self, name);
+}
+
+/* Warns, and keeps the warning in the graph. */
+static void
+add_note (Importer *self, FbNode *node, const char *text)
+{
+  char *all = node->note ? g_strconcat (node->note, "\n", text, NULL) : g_strdup (text);
+  fb_graph_set_node_key (self->graph, node, "note", fb_json_take_string (all));
+  warn (self, node, "%s", text);
 }
 
 static void
@@ -190,8 +211,7 @@ keep_unknown (Importer *self, const FbForeignNode *node, const char *why)
     remember (self, port->tensor, (Source){ kept, node->outputs->len > 1 ? port->name : NULL });
 
   g_autofree char *note = g_strdup_printf ("cuDNN's %s is kept, but cannot run: %s", tag, why);
-  fb_graph_set_node_key (self->graph, kept, "note", fb_json_string (note));
-  warn (self, kept, "%s", note);
+  add_note (self, kept, note);
 }
 
 /* cuDNN rounds even a virtual tensor to its dtype, and we do so only where one is written. */
@@ -224,8 +244,7 @@ match_shape (Importer *self, Source source, FbForeignTensor *tensor)
     g_autofree char *found = fb_type_format_shape (inferred);
     g_autofree char *note =
       g_strdup_printf ("its result is declared as %s, but its inputs give %s", written, found);
-    fb_graph_set_node_key (self->graph, source.node, "note", fb_json_string (note));
-    warn (self, source.node, "%s", note);
+    add_note (self, source.node, note);
   }
 }
 
@@ -237,86 +256,111 @@ add_step (Importer *self, Source source, const char *op, const char *attr, JsonN
   return (Source){ node };
 }
 
-/* Whether it is a product of rank 3 whose batch entries share b's. We have that at rank 4 alone. */
-static gboolean
-shares_heads (const FbForeignNode *node)
-{
-  const FbForeignTensor *a = fb_foreign_input (node, "A"), *b = fb_foreign_input (node, "B");
-  return a && b && a->type.rank == 3 && b->type.rank == 3 && b->type.shape[0] > 1
-         && a->type.shape[0] > b->type.shape[0];
-}
-
-/* Where cuDNN takes a tensor that differs from what our port wants in form alone. */
+/* An input holds one entry of an axis whose stride is 0. This repeats it along @axes. */
 static Source
-adapt (Importer *self, const FbForeignNode *node, const FbForeignPort *port)
+repeat (Importer *self, Source source, const FbType *type, guint axes)
 {
-  Source source = source_of (self, port->tensor);
-  const FbType *type = type_of (source);
-
-  if (!type)
-    return source;
-  if (g_str_equal (port->name, "cond") && type->dtype != FB_BOOL)
-    return add_step (self, source, "cast", "dtype", fb_json_string ("bool"));
-  if (g_str_has_prefix (port->name, "seq_len") && type->rank > 1)
-    return add_step (self, source, "reshape", "shape", fb_json_ints ((gint64[]){ -1 }, 1));
-  if (shares_heads (node) && type->rank == 3) {
-    gint64 shape[] = { 1, type->shape[0], type->shape[1], type->shape[2] };
-    return add_step (self, source, "reshape", "shape", fb_json_ints (shape, 4));
+  for (int i = 0; i < type->rank; i++) {
+    if (!(axes >> i & 1))
+      continue;
+    JsonObject *fill =
+      fb_json_object ("kind", fb_json_string ("constant"), "value", fb_json_int (0), NULL);
+    FbNode *zeros = add (self, "input", "zeros",
+                         fb_json_object ("dtype", fb_json_string ("i32"), "shape",
+                                         fb_json_ints (&type->shape[i], 1), "fill",
+                                         fb_json_from_object (fill), NULL));
+    source = add_step (self, source, "gather", "axis", fb_json_int (i));
+    wire (self, (Source){ zeros }, source.node, "indices");
   }
   return source;
+}
+
+typedef struct {
+  const FbTranslation *translation;
+  GHashTable *nodes; /* from FbPart to FbNode */
+  const FbPart *named;
+} Parts;
+
+static Source
+add_part (Importer *self, Parts *parts, const FbPart *part)
+{
+  if (part->tensor)
+    return repeat (self, source_of (self, part->tensor), &part->tensor->type,
+                   part->tensor->producer ? 0 : part->tensor->repeated_axes & ~part->broadcasts);
+  if (part->whole)
+    return (Source){ add_part (self, parts, part->whole).node, part->port };
+  if (g_hash_table_contains (parts->nodes, part))
+    return (Source){ g_hash_table_lookup (parts->nodes, part) };
+
+  g_autofree Source *sources = g_new0 (Source, part->wires->len);
+  for (guint i = 0; i < part->wires->len; i++)
+    sources[i] = add_part (self, parts, g_array_index (part->wires, FbPartWire, i).from);
+
+  g_autofree char *name = part == parts->named
+                            ? node_name (self, parts->translation->node, part->op)
+                            : spare_name (self, part->op);
+  fb_graph_begin (self->graph, "Import", NULL);
+  FbNode *node = add (self, part->op, name, json_object_ref (part->attrs));
+  for (guint i = 0; i < part->wires->len; i++)
+    wire (self, sources[i], node, g_array_index (part->wires, FbPartWire, i).port);
+  fb_graph_end (self->graph);
+  g_hash_table_insert (parts->nodes, (gpointer)part, node);
+  return (Source){ node };
+}
+
+/* The part that computes @part, which a reshape may only hand on. */
+static const FbPart *
+find_maker (const FbPart *part)
+{
+  if (g_strcmp0 (part->op, "reshape") != 0 || part->wires->len == 0)
+    return part;
+  const FbPart *from = g_array_index (part->wires, FbPartWire, 0).from;
+  return from->op ? from : part;
 }
 
 static void
 add_node (Importer *self, const FbForeignNode *foreign)
 {
-  g_autoptr (GError) why = NULL;
   g_auto (FbTranslation) t = { 0 };
-  if (!fb_translate (foreign, &t, &why)) {
-    keep_unknown (self, foreign, why->message);
+  fb_translate (&t, self->foreign, foreign);
+  if (t.refusal) {
+    keep_unknown (self, foreign, t.refusal);
     return;
   }
 
-  FbForeignPort *inputs = (FbForeignPort *)t.inputs->data;
-  FbForeignPort *outputs = (FbForeignPort *)t.outputs->data;
-  g_autofree Source *sources = g_new0 (Source, t.inputs->len);
-  for (guint i = 0; i < t.inputs->len; i++)
-    sources[i] = adapt (self, foreign, &inputs[i]);
-
-  g_autofree char *name = node_name (self, foreign, t.op);
-  FbNode *node;
-  if (t.views && t.inputs->len > 0) {
-    node = add_views (self, sources[0], t.views, name).node;
-  } else {
-    fb_graph_begin (self->graph, "Import", NULL);
-    node = add (self, t.op, name, json_object_ref (t.attrs));
-    for (guint i = 0; i < t.inputs->len; i++)
-      wire (self, sources[i], node, inputs[i].name);
-    fb_graph_end (self->graph);
-  }
-
+  g_autoptr (GHashTable) nodes = g_hash_table_new (NULL, NULL);
+  Parts parts = { &t, nodes, find_maker (g_array_index (t.results, FbPartResult, 0).part) };
+  FbNode *node = add_part (self, &parts, parts.named).node;
   const char *label = fb_json_get_string (extra_of (foreign->json), "label", NULL);
   if (label)
     fb_graph_set_node_key (self->graph, node, "label", fb_json_string (label));
-  FB_EACH (char, guess, t.guesses) {
-    fb_graph_set_node_key (self->graph, node, "note", fb_json_string (guess));
-    warn (self, node, "%s", guess);
-  }
-  for (guint i = 0; i < t.outputs->len; i++) {
-    gboolean is_first = !node->op || g_str_equal (outputs[i].name, node->op->outputs[0].name);
-    Source source = { node, is_first ? NULL : outputs[i].name };
-    if (is_first)
-      match_dtype (self, node, outputs[i].tensor);
-    if (shares_heads (foreign) && type_of (source) && type_of (source)->rank == 4)
-      source =
-        add_step (self, source, "reshape", "shape", fb_json_ints (type_of (source)->shape + 1, 3));
-    if (outputs[i].tensor->has_namesake)
+  FB_EACH (char, note, t.notes)
+    add_note (self, node, note);
+
+  for (FB_IN (FbPartResult, result, t.results)) {
+    Source source = add_part (self, &parts, result->part);
+    if (!source.port)
+      match_dtype (self, add_part (self, &parts, find_maker (result->part)).node, result->tensor);
+    if (result->tensor->has_namesake)
       warn (
         self, node,
         "its result has the name of an earlier one, and JSON 1.0 does not tell them apart. Each "
         "later node is wired to the latest: check that, or name the nodes in the program");
-    match_shape (self, source, outputs[i].tensor);
-    remember (self, outputs[i].tensor, source);
+    match_shape (self, source, result->tensor);
+    remember (self, result->tensor, source);
   }
+}
+
+/* Where a node has several results, their ports tell them apart. */
+static const char *
+output_name (const FbForeignTensor *tensor)
+{
+  if (is_chosen (tensor->name))
+    return tensor->name;
+  FB_EACH (FbForeignPort, port, tensor->producer->outputs)
+    if (port->tensor == tensor && tensor->producer->outputs->len > 1)
+      return port->name;
+  return NULL;
 }
 
 static void
@@ -336,8 +380,7 @@ add_output (Importer *self, const FbForeignTensor *tensor)
     fb_views_write_layout (layout, &tensor->type, TRUE);
 
   if (!results) {
-    const char *name = is_chosen (tensor->name) ? tensor->name : NULL;
-    wire (self, source, add (self, "output", name, fb_json_copy (layout)), "x");
+    wire (self, source, add (self, "output", output_name (tensor), fb_json_copy (layout)), "x");
   }
   FB_JSON_EACH_OBJECT (result, results) {
     JsonArray *views = fb_json_get_array (result, "views");
@@ -378,6 +421,9 @@ convert (FbForeign *foreign, GPtrArray *warnings)
   g_autoptr (GHashTable) kept = g_hash_table_new (g_str_hash, g_str_equal);
   Importer self = { foreign, fb_graph_new (), sources, kept, warnings };
 
+  g_autoptr (GPtrArray) doubts = fb_foreign_list_doubts (foreign);
+  FB_EACH (char, doubt, doubts)
+    warn (&self, NULL, "%s", doubt);
   copy_header (&self);
   FB_EACH (FbForeignTensor, tensor, foreign->tensors)
     if (!tensor->is_virtual)

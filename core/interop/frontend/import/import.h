@@ -1,4 +1,5 @@
-/* Reads cudnn-frontend's JSON, in either dialect, alone in a file or among the lines of a log. */
+/* Reads cudnn-frontend's JSON, alone in a file or among the lines of a log; cuDNN's API log; and
+ * PyTorch's report of a convolution that failed. */
 #pragma once
 
 #include "graph/graph.h"
@@ -15,7 +16,7 @@ typedef struct {
 /* Of FbFoundGraph, at least one, in the file's order. Any bytes are safe. Each graph that is cut
  * short or damaged adds an FbDiagnostic to @warnings, which may be NULL. */
 GPtrArray *fb_import_scan (const char *bytes, gsize length, GPtrArray *warnings, GError **error);
-/* The same for a file or a pipe. Errors name it. */
+/* The same for a file, a pipe, or "-" for stdin. Errors name it. */
 GPtrArray *fb_import_scan_file (const char *path, GPtrArray *warnings, GError **error);
 
 /* Fails only if the JSON makes no sense as a graph. A node that has no op here is kept, with an

@@ -3,9 +3,16 @@
 #include "interop/common/vocabulary.h"
 #include "interop/frontend/import/foreign.h"
 #include "interop/frontend/import/import.h"
+#include "interop/frontend/import/logged.h"
 
 #define SUMMARY_OPS 6
 #define SUMMARY_INPUTS 3
+#define MAX_MARGIN 256
+
+typedef struct {
+  GPtrArray *graphs;
+  GHashTable *seen; /* from a graph's text to its FbFoundGraph */
+} Finds;
 
 static void
 found_free (FbFoundGraph *found)
@@ -88,38 +95,83 @@ check_dialect (JsonObject *json, GError **error)
 
 /* A program that builds one graph again and again logs it under a new number each time. */
 static void
-add_found (GPtrArray *graphs, GHashTable *seen, JsonObject *json, guint line)
+add_found (JsonObject *taken, guint line, gpointer data)
 {
+  Finds *finds = data;
+  g_autoptr (JsonObject) json = taken;
   g_autoptr (JsonObject) content = fb_json_copy (json);
   fb_json_set (content, "gid", NULL);
   fb_json_set (content, "graph_uid", NULL);
   g_autofree char *text = fb_json_format_object (content, FB_JSON_LINE);
 
-  FbFoundGraph *found = g_hash_table_lookup (seen, text);
+  FbFoundGraph *found = g_hash_table_lookup (finds->seen, text);
   if (!found) {
     found = g_new0 (FbFoundGraph, 1);
     found->json = json_object_ref (json);
     found->line = line;
     summarise (found);
-    g_ptr_array_add (graphs, found);
-    g_hash_table_insert (seen, g_steal_pointer (&text), found);
+    g_ptr_array_add (finds->graphs, found);
+    g_hash_table_insert (finds->seen, g_steal_pointer (&text), found);
   }
   found->repeats++;
 }
 
-/* The frontend sorts its keys, so each graph opens with "context". Returns the brace, or @end. */
 static const char *
-find_opening (const char *at, const char *end)
+line_start (const char *first, const char *at)
 {
-  static const char first_key[] = "\"context\"";
-  for (; (at = memchr (at, '{', end - at)); at++) {
-    const char *key = at + 1;
-    while (key < end && g_ascii_isspace (*key))
-      key++;
-    if ((gsize)(end - key) >= strlen (first_key) && !memcmp (key, first_key, strlen (first_key)))
-      return at;
-  }
+  const char *newline = memrchr (first, '\n', at - first);
+  return newline ? newline + 1 : first;
+}
+
+/* The brace before @key: on its line, or at the end of the line above, since a logger may have put
+ * something before each line. Else NULL. */
+static const char *
+brace_before (const char *first, const char *key)
+{
+  const char *at = key;
+  while (at > first && (at[-1] == ' ' || at[-1] == '\t'))
+    at--;
+  if (at > first && at[-1] == '{')
+    return at - 1;
+  if (key - first > MAX_MARGIN && !memchr (key - MAX_MARGIN, '\n', MAX_MARGIN))
+    return NULL;
+
+  /* On a line that holds a whole graph, a later key follows a comma. */
+  at = at > first && at[-1] == ',' ? first : line_start (first, at);
+  while (at > first && g_ascii_isspace (at[-1]))
+    at--;
+  return at > first && at[-1] == '{' ? at - 1 : NULL;
+}
+
+/* The frontend sorts its keys, so each graph opens with "context", or up to release 1.4 with
+ * "nodes". Returns the brace, or @end. */
+static const char *
+find_opening (const char *first, const char *end)
+{
+  static const char *const keys[] = { "\"context\"", "\"nodes\"" };
+
+  for (const char *at = first; (at = memchr (at, '"', end - at)); at++)
+    for (gsize i = 0; i < G_N_ELEMENTS (keys); i++)
+      if ((gsize)(end - at) >= strlen (keys[i]) && !memcmp (at, keys[i], strlen (keys[i]))
+          && brace_before (first, at))
+        return brace_before (first, at);
   return end;
+}
+
+/* The text from @at to @end, without what a launcher or a logger puts before each line, such as
+ * "[rank0]: ". That is as wide as what stands before @at. */
+static GString *
+strip_margins (const char *first, const char *at, const char *end)
+{
+  gsize margin = at - line_start (first, at);
+  GString *text = g_string_new (NULL);
+
+  while (at < end) {
+    const char *newline = memchr (at, '\n', end - at), *stop = newline ? newline + 1 : end;
+    g_string_append_len (text, at, stop - at);
+    at = stop + MIN (margin, (gsize)(end - stop));
+  }
+  return text;
 }
 
 /* Just past the brace that closes the object at @at, or NULL. */
@@ -140,16 +192,39 @@ find_closing (const char *at, const char *end)
   return NULL;
 }
 
+/* Takes @parsed, which may be NULL. */
 static JsonObject *
-read_logged (const char *at, const char *limit, GError **error)
+accept_dialect (JsonObject *parsed, GError **error)
+{
+  g_autoptr (JsonObject) written = parsed;
+  g_autoptr (JsonObject) json = written ? fb_foreign_upgrade (written) : NULL;
+  return json && check_dialect (json, error) ? g_steal_pointer (&json) : NULL;
+}
+
+static JsonObject *
+parse_logged (const char *at, const char *limit, GError **error)
 {
   const char *closing = find_closing (at, limit);
   if (!closing) {
     fb_fail (error, FB_ERROR_INVALID, "it is cut short");
     return NULL;
   }
-  g_autoptr (JsonObject) json = fb_json_parse_object (at, closing - at, error);
-  return json && check_dialect (json, error) ? g_steal_pointer (&json) : NULL;
+  return fb_json_parse_object (at, closing - at, error);
+}
+
+static JsonObject *
+read_logged (const char *first, const char *at, const char *limit, GError **error)
+{
+  g_autoptr (GError) fault = NULL;
+  JsonObject *json = parse_logged (at, limit, &fault);
+
+  if (!json) {
+    g_autoptr (GString) bare = strip_margins (first, at, limit);
+    json = parse_logged (bare->str, bare->str + bare->len, NULL);
+  }
+  if (!json)
+    g_propagate_error (error, g_steal_pointer (&fault));
+  return accept_dialect (json, error);
 }
 
 static guint
@@ -163,16 +238,16 @@ count_lines (const char *at, const char *end)
 
 /* @first_fault gets what is wrong with the first graph that cannot be read. */
 static void
-scan_log (GPtrArray *graphs, GHashTable *seen, const char *bytes, const char *end,
-          GPtrArray *warnings, GError **first_fault)
+scan_log (Finds *finds, const char *bytes, const char *end, GPtrArray *warnings,
+          GError **first_fault)
 {
   const char *at = find_opening (bytes, end);
   for (guint line = 1 + count_lines (bytes, at); at < end;) {
     const char *next = find_opening (at + 1, end);
     g_autoptr (GError) fault = NULL;
-    g_autoptr (JsonObject) json = read_logged (at, next, &fault);
+    JsonObject *json = read_logged (bytes, at, next, &fault);
     if (json) {
-      add_found (graphs, seen, json, line);
+      add_found (json, line, finds);
     } else {
       g_prefix_error (&fault, "the graph that starts on line %u cannot be read: ", line);
       if (warnings)
@@ -192,17 +267,23 @@ fb_import_scan (const char *bytes, gsize length, GPtrArray *warnings, GError **e
   g_autoptr (GPtrArray) graphs = g_ptr_array_new_with_free_func ((GDestroyNotify)found_free);
   g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr (GError) not_json = NULL;
-  g_autoptr (JsonObject) whole = fb_json_parse_object (length ? bytes : "", length, &not_json);
+  JsonObject *whole = fb_json_parse_object (length ? bytes : "", length, &not_json);
+  Finds finds = { graphs, seen };
   if (whole) {
-    if (!check_dialect (whole, error))
+    if (!(whole = accept_dialect (whole, error)))
       return NULL;
-    add_found (graphs, seen, whole, 1);
+    add_found (whole, 1, &finds);
     return g_steal_pointer (&graphs);
   }
 
+  /* The frontend's log says more than cuDNN's does of the same graphs. */
   g_autoptr (GError) fault = NULL;
   if (length > 0)
-    scan_log (graphs, seen, bytes, bytes + length, warnings, &fault);
+    scan_log (&finds, bytes, bytes + length, warnings, &fault);
+  if (length > 0 && graphs->len == 0) {
+    fb_logged_scan_torch (bytes, bytes + length, add_found, &finds);
+    fb_logged_scan_api (bytes, bytes + length, add_found, &finds);
+  }
   if (graphs->len > 0)
     return g_steal_pointer (&graphs);
 
@@ -211,7 +292,8 @@ fb_import_scan (const char *bytes, gsize length, GPtrArray *warnings, GError **e
   else
     fb_fail (error, FB_ERROR_INVALID,
              "it is neither JSON (%s) nor a log that holds a graph. To get a log, run the program "
-             "with CUDNN_FRONTEND_LOG_INFO=1 and CUDNN_FRONTEND_LOG_FILE=frontend.log",
+             "with CUDNN_FRONTEND_LOG_INFO=1 and CUDNN_FRONTEND_LOG_FILE=frontend.log, or "
+             "with CUDNN_LOGLEVEL_DBG=3 and CUDNN_LOGDEST_DBG=cudnn.log",
              not_json->message);
   return NULL;
 }
@@ -222,7 +304,7 @@ fb_import_scan_file (const char *path, GPtrArray *warnings, GError **error)
   /* A log may be far longer than any one graph, so the limit on JSON files is not for it. */
   g_autofree char *bytes = NULL;
   gsize length;
-  if (!g_file_get_contents (path, &bytes, &length, error))
+  if (!g_file_get_contents (g_str_equal (path, "-") ? "/dev/stdin" : path, &bytes, &length, error))
     return NULL;
 
   GPtrArray *graphs = fb_import_scan (bytes, length, warnings, error);

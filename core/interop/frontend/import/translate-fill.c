@@ -59,6 +59,16 @@ fb_translate_fill (const FbForeignTensor *tensor)
     { "N_override", "B", 1 }, { "K_override", "A", 1 }, { "Descale_A", "", 1 },
     { "Descale_B", "", 1 },   { "Scale_C", "", 1 },
   };
+  /* A variance must be positive, also the one that a count and the sums give. */
+  static const struct {
+    const char *port;
+    double low, high;
+  } positive[] = {
+    { "INV_VARIANCE", 0.5, 1.5 },
+    { "PREV_RUNNING_VAR", 0.5, 1.5 },
+    { "ACCUM_COUNT", 1024, 1025 },
+    { "SQ_SUM", 512, 1536 },
+  };
 
   FB_EACH (FbForeignNode, user, tensor->users) {
     if (g_str_equal (user->tag, "MOE_GROUPED_MATMUL"))
@@ -67,6 +77,11 @@ fb_translate_fill (const FbForeignTensor *tensor)
       if (tensor == fb_foreign_input (user, neutral[i].port))
         return fill ("constant", "value",
                      fb_json_int (extent (user, neutral[i].limited, neutral[i].back)));
+    for (gsize i = 0; i < G_N_ELEMENTS (positive); i++)
+      if (tensor == fb_foreign_input (user, positive[i].port))
+        return fb_json_object ("kind", fb_json_string ("uniform"), "low",
+                               fb_json_number (positive[i].low), "high",
+                               fb_json_number (positive[i].high), NULL);
   }
   return NULL;
 }

@@ -1,0 +1,182 @@
+/* Rules for attention, its softmax and its rotary embedding. */
+#include "interop/frontend/import/translate.h"
+
+#include <math.h>
+
+#define FIRST_WITH_RAGGED_OFFSETS 12000
+
+static void
+give_stats (FbTranslation *t, FbPart *whole)
+{
+  FbPart *stats = fb_part_output (t, whole, "stats");
+  if (fb_json_as_bool (fb_rule_key (t, "stats_use_log2"), FALSE))
+    stats = fb_part_binary (t, "div", stats, fb_part_number (t, G_LN2));
+  fb_rule_give (t, "Stats", stats);
+}
+
+void
+fb_rule_softmax (FbTranslation *t)
+{
+  FbPart *y = fb_part_new (t, "softmax", "x", fb_rule_input (t, "P"), "sink",
+                           fb_part_broadcast (fb_rule_input (t, "SINK"), G_MAXUINT), NULL);
+
+  fb_rule_ignore (t, "use_stats", "use_M_Zinv", NULL);
+  fb_rule_give (t, "S", fb_part_copy (t, y, "axis", "axis"));
+  give_stats (t, y);
+  fb_rule_give (t, "Max", fb_part_output (t, y, "max"));
+  fb_rule_give (t, "Sum_exp", fb_part_output (t, y, "sum_exp"));
+}
+
+/* Each head's slope times the key's distance from the query. Heads past the last power of two take
+ * the slopes that lie between the first ones. */
+static FbPart *
+alibi (FbTranslation *t)
+{
+  FbType q = fb_rule_input_type (t, "Q"), k = fb_rule_input_type (t, "K");
+  gint64 heads = CLAMP (q.shape[1], 1, 4096), power = (gint64)1 << (g_bit_storage (heads) - 1);
+  FbPart *slopes = fb_part_new (t, "constant", NULL);
+
+  for (gint64 h = 0; h < heads; h++) {
+    double step = h < power ? (double)(h + 1) : (double)(h - power) + 0.5;
+    fb_json_push (slopes->attrs, "value", fb_json_real (exp2 (-8 * step / (double)power)));
+  }
+
+  FbType rows = FB_TYPE (FB_F32, 1, 1, MAX (q.shape[2], 1), 1);
+  FbType columns = FB_TYPE (FB_F32, 1, 1, 1, MAX (k.shape[2], 1));
+  FbPart *distance =
+    fb_part_binary (t, "sub", fb_part_range (t, &columns, 0, 1), fb_part_range (t, &rows, 0, 1));
+  return fb_part_binary (t, "mul", distance,
+                         fb_part_reshape (t, slopes, 4, (gint64[]){ 1, heads, 1, 1 }));
+}
+
+static FbPart *
+bias (FbTranslation *t)
+{
+  FbPart *given = fb_part_broadcast (fb_rule_input (t, "Bias"), G_MAXUINT);
+  if (!fb_json_as_bool (fb_rule_key (t, "alibi_mask"), FALSE))
+    return given;
+  return given ? fb_part_binary (t, "add", given, alibi (t)) : alibi (t);
+}
+
+/* Frontends up to 1.9 have flags and a length where later ones have a band, and some have both. */
+static void
+set_masks (FbTranslation *t, FbPart *y)
+{
+  gboolean causal = fb_json_as_bool (fb_rule_key (t, "causal_mask"), FALSE);
+  gboolean from_end = fb_json_as_bool (fb_rule_key (t, "causal_mask_bottom_right"), FALSE);
+  const char *alignment = fb_rule_word (t, "diagonal_alignment");
+  JsonNode *right = fb_rule_key (t, "right_bound");
+
+  if (fb_json_as_int (right, 0) != 0)
+    fb_rule_lack (t, "attention band that reaches past the diagonal (right_bound)");
+  if (right || causal || from_end)
+    fb_part_set (y, "causal", fb_json_bool (TRUE));
+  fb_part_copy (t, y, "window", "sliding_window_length");
+  fb_part_copy (t, y, "window", "left_bound");
+  if (*alignment ? g_str_equal (alignment, "BOTTOM_RIGHT") : from_end)
+    fb_part_set (y, "align", fb_json_string ("bottom_right"));
+}
+
+static void
+wire_lengths (FbTranslation *t, FbPart *y)
+{
+  FbPart *queries = fb_rule_input (t, "SEQ_LEN_Q"), *keys = fb_rule_input (t, "SEQ_LEN_KV");
+
+  fb_part_wire (y, "seq_len_q", fb_part_reshape (t, queries, 1, (gint64[]){ -1 }));
+  fb_part_wire (y, "seq_len_kv", fb_part_reshape (t, keys, 1, (gint64[]){ -1 }));
+  if ((queries || keys)
+      && fb_json_get_int (t->graph, "cudnn_frontend_version", 0) < FIRST_WITH_RAGGED_OFFSETS)
+    fb_rule_note (t,
+                  "logs of frontends before 1.20 leave out ragged offsets, so q, k and v are "
+                  "taken to be dense. If the program packs its sequences, this is another graph");
+}
+
+static void
+refuse_variants (FbTranslation *t)
+{
+  static const struct {
+    const char *port, *what;
+  } variants[] = {
+    { "Page_table_K", "paged attention (Page_table_K)" },
+    { "Page_table_V", "paged attention (Page_table_V)" },
+    { "Descale_Q", "FP8 attention" },
+    { "Dropout_mask", "dropout in attention" },
+    { "Block_mask", "block mask in attention" },
+    { "CU_SEQ_LEN_Q", "ragged tensors" },
+    { "CU_SEQ_LEN_KV", "ragged tensors" },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (variants); i++)
+    if (fb_foreign_input (t->node, variants[i].port))
+      fb_rule_lack (t, variants[i].what);
+  if (fb_rule_f32 (t, "dropout_probability", 0) != 0)
+    fb_rule_lack (t, "dropout in attention");
+  /* PyTorch passes these with a probability of 0. */
+  fb_rule_input (t, "Seed");
+  fb_rule_input (t, "Offset");
+}
+
+void
+fb_rule_attention (FbTranslation *t)
+{
+  const guint batch_and_heads = 3;
+  FbType q = fb_rule_input_type (t, "Q");
+  FbPart *y = fb_part_new (t, "sdpa", "q", fb_rule_input (t, "Q"), "k",
+                           fb_part_broadcast (fb_rule_input (t, "K"), batch_and_heads), "v",
+                           fb_part_broadcast (fb_rule_input (t, "V"), batch_and_heads), "bias",
+                           bias (t), "sink", fb_rule_input (t, "SINK_TOKEN"), NULL);
+
+  /* Unlike ours, the frontend's attention does not scale unless it is told to. */
+  double scale = fb_rule_f32 (t, "attn_scale_value", 1);
+  if (fb_foreign_input (t->node, "Attn_scale"))
+    scale = fb_rule_scalar (t, "Attn_scale", "scale",
+                            q.rank > 0 ? 1 / sqrt ((double)q.shape[q.rank - 1]) : 1);
+  fb_part_set (y, "scale", fb_json_real (scale));
+
+  refuse_variants (t);
+  wire_lengths (t, y);
+  set_masks (t, y);
+  fb_rule_ignore (t, "generate_stats", "is_inference", "padding_mask", "max_seq_len_kv",
+                  "max_total_seq_len_q", "max_total_seq_len_kv", "mma_core_mode", "implementation",
+                  "is_mxfp8", "unfuse_fma", "rescale_threshold", NULL);
+  fb_rule_give (t, "O", y);
+  give_stats (t, y);
+}
+
+/* Turns the halves of the last rope_dim entries of x [B, H, S, D]. Row s of FREQS starts with the
+ * angles for position s. */
+void
+fb_rule_rope (FbTranslation *t)
+{
+  FbType type = fb_rule_input_type (t, "INPUT"), table = fb_rule_input_type (t, "FREQS");
+  gint64 depth = type.shape[3], width = fb_json_as_int (fb_rule_key (t, "rope_dim"), 0);
+  double scale = fb_rule_f32 (t, "output_scale", 1);
+
+  width = width > 0 ? width : depth;
+  if (type.rank != 4 || table.rank != 4 || width > depth || width % 2 != 0) {
+    fb_rule_lack (t, "RoPE but for [B, H, S, D], with angles [S, 1, 1, an even rope_dim]");
+    return;
+  }
+
+  FbPart *x = fb_rule_input (t, "INPUT");
+  FbPart *rows = fb_part_slice (t, fb_rule_input (t, "FREQS"), 0, 0, type.shape[2]);
+  FbPart *angles = fb_part_reshape (t, fb_part_slice (t, rows, 3, 0, width / 2), 4,
+                                    (gint64[]){ 1, 1, type.shape[2], width / 2 });
+  FbPart *cosine = fb_part_unary (t, "cos", angles), *sine = fb_part_unary (t, "sin", angles);
+  FbPart *low = fb_part_slice (t, x, 3, depth - width, depth - width / 2);
+  FbPart *high = fb_part_slice (t, x, 3, depth - width / 2, depth);
+  FbPart *pieces[] = {
+    fb_part_slice (t, x, 3, 0, depth - width),
+    fb_part_binary (t, "sub", fb_part_binary (t, "mul", low, cosine),
+                    fb_part_binary (t, "mul", high, sine)),
+    fb_part_binary (t, "add", fb_part_binary (t, "mul", high, cosine),
+                    fb_part_binary (t, "mul", low, sine)),
+  };
+  FbPart *y = width < depth
+                ? fb_part_new (t, "concat", "x0", pieces[0], "x1", pieces[1], "x2", pieces[2], NULL)
+                : fb_part_new (t, "concat", "x0", pieces[1], "x1", pieces[2], NULL);
+
+  fb_part_set (y, "axis", fb_json_int (3));
+  fb_rule_give (t, "OUTPUT",
+                scale == 1 ? y : fb_part_binary (t, "mul", y, fb_part_number (t, scale)));
+}

@@ -1,0 +1,222 @@
+/* Rules for the norms. Statistics that our ops keep to themselves are spelt out beside them. */
+#include "interop/frontend/import/translate.h"
+
+#define USUAL_EPSILON 1e-5
+#define USUAL_MOMENTUM 0.1
+
+typedef struct {
+  FbPart *mean, *deviation, *variance, *inverse;
+} Statistics;
+
+static FbPart *
+invert_root (FbTranslation *t, FbPart *variance, double epsilon)
+{
+  return fb_part_unary (t, "rsqrt",
+                        fb_part_binary (t, "add", variance, fb_part_number (t, epsilon)));
+}
+
+static FbPart *
+widen (FbTranslation *t, FbPart *x)
+{
+  return fb_rule_input_type (t, "X").dtype == FB_F64 ? x : fb_part_cast (t, x, FB_F32);
+}
+
+static Statistics
+measure (FbTranslation *t, FbPart *x, guint axes, gboolean centred, double epsilon)
+{
+  FbPart *wide = widen (t, x);
+  Statistics s = { .mean = fb_part_reduce (t, "mean", wide, axes) };
+
+  s.deviation = centred ? fb_part_binary (t, "sub", wide, s.mean) : wide;
+  s.variance =
+    fb_part_reduce (t, "mean", fb_part_binary (t, "mul", s.deviation, s.deviation), axes);
+  s.inverse = invert_root (t, s.variance, epsilon);
+  return s;
+}
+
+/* The frontend gives a scale or a bias without a shape that of x, with a batch of 1. */
+static FbPart *
+parameter (FbTranslation *t, const char *port, guint varying)
+{
+  FbPart *part = fb_part_broadcast (fb_rule_input (t, port), G_MAXUINT);
+  FbType x = fb_rule_input_type (t, "X");
+
+  if (part && part->tensor->type.rank == 0 && !part->tensor->producer && x.rank > 0) {
+    for (int i = 0; i < x.rank; i++)
+      x.shape[i] = varying >> i & 1 ? x.shape[i] : 1;
+    part->tensor->type = fb_type (part->tensor->type.dtype, x.rank, x.shape);
+  }
+  return part;
+}
+
+static FbPart *
+scale_and_shift (FbTranslation *t, FbPart *y, FbPart *scale, FbPart *bias)
+{
+  y = scale ? fb_part_binary (t, "mul", y, scale) : y;
+  return bias ? fb_part_binary (t, "add", y, bias) : y;
+}
+
+/* The first axis of a row, if @axes are the last ones but for extents of 1. Else -1. */
+static int
+find_row (const FbType *x, guint axes)
+{
+  int first = g_bit_nth_lsf (axes, -1);
+  for (int i = first; first >= 0 && i < x->rank; i++)
+    if (!(axes >> i & 1) && x->shape[i] > 1)
+      return -1;
+  return first;
+}
+
+static void
+normalise (FbTranslation *t, guint axes, guint varying, gboolean centred)
+{
+  FbType type = fb_rule_input_type (t, "X");
+  FbPart *x = fb_rule_input (t, "X"), *y;
+  FbPart *scale = parameter (t, "SCALE", varying), *bias = parameter (t, "BIAS", varying);
+  double epsilon = fb_rule_scalar (t, "EPSILON", "epsilon", USUAL_EPSILON);
+
+  axes &= (1U << type.rank) - 1;
+  Statistics s = measure (t, x, axes, centred, epsilon);
+  int row = find_row (&type, axes);
+  if (row >= 0 || type.rank == 0) {
+    y = fb_part_new (t, centred ? "layer_norm" : "rms_norm", "x", x, "scale", scale, "bias", bias,
+                     NULL);
+    fb_part_set (y, "axis", row < type.rank - 1 ? fb_json_int (row - type.rank) : NULL);
+    fb_part_set (y, "epsilon", fb_json_real (epsilon));
+  } else {
+    y = scale_and_shift (t, fb_part_binary (t, "mul", s.deviation, s.inverse), scale, bias);
+  }
+  fb_rule_ignore (t, "forward_phase", NULL);
+  fb_rule_give (t, "Y", y);
+  fb_rule_give (t, "INV_VARIANCE", s.inverse);
+  if (centred)
+    fb_rule_give (t, "MEAN", s.mean);
+}
+
+/* Those of @candidates along which the scale varies, or else the statistics do not. */
+static guint
+find_axes (FbTranslation *t, guint candidates)
+{
+  FbType x = fb_rule_input_type (t, "X"), scale = fb_rule_input_type (t, "SCALE");
+  FbType stats = fb_rule_output_type (t, "INV_VARIANCE");
+  guint axes = 0;
+
+  if (scale.rank == 0 && stats.rank != x.rank)
+    return ~1U;
+  for (int i = 0; i < x.rank; i++) {
+    int own = i + scale.rank - x.rank;
+    if (scale.rank > 0 ? own >= 0 && scale.shape[own] > 1 : stats.shape[i] < x.shape[i])
+      axes |= 1U << i;
+  }
+  return axes & candidates ? axes & candidates : 1U << MAX (x.rank - 1, 0);
+}
+
+void
+fb_rule_layer_norm (FbTranslation *t)
+{
+  normalise (t, find_axes (t, G_MAXUINT), ~1U, TRUE);
+}
+
+/* Each batch entry has a scale and a bias of its own. */
+void
+fb_rule_ada_layer_norm (FbTranslation *t)
+{
+  normalise (t, find_axes (t, ~1U), ~1U, TRUE);
+}
+
+void
+fb_rule_rms_norm (FbTranslation *t)
+{
+  normalise (t, find_axes (t, G_MAXUINT), ~1U, FALSE);
+}
+
+void
+fb_rule_instance_norm (FbTranslation *t)
+{
+  normalise (t, ~3U, 2, TRUE);
+}
+
+static guint
+all_but_channels (FbTranslation *t)
+{
+  return ((1U << fb_rule_input_type (t, "X").rank) - 1) & ~2U;
+}
+
+static FbPart *
+blend (FbTranslation *t, FbPart *old, FbPart *fresh, double momentum)
+{
+  FbPart *change = fb_part_binary (t, "sub", fresh, old);
+  return fb_part_binary (t, "add", old,
+                         fb_part_binary (t, "mul", change, fb_part_number (t, momentum)));
+}
+
+/* The running variance takes the unbiased estimate from @count values. */
+static void
+give_statistics (FbTranslation *t, const Statistics *s, FbPart *count)
+{
+  double momentum = fb_rule_scalar (t, "MOMENTUM", "the momentum", USUAL_MOMENTUM);
+  FbPart *fewer = fb_part_binary (t, "sub", count, fb_part_number (t, 1));
+  FbPart *unbiased =
+    fb_part_binary (t, "div", fb_part_binary (t, "mul", s->variance, count), fewer);
+
+  fb_rule_give (t, "MEAN", s->mean);
+  fb_rule_give (t, "INV_VARIANCE", s->inverse);
+  fb_rule_give (t, "NEXT_RUNNING_MEAN",
+                blend (t, parameter (t, "PREV_RUNNING_MEAN", 2), s->mean, momentum));
+  fb_rule_give (t, "NEXT_RUNNING_VAR",
+                blend (t, parameter (t, "PREV_RUNNING_VAR", 2), unbiased, momentum));
+}
+
+void
+fb_rule_batch_norm (FbTranslation *t)
+{
+  FbType x = fb_rule_input_type (t, "X");
+  double epsilon = fb_rule_scalar (t, "EPSILON", "epsilon", USUAL_EPSILON);
+  Statistics s = measure (t, fb_rule_input (t, "X"), all_but_channels (t), TRUE, epsilon);
+  FbPart *unit = fb_part_binary (t, "mul", s.deviation, s.inverse);
+  gint64 count = fb_type_count (&x) / MAX (x.shape[1], 1);
+
+  if (fb_rule_key (t, "peer_stats"))
+    fb_rule_lack (t, "batch norm across several GPUs");
+  fb_rule_give (t, "Y",
+                scale_and_shift (t, unit, parameter (t, "SCALE", 2), parameter (t, "BIAS", 2)));
+  give_statistics (t, &s, fb_part_number (t, (double)count));
+}
+
+void
+fb_rule_batch_norm_inference (FbTranslation *t)
+{
+  FbPart *deviation = fb_part_binary (t, "sub", fb_rule_input (t, "X"), parameter (t, "MEAN", 2));
+  FbPart *unit = fb_part_binary (t, "mul", deviation, parameter (t, "INV_VARIANCE", 2));
+
+  fb_rule_give (t, "Y",
+                scale_and_shift (t, unit, parameter (t, "SCALE", 2), parameter (t, "BIAS", 2)));
+}
+
+void
+fb_rule_batch_sums (FbTranslation *t)
+{
+  FbPart *x = widen (t, fb_rule_input (t, "X"));
+
+  fb_rule_give (t, "SUM", fb_part_reduce (t, "sum", x, all_but_channels (t)));
+  fb_rule_give (t, "SQ_SUM",
+                fb_part_reduce (t, "sum", fb_part_binary (t, "mul", x, x), all_but_channels (t)));
+}
+
+/* From the sums to the factor and the term that apply the norm. */
+void
+fb_rule_batch_finalize (FbTranslation *t)
+{
+  FbPart *count = fb_rule_input (t, "ACCUM_COUNT");
+  FbPart *squares = fb_part_binary (t, "div", fb_rule_input (t, "SQ_SUM"), count);
+  Statistics s = { .mean = fb_part_binary (t, "div", fb_rule_input (t, "SUM"), count) };
+
+  s.variance = fb_part_binary (t, "sub", squares, fb_part_binary (t, "mul", s.mean, s.mean));
+  s.inverse = invert_root (t, s.variance, fb_rule_scalar (t, "EPSILON", "epsilon", USUAL_EPSILON));
+
+  FbPart *factor = fb_part_binary (t, "mul", fb_rule_input (t, "SCALE"), s.inverse);
+  FbPart *shift = fb_part_binary (t, "mul", s.mean, factor);
+  fb_rule_give (t, "EQ_SCALE", factor);
+  fb_rule_give (t, "EQ_BIAS", fb_part_binary (t, "sub", fb_rule_input (t, "BIAS"), shift));
+  give_statistics (t, &s, count);
+}
