@@ -91,7 +91,7 @@ test_api_log (void)
     "add {}; input f16 [1, 8, 1, 1]; add {}; relu {'max': 6.0",
     "resample {'mode': 'max', 'window': [2, 2], 'stride': [2, 2]",
     "resample {'mode': 'bilinear', 'window': [",
-    "gt {}; elu {'alpha': 0.5}; select {",
+    "elu {'alpha': 0.5}; input f32 [1, 1, 1]; gt {}; select {",
   };
   g_autofree char *log = read_data ("api.log");
   g_autoptr (GPtrArray) graphs = describe_all (log);
