@@ -40,6 +40,7 @@ gboolean fb_test_is_as_measured (FbBackend *backend);
 void fb_add_builder_tests (void);
 void fb_add_cache_tests (void);
 void fb_add_compile_tests (void);
+void fb_add_lock_tests (void);
 void fb_add_lowering_tests (void);
 void fb_add_findings_tests (void);
 void fb_add_kernel_tests (void);

@@ -19,6 +19,7 @@ test(
     'test-cache.c',
     'test-compile.c',
     'test-host.c',
+    'test-lock.c',
     'test-lowering.c',
     dependencies: gpu_support_dep,
   ),

@@ -8,6 +8,7 @@ main (int argc, char **argv)
   fb_add_builder_tests ();
   fb_add_cache_tests ();
   fb_add_compile_tests ();
+  fb_add_lock_tests ();
   fb_add_lowering_tests ();
   return g_test_run ();
 }

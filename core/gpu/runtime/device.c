@@ -5,6 +5,7 @@
 #include "gpu/runtime/compiler.h"
 
 #include <cudnn.h>
+#include <unistd.h>
 
 #define CACHE_BYTES (1LL << 30)
 
@@ -32,6 +33,7 @@ gpu_new (void)
   FbGpu *gpu = g_new0 (FbGpu, 1);
 
   g_rec_mutex_init (&gpu->lock);
+  gpu->lock_file = -1;
   g_mutex_init (&gpu->modules_lock);
   g_cond_init (&gpu->modules_changed);
   gpu->modules =
@@ -101,7 +103,8 @@ fb_gpu_open (int ordinal, GError **error)
   cuuint64_t spare;
   int driver = 0;
 
-  if (!gpu || !FB_CUDA (cuDevicePrimaryCtxRetain (&gpu->context, gpu->device), error))
+  if (!gpu || !fb_gpu_open_lock_file (gpu, error)
+      || !FB_CUDA (cuDevicePrimaryCtxRetain (&gpu->context, gpu->device), error))
     return NULL;
   fb_gpu_enter (gpu);
   if (!FB_CUDA (cuStreamCreate (&gpu->stream, CU_STREAM_NON_BLOCKING), error)
@@ -157,6 +160,8 @@ fb_gpu_free (FbGpu *gpu)
   if (gpu->context)
     cuDevicePrimaryCtxRelease (gpu->device);
   g_clear_pointer (&gpu->cache, fb_cache_free);
+  if (gpu->lock_file >= 0)
+    close (gpu->lock_file);
   g_rec_mutex_clear (&gpu->lock);
   g_mutex_clear (&gpu->modules_lock);
   g_cond_clear (&gpu->modules_changed);

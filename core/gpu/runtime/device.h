@@ -23,6 +23,8 @@ typedef struct {
 
   /* Held by whoever puts work on @stream, so that nothing of ours overlaps a timing. */
   GRecMutex lock;
+  int lock_depth;
+  int lock_file; /* or -1 */
   FbCache *cache;
 
   /* compiler.c's */
@@ -46,10 +48,20 @@ gboolean fb_cuda_check (CUresult status, const char *call, GError **error);
 
 /* Makes the context current on this thread. */
 void fb_gpu_enter (FbGpu *gpu);
-/* Also takes the lock, until the end of the scope. */
-#define FB_GPU_LOCK(gpu)                                                                           \
-  g_autoptr (GRecMutexLocker) gpu_locker G_GNUC_UNUSED =                                           \
-    (fb_gpu_enter (gpu), g_rec_mutex_locker_new (&(gpu)->lock))
+
+/* Processes whose FUSEBOARD_GPU_LOCK names one file hold it shared while they hold their own lock,
+ * and exclusively while they time. fb_gpu_open opens it. */
+gboolean fb_gpu_open_lock_file (FbGpu *gpu, GError **error);
+typedef FbGpu FbGpuLocker;
+FbGpuLocker *fb_gpu_lock (FbGpu *gpu);
+void fb_gpu_unlock (FbGpuLocker *gpu);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbGpuLocker, fb_gpu_unlock)
+/* Enters, and takes the lock until the end of the scope. */
+#define FB_GPU_LOCK(gpu) g_autoptr (FbGpuLocker) gpu_locker G_GNUC_UNUSED = fb_gpu_lock (gpu)
+/* Waits for the work of those other processes, and keeps them off the GPU until the outermost
+ * FB_GPU_LOCK, which the caller must be in, ends. */
+void fb_gpu_exclude_others (FbGpu *gpu);
+
 gboolean fb_gpu_wait (FbGpu *gpu, GError **error);
 
 /* Device memory, aligned to 256 bytes. It is allocated and freed in the stream's order, so work

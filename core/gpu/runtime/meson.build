@@ -5,5 +5,6 @@ gpu_sources += files(
   'compiler.c',
   'device.c',
   'headers.c',
+  'lock.c',
   'timer.c',
 )

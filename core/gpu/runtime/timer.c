@@ -82,8 +82,11 @@ fb_time (FbGpu *gpu, FbWork work, gpointer data, int most_runs, double budget_us
   double times[MAX_RUNS] = { 0 };
   int runs;
 
+  if (!t.flush || !capture (gpu, &t, work, data, error))
+    return FALSE;
+  fb_gpu_exclude_others (gpu);
   /* The first replay uploads the graph, so it only tells how many more there is time for. */
-  if (!t.flush || !capture (gpu, &t, work, data, error) || !replay (gpu, &t, 1, times, error))
+  if (!replay (gpu, &t, 1, times, error))
     return FALSE;
   runs = (int)CLAMP (budget_us / times[0], 1, MIN (most_runs, MAX_RUNS));
   if (!replay (gpu, &t, runs, times, error))
