@@ -6,6 +6,20 @@ benchmark(
 )
 executable('waiting', 'waiting.c', dependencies: worker_dep)
 
+test(
+  'bench-everyday',
+  find_program('bash'),
+  args: [
+    '-c',
+    'exec "$(bash "$0")" -B "$@"',
+    files('../../scripts/torch-python', 'gpu/test_everyday.py'),
+    meson.project_build_root(),
+  ],
+  depends: [fuseboard, fuseboard_worker],
+  suite: 'slow',
+  timeout: 600,
+)
+
 if have_editor
   foreach name : ['canvas', 'stalls']
     benchmark(

@@ -13,9 +13,12 @@ import torch
 
 DTYPES = {
     "f32": torch.float32,
+    "f16": torch.float16,
     "bf16": torch.bfloat16,
     "f8e4m3": torch.float8_e4m3fn,
+    "i64": torch.int64,
     "i32": torch.int32,
+    "i8": torch.int8,
 }
 WORD = 0xFFFFFFFF
 PIECE = 1 << 25
@@ -41,7 +44,7 @@ def draw(node_id, fill, start, count, device):
     words = philox(node_id, start, count, device)
     if fill["kind"] == "uniform":
         low, high = number("low", 0), number("high", 1)
-        return (low + (high - low) * (words / 2**32))[:count]
+        return (low + (high - low) * (words.double() / 2**32))[:count]
     radius = (-2 * (((words[0::2] >> 1) + 0.5) / 2**31).log()).sqrt()
     angle = words[1::2] * (2 * math.pi / 2**32)
     normal = torch.stack([radius * angle.cos(), radius * angle.sin()], dim=1).flatten()
@@ -57,9 +60,10 @@ def make_input(node, kind, device):
     elif fill["kind"] == "constant":
         values = torch.full((count,), fill["value"])
     else:
-        starts = range(0, count, PIECE)
-        pieces = (draw(node["id"], fill, at, min(PIECE, count - at), device) for at in starts)
-        values = torch.cat([piece.to(dtype) for piece in pieces])
+        values = torch.empty(count, dtype=dtype, device=device)
+        for at in range(0, count, PIECE):
+            piece = draw(node["id"], fill, at, min(PIECE, count - at), device)
+            values[at : at + PIECE] = piece.float() if dtype.is_floating_point else piece.floor()
     tensor = torch.empty_strided(kind["shape"], kind["strides"], dtype=dtype, device=device)
     return tensor.copy_(values.view(kind["shape"]))
 

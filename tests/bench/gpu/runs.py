@@ -1,0 +1,57 @@
+"""Runs a case in Fuseboard, and sets its time and its outputs beside the peer's."""
+
+import math
+import time
+from types import SimpleNamespace
+
+import samples
+from cases import CASES
+from jobs import fuseboard
+
+SIZES = {"f32": 4, "i32": 4, "bf16": 2, "f8e4m3": 1}
+
+
+def floor_us(job, report):
+    device = report["device"]
+    if "floor_us" in report or job.name not in CASES or "peak_flops" not in device:
+        return report.get("floor_us")
+    nodes = job.graph()["nodes"]
+    inputs = [report["tensors"][f"{n['id']}:y"] for n in nodes if n["op"] == "input"]
+    kinds = [*inputs, *report["outputs"].values()]
+    size = sum(math.prod(kind["shape"]) * SIZES[kind["dtype"]] for kind in kinds)
+    flops = CASES[job.name].flops(SimpleNamespace(**job.dims))
+    return 1e6 * max(size / device["peak_bytes_per_s"], flops / device["peak_flops"])
+
+
+def run_mode(options, job, engines, expected, environment, row):
+    """Adds the mode's figures to the row, and returns its problems."""
+    saved, start = job.path.with_suffix(".safetensors"), time.monotonic()
+    flags = ["--device", options.device, "--engines", engines]
+    flags += ["--save", saved] if expected else []
+    report = fuseboard(options.build, "run", job.path, *flags, environment=environment)
+    row["reports"][engines], row["seconds"] = report, time.monotonic() - start
+    if not report["ok"]:
+        return [diagnostic["message"] for diagnostic in report["diagnostics"]]
+    row[engines], row["floor"] = report["time_us"]["median"], floor_us(job, report)
+    problems = []
+    if expected:
+        row[f"{engines} error"], problems = samples.compare(saved, expected)
+        saved.unlink()
+    if not all(g.get("verified") for g in report["groups"] if g["by"] not in ("view", "cpu")):
+        problems.append("a group is not verified")
+    return problems
+
+
+def run_job(options, job, peer, environment):
+    """The case's row of figures. `peer` is the peer's answer, which may be empty."""
+    row = {"case": job.name, "dims": job.dims, "is_model": job.is_model, "reports": {}}
+    row |= {key: peer[key] for key in ("eager", "compiled", "forms", "torch") if key in peer}
+    row["problems"] = [f"PyTorch failed: {failure}" for failure in peer.get("failures", [])]
+    last = options.engines[-1]
+    # Tuning a whole model takes long, so only the last mode does.
+    for engines in [last] if job.is_model else options.engines:
+        problems = run_mode(options, job, engines, peer.get("outputs"), environment, row)
+        row["problems"] += [f"{engines}: {problem}" for problem in problems]
+    if row.get("forms") and row.get(last):
+        row["speed"] = min(row["forms"].values()) / row[last]
+    return row
