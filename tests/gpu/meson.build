@@ -45,17 +45,17 @@ test(
   timeout: 1200,
 )
 
-products_test = executable(
-  'test-products',
-  'products/cases.c',
-  'products/test-products.c',
-  dependencies: [support_dep, worker_dep, gpu_dep],
-)
+# They are built here, since a program finds the build's libraries from this depth alone.
+subdir('products')
+products_programs = {}
+foreach name, sources : products_sources
+  products_programs += {name: executable(name, sources, dependencies: [support_dep, worker_dep, gpu_dep])}
+endforeach
 
 foreach part : ['proposed', 'runs']
   test(
     'products-' + part,
-    products_test,
+    products_programs['test-products'],
     args: ['-p', '/products/' + part],
     protocol: 'tap',
     suite: 'gpu',

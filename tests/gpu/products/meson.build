@@ -1,0 +1,1 @@
+products_sources = {'test-products': files('cases.c', 'test-products.c')}
