@@ -23,20 +23,32 @@ print_devices (JsonArray *devices)
 }
 
 static void
+print_unusable (JsonArray *cards)
+{
+  FB_JSON_EACH_OBJECT (card, cards)
+    fb_print_wrapped ("", "%s (%s) cannot be used. %s", fb_json_get_string (card, "id", ""),
+                      fb_json_get_string (card, "name", ""), fb_json_get_string (card, "why", ""));
+}
+
+static void
 print_library (const char *lead, JsonObject *library)
 {
   const char *indent = "          ";
+  JsonObject *unsuitable = fb_json_get_object (library, "unsuitable");
 
-  if (!fb_json_get_bool (library, "found", FALSE)) {
+  if (fb_json_get_bool (library, "found", FALSE))
+    fb_print_wrapped (
+      lead, "%s: %s, by way of %s", fb_json_get_string (library, "version", "found"),
+      fb_json_get_string (library, "path", ""), fb_json_get_string (library, "origin", ""));
+  else
     fb_print_wrapped (lead, "missing: %s", fb_json_get_string (library, "why", ""));
-    fb_print_wrapped (indent, "%s", fb_json_get_string (library, "fix", ""));
-    return;
+  FB_JSON_EACH (other, fb_json_get_array (library, "others")) {
+    const char *path = fb_json_as_string (other, "");
+
+    fb_print_wrapped (indent, "not taken: %s", fb_json_get_string (unsuitable, path, path));
   }
-  fb_print_wrapped (lead, "%s: %s, by way of %s", fb_json_get_string (library, "version", "found"),
-                    fb_json_get_string (library, "path", ""),
-                    fb_json_get_string (library, "origin", ""));
-  FB_JSON_EACH (other, fb_json_get_array (library, "others"))
-    fb_print_wrapped (indent, "not taken: %s", fb_json_as_string (other, ""));
+  if (fb_json_get (library, "fix"))
+    fb_print_wrapped (indent, "%s", fb_json_get_string (library, "fix", ""));
 }
 
 static void
@@ -47,6 +59,7 @@ print_survey (JsonObject *survey)
   fb_print_wrapped ("", "Fuseboard %s on %s", fb_json_get_string (survey, "version", ""),
                     fb_json_get_string (survey, "host", ""));
   print_devices (fb_json_get_array (survey, "devices"));
+  print_unusable (fb_json_get_array (survey, "unusable"));
   fb_print_heading ("Libraries");
   print_library ("driver    ", fb_json_get_object (libraries, "driver"));
   print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"));
@@ -113,6 +126,10 @@ run_doctor (FbCli *cli, GError **error)
   /* A GPU that fails to open is just when the libraries are worth a look. */
   if (!survey && !session.via)
     survey = ask_survey (&session, "cpu", NULL);
+  /* A card that suits may still fail to open, as when another program has all its memory. */
+  if (!problem)
+    fb_json_set (survey, "device",
+                 fb_json_from_object (fb_json_copy (fb_client_get_device (session.client))));
   if (survey)
     fb_cli_report (cli, survey);
   if (survey && !cli->json)

@@ -1,4 +1,5 @@
 #include "worker/devices/device.h"
+#include "worker/devices/probe.h"
 #include "worker/server/server.h"
 
 #include <malloc.h>
@@ -11,6 +12,8 @@ main (int argc, char **argv)
     g_print (FB_GREETING FB_PROTOCOL "\n");
     return 0;
   }
+  if (argc == 3 && g_str_equal (argv[1], FB_PROBE_OPTION))
+    return fb_library_probe_main (argv[2]);
   if (argc > 1) {
     g_printerr ("fuseboard-worker runs graphs for fuseboard and its editor, which start it.\n"
                 "To run a graph: fuseboard run GRAPH [--via 'ssh HOST']\n");

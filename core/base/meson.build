@@ -2,6 +2,7 @@ base_deps = [
   dependency('gio-2.0', version: '>= 2.74'),
   dependency('json-glib-1.0'),
   cc.find_library('m'),
+  cc.find_library('dl', required: false),
 ]
 
 base_dep = declare_dependency(
@@ -16,6 +17,7 @@ base_dep = declare_dependency(
     'json-guard.c',
     'json-read.c',
     'json-write.c',
+    'nvidia.c',
     'text.c',
     include_directories: core_include,
     dependencies: base_deps,

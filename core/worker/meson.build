@@ -6,7 +6,7 @@ subdir('client')
 subdir('sweep')
 subdir('server')
 
-worker_deps = [cpu_dep, dependency('gio-unix-2.0'), cc.find_library('dl', required: false)]
+worker_deps = [cpu_dep, dependency('gio-unix-2.0')]
 
 worker_profiles = gnome.compile_resources(
   'profiles',
@@ -17,14 +17,15 @@ worker_profiles = gnome.compile_resources(
 
 no_driver = []
 if have_gpu
+  no_driver_source = custom_target(
+    output: 'no-driver.c',
+    command: [find_program('devices/no-driver.sh'), cc.cmd_array(), nvidia_includes],
+    capture: true,
+  )
   # Under a file name that the loader never takes for the driver's.
   no_driver = shared_module(
     'fuseboard-no-driver',
-    custom_target(
-      output: 'no-driver.c',
-      command: [find_program('devices/no-driver.sh'), cc.cmd_array(), nvidia_includes],
-      capture: true,
-    ),
+    no_driver_source,
     link_args: '-Wl,-soname,libcuda.so.1',
     install: true,
     install_dir: get_option('libdir') / 'fuseboard',

@@ -5,6 +5,7 @@
  *
  * NVRTC parses one source at a time in a process, and cuDNN keeps it busy for seconds in a race. In
  * a process of its own, a kernel waits for nobody. */
+#include "base/nvidia.h"
 #include "gpu/runtime/compiler-process.h"
 #include "gpu/runtime/headers.h"
 
@@ -13,23 +14,6 @@
 #include <stdio.h>
 
 #define NVRTC(name) ((__typeof__ (nvrtc##name) *)dlsym (library, "nvrtc" #name))
-
-/* It opens its builtins by name, and would not find those of a Python package. */
-static void *
-open_nvrtc (const char *path)
-{
-  g_autofree char *folder = g_path_get_dirname (path), *name = g_path_get_basename (path);
-  g_autofree char *pattern = g_strconcat ("libnvrtc-builtins", strchr (name, '.'), ".*", NULL);
-  g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
-
-  for (const char *entry; dir && (entry = g_dir_read_name (dir));)
-    if (g_pattern_match_simple (pattern, entry)) {
-      g_autofree char *builtins = g_build_filename (folder, entry, NULL);
-
-      dlopen (builtins, RTLD_LAZY);
-    }
-  return dlopen (path, RTLD_LAZY);
-}
 
 static gboolean
 reply (gboolean is_cubin, const char *data, size_t size)
@@ -73,7 +57,8 @@ compile (void *library, const char *arch, const char *source)
 int
 main (int argc, char **argv)
 {
-  g_autofree char *source = NULL, *problem = NULL;
+  g_autofree char *source = NULL;
+  g_autoptr (GError) error = NULL;
   gboolean is_heard = TRUE;
   size_t room = 0;
   void *library;
@@ -82,10 +67,9 @@ main (int argc, char **argv)
     g_printerr ("fuseboard-compiler compiles kernels for fuseboard-worker, which starts it.\n");
     return 2;
   }
-  library = open_nvrtc (argv[1]);
-  problem = library ? NULL : g_strdup (dlerror ());
+  library = fb_nvidia_open (argv[1], &error);
   while (is_heard && getdelim (&source, &room, '\0', stdin) > 0)
-    is_heard =
-      library ? compile (library, argv[2], source) : reply (FALSE, problem, strlen (problem));
+    is_heard = library ? compile (library, argv[2], source)
+                       : reply (FALSE, error->message, strlen (error->message));
   return !is_heard;
 }

@@ -13,6 +13,7 @@ typedef struct _FbRemote FbRemote;
 struct _FbClient {
   GObject parent;
   char *device_name, *via;
+  char *why_cpu; /* set once "auto" has crashed on the GPU */
   GMainContext *context;
   FbClientState state;
   char *status;

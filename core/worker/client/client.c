@@ -110,6 +110,9 @@ on_failed_start (FbClient *self, FbWorkerEnd end, const char *reason)
               : end == FB_END_OUTSIDE                             ? MAX_FAILED_STARTS
                                                                   : MAX_OWN_DEATHS;
 
+  /* The driver or a library may take the worker down while it opens the GPU. */
+  if (end == FB_END_FAULT && !self->why_cpu && g_ascii_strcasecmp (self->device_name, "auto") == 0)
+    self->why_cpu = g_strconcat ("The GPU could not be opened. ", reason, NULL);
   if (++self->n_failed_starts >= limit) {
     g_autoptr (GError) error = g_error_new_literal (FB_ERROR, FB_ERROR_DEVICE, reason);
     fail (self, error);
@@ -167,6 +170,8 @@ on_ready (FbClient *self, JsonObject *head)
 
   g_clear_pointer (&self->device, json_object_unref);
   self->device = fb_json_copy (fb_json_get_object (head, "device"));
+  if (self->why_cpu)
+    fb_json_set (self->device, "why", fb_json_string (self->why_cpu));
   self->pid = (int)fb_json_get_int (head, "pid", 0);
   self->n_failed_starts = 0;
   self->ready_since = g_get_monotonic_time ();
@@ -275,7 +280,7 @@ start (FbClient *self)
 {
   static const FbConnectionEvents events = { on_message, on_queued, on_sending, on_ended };
   g_autoptr (GError) error = NULL;
-  g_autofree char *device = resolve_device (self->device_name, &error);
+  g_autofree char *device = resolve_device (self->why_cpu ? "cpu" : self->device_name, &error);
 
   if (!device
       || !(self->link = fb_connection_open (self->via, self->digests, &events, self, &error))) {
@@ -317,6 +322,7 @@ retry_after (FbClient *self, gint64 pause)
   gint64 left = self->failed_at + pause - g_get_monotonic_time ();
 
   self->n_failed_starts = 0;
+  g_clear_pointer (&self->why_cpu, g_free);
   note_progress (self);
   start_after (self, (guint)(MAX (left, 0) / G_TIME_SPAN_MILLISECOND));
   set_state (self, FB_CLIENT_STARTING, format_starting (self));
@@ -424,6 +430,7 @@ fb_client_finalize (GObject *object)
   fb_blame_free (self->blame);
   g_main_context_unref (self->context);
   g_free (self->device_name);
+  g_free (self->why_cpu);
   g_free (self->via);
   g_free (self->status);
   G_OBJECT_CLASS (fb_client_parent_class)->finalize (object);

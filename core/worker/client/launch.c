@@ -120,6 +120,20 @@ last_words (const char *log)
                 : g_strdup_printf (" It said: %s", last);
 }
 
+/* The last words of cuDNN, and of the system's loader. */
+static gboolean
+lacks_library (const char *said)
+{
+  static const char *const signs[] = { "Unable to load any of",    "Cannot load symbol",
+                                       "Could not load symbol",    "symbol lookup error",
+                                       "loading shared libraries", "' not found (required by" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (signs); i++)
+    if (strstr (said, signs[i]))
+      return TRUE;
+  return FALSE;
+}
+
 FbWorkerEnd
 fb_launch_explain (GSubprocess *process, const char *via, gboolean greeted, const char *log,
                    char **reason)
@@ -131,6 +145,14 @@ fb_launch_explain (GSubprocess *process, const char *via, gboolean greeted, cons
     code > EXIT_SIGNAL_BASE && code < EXIT_SIGNAL_BASE + NSIG ? code - EXIT_SIGNAL_BASE : 0;
   g_autofree char *said = last_words (log);
 
+  /* No trial is to blame for that, and none may be remembered as crashing. */
+  if (lacks_library (said)) {
+    *reason = g_strdup_printf ("The worker lacks a library, or has too old a one. %s%s",
+                               greeted ? "`fuseboard doctor` says which it took."
+                                       : "`./dev worker` builds one that brings its own.",
+                               said);
+    return FB_END_FINAL;
+  }
   if (!greeted && via && code == EXIT_NOT_FOUND) {
     *reason =
       g_strdup_printf ("There is no fuseboard-worker behind `%s`. Install Fuseboard " FB_VERSION

@@ -48,10 +48,16 @@ find_part (const char *installed, const char *built)
 }
 
 char *
+fb_place_own_worker (void)
+{
+  return find_part (WORKER, "app/" WORKER);
+}
+
+char *
 fb_place_worker (void)
 {
   const char *chosen = g_getenv ("FUSEBOARD_WORKER");
-  return chosen && *chosen ? g_strdup (chosen) : find_part (WORKER, "app/" WORKER);
+  return chosen && *chosen ? g_strdup (chosen) : fb_place_own_worker ();
 }
 
 static char *
@@ -74,4 +80,10 @@ char *
 fb_place_no_driver (void)
 {
   return find_library ("libfuseboard-no-driver.so", "core/worker");
+}
+
+char *
+fb_place_own_libraries (void)
+{
+  return g_build_filename (g_get_user_data_dir (), "fuseboard", "libraries", NULL);
 }

@@ -16,6 +16,14 @@ typedef struct {
   GHashTable *seen;
 } Search;
 
+FbLibrary *
+fb_library_new (const char *path, const char *origin)
+{
+  FbLibrary library = { g_canonicalize_filename (path, NULL), origin };
+
+  return g_memdup2 (&library, sizeof library);
+}
+
 void
 fb_library_free (FbLibrary *library)
 {
@@ -80,9 +88,8 @@ look_in (Search *search, const char *folder, const char *below, const char *orig
     char *real_path = realpath (matches.gl_pathv[i], NULL);
     if (!real_path || !g_hash_table_add (search->seen, real_path))
       continue;
-    FbLibrary *library = g_new (FbLibrary, 1);
-    *library = (FbLibrary){ g_canonicalize_filename (matches.gl_pathv[i], NULL), origin,
-                            guess_version (real_path) };
+    FbLibrary *library = fb_library_new (matches.gl_pathv[i], origin);
+    library->version = guess_version (real_path);
     g_ptr_array_add (search->found, library);
   }
   globfree (&matches);
@@ -122,8 +129,9 @@ look_around_program (Search *search, const char *program, const char *origin)
 static void
 look_elsewhere (Search *search)
 {
-  g_autofree char *build = fb_place_build ();
+  g_autofree char *build = fb_place_build (), *own = fb_place_own_libraries ();
 
+  look_in (search, own, "/nvidia/*/lib", "Fuseboard's own folder");
   look_in (search, build, "/../.deps/*{,/nvidia/*}/lib", "the checkout's .deps");
   if (build)
     look_in_list (search, FB_CUDA_ROOTS, BELOW_PREFIX, "the build's settings");

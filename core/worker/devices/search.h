@@ -9,6 +9,7 @@ typedef struct {
   int version;        /* as 91900 for 9.19.0, or 0 if the files around it do not tell */
 } FbLibrary;
 
+FbLibrary *fb_library_new (const char *path, const char *origin);
 void fb_library_free (FbLibrary *library);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbLibrary, fb_library_free)
 
