@@ -7,6 +7,7 @@ main (int argc, char **argv)
   fb_test_init (&argc, &argv);
   g_test_set_nonfatal_assertions ();
   fb_add_tensor_tests ();
+  fb_add_peaks_tests ();
   fb_add_trial_tests ();
   fb_add_kernel_tests ();
   fb_add_findings_tests ();

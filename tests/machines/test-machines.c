@@ -215,6 +215,34 @@ test_planning (void)
   g_assert_cmpstr (text_at (any->report, "device/cudnn"), ==, "9.98.0");
 }
 
+static void
+test_memory_cap (void)
+{
+  static const struct {
+    const char *setting;
+    double memory;
+  } caps[] = {
+    { "FUSEBOARD_GPU_MEMORY=8GB", 0x1p33 },
+    { "FUSEBOARD_GPU_MEMORY=1.5 gib", 0x1.8p30 },
+    { "FUSEBOARD_GPU_MEMORY=512M", 0x1p29 },
+    { "FUSEBOARD_GPU_MEMORY=", 0x1.8p34 },
+    { "FUSEBOARD_GPU_MEMORY=100GB", 0x1.8p34 },
+    { "FUSEBOARD_GPU_MEMORY=8" },
+    { "FUSEBOARD_GPU_MEMORY=-1GB" },
+    { "FUSEBOARD_GPU_MEMORY=7,5GB" },
+  };
+
+  machine_install (&(Machine){ "12020 86", GOOD_12 });
+  for (guint i = 0; i < G_N_ELEMENTS (caps); i++) {
+    g_autoptr (FbTestRun) doctor = machine_run (caps[i].setting, "doctor --json");
+
+    if (caps[i].memory)
+      g_assert_cmpfloat (real_at (doctor->report, "device/memory"), ==, caps[i].memory);
+    else
+      assert_reported (doctor->report, "device/why=Give a size with its unit");
+  }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -231,5 +259,6 @@ main (int argc, char **argv)
   g_test_add_func ("/machines/missing-library-is-not-remembered",
                    test_missing_library_is_not_remembered);
   g_test_add_func ("/machines/planning", test_planning);
+  g_test_add_func ("/machines/memory-cap", test_memory_cap);
   return g_test_run ();
 }

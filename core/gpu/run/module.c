@@ -15,12 +15,6 @@ typedef struct {
   FbInputs *inputs; /* NULL for a profile */
 } Backend;
 
-static JsonNode *
-rate (double value)
-{
-  return value > 0 ? fb_json_real (round (value / 1e9) * 1e9) : NULL;
-}
-
 static JsonObject *
 describe_gpu (const FbGpu *gpu)
 {
@@ -28,10 +22,10 @@ describe_gpu (const FbGpu *gpu)
     "kind", fb_json_string ("cuda"), "name", fb_json_string (gpu->name), "cudnn",
     fb_json_take_string (fb_cudnn_version ()), "arch",
     fb_json_take_string (g_strdup_printf ("sm_%d", gpu->arch)), "memory", fb_json_int (gpu->memory),
-    "profile", gpu->profile ? fb_json_bool (TRUE) : NULL, "peak_flops", rate (gpu->peak_flops),
-    "peak_bytes_per_s", rate (gpu->peak_bytes_per_s), NULL);
+    "profile", gpu->profile ? fb_json_bool (TRUE) : NULL, NULL);
   CUuuid uuid;
 
+  fb_gpu_write_rates (gpu, json);
   if (!gpu->profile && cuDeviceGetUuid_v2 (&uuid, gpu->device) == CUDA_SUCCESS)
     fb_json_set (json, "uuid",
                  fb_json_take_string (g_base64_encode ((guchar *)uuid.bytes, sizeof uuid.bytes)));
@@ -162,7 +156,7 @@ backend_new (FbGpu *gpu, GError **error)
   self.tuner = fb_tuner_new (gpu, cudnn);
   if (!gpu->profile) {
     self.inputs = fb_inputs_new (gpu);
-    fb_measure_peaks (gpu, cudnn);
+    fb_measure_peaks (gpu);
   }
   return g_memdup2 (&self, sizeof self);
 }
@@ -186,10 +180,8 @@ read_profile (int ordinal, GError **error)
   g_autofree char *text = self ? fb_cudnn_read_profile (self->cudnn, error) : NULL;
   g_autoptr (JsonObject) json = text ? fb_json_parse_object (text, -1, error) : NULL;
 
-  if (json) {
-    fb_json_set (json, "peak_flops", rate (self->gpu->peak_flops));
-    fb_json_set (json, "peak_bytes_per_s", rate (self->gpu->peak_bytes_per_s));
-  }
+  if (json)
+    fb_gpu_write_rates (self->gpu, json);
   if (self)
     backend_free (&self->backend);
   return json ? fb_json_format_object (json, FB_JSON_PRETTY) : NULL;

@@ -92,8 +92,8 @@ describe_group (JsonObject *json, const FbGpu *gpu, const FbGroup *group, const 
          rate = gpu->peak_flops;
 
   FB_EACH (FbPrim, prim, group->program->prims)
-    if (fb_prim_is_product (prim) && fb_dtype_size (prim->operands[0]->type.dtype) == 1)
-      rate = 2 * gpu->peak_flops;
+    if (fb_prim_is_product (prim))
+      rate = fb_gpu_get_rate (gpu, prim->operands[0]->type.dtype, group->program->tf32);
   fb_json_set (json, "by", fb_json_string (c->klass->by));
   fb_json_set (json, "key", fb_json_string (group->key));
   fb_json_set (json, "engine", fb_json_string (c->id));

@@ -1,9 +1,9 @@
 #include "gpu/runtime/device.h"
 
-#include "base/json.h"
-#include "base/text.h"
 #include "gpu/runtime/compiler.h"
+#include "gpu/runtime/profile.h"
 
+#include <cublasLt.h>
 #include <cudnn.h>
 #include <unistd.h>
 
@@ -50,9 +50,9 @@ open_cache (FbGpu *gpu, int driver)
     chosen && *chosen ? g_build_filename (chosen, "gpu", NULL)
                       : g_build_filename (g_get_user_cache_dir (), "fuseboard", "gpu", NULL);
   g_autofree char *compiler = fb_compiler_identity ();
-  g_autofree char *scope =
-    g_strdup_printf ("%s, %d SMs, driver %d, cuDNN %zu, %s, " FB_VERSION, gpu->name,
-                     gpu->multiprocessors, driver, cudnnGetVersion (), compiler);
+  g_autofree char *scope = g_strdup_printf (
+    "%s, %d SMs, driver %d, cuDNN %zu, cuBLASLt %zu, %s, " FB_VERSION, gpu->name,
+    gpu->multiprocessors, driver, cudnnGetVersion (), cublasLtGetVersion (), compiler);
 
   gpu->cache = fb_cache_new (folder, scope, CACHE_BYTES);
 }
@@ -103,7 +103,7 @@ fb_gpu_open (int ordinal, GError **error)
   cuuint64_t spare;
   int driver = 0;
 
-  if (!gpu || !fb_gpu_open_lock_file (gpu, error)
+  if (!gpu || !fb_gpu_read_memory_cap (gpu, error) || !fb_gpu_open_lock_file (gpu, error)
       || !FB_CUDA (cuDevicePrimaryCtxRetain (&gpu->context, gpu->device), error))
     return NULL;
   fb_gpu_enter (gpu);
@@ -121,30 +121,12 @@ fb_gpu_open (int ordinal, GError **error)
 FbGpu *
 fb_gpu_open_profile (const char *profile, GError **error)
 {
-  g_autoptr (JsonObject) json = fb_json_parse_object (profile, -1, error);
-  FbGpu *gpu;
+  g_autoptr (FbGpu) gpu = gpu_new ();
 
-  if (!json)
+  if (!fb_gpu_read_profile (gpu, profile, error))
     return NULL;
-  if (fb_json_get_int (json, "deviceVer", 0) <= 0
-      || fb_json_get_int (json, "multiProcessorCount", 0) <= 0) {
-    fb_fail (error, FB_ERROR_INVALID,
-             "this is no device profile: it lacks deviceVer or multiProcessorCount. Save one with "
-             "`fuseboard doctor --profile FILE`");
-    return NULL;
-  }
-  gpu = gpu_new ();
-  gpu->name = g_strdup (fb_json_get_string (json, "deviceName", "unnamed GPU"));
-  gpu->arch = (int)fb_json_get_int (json, "deviceVer", 0) / 10;
-  gpu->multiprocessors = (int)fb_json_get_int (json, "multiProcessorCount", 0);
-  gpu->shared_bytes = (int)fb_json_get_int (json, "maxSharedMemoryPerBlockOptin", 0);
-  gpu->l2_bytes = fb_json_get_int (json, "l2CacheSize", 0);
-  gpu->memory = fb_json_get_int (json, "totalGlobalMem", 0);
-  gpu->peak_flops = fb_json_get_real (json, "peak_flops", 0);
-  gpu->peak_bytes_per_s = fb_json_get_real (json, "peak_bytes_per_s", 0);
-  gpu->profile = fb_json_format_object (json, FB_JSON_LINE);
   open_cache (gpu, 0);
-  return gpu;
+  return g_steal_pointer (&gpu);
 }
 
 void
@@ -181,99 +163,4 @@ gboolean
 fb_gpu_wait (FbGpu *gpu, GError **error)
 {
   return FB_CUDA (cuStreamSynchronize (gpu->stream), error);
-}
-
-typedef struct {
-  FbGpu *gpu;
-  CUdeviceptr address;
-} Allocation;
-
-static void
-allocation_free (gpointer data)
-{
-  g_autofree Allocation *allocation = data;
-  FB_GPU_LOCK (allocation->gpu);
-
-  cuMemFreeAsync (allocation->address, allocation->gpu->stream);
-}
-
-gint64
-fb_gpu_available (FbGpu *gpu)
-{
-  size_t unused = 0, total = 0;
-  cuuint64_t reserved = 0, used = 0;
-
-  cuMemGetInfo (&unused, &total);
-  cuMemPoolGetAttribute (gpu->pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
-  cuMemPoolGetAttribute (gpu->pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used);
-  return (gint64)(unused + reserved - used);
-}
-
-void
-fb_gpu_give_back (FbGpu *gpu)
-{
-  FB_GPU_LOCK (gpu);
-  cuuint64_t used = 0;
-
-  cuStreamSynchronize (gpu->stream);
-  cuMemPoolGetAttribute (gpu->pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used);
-  cuMemPoolTrimTo (gpu->pool, used + gpu->memory / 32);
-}
-
-gboolean
-fb_gpu_lacks (FbGpu *gpu, const char *what, gint64 size, GError **error)
-{
-  g_autofree char *needed = fb_format_bytes ((double)size);
-  g_autofree char *available = fb_format_bytes ((double)fb_gpu_available (gpu));
-  g_autofree char *total = fb_format_bytes ((double)gpu->memory);
-
-  return fb_fail (error, FB_ERROR_NO_MEMORY,
-                  "%s needs %s, but the %s has %s free of %s. Make a dimension smaller", what,
-                  needed, gpu->name, available, total);
-}
-
-GBytes *
-fb_gpu_alloc (FbGpu *gpu, gint64 size, GError **error)
-{
-  FB_GPU_LOCK (gpu);
-  Allocation allocation = { gpu };
-  CUresult status = CUDA_ERROR_OUT_OF_MEMORY;
-
-  size = fb_round_up (MAX (size, 1), 256);
-  if (size <= gpu->memory)
-    status = cuMemAllocFromPoolAsync (&allocation.address, size, gpu->pool, gpu->stream);
-  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    fb_gpu_lacks (gpu, "a buffer", size, error);
-    return NULL;
-  }
-  if (!fb_cuda_check (status, "cuMemAllocFromPoolAsync", error))
-    return NULL;
-  return g_bytes_new_with_free_func ((gconstpointer)allocation.address, size, allocation_free,
-                                     g_memdup2 (&allocation, sizeof allocation));
-}
-
-FbTensor *
-fb_gpu_tensor_new (FbGpu *gpu, const FbType *type, GError **error)
-{
-  g_autoptr (GBytes) memory = fb_gpu_alloc (gpu, fb_type_span (type), error);
-
-  return memory ? fb_tensor_wrap (type, g_bytes_get_data (memory, NULL), memory) : NULL;
-}
-
-gboolean
-fb_gpu_write (FbGpu *gpu, CUdeviceptr to, gconstpointer from, gsize size, GError **error)
-{
-  FB_GPU_LOCK (gpu);
-
-  return FB_CUDA (cuMemcpyHtoDAsync (to, from, size, gpu->stream), error)
-         && fb_gpu_wait (gpu, error);
-}
-
-gboolean
-fb_gpu_read (FbGpu *gpu, gpointer to, CUdeviceptr from, gsize size, GError **error)
-{
-  FB_GPU_LOCK (gpu);
-
-  return FB_CUDA (cuMemcpyDtoHAsync (to, from, size, gpu->stream), error)
-         && fb_gpu_wait (gpu, error);
 }

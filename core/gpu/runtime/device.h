@@ -3,17 +3,26 @@
 
 #include "base/error.h"
 #include "gpu/runtime/cache.h"
+#include "gpu/runtime/rates.h"
 #include "tensor/tensor.h"
 
 #include <cuda.h>
 
-typedef struct {
+/* CUDA 13's headers bind a second version, which drivers before CUDA 12.8 lack. */
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+CUresult CUDAAPI cuEventElapsedTime (float *milliseconds, CUevent start, CUevent end);
+#endif
+
+struct FbGpu {
   char *name;
   int arch; /* 90 for compute capability 9.0 */
   int multiprocessors;
   int shared_bytes; /* the most that a block can opt in to */
   gint64 l2_bytes, memory;
-  double peak_flops, peak_bytes_per_s;
+  gboolean is_capped; /* @memory is what we may use, and less than the card has */
+  double peak_flops;  /* of bf16, or before Ampere of f16 */
+  double rates[FB_N_RATES], peak_bytes_per_s;
 
   char *profile; /* if set, there is no GPU behind this: the next three are NULL */
   CUcontext context;
@@ -32,7 +41,7 @@ typedef struct {
   GCond modules_changed;
   GHashTable *modules;
   GAsyncQueue *compilers; /* of idle FbCompilers */
-} FbGpu;
+};
 
 /* Its name and sizes alone, with no context. */
 FbGpu *fb_gpu_inspect (int ordinal, GError **error);
@@ -64,6 +73,8 @@ void fb_gpu_exclude_others (FbGpu *gpu);
 
 gboolean fb_gpu_wait (FbGpu *gpu, GError **error);
 
+/* Lowers @gpu's memory to what FUSEBOARD_GPU_MEMORY allows. fb_gpu_open does. */
+gboolean fb_gpu_read_memory_cap (FbGpu *gpu, GError **error);
 /* Device memory, aligned to 256 bytes. It is allocated and freed in the stream's order, so work
  * that is queued may outlive the last reference. */
 GBytes *fb_gpu_alloc (FbGpu *gpu, gint64 size, GError **error);

@@ -6,5 +6,8 @@ gpu_sources += files(
   'device.c',
   'headers.c',
   'lock.c',
+  'memory.c',
+  'profile.c',
+  'rates.c',
   'timer.c',
 )

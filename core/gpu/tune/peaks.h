@@ -1,7 +1,8 @@
 #pragma once
 
-#include "gpu/cudnn/engines.h"
+#include "gpu/runtime/device.h"
 
-/* Sets the GPU's peak rates, from a large bf16 product and a large copy. They are measured once for
- * a card and kept on disk. One that cannot be measured stays 0. */
-void fb_measure_peaks (FbGpu *gpu, FbCudnn *cudnn);
+/* Sets the GPU's peak rates, from a large copy and a large product of cuBLASLt's in each
+ * arithmetic. They are measured once for a card and kept on disk. One that cannot be measured stays
+ * 0. */
+void fb_measure_peaks (FbGpu *gpu);
