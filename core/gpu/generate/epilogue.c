@@ -94,22 +94,23 @@ fb_epilogue_find (const FbProgram *program, FbEpilogue *epilogue)
 
 /* An emitter whose coordinates in @type are defined by batch, row and column. */
 static FbEmitter *
-start (const FbProgram *program, const FbType *type, gboolean is_conv)
+start (const FbProgram *program, const FbType *type, gboolean is_conv, gboolean runs_down)
 {
-  int column_axis = is_conv ? 1 : type->rank - 1, axes[FB_MAX_RANK], n = 0;
+  int column_axis = is_conv ? 1 : type->rank - 1, row_axis = type->rank - (is_conv ? 1 : 2);
   const char *index = fb_type_count (type) < G_MAXINT32 ? "unsigned" : "i64";
-  FbEmitter *e = fb_emitter_new (program, type->rank, column_axis);
-  gint64 extents[FB_MAX_RANK];
+  FbEmitter *e = fb_emitter_new (program, type->rank, runs_down ? row_axis : column_axis);
+  const char *rest = fb_emit_text (e, "(%s) %s", index, is_conv ? "row" : "batch");
 
-  for (int axis = 0; axis < type->rank - (is_conv ? 0 : 2); axis++)
-    if (axis != column_axis) {
-      axes[n] = axis;
-      extents[n++] = type->shape[axis];
-    }
-  fb_emit_unravel (e, index, fb_emit_text (e, "(%s) %s", index, is_conv ? "row" : "batch"), axes,
-                   extents, n);
+  for (int axis = type->rank - (is_conv ? 1 : 3); axis >= 0; axis--) {
+    if (axis == column_axis)
+      continue;
+    fb_emit (e, "const %s i%d = %s;", index, axis,
+             axis ? fb_emit_text (e, "%s %% %" G_GINT64_FORMAT "U", rest, type->shape[axis])
+                  : rest);
+    rest = fb_emit_text (e, "%s / %" G_GINT64_FORMAT "U", rest, type->shape[axis]);
+  }
   if (!is_conv)
-    fb_emit (e, "const %s i%d = row;", index, type->rank - 2);
+    fb_emit (e, "const %s i%d = row;", index, row_axis);
   fb_emit (e, "const %s i%d = column;", index, column_axis);
   return e;
 }
@@ -118,7 +119,8 @@ void
 fb_epilogue_emit (const FbProgram *program, const FbEpilogue *epilogue, GString *source)
 {
   const FbValue *sums = epilogue->product->outputs[0];
-  g_autoptr (FbEmitter) e = start (program, &sums->type, fb_prim_has_window (epilogue->product));
+  g_autoptr (FbEmitter) e =
+    start (program, &sums->type, fb_prim_has_window (epilogue->product), epilogue->runs_down);
 
   fb_emit_assign (e, sums, "cells[j]");
   if (epilogue->partner)
@@ -146,7 +148,7 @@ void
 fb_epilogue_emit_cell (const FbProgram *program, const FbValue *value, const FbType *matrices,
                        const char *name, GString *source)
 {
-  g_autoptr (FbEmitter) e = start (program, matrices, FALSE);
+  g_autoptr (FbEmitter) e = start (program, matrices, FALSE, FALSE);
   const char *cell = fb_emit_value (e, value);
 
   g_string_append_printf (source,

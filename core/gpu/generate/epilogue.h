@@ -12,6 +12,9 @@ typedef struct {
   int result, amax;
   gboolean has_more_results; /* of the product's shape, which the generated code stores itself */
   gboolean is_empty;         /* the product's own output is the only result */
+  /* The caller's choice: fb_epilogue then takes V neighbouring rows of one column, where V divides
+   * the extent of the last axis that the rows count. */
+  gboolean runs_down;
 } FbEpilogue;
 
 /* FALSE unless @program is one product in f32 arithmetic or such a pair, with maps in front of the
