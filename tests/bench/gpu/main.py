@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,7 @@ def time_jobs(options, jobs, folder):
         return [f"{name}: {failure}" for name in peers for failure in peers[name]["failures"]]
 
     environment = os.environ | ({"FUSEBOARD_GPU_LOCK": str(lock)} if options.jobs > 1 else {})
-    rows, threads = [], ThreadPoolExecutor(options.jobs)
+    rows, stopped, threads = [], [], ThreadPoolExecutor(options.jobs)
     runs = [threads.submit(run_job, options, j, peers.get(j.name, {}), environment) for j in jobs]
     print_case_header(options.engines)
     try:
@@ -54,10 +55,11 @@ def time_jobs(options, jobs, folder):
             print_case(rows[-1], options.engines)
             if options.json:
                 write_json(options.json, rows)
-    finally:
-        threads.shutdown(cancel_futures=True)
+    except KeyboardInterrupt:
+        stopped = [f"stopped after {len(rows)} of {len(jobs)} cases"]
     print_summary(rows, options.engines)
-    return [f"{row['case']}, {problem}" for row in rows for problem in row["problems"]]
+    threads.shutdown(cancel_futures=True)
+    return [f"{row['case']}, {problem}" for row in rows for problem in row["problems"]] + stopped
 
 
 def measure_waiting(options, names, folder):
@@ -128,6 +130,8 @@ def scratch_folder(jobs):
 
 def main():
     options, names = parse_options()
+    # A run that `timeout` ends still prints its summary, and removes its files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if options.size:
         measure_size(options)
     elif options.waiting:
