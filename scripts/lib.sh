@@ -25,11 +25,33 @@ as_root() {
   fi
 }
 
-# install_packages LIST...: the Debian packages of scripts/packages/LIST.txt that are missing.
+too_old() {
+  die "$1 is too old: Fuseboard needs GLib 2.74, which Debian has from 12 on and Ubuntu from 24.04.
+\`./dev worker\` builds the command line and the worker here, without root, on conda-forge's
+libraries. An editor on another machine can then use this one through --via."
+}
+
+# Stops on a release of Debian or Ubuntu, or one made from them, whose packages will not do.
+check_distribution() {
+  local file=${FUSEBOARD_OS_RELEASE:-/etc/os-release} name codenames
+  [[ -r $file ]] || return 0
+  # shellcheck source=/dev/null
+  name=$(source "$file" && echo "${PRETTY_NAME:-This distribution}")
+  codenames=$(sed -n 's/^[A-Z]*_CODENAME=//p' "$file")
+  if grep -qwE 'stretch|buster|bullseye|xenial|bionic|focal|hirsute|impish|jammy' <<<"$codenames"; then
+    too_old "$name"
+  fi
+}
+
+# list_packages LIST: the names in scripts/packages/LIST.txt, one to a line.
+list_packages() { sed 's/ *#.*//; /^$/d' "scripts/packages/$1.txt"; }
+
+# install_packages LIST...: the Debian packages of those lists that are missing.
 install_packages() {
   local list package wanted=() missing=()
+  check_distribution
   for list; do
-    mapfile -t -O "${#wanted[@]}" wanted < <(sed 's/ *#.*//; /^$/d' "scripts/packages/$list.txt")
+    mapfile -t -O "${#wanted[@]}" wanted < <(list_packages "$list")
   done
   if ! command -v apt-get >/dev/null; then
     say "This is not Debian or Ubuntu, so nothing is installed. You need the likes of: ${wanted[*]}"
@@ -51,8 +73,7 @@ install_packages() {
 # configure DIR [OPTION...]: sets up a build folder, again only if the options have changed.
 configure() {
   local dir=$1 options
-  pkg-config --atleast-version=2.74 glib-2.0 ||
-    die "Fuseboard needs GLib 2.74, which Debian has from 12 on and Ubuntu from 24.04."
+  pkg-config --atleast-version=2.74 glib-2.0 || too_old "This machine's GLib, if it has one,"
   options=("-Dnvidia_roots=$(bash scripts/cuda-roots)" "${@:2}")
   if [[ ! -f $dir/build.ninja ]]; then
     meson setup "$dir" "${options[@]}" >&2
@@ -73,4 +94,15 @@ build() {
 # run_tests DIR [ARGUMENT...]: time limits are there to catch hangs, not slow machines.
 run_tests() {
   meson test -C "$1" --print-errorlogs --timeout-multiplier 6 "${@:2}"
+}
+
+# expect NAME COMMAND...: prints a test case, and counts it in $failures if the command fails.
+failures=0
+expect() {
+  if "${@:2}" >&2; then
+    echo "ok - $1"
+  else
+    echo "not ok - $1"
+    failures=$((failures + 1))
+  fi
 }

@@ -1,3 +1,5 @@
+test('distributions', find_program('test-distributions.sh'), protocol: 'tap', suite: 'app')
+
 if not have_gpu
   subdir_done()
 endif
