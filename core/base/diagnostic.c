@@ -41,6 +41,21 @@ fb_diagnostic_free (FbDiagnostic *diagnostic)
   g_free (diagnostic);
 }
 
+GPtrArray *
+fb_diagnostics_new (void)
+{
+  return g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
+}
+
+const FbDiagnostic *
+fb_diagnostics_find_error (GPtrArray *diagnostics)
+{
+  for (guint i = 0; diagnostics && i < diagnostics->len; i++)
+    if (((FbDiagnostic *)diagnostics->pdata[i])->severity == FB_SEVERITY_ERROR)
+      return diagnostics->pdata[i];
+  return NULL;
+}
+
 void
 fb_diagnostic_set_fix (FbDiagnostic *diagnostic, const char *format, ...)
 {

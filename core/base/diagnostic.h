@@ -22,6 +22,11 @@ FbDiagnostic *fb_diagnostic_new_valist (FbSeverity severity, const char *node, c
 void fb_diagnostic_free (FbDiagnostic *diagnostic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbDiagnostic, fb_diagnostic_free)
 
+/* An array that owns its diagnostics. */
+GPtrArray *fb_diagnostics_new (void);
+/* The first error among @diagnostics, which may be NULL, or NULL. */
+const FbDiagnostic *fb_diagnostics_find_error (GPtrArray *diagnostics);
+
 void fb_diagnostic_set_fix (FbDiagnostic *diagnostic, const char *format, ...) G_GNUC_PRINTF (2, 3);
 
 /* Adds an edit to the fix whose button says @label, which is made if need be. Takes @edit, one of:

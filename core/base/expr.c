@@ -9,11 +9,6 @@
 
 #define MAX_DEPTH 64
 
-struct _FbDims {
-  GHashTable *values; /* of FbFraction */
-  GPtrArray *names;
-};
-
 /* Exact for as long as a fraction can hold it, so that "1e-30" still serves as a real number. */
 typedef struct {
   gboolean is_exact;
@@ -27,57 +22,6 @@ typedef struct {
   int depth;
   GError **error;
 } Parser;
-
-FbDims *
-fb_dims_new (void)
-{
-  FbDims *dims = g_new (FbDims, 1);
-
-  dims->values = g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free);
-  dims->names = g_ptr_array_new_null_terminated (1, g_free, TRUE);
-  return dims;
-}
-
-void
-fb_dims_free (FbDims *dims)
-{
-  g_hash_table_unref (dims->values);
-  g_ptr_array_unref (dims->names);
-  g_free (dims);
-}
-
-void
-fb_dims_set (FbDims *dims, const char *name, FbFraction value)
-{
-  FbFraction *place = g_hash_table_lookup (dims->values, name);
-
-  if (!place) {
-    char *key = g_strdup (name);
-
-    place = g_new (FbFraction, 1);
-    g_ptr_array_add (dims->names, key);
-    g_hash_table_insert (dims->values, key, place);
-  }
-  *place = value;
-}
-
-gboolean
-fb_dims_get (const FbDims *dims, const char *name, FbFraction *value)
-{
-  const FbFraction *place = dims ? g_hash_table_lookup (dims->values, name) : NULL;
-
-  if (place && value)
-    *value = *place;
-  return place != NULL;
-}
-
-const char *const *
-fb_dims_names (const FbDims *dims)
-{
-  static const char *const none[] = { NULL };
-
-  return dims && dims->names->len ? (const char *const *)dims->names->pdata : none;
-}
 
 /* The end of the name at @at, which is @at if none starts there. */
 static const char *
@@ -244,12 +188,11 @@ parse_name (Parser *parser, const char *end, Number *value)
   if (is_reserved (name))
     return refuse (parser, "is not a finite number.");
 
-  /* A file could have so many that searching them for each mistake would take minutes. */
-  nearest = parser->dims && parser->dims->names->len <= 256
-              ? fb_similar_name (name, fb_dims_names (parser->dims), -1)
-              : NULL;
+  nearest = parser->error ? fb_dims_suggest (parser->dims, name) : NULL;
   shown = g_str_equal (name, parser->text) ? g_strdup ("is")
                                            : g_strdup_printf ("uses %s, which is", name);
+  if (g_strcmp0 (nearest, name) == 0)
+    return refuse (parser, "%s without a value itself.", shown);
   if (nearest)
     return refuse (parser, "%s not a dimension. Did you mean %s?", shown, nearest);
   return refuse (parser, "%s not a dimension. Add it to the graph's dims.", shown);
@@ -351,21 +294,49 @@ fb_expr_evaluate (const char *text, const FbDims *dims, FbFraction *value, GErro
 }
 
 char *
-fb_expr_rename (const char *text, const char *from, const char *to)
+fb_expr_substitute (const char *text, FbLookUp look_up, gpointer data)
 {
-  g_autoptr (GString) out = g_string_new (NULL);
-  gboolean found = FALSE;
+  GString *out = NULL;
+  const char *done = text;
 
   for (const char *at = text, *end; *at; at = end) {
-    end = MAX (skip_number (at), skip_name (at));
-    end = MAX (end, at + 1);
-    if (strncmp (at, from, end - at) == 0 && !from[end - at]) {
-      g_string_append (out, to);
-      found = TRUE;
-    } else
-      g_string_append_len (out, at, end - at);
+    gboolean is_name = skip_name (at) > at;
+    g_autofree char *name = NULL;
+    const char *other;
+
+    end = is_name ? skip_name (at) : MAX (skip_number (at), at + 1);
+    if (!is_name || !(other = look_up (name = g_strndup (at, end - at), data)))
+      continue;
+    out = g_string_append_len (out ? out : g_string_new (NULL), done, at - done);
+    g_string_append_printf (out, strpbrk (other, "+-*/") && (at > text || *end) ? "(%s)" : "%s",
+                            other);
+    done = end;
   }
-  return found ? g_string_free (g_steal_pointer (&out), FALSE) : NULL;
+  return out ? g_string_free (g_string_append (out, done), FALSE) : NULL;
+}
+
+static const char *
+look_up_renamed (const char *name, gpointer data)
+{
+  const char *const *names = data;
+
+  return g_str_equal (name, names[0]) ? names[1] : NULL;
+}
+
+char *
+fb_expr_rename (const char *text, const char *from, const char *to)
+{
+  const char *names[] = { from, to };
+
+  return strstr (text, from) ? fb_expr_substitute (text, look_up_renamed, names) : NULL;
+}
+
+gboolean
+fb_expr_mentions (const char *text, const char *name)
+{
+  g_autofree char *renamed = fb_expr_rename (text, name, name);
+
+  return renamed != NULL;
 }
 
 static gboolean

@@ -20,8 +20,10 @@ typedef struct {
   const char *at, *end;
   guint line, n_values, n_keys, n_objects;
   const FbJsonListing *listing;
-  GString *token; /* the last key, unescaped, or the last number */
-  GString *keys;  /* the first few of each open object, each ending in NUL; or NULL */
+  gboolean in_parts;  /* of the listing */
+  guint n_entries[2]; /* its own, and those of its parts */
+  GString *token;     /* the last key, unescaped, or the last number */
+  GString *keys;      /* the first few of each open object, each ending in NUL; or NULL */
   GError **error;
 } Guard;
 
@@ -240,14 +242,18 @@ scan_array (Guard *guard, int depth, const FbJsonListing *listing)
   gboolean more = skip_space (guard) != ']';
 
   guard->at += !more;
-  for (guint count = 0; more; count++) {
-    if (listing && count == listing->max_entries) {
-      g_autofree char *limit = fb_format_count (count);
+  while (more) {
+    GArray *lines = !listing ? NULL : guard->in_parts ? listing->part_lines : listing->lines;
 
-      return refuse (guard, "there are more than %s %s, which is the limit.", limit, listing->key);
+    if (listing && guard->n_entries[guard->in_parts]++ == listing->max_entries) {
+      g_autofree char *limit = fb_format_count (listing->max_entries);
+
+      return refuse (guard, "there are more than %s %s%s%s, which is the limit.", limit,
+                     listing->key, guard->in_parts ? " in the " : "",
+                     guard->in_parts ? listing->parts : "");
     }
-    if (listing && listing->lines)
-      g_array_append_val (listing->lines, guard->line);
+    if (lines)
+      g_array_append_val (lines, guard->line);
     if (!scan_value (guard, depth + 1, NULL) || !scan_separator (guard, ']', &more))
       return FALSE;
   }
@@ -299,7 +305,9 @@ scan_object (Guard *guard, int depth)
     if (skip_space (guard) != ':')
       return refuse_unexpected (guard, "a colon");
     guard->at++;
-    listed = depth == 0 && guard->listing
+    if (depth == 0 && guard->listing)
+      guard->in_parts = g_ascii_strcasecmp (guard->token->str, guard->listing->parts) == 0;
+    listed = depth == (guard->in_parts ? 2 : 0) && guard->listing
              && g_ascii_strcasecmp (guard->token->str, guard->listing->key) == 0;
     if (!scan_value (guard, depth + 1, listed ? guard->listing : NULL)
         || !scan_separator (guard, '}', &more))
@@ -382,7 +390,8 @@ fb_json_guard (const char *text, gsize length, const FbJsonListing *listing, GEr
   if (length > LONG_TEXT) {
     Guard count = guard;
 
-    count.listing = listing ? &(FbJsonListing){ listing->key, listing->max_entries } : NULL;
+    count.listing =
+      listing ? &(FbJsonListing){ listing->key, listing->parts, listing->max_entries } : NULL;
     if (!scan_text (&count))
       return FALSE;
   }

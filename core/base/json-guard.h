@@ -1,14 +1,7 @@
 /* The check that text passes before json-glib's parser sees it. Private to core/base. */
 #pragma once
 
-#include <glib.h>
-
-/* A list among the members of the outermost object, to count and find the entries of. */
-typedef struct {
-  const char *key;
-  guint max_entries;
-  GArray *lines; /* of guint, or NULL */
-} FbJsonListing;
+#include "base/json.h"
 
 /* Whether @text is strict JSON, within the limits, that json-glib reads rightly. It builds nothing,
  * so a refusal is quick and takes little memory. @listing may be NULL. */

@@ -61,10 +61,10 @@ fb_json_parse_object (const char *text, gssize length, GError **error)
 }
 
 JsonObject *
-fb_json_parse_listing (const char *text, gssize length, const char *key, guint max_entries,
-                       GArray *lines, GError **error)
+fb_json_parse_listing (const char *text, gssize length, const FbJsonListing *listing,
+                       GError **error)
 {
-  return parse_object (text, length, &(FbJsonListing){ key, max_entries, lines }, error);
+  return parse_object (text, length, listing, error);
 }
 
 char *

@@ -14,10 +14,15 @@
 
 JsonNode *fb_json_parse (const char *text, gssize length, GError **error);
 JsonObject *fb_json_parse_object (const char *text, gssize length, GError **error);
-/* For an object whose member @key is a long list: appends the line of each entry to @lines, an
- * array of guint, and refuses more than @max_entries before any is built. */
-JsonObject *fb_json_parse_listing (const char *text, gssize length, const char *key,
-                                   guint max_entries, GArray *lines, GError **error);
+/* An object whose member @key is a long list, as is that of each object under its member @parts. */
+typedef struct {
+  const char *key, *parts;
+  guint max_entries;          /* of its own list, and of those of the parts together */
+  GArray *lines, *part_lines; /* of guint: these get the line of each entry, unless NULL */
+} FbJsonListing;
+/* Refuses too many entries before any is built. */
+JsonObject *fb_json_parse_listing (const char *text, gssize length, const FbJsonListing *listing,
+                                   GError **error);
 /* The contents of a file or pipe of at most FB_JSON_MAX_BYTES, followed by a NUL that @length does
  * not count. Errors here and in fb_json_load name the file. */
 char *fb_json_read_file (const char *path, gsize *length, GError **error);

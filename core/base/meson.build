@@ -9,6 +9,7 @@ base_dep = declare_dependency(
   link_with: static_library(
     'base',
     'diagnostic.c',
+    'dims.c',
     'error.c',
     'expr.c',
     'file.c',

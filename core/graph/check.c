@@ -83,8 +83,8 @@ offer_source (FbDiagnostic *error, const char *label, const char *port, const ch
                                        source ? fb_json_string (source) : fb_json_null (), NULL));
 }
 
-static GPtrArray *
-list_ports (const FbPort *ports)
+GPtrArray *
+fb_list_ports (const FbPort *ports)
 {
   GPtrArray *names = g_ptr_array_new_with_free_func (g_free);
 
@@ -96,10 +96,12 @@ list_ports (const FbPort *ports)
 char *
 fb_explain_missing_output (const FbNode *from, const char *port)
 {
-  g_autoptr (GPtrArray) names = list_ports (from->op->outputs);
+  g_autoptr (GPtrArray) names = fb_list_ports (from->op->outputs);
   g_autofree char *shown = fb_format_excerpt (port ? port : "");
   g_autofree char *list = fb_format_list (NAMES (names), "and");
 
+  if (names->len == 0 && from->block)
+    return g_strdup_printf ("the block %s has no output node.", from->block->name);
   if (names->len == 0)
     return g_strdup_printf ("%s is an output node, which nothing can read.", from->id);
   if (names->len == 1)
@@ -121,7 +123,7 @@ check_id (FbGraph *graph, const Node *node)
     return shown ? error_at (&node->base, "A node's id is %s, but must be text in quotes.", shown)
                  : error_at (&node->base, "A node has no \"id\".");
   }
-  if (!fb_check_id (node->id, &problem)) {
+  if (!graph->aliases && !fb_check_id (node->id, &problem)) {
     error = error_at (&node->base, "%s", problem->message);
     fb_diagnostic_set_fix (error, "Put free text in the node's \"label\".");
   } else if (node->is_duplicate) {
@@ -172,6 +174,34 @@ check_op (const FbNode *node)
   return error;
 }
 
+static FbDiagnostic *
+check_block (const FbNode *node)
+{
+  const char *name = fb_json_as_string (fb_node_get_attr (node, "block"), NULL), *similar;
+  GPtrArray *blocks = node->graph->root->blocks;
+  g_autoptr (GPtrArray) names = NULL;
+  g_autofree char *shown = NULL, *label = NULL;
+  FbDiagnostic *error;
+
+  if (node->op != &fb_op_block)
+    return NULL;
+  names = g_ptr_array_new ();
+  for (guint i = 0; i < MIN (blocks->len, 2 * NEIGHBOURS); i++)
+    g_ptr_array_add (names, ((FbGraph *)blocks->pdata[i])->name);
+  shown = fb_format_excerpt (name ? name : "");
+  error = name ? error_at (node, "The file defines no block \"%s\".", shown)
+               : error_at (node, "block needs the attribute block, the name of a definition.");
+  error->attr = g_strdup ("block");
+  if (!name || !(similar = fb_similar_name (shown, NAMES (names)))) {
+    fb_diagnostic_set_fix (error, "Name one under the file's \"blocks\".");
+    return error;
+  }
+  label = g_strdup_printf ("Use %s", similar);
+  fb_diagnostic_set_fix (error, "Did you mean %s?", similar);
+  fb_diagnostic_offer_attr (error, label, "block", fb_json_string (similar));
+  return error;
+}
+
 /* NULL if @key is absent, null or @fits. */
 static FbDiagnostic *
 check_key (const FbNode *node, JsonObject *object, const char *key, gboolean fits,
@@ -212,16 +242,16 @@ static FbDiagnostic *
 explain_unknown_input (const FbWire *wire)
 {
   const FbNode *node = wire->to;
-  g_autoptr (GPtrArray) names = list_ports (node->op->inputs), vacant = g_ptr_array_new ();
+  g_autoptr (GPtrArray) names = fb_list_ports (node->op->inputs), vacant = g_ptr_array_new ();
   g_autofree char *shown = fb_format_excerpt (wire->port), *label = NULL;
   g_autofree char *list = fb_format_list (NAMES (names), "and");
-  const char *nearest;
+  const char *nearest, *owner = node->block ? node->block->name : node->op->name;
   FbDiagnostic *error;
 
   if (names->len == 0)
-    error = error_at (node, "%s takes no inputs, but \"%s\" is wired.", node->op->name, shown);
+    error = error_at (node, "%s takes no inputs, but \"%s\" is wired.", owner, shown);
   else
-    error = error_at (node, "%s has no input \"%s\", only %s%s.", node->op->name, shown, list,
+    error = error_at (node, "%s has no input \"%s\", only %s%s.", owner, shown, list,
                       node->op->inputs[0].variadic ? " and so on" : "");
   for (guint slot = 0; slot < names->len; slot++)
     if (!fb_node_get_wire (node, (int)slot))
@@ -237,8 +267,8 @@ explain_unknown_input (const FbWire *wire)
   return error;
 }
 
-static const char *
-suggest_id (FbGraph *graph, const char *id, const FbNode *reader)
+const char *
+fb_graph_suggest_id (FbGraph *graph, const char *id, const FbNode *reader)
 {
   g_autoptr (GPtrArray) ids = g_ptr_array_new ();
   guint first = 0, end = graph->nodes->len;
@@ -261,9 +291,9 @@ suggest_id (FbGraph *graph, const char *id, const FbNode *reader)
 static FbDiagnostic *
 explain_missing_source (FbGraph *graph, const FbWire *wire)
 {
-  g_autofree char *id = g_strndup (wire->source, strcspn (wire->source, ":"));
+  g_autofree char *id = g_strndup (wire->source, strcspn (wire->source, wire->inner ? "/" : ":"));
   g_autofree char *shown = fb_format_excerpt (id);
-  const char *similar = suggest_id (graph, id, wire->to);
+  const char *similar = fb_graph_suggest_id (graph, id, wire->to);
   FbDiagnostic *error =
     error_at (wire->to, "%s reads \"%s\", but no node has that id.", wire->port, shown);
 
@@ -290,7 +320,7 @@ check_wire (FbGraph *graph, const FbWire *wire)
     return explain_unknown_input (wire);
   if (!wire->from)
     return explain_missing_source (graph, wire);
-  if (wire->from_slot >= 0 || !wire->from->op)
+  if (wire->from_slot >= 0 || wire->inner || !fb_node_has_ports (wire->from))
     return NULL;
   why = fb_explain_missing_output (wire->from, colon ? colon + 1 : NULL);
   return error_at (wire->to, "%s is wired wrongly: %s", wire->port, why);
@@ -314,12 +344,12 @@ check_wires (FbGraph *graph, const Node *node)
 }
 
 static void
-add_warning (const FbNode *node, FbDiagnostic *diagnostic)
+add_warning (GPtrArray *findings, FbDiagnostic *diagnostic)
 {
   if (!diagnostic)
     return;
   diagnostic->severity = FB_SEVERITY_WARNING;
-  g_ptr_array_add (node->diagnostics, diagnostic);
+  g_ptr_array_add (findings, diagnostic);
 }
 
 void
@@ -327,53 +357,59 @@ fb_graph_check_node (FbGraph *graph, Node *node)
 {
   const FbNode *base = &node->base;
   FbDiagnostic *error = check_id (graph, node);
+  GPtrArray *findings = fb_diagnostics_new ();
 
-  g_ptr_array_set_size (base->diagnostics, 0);
   if (error || (error = check_op (base)) || (error = check_form (base))
-      || (error = check_wires (graph, node)))
-    g_ptr_array_add (base->diagnostics, error);
+      || (error = check_block (base)) || (error = check_wires (graph, node)))
+    g_ptr_array_add (findings, error);
   node->is_malformed = error != NULL;
 
-  add_warning (base, check_key (base, base->record, "label", base->label != NULL, "text"));
-  add_warning (base, check_key (base, base->record, "note", base->note != NULL, "text"));
-  add_warning (base, check_key (base, base->record, "position", base->has_position,
-                                "two numbers, such as [240, 60]"));
-  fb_check_keys (base->diagnostics, base->id, base->record, fb_node_keys);
+  add_warning (findings, check_key (base, base->record, "label", base->label != NULL, "text"));
+  add_warning (findings, check_key (base, base->record, "note", base->note != NULL, "text"));
+  add_warning (findings, check_key (base, base->record, "position", base->has_position,
+                                    "two numbers, such as [240, 60]"));
+  fb_check_keys (findings, base->id, base->record, fb_node_keys);
 
   /* An attribute written beside "attrs" would leave its default in force. */
   for (const FbAttr *attr = base->op ? base->op->attrs : NULL;
-       base->diagnostics->len > 0 && attr && attr->name; attr++)
+       findings->len > 0 && attr && attr->name; attr++)
     if (fb_json_get (base->record, attr->name)) {
-      fb_diagnostic_set_fix (base->diagnostics->pdata[base->diagnostics->len - 1],
+      fb_diagnostic_set_fix (findings->pdata[findings->len - 1],
                              "An attribute such as \"%s\" belongs in \"attrs\".", attr->name);
       break;
     }
+
+  FB_EACH (FbDiagnostic, finding, findings)
+    finding->line = base->line;
+  g_clear_pointer (&node->findings, g_ptr_array_unref);
+  if (findings->len > 0)
+    node->findings = findings;
+  else
+    g_ptr_array_unref (findings);
 }
 
 FbNode *
 fb_graph_find_port (FbGraph *graph, const char *source, int *slot, GError **error)
 {
-  const char *colon = strchr (source, ':'), *similar;
-  g_autofree char *text = NULL;
+  const char *colon = strchr (source, ':');
+  g_autofree char *why = NULL;
+  FbPlace place;
   int found;
-  FbNode *node = fb_graph_resolve (graph, source, &found);
 
-  if (node && (found >= 0 || !colon)) {
+  if (!fb_graph_locate (graph, source, &place, error))
+    return NULL;
+  if (fb_graph_split_path (graph, source))
+    found = fb_node_find_output (place.node, source);
+  else
+    fb_graph_resolve (graph, source, &found);
+  if (found >= 0 || !colon) {
     if (slot)
       *slot = MAX (found, 0);
-    return node;
+    return place.node;
   }
-  if (node && node->op) {
-    text = fb_explain_missing_output (node, colon + 1);
-    fb_fail (error, FB_ERROR_INVALID, "%s", text);
-    return NULL;
-  }
-  text = g_strndup (source, strcspn (source, ":"));
-  if (node)
-    fb_fail (error, FB_ERROR_INVALID, "The op of %s is unknown, and so are its outputs.", text);
-  else if ((similar = suggest_id (graph, text, NULL)))
-    fb_fail (error, FB_ERROR_INVALID, "There is no node \"%s\". Did you mean %s?", text, similar);
-  else
-    fb_fail (error, FB_ERROR_INVALID, "There is no node \"%s\".", text);
+  why = fb_node_has_ports (place.node)
+          ? fb_explain_missing_output (place.node, colon + 1)
+          : g_strdup_printf ("The op of %s is unknown, and so are its outputs.", place.node->id);
+  fb_fail (error, FB_ERROR_INVALID, "%s", why);
   return NULL;
 }

@@ -3,15 +3,15 @@
 #include <string.h>
 
 static gboolean
-is_taken (FbGraph *graph, const char *stem, guint number)
+is_taken (GHashTable *names, const char *stem, guint number)
 {
   g_autofree char *id = g_strdup_printf ("%s_%u", stem, number);
 
-  return fb_graph_find (graph, id) != NULL;
+  return g_hash_table_contains (names, id);
 }
 
 char *
-fb_graph_make_id (FbGraph *graph, const char *wanted)
+fb_make_name (GHashTable *names, const char *wanted)
 {
   g_autoptr (GString) stem = g_string_new (NULL);
   g_autofree char *valid = g_utf8_make_valid (wanted, -1);
@@ -28,21 +28,27 @@ fb_graph_make_id (FbGraph *graph, const char *wanted)
   }
   if (stem->len == 0)
     g_string_append (stem, "node");
-  if (!fb_graph_find (graph, stem->str))
+  if (!g_hash_table_contains (names, stem->str))
     return g_strdup (stem->str);
 
   suffix = strrchr (stem->str, '_');
   if (suffix && suffix > stem->str && suffix[1] && !suffix[1 + strspn (suffix + 1, "0123456789")])
     g_string_truncate (stem, suffix - stem->str);
   /* By doubling and halving, since thousands may be taken. */
-  for (; is_taken (graph, stem->str, vacant); vacant *= 2)
+  for (; is_taken (names, stem->str, vacant); vacant *= 2)
     taken = vacant;
   while (vacant - taken > 1) {
     guint middle = taken + (vacant - taken) / 2;
 
-    *(is_taken (graph, stem->str, middle) ? &taken : &vacant) = middle;
+    *(is_taken (names, stem->str, middle) ? &taken : &vacant) = middle;
   }
   return g_strdup_printf ("%s_%u", stem->str, vacant);
+}
+
+char *
+fb_graph_make_id (FbGraph *graph, const char *wanted)
+{
+  return fb_make_name (graph->by_id, wanted);
 }
 
 FbNode *
@@ -121,21 +127,42 @@ fb_graph_disconnect (FbGraph *graph, FbNode *to, const char *port)
   fb_graph_set_source (graph, to, port, NULL);
 }
 
-gboolean
-fb_graph_connect (FbGraph *graph, FbNode *from, int from_slot, FbNode *to, const char *port,
-                  GError **error)
+static gboolean
+wire_from (FbGraph *graph, FbNode *from, const char *source, FbNode *to, const char *port,
+           GError **error)
 {
-  g_autofree char *source = fb_node_format_source (from, from_slot);
-
-  if (fb_graph_find (graph, from->id) != from || !fb_check_id (from->id, NULL))
-    return fb_fail (error, FB_ERROR_INVALID, "A node needs an id of its own to be wired from.");
-  if (from_slot < 0 || from_slot >= (from->op ? fb_port_count (from->op->outputs) : 1))
-    return fb_fail (error, FB_ERROR_INVALID, "%s has no such output.", from->id);
   if (fb_graph_depends_on (graph, from, to))
     return fb_fail (error, FB_ERROR_INVALID, "That wire would make a cycle: %s depends on %s.",
                     from->id, to->id);
   fb_graph_set_source (graph, to, port, source);
   return TRUE;
+}
+
+gboolean
+fb_graph_connect (FbGraph *graph, FbNode *from, int from_slot, FbNode *to, const char *port,
+                  GError **error)
+{
+  g_autofree char *source = NULL;
+
+  fb_graph_bind (graph);
+  if (fb_graph_find (graph, from->id) != from || !fb_check_id (from->id, NULL))
+    return fb_fail (error, FB_ERROR_INVALID, "A node needs an id of its own to be wired from.");
+  if (from_slot < 0 || from_slot >= (from->op ? fb_port_count (from->op->outputs) : 1))
+    return fb_fail (error, FB_ERROR_INVALID, "%s has no such output.", from->id);
+  source = fb_node_format_source (from, from_slot);
+  return wire_from (graph, from, source, to, port, error);
+}
+
+gboolean
+fb_graph_connect_source (FbGraph *graph, const char *source, FbNode *to, const char *port,
+                         GError **error)
+{
+  int slot;
+  FbNode *from = fb_graph_find_port (graph, source, &slot, error);
+
+  if (from && fb_graph_split_path (graph, source))
+    return wire_from (graph, fb_graph_resolve (graph, source, &slot), source, to, port, error);
+  return from && fb_graph_connect (graph, from, slot, to, port, error);
 }
 
 static char *
@@ -166,55 +193,13 @@ fb_graph_splice (FbGraph *graph, FbNode *node, FbNode *to, const char *port, GEr
   if (!input)
     return fb_fail (error, FB_ERROR_INVALID, "%s has no free input.", node->id);
 
-  fb_graph_begin (graph, "Insert Node", NULL);
-  mark = graph->open->swaps->len;
-  ok = fb_graph_connect (graph, from, slot, node, input, error)
+  mark = fb_graph_begin_trial (graph, "Insert Node");
+  ok = fb_graph_connect_source (graph, source, node, input, error)
        && fb_graph_connect (graph, node, 0, to, key, error);
   if (!ok)
     fb_graph_roll_back (graph, mark);
   fb_graph_end (graph);
   return ok;
-}
-
-/* A wire's new source, noted before any edit replaces the wires. */
-typedef struct {
-  FbNode *to;
-  char *port, *source;
-} Rewiring;
-
-static void
-clear_rewiring (Rewiring *rewiring)
-{
-  g_free (rewiring->port);
-  g_free (rewiring->source);
-}
-
-static GArray *
-rewirings_new (void)
-{
-  GArray *rewirings = g_array_new (FALSE, FALSE, sizeof (Rewiring));
-
-  g_array_set_clear_func (rewirings, (GDestroyNotify)clear_rewiring);
-  return rewirings;
-}
-
-/* Takes @source. */
-static void
-plan_rewiring (GArray *rewirings, const FbWire *wire, char *source)
-{
-  Rewiring rewiring = { wire->to, g_strdup (wire->port), source };
-
-  g_array_append_val (rewirings, rewiring);
-}
-
-static void
-rewire (FbGraph *graph, GArray *rewirings)
-{
-  for (guint i = 0; i < rewirings->len; i++) {
-    Rewiring *rewiring = &g_array_index (rewirings, Rewiring, i);
-
-    fb_graph_set_source (graph, rewiring->to, rewiring->port, rewiring->source);
-  }
 }
 
 /* What would flow through @wire if each of the @doomed handed on its input, or NULL. */
@@ -232,34 +217,70 @@ find_heir (const FbWire *wire, GHashTable *doomed)
   return NULL;
 }
 
+static char *
+unwire_doomed (const FbNode *node, const char *rest, gpointer doomed)
+{
+  return g_hash_table_contains (doomed, node) ? g_strdup ("") : NULL;
+}
+
+/* Plans for the instances of @graph, whose port @node becomes @id, or goes for NULL. */
+static void
+follow_port (Rewirings *rewirings, const FbNode *node, const char *id)
+{
+  if (!fb_node_is_port (node) || NODE (node)->is_duplicate)
+    return;
+  fb_rewirings_rename_port (rewirings, node, id);
+  fb_block_rename_carried (node->graph, node, id);
+}
+
 void
 fb_graph_remove (FbGraph *graph, FbNode *const *nodes, guint n_nodes, gboolean rejoin)
 {
   g_autoptr (GHashTable) doomed = g_hash_table_new (NULL, NULL);
   g_autoptr (GPtrArray) list = g_ptr_array_new (); /* @nodes may be the graph's own array */
-  g_autoptr (GArray) rewirings = rewirings_new ();
+  g_autoptr (Rewirings) rewirings = fb_rewirings_new (graph);
 
   fb_graph_link (graph);
   for (guint i = 0; i < n_nodes; i++)
     if (!nodes[i]->removed && g_hash_table_add (doomed, nodes[i]))
       g_ptr_array_add (list, nodes[i]);
   FB_EACH (FbNode, node, list)
-    for (int i = 0; i < node->n_uses; i++)
-      if (!g_hash_table_contains (doomed, node->uses[i]->to))
-        plan_rewiring (rewirings, node->uses[i], rejoin ? find_heir (node->uses[i], doomed) : NULL);
+    for (int i = 0; i < node->n_uses; i++) {
+      const FbWire *use = node->uses[i];
+
+      if (!g_hash_table_contains (doomed, use->to))
+        fb_rewirings_add (rewirings, use->to, use->port, rejoin ? find_heir (use, doomed) : NULL);
+    }
+  fb_rewirings_redirect (rewirings, FALSE, unwire_doomed, doomed);
 
   fb_graph_begin (graph, "Delete", NULL);
-  rewire (graph, rewirings);
+  FB_EACH (FbNode, node, list)
+    follow_port (rewirings, node, NULL);
+  fb_rewirings_apply (rewirings);
   for (guint i = list->len; i > 0; i--)
     fb_graph_swap (graph, list->pdata[i - 1], NULL, NULL);
   fb_graph_end (graph);
 }
 
+typedef struct {
+  const FbNode *node;
+  const char *id;
+} Renaming;
+
+static char *
+lead_to_renamed (const FbNode *node, const char *rest, gpointer data)
+{
+  const Renaming *renaming = data;
+
+  return node == renaming->node ? g_strconcat (renaming->id, rest, NULL) : NULL;
+}
+
 gboolean
 fb_graph_rename (FbGraph *graph, FbNode *node, const char *id, GError **error)
 {
-  g_autoptr (GArray) rewirings = rewirings_new ();
+  g_autoptr (Rewirings) rewirings = fb_rewirings_new (graph);
   FbNode *holder = fb_graph_find (graph, id);
+  Renaming renaming = { node, id };
 
   if (holder == node)
     return TRUE;
@@ -270,11 +291,14 @@ fb_graph_rename (FbGraph *graph, FbNode *node, const char *id, GError **error)
 
   fb_graph_link (graph);
   for (int i = 0; i < node->n_uses; i++)
-    plan_rewiring (rewirings, node->uses[i],
-                   g_strconcat (id, strchr (node->uses[i]->source, ':'), NULL));
+    fb_rewirings_add (rewirings, node->uses[i]->to, node->uses[i]->port,
+                      g_strconcat (id, node->uses[i]->source + strlen (node->id), NULL));
+  fb_rewirings_redirect (rewirings, FALSE, lead_to_renamed, &renaming);
+  fb_rewirings_redirect_fills (rewirings, FALSE, lead_to_renamed, &renaming);
   fb_graph_begin (graph, "Rename", NULL);
+  follow_port (rewirings, node, id);
   set_value (graph, node, NULL, "id", fb_json_string (id), NULL);
-  rewire (graph, rewirings);
+  fb_rewirings_apply (rewirings);
   fb_graph_end (graph);
   return TRUE;
 }

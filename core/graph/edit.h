@@ -42,6 +42,9 @@ gboolean fb_check_id (const char *id, GError **error);
  * that would make a cycle. */
 gboolean fb_graph_connect (FbGraph *graph, FbNode *from, int from_slot, FbNode *to,
                            const char *port, GError **error);
+/* The same from @source, which may be a path. */
+gboolean fb_graph_connect_source (FbGraph *graph, const char *source, FbNode *to, const char *port,
+                                  GError **error);
 void fb_graph_disconnect (FbGraph *graph, FbNode *to, const char *port);
 /* Puts @node into the wire that ends at @port of @to, by its first free input and first output. */
 gboolean fb_graph_splice (FbGraph *graph, FbNode *node, FbNode *to, const char *port,
@@ -74,9 +77,10 @@ void fb_graph_drop_foreign_pins (FbGraph *graph, const char *device);
 gboolean fb_graph_apply_fix (FbGraph *graph, JsonObject *fix, GError **error);
 gboolean fb_graph_apply_edits (FbGraph *graph, const char *label, JsonArray *edits, GError **error);
 
-/* A graph file that holds @nodes and the dimensions that they mention. */
+/* A graph file that holds @nodes, and the definitions and dimensions that they use. */
 char *fb_graph_copy (FbGraph *graph, FbNode *const *nodes, guint n_nodes);
 /* Adds the nodes of the graph file @text, moved by @dx and @dy, and the dimensions that @graph
  * lacks. Ids that are taken are changed. A wire from outside @text stays if @graph has its source.
+ * Its instances share a definition that the document has already, or else bring theirs.
  * Returns the new nodes; free the array. */
 GPtrArray *fb_graph_paste (FbGraph *graph, const char *text, double dx, double dy, GError **error);

@@ -1,5 +1,6 @@
 #include "graph/expand.h"
 
+#include "graph/flatten.h"
 #include "graph/private.h"
 
 typedef struct {
@@ -84,33 +85,46 @@ expand (FbGraph *graph, GArray *targets, GError **error)
 FbProgram *
 fb_graph_expand (FbGraph *graph, GError **error)
 {
-  g_autoptr (GPtrArray) outputs = fb_graph_list_outputs (graph);
+  FbGraph *flat = fb_graph_get_flat (graph);
+  g_autoptr (GPtrArray) outputs = fb_graph_list_outputs (flat);
   g_autoptr (GArray) targets = g_array_new (FALSE, FALSE, sizeof (Target));
 
   FB_EACH (FbNode, node, outputs)
     if (fb_node_get_type (node, 0))
       g_array_append_vals (targets, &(Target){ node->id, node, 0 }, 1);
-  return expand (graph, targets, error);
+  return expand (flat, targets, error);
+}
+
+/* The flat graph lacks the nodes without a value, so it is the document that says why. */
+static gboolean
+check_port (FbGraph *root, const char *source, GError **error)
+{
+  FbPlace place;
+  int slot;
+
+  if (!fb_graph_find_port (root, source, &slot, error)
+      || !fb_graph_locate (root, source, &place, error))
+    return FALSE;
+  return fb_place_get_type (&place, slot)
+         || fb_fail (error, FB_ERROR_INVALID, "%s has no value, since %s.", source,
+                     place.state == FB_NODE_ERROR     ? "its node has an error"
+                     : place.state == FB_NODE_WAITING ? "a node before it has an error"
+                                                      : "its node does not give it just now");
 }
 
 FbProgram *
 fb_graph_expand_ports (FbGraph *graph, const char *const *sources, GError **error)
 {
+  FbGraph *flat = fb_graph_get_flat (graph);
   g_autoptr (GArray) targets = g_array_new (FALSE, FALSE, sizeof (Target));
 
   for (; *sources; sources++) {
     Target target = { *sources };
 
-    if (!(target.node = fb_graph_find_port (graph, *sources, &target.slot, error)))
+    if (!check_port (graph->root, *sources, error)
+        || !(target.node = fb_graph_find_port (flat, *sources, &target.slot, error)))
       return NULL;
-    if (!fb_node_get_type (target.node, target.slot)) {
-      fb_fail (error, FB_ERROR_INVALID, "%s has no value, since %s.", *sources,
-               target.node->state == FB_NODE_ERROR     ? "its node has an error"
-               : target.node->state == FB_NODE_WAITING ? "a node before it has an error"
-                                                       : "its node does not give it just now");
-      return NULL;
-    }
     g_array_append_val (targets, target);
   }
-  return expand (graph, targets, error);
+  return expand (flat, targets, error);
 }

@@ -1,5 +1,6 @@
 /* From a graph to a program. Only valid nodes take part, so the sound branches of a graph with
- * errors still run. The program does not refer to the graph. */
+ * errors still run. Blocks are flattened, and their nodes go by their paths. The program does not
+ * refer to the graph. */
 #pragma once
 
 #include "graph/graph.h"

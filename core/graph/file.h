@@ -22,8 +22,10 @@ gboolean fb_graph_save (FbGraph *graph, const char *path, GError **error);
  * the graph's thread takes it and frees it. */
 typedef struct {
   char *path, *folder;
+  char *name; /* of a definition */
   JsonObject *header;
   GPtrArray *records; /* of JsonObject */
+  GPtrArray *blocks;  /* of FbSnapshot */
   guint revision;
 } FbSnapshot;
 

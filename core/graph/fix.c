@@ -1,6 +1,8 @@
 /* Applies the edits that diagnostics and reports offer. */
 #include "graph/private.h"
 
+#include <string.h>
+
 /* About a node's size on the canvas. */
 #define NODE_WIDTH 200
 #define NODE_HEIGHT 110
@@ -31,18 +33,18 @@ insert (FbGraph *graph, FbNode *to, const char *port, JsonObject *edit, GError *
   return fb_graph_splice (graph, node, to, port, error);
 }
 
+/* @path is that of @to. A report names sources by their paths too. */
 static gboolean
-wire (FbGraph *graph, FbNode *to, const char *port, const char *source, GError **error)
+wire (FbNode *to, const char *path, const char *port, const char *source, GError **error)
 {
-  FbNode *from;
-  int slot;
+  gsize prefix = strlen (path) - strlen (to->id);
 
   if (!source) {
-    fb_graph_disconnect (graph, to, port);
+    fb_graph_disconnect (to->graph, to, port);
     return TRUE;
   }
-  from = fb_graph_find_port (graph, source, &slot, error);
-  return from && fb_graph_connect (graph, from, slot, to, port, error);
+  return fb_graph_connect_source (
+    to->graph, source + (strncmp (source, path, prefix) == 0 ? prefix : 0), to, port, error);
 }
 
 static gboolean
@@ -53,19 +55,19 @@ apply_edit (FbGraph *graph, JsonObject *edit, GError **error)
   const char *port = fb_json_get_string (edit, "port", NULL);
   const char *op = fb_json_get_string (edit, "op", NULL);
   JsonNode *value = fb_json_get (edit, "value");
-  FbNode *node = fb_graph_find (graph, id);
+  FbNode *node = fb_graph_find_path (graph, id);
 
   if (!node)
     return fb_fail (error, FB_ERROR_INVALID, "The fix is for the node %s, which is gone.", id);
   if (port && fb_json_get (edit, "insert"))
-    return insert (graph, node, port, edit, error);
+    return insert (node->graph, node, port, edit, error);
   if (port && fb_json_get (edit, "source"))
-    return wire (graph, node, port, fb_json_get_string (edit, "source", NULL), error);
+    return wire (node, id, port, fb_json_get_string (edit, "source", NULL), error);
   if (attr)
-    fb_graph_set_attr (graph, node, attr,
+    fb_graph_set_attr (node->graph, node, attr,
                        value && !JSON_NODE_HOLDS_NULL (value) ? json_node_copy (value) : NULL);
   else if (op)
-    fb_graph_set_node_key (graph, node, "op", fb_json_string (op));
+    fb_graph_set_node_key (node->graph, node, "op", fb_json_string (op));
   else
     return fb_fail (error, FB_ERROR_INVALID, "The fix for %s holds an unknown kind of edit.", id);
   return TRUE;
@@ -75,10 +77,8 @@ gboolean
 fb_graph_apply_edits (FbGraph *graph, const char *label, JsonArray *edits, GError **error)
 {
   gboolean ok = TRUE;
-  guint mark;
+  guint mark = fb_graph_begin_trial (graph, label);
 
-  fb_graph_begin (graph, label, NULL);
-  mark = graph->open->swaps->len;
   FB_JSON_EACH_OBJECT (edit, edits)
     ok = ok && apply_edit (graph, edit, error);
   if (!ok)

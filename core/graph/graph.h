@@ -1,5 +1,5 @@
 /* A graph as its file has it, errors and all, with every type inferred. See also graph/edit.h,
- * graph/file.h and graph/expand.h. One thread at a time may use a graph. */
+ * graph/file.h, graph/block.h and graph/expand.h. One thread at a time may use a graph. */
 #pragma once
 
 #include "base/diagnostic.h"
@@ -11,6 +11,7 @@
 #define FB_FORMAT_VERSION 1
 #define FB_MAX_NODES 100000
 
+typedef struct _FbGraph FbGraph;
 typedef struct _FbNode FbNode;
 
 /* An entry of a node's "inputs". */
@@ -18,9 +19,10 @@ typedef struct {
   FbNode *to;
   const char *port;   /* as written */
   int slot;           /* among the op's inputs, or -1 if it has no such port */
-  const char *source; /* as written: "node" or "node:port" */
-  FbNode *from;       /* NULL if there is no such node */
-  int from_slot;      /* among the outputs of @from, or -1 if it has no such port */
+  const char *source; /* as written: "node", "node:port", or a path such as "layers/3/up:y" */
+  FbNode *from;      /* NULL if there is no such node; for a path, the instance that it starts at */
+  int from_slot;     /* among the outputs of @from, or -1 if it has no such port or for a path */
+  const char *inner; /* the rest of a path, "3/up:y", or NULL */
 } FbWire;
 
 typedef enum {
@@ -35,7 +37,9 @@ struct _FbNode {
   JsonObject *record; /* the node as written, which the next fields are read from */
   const char *id;     /* "" if it has none; in a file with errors two nodes may share one */
   const char *op_name;
-  const FbOp *op;           /* NULL if unknown */
+  const FbOp *op;           /* NULL if unknown. An instance's has the ports of its definition */
+  FbGraph *graph;           /* that it stands in */
+  FbGraph *block;           /* an instance's definition, or NULL */
   JsonObject *attrs;        /* as written, or NULL */
   const char *label, *note; /* or NULL */
   gboolean bypass;
@@ -49,11 +53,11 @@ struct _FbNode {
   FbWire **uses; /* the wires that come from it */
   int n_uses;
   FbNodeState state;
-  GPtrArray *diagnostics; /* of FbDiagnostic, errors first; never NULL */
+  GPtrArray *diagnostics; /* of FbDiagnostic, errors first; never NULL. See graph/block.h */
 };
 
 /* The type of output @slot, or NULL if that has none just now. An `output` node has, in slot 0, the
- * type of its result. */
+ * type of its result. An instance with an error inside has those that the error does not reach. */
 const FbType *fb_node_get_type (const FbNode *node, int slot);
 /* The wire into input @slot, or NULL. */
 const FbWire *fb_node_get_wire (const FbNode *node, int slot);
@@ -69,6 +73,7 @@ typedef enum {
   FB_CHANGE_WIRES = 1 << 1,   /* nodes came or went, or wires changed */
   FB_CHANGE_RESULTS = 1 << 2, /* a run might now give other results or times */
   FB_CHANGE_HEADER = 1 << 3,  /* title, note, dims, seed, tf32, pins, frames or notes */
+  FB_CHANGE_BLOCKS = 1 << 4,  /* on the root: a definition came, went or was edited */
 } FbChangeFlags;
 
 /* What an edit, a group of edits, an undo or a redo did. The arrays are of FbNode. */
@@ -91,7 +96,8 @@ GPtrArray *fb_graph_get_nodes (FbGraph *graph);
 /* The same nodes, each after those that it reads; nodes in or behind a cycle come last. */
 GPtrArray *fb_graph_get_order (FbGraph *graph);
 FbNode *fb_graph_find (FbGraph *graph, const char *id);
-/* Resolves "node" or "node:port". The error names the nearest node or port. */
+/* Resolves "node" or "node:port", where the node may be a path. The error names the nearest node or
+ * port. */
 FbNode *fb_graph_find_port (FbGraph *graph, const char *source, int *slot, GError **error);
 /* Of FbNode: the `output` nodes, or else every node whose first output is unused. Free the array.
  */
@@ -99,7 +105,8 @@ GPtrArray *fb_graph_list_outputs (FbGraph *graph);
 /* Whether @node is @source, or reads it through any chain of wires. */
 gboolean fb_graph_depends_on (FbGraph *graph, FbNode *node, FbNode *source);
 
-/* The file's keys other than "nodes", as written: "title", "note", "dims" and so on. Read-only. */
+/* The file's keys other than "nodes" and "blocks", as written: "title", "note", "dims" and so on.
+ * Read-only. */
 JsonObject *fb_graph_get_header (FbGraph *graph);
 const FbDims *fb_graph_get_dims (FbGraph *graph);
 gint64 fb_graph_get_seed (FbGraph *graph);

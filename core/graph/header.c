@@ -1,8 +1,10 @@
 /* What the file holds besides its nodes. */
 #include "graph/private.h"
 
-const char *const fb_header_keys[] = { "$schema", "fuseboard", "title",  "note",  "dims", "seed",
-                                       "tf32",    "nodes",     "frames", "notes", "pins", NULL };
+const char *const fb_header_keys[] = { "$schema", "fuseboard", "title",  "note",  "dims",
+                                       "seed",    "tf32",      "blocks", "nodes", "fills",
+                                       "frames",  "notes",     "pins",   NULL };
+const char *const fb_block_keys[] = { "title", "note", "dims", "nodes", "frames", "notes", NULL };
 
 static const char *const box_keys[] = { [FB_BOX_FRAME] = "frames", [FB_BOX_NOTE] = "notes" };
 static const char *const box_text_keys[] = { [FB_BOX_FRAME] = "title", [FB_BOX_NOTE] = "text" };
@@ -11,34 +13,13 @@ static const char *const box_text_keys[] = { [FB_BOX_FRAME] = "title", [FB_BOX_N
 #define ADD_ERROR(graph, ...)                                                                      \
   g_ptr_array_add ((graph)->diagnostics, fb_diagnostic_new (FB_SEVERITY_ERROR, NULL, __VA_ARGS__))
 
-/* A dimension may be an expression of others, written in any order. */
-static FbDims *
-resolve_dims (JsonObject *written)
-{
-  FbDims *known = fb_dims_new ();
-  gboolean progress = TRUE;
-
-  for (int budget = 1000000; progress && budget > 0;) {
-    progress = FALSE;
-    FB_JSON_EACH_MEMBER (name, value, written) {
-      FbFraction exact;
-
-      budget--;
-      if (!fb_dims_get (known, name, NULL) && fb_expr_read_fraction (value, known, &exact, NULL)) {
-        fb_dims_set (known, name, exact);
-        progress = TRUE;
-      }
-    }
-  }
-  return known;
-}
-
 static void
 read_dims (FbGraph *graph)
 {
   JsonObject *written = fb_json_get_object (graph->header, "dims");
-  g_autoptr (FbDims) known = resolve_dims (written), old = graph->dims;
+  g_autoptr (FbDims) known = fb_dims_new (), old = graph->dims;
 
+  fb_dims_resolve (known, written);
   graph->dims = fb_dims_new ();
   FB_JSON_EACH_MEMBER (name, value, written) {
     g_autoptr (GError) error = NULL;
@@ -71,32 +52,59 @@ check_type (FbGraph *graph, const char *key, gboolean fits, FbSeverity severity,
     fb_diagnostic_new (severity, NULL, "\"%s\" is %s, but must be %s.", key, shown, wanted));
 }
 
+/* A definition's dimensions get their values in each instance. */
+static void
+check_dim_names (FbGraph *block)
+{
+  FB_JSON_EACH_MEMBER (name, value, fb_json_get_object (block->header, "dims")) {
+    g_autoptr (GError) error = NULL;
+
+    if (block->diagnostics->len < MOST_ERRORS && !fb_dims_check_name (name, &error))
+      ADD_ERROR (block, "%s", error->message);
+  }
+}
+
+static void
+read_settings (FbGraph *root)
+{
+  static const char *const objects[] = { "pins", "blocks", "fills" };
+  JsonObject *header = root->header;
+
+  root->seed = 0;
+  check_type (root, "seed",
+              fb_expr_read_whole (fb_json_get (header, "seed"), NULL, &root->seed, NULL),
+              FB_SEVERITY_ERROR, "a whole number");
+  check_type (root, "tf32",
+              fb_json_get_bool (header, "tf32", TRUE) == fb_json_get_bool (header, "tf32", FALSE),
+              FB_SEVERITY_ERROR, "true or false");
+  for (guint i = 0; i < G_N_ELEMENTS (objects); i++)
+    check_type (root, objects[i], fb_json_get_object (header, objects[i]) != NULL,
+                FB_SEVERITY_WARNING, "an object");
+}
+
 void
 fb_graph_read_header (FbGraph *graph)
 {
   JsonObject *header = graph->header;
+  gboolean is_root = graph == graph->root;
 
   g_ptr_array_set_size (graph->diagnostics, 0);
-  read_dims (graph);
-  graph->seed = 0;
+  if (is_root)
+    read_dims (graph);
+  else
+    check_dim_names (graph);
   check_type (graph, "dims", fb_json_get_object (header, "dims") != NULL, FB_SEVERITY_ERROR,
               "an object such as {\"M\": 512}");
-  check_type (graph, "seed",
-              fb_expr_read_whole (fb_json_get (header, "seed"), NULL, &graph->seed, NULL),
-              FB_SEVERITY_ERROR, "a whole number");
-  check_type (graph, "tf32",
-              fb_json_get_bool (header, "tf32", TRUE) == fb_json_get_bool (header, "tf32", FALSE),
-              FB_SEVERITY_ERROR, "true or false");
+  if (is_root)
+    read_settings (graph);
   check_type (graph, "title", fb_json_get_string (header, "title", NULL) != NULL,
               FB_SEVERITY_WARNING, "text");
   check_type (graph, "note", fb_json_get_string (header, "note", NULL) != NULL, FB_SEVERITY_WARNING,
               "text");
-  check_type (graph, "pins", fb_json_get_object (header, "pins") != NULL, FB_SEVERITY_WARNING,
-              "an object");
   for (guint i = 0; i < G_N_ELEMENTS (box_keys); i++)
     check_type (graph, box_keys[i], fb_json_get_array (header, box_keys[i]) != NULL,
                 FB_SEVERITY_WARNING, "a list");
-  fb_check_keys (graph->diagnostics, NULL, header, fb_header_keys);
+  fb_check_keys (graph->diagnostics, NULL, header, is_root ? fb_header_keys : fb_block_keys);
 }
 
 JsonObject *
@@ -108,19 +116,19 @@ fb_graph_get_header (FbGraph *graph)
 const FbDims *
 fb_graph_get_dims (FbGraph *graph)
 {
-  return graph->dims;
+  return graph->shown ? graph->shown->dims : graph->root->dims;
 }
 
 gint64
 fb_graph_get_seed (FbGraph *graph)
 {
-  return graph->seed;
+  return graph->root->seed;
 }
 
 gboolean
 fb_graph_get_tf32 (FbGraph *graph)
 {
-  return fb_json_get_bool (graph->header, "tf32", TRUE);
+  return fb_json_get_bool (graph->root->header, "tf32", TRUE);
 }
 
 static void
@@ -146,7 +154,7 @@ fb_graph_set_key (FbGraph *graph, const char *key, JsonNode *value)
 {
   g_autofree char *label = g_strdup_printf ("Set %s", key);
 
-  set_key (graph, key, value, label);
+  set_key (g_strv_contains (fb_block_keys, key) ? graph : graph->root, key, value, label);
 }
 
 gboolean
@@ -162,40 +170,6 @@ fb_graph_set_dim (FbGraph *graph, const char *name, JsonNode *value, GError **er
   return TRUE;
 }
 
-gboolean
-fb_graph_rename_dim (FbGraph *graph, const char *from, const char *to, GError **error)
-{
-  JsonObject *dims = fb_json_get_object (graph->header, "dims"), *renamed;
-  g_autofree char *old = g_strdup (from); /* it may be one of fb_dims_names */
-
-  if (!fb_json_get (dims, old))
-    return fb_fail (error, FB_ERROR_INVALID, "There is no dimension %s.", old);
-  if (g_str_equal (old, to))
-    return TRUE;
-  if (!fb_dims_check_name (to, error))
-    return FALSE;
-  if (fb_json_get (dims, to))
-    return fb_fail (error, FB_ERROR_INVALID, "There is a dimension %s already.", to);
-
-  renamed = json_object_new ();
-  FB_JSON_EACH_MEMBER (name, value, dims) {
-    char *text = fb_expr_rename (fb_json_as_string (value, ""), old, to);
-
-    fb_json_set (renamed, g_str_equal (name, old) ? to : name,
-                 text ? fb_json_take_string (text) : json_node_copy (value));
-  }
-  fb_graph_begin (graph, "Rename Dimension", NULL);
-  set_key (graph, "dims", fb_json_from_object (renamed), NULL);
-  FB_EACH (FbNode, node, graph->nodes) {
-    JsonObject *attrs = fb_node_rename_dim (node, old, to);
-
-    if (attrs)
-      fb_graph_set_node_key (graph, node, "attrs", fb_json_from_object (attrs));
-  }
-  fb_graph_end (graph);
-  return TRUE;
-}
-
 static gboolean
 is_pinned_on (JsonNode *pin, const char *device)
 {
@@ -208,7 +182,7 @@ fb_graph_get_pins (FbGraph *graph, const char *device, guint *n_foreign)
   JsonObject *engines = json_object_new ();
   guint count = 0;
 
-  FB_JSON_EACH_MEMBER (key, pin, fb_json_get_object (graph->header, "pins")) {
+  FB_JSON_EACH_MEMBER (key, pin, fb_json_get_object (graph->root->header, "pins")) {
     const char *engine = fb_json_get_string (fb_json_as_object (pin), "engine", NULL);
 
     if (is_pinned_on (pin, device))
@@ -229,13 +203,14 @@ fb_graph_set_pin (FbGraph *graph, const char *key, const char *engine, const cha
   if (engine)
     pin =
       fb_json_object ("engine", fb_json_string (engine), "device", fb_json_string (device), NULL);
-  set_entry (graph, "pins", key, fb_json_from_object (pin), pin ? "Pin Engine" : "Unpin Engine");
+  set_entry (graph->root, "pins", key, fb_json_from_object (pin),
+             pin ? "Pin Engine" : "Unpin Engine");
 }
 
 void
 fb_graph_drop_foreign_pins (FbGraph *graph, const char *device)
 {
-  g_autoptr (JsonObject) header = json_object_ref (graph->header);
+  g_autoptr (JsonObject) header = json_object_ref (graph->root->header);
 
   fb_graph_begin (graph, "Drop Pins", NULL);
   FB_JSON_EACH_MEMBER (key, pin, fb_json_get_object (header, "pins"))

@@ -1,19 +1,10 @@
-/* One pass in order, over the nodes that were edited and those whose inputs then changed. */
-#include "graph/file.h"
+/* Keeps the root's types up to date: one pass in order, over the nodes that were edited and those
+ * whose inputs then changed. */
 #include "graph/private.h"
 
 #include <string.h>
 
 #define LONGEST_SIGNATURE 256
-#define N_MODELS 512
-
-typedef struct {
-  FbGraph *graph;
-  GArray *inputs; /* of FbOperand */
-  /* Valid nodes of this pass, by hash. A large graph repeats its layers, and a node with the same
-   * op, attributes and operands as one of these takes its types without asking the op. */
-  const Node *models[N_MODELS];
-} Pass;
 
 void
 fb_graph_attrs_changed (FbGraph *graph, Node *node)
@@ -24,8 +15,8 @@ fb_graph_attrs_changed (FbGraph *graph, Node *node)
   gpointer key = attrs ? NULL : (gpointer)no_attrs, first = attrs;
 
   if (attrs && fb_json_append_within (text, attrs, LONGEST_SIGNATURE)
-      && !g_hash_table_lookup_extended (graph->signatures, text->str, &key, &first))
-    g_hash_table_insert (graph->signatures, key = g_strdup (text->str),
+      && !g_hash_table_lookup_extended (graph->root->signatures, text->str, &key, &first))
+    g_hash_table_insert (graph->root->signatures, key = g_strdup (text->str),
                          first = json_node_copy (attrs));
   node->signature = key;
   node->shared_attrs = fb_json_as_object (first);
@@ -54,6 +45,8 @@ fb_graph_dims_changed (FbGraph *graph, const FbDims *old)
   if (names->len == 0)
     return;
   graph->needs_inference = TRUE;
+  FB_EACH (FbGraph, block, graph->blocks)
+    block->needs_inference = TRUE;
   FB_EACH (Node, node, graph->nodes) {
     /* An error may suggest a dimension that the node does not mention. */
     node->needs_types |= !node->signature || node->base.state == FB_NODE_ERROR;
@@ -62,219 +55,41 @@ fb_graph_dims_changed (FbGraph *graph, const FbDims *old)
   }
 }
 
-static const FbOperand *
-operand_on (const FbWire *wire)
+void
+fb_graph_files_changed (FbGraph *root)
 {
-  return &NODE (wire->from)->outputs[wire->from_slot];
-}
+  g_autoptr (GPtrArray) all = fb_graph_list_all (root);
+  gboolean has_fills = fb_json_get (root->header, "fills") != NULL;
 
-gboolean
-fb_wire_is_live (const FbWire *wire)
-{
-  return !wire->to->bypass || wire->slot == wire->to->op->bypass;
-}
-
-FbOpNode
-fb_graph_describe (FbGraph *graph, const FbNode *node, GArray *inputs)
-{
-  int count = 0;
-
-  for (int i = 0; i < node->n_wires; i++)
-    count = MAX (count, node->wires[i].slot + 1);
-  g_array_set_size (inputs, count);
-  if (count > 0)
-    memset (inputs->data, 0, count * sizeof (FbOperand));
-  for (const FbWire *wire = node->wires; wire && wire < node->wires + node->n_wires; wire++)
-    g_array_index (inputs, FbOperand, wire->slot) = *operand_on (wire);
-  return (FbOpNode){
-    .op = node->op,
-    .id = node->id,
-    .attrs = NODE (node)->shared_attrs,
-    .dims = graph->dims,
-    .seed = graph->seed,
-    .directory = graph->folder,
-    .inputs = (FbOperand *)inputs->data,
-    .n_inputs = count,
-  };
-}
-
-static gboolean
-is_waiting (const FbNode *node)
-{
-  for (int i = 0; i < node->n_wires; i++)
-    if (fb_wire_is_live (&node->wires[i]) && node->wires[i].from->state != FB_NODE_VALID)
-      return TRUE;
-  return FALSE;
-}
-
-static FbDiagnostic *
-check_wire (const FbWire *wire)
-{
-  const FbNode *node = wire->to, *from = wire->from;
-
-  FbDiagnostic *error;
-
-  if (!fb_wire_is_live (wire) || fb_wire_get_type (wire))
-    return NULL;
-  if (from->bypass) {
-    error = fb_diagnostic_new (FB_SEVERITY_ERROR, node->id,
-                               "%s reads %s, but %s is bypassed and has only its first output.",
-                               wire->port, wire->source, from->id);
-    fb_diagnostic_set_fix (error, "Remove the wire, or end the bypass.");
-  } else {
-    error = fb_diagnostic_new (FB_SEVERITY_ERROR, node->id,
-                               "%s reads %s, but %s has no such output in its present mode.",
-                               wire->port, wire->source, from->id);
-    fb_diagnostic_set_fix (error, "Remove the wire, or change the attributes of %s.", from->id);
-  }
-  error->port = g_strdup (wire->port);
-  return error;
-}
-
-static FbDiagnostic *
-infer_bypass (const FbNode *node, FbOperand *outputs)
-{
-  const FbWire *wire = fb_node_get_wire (node, node->op->bypass);
-  FbDiagnostic *error;
-
-  if (wire) {
-    outputs[0] = *operand_on (wire);
-    return NULL;
-  }
-  error =
-    fb_diagnostic_new (FB_SEVERITY_ERROR, node->id, "It is bypassed, but has no input to hand on.");
-  if (node->op->inputs[0].name) {
-    error->port = fb_port_name (node->op->inputs, node->op->bypass);
-    fb_diagnostic_set_fix (error, "Wire %s, or end the bypass.", error->port);
-  } else
-    fb_diagnostic_set_fix (error, "End the bypass.");
-  return error;
-}
-
-static gboolean
-same_operand (const FbOperand *a, const FbOperand *b)
-{
-  gsize size = a->type.rank * sizeof (gint64);
-
-  return a->scalar == b->scalar && a->real == b->real && !signbit (a->real) == !signbit (b->real)
-         && a->type.dtype == b->type.dtype && a->type.rank == b->type.rank
-         && memcmp (a->type.shape, b->type.shape, size) == 0
-         && memcmp (a->type.strides, b->type.strides, size) == 0;
-}
-
-static guint
-hash_call (const Node *node)
-{
-  guint64 hash = (guintptr)node->base.op * 31 + (guintptr)node->signature;
-
-  for (int i = 0; i < node->base.n_wires; i++) {
-    const FbType *type = &operand_on (&node->base.wires[i])->type;
-
-    for (int axis = 0; axis < type->rank; axis++)
-      hash = hash * 31 + type->shape[axis];
-  }
-  return (hash * 0x9e3779b97f4a7c15) >> 40;
-}
-
-static gboolean
-same_call (const Node *a, const Node *b)
-{
-  const FbWire *x = a->base.wires, *y = b->base.wires;
-
-  if (!a->signature || a->signature != b->signature || a->base.op != b->base.op
-      || a->base.n_wires != b->base.n_wires)
-    return FALSE;
-  for (int i = 0; i < a->base.n_wires; i++)
-    if (x[i].slot != y[i].slot || !same_operand (operand_on (&x[i]), operand_on (&y[i])))
-      return FALSE;
-  return TRUE;
-}
-
-static FbDiagnostic *
-infer_op (Pass *pass, const Node *node, FbOperand *outputs)
-{
-  const Node **model = &pass->models[hash_call (node) % N_MODELS];
-  FbDiagnostic *error;
-  FbOpNode described;
-
-  if (*model && same_call (node, *model)) {
-    memcpy (outputs, (*model)->outputs, (*model)->n_outputs * sizeof *outputs);
-    return NULL;
-  }
-  described = fb_graph_describe (pass->graph, &node->base, pass->inputs);
-  if (!(error = fb_op_infer (&described, outputs)))
-    *model = node;
-  return error;
-}
-
-static FbNodeState
-infer_types (Pass *pass, FbNode *node, FbOperand *outputs)
-{
-  FbDiagnostic *error = NULL;
-
-  if (NODE (node)->is_malformed)
-    return FB_NODE_ERROR;
-  if (node->diagnostics->len > 0
-      && ((FbDiagnostic *)node->diagnostics->pdata[0])->severity == FB_SEVERITY_ERROR)
-    g_ptr_array_remove_index (node->diagnostics, 0);
-  if (is_waiting (node))
-    return FB_NODE_WAITING;
-
-  for (int i = 0; i < node->n_wires && !error; i++)
-    error = check_wire (&node->wires[i]);
-  if (!error && node->bypass)
-    error = infer_bypass (node, outputs);
-  else if (!error)
-    error = infer_op (pass, NODE (node), outputs);
-  if (!error)
-    return FB_NODE_VALID;
-  error->severity = FB_SEVERITY_ERROR;
-  g_ptr_array_insert (node->diagnostics, 0, error);
-  return FB_NODE_ERROR;
-}
-
-/* Whether they differ from those that it had. */
-static gboolean
-store_outputs (Node *node, const FbOperand *outputs)
-{
-  int count = FB_MAX_OUTPUTS;
-  gboolean differ = FALSE;
-
-  while (count > 0 && outputs[count - 1].type.rank == 0)
-    count--;
-  if (count != node->n_outputs) {
-    node->outputs = g_renew (FbOperand, node->outputs, count);
-    node->n_outputs = count;
-    differ = TRUE;
-  }
-  for (int i = 0; i < count; i++) {
-    differ = differ || !same_operand (&node->outputs[i], &outputs[i]);
-    node->outputs[i] = outputs[i];
-  }
-  return differ;
+  root->needs_inference = TRUE;
+  FB_EACH (FbGraph, graph, all)
+    FB_EACH (Node, node, graph->nodes)
+      if (node->base.op == &fb_op_input
+          && (fb_record_get_path (node->base.record)
+              || (graph != root && (has_fills || graph->own_traits.reads_path)))) {
+        node->needs_types = graph->needs_inference = TRUE;
+        root->flags |= FB_CHANGE_RESULTS;
+      }
 }
 
 static void
-infer_node (Pass *pass, Node *node)
+infer_node (Scope *scope, Node *node)
 {
-  FbGraph *graph = pass->graph;
   FbNode *base = &node->base;
-  FbOperand outputs[FB_MAX_OUTPUTS];
-  FbNodeState before = base->state;
+  Typing typing = { FB_NODE_WAITING };
   /* What readers are told of a missing output depends on more than types. */
   gboolean differs = node->needs_check;
 
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
-    outputs[slot].type.rank = 0;
   if (node->needs_check)
-    fb_graph_check_node (graph, node);
+    fb_graph_check_node (scope->graph, node);
   node->needs_check = node->needs_types = FALSE;
-  base->state = infer_types (pass, base, outputs);
-  if (base->state == FB_NODE_VALID)
-    differs |= store_outputs (node, outputs);
-  differs |= base->state != before;
-  FB_EACH (FbDiagnostic, diagnostic, base->diagnostics)
-    diagnostic->line = base->line;
+  /* The old typing keeps alive the bodies that the new one can use again. */
+  fb_scope_infer (scope, node, &typing);
+  node->is_over_limit = base->block && fb_size_is_over (*scope->tally);
+  differs |= !fb_typing_same (&typing, &node->own);
+  fb_typing_clear (&node->own);
+  node->own = typing;
+  fb_node_show (node, &node->own);
 
   for (int i = 0; differs && i < base->n_uses; i++) {
     Node *reader = NODE (base->uses[i]->to);
@@ -283,34 +98,50 @@ infer_node (Pass *pass, Node *node)
     reader->needs_types |= !reader->is_malformed;
   }
   if (differs || base->state == FB_NODE_ERROR) {
-    fb_graph_note (graph, node);
+    fb_graph_note (scope->graph, node);
     node->has_changed = TRUE;
   }
 }
 
-void
-fb_graph_infer (FbGraph *graph)
+static gboolean
+is_outdated (const Node *node, Size tally)
 {
-  Pass pass = { graph };
+  if (node->needs_check || node->needs_types || !node->base.block)
+    return node->needs_check || node->needs_types;
+  fb_size_add (&tally, node->own.size, 1);
+  return node->is_over_limit || node->base.block->is_stale || fb_size_is_over (tally);
+}
 
-  if (!graph->needs_inference)
+void
+fb_graph_infer (FbGraph *root)
+{
+  const Node *models[N_MODELS] = { NULL };
+  g_autoptr (GArray) inputs = NULL;
+  Size tally = { root->nodes->len - root->instances->len };
+  Scope scope = { root, .dims = root->dims, .prefix = "", .pass = -1, .tally = &tally };
+
+  FB_EACH (FbGraph, block, root->blocks)
+    root->needs_inference |= block->needs_inference;
+  if (!root->needs_inference)
     return;
-  graph->needs_inference = FALSE;
-  pass.inputs = g_array_new (FALSE, FALSE, sizeof (FbOperand));
-  FB_EACH (Node, node, graph->order)
-    if (node->needs_check || node->needs_types)
-      infer_node (&pass, node);
-  g_array_unref (pass.inputs);
+  root->needs_inference = FALSE;
+  g_clear_object (&root->flat);
+  scope.inputs = inputs = g_array_new (FALSE, FALSE, sizeof (FbOperand));
+  scope.models = models;
+  fb_graph_survey (root);
+  FB_EACH (Node, node, root->order)
+    if (is_outdated (node, tally))
+      infer_node (&scope, node);
+    else if (node->base.block)
+      fb_size_add (&tally, node->own.size, 1);
+  fb_graph_check_blocks (root);
+  fb_graph_show_blocks (root);
 }
 
 void
 fb_graph_reload_files (FbGraph *graph)
 {
-  FB_EACH (Node, node, graph->nodes)
-    if (node->base.op == &fb_op_input && fb_record_get_path (node->base.record)) {
-      node->needs_types = graph->needs_inference = TRUE;
-      graph->flags |= FB_CHANGE_RESULTS;
-    }
-  if (graph->n_open == 0)
+  fb_graph_files_changed (graph->root);
+  if (graph->root->n_open == 0)
     fb_graph_settle (graph);
 }

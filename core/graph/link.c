@@ -8,18 +8,46 @@
 
 enum { UNSEEN = -1, DONE = -2 };
 
+const char *
+fb_graph_split_path (FbGraph *graph, const char *source)
+{
+  const char *end = source + strcspn (source, "/:");
+
+  return *end == '/' && !graph->aliases ? end + 1 : NULL;
+}
+
 FbNode *
 fb_graph_resolve (FbGraph *graph, const char *source, int *slot)
 {
-  const char *colon = strchr (source, ':');
-  g_autofree char *id = colon ? g_strndup (source, colon - source) : NULL;
-  FbNode *node = fb_graph_find (graph, id ? id : source);
+  const char *alias = graph->aliases ? g_hash_table_lookup (graph->aliases, source) : NULL;
+  const char *name = alias ? alias : source;
+  gsize length = strcspn (name, graph->aliases ? ":" : "/:");
+  FbNode *node = fb_graph_find_start (graph, name, length);
 
-  if (node && node->op && colon)
-    *slot = fb_port_find (node->op->outputs, colon + 1);
-  else
-    *slot = node && !colon && (!node->op || node->op->outputs[0].name) ? 0 : -1;
+  *slot = node && name[length] != '/' ? fb_node_find_output (node, name) : -1;
   return node;
+}
+
+static void
+list_instances (FbGraph *graph)
+{
+  g_ptr_array_set_size (graph->instances, 0);
+  g_ptr_array_set_size (graph->extensions, 0);
+  FB_EACH (FbNode, node, graph->nodes)
+    if (fb_node_is_instance (node))
+      g_ptr_array_add (graph->instances, node);
+  for (guint i = 0; graph->instances->len > 0 && i < graph->nodes->len; i++) {
+    FbNode *node = graph->nodes->pdata[i];
+
+    for (const char *dot = strchr (node->id, '.'); dot; dot = strchr (dot + 1, '.')) {
+      const FbNode *stem = fb_graph_find_start (graph, node->id, dot - node->id);
+
+      if (stem && stem->block) {
+        g_ptr_array_add (graph->extensions, node);
+        break;
+      }
+    }
+  }
 }
 
 static void
@@ -133,6 +161,7 @@ fb_graph_link (FbGraph *graph)
   g_autoptr (GPtrArray) path = NULL, tangled = NULL;
   guint index = 0;
 
+  fb_graph_bind (graph);
   if (!graph->needs_linking)
     return;
   graph->needs_linking = FALSE;
@@ -144,6 +173,7 @@ fb_graph_link (FbGraph *graph)
   FB_EACH (Node, node, graph->nodes)
     resolve_wires (graph, node);
   collect_uses (graph);
+  list_instances (graph);
   g_ptr_array_set_size (graph->old_wires, 0);
 
   path = g_ptr_array_new ();

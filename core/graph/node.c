@@ -1,5 +1,7 @@
 #include "graph/private.h"
 
+#include <string.h>
+
 const char *const fb_node_keys[] = { "id",     "op",       "label", "inputs", "attrs",
                                      "bypass", "position", "note",  NULL };
 
@@ -14,7 +16,8 @@ fb_node_free (Node *node)
   g_free (node->base.wires);
   g_free (node->id);
   g_free (node->cycle);
-  g_free (node->outputs);
+  g_clear_pointer (&node->findings, g_ptr_array_unref);
+  fb_typing_clear (&node->own);
   g_free (node);
 }
 
@@ -25,9 +28,12 @@ fb_node_read (Node *node)
   JsonArray *position = fb_json_get_array (base->record, "position");
 
   base->op_name = fb_json_get_string (base->record, "op", "");
-  if (!base->op || g_ascii_strcasecmp (base->op->name, base->op_name) != 0)
+  if (!base->op || base->block || g_ascii_strcasecmp (base->op->name, base->op_name) != 0)
     base->op = fb_op_find (base->op_name);
   base->attrs = fb_json_get_object (base->record, "attrs");
+  base->block = base->op == &fb_op_block ? fb_node_find_block (base) : NULL;
+  if (base->block)
+    base->op = &base->block->op;
   base->label = fb_json_get_string (base->record, "label", NULL);
   base->note = fb_json_get_string (base->record, "note", NULL);
   base->bypass = fb_json_get_bool (base->record, "bypass", FALSE);
@@ -46,27 +52,43 @@ fb_node_read_wires (Node *node)
   JsonObject *inputs = fb_json_get_object (base->record, "inputs");
   int count = inputs ? (int)json_object_get_size (inputs) : 0;
 
+  node->ports_version = base->block ? base->block->ports_version : 0;
   base->wires = g_new (FbWire, count);
   FB_JSON_EACH_MEMBER (port, value, inputs) {
     const char *source = fb_json_as_string (value, NULL);
     int slot = base->op ? fb_port_find (base->op->inputs, port) : -1;
 
     /* Operands are kept by slot, so one wire to x999999999 must not size that array. */
-    if (slot > count + 1024)
+    if (slot > count + 1024 && !base->block)
       slot = -1;
     if (source)
-      base->wires[base->n_wires++] = (FbWire){ base, port, slot, source, NULL, -1 };
+      base->wires[base->n_wires++] =
+        (FbWire){ base, port, slot, source, NULL, -1, fb_graph_split_path (base->graph, source) };
   }
 }
 
 const FbType *
 fb_node_get_type (const FbNode *node, int slot)
 {
-  const Node *self = (const Node *)node;
+  const FbOperand *operand = fb_typing_get (NODE (node)->typing, slot);
 
-  if (node->removed || node->state != FB_NODE_VALID || slot < 0 || slot >= self->n_outputs)
-    return NULL;
-  return self->outputs[slot].type.rank > 0 ? &self->outputs[slot].type : NULL;
+  return operand ? &operand->type : NULL;
+}
+
+gboolean
+fb_node_has_ports (const FbNode *node)
+{
+  return node->op && node->op != &fb_op_block;
+}
+
+int
+fb_node_find_output (const FbNode *node, const char *source)
+{
+  const char *colon = strchr (source, ':');
+
+  if (!fb_node_has_ports (node))
+    return colon ? -1 : 0;
+  return colon ? fb_port_find (node->op->outputs, colon + 1) : node->op->outputs[0].name ? 0 : -1;
 }
 
 const FbWire *
@@ -81,7 +103,11 @@ fb_node_get_wire (const FbNode *node, int slot)
 const FbType *
 fb_wire_get_type (const FbWire *wire)
 {
-  return wire && wire->from ? fb_node_get_type (wire->from, wire->from_slot) : NULL;
+  const FbOperand *operand = NULL;
+
+  if (wire && wire->from)
+    operand = fb_scope_read (&(Scope){ wire->to->graph, wire->to->graph->shown }, wire, NULL);
+  return operand ? &operand->type : NULL;
 }
 
 JsonNode *

@@ -7,8 +7,9 @@
 /* "NAME=N". */
 gboolean fb_graph_override_dim (FbGraph *graph, const char *argument, GError **error);
 gboolean fb_graph_override_seed (FbGraph *graph, const char *argument, GError **error);
-/* "ID=FILE" or "ID=FILE:KEY", with FILE relative to the current folder. */
+/* "ID=FILE" or "ID=FILE:KEY", with FILE relative to the current folder. ID may be a path or a flat
+ * name. */
 gboolean fb_graph_override_input (FbGraph *graph, const char *argument, GError **error);
-/* Fills each input whose id is a key of the archive @path, and fails if there is none. The inputs
- * and keys left over become a note among the graph's diagnostics. */
+/* Fills each input whose flat name is a key of the archive @path, and fails if there is none. The
+ * inputs and keys left over become a note among the graph's diagnostics. */
 gboolean fb_graph_override_inputs (FbGraph *graph, const char *path, GError **error);

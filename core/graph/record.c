@@ -1,4 +1,7 @@
+#include "base/file.h"
 #include "graph/private.h"
+
+#include <string.h>
 
 gboolean
 fb_json_same (JsonNode *a, JsonNode *b)
@@ -54,63 +57,178 @@ fb_record_with_path (JsonObject *record, JsonNode *value)
   return fb_record_with_entry (record, "attrs", key, fb_json_from_object (fill));
 }
 
-static JsonObject *rename_in_attrs (JsonObject *attrs, const FbAttr *declared, const char *from,
-                                    const char *to);
-
-/* Each of these gives NULL if nothing mentions @from. */
+/* NULL if @path stays as it is. */
 static JsonNode *
-rename_in_value (JsonNode *value, const char *from, const char *to)
+rebase_path (const char *path, const char *from, const char *to)
 {
-  g_autoptr (JsonArray) renamed = NULL;
-  gboolean found = FALSE;
+  g_autofree char *absolute = NULL;
 
-  if (!fb_json_as_array (value))
-    return fb_json_take_string (fb_expr_rename (fb_json_as_string (value, ""), from, to));
-  renamed = json_array_new ();
-  FB_JSON_EACH (entry, fb_json_as_array (value)) {
-    JsonNode *changed = rename_in_value (entry, from, to);
+  if (!path || !*path || g_path_is_absolute (path) || g_strcmp0 (from, to) == 0)
+    return NULL;
+  absolute = g_canonicalize_filename (path, from);
+  return to ? fb_json_take_string (fb_path_relative (absolute, to)) : fb_json_string (absolute);
+}
 
-    found |= changed != NULL;
-    json_array_add_element (renamed, changed ? changed : json_node_copy (entry));
+JsonObject *
+fb_record_rebase (JsonObject *record, const char *from, const char *to)
+{
+  JsonNode *path =
+    g_strcmp0 (from, to) == 0 ? NULL : rebase_path (fb_record_get_path (record), from, to);
+
+  return path ? fb_record_with_path (record, path) : json_object_ref (record);
+}
+
+JsonObject *
+fb_header_rebase (JsonObject *header, const char *from, const char *to)
+{
+  JsonObject *fills = fb_json_get_object (header, "fills"), *moved = NULL;
+
+  FB_JSON_EACH_MEMBER (name, value, fills) {
+    JsonObject *fill = fb_json_as_object (value);
+    const char *key = fb_json_find_key (fill, "path");
+    JsonNode *path = rebase_path (fb_json_get_string (fill, key, NULL), from, to);
+
+    if (path && !moved)
+      moved = fb_json_copy (fills);
+    if (path)
+      fb_json_set (moved, name, fb_json_from_object (fb_record_with (fill, key, path)));
   }
-  return found ? fb_json_from_array (g_steal_pointer (&renamed)) : NULL;
+  return moved ? fb_record_with (header, "fills", fb_json_from_object (moved))
+               : json_object_ref (header);
+}
+
+/* A value that is a whole number in quotes would be a float, so only others lose their quotes. */
+static JsonNode *
+map_text (const char *text, FbAttrKind kind, ExprMap map, gpointer data)
+{
+  g_autofree char *mapped = text ? map (text, data) : NULL;
+  gint64 whole;
+
+  if (mapped && kind != FB_ATTR_VALUES
+      && g_ascii_string_to_signed (mapped, 10, G_MININT64, G_MAXINT64, &whole, NULL))
+    return fb_json_int (whole);
+  return fb_json_string (mapped);
 }
 
 static JsonNode *
-rename_in_fill (JsonObject *fill, const char *from, const char *to)
+map_value (JsonNode *value, FbAttrKind kind, ExprMap map, gpointer data)
+{
+  g_autoptr (JsonArray) mapped = NULL;
+  gboolean found = FALSE;
+
+  if (!fb_json_as_array (value))
+    return map_text (fb_json_as_string (value, NULL), kind, map, data);
+  mapped = json_array_new ();
+  FB_JSON_EACH (entry, fb_json_as_array (value)) {
+    JsonNode *changed = map_value (entry, kind, map, data);
+
+    found |= changed != NULL;
+    json_array_add_element (mapped, changed ? changed : json_node_copy (entry));
+  }
+  return found ? fb_json_from_array (g_steal_pointer (&mapped)) : NULL;
+}
+
+static JsonObject *
+map_fill (JsonObject *fill, ExprMap map, gpointer data)
 {
   const char *kind = fb_json_get_string (fill, fb_json_find_key (fill, "kind"), "");
 
   for (const FbFillForm *form = fb_fill_forms; form->name; form++)
     if (g_ascii_strcasecmp (form->name, kind) == 0)
-      return fb_json_from_object (rename_in_attrs (fill, form->keys, from, to));
+      return fb_attrs_map (fill, form->keys, map, data);
   return NULL;
 }
 
-static JsonObject *
-rename_in_attrs (JsonObject *attrs, const FbAttr *declared, const char *from, const char *to)
+static JsonNode *
+map_attr (JsonNode *value, FbAttrKind kind, ExprMap map, gpointer data)
 {
-  JsonObject *renamed = NULL;
+  switch (kind) {
+  case FB_ATTR_CHOICE:
+  case FB_ATTR_DTYPE:
+  case FB_ATTR_TEXT:
+  case FB_ATTR_PATH:
+  case FB_ATTR_PORTS:
+    return NULL;
+  case FB_ATTR_FILL:
+    return fb_json_from_object (map_fill (fb_json_as_object (value), map, data));
+  case FB_ATTR_DIMS:
+    return fb_json_from_object (fb_dims_map (fb_json_as_object (value), map, data));
+  default:
+    return map_value (value, kind, map, data);
+  }
+}
+
+/* Sets a @changed member in @copy, which is made of @object at the first. */
+static void
+note_change (JsonObject **copy, JsonObject *object, const char *key, JsonNode *changed)
+{
+  if (changed && !*copy)
+    *copy = fb_json_copy (object);
+  if (changed)
+    fb_json_set (*copy, key, changed);
+}
+
+JsonObject *
+fb_attrs_map (JsonObject *attrs, const FbAttr *declared, ExprMap map, gpointer data)
+{
+  JsonObject *mapped = NULL;
 
   FB_JSON_EACH_MEMBER (key, value, attrs) {
     const FbAttr *attr = fb_attr_find (declared, key);
-    JsonNode *changed;
 
-    if (!attr || attr->kind == FB_ATTR_CHOICE || attr->kind == FB_ATTR_DTYPE
-        || attr->kind == FB_ATTR_TEXT || attr->kind == FB_ATTR_PATH)
-      continue;
-    changed = attr->kind == FB_ATTR_FILL ? rename_in_fill (fb_json_as_object (value), from, to)
-                                         : rename_in_value (value, from, to);
-    if (changed && !renamed)
-      renamed = fb_json_copy (attrs);
-    if (changed)
-      fb_json_set (renamed, key, changed);
+    note_change (&mapped, attrs, key, attr ? map_attr (value, attr->kind, map, data) : NULL);
   }
-  return renamed;
+  return mapped;
+}
+
+JsonObject *
+fb_dims_map (JsonObject *dims, ExprMap map, gpointer data)
+{
+  JsonObject *mapped = NULL;
+
+  FB_JSON_EACH_MEMBER (name, value, dims)
+    note_change (&mapped, dims, name, map_value (value, FB_ATTR_FRACTIONS, map, data));
+  return mapped;
+}
+
+static char *
+rename_in_text (const char *text, gpointer data)
+{
+  const char *const *names = data;
+
+  return fb_expr_rename (text, names[0], names[1]);
 }
 
 JsonObject *
 fb_node_rename_dim (const FbNode *node, const char *from, const char *to)
 {
-  return node->op ? rename_in_attrs (node->attrs, node->op->attrs, from, to) : NULL;
+  const char *names[] = { from, to };
+
+  return node->op ? fb_attrs_map (node->attrs, node->op->attrs, rename_in_text, names) : NULL;
+}
+
+JsonObject *
+fb_dims_rename (JsonObject *dims, const char *from, const char *to)
+{
+  const char *names[] = { from, to };
+
+  return fb_dims_map (dims, rename_in_text, names);
+}
+
+gboolean
+fb_node_mentions (const FbNode *node, const char *name)
+{
+  const char *signature = NODE (node)->signature;
+  g_autoptr (JsonObject) renamed =
+    !signature || strstr (signature, name) ? fb_node_rename_dim (node, name, name) : NULL;
+
+  return renamed != NULL;
+}
+
+gboolean
+fb_dims_mention (JsonObject *dims, const char *name)
+{
+  g_autoptr (JsonObject) renamed = fb_dims_rename (dims, name, name);
+
+  return renamed != NULL;
 }

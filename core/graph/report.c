@@ -8,7 +8,10 @@ fb_graph_list_diagnostics (FbGraph *graph)
   GPtrArray *all = g_ptr_array_new ();
 
   g_ptr_array_extend (all, graph->diagnostics, NULL, NULL);
-  g_ptr_array_extend (all, graph->remarks, NULL, NULL);
+  if (graph == graph->root) {
+    g_ptr_array_extend (all, graph->remarks, NULL, NULL);
+    g_ptr_array_extend (all, graph->block_diagnostics, NULL, NULL);
+  }
   FB_EACH (FbNode, node, graph->nodes)
     g_ptr_array_extend (all, node->diagnostics, NULL, NULL);
   return all;
@@ -17,9 +20,10 @@ fb_graph_list_diagnostics (FbGraph *graph)
 static const FbDiagnostic *
 find_error (FbGraph *graph)
 {
-  FB_EACH (FbDiagnostic, diagnostic, graph->diagnostics)
-    if (diagnostic->severity == FB_SEVERITY_ERROR)
-      return diagnostic;
+  const FbDiagnostic *error = fb_diagnostics_find_error (graph->diagnostics);
+
+  if (error || (error = fb_diagnostics_find_error (graph->block_diagnostics)))
+    return error;
   FB_EACH (FbNode, node, graph->nodes)
     if (node->state == FB_NODE_ERROR)
       return node->diagnostics->pdata[0];
@@ -68,28 +72,41 @@ equal_types (gconstpointer a, gconstpointer b)
   return fb_type_equal (x, y) && memcmp (x->strides, y->strides, x->rank * sizeof (gint64)) == 0;
 }
 
+typedef struct {
+  JsonObject *tensors;
+  /* A large graph has few types, and an object for each port would double its memory. */
+  GHashTable *objects;
+} Listing;
+
+static void
+list_tensors (const FbPlace *place, gpointer data)
+{
+  const Listing *listing = data;
+  const FbOp *op = place->node->op;
+
+  for (int slot = 0; op && op->outputs[slot].name; slot++) {
+    const FbType *type = fb_place_get_type (place, slot);
+    g_autofree char *name = NULL;
+    JsonObject *object;
+
+    if (!type)
+      continue;
+    if (!(object = g_hash_table_lookup (listing->objects, type)))
+      g_hash_table_insert (listing->objects, (gpointer)type, object = fb_type_to_json (type));
+    name = g_strconcat (place->path, ":", op->outputs[slot].name, NULL);
+    json_object_set_object_member (listing->tensors, name, json_object_ref (object));
+  }
+}
+
 static JsonObject *
 report_tensors (FbGraph *graph)
 {
-  /* A large graph has few types, and an object for each port would double its memory. */
   g_autoptr (GHashTable) objects =
     g_hash_table_new_full (hash_type, equal_types, NULL, (GDestroyNotify)json_object_unref);
-  JsonObject *tensors = json_object_new ();
+  Listing listing = { json_object_new (), objects };
 
-  FB_EACH (FbNode, node, graph->nodes)
-    for (int slot = 0; node->op && node->op->outputs[slot].name; slot++) {
-      const FbType *type = fb_node_get_type (node, slot);
-      g_autofree char *name = NULL;
-      JsonObject *object;
-
-      if (!type)
-        continue;
-      if (!(object = g_hash_table_lookup (objects, type)))
-        g_hash_table_insert (objects, (gpointer)type, object = fb_type_to_json (type));
-      name = fb_node_format_port (node, slot);
-      json_object_set_object_member (tensors, name, json_object_ref (object));
-    }
-  return tensors;
+  fb_graph_walk (graph, list_tensors, &listing);
+  return listing.tensors;
 }
 
 JsonObject *

@@ -3,7 +3,7 @@
 
 /* clang-format off */
 #define OPS(X) \
-  X (input) X (constant) X (output) \
+  X (input) X (constant) X (output) X (argument) X (block) \
   X (matmul) X (matmul_fp8) X (moe_grouped_matmul) X (moe_routing) \
   X (softmax) X (sdpa) \
   X (conv) X (conv_transpose) X (resample) \

@@ -77,7 +77,7 @@ typedef struct {
 extern const FbOp *const fb_ops[];
 /* In the palette's order, and then NULL. */
 extern const char *const fb_op_categories[];
-extern const FbOp fb_op_input, fb_op_constant, fb_op_output;
+extern const FbOp fb_op_input, fb_op_constant, fb_op_output, fb_op_argument, fb_op_block;
 
 /* The kinds of fill, and then an entry without a name. */
 typedef struct {
@@ -124,6 +124,10 @@ typedef struct {
  * FB_MAX_OUTPUTS @outputs. The op `output` gives the type of its result in slot 0. Returns NULL, or
  * the node's error, which the caller owns. Reads no more than the header of a fill's file. */
 FbDiagnostic *fb_op_infer (const FbOpNode *node, FbOperand *outputs);
+
+/* The same for the attributes of an instance of a block, as far as that needs no definition.
+ * @passes gets its "repeat", or 0 without one, and @first its "first". */
+FbDiagnostic *fb_op_read_instance (const FbOpNode *node, gint64 *passes, gint64 *first);
 
 /* Appends the primitives of a node that has passed fb_op_infer, names them and their ports after
  * it, and fills in FB_MAX_OUTPUTS @outputs, which have exactly the inferred types. @inputs has the

@@ -208,3 +208,64 @@ const FbOp fb_op_output = {
   .infer = output_infer,
   .expand = output_expand,
 };
+
+static gboolean
+argument_infer (FbCall *call)
+{
+  return fb_refuse (call, "Use an input here.", "an argument can only stand inside a block.");
+}
+
+const FbOp fb_op_argument = {
+  .name = "argument",
+  .category = "Inputs and outputs",
+  .summary = "Inside a block: an input port of its instances, under this node's id.",
+  .help = "It takes any type. A weight that all instances share is an argument too.",
+  .keywords = "port parameter group",
+  .inputs = FB_NO_PORTS,
+  .outputs = FB_PORTS ({ "y", "What is wired to the port." }),
+  .attrs = (const FbAttr[]){ { NULL } },
+  .infer = argument_infer,
+};
+
+static gboolean
+block_infer (FbCall *call)
+{
+  return fb_need_at_least (call, "repeat", 1) && fb_need_at_least (call, "first", 0);
+}
+
+const FbOp fb_op_block = {
+  .name = "block",
+  .category = "Inputs and outputs",
+  .summary = "An instance of a block that the file defines, once or repeated.",
+  .help = "Its input ports are the definition's argument nodes, and its output ports the "
+          "definition's output nodes. Each instance, and each pass, has inputs of its own.",
+  .keywords = "group subgraph module function layer repeat loop instance",
+  .inputs = FB_NO_PORTS,
+  .outputs = FB_NO_PORTS,
+  .attrs = FB_ATTRS (
+    { "block", FB_ATTR_TEXT, "The name of the definition.", .required = TRUE },
+    { "repeat", FB_ATTR_WHOLE, "That many passes in a row, each with its number in its path.",
+      .unset = "one, without a number", .shown = TRUE },
+    { "first", FB_ATTR_WHOLE, "The number of the first pass.", "0", .shown = TRUE },
+    { "carry", FB_ATTR_PORTS,
+      "For each carried argument, the output that feeds it in the next pass.",
+      .unset = "the first output feeds the first argument", .shown = TRUE },
+    { "dims", FB_ATTR_DIMS, "Dimensions for this instance, worked out where it stands.",
+      .unset = "the definition's", .shown = TRUE }),
+  .starter = "{\"block\": \"block\"}",
+  .infer = block_infer,
+};
+
+FbDiagnostic *
+fb_op_read_instance (const FbOpNode *node, gint64 *passes, gint64 *first)
+{
+  FbCall call = { .node = node };
+
+  if (fb_args_read (&call, fb_op_block.attrs, node->attrs, fb_op_block.name, NULL, call.args)
+      && block_infer (&call)) {
+    *passes = fb_arg (&call, "repeat")->whole;
+    *first = fb_arg (&call, "first")->whole;
+  }
+  g_clear_pointer (&call.texts, g_ptr_array_unref);
+  return call.problem;
+}

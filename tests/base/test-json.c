@@ -106,13 +106,14 @@ test_listing (void)
 {
   const char *text = "{\"x\": {\"rows\": [1]},\n\"rows\": [{},\n\n[1,\n2], 3]}";
   g_autoptr (GArray) lines = g_array_new (FALSE, FALSE, sizeof (guint));
-  g_autoptr (JsonObject) object = fb_json_parse_listing (text, -1, "rows", 3, lines, NULL);
+  g_autoptr (JsonObject) object =
+    fb_json_parse_listing (text, -1, &(FbJsonListing){ "rows", "parts", 3, lines }, NULL);
   g_autoptr (GError) error = NULL;
   const guint expected[] = { 2, 4, 5 };
 
   g_assert_nonnull (object);
   g_assert_cmpmem (lines->data, lines->len * sizeof (guint), expected, sizeof expected);
-  g_assert_null (fb_json_parse_listing (text, -1, "rows", 2, NULL, &error));
+  g_assert_null (fb_json_parse_listing (text, -1, &(FbJsonListing){ "rows", "parts", 2 }, &error));
   fb_assert_contains (error->message, "line 5: there are more than 2 rows");
 }
 

@@ -6,7 +6,9 @@ assert_type (FbGraph *graph, const char *source, const char *expected)
   g_autoptr (GError) error = NULL;
   int slot = 0;
   FbNode *node = fb_graph_find_port (graph, source, &slot, &error);
-  const FbType *type = node ? fb_node_get_type (node, slot) : NULL;
+  FbPlace place;
+  const FbType *type =
+    node && fb_graph_locate (graph, source, &place, NULL) ? fb_place_get_type (&place, slot) : NULL;
   g_autofree char *found = type ? fb_type_format (type) : NULL;
 
   g_assert_no_error (error);
@@ -22,6 +24,15 @@ assert_saved (FbGraph *graph, const char *part)
   fb_assert_contains (text, wanted);
 }
 
+void
+assert_error (FbGraph *graph, const char *part)
+{
+  g_autoptr (GError) error = NULL;
+
+  fb_graph_check (graph, &error);
+  fb_assert_contains (error ? error->message : NULL, part);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -30,5 +41,8 @@ main (int argc, char **argv)
   add_infer_tests ();
   add_edit_tests ();
   add_random_edit_tests ();
+  add_block_tests ();
+  add_block_edit_tests ();
+  add_block_limit_tests ();
   return g_test_run ();
 }

@@ -3,6 +3,9 @@ test(
   executable(
     'test-graph',
     'main.c',
+    'test-block-edits.c',
+    'test-block-limits.c',
+    'test-blocks.c',
     'test-edit.c',
     'test-file.c',
     'test-infer.c',

@@ -3,12 +3,20 @@
 #define WIDTH 100
 
 static const char *const kind_words[] = {
-  [FB_ATTR_FLAG] = "true or false",  [FB_ATTR_WHOLE] = "whole number",
-  [FB_ATTR_AXIS] = "axis",           [FB_ATTR_REAL] = "number",
-  [FB_ATTR_DTYPE] = "dtype",         [FB_ATTR_WHOLES] = "whole numbers",
-  [FB_ATTR_FRACTIONS] = "fractions", [FB_ATTR_SLICES] = "ranges",
-  [FB_ATTR_VALUES] = "values",       [FB_ATTR_TEXT] = "text",
-  [FB_ATTR_PATH] = "path",           [FB_ATTR_FILL] = "[fill](#fills)",
+  [FB_ATTR_FLAG] = "true or false",
+  [FB_ATTR_WHOLE] = "whole number",
+  [FB_ATTR_AXIS] = "axis",
+  [FB_ATTR_REAL] = "number",
+  [FB_ATTR_DTYPE] = "dtype",
+  [FB_ATTR_WHOLES] = "whole numbers",
+  [FB_ATTR_FRACTIONS] = "fractions",
+  [FB_ATTR_SLICES] = "ranges",
+  [FB_ATTR_VALUES] = "values",
+  [FB_ATTR_TEXT] = "text",
+  [FB_ATTR_PATH] = "path",
+  [FB_ATTR_FILL] = "[fill](#fills)",
+  [FB_ATTR_DIMS] = "an object of numbers",
+  [FB_ATTR_PORTS] = "an object of ports",
 };
 
 static char *

@@ -13,10 +13,12 @@ static const char frame[] =
   "  'fuseboard': {'const': 1},"
   "  'title': {'type': 'string'},"
   "  'note': {'type': 'string'},"
-  "  'dims': {'type': 'object', 'additionalProperties': {'$ref': '#/definitions/number'}},"
+  "  'dims': {'$ref': '#/definitions/dims'},"
   "  'seed': {'$ref': '#/definitions/whole'},"
   "  'tf32': {'type': 'boolean', 'default': true},"
-  "  'nodes': {'type': 'array', 'maxItems': 100000, 'items': {'$ref': '#/definitions/node'}},"
+  "  'blocks': {'type': 'object', 'additionalProperties': {'$ref': '#/definitions/block'}},"
+  "  'nodes': {'$ref': '#/definitions/nodes'},"
+  "  'fills': {'type': 'object', 'additionalProperties': {'$ref': '#/definitions/fill'}},"
   "  'frames': {'$ref': '#/definitions/boxes'},"
   "  'notes': {'$ref': '#/definitions/boxes'},"
   "  'pins': {'type': 'object', 'additionalProperties': {'type': 'object', 'required': ['engine', "
@@ -33,6 +35,16 @@ static const char frame[] =
   "   'items': {'type': ['integer', 'string', 'null']}}},"
   "  'values': {'type': ['number', 'string', 'boolean', 'array'], 'items': {'$ref': "
   "'#/definitions/values'}},"
+  "  'dims': {'type': 'object', 'additionalProperties': {'$ref': '#/definitions/number'}},"
+  "  'ports': {'type': 'object', 'additionalProperties': {'type': 'string'}},"
+  "  'nodes': {'type': 'array', 'maxItems': 100000, 'items': {'$ref': '#/definitions/node'}},"
+  "  'block': {'type': 'object', 'required': ['nodes'], 'properties': {"
+  "   'title': {'type': 'string'},"
+  "   'note': {'type': 'string'},"
+  "   'dims': {'$ref': '#/definitions/dims'},"
+  "   'nodes': {'$ref': '#/definitions/nodes'},"
+  "   'frames': {'$ref': '#/definitions/boxes'},"
+  "   'notes': {'$ref': '#/definitions/boxes'}}},"
   "  'flag': {'type': 'boolean'},"
   "  'text': {'type': 'string'},"
   "  'dtype': {},"
@@ -55,6 +67,7 @@ static const char *const kind_definitions[] = {
   [FB_ATTR_REAL] = "number",   [FB_ATTR_DTYPE] = "dtype",         [FB_ATTR_WHOLES] = "wholes",
   [FB_ATTR_SLICES] = "slices", [FB_ATTR_FRACTIONS] = "fractions", [FB_ATTR_VALUES] = "values",
   [FB_ATTR_TEXT] = "text",     [FB_ATTR_PATH] = "text",           [FB_ATTR_FILL] = "fill",
+  [FB_ATTR_DIMS] = "dims",     [FB_ATTR_PORTS] = "ports",
 };
 
 static JsonObject *
@@ -132,7 +145,9 @@ add_ops (JsonObject *node)
       continue;
 
     JsonObject *then = child (rule, "then"), *parts = child (then, "properties");
-    add_ports (child (parts, "inputs"), (*op)->inputs);
+    /* An instance's ports are those of its definition. */
+    if (*op != &fb_op_block)
+      add_ports (child (parts, "inputs"), (*op)->inputs);
     add_attrs (child (parts, "attrs"), (*op)->attrs);
     if (fb_json_get (child (parts, "attrs"), "required"))
       fb_json_push (then, "required", fb_json_string ("attrs"));

@@ -112,6 +112,7 @@ fb_make_input (FbMaker *m, FbType type, FbLayout native, JsonObject *fill)
   fb_json_set (input.attrs, "dtype", fb_json_string (fb_dtype_name (type.dtype)));
   fb_json_set (input.attrs, "shape", fb_json_ints (type.shape, type.rank));
   fb_json_set (input.attrs, "fill", fb_json_from_object (fill));
+  fb_json_set (input.attrs, "weight", m->values->len % 3 == 1 ? fb_json_bool (TRUE) : NULL);
   if (fb_chance (m, m->aligned ? 0.1 : 0.5))
     roll_placement (m, &type, input.attrs);
   else if (m->aligned && native != FB_ROW_MAJOR)

@@ -186,6 +186,8 @@ test_coverage (void)
   }
 
   for (const FbOp *const *op = fb_ops; *op; op++) {
+    if (*op == &fb_op_block || *op == &fb_op_argument)
+      continue;
     expect_seen (seen, (*op)->name, NULL);
     for (const FbPort *port = (*op)->inputs; port->name; port++)
       expect_seen (seen, (*op)->name, port->variadic ? "x2" : port->name);

@@ -38,18 +38,33 @@ find_object (JsonObject *object, const char *key)
   return name ? fb_json_get_object (object, name) : NULL;
 }
 
+static void
+add_fill (GPtrArray *fills, JsonObject *fill)
+{
+  const char *path = fb_find_key (fill, "path");
+  if (path && fb_json_get_string (fill, path, NULL))
+    g_ptr_array_add (fills, fill);
+}
+
+static void
+add_fills_of_nodes (GPtrArray *fills, JsonObject *graph)
+{
+  const char *nodes = fb_find_key (graph, "nodes");
+
+  FB_JSON_EACH_OBJECT (node, nodes ? fb_json_get_array (graph, nodes) : NULL)
+    add_fill (fills, find_object (find_object (node, "attrs"), "fill"));
+}
+
 GPtrArray *
 fb_list_file_fills (JsonObject *graph)
 {
   GPtrArray *fills = g_ptr_array_new ();
-  const char *nodes = fb_find_key (graph, "nodes");
 
-  FB_JSON_EACH_OBJECT (node, nodes ? fb_json_get_array (graph, nodes) : NULL) {
-    JsonObject *fill = find_object (find_object (node, "attrs"), "fill");
-    const char *path = fb_find_key (fill, "path");
-    if (path && fb_json_get_string (fill, path, NULL))
-      g_ptr_array_add (fills, fill);
-  }
+  add_fills_of_nodes (fills, graph);
+  FB_JSON_EACH_MEMBER (name, block, find_object (graph, "blocks"))
+    add_fills_of_nodes (fills, fb_json_as_object (block));
+  FB_JSON_EACH_MEMBER (name, fill, find_object (graph, "fills"))
+    add_fill (fills, fb_json_as_object (fill));
   return fills;
 }
 

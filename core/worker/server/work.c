@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "graph/expand.h"
 #include "graph/file.h"
+#include "graph/flatten.h"
 #include "worker/protocol/upload.h"
 #include "worker/server/store.h"
 
@@ -74,8 +75,8 @@ parse (const FbWork *work, GError **error)
   return redirected ? fb_graph_parse (redirected, -1, work->job.folder, error) : NULL;
 }
 
-FbGraph *
-fb_work_lock (FbWork *work, GError **error)
+static FbGraph *
+lock_document (FbWork *work, GError **error)
 {
   g_mutex_lock (&work->lock);
   if (!work->graph)
@@ -87,6 +88,14 @@ fb_work_lock (FbWork *work, GError **error)
   return graph;
 }
 
+FbGraph *
+fb_work_lock (FbWork *work, GError **error)
+{
+  FbGraph *graph = lock_document (work, error);
+
+  return graph ? fb_graph_get_flat (graph) : NULL;
+}
+
 void
 fb_work_unlock (FbWork *work)
 {
@@ -96,7 +105,7 @@ fb_work_unlock (FbWork *work)
 FbProgram *
 fb_work_expand (FbWork *work, const char *const *wires, GError **error)
 {
-  FbGraph *graph = fb_work_lock (work, error);
+  FbGraph *graph = lock_document (work, error);
   FbProgram *program = NULL;
 
   if (!graph)

@@ -21,7 +21,7 @@ FbWork *fb_work_ref (FbWork *work);
 void fb_work_unref (FbWork *work);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbWork, fb_work_unref)
 
-/* The graph, for this thread alone until fb_work_unlock. With NULL, nothing is locked. */
+/* The flat graph, for this thread alone until fb_work_unlock. With NULL, nothing is locked. */
 FbGraph *fb_work_lock (FbWork *work, GError **error);
 void fb_work_unlock (FbWork *work);
 /* A program for @wires, which ends in NULL; for NULL, one for the graph's outputs. */
