@@ -150,19 +150,21 @@ read_file (FbCall *call, const FbArg *args, FbType *type, FbFill *fill)
 {
   const char *path = args[0].text, *key = args[1].text ? args[1].text : say_flat_name (call);
   g_autoptr (GError) error = NULL;
-  FbType found;
+  FbTensorEntry entry = { 0 };
 
   *fill = (FbFill){ FB_FILL_FILE, .path = g_canonicalize_filename (path, call->node->directory) };
-  if (!fb_tensor_file_type (fill->path, key, &found, &error) && !args[1].text) {
+  if (!fb_tensor_file_find (fill->path, key, type, &entry, &error) && !args[1].text) {
     if (holds_several (fill->path))
       return fb_refuse_attr (call, "fill", "Give the fill a key, or rename the input.", "fill: %s.",
                              error->message);
     key = NULL;
     g_clear_error (&error);
-    fb_tensor_file_type (fill->path, key, &found, &error);
+    fb_tensor_file_find (fill->path, key, type, &entry, &error);
   }
   if (error)
     return fb_refuse_value (call, "fill", error);
+
+  FbType found = entry.type;
   fill->entry = g_strdup (key);
   if (!fb_arg (call, "dtype")->written)
     type->dtype = found.dtype;

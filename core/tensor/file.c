@@ -1,50 +1,13 @@
 #include "tensor/file.h"
 
-#include "base/each.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "tensor/formats/formats.h"
+#include "tensor/listing.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <string.h>
 
 G_STATIC_ASSERT (G_BYTE_ORDER == G_LITTLE_ENDIAN);
-
-static const struct {
-  const char *suffix;
-  FbWriter *write; /* NULL for pickles */
-  gboolean archive;
-} formats[] = {
-  { ".npy", fb_npy_write },
-  { ".npz", fb_npz_write, TRUE },
-  { ".safetensors", fb_safetensors_write, TRUE },
-  { ".png", fb_png_write },
-  { ".jpg", fb_jpeg_write },
-  { ".jpeg", fb_jpeg_write },
-  { ".pt" },
-  { ".pth" },
-  { ".pkl" },
-  { ".ckpt" },
-};
-
-static int
-find_format (const char *path)
-{
-  const char *suffix = strrchr (path, '.');
-
-  for (guint i = 0; suffix && i < G_N_ELEMENTS (formats); i++)
-    if (g_ascii_strcasecmp (suffix, formats[i].suffix) == 0)
-      return (int)i;
-  return -1;
-}
-
-gboolean
-fb_tensor_file_has_suffix (const char *path)
-{
-  return find_format (path) >= 0;
-}
 
 static void
 entry_free (gpointer data)
@@ -56,7 +19,7 @@ entry_free (gpointer data)
   g_free (entry);
 }
 
-void
+FbTensorEntry *
 fb_entries_add (GPtrArray *entries, const char *key, const FbType *type, GError *problem)
 {
   FbTensorEntry *entry = g_new0 (FbTensorEntry, 1);
@@ -68,6 +31,7 @@ fb_entries_add (GPtrArray *entries, const char *key, const FbType *type, GError 
     entry->type = fb_type (type->dtype, type->rank, type->shape);
   g_clear_error (&problem);
   g_ptr_array_add (entries, entry);
+  return entry;
 }
 
 gboolean
@@ -80,9 +44,8 @@ fb_refuse_torch_pickle (GError **error)
                   "{\"x\": t}).items()}, \"x.safetensors\")");
 }
 
-/* Puts the file's name before the message, and into any line of Python that it suggests. */
-static void
-name_file (GError **error, const char *path, const char *key)
+void
+fb_name_tensor_file (GError **error, const char *path, const char *key)
 {
   if (!error || !*error)
     return;
@@ -134,45 +97,58 @@ recognise (FbSource *source, GError **error)
 
 typedef struct {
   FbSource source;
-  const FbReader *reader;
-  GPtrArray *entries;
+  FbListing *listing;
 } Opened;
 
 static void
 opened_clear (Opened *file)
 {
   g_clear_pointer (&file->source.stream, fclose);
-  g_clear_pointer (&file->entries, g_ptr_array_unref);
+  g_clear_pointer (&file->listing, fb_listing_unref);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Opened, opened_clear)
 
 static gboolean
-open_source (FbSource *source, const char *path, GError **error)
+open_source (FbSource *source, const char *path, struct stat *status, GError **error)
 {
-  GStatBuf status;
-
   /* Opening a pipe would wait for its writer. */
-  if (g_stat (path, &status) == 0 && !S_ISREG (status.st_mode))
+  if (g_stat (path, status) == 0 && !S_ISREG (status->st_mode))
     return fb_fail (error, FB_ERROR_INVALID, "it is %s",
-                    S_ISDIR (status.st_mode) ? "a folder" : "no regular file");
+                    S_ISDIR (status->st_mode) ? "a folder" : "no regular file");
   source->stream = fopen (path, "rbe");
-  if (!source->stream || fstat (fileno (source->stream), &status) != 0)
+  if (!source->stream || fstat (fileno (source->stream), status) != 0)
     return fb_fail (error, FB_ERROR_INVALID, "%s", g_strerror (errno));
-  source->size = status.st_size;
+  source->size = status->st_size;
   return TRUE;
 }
 
-static gboolean
-open_file (Opened *file, const char *path, const char *key, GError **error)
+static FbListing *
+read_listing (FbSource *source, const struct stat *status, GError **error)
 {
-  file->entries = g_ptr_array_new_with_free_func (entry_free);
-  if (open_source (&file->source, path, error))
-    file->reader = recognise (&file->source, error);
-  if (file->reader && file->reader->list (&file->source, key, file->entries, error))
-    return TRUE;
-  name_file (error, path, NULL);
-  return FALSE;
+  FbListing *listing = fb_listing_recall (status);
+  if (listing)
+    return listing;
+
+  g_autoptr (GPtrArray) entries = g_ptr_array_new_with_free_func (entry_free);
+  const FbReader *reader = recognise (source, error);
+  if (!reader || !reader->list (source, entries, error))
+    return NULL;
+  listing = fb_listing_new (reader, g_steal_pointer (&entries));
+  fb_listing_remember (listing, status);
+  return listing;
+}
+
+static gboolean
+open_file (Opened *file, const char *path, GError **error)
+{
+  struct stat status;
+
+  if (open_source (&file->source, path, &status, error))
+    file->listing = read_listing (&file->source, &status, error);
+  if (!file->listing)
+    fb_name_tensor_file (error, path, NULL);
+  return file->listing != NULL;
 }
 
 static void
@@ -200,23 +176,29 @@ refuse_key (GPtrArray *entries, const char *key, GError **error)
   }
 }
 
-static const FbTensorEntry *
-open_entry (Opened *file, const char *path, const char *key, GError **error)
+static gboolean
+open_entry (Opened *file, const char *path, const char *key, const FbType *wanted,
+            FbTensorEntry *entry, GError **error)
 {
-  if (!open_file (file, path, key, error))
-    return NULL;
-  FB_EACH (FbTensorEntry, entry, file->entries) {
-    if (key ? g_strcmp0 (key, entry->key) != 0 : file->entries->len > 1)
-      continue;
-    if (!entry->problem)
-      return entry;
-    fb_fail (error, FB_ERROR_INVALID, "%s", entry->problem);
-    name_file (error, path, entry->key);
-    return NULL;
+  if (!open_file (file, path, error))
+    return FALSE;
+
+  GPtrArray *entries = file->listing->entries;
+  const FbTensorEntry *found = key ? g_hash_table_lookup (file->listing->by_key, key)
+                               : entries->len == 1 ? entries->pdata[0]
+                                                   : NULL;
+  if (!found || found->problem) {
+    if (found)
+      fb_fail (error, FB_ERROR_INVALID, "%s", found->problem);
+    else if (error)
+      refuse_key (entries, key, error);
+    fb_name_tensor_file (error, path, found ? found->key : NULL);
+    return FALSE;
   }
-  refuse_key (file->entries, key, error);
-  name_file (error, path, NULL);
-  return NULL;
+  *entry = *found;
+  if (wanted && entry->picture.bits > 0)
+    fb_picture_adapt (entry, wanted);
+  return TRUE;
 }
 
 GPtrArray *
@@ -224,34 +206,52 @@ fb_tensor_file_list (const char *path, GError **error)
 {
   g_auto (Opened) file = { 0 };
 
-  return open_file (&file, path, NULL, error) ? g_steal_pointer (&file.entries) : NULL;
+  return open_file (&file, path, error) ? g_ptr_array_ref (file.listing->entries) : NULL;
+}
+
+gboolean
+fb_tensor_file_find (const char *path, const char *key, const FbType *wanted, FbTensorEntry *entry,
+                     GError **error)
+{
+  g_auto (Opened) file = { 0 };
+
+  if (!open_entry (&file, path, key, wanted, entry, error))
+    return FALSE;
+  entry->key = NULL;
+  return TRUE;
 }
 
 gboolean
 fb_tensor_file_type (const char *path, const char *key, FbType *type, GError **error)
 {
-  g_auto (Opened) file = { 0 };
-  const FbTensorEntry *entry = open_entry (&file, path, key, error);
+  FbTensorEntry entry;
 
-  if (entry)
-    *type = entry->type;
-  return entry != NULL;
+  if (!fb_tensor_file_find (path, key, NULL, &entry, error))
+    return FALSE;
+  *type = entry.type;
+  return TRUE;
+}
+
+FbTensor *
+fb_tensor_file_load_for (const char *path, const char *key, const FbType *wanted, GError **error)
+{
+  g_auto (Opened) file = { 0 };
+  FbTensorEntry entry;
+
+  if (!open_entry (&file, path, key, wanted, &entry, error))
+    return NULL;
+  rewind (file.source.stream);
+
+  FbTensor *tensor = file.listing->reader->load (&file.source, &entry, error);
+  if (!tensor)
+    fb_name_tensor_file (error, path, entry.key);
+  return tensor;
 }
 
 FbTensor *
 fb_tensor_file_load (const char *path, const char *key, GError **error)
 {
-  g_auto (Opened) file = { 0 };
-  const FbTensorEntry *entry = open_entry (&file, path, key, error);
-
-  if (!entry)
-    return NULL;
-  rewind (file.source.stream);
-
-  FbTensor *tensor = file.reader->load (&file.source, entry, error);
-  if (!tensor)
-    name_file (error, path, entry->key);
-  return tensor;
+  return fb_tensor_file_load_for (path, key, NULL, error);
 }
 
 static FbType
@@ -271,51 +271,4 @@ fb_tensor_file_fits (const FbType *found, const FbType *wanted)
   FbType a = squeezed (found), b = squeezed (wanted);
 
   return fb_type_same_shape (&a, &b);
-}
-
-/* Streams into a file beside @name, since a copy of the tensors in memory may not fit. */
-static gboolean
-replace_file (const char *name, FbWriter *writer, const char *const *keys,
-              const FbTensor *const *tensors, guint n_tensors, GError **error)
-{
-  g_autofree char *path = fb_path_resolve (name);
-  GStatBuf old;
-  gboolean exists = g_stat (path, &old) == 0;
-
-  if (exists && !S_ISREG (old.st_mode))
-    return fb_fail (error, FB_ERROR_INVALID, "it is no regular file");
-
-  g_autofree char *draft = g_strconcat (path, ".XXXXXX", NULL);
-  int fd = g_mkstemp_full (draft, O_WRONLY | O_CLOEXEC, exists ? (int)(old.st_mode & 0777) : 0666);
-  FILE *stream = fd < 0 ? NULL : fdopen (fd, "wb");
-
-  if (!stream)
-    return fb_fail (error, FB_ERROR_INVALID, "%s", g_strerror (errno));
-
-  gboolean ok = writer (stream, keys, tensors, n_tensors, error);
-
-  if (ok
-      && (fflush (stream) != 0 || ferror (stream) || fsync (fd) != 0
-          || g_rename (draft, path) != 0))
-    ok = fb_fail (error, FB_ERROR_INVALID, "%s", g_strerror (errno));
-  fclose (stream);
-  if (!ok)
-    g_unlink (draft);
-  return ok;
-}
-
-gboolean
-fb_tensor_file_save (const char *path, const char *const *keys, const FbTensor *const *tensors,
-                     guint n_tensors, GError **error)
-{
-  int format = find_format (path);
-
-  if (format < 0 || !formats[format].write)
-    fb_fail (error, FB_ERROR_INVALID, "end the name in .npy, .npz, .safetensors, .png or .jpg");
-  else if (n_tensors != 1 && !formats[format].archive)
-    fb_fail (error, FB_ERROR_INVALID, "%u tensors need an .npz or a .safetensors file", n_tensors);
-  else if (replace_file (path, formats[format].write, keys, tensors, n_tensors, error))
-    return TRUE;
-  name_file (error, path, NULL);
-  return FALSE;
 }

@@ -173,7 +173,7 @@ adapt (FbTensor *tensor, const FbType *type, GError **error)
 static FbTensor *
 load_file (const FbFill *fill, const FbType *type, GError **error)
 {
-  g_autoptr (FbTensor) loaded = fb_tensor_file_load (fill->path, fill->entry, error);
+  g_autoptr (FbTensor) loaded = fb_tensor_file_load_for (fill->path, fill->entry, type, error);
 
   if (loaded && !fb_tensor_file_fits (&loaded->type, type)) {
     g_autofree char *found = fb_type_format_shape (&loaded->type);

@@ -33,6 +33,10 @@ FbRandom fb_fill_random (const FbFill *fill, FbDtype dtype);
 
 /* A host tensor of exactly @type. It may be a read-only mapping of a file. */
 FbTensor *fb_fill_make (const FbFill *fill, const FbType *type, GError **error);
+/* A sentence on the values that do not fit the dtype and so wrap, are cut or overflow, or NULL if
+ * all fit. The first may read the whole file. */
+char *fb_fill_describe_loss (const FbFill *fill, const FbType *type);
+char *fb_tensor_describe_loss (const FbTensor *tensor, FbDtype dtype);
 /* Equal digests mean equal contents, so a back end can keep an input between runs. A file counts by
  * its path, size and time of change. */
 char *fb_fill_digest (const FbFill *fill, const FbType *type);

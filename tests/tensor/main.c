@@ -10,5 +10,6 @@ main (int argc, char **argv)
   add_fill_tests ();
   add_summary_tests ();
   add_file_tests ();
+  add_input_tests ();
   return g_test_run ();
 }

@@ -5,6 +5,7 @@ test(
     'main.c',
     'test-files.c',
     'test-fill.c',
+    'test-inputs.c',
     'test-scalar.c',
     'test-summary.c',
     'test-type.c',

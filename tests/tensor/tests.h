@@ -5,3 +5,4 @@ void add_type_tests (void);
 void add_fill_tests (void);
 void add_summary_tests (void);
 void add_file_tests (void);
+void add_input_tests (void);

@@ -12,8 +12,8 @@ typedef struct {
 } FbSource;
 
 typedef struct {
-  /* Appends to @entries. Given a @key, it may leave out the others if it finds that one. */
-  gboolean (*list) (FbSource *source, const char *key, GPtrArray *entries, GError **error);
+  /* Appends to @entries, each with all that load needs to go straight to it. */
+  gboolean (*list) (FbSource *source, GPtrArray *entries, GError **error);
   /* @entry came from list, and has no problem. */
   FbTensor *(*load) (FbSource *source, const FbTensorEntry *entry, GError **error);
 } FbReader;
@@ -27,13 +27,20 @@ typedef gboolean FbWriter (FILE *stream, const char *const *keys, const FbTensor
 FbWriter fb_npy_write, fb_npz_write, fb_safetensors_write, fb_png_write, fb_jpeg_write;
 
 /* Takes @problem, which may be NULL. */
-void fb_entries_add (GPtrArray *entries, const char *key, const FbType *type, GError *problem);
+FbTensorEntry *fb_entries_add (GPtrArray *entries, const char *key, const FbType *type,
+                               GError *problem);
 /* Refuses a shape outside the limits of a tensor. Rank 0 becomes [1]. */
 gboolean fb_stored_type (FbDtype dtype, int rank, const gint64 *shape, FbType *type,
                          GError **error);
 /* @tensor as a row-major one of @dtype: a view if it already is. */
 FbTensor *fb_stored_form (const FbTensor *tensor, FbDtype dtype, GError **error);
 gboolean fb_refuse_torch_pickle (GError **error);
+/* Puts the file's name before the message, and into any line of Python that it suggests. */
+void fb_name_tensor_file (GError **error, const char *path, const char *key);
+/* Makes the entry of a picture what fb_tensor_file_find promises for @wanted. */
+void fb_picture_adapt (FbTensorEntry *entry, const FbType *wanted);
+/* From 1 to 8, by the TIFF header at @start. 1 if it does not say. */
+int fb_exif_read_orientation (FILE *stream, gint64 start);
 
 /* How a file spells its elements, where that is not how we do. */
 typedef struct {

@@ -138,7 +138,7 @@ fb_npy_read_header (FbReadFunc read, gpointer from, gint64 size, FbNpyHeader *he
 }
 
 static gboolean
-npy_list (FbSource *source, const char *key, GPtrArray *entries, GError **error)
+npy_list (FbSource *source, GPtrArray *entries, GError **error)
 {
   FbNpyHeader header = { 0 };
 

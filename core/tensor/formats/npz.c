@@ -9,6 +9,9 @@
 #define MAX_MEMBERS 100000
 /* Deflate, the only compression that NumPy uses, cannot do better. */
 #define MAX_RATIO 1032
+/* Before a member's data: the fixed part, and that with a name and extra fields. */
+#define LOCAL_HEADER 30
+#define MAX_LOCAL_HEADER 8192
 
 typedef struct {
   struct archive *archive;
@@ -47,14 +50,18 @@ damaged (Zip *zip, GError **error)
                   g_strchomp (text));
 }
 
+/* With a @start of -1 it goes by the archive's directory, so that passing over a member unpacks
+ * nothing. Else it reads on from the member whose header is there. */
 static gboolean
-zip_open (Zip *zip, FbSource *source, GError **error)
+zip_open (Zip *zip, FbSource *source, gint64 start, GError **error)
 {
   zip_init (zip, archive_read_new ());
   zip->size = source->size;
-  /* By its directory alone, so that passing over a member unpacks nothing. */
-  archive_read_support_format_zip_seekable (zip->archive);
-  lseek (fileno (source->stream), 0, SEEK_SET);
+  if (start < 0)
+    archive_read_support_format_zip_seekable (zip->archive);
+  else
+    archive_read_support_format_zip_streamable (zip->archive);
+  lseek (fileno (source->stream), MAX (start, 0), SEEK_SET);
   if (archive_read_open_fd (zip->archive, fileno (source->stream), 1 << 14) != ARCHIVE_OK)
     return damaged (zip, error);
   return TRUE;
@@ -94,10 +101,8 @@ zip_read (gpointer from, void *to, gsize size, GError **error)
 }
 
 static gboolean
-read_header (Zip *zip, FbNpyHeader *header, GError **error)
+read_header (Zip *zip, gint64 size, FbNpyHeader *header, GError **error)
 {
-  gint64 size = archive_entry_size (zip->member);
-
   if (size < 0 || size / MAX_RATIO > zip->size)
     return fb_fail (error, FB_ERROR_INVALID,
                     "it would expand to %" G_GINT64_FORMAT
@@ -106,13 +111,32 @@ read_header (Zip *zip, FbNpyHeader *header, GError **error)
   return fb_npy_read_header (zip_read, zip, size, header, error);
 }
 
+/* libarchive cannot go back to a member, and tells only where the data of this one starts. Its
+ * header ends there, and holds its own length. -1 if there is none. */
+static gint64
+find_local_header (Zip *zip, FbSource *source)
+{
+  guint8 bytes[MAX_LOCAL_HEADER];
+  gint64 end = archive_filter_bytes (zip->archive, 0), start = MAX (end - MAX_LOCAL_HEADER, 0);
+  gint64 length = pread (fileno (source->stream), bytes, end - start, start);
+
+  for (gint64 at = length - LOCAL_HEADER; at >= 0; at--) {
+    const guint8 *header = bytes + at;
+    int name = header[26] | header[27] << 8, extra = header[28] | header[29] << 8;
+
+    if (memcmp (header, "PK\3\4", 4) == 0 && at + LOCAL_HEADER + name + extra == length)
+      return start + at;
+  }
+  return -1;
+}
+
 static gboolean
-npz_list (FbSource *source, const char *wanted, GPtrArray *entries, GError **error)
+npz_list (FbSource *source, GPtrArray *entries, GError **error)
 {
   g_auto (Zip) zip = { 0 };
   GError *failure = NULL;
 
-  if (!zip_open (&zip, source, error))
+  if (!zip_open (&zip, source, -1, error))
     return FALSE;
   for (char *name; (name = zip_next (&zip, &failure));) {
     g_autofree char *key = name;
@@ -123,10 +147,13 @@ npz_list (FbSource *source, const char *wanted, GPtrArray *entries, GError **err
       return fb_refuse_torch_pickle (error);
     if (entries->len == MAX_MEMBERS)
       return fb_fail (error, FB_ERROR_INVALID, "it has more than %d members", MAX_MEMBERS);
-    read_header (&zip, &header, &problem);
-    fb_entries_add (entries, key, &header.type, problem);
-    if (g_strcmp0 (key, wanted) == 0)
-      break;
+
+    gint64 start = find_local_header (&zip, source), size = archive_entry_size (zip.member);
+    read_header (&zip, size, &header, &problem);
+
+    FbTensorEntry *entry = fb_entries_add (entries, key, &header.type, problem);
+    entry->start = start;
+    entry->size = size;
   }
   if (failure)
     g_propagate_error (error, failure);
@@ -134,12 +161,12 @@ npz_list (FbSource *source, const char *wanted, GPtrArray *entries, GError **err
 }
 
 static FbTensor *
-load_member (Zip *zip, GError **error)
+load_member (Zip *zip, gint64 size, GError **error)
 {
   FbNpyHeader header = { 0 };
   char extra;
 
-  if (!read_header (zip, &header, error))
+  if (!read_header (zip, size, &header, error))
     return NULL;
 
   g_autoptr (FbTensor) tensor =
@@ -158,13 +185,13 @@ npz_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 {
   g_auto (Zip) zip = { 0 };
 
-  if (!zip_open (&zip, source, error))
+  if (!zip_open (&zip, source, entry->start, error))
     return NULL;
   for (char *name; (name = zip_next (&zip, NULL));) {
     g_autofree char *key = name;
 
     if (g_str_equal (key, entry->key))
-      return load_member (&zip, error);
+      return load_member (&zip, entry->size, error);
   }
   damaged (&zip, error);
   return NULL;

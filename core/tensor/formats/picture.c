@@ -16,24 +16,36 @@ big_endian (const guint8 *bytes, int size)
   return value;
 }
 
-/* gdk-pixbuf turns grey into RGB and does not tell, so these two read the channels, with the height
- * and the width, from the header. */
+typedef struct {
+  gint64 shape[4]; /* [1, C, H, W] as stored */
+  int bits, orientation;
+} Header;
+
+/* gdk-pixbuf turns grey into RGB and 16 bits into 8, and does not tell, so these two read the
+ * header. */
 static gboolean
-read_png_size (FILE *stream, gint64 *size, GError **error)
+read_png_header (FILE *stream, Header *header, GError **error)
 {
   static const int channels_of_colour_type[8] = { 1, 3, 3, 3, 2, 3, 4, 3 };
-  guint8 header[26];
+  guint8 bytes[26];
 
-  if (!fb_read_stream (stream, header, sizeof header, error))
+  if (!fb_read_stream (stream, bytes, sizeof bytes, error))
     return FALSE;
-  size[0] = channels_of_colour_type[header[25] & 7];
-  size[1] = big_endian (header + 20, 4);
-  size[2] = big_endian (header + 16, 4);
+  header->shape[1] = channels_of_colour_type[bytes[25] & 7];
+  header->shape[2] = big_endian (bytes + 20, 4);
+  header->shape[3] = big_endian (bytes + 16, 4);
+  header->bits = MAX (bytes[24], 8);
+
+  for (gint64 at = 8; fseeko (stream, at, SEEK_SET) == 0 && fread (bytes, 8, 1, stream) == 1
+                      && memcmp (bytes + 4, "IDAT", 4) != 0;
+       at += 12 + big_endian (bytes, 4))
+    if (memcmp (bytes + 4, "eXIf", 4) == 0)
+      header->orientation = fb_exif_read_orientation (stream, at + 8);
   return TRUE;
 }
 
 static gboolean
-read_jpeg_size (FILE *stream, gint64 *size, GError **error)
+read_jpeg_header (FILE *stream, Header *header, GError **error)
 {
   guint8 segment[10];
 
@@ -43,14 +55,24 @@ read_jpeg_size (FILE *stream, gint64 *size, GError **error)
       return FALSE;
     if (segment[0] != 0xff || at > 1 << 24)
       return fb_fail (error, FB_ERROR_INVALID, "its JPEG header is damaged");
+    if (segment[1] == 0xe1 && memcmp (segment + 4, "Exif\0", 6) == 0)
+      header->orientation = fb_exif_read_orientation (stream, at + (gint64)sizeof segment);
     /* The markers that start a frame. */
     if (segment[1] >> 4 == 0xc && (segment[1] == 0xc0 || segment[1] & 3))
       break;
   }
-  size[0] = segment[9] == 1 ? 1 : 3;
-  size[1] = big_endian (segment + 5, 2);
-  size[2] = big_endian (segment + 7, 2);
+  header->shape[1] = segment[9] == 1 ? 1 : 3;
+  header->shape[2] = big_endian (segment + 5, 2);
+  header->shape[3] = big_endian (segment + 7, 2);
   return TRUE;
+}
+
+/* Orientations 5 to 8 lie on their side. */
+static FbType
+turned (const FbType *type, int orientation)
+{
+  const gint64 *shape = type->shape;
+  return orientation < 5 ? *type : FB_TYPE (type->dtype, 1, shape[1], shape[3], shape[2]);
 }
 
 static gboolean
@@ -60,13 +82,14 @@ is_jpeg (FILE *stream)
 }
 
 static gboolean
-picture_list (FbSource *source, const char *key, GPtrArray *entries, GError **error)
+picture_list (FbSource *source, GPtrArray *entries, GError **error)
 {
-  gint64 shape[4] = { 1 };
+  Header header = { { 1 }, 8, 1 };
+  const gint64 *shape = header.shape;
   FbType type;
 
-  if (!(is_jpeg (source->stream) ? read_jpeg_size : read_png_size) (source->stream, shape + 1,
-                                                                    error)
+  if (!(is_jpeg (source->stream) ? read_jpeg_header : read_png_header) (source->stream, &header,
+                                                                        error)
       || !fb_stored_type (FB_F32, 4, shape, &type, error))
     return FALSE;
   if (shape[2] * shape[3] > MAX_PIXELS)
@@ -74,8 +97,26 @@ picture_list (FbSource *source, const char *key, GPtrArray *entries, GError **er
                     "it is %" G_GINT64_FORMAT " by %" G_GINT64_FORMAT
                     " pixels, and the most is 2^27 in all",
                     shape[3], shape[2]);
-  fb_entries_add (entries, NULL, &type, NULL);
+  type = turned (&type, header.orientation);
+
+  FbTensorEntry *entry = fb_entries_add (entries, NULL, &type, NULL);
+  entry->picture.bits = header.bits;
+  entry->picture.orientation = header.orientation;
   return TRUE;
+}
+
+void
+fb_picture_adapt (FbTensorEntry *entry, const FbType *wanted)
+{
+  FbType stored = turned (&entry->type, entry->picture.orientation);
+
+  if (wanted->rank > 0 && !fb_tensor_file_fits (&entry->type, wanted)
+      && fb_tensor_file_fits (&stored, wanted)) {
+    entry->type = stored;
+    entry->picture.orientation = 1;
+  }
+  if (!fb_dtype_is_float (wanted->dtype))
+    entry->type.dtype = FB_U8;
 }
 
 static GdkPixbuf *
@@ -107,7 +148,9 @@ static FbTensor *
 picture_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 {
   g_autoptr (GdkPixbuf) pixbuf = decode (source, error);
-  const gint64 *shape = entry->type.shape;
+  int orientation = entry->picture.orientation;
+  FbType stored = turned (&entry->type, orientation);
+  const gint64 *shape = stored.shape;
 
   if (!pixbuf)
     return NULL;
@@ -123,13 +166,24 @@ picture_load (FbSource *source, const FbTensorEntry *entry, GError **error)
   if (!tensor)
     return NULL;
 
-  float *to = (float *)tensor->data;
-  for (gint64 channel = 0; channel < shape[1]; channel++) {
-    const guint8 *plane = gdk_pixbuf_read_pixels (pixbuf) + (shape[1] == 2 ? 3 * channel : channel);
+  /* Where the upright picture starts among the stored pixels, and its steps down and across. */
+  gboolean from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  gboolean from_bottom =
+    orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const guint8 *corner = gdk_pixbuf_read_pixels (pixbuf) + (from_right ? (shape[3] - 1) * step : 0)
+                         + (from_bottom ? (shape[2] - 1) * pitch : 0);
+  gint64 by_row = from_bottom ? -pitch : pitch, by_column = from_right ? -step : step;
+  gint64 down = orientation < 5 ? by_row : by_column, across = orientation < 5 ? by_column : by_row;
 
-    for (gint64 y = 0; y < shape[2]; y++)
-      for (gint64 x = 0; x < shape[3]; x++)
-        *to++ = plane[y * pitch + x * step] / 255.0F;
+  for (gint64 channel = 0, at = 0; channel < shape[1]; channel++) {
+    const guint8 *plane = corner + (shape[1] == 2 ? 3 * channel : channel);
+
+    for (gint64 y = 0; y < entry->type.shape[2]; y++)
+      for (gint64 x = 0; x < entry->type.shape[3]; x++, at++)
+        if (entry->type.dtype == FB_U8)
+          tensor->data[at] = plane[y * down + x * across];
+        else
+          ((float *)tensor->data)[at] = plane[y * down + x * across] / 255.0F;
   }
   return tensor;
 }
@@ -150,6 +204,7 @@ write_picture (FILE *stream, const FbTensor *tensor, const char *format, GError 
   gint64 width = type->shape[type->rank - 1];
   gint64 height = type->rank > 1 ? type->shape[type->rank - 2] : 1;
   gint64 channels = type->rank > 2 ? type->shape[type->rank - 3] : 1;
+  double unit = fb_dtype_is_float (type->dtype) || type->dtype == FB_BOOL ? 255 : 1;
   g_autoptr (GdkPixbuf) pixbuf = NULL;
 
   if (channels != 2 && channels <= 4 && channels * height * width == fb_type_count (type)
@@ -168,7 +223,7 @@ write_picture (FILE *stream, const FbTensor *tensor, const char *format, GError 
       for (int channel = 0; channel < MAX (channels, 3); channel++) {
         double value = fb_tensor_get (tensor, (channel % channels * height + y) * width + x);
 
-        *to++ = value > 0 ? (guint8)lrint (MIN (value, 1) * 255) : 0;
+        *to++ = value > 0 ? (guint8)lrint (MIN (value * unit, 255)) : 0;
       }
   }
   return gdk_pixbuf_save_to_callback (pixbuf, put, stream, format, error,

@@ -96,20 +96,23 @@ parse_member (JsonObject *object, gint64 data_start, gint64 size, Member *member
 }
 
 static gboolean
-safetensors_list (FbSource *source, const char *wanted, GPtrArray *entries, GError **error)
+safetensors_list (FbSource *source, GPtrArray *entries, GError **error)
 {
   gint64 data_start = 0;
   g_autoptr (JsonObject) header = read_header (source, &data_start, error);
-  gboolean found = wanted && fb_json_get_object (header, wanted);
 
   FB_JSON_EACH_MEMBER (key, node, header) {
     Member member = { 0 };
     GError *problem = NULL;
 
-    if (g_str_equal (key, METADATA) || (found && !g_str_equal (key, wanted)))
+    if (g_str_equal (key, METADATA))
       continue;
     parse_member (fb_json_as_object (node), data_start, source->size, &member, &problem);
-    fb_entries_add (entries, key, &member.type, problem);
+
+    FbTensorEntry *entry = fb_entries_add (entries, key, &member.type, problem);
+    entry->start = member.start;
+    entry->encoding = member.encoding.kind;
+    entry->encoded_size = member.encoding.size;
   }
   return header != NULL;
 }
@@ -151,14 +154,8 @@ map_member (FbSource *source, const Member *member, GError **error)
 static FbTensor *
 safetensors_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 {
-  gint64 data_start = 0;
-  g_autoptr (JsonObject) header = read_header (source, &data_start, error);
-  Member member = { .encoding.size = 1 };
+  Member member = { entry->type, { entry->encoding, entry->encoded_size }, entry->start };
 
-  if (!header
-      || !parse_member (fb_json_get_object (header, entry->key), data_start, source->size, &member,
-                        error))
-    return NULL;
   /* Older writers did not align their data. */
   if (!member.encoding.kind && member.start % member.encoding.size == 0)
     return map_member (source, &member, error);

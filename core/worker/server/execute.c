@@ -5,6 +5,7 @@
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
 #include "worker/server/insights.h"
+#include "worker/server/losses.h"
 
 #include <string.h>
 
@@ -17,7 +18,8 @@ typedef struct {
   const FbProgram *program;
   JsonObject *device;
   guint n_foreign_pins;
-  JsonObject *report; /* the final one, like @tensors */
+  GPtrArray *warnings; /* of FbDiagnostic, or NULL */
+  JsonObject *report;  /* the final one, like @tensors */
   GPtrArray *tensors;
 } Call;
 
@@ -25,6 +27,7 @@ static void
 call_clear (Call *call)
 {
   g_clear_pointer (&call->device, json_object_unref);
+  g_clear_pointer (&call->warnings, g_ptr_array_unref);
   g_clear_pointer (&call->report, json_object_unref);
   g_clear_pointer (&call->tensors, g_ptr_array_unref);
 }
@@ -127,6 +130,8 @@ complete_report (const Call *call, JsonObject *given, GPtrArray *tensors, GError
   fb_json_set (report, "diagnostics", fb_json_from_array (json_array_new ()));
   FB_JSON_EACH (diagnostic, fb_json_get_array (given, "diagnostics"))
     fb_json_push (report, "diagnostics", json_node_copy (diagnostic));
+  FB_EACH (FbDiagnostic, warning, call->warnings)
+    fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (warning)));
   limit_candidates (report);
   if (call->n_foreign_pins > 0)
     fb_report_add_diagnostic (
@@ -362,6 +367,8 @@ fb_execute (const FbJobRun *execution, GError **error)
   g_auto (Call) call = { execution->station, execution, program, backend->describe (backend) };
   g_autoptr (JsonObject) pins =
     fb_graph_get_pins (graph, fb_json_get_string (call.device, "name", ""), &call.n_foreign_pins);
+  call.warnings = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
+  fb_find_constant_losses (graph, call.warnings);
   fb_work_unlock (work);
 
   FbRequest request = make_request (&call, execution->cancellable);
@@ -369,6 +376,8 @@ fb_execute (const FbJobRun *execution, GError **error)
   request.effort = is_profile (call.device) ? FB_EFFORT_PLAN : work->job.effort;
   request.live = work->job.live && !execution->resumed;
   request.pins = pins;
+  if (request.effort != FB_EFFORT_PLAN)
+    fb_find_input_losses (program, execution->station->losses, call.warnings);
 
   if (program->results->len == 0) {
     call.report = fb_json_object ("groups", fb_json_from_array (json_array_new ()), NULL);

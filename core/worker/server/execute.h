@@ -10,6 +10,7 @@ typedef struct {
   FbSender *sender;
   FbWatchdog *watchdog;
   char **suspects, **banned;
+  GHashTable *losses; /* for fb_find_input_losses */
 } FbStation;
 
 typedef struct {

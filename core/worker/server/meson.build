@@ -4,6 +4,7 @@ worker_sources += files(
   'execute.c',
   'held.c',
   'insights.c',
+  'losses.c',
   'scheduler.c',
   'server.c',
   'store.c',

@@ -174,6 +174,7 @@ fb_scheduler_new (const FbSchedulerSetup *setup, FbMessage *open)
   scheduler->station =
     (FbStation){ NULL, setup->sender, setup->watchdog, read_names (open->head, "suspects"),
                  read_names (open->head, "banned") };
+  scheduler->station.losses = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   scheduler->device_name = g_strdup (fb_json_get_string (open->head, "device", "auto"));
   scheduler->tensors =
     g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify)fb_tensor_free);
@@ -220,6 +221,7 @@ fb_scheduler_free (FbScheduler *scheduler)
   if (scheduler->station.backend)
     scheduler->station.backend->free (scheduler->station.backend);
   g_clear_pointer (&scheduler->latest, fb_work_unref);
+  g_hash_table_unref (scheduler->station.losses);
   g_strfreev (scheduler->station.suspects);
   g_strfreev (scheduler->station.banned);
   g_free (scheduler->device_name);
