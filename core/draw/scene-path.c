@@ -15,6 +15,8 @@
 #define MIN_LOOP 110.0
 /* Past this a search would hold up a frame, and the wire stays plain. */
 #define MAX_NEIGHBOURS 1200
+/* So many wires into one node find no room for tracks, and each would search in vain. */
+#define MAX_ROUTED_INPUTS 128
 /* Any more are not avoided. */
 #define MAX_RISERS 128
 
@@ -212,8 +214,9 @@ fb_scene_find_path (FbScene *scene, const FbLink *link)
                    { FB_DETOUR, MIND_NODES } };
   FbCurve plain = fb_link_curve (link);
   GArray *path = NULL;
+  gboolean is_crowded = link->to->node->n_wires > MAX_ROUTED_INPUTS;
 
-  for (guint i = 0; i < G_N_ELEMENTS (attempts) && !path; i++)
+  for (guint i = 0; i < G_N_ELEMENTS (attempts) && !path && !is_crowded; i++)
     path = find_path (scene, link, attempts[i].detour, attempts[i].care);
   if (!path)
     path = g_array_append_val (g_array_new (FALSE, FALSE, sizeof (FbCurve)), plain);
