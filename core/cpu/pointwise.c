@@ -71,6 +71,10 @@ apply_tile (const FbType *tiles, const gint64 *offsets, gpointer data)
       (tested ? load_condition : fb_cpu_load) (&runs[i], step->compute, step->in[i],
                                                offsets[1 + i] + walk.offset[1 + i],
                                                walk.stride[1 + i], count);
+      /* No back end may skip the rounding of an integer to f32, so the reference does not. */
+      if (step->compute != step->prim->compute && !fb_dtype_is_float (step->in[i]->type.dtype))
+        for (gint64 j = 0; j < count; j++)
+          runs[i].f64[j] = (float)runs[i].f64[j];
       memset ((guint8 *)&runs[i] + count * size, 0, (padded - count) * size);
     }
     if (step->compute == FB_F32)

@@ -29,7 +29,7 @@ FB_APPLY (FbFunction fn, FB_REAL a, FB_REAL b, FB_REAL c, FB_REAL p, FB_REAL q)
   case FB_FN_NOT: return a == 0;
   case FB_FN_RELU:
     if (a < 0)
-      a = p == 0 ? 0 : a * p; /* -inf * 0 would be NaN */
+      return p == 0 ? 0 : a * p; /* -inf * 0 would be NaN */
     return a > q ? q : a;
   case FB_FN_ELU: return a > 0 ? a : p * FB_MATH (expm1) (a);
   case FB_FN_SOFTPLUS:

@@ -125,7 +125,7 @@ fb_apply_i64 (FbFunction fn, long long a, long long b, long long c, double p, do
     return !a;
   case FB_FN_RELU:
     if (a < 0)
-      a = (long long)((double)a * p);
+      return (long long)((double)a * p);
     return (double)a > q ? (long long)q : a;
   case FB_FN_ADD:
     return ua + ub;

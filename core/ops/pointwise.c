@@ -1,5 +1,6 @@
 /* Ops that work on each element by itself. An op's variant is its FbFunction. */
 #include "ops/call.h"
+#include "tensor/scalar.h"
 
 static FbDtype
 result_dtype (FbFunction fn, FbDtype operands)
@@ -64,6 +65,25 @@ pointwise_infer (FbCall *call)
   return fb_give (call, 0, &y);
 }
 
+/* As in PyTorch, a number that is compared with a narrow float is first rounded to that. FP8 would
+ * saturate one beyond its range, and so change the answer. */
+static FbValue *
+compared (FbCall *call, FbBuilder *b, FbValue *const *in, int slot)
+{
+  const FbOperand *own = &call->node->inputs[slot], *other = &call->node->inputs[!slot];
+  FbDtype dtype = other->type.dtype;
+  gint64 cell = 0;
+
+  if (!own->scalar || other->scalar || !fb_dtype_is_float (dtype) || dtype == FB_F32
+      || dtype == FB_F64
+      || (fb_dtype_is_fp8 (dtype) && !(fabs (own->real) <= fb_dtype_max (dtype))))
+    return in[slot];
+  fb_store_f64 (&cell, 0, dtype, own->real);
+
+  FbValue *rounded = fb_real (b, FB_F32, fb_load_f64 (&cell, 0, dtype));
+  return fb_shaped (b, rounded, own->type.rank, own->type.shape);
+}
+
 static void
 pointwise_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
@@ -71,6 +91,8 @@ pointwise_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 
   if (fn == FB_FN_SELECT)
     *out = fb_select (b, in[0], in[1], in[2]);
+  else if (fb_function_is_test (fn) && fn != FB_FN_AND && fn != FB_FN_OR && fn != FB_FN_NOT)
+    *out = fb_binary (b, fn, compared (call, b, in, 0), compared (call, b, in, 1));
   else if (fb_function_arity (fn) == 2)
     *out = fb_binary (b, fn, in[0], in[1]);
   else

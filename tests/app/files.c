@@ -19,6 +19,7 @@ main (int argc, char **argv)
   fb_test_init (&argc, &argv);
   add_check_tests ();
   add_ordinary_file_tests ();
+  add_number_tests ();
   add_limit_tests ();
   add_compatibility_tests ();
   return g_test_run ();

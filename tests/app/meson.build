@@ -6,6 +6,7 @@ test(
     'files-check.c',
     'files-compatibility.c',
     'files-limits.c',
+    'files-numbers.c',
     'files-ordinary.c',
     dependencies: support_dep,
   ),

@@ -11,15 +11,24 @@ import functools
 import json
 import re
 import sys
+import traceback
 from pathlib import Path
+from types import SimpleNamespace
 
 import cudnn
+
+CUDA_ERROR_NO_DEVICE = 100
 
 folder, profile = map(Path, sys.argv[1:])
 device = cudnn.create_device_properties(profile.read_text())
 # From 1.27 on pygraph wraps this class, and forgets the device when it deserializes.
 Graph = getattr(cudnn._compiled_module, "backend_graph", cudnn.pygraph)
 cudnn.pygraph = functools.partial(cudnn.pygraph, device_property=device)
+# The newest releases ask CUDA's Python bindings for a GPU, to offer it engines of their own.
+driver = SimpleNamespace(cuInit=lambda flags: (CUDA_ERROR_NO_DEVICE,))
+bindings = SimpleNamespace(driver=driver)
+sys.modules["cuda"] = SimpleNamespace(bindings=bindings)
+sys.modules.update({"cuda.bindings": bindings, "cuda.bindings.driver": driver})
 HEURISTICS = [cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK]
 
 
@@ -59,8 +68,8 @@ paths = sorted([*folder.glob("*.json"), *folder.glob("*.py")])
 for path in paths:
     try:
         (check_json if path.suffix == ".json" else check_script)(path)
-    except Exception as error:
-        print(f"{path.name}: {error!r}"[:600], file=sys.stderr)
+    except Exception:
+        print(f"{path.name}: {traceback.format_exc(-2)}"[:600], file=sys.stderr)
         failures += 1
 print(f"{len(paths) - failures} of {len(paths)} files pass with frontend {cudnn.__version__}")
 sys.exit(1 if failures or not paths else 0)

@@ -85,10 +85,10 @@ fb_sample_of_odd_names (void)
     " 'nodes': ["
     "{'id': 'class', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': [16, 32]}},"
     "{'id': '重み', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': [32, 16]}},"
-    "{'id': '偏り', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': [16]}},"
+    "{'id': 'assert', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': [16]}},"
     "{'id': 'torch', 'op': 'matmul', 'inputs': {'a': 'class', 'b': '重み'},"
     " 'label': '<b>&amp; \\' */ ?\?/', 'note': 'x\\r#error\\u2028raise SystemExit(9) \\\\'},"
-    "{'id': '1.a-b', 'op': 'add', 'inputs': {'a': 'torch', 'b': '偏り'}},"
+    "{'id': '1.a-b', 'op': 'add', 'inputs': {'a': 'torch', 'b': 'assert'}},"
     "{'id': '1_a.b', 'op': 'relu', 'inputs': {'x': '1.a-b'}},"
     "{'id': 'NULL', 'op': 'output', 'inputs': {'x': '1_a.b'}},"
     "{'id': 'größe', 'op': 'output', 'inputs': {'x': '1_a.b'}}]}");

@@ -4,6 +4,35 @@
 
 #define NO_CUDNN "cuDNN is not installed"
 
+/* Values that a detour through f32, or through the dtype of a narrower operand, would change. */
+static FbGraph *
+graph_of_extremes (const char *dtype, const char *values, const char *constant)
+{
+  static const char *const binary[] = { "add", "sub", "mul", "max", "min", "add_square",
+                                        "lt",  "ge",  "eq",  "mod", "and" };
+  static const char *const relus[] = { "'max': 1073741824", "'slope': -2, 'max': 6",
+                                       "'slope': 0.5" };
+  g_autoptr (GString) nodes = g_string_new (NULL);
+
+  g_string_printf (
+    nodes,
+    "{'id': 'x', 'op': 'input', 'attrs': {'dtype': '%s', 'shape': [1, 4, 1], 'fill': {'kind': "
+    "'values', 'values': [%s]}}}, {'id': 't', 'op': 'transpose', 'inputs': {'x': 'x'}},"
+    "{'id': 'c', 'op': 'constant', 'attrs': {'value': %s}},"
+    "{'id': 'rows', 'op': 'constant', 'attrs': {'dtype': 'i32', 'value': [[[3]]]}},"
+    "{'id': 'padded', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 't', 'm_override': 'rows'}}",
+    dtype, values, constant);
+  for (gsize i = 0; i < G_N_ELEMENTS (binary); i++)
+    for (const char *pair = "xtxccx"; *pair; pair += 2)
+      g_string_append_printf (nodes,
+                              ",{'id': '%s_%.2s', 'op': '%s', 'inputs': {'a': '%c', 'b': '%c'}}",
+                              binary[i], pair, binary[i], pair[0], pair[1]);
+  for (gsize i = 0; i < G_N_ELEMENTS (relus); i++)
+    g_string_append_printf (
+      nodes, ",{'id': 'relu%zu', 'op': 'relu', 'inputs': {'x': 'x'}, 'attrs': {%s}}", i, relus[i]);
+  return fb_test_graph ("%s", nodes->str);
+}
+
 static void
 test_torch (gconstpointer tools)
 {
@@ -11,6 +40,12 @@ test_torch (gconstpointer tools)
   g_autoptr (GPtrArray) samples = fb_samples_new ();
   fb_samples_add_examples (samples);
   fb_samples_add (samples, "odd-names", fb_sample_of_odd_names ());
+  fb_samples_add (samples, "i64",
+                  graph_of_extremes ("i64", "16777217, -3, 9007199254740993, 0", "7"));
+  fb_samples_add (samples, "i32", graph_of_extremes ("i32", "16777217, -5, 1, 0", "4294967296"));
+  fb_samples_add (samples, "u8", graph_of_extremes ("u8", "255, 3, 1, 0", "-300"));
+  fb_samples_add (samples, "f16", graph_of_extremes ("f16", "-60000, 300, 0.1, -7", "70000.0"));
+  fb_samples_add (samples, "bf16", graph_of_extremes ("bf16", "257, -3, 0.1, 1e30", "0.1"));
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .size = FB_CASE_SMALL }, NULL);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_BF16, .size = FB_CASE_ODD }, NULL);
 
@@ -63,6 +98,12 @@ static void
 test_loads_2 (gconstpointer tools)
 {
   check_loading (tools, FB_FRONTEND_2, FB_EXPORT_FRONTEND_JSON);
+}
+
+static void
+test_loads_newest (gconstpointer tools)
+{
+  check_loading (tools, FB_FRONTEND_NEWEST, FB_EXPORT_FRONTEND_JSON);
 }
 
 /* After the frontend's inference each tensor has its shape, and an import warns where ours differs.
@@ -138,7 +179,7 @@ test_cpp (gconstpointer tools)
 
   g_autofree char *path = fb_test_write ("graph.cpp", code, -1);
   g_autofree char *python = fb_tools_python (tools);
-  g_autofree char *frontend = fb_tools_frontend (tools, python, FB_FRONTEND_2);
+  g_autofree char *frontend = fb_tools_frontend (tools, python, FB_FRONTEND_NEWEST);
   fb_tools_compile (path, frontend, (const char *[]){ "-fsyntax-only", NULL });
 }
 
@@ -152,6 +193,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/tools/torch", &tools, test_torch);
   g_test_add_data_func ("/tools/frontend-loads-1", &tools, test_loads_1);
   g_test_add_data_func ("/tools/frontend-loads-2", &tools, test_loads_2);
+  g_test_add_data_func ("/tools/frontend-loads-newest", &tools, test_loads_newest);
   g_test_add_data_func ("/tools/frontend-writes-1", &tools, test_writes_1);
   g_test_add_data_func ("/tools/frontend-writes-2", &tools, test_writes_2);
   g_test_add_data_func ("/tools/cpp-compiles", &tools, test_cpp);

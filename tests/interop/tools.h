@@ -7,9 +7,11 @@ typedef struct {
   GStrv environment; /* from before the test's home was isolated: pip's settings lie there */
 } FbTools;
 
-/* The last release of cudnn-frontend that reads JSON 1.0, and the first that reads 2.0. */
+/* The last release of cudnn-frontend that reads JSON 1.0, the first that reads 2.0, and the newest.
+ */
 #define FB_FRONTEND_1 "1.26.0"
 #define FB_FRONTEND_2 "1.27.0"
+#define FB_FRONTEND_NEWEST "1.35.1"
 
 /* fb_test_init, for tests that start a worker. */
 void fb_tools_init (int *argc, char ***argv);

@@ -18,10 +18,7 @@ static const char *const reserved[] = {
   [FB_NAMES_PYTHON] =
     "False None True and as assert async await break class continue def del elif else except "
     "finally for from global if import in is lambda nonlocal not or pass raise return try while "
-    "with yield F Fraction argparse cudnn math np pathlib torch DataType device graph handle "
-    "allocate execute grouped_matmul integer_mod interpolate laid_out masked_matmul pool positions "
-    "route "
-    "scalar softmax to_fp8 to_integer",
+    "with yield F Fraction argparse cudnn math np pathlib torch DataType device graph handle",
   [FB_NAMES_CPP] =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl "
     "concept const const_cast consteval constexpr constinit continue decltype default delete do "
@@ -31,7 +28,8 @@ static const char *const reserved[] = {
     "public register reinterpret_cast requires return short signed sizeof static static_assert "
     "static_cast struct switch template this thread_local throw true try typedef typeid typename "
     "typeof union unsigned using virtual void volatile while xor xor_eq char8_t char16_t char32_t "
-    "wchar_t int32_t int64_t co_await co_return co_yield errno linux unix stdin stdout stderr "
+    "wchar_t int32_t int64_t co_await co_return co_yield errno math_errhandling linux unix stdin "
+    "stdout stderr "
     "argc argv check execute fe graph handle normal on_device options range scalar std uniform "
     "values",
 };
@@ -45,6 +43,12 @@ fb_names_new (FbNamesKind kind)
   names->taken = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   for (char **word = words; *word; word++)
     g_hash_table_insert (names->taken, g_strdup (*word), GINT_TO_POINTER (1));
+
+  const char *helper = kind == FB_NAMES_PYTHON ? fb_code_template ("helpers.py.in") : "";
+  for (; (helper = strstr (helper, "def ")); helper++) {
+    const char *name = helper + strlen ("def ");
+    g_hash_table_insert (names->taken, g_strndup (name, strcspn (name, "(")), GINT_TO_POINTER (1));
+  }
   return names;
 }
 

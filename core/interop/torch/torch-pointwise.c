@@ -1,6 +1,7 @@
 #include "interop/common/vocabulary.h"
 #include "interop/torch/torch-term.h"
 #include "interop/torch/torch.h"
+#include "tensor/scalar.h"
 
 FbTerm
 fb_term_format (GStringChunk *strings, FbBinding binding, FbDtype dtype, const char *format, ...)
@@ -192,6 +193,29 @@ find_spelling (FbFunction fn)
   return (Spelling){ NULL };
 }
 
+/* PyTorch gives a number the tensor's dtype, so one beyond that would wrap or overflow. Where
+ * only a tensor will do, it is also rounded. */
+static gboolean
+holds_numbers (const FbPrim *prim, const FbTerm *in, FbDtype dtype)
+{
+  gboolean is_rounded = !find_spelling (prim->params.pointwise.fn).takes_numbers;
+
+  for (int slot = 0; slot < prim->n_operands; slot++) {
+    if (!in[slot].is_number)
+      continue;
+    const FbParams *params = &prim->operands[slot]->base->prim->params;
+    double value =
+      fb_dtype_is_float (in[slot].dtype) ? params->constant.real : (double)params->constant.whole;
+    gint64 cell = 0;
+    fb_store_f64 (&cell, 0, dtype, value);
+    if (isfinite (value)
+        && (is_rounded ? fb_load_f64 (&cell, 0, dtype) != value
+                       : fabs (value) > fb_dtype_max (dtype)))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 /* PyTorch computes narrow floats in f32 as we do, so where its promotion gives the result's dtype
  * no conversion need be written. */
 static FbDtype
@@ -215,12 +239,23 @@ working_dtype (const FbPrim *prim, const FbTerm *in, int first)
 
   gboolean gives_result = fb_function_is_test (fn) ? !has_number || promoted == FB_I32
                                                    : promoted == prim->outputs[0]->type.dtype;
-  return is_uniform && promoted != FB_BOOL && gives_result ? promoted : prim->compute;
+  /* This is two operations to PyTorch, and the first may overflow. */
+  gboolean is_one_step = fn != FB_FN_ADD_SQUARE;
+  return is_uniform && promoted != FB_BOOL && gives_result && is_one_step
+             && holds_numbers (prim, in, promoted)
+           ? promoted
+           : prim->compute;
 }
 
 static FbTerm
 spell_relu (GStringChunk *strings, FbTerm x, double slope, double limit)
 {
+  gboolean is_plain = slope == 0 && limit == INFINITY;
+  gboolean clamps_alike = fb_dtype_is_float (x.dtype) && slope >= 0 && limit >= 0
+                          && (isinf (limit) || limit <= fb_dtype_max (x.dtype));
+  if (!is_plain && !clamps_alike)
+    return fb_term_format (strings, FB_BINDS_ATOM, x.dtype, "clipped_relu(%s, %s, %s)", x.text,
+                           fb_term_real (strings, slope), fb_term_real (strings, limit));
   if (slope == 0)
     x = fb_term_format (strings, FB_BINDS_ATOM, x.dtype, "F.relu(%s)", x.text);
   else
@@ -228,8 +263,8 @@ spell_relu (GStringChunk *strings, FbTerm x, double slope, double limit)
                         fb_term_real (strings, slope));
   if (limit == INFINITY)
     return x;
-  return fb_term_format (strings, FB_BINDS_ATOM, fb_dtype_is_float (x.dtype) ? x.dtype : FB_F32,
-                         "%s.clamp(max=%s)", x.text, fb_term_real (strings, limit));
+  return fb_term_format (strings, FB_BINDS_ATOM, x.dtype, "%s.clamp(max=%s)", x.text,
+                         fb_term_real (strings, limit));
 }
 
 static FbTerm

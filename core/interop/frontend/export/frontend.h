@@ -93,3 +93,20 @@ char *fb_frontend_format_value (const FbFrontendTensor *tensor, FbNamesKind lang
 char *fb_frontend_knob (const char *name);
 /* Whether the frontend must be told to keep this group from TF32. */
 gboolean fb_frontend_forbids_tf32 (const FbGroup *group);
+
+/* How a language says the steps that build a graph. */
+typedef struct {
+  FbNamesKind names;
+  void (*write_source) (GString *out, const FbFrontendTensor *tensor, const char *variable);
+  /* @variables has each tensor's under its uid. */
+  void (*write_node) (GString *out, const FbFrontendNode *node, const char *const *variables);
+  const char *call_start, *call_end; /* around a call of the graph's that can fail */
+  const char *build, *heuristics;    /* two such calls */
+  const char *without_tensor_cores;  /* a statement */
+  const char *knob[3];               /* before a knob's name, after it, and after its value */
+} FbFrontendLanguage;
+
+/* The statements from the first tensor of @graph to the building of its plans. */
+void fb_frontend_write_steps (GString *out, const FbFrontendLanguage *language,
+                              const FbExporter *self, const FbGroup *group,
+                              const FbFrontendGraph *graph);

@@ -1,6 +1,7 @@
 interop_sources += files(
   'frontend-kinds.c',
   'frontend.c',
+  'write-builder.c',
   'write-cpp.c',
   'write-json.c',
   'write-python.c',

@@ -118,40 +118,22 @@ write_node (GString *out, const FbFrontendNode *node, const char *const *variabl
       write_result (out, node->outputs[slot], variables[node->outputs[slot]->uid]);
 }
 
-static void
-write_choice (GString *out, const FbExporter *self, const FbGroup *group)
-{
-  JsonObject *candidate = self->request->candidate;
-  g_string_append (out, "\n    check(graph->validate());\n"
-                        "    check(graph->build_operation_graph(handle));\n");
-  if (candidate) {
-    g_autoptr (GPtrArray) knobs = fb_code_list ();
-    g_autofree char *head =
-      g_strdup_printf ("check(graph->create_execution_plan(%" G_GINT64_FORMAT ", {",
-                       fb_json_get_int (candidate, "engine", 0));
-    FB_JSON_EACH_MEMBER (knob, value, fb_json_get_object (candidate, "knobs")) {
-      g_autofree char *name = fb_frontend_knob (knob);
-      fb_code_add (knobs, "{fe::KnobType_t::%s, %" G_GINT64_FORMAT "}", name,
-                   fb_json_as_int (value, 0));
-    }
-    fb_code_call (out, 4, head, knobs, "}));");
-  } else {
-    g_string_append (out, "    check(graph->create_execution_plans({fe::HeurMode_t::A, "
-                          "fe::HeurMode_t::FALLBACK}));\n");
-  }
-  if (!candidate && fb_frontend_forbids_tf32 (group))
-    g_string_append (out,
-                     "    graph->deselect_numeric_notes({fe::NumericalNote_t::TENSOR_CORE});\n");
-  g_string_append (out, "    check(graph->check_support());\n    check(graph->build_plans());\n"
-                        "    return graph;\n}\n");
-}
+static const FbFrontendLanguage cpp = {
+  .names = FB_NAMES_CPP,
+  .write_source = write_source,
+  .write_node = write_node,
+  .call_start = "check(graph->",
+  .call_end = ");",
+  .build = "build_operation_graph(handle)",
+  .heuristics = "create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK})",
+  .without_tensor_cores = "graph->deselect_numeric_notes({fe::NumericalNote_t::TENSOR_CORE});",
+  .knob = { "{fe::KnobType_t::", ", ", "}" },
+};
 
 static void
 write_builder (GString *out, const FbExporter *self, const FbGroup *group,
                const FbFrontendGraph *graph)
 {
-  g_autoptr (FbNames) names = fb_names_new (FB_NAMES_CPP);
-  g_autofree const char **variables = g_new0 (const char *, graph->tensors->len + 1);
   g_autofree char *title = fb_exporter_describe (self, group);
 
   fb_code_comment (g_string_append_c (out, '\n'), "// ", "%s", title);
@@ -160,15 +142,8 @@ write_builder (GString *out, const FbExporter *self, const FbGroup *group,
                           "    auto graph = std::make_shared<Graph>();\n"
                           "    graph->set_compute_data_type(DataType_t::FLOAT);\n",
                           fb_exporter_number (self, group));
-  FB_EACH (FbFrontendTensor, tensor, graph->tensors) {
-    variables[tensor->uid] = fb_names_claim (names, tensor->name);
-    if (tensor->input || tensor->value)
-      write_source (out, tensor, variables[tensor->uid]);
-  }
-  g_string_append_c (out, '\n');
-  FB_EACH (FbFrontendNode, node, graph->nodes)
-    write_node (out, node, variables);
-  write_choice (out, self, group);
+  fb_frontend_write_steps (out, &cpp, self, group, graph);
+  g_string_append (out, "    return graph;\n}\n");
 }
 
 /* The function main, as it grows. */
@@ -186,7 +161,8 @@ declare (Program *program, const FbValue *value)
   g_autofree char *layout = format_layout (&value->type);
   const char *variable = fb_names_claim (program->names, wish);
   g_hash_table_insert (program->variables, (gpointer)value, (gpointer)variable);
-  g_string_append_printf (program->body, "    Tensor %s(DataType_t::%s, %s);\n", variable,
+  /* With a parenthesis after it, a name such as assert would be a macro's. */
+  g_string_append_printf (program->body, "    auto %s = Tensor(DataType_t::%s, %s);\n", variable,
                           fb_frontend_dtype (value->type.dtype), layout);
   return variable;
 }

@@ -85,50 +85,30 @@ write_node (GString *out, const FbFrontendNode *node, const char *const *variabl
                             variable, y->uid);
 }
 
-static void
-write_choice (GString *out, const FbExporter *self, const FbGroup *group)
-{
-  JsonObject *candidate = self->request->candidate;
-  g_string_append (out, "\n    graph.validate()\n    graph.build_operation_graph()\n");
-  if (candidate) {
-    g_autoptr (GPtrArray) knobs = fb_code_list ();
-    g_autofree char *head = g_strdup_printf ("graph.create_execution_plan(%" G_GINT64_FORMAT ", {",
-                                             fb_json_get_int (candidate, "engine", 0));
-    FB_JSON_EACH_MEMBER (knob, value, fb_json_get_object (candidate, "knobs")) {
-      g_autofree char *name = fb_frontend_knob (knob);
-      fb_code_add (knobs, "cudnn.knob_type.%s: %" G_GINT64_FORMAT, name, fb_json_as_int (value, 0));
-    }
-    fb_code_call (out, 4, head, knobs, "})");
-  } else {
-    g_string_append (
-      out, "    graph.create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])\n");
-  }
-  if (!candidate && fb_frontend_forbids_tf32 (group))
-    g_string_append (out, "    graph.deselect_numeric_notes([cudnn.numerical_note.TENSOR_CORE])\n");
-  g_string_append (out, "    graph.check_support()\n    graph.build_plans()\n    return graph\n");
-}
+static const FbFrontendLanguage python = {
+  .names = FB_NAMES_PYTHON,
+  .write_source = write_source,
+  .write_node = write_node,
+  .call_start = "graph.",
+  .call_end = "",
+  .build = "build_operation_graph()",
+  .heuristics = "create_execution_plans([cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK])",
+  .without_tensor_cores = "graph.deselect_numeric_notes([cudnn.numerical_note.TENSOR_CORE])",
+  .knob = { "cudnn.knob_type.", ": ", "" },
+};
 
 static void
 write_builder (GString *out, const FbExporter *self, const FbGroup *group,
                const FbFrontendGraph *graph)
 {
-  g_autoptr (FbNames) names = fb_names_new (FB_NAMES_PYTHON);
-  g_autofree const char **variables = g_new0 (const char *, graph->tensors->len + 1);
   g_autofree char *title = fb_exporter_describe (self, group);
 
   g_string_append_printf (out, "\n\ndef group_%u(handle):\n", fb_exporter_number (self, group));
   fb_code_comment (out, "    # ", "%s", title);
   g_string_append (out,
                    "    graph = cudnn.pygraph(handle=handle, compute_data_type=DataType.FLOAT)\n");
-  FB_EACH (FbFrontendTensor, tensor, graph->tensors) {
-    variables[tensor->uid] = fb_names_claim (names, tensor->name);
-    if (tensor->input || tensor->value)
-      write_source (out, tensor, variables[tensor->uid]);
-  }
-  g_string_append_c (out, '\n');
-  FB_EACH (FbFrontendNode, node, graph->nodes)
-    write_node (out, node, variables);
-  write_choice (out, self, group);
+  fb_frontend_write_steps (out, &python, self, group, graph);
+  g_string_append (out, "    return graph\n");
 }
 
 static char *
