@@ -1,8 +1,11 @@
 #include "base/text.h"
 #include "cli.h"
+#include "graph/block.h"
+#include "graph/flatten.h"
 #include "table.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static char *
 describe_layout (const FbType *type)
@@ -18,23 +21,75 @@ describe_layout (const FbType *type)
   return g_strconcat ("strides ", list, NULL);
 }
 
+typedef struct {
+  FbTable *table;
+  GHashTable *seen; /* for the path of each repeat, how that of its first pass goes on: "/0/" */
+} Listing;
+
+/* The passes of a repeat mostly have the same types, so its later ones are left to --json. */
+static gboolean
+is_in_later_pass (const char *path, GHashTable *seen)
+{
+  for (const char *slash = strchr (path, '/'); slash; slash = strchr (slash + 1, '/')) {
+    g_autofree char *instance = g_strndup (path, slash - path);
+    const char *first = g_hash_table_lookup (seen, instance);
+
+    if (first && !g_str_has_prefix (slash, first))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+static char *
+describe_op (const FbNode *node, gint64 n_passes)
+{
+  if (node->bypass)
+    return g_strdup ("(bypassed)");
+  if (!node->block)
+    return g_strdup (node->op->name);
+  if (n_passes == 0)
+    return g_strconcat ("block ", fb_block_get_name (node->block), NULL);
+  return g_strdup_printf ("block %s × %" G_GINT64_FORMAT, fb_block_get_name (node->block),
+                          n_passes);
+}
+
+static void
+add_rows (const FbPlace *place, gpointer data)
+{
+  const Listing *listing = data;
+  const FbNode *node = place->node;
+  gboolean is_port = node->graph != fb_graph_get_root (node->graph)
+                     && (node->op == &fb_op_argument || node->op == &fb_op_output);
+  gint64 first, count;
+
+  if (!node->op || is_port || is_in_later_pass (place->path, listing->seen))
+    return;
+  if (fb_place_get_passes (place, &first, &count))
+    g_hash_table_insert (listing->seen, g_strdup (place->path),
+                         g_strdup_printf ("/%" G_GINT64_FORMAT "/", first));
+  else
+    count = 0;
+  for (int slot = 0; slot < MAX (fb_port_count (node->op->outputs), 1); slot++) {
+    const FbType *type = fb_place_get_type (place, slot);
+
+    if (!type)
+      continue;
+    fb_table_take (listing->table, g_strconcat (place->path, slot ? ":" : NULL,
+                                                node->op->outputs[slot].name, NULL));
+    fb_table_take (listing->table, slot ? NULL : describe_op (node, count));
+    fb_table_add (listing->table, fb_dtype_name (type->dtype));
+    fb_table_take (listing->table, fb_type_format_shape (type));
+    fb_table_take (listing->table, describe_layout (type));
+  }
+}
+
 static void
 print_types (FbGraph *graph)
 {
   g_autoptr (FbTable) table = fb_table_new ("tensor", "op", "dtype", "shape", "layout", NULL);
+  g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
 
-  FB_EACH (FbNode, node, fb_graph_get_order (graph))
-    for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
-      const FbType *type = fb_node_get_type (node, slot);
-
-      if (!type)
-        continue;
-      fb_table_take (table, slot == 0 ? g_strdup (node->id) : fb_node_format_port (node, slot));
-      fb_table_add (table, slot > 0 ? NULL : node->bypass ? "(bypassed)" : node->op->name);
-      fb_table_add (table, fb_dtype_name (type->dtype));
-      fb_table_take (table, fb_type_format_shape (type));
-      fb_table_take (table, describe_layout (type));
-    }
+  fb_graph_walk (graph, add_rows, &(Listing){ table, seen });
   fb_table_print (table);
 }
 
@@ -59,7 +114,7 @@ run_check (FbCli *cli, GError **error)
 
   print_types (graph);
   if (ok) {
-    guint n_nodes = fb_graph_get_nodes (graph)->len;
+    guint n_nodes = fb_graph_get_nodes (fb_graph_get_flat (graph))->len;
     g_autofree char *count = fb_format_count (n_nodes);
 
     printf ("%s%s %s, no errors.\n", n_nodes ? "\n" : "", count, n_nodes == 1 ? "node" : "nodes");

@@ -1,13 +1,15 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "cli.h"
+#include "graph/block.h"
+#include "graph/flatten.h"
 #include "interop/common/export.h"
 
 #include <stdio.h>
 
 typedef struct {
-  char *format, *output, *target, *inputs, *engine;
-  gboolean per_group;
+  char *format, *output, *target, *inputs, *engine, *inside;
+  gboolean per_group, flatten;
   int group;
 } Options;
 
@@ -19,6 +21,7 @@ options_clear (Options *options)
   g_free (options->target);
   g_free (options->inputs);
   g_free (options->engine);
+  g_free (options->inside);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Options, options_clear)
@@ -121,6 +124,27 @@ export_graph (FbCli *cli, FbExportRequest *request, const Options *options, GErr
          && (!options->inputs || fb_export_inputs (request->graph, options->inputs, error));
 }
 
+/* A reference to the graph that the options ask for. */
+static FbGraph *
+choose_graph (FbGraph *document, FbExportFormat format, const Options *options, GError **error)
+{
+  FbGraph *block;
+
+  if (!options->inside)
+    return options->flatten ? fb_graph_flatten (document, error) : g_object_ref (document);
+  if (options->flatten || (format != FB_EXPORT_SVG && format != FB_EXPORT_PNG)) {
+    fb_fail (error, FB_ERROR_USAGE, "--inside is for svg and png, without --flatten");
+    return NULL;
+  }
+  if ((block = fb_graph_show (document, options->inside)))
+    return g_object_ref (block);
+  fb_fail (error, FB_ERROR_USAGE,
+           "--inside: %s names no pass of a block. Give the path of an instance, and after one "
+           "that repeats the number of a pass, as in layers/0",
+           options->inside);
+  return NULL;
+}
+
 static gboolean
 run_export (FbCli *cli, GError **error)
 {
@@ -140,6 +164,10 @@ run_export (FbCli *cli, GError **error)
       "Group it for this device profile, not for this GPU", "h200|FILE" },
     { "save-inputs", 0, 0, G_OPTION_ARG_FILENAME, &options.inputs,
       "Also write each input's values, for the exported program to read", "DIR" },
+    { "flatten", 0, 0, G_OPTION_ARG_NONE, &options.flatten,
+      "Write it without blocks, with flat names as ids" },
+    { "inside", 0, 0, G_OPTION_ARG_FILENAME, &options.inside,
+      "For pictures: draw the block of this instance, such as layers/0/attn", "PATH" },
     G_OPTION_ENTRY_NULL,
   };
   FbExportRequest request = { 0 };
@@ -148,15 +176,21 @@ run_export (FbCli *cli, GError **error)
       || !fb_export_parse_format (options.format, &request.format, error)
       || !check_options (cli, &options, error))
     return FALSE;
-  if (request.format != FB_EXPORT_FUSEBOARD && fb_file_is_same (cli->path, options.output))
+  if ((request.format != FB_EXPORT_FUSEBOARD || options.flatten)
+      && fb_file_is_same (cli->path, options.output))
     return fb_fail (error, FB_ERROR_USAGE, "-o names the graph itself, which would be lost");
 
   g_autoptr (FbGraph) graph = fb_cli_load_graph (cli, error);
   if (!graph)
     return FALSE;
-  if (fb_export_info (request.format)->computes && !fb_cli_report_graph (cli, graph))
+  if ((fb_export_info (request.format)->computes || options.flatten)
+      && !fb_cli_report_graph (cli, graph))
     return FALSE;
-  request.graph = graph;
+
+  g_autoptr (FbGraph) chosen = choose_graph (graph, request.format, &options, error);
+  if (!chosen)
+    return FALSE;
+  request.graph = chosen;
   request.per_group = options.per_group;
   gboolean ok = export_graph (cli, &request, &options, error);
   g_clear_pointer (&request.report, json_object_unref);

@@ -198,7 +198,13 @@ fb_block_count_passes (FbGraph *block)
 gboolean
 fb_node_get_passes (const FbNode *node, gint64 *first, gint64 *count)
 {
-  const Typing *typing = NODE (node)->typing;
+  return fb_place_get_passes (&(FbPlace){ .typing = NODE (node)->typing }, first, count);
+}
+
+gboolean
+fb_place_get_passes (const FbPlace *place, gint64 *first, gint64 *count)
+{
+  const Typing *typing = place->typing;
 
   *first = typing->repeats ? typing->first : 0;
   *count = typing->passes ? typing->passes->len : 0;

@@ -41,6 +41,8 @@ typedef struct {
  * goes astray. */
 gboolean fb_graph_locate (FbGraph *graph, const char *path, FbPlace *place, GError **error);
 const FbType *fb_place_get_type (const FbPlace *place, int slot);
+/* As fb_node_get_passes. */
+gboolean fb_place_get_passes (const FbPlace *place, gint64 *first, gint64 *count);
 /* Visits each node after those that it reads, and after an instance the nodes of its passes. The
  * place lasts for the call, and @func must not edit. */
 typedef void (*FbPlaceFunc) (const FbPlace *place, gpointer data);

@@ -1,3 +1,10 @@
+library_resources = gnome.compile_resources(
+  'library-resources',
+  'library.gresource.xml',
+  source_dir: meson.project_source_root() / 'data',
+  c_name: 'fb_library',
+)
+
 graph_dep = declare_dependency(
   link_with: static_library(
     'graph',
@@ -20,6 +27,7 @@ graph_dep = declare_dependency(
     'infer.c',
     'install.c',
     'instance.c',
+    'library.c',
     'link.c',
     'nesting.c',
     'node.c',
@@ -35,6 +43,7 @@ graph_dep = declare_dependency(
     'symbols.c',
     'typing.c',
     'write.c',
+    library_resources,
     dependencies: ops_dep,
   ),
   dependencies: ops_dep,

@@ -15,5 +15,6 @@
     <file>12-fp8-key-gradient.fuse.json</file>
     <file>13-gpt2-block.fuse.json</file>
     <file>14-resnet-18.fuse.json</file>
+    <file>15-llama.fuse.json</file>
   </gresource>
 </gresources>

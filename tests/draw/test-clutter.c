@@ -52,6 +52,10 @@ add_outlines (FbPainter *painter, Run run)
   FB_EACH (FbGroup, group, plan->groups) {
     g_autoptr (GPtrArray) ids = fb_group_nodes (group);
 
+    /* Nodes inside blocks have no figure here. */
+    for (guint i = ids->len; i > 0; i--)
+      if (!fb_graph_find (graph, ids->pdata[i - 1]))
+        g_ptr_array_remove_index (ids, i - 1);
     if (ids->len)
       add_outline (painter, ids, group->cut != NULL);
   }

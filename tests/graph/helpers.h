@@ -42,4 +42,5 @@ void add_block_tests (void);
 void add_edit_tests (void);
 void add_file_tests (void);
 void add_infer_tests (void);
+void add_library_tests (void);
 void add_random_edit_tests (void);

@@ -44,5 +44,6 @@ main (int argc, char **argv)
   add_block_tests ();
   add_block_edit_tests ();
   add_block_limit_tests ();
+  add_library_tests ();
   return g_test_run ();
 }

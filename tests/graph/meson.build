@@ -9,6 +9,7 @@ test(
     'test-edit.c',
     'test-file.c',
     'test-infer.c',
+    'test-library.c',
     'test-random-edits.c',
     dependencies: support_dep,
   ),

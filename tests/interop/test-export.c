@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cpu/cpu.h"
 #include "graph/expand.h"
+#include "graph/flatten.h"
 #include "plan/plan.h"
 #include "samples.h"
 #include "tests.h"
@@ -32,7 +33,7 @@ find_in_run (const char *name, gpointer data)
 static gboolean
 names_a_node (const char *message, FbGraph *graph)
 {
-  FB_EACH (FbNode, node, fb_graph_get_nodes (graph)) {
+  FB_EACH (FbNode, node, fb_graph_get_nodes (fb_graph_get_flat (graph))) {
     g_autofree char *before = g_strconcat (node->id, ": ", NULL);
     g_autofree char *after = g_strconcat ("(in ", node->id, ")", NULL);
     if (g_str_has_prefix (message, before) || g_str_has_suffix (message, after))

@@ -97,8 +97,11 @@ def check_resnet(args, folder, path, dtype):
     remark = f"; class {found.argmax()}, PyTorch's {expected.argmax()}"
     if report["device"]["kind"] == "cuda":
         cudnn = [set(group["nodes"]) for group in report["groups"] if group["by"] == "cudnn"]
-        nodes = json.loads((folder / "14-resnet-18.fuse.json").read_text())["nodes"]
-        pairs = [{node["id"], node["inputs"]["x"]} for node in nodes if node["op"] == "batch_norm"]
+        norms = [name[: -len("/norm:y")] for name in report["tensors"] if name.endswith("/norm:y")]
+        convolutions = [
+            norm.replace("bn", "conv").replace("sample.1", "sample.0") for norm in norms
+        ]
+        pairs = [{conv, f"{norm}/norm"} for conv, norm in zip(convolutions, norms, strict=True)]
         fused = sum(any(pair <= group for group in cudnn) for pair in pairs)
         remark += f"; cuDNN ran {fused} of {len(pairs)} convolutions with their norm"
     return judge("ResNet-18", dtype, found, expected, report, remark)

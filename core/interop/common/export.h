@@ -31,7 +31,7 @@ gboolean fb_export_parse_format (const char *name, FbExportFormat *format, GErro
 
 typedef struct {
   FbExportFormat format;
-  FbGraph *graph;
+  FbGraph *graph; /* a picture may be of a definition; all else is of the whole document */
   /* Of a plan or a run of @graph on a GPU or a profile: it says which groups are cuDNN's. With NULL
    * they are those that our own rules propose, and a warning says so. */
   JsonObject *report;
@@ -58,7 +58,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbExport, fb_export_free)
 /* Writes each file whole or not at all, and returns their paths: @path, or for groups @path with
  * "-group1" and so on before its extension. */
 GStrv fb_export_write (const FbExport *self, const char *path, GError **error);
-/* Writes the values of each input as @folder/ID.npy, which the exported programs can read. */
+/* Writes the values of each input as @folder/FLAT_NAME.npy, which the exported programs can read.
+ */
 gboolean fb_export_inputs (FbGraph *graph, const char *folder, GError **error);
 
 /* Asks a worker for the report that a request wants: on @device, a name that fb_client_new takes,

@@ -1,6 +1,7 @@
 #include "interop/common/exporter.h"
 
 #include "base/text.h"
+#include "graph/block.h"
 
 void
 fb_exporter_warn (FbExporter *self, const char *node, const char *format, ...)
@@ -164,8 +165,8 @@ fb_exporter_fill (const FbValue *value, FbFill *fill)
 char *
 fb_exporter_value_name (const FbExporter *self, const FbValue *value)
 {
-  const char *id = value->prim->node;
-  const FbNode *node = fb_graph_find (self->request->graph, id);
+  g_autofree char *id = fb_path_flatten (value->prim->node);
+  const FbNode *node = fb_graph_find (self->request->graph, value->prim->node);
   gboolean has_ports = node && node->op && node->op->outputs[0].name;
 
   if (value->prim->kind == FB_PRIM_INPUT || !has_ports

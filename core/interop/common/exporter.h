@@ -10,6 +10,7 @@ typedef struct {
   FbPlan *plan;       /* NULL unless the format is grouped */
   FbGroup *only;      /* the group of a reproducer, or NULL */
   FbExport *result;
+  FbGraph *document; /* with its blocks. Beside a program, the request has the flat graph */
 } FbExporter;
 
 void fb_exporter_warn (FbExporter *self, const char *node, const char *format, ...)
@@ -35,7 +36,7 @@ GPtrArray *fb_exporter_list_sources (const FbExporter *self, GPtrArray *groups);
 GPtrArray *fb_exporter_list_results (const FbExporter *self);
 /* An input's own fill, or valid stand-in values for anything else. Clear @fill afterwards. */
 void fb_exporter_fill (const FbValue *value, FbFill *fill);
-/* The node's id, and after it the port unless that is the node's first. */
+/* The node's flat name, and after it the port unless that is the node's first. */
 char *fb_exporter_value_name (const FbExporter *self, const FbValue *value);
 
 gboolean fb_write_frontend_json (FbExporter *self, GError **error);

@@ -1,8 +1,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "graph/block.h"
 #include "graph/expand.h"
 #include "graph/file.h"
+#include "graph/flatten.h"
 #include "interop/common/exporter.h"
 #include "tensor/file.h"
 
@@ -11,7 +13,7 @@ write_fuseboard (FbExporter *self, GError **error)
 {
   g_autofree char *text = fb_graph_serialize (self->request->graph);
   fb_exporter_add_file (self, g_string_new (text));
-  self->result->graph = g_object_ref (self->request->graph);
+  self->result->graph = g_object_ref (fb_graph_get_root (self->request->graph));
   return TRUE;
 }
 
@@ -124,7 +126,7 @@ static FbProgram *
 expand (FbGraph *graph, GError **error)
 {
   g_autoptr (FbProgram) program =
-    fb_graph_check (graph, error) ? fb_graph_expand (graph, error) : NULL;
+    fb_graph_check (fb_graph_get_root (graph), error) ? fb_graph_expand (graph, error) : NULL;
   if (program && program->results->len == 0) {
     fb_fail (error, FB_ERROR_INVALID, "the graph is empty, so there is nothing to export");
     return NULL;
@@ -133,8 +135,9 @@ expand (FbGraph *graph, GError **error)
 }
 
 FbExport *
-fb_export_new (const FbExportRequest *request, GError **error)
+fb_export_new (const FbExportRequest *asked, GError **error)
 {
+  FbExportRequest own = *asked, *request = &own;
   g_autoptr (FbExport) result = g_new0 (FbExport, 1);
   result->files = g_ptr_array_new_with_free_func ((GDestroyNotify)g_bytes_unref);
   result->warnings = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
@@ -150,6 +153,10 @@ fb_export_new (const FbExportRequest *request, GError **error)
   if (formats[request->format].info.computes
       && !(self.program = program = expand (request->graph, error)))
     return NULL;
+  if (program) {
+    self.document = fb_graph_get_root (request->graph);
+    request->graph = fb_graph_get_flat (request->graph);
+  }
   if (formats[request->format].info.grouped)
     self.plan = plan = plan_as_reported (&self);
   if (request->group && !find_only_group (&self, error))
@@ -202,8 +209,8 @@ fb_export_inputs (FbGraph *graph, const char *folder, GError **error)
     return fb_fail (error, FB_ERROR_INVALID, "%s: %s", folder, g_strerror (errno));
 
   FB_EACH (FbValue, input, program->inputs) {
-    g_autofree char *path =
-      g_strconcat (folder, G_DIR_SEPARATOR_S, input->prim->node, ".npy", NULL);
+    g_autofree char *name = fb_path_flatten (input->prim->node);
+    g_autofree char *path = g_strconcat (folder, G_DIR_SEPARATOR_S, name, ".npy", NULL);
     g_autoptr (FbTensor) tensor = fb_fill_make (&input->prim->fill, &input->type, error);
     if (!tensor || !fb_tensor_file_save (path, NULL, (const FbTensor *[]){ tensor }, 1, error))
       return FALSE;
