@@ -1,7 +1,7 @@
 #include "pane.h"
 
 /* It gives way no further than to this share. */
-#define FAIR_SHARE 0.28
+#define FAIR_SHARE 0.27
 #define HANDLE 1
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "problems.h"
 
+#include "base/text.h"
 #include "idle.h"
 #include "widgets.h"
 
@@ -97,11 +98,28 @@ row_new (FbDocument *document, const FbDiagnostic *diagnostic, GtkSizeGroup *nam
   return row;
 }
 
+/* NULL if all of that output is finite. */
+static FbDiagnostic *
+check_output (const char *id, JsonObject *output)
+{
+  gint64 nans = fb_json_get_int (output, "nan", 0);
+  gint64 count = nans > 0 ? nans : fb_json_get_int (output, "inf", 0);
+  g_autofree char *number = fb_format_count (count);
+
+  if (count == 0)
+    return NULL;
+  return fb_diagnostic_new (
+    FB_SEVERITY_WARNING, id,
+    "%s of its values %s %s. Find Source, on the Tensor page, leads to the cause.", number,
+    count == 1 ? "is" : "are", nans > 0 ? "NaN" : "infinite");
+}
+
 /* A run's report repeats what the graph already says. */
 static void
 add_run_problems (FbProblems *self, GPtrArray *all, GPtrArray *owned)
 {
   g_autoptr (GHashTable) known = g_hash_table_new (g_str_hash, g_str_equal);
+  FbDiagnostic *warning;
 
   if (fb_runner_is_stale (self->runner))
     return;
@@ -111,8 +129,12 @@ add_run_problems (FbProblems *self, GPtrArray *all, GPtrArray *owned)
                        fb_json_get_array (fb_runner_get_report (self->runner), "diagnostics"))
     if (!g_hash_table_contains (known, fb_json_get_string (entry, "message", ""))) {
       g_ptr_array_add (owned, fb_diagnostic_from_json (entry));
-      g_ptr_array_add (all, owned->pdata[owned->len - 1]);
     }
+  FB_JSON_EACH_MEMBER (id, output,
+                       fb_json_get_object (fb_runner_get_report (self->runner), "outputs"))
+    if ((warning = check_output (id, fb_json_as_object (output))))
+      g_ptr_array_add (owned, warning);
+  g_ptr_array_extend (all, owned, NULL, NULL);
 }
 
 static void

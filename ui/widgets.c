@@ -35,6 +35,20 @@ fb_icon_button_new (const char *icon, const char *tooltip)
   return button;
 }
 
+GtkWidget *
+fb_command_grid_new (const char *const commands[][2], int count)
+{
+  GtkWidget *grid = g_object_new (GTK_TYPE_GRID, "column-homogeneous", TRUE, "column-spacing", 6,
+                                  "row-spacing", 6, "margin-top", 8, "margin-bottom", 4, NULL);
+
+  for (int i = 0; i < count; i++)
+    gtk_grid_attach (GTK_GRID (grid),
+                     g_object_new (GTK_TYPE_BUTTON, "label", commands[i][0], "action-name",
+                                   commands[i][1], "focus-on-click", FALSE, NULL),
+                     i % 2, i / 2, 1, 1);
+  return grid;
+}
+
 gboolean
 fb_style_is_dark (void)
 {

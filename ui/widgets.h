@@ -14,6 +14,8 @@ GtkWidget *fb_label_new (const char *text, const char *css_class);
 GtkWidget *fb_paragraph_new (const char *text, const char *css_class);
 /* A flat button whose tooltip is also its accessible name. */
 GtkWidget *fb_icon_button_new (const char *icon, const char *tooltip);
+/* Buttons in two columns. Each command is a label and an action. */
+GtkWidget *fb_command_grid_new (const char *const commands[][2], int count);
 /* A dot in the colour that nodes of @op have. */
 GtkWidget *fb_op_swatch_new (const FbOp *op);
 /* The name that assistive technology reads. It is also the widget's own name, to be found by. */

@@ -9,14 +9,15 @@
 #define DEFAULT_WIDTH 1500
 #define DEFAULT_HEIGHT 940
 /* Under this width a window starts without the list of ops, to leave the canvas room. */
-#define NARROW 1200
+#define NARROW 1400
 #define RESULTS_HEIGHT 330
-#define INSPECTOR_WIDTH 310
+#define INSPECTOR_WIDTH 290
 /* What those two leave to the canvas and the results. */
-#define SPARE_HEIGHT 330
+#define SPARE_HEIGHT 500
 #define SPARE_WIDTH 730
 
-static const char *const toggles[] = { "palette", "inspector", "results", "minimap", "snap" };
+static const char *const toggles[] = { "palette", "inspector", "results",
+                                       "minimap", "snap",      "numbers" };
 
 /* @fallback stands in for a length that is missing or makes no sense. */
 static int

@@ -55,10 +55,37 @@ show_page (FbWorkspace *self, const char *name)
   gtk_stack_set_visible_child_name (self->pages, name);
 }
 
+static GtkWidget *
+find_list (GtkWidget *widget)
+{
+  GtkWidget *found = GTK_IS_LIST_VIEW (widget) || GTK_IS_LIST_BOX (widget) ? widget : NULL;
+
+  for (GtkWidget *child = gtk_widget_get_first_child (widget); child && !found;
+       child = gtk_widget_get_next_sibling (child))
+    found = gtk_widget_get_mapped (child) ? find_list (child) : NULL;
+  return found;
+}
+
+/* A page has its rows only once it has been laid out. The arrows then move in its list. */
+static gboolean
+focus_page (GtkWidget *results, GdkFrameClock *clock, gpointer pages)
+{
+  GtkWidget *page = gtk_stack_get_visible_child (pages), *list = find_list (page);
+
+  if (gtk_widget_get_mapped (page) && gtk_widget_get_width (page) == 0)
+    return G_SOURCE_CONTINUE;
+  if (!list || !gtk_widget_child_focus (list, GTK_DIR_TAB_FORWARD))
+    gtk_widget_child_focus (page, GTK_DIR_TAB_FORWARD);
+  return G_SOURCE_REMOVE;
+}
+
 static void
 on_page (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  show_page (data, g_variant_get_string (parameter, NULL));
+  FbWorkspace *self = data;
+
+  show_page (self, g_variant_get_string (parameter, NULL));
+  gtk_widget_add_tick_callback (self->results, focus_page, self->pages, NULL);
 }
 
 static FbInspector *

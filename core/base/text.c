@@ -83,7 +83,7 @@ const char *
 fb_similar_name (const char *name, const char *const *names, int count)
 {
   const char *nearest = fb_nearest_name (name, names, count);
-  int allowed = ((int)strnlen (name, LONGEST_COMPARED) + 2) / 3;
+  int allowed = ((int)strnlen (name, LONGEST_COMPARED) + 1) / 3;
 
   if (nearest && (shares_stem (name, nearest) || distance (name, nearest, allowed + 1) <= allowed))
     return nearest;

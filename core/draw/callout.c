@@ -1,5 +1,7 @@
 #include "draw/callout.h"
 
+#include "draw/inlined.h"
+
 #define TEXT_WIDTH 210.0
 #define GAP 10.0
 #define PADDING 8.0
@@ -24,17 +26,31 @@ static FbPoint
 measure_message (const FbCallout *callout, FbPen *pen)
 {
   const FbDiagnostic *diagnostic = callout->diagnostic;
-  g_autofree char *text =
-    g_strjoin (" ", diagnostic->message, callout->n_fixes ? NULL : diagnostic->fix, NULL);
+  gboolean own = !diagnostic->node || g_str_equal (diagnostic->node, callout->figure->node->id);
+  g_autofree char *message = own ? g_strdup (diagnostic->message)
+                                 : g_strconcat (diagnostic->node, ": ", diagnostic->message, NULL);
+  g_autofree char *text = g_strjoin (" ", message, callout->n_fixes ? NULL : diagnostic->fix, NULL);
 
   return fb_pen_measure (pen, text, message_style, TEXT_WIDTH);
+}
+
+/* A reader speaks for what is inlined in it. */
+static const FbDiagnostic *
+find_diagnostic (const FbNode *node)
+{
+  for (int i = 0; i < node->n_wires && !node->diagnostics->len; i++) {
+    const FbNode *source = node->wires[i].from;
+
+    if (source && source->diagnostics->len && fb_node_is_inlined (source))
+      return source->diagnostics->pdata[0];
+  }
+  return node->diagnostics->len ? node->diagnostics->pdata[0] : NULL;
 }
 
 gboolean
 fb_callout_measure (FbCallout *callout, const FbFigure *figure, FbPen *pen)
 {
-  GPtrArray *diagnostics = figure->node->diagnostics;
-  const FbDiagnostic *first = diagnostics->len ? diagnostics->pdata[0] : NULL;
+  const FbDiagnostic *first = find_diagnostic (figure->node);
   FbRect rect = { figure->rect.x, figure->rect.y + figure->rect.height + GAP };
   FbPoint size;
 

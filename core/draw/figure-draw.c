@@ -1,7 +1,10 @@
 #include "draw/figure.h"
 
+#include "draw/inlined.h"
+
 #define SOCKET_RADIUS 4.5
 #define MIN_LABEL_WIDTH 20.0
+#define UNUSED_ALPHA 0.55
 
 FbDetail
 fb_detail_for_zoom (double zoom)
@@ -59,7 +62,12 @@ draw_inputs (const FbFigure *figure, FbPen *pen)
                     : spare ? theme->untyped
                             : theme->error;
 
-    draw_socket (pen, at, color, !wire, spare ? SOCKET_RADIUS - 0.5 : SOCKET_RADIUS + 0.5);
+    if (fb_node_get_inlined (figure->node, slot)) {
+      fb_pen_fill (pen, fb_rect_grow ((FbRect){ at.x, at.y }, 3.5), 1.5, color, 1);
+      fb_chip_draw (figure, slot, pen);
+    } else {
+      draw_socket (pen, at, color, !wire, spare ? SOCKET_RADIUS - 0.5 : SOCKET_RADIUS + 0.5);
+    }
     fb_pen_text (pen, name, (FbTextStyle){ FB_PORT_SIZE, spare ? theme->dim : theme->text },
                  text_row (figure, at.y));
   }
@@ -77,7 +85,7 @@ draw_label (const FbFigure *figure, FbPen *pen, int slot)
 {
   const FbType *type = fb_node_get_type (figure->node, slot);
   gboolean stacked = fb_figure_stacks_label (figure);
-  g_autofree char *text = stacked ? fb_type_format_shape (type) : fb_type_format (type);
+  g_autofree char *text = fb_figure_label_text (figure, slot);
   FbTextStyle style = { FB_DETAIL_SIZE, fb_theme_type_color (pen->theme, type) };
   FbRect line = fb_figure_label_rect (figure, slot);
 
@@ -214,8 +222,8 @@ draw_title_alone (const FbFigure *figure, FbPen *pen)
                rect);
 }
 
-void
-fb_figure_draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
+static void
+draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
 {
   FbRect shadow = fb_rect_grow (figure->rect, 1.5);
 
@@ -235,4 +243,27 @@ fb_figure_draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
   draw_attrs (figure, pen);
   if (figure->has_thumbnail)
     draw_thumbnail (figure, pen);
+}
+
+void
+fb_figure_draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
+{
+  FbRect ink = fb_figure_ink (figure), rect = figure->rect;
+
+  if (!figure->unused || figure->selected || figure->node->state == FB_NODE_ERROR) {
+    draw (figure, pen, detail);
+    return;
+  }
+  cairo_save (pen->cr);
+  cairo_rectangle (pen->cr, ink.x, ink.y, ink.width, ink.height);
+  cairo_clip (pen->cr);
+  cairo_push_group (pen->cr);
+  draw (figure, pen, detail);
+  cairo_pop_group_to_source (pen->cr);
+  cairo_paint_with_alpha (pen->cr, UNUSED_ALPHA);
+  cairo_restore (pen->cr);
+  /* The end of the branch says it for all of it. */
+  if (detail == FB_DETAIL_FULL && !figure->node->n_uses)
+    fb_pen_text (pen, "Reaches no output", (FbTextStyle){ FB_DETAIL_SIZE, pen->theme->dim },
+                 (FbRect){ rect.x, rect.y + rect.height + 4, ink.width - 8, FB_FIGURE_LINE });
 }

@@ -1,5 +1,6 @@
 #include "draw/figure.h"
 
+#include "draw/inlined.h"
 #include "draw/notation.h"
 
 #include <math.h>
@@ -10,7 +11,9 @@
 #define LABEL_INDENT (FB_OUTLINE_MARGIN + 5)
 #define LABEL_LINE 12.0
 #define MAX_SPLIT 100
-#define MAX_VARIADIC_ROWS 256
+/* Later outputs have no label. */
+#define MAX_LABELS 32
+
 /* Fewer unwired optional inputs than this are not worth a row that hides them. */
 #define FOLD_FROM 3
 
@@ -38,7 +41,8 @@ count_ports (FbFigure *figure)
   if (is_variadic (node)) {
     figure->n_inputs = 2;
     for (int i = 0; i < node->n_wires; i++)
-      figure->n_inputs = MAX (figure->n_inputs, MIN (node->wires[i].slot, MAX_VARIADIC_ROWS) + 2);
+      figure->n_inputs =
+        MAX (figure->n_inputs, MIN (node->wires[i].slot, FB_MAX_VARIADIC_ROWS) + 2);
     return;
   }
   figure->n_inputs = fb_port_count (node->op->inputs);
@@ -144,7 +148,7 @@ fb_figure_ink (const FbFigure *figure)
   FbRect ink = fb_rect_grow (figure->rect, 7);
 
   ink.width += figure->label_width + LABEL_INDENT;
-  ink.height = MAX (ink.height, FB_FIGURE_HEADER + 50);
+  ink.height = MAX (ink.height + FB_FIGURE_LINE, FB_FIGURE_HEADER + 50);
   return ink;
 }
 
@@ -189,13 +193,23 @@ fb_figure_attr_text (const FbNode *node, const FbAttr *attr)
 gboolean
 fb_figure_labels_output (const FbFigure *figure, int slot)
 {
-  return (figure->labelled >> slot & 1) != 0;
+  return slot < MAX_LABELS && (figure->labelled >> slot & 1) != 0;
 }
 
 gboolean
 fb_figure_stacks_label (const FbFigure *figure)
 {
   return figure->labelled <= 1;
+}
+
+char *
+fb_figure_label_text (const FbFigure *figure, int slot)
+{
+  g_autofree char *shape = fb_axis_names_format (figure->names, figure->node, slot);
+
+  if (fb_figure_stacks_label (figure))
+    return g_steal_pointer (&shape);
+  return g_strjoin (" ", fb_dtype_name (fb_node_get_type (figure->node, slot)->dtype), shape, NULL);
 }
 
 static void
@@ -206,15 +220,14 @@ measure_labels (FbFigure *figure)
   double width = 0;
 
   for (int i = 0; figure->n_outputs > 1 && i < node->n_uses; i++)
-    wanted |= 1U << MAX (node->uses[i]->from_slot, 0);
+    wanted |= 1U << CLAMP (node->uses[i]->from_slot, 0, MAX_LABELS - 1);
   figure->labelled = 0;
-  for (int slot = 0; slot < figure->n_outputs; slot++)
+  for (int slot = 0; slot < MIN (figure->n_outputs, MAX_LABELS); slot++)
     figure->labelled |= fb_node_get_type (node, slot) ? wanted & 1U << slot : 0;
   for (int slot = 0; slot < figure->n_outputs; slot++)
     if (fb_figure_labels_output (figure, slot)) {
       const FbType *type = fb_node_get_type (node, slot);
-      g_autofree char *text =
-        fb_figure_stacks_label (figure) ? fb_type_format_shape (type) : fb_type_format (type);
+      g_autofree char *text = fb_figure_label_text (figure, slot);
 
       width = fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE));
       width = fmax (width, fb_text_estimate (fb_dtype_name (type->dtype), FB_DETAIL_SIZE));
@@ -267,8 +280,10 @@ measure_ports (const FbFigure *figure)
     double width = 10;
 
     if (row < figure->n_inputs) {
-      g_autofree char *name = fb_figure_input_name (figure, fb_figure_input_slot (figure, row));
-      width += fb_text_estimate (name, FB_PORT_SIZE);
+      int slot = fb_figure_input_slot (figure, row);
+      g_autofree char *name = fb_figure_input_name (figure, slot);
+
+      width += fb_text_estimate (name, FB_PORT_SIZE) + fb_chip_width (figure, slot);
     }
     if (row < figure->n_outputs)
       width += fb_text_estimate (figure->node->op->outputs[row].name, FB_PORT_SIZE);
@@ -309,7 +324,10 @@ fb_figure_measure (FbFigure *figure)
   if (figure->has_thumbnail)
     bottom += FB_FIGURE_THUMBNAIL + 5;
   width = ceil ((width + 2 * FB_FIGURE_PADDING) / 10) * 10;
-  figure->rect = (FbRect){ node->x, node->y, CLAMP (width, MIN_WIDTH, MAX_WIDTH), ceil (bottom) };
+  if (node->has_position)
+    figure->home = (FbPoint){ node->x, node->y };
+  figure->rect =
+    (FbRect){ figure->home.x, figure->home.y, CLAMP (width, MIN_WIDTH, MAX_WIDTH), ceil (bottom) };
   measure_labels (figure);
   figure->sprite_outdated = TRUE;
 }

@@ -1,6 +1,7 @@
 /* A node's shape on the canvas: its size, and where its ports lie. */
 #pragma once
 
+#include "draw/axis-names.h"
 #include "draw/pen.h"
 #include "graph/graph.h"
 
@@ -10,6 +11,7 @@
 #define FB_FIGURE_PADDING 11.0
 #define FB_FIGURE_THUMBNAIL 40.0
 #define FB_FIGURE_RADIUS 8.0
+#define FB_MAX_VARIADIC_ROWS 256
 /* What stands round a figure: the outline of its group, that group's caption above it, and the
  * level end of each wire, which may carry the mark of a cut. */
 #define FB_OUTLINE_MARGIN 9.0
@@ -23,6 +25,7 @@
 typedef enum {
   FB_FIGURE_THUMBNAILS = 1 << 0, /* inputs and outputs have room for one */
   FB_FIGURE_UNFOLDED = 1 << 1,   /* no optional input is folded away */
+  FB_FIGURE_NUMBERS = 1 << 2,    /* shapes are numbers, also where their axes have names */
 } FbFigureFlags;
 
 typedef struct {
@@ -39,6 +42,12 @@ typedef struct {
   guint first_link;        /* the scene's: where the wires into it are listed */
   gboolean has_thumbnail;
   gboolean label_below; /* because its wires rise */
+
+  /* What a scene adds. */
+  const FbAxisNames *names; /* or NULL, for numbers */
+  FbPoint home;             /* where it stands while it is not dragged */
+  gboolean inlined;         /* see draw/inlined.h; @rect is then that of its chip */
+  gboolean unused;          /* no output reads it, however indirectly */
 
   /* What the canvas adds. */
   gboolean selected, stale;
@@ -78,6 +87,8 @@ char *fb_figure_attr_text (const FbNode *node, const FbAttr *attr);
 gboolean fb_figure_labels_output (const FbFigure *figure, int slot);
 /* Whether the dtype stands above the shape, as it does where there is one label alone. */
 gboolean fb_figure_stacks_label (const FbFigure *figure);
+/* The shape, after the dtype unless that stands above it. */
+char *fb_figure_label_text (const FbFigure *figure, int slot);
 
 typedef enum { FB_DETAIL_BLOCKS, FB_DETAIL_TITLES, FB_DETAIL_FULL } FbDetail;
 

@@ -278,7 +278,8 @@ fb_layout (FbScene *scene, GPtrArray *figures, FbPoint corner)
   Layout layout = { cell_of, cells };
 
   FB_EACH (FbFigure, figure, figures)
-    g_hash_table_insert (cell_of, figure->node, NULL);
+    if (!figure->inlined)
+      g_hash_table_insert (cell_of, figure->node, NULL);
   FB_EACH (FbNode, node, fb_graph_get_order (scene->graph))
     if (g_hash_table_contains (cell_of, node))
       g_hash_table_insert (cell_of, node, add_cell (&layout, fb_scene_lookup (scene, node)));
@@ -319,7 +320,7 @@ fb_layout_find_room (FbScene *scene, FbRect rect, const FbFigure *except)
   FbRect strip = { rect.x - 20, -G_MAXFLOAT / 2, rect.width + 40, G_MAXFLOAT };
 
   FB_EACH (FbFigure, figure, scene->figures)
-    if (figure != except && fb_rect_overlaps (figure->rect, strip))
+    if (figure != except && !figure->afloat && fb_rect_overlaps (figure->rect, strip))
       g_ptr_array_add (rivals, figure);
   /* Downward is tried twice as eagerly, since a list grows that way. */
   for (int step = 0; step < 3000; step++) {

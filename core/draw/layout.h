@@ -9,7 +9,8 @@
 void fb_layout (FbScene *scene, GPtrArray *figures, FbPoint corner);
 /* Arranges the figures of the nodes that have no position, below all others. */
 void fb_layout_unplaced (FbScene *scene);
-/* The nearest place to @rect, above or below it, that no figure but @except takes. */
+/* The nearest place to @rect, above or below it, that no figure takes but @except and those afloat.
+ */
 FbPoint fb_layout_find_room (FbScene *scene, FbRect rect, const FbFigure *except);
 /* How far to the right of @figure's left edge the next column starts. It leaves the type written
  * there room to grow by a digit or two. */

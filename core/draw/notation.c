@@ -145,6 +145,13 @@ parse_value (char *text, int depth)
   return fb_json_from_array (list);
 }
 
+/* Word processors and chats turn three dots into one character. */
+static JsonNode *
+parse_index (char *text)
+{
+  return g_str_equal (text, "…") ? fb_json_string ("...") : parse_value (text, 1);
+}
+
 static JsonNode *
 parse_slices (char *text)
 {
@@ -160,7 +167,7 @@ parse_slices (char *text)
     JsonArray *slice;
 
     if (!strchr (part, ':') || g_str_equal (part, ":")) {
-      json_array_add_element (slices, *part == ':' ? fb_json_null () : parse_value (part, 1));
+      json_array_add_element (slices, *part == ':' ? fb_json_null () : parse_index (part));
       continue;
     }
     slice = json_array_new ();

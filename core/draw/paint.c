@@ -3,6 +3,7 @@
 #include "draw/box.h"
 #include "draw/caption.h"
 #include "draw/raster.h"
+#include "draw/wire-label.h"
 
 #include <math.h>
 
@@ -105,7 +106,7 @@ raster_links (GPtrArray *links, const FbTheme *theme, const FbView *view, cairo_
   double scale = view->zoom * view->density, width = MAX (WIRE_WIDTH * scale, 0.4);
 
   FB_EACH (FbLink, link, links) {
-    FbColor color = fb_theme_type_color (theme, link->type);
+    FbColor color = fb_link_color (link, theme);
 
     if (link->path) {
       for (FB_IN (FbCurve, curve, link->path))
@@ -127,7 +128,7 @@ paint_links (FbPen *pen, GPtrArray *links, gboolean routed, const FbView *view)
     return;
   }
   FB_EACH (FbLink, link, links)
-    fb_path_draw (link->path, pen, fb_theme_type_color (pen->theme, link->type), 1, WIRE_WIDTH);
+    fb_path_draw (link->path, pen, fb_link_color (link, pen->theme), 1, WIRE_WIDTH);
 }
 
 static void
@@ -145,8 +146,9 @@ raster_blocks (FbFigure *const *figures, guint count, const FbTheme *theme, cons
     if (figure->node->state == FB_NODE_ERROR)
       fb_raster_rect (&raster, fb_rect_grow (rect, figure->selected ? 0 : 1), theme->error);
     else
-      fb_raster_rect (&raster, rect,
-                      fb_color_mix (theme->card, fb_figure_color (figure, theme), 0.6));
+      fb_raster_rect (
+        &raster, rect,
+        fb_color_mix (theme->card, fb_figure_color (figure, theme), figure->unused ? 0.25 : 0.6));
   }
   fb_raster_end (&raster);
 }
@@ -331,6 +333,7 @@ fb_paint (FbPainter *painter, const FbView *view)
 
   g_array_set_size (painter->callouts, 0);
   if (detail == FB_DETAIL_FULL) {
+    fb_wire_labels_draw (painter->scene, links, pen);
     paint_captions (painter, outlines, links);
     measure_callouts (painter);
   }

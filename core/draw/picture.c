@@ -3,6 +3,7 @@
 #include "draw/box.h"
 #include "draw/callout.h"
 #include "draw/layout.h"
+#include "draw/wire-label.h"
 
 #include <math.h>
 
@@ -54,7 +55,7 @@ fb_picture_get_size (FbPicture *picture, double *width, double *height)
 static void
 draw (FbPicture *picture, cairo_t *cr, gboolean dark, FbDetail detail)
 {
-  GArray *links = fb_scene_get_links (picture->scene);
+  g_autoptr (GPtrArray) all = fb_scene_list_links (picture->scene, FB_RECT_EVERYWHERE);
   FbPen *pen = picture->pen;
   FbCallout callout;
 
@@ -65,11 +66,13 @@ draw (FbPicture *picture, cairo_t *cr, gboolean dark, FbDetail detail)
   cairo_paint (cr);
   cairo_translate (cr, -picture->bounds.x, -picture->bounds.y);
   fb_boxes_draw (picture->scene->graph, pen, picture->bounds, detail);
-  for (FB_IN (FbLink, link, links))
-    fb_path_draw (link->path, pen, fb_theme_type_color (pen->theme, link->type), 1,
+  FB_EACH (FbLink, link, all)
+    fb_path_draw (link->path, pen, fb_link_color (link, pen->theme), 1,
                   detail == FB_DETAIL_FULL ? 2 : 4);
   FB_EACH (FbFigure, figure, picture->scene->figures)
     fb_figure_draw (figure, pen, detail);
+  if (detail == FB_DETAIL_FULL)
+    fb_wire_labels_draw (picture->scene, all, pen);
   FB_EACH (FbFigure, figure, picture->scene->figures)
     if (fb_callout_measure (&callout, figure, pen)) {
       /* A picture's buttons could not be pressed. */

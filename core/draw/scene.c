@@ -1,9 +1,11 @@
 #include "draw/scene.h"
 
-#include "draw/box.h"
+#include "draw/inlined.h"
 #include "draw/scene-private.h"
 
-#include <math.h>
+/* Where a weight without a position stands, from its reader. */
+#define BESIDE_X (-220)
+#define BESIDE_Y 70
 
 static void
 free_figure (gpointer data)
@@ -21,6 +23,36 @@ clear_link (gpointer data)
   g_clear_pointer (&((FbLink *)data)->path, g_array_unref);
 }
 
+static FbFigure *
+figure_of (FbScene *scene, const FbNode *node)
+{
+  return node && !node->removed ? g_hash_table_lookup (scene->by_node, node) : NULL;
+}
+
+static void
+measure (FbScene *scene, const FbNode *node)
+{
+  FbFigure *figure = figure_of (scene, node);
+
+  if (!figure)
+    return;
+  if (!node->has_position && node->n_uses && !node->n_wires)
+    figure->home = (FbPoint){ node->uses[0]->to->x + BESIDE_X, node->uses[0]->to->y + BESIDE_Y };
+  fb_figure_measure (figure);
+  scene->links_outdated = TRUE;
+}
+
+/* A reader shows the shape of what is inlined in it. */
+static void
+measure_with_readers (FbScene *scene, const FbNode *node)
+{
+  const FbFigure *figure = figure_of (scene, node);
+
+  measure (scene, node);
+  for (int i = 0; figure && (figure->inlined || fb_node_is_inlined (node)) && i < node->n_uses; i++)
+    measure (scene, node->uses[i]->to);
+}
+
 static void
 add_figure (FbScene *scene, FbNode *node)
 {
@@ -28,9 +60,52 @@ add_figure (FbScene *scene, FbNode *node)
 
   figure->node = node;
   figure->flags = scene->flags;
-  fb_figure_measure (figure);
-  g_ptr_array_add (scene->figures, figure);
+  figure->names = scene->flags & FB_FIGURE_NUMBERS ? NULL : scene->names;
   g_hash_table_insert (scene->by_node, node, figure);
+  measure (scene, node);
+}
+
+static void
+list_figures (FbScene *scene)
+{
+  g_ptr_array_set_size (scene->figures, 0);
+  FB_EACH (FbNode, node, fb_graph_get_nodes (scene->graph)) {
+    FbFigure *figure = figure_of (scene, node);
+
+    if (!figure)
+      continue;
+    if (figure->inlined != fb_node_is_inlined (node)) {
+      measure_with_readers (scene, node);
+      figure->inlined = !figure->inlined;
+    }
+    if (!figure->inlined)
+      g_ptr_array_add (scene->figures, figure);
+  }
+}
+
+static void
+mark_unused (FbScene *scene)
+{
+  g_autoptr (GHashTable) used = g_hash_table_new (NULL, NULL);
+  g_autoptr (GPtrArray) stack = g_ptr_array_new ();
+
+  FB_EACH (FbFigure, figure, scene->figures)
+    if (figure->node->op == &fb_op_output && g_hash_table_add (used, figure->node))
+      g_ptr_array_add (stack, figure->node);
+  while (stack->len) {
+    const FbNode *node = g_ptr_array_steal_index (stack, stack->len - 1);
+
+    for (int i = 0; i < node->n_wires; i++)
+      if (node->wires[i].from && g_hash_table_add (used, node->wires[i].from))
+        g_ptr_array_add (stack, node->wires[i].from);
+  }
+  /* In a graph without outputs, the end of every branch is a result. */
+  FB_EACH (FbFigure, figure, scene->figures) {
+    gboolean unused = g_hash_table_size (used) && !g_hash_table_contains (used, figure->node);
+
+    figure->sprite_outdated |= figure->unused != unused;
+    figure->unused = unused;
+  }
 }
 
 FbScene *
@@ -41,6 +116,7 @@ fb_scene_new (FbGraph *graph, FbFigureFlags flags)
   *scene = (FbScene){
     .graph = graph,
     .flags = flags,
+    .names = fb_axis_names_new (graph),
     .figures = g_ptr_array_new (),
     .by_node = g_hash_table_new_full (NULL, NULL, NULL, free_figure),
     .links = g_array_new (FALSE, FALSE, sizeof (FbLink)),
@@ -51,6 +127,8 @@ fb_scene_new (FbGraph *graph, FbFigureFlags flags)
   g_array_set_clear_func (scene->links, clear_link);
   FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
     add_figure (scene, node);
+  list_figures (scene);
+  mark_unused (scene);
   return scene;
 }
 
@@ -62,48 +140,67 @@ fb_scene_free (FbScene *scene)
   g_array_unref (scene->links);
   g_array_unref (scene->places);
   g_array_unref (scene->claims);
+  fb_axis_names_free (scene->names);
   g_free (scene);
 }
 
 FbFigure *
 fb_scene_lookup (FbScene *scene, const FbNode *node)
 {
-  return g_hash_table_lookup (scene->by_node, node);
+  FbFigure *figure = g_hash_table_lookup (scene->by_node, node);
+  const FbFigure *reader = figure && figure->inlined && !node->removed && fb_node_is_inlined (node)
+                             ? figure_of (scene, node->uses[0]->to)
+                             : NULL;
+
+  /* A chip goes wherever its reader has gone. */
+  if (reader)
+    figure->rect = fb_chip_rect (reader, node->uses[0]->slot);
+  return figure;
 }
 
-static void
-drop_removed (FbScene *scene)
+/* Returns whether that pulled it out of its reader, or put it in. */
+static gboolean
+follow_move (FbScene *scene, const FbNode *node)
 {
-  guint kept = 0;
+  FbFigure *figure = figure_of (scene, node);
 
-  FB_EACH (FbFigure, figure, scene->figures)
-    if (figure->node->removed)
-      g_hash_table_remove (scene->by_node, figure->node);
-    else
-      scene->figures->pdata[kept++] = figure;
-  g_ptr_array_set_size (scene->figures, kept);
+  if (!figure || figure->inlined || !node->has_position)
+    return TRUE;
+  figure->home = (FbPoint){ node->x, node->y };
+  fb_scene_move (scene, figure, node->x, node->y);
+  return FALSE;
 }
 
 void
 fb_scene_update (FbScene *scene, const FbChange *change)
 {
-  FbFigure *figure;
+  g_autoptr (GPtrArray) renamed = fb_axis_names_update (scene->names, change);
+  gboolean rewired = change->added->len || change->removed->len || change->flags & FB_CHANGE_WIRES;
+  gboolean relist = rewired;
 
-  scene->links_outdated |= change->added->len || change->removed->len || change->changed->len
-                           || change->flags & (FB_CHANGE_WIRES | FB_CHANGE_HEADER);
-  if (change->removed->len)
-    drop_removed (scene);
+  scene->links_outdated |= rewired || change->flags & FB_CHANGE_HEADER;
+  FB_EACH (FbNode, node, change->removed)
+    if (node->removed)
+      g_hash_table_remove (scene->by_node, node);
   FB_EACH (FbNode, node, change->added)
-    if (!node->removed && !fb_scene_lookup (scene, node))
+    if (!node->removed && !figure_of (scene, node))
       add_figure (scene, node);
-  FB_EACH (FbNode, node, change->changed)
-    if ((figure = fb_scene_lookup (scene, node)))
-      fb_figure_measure (figure);
+  g_ptr_array_extend (renamed, change->changed, NULL, NULL);
+  FB_EACH (FbNode, node, renamed) {
+    const FbFigure *figure = figure_of (scene, node);
+
+    measure_with_readers (scene, node);
+    relist |= figure && figure->inlined != fb_node_is_inlined (node);
+  }
   FB_EACH (FbNode, node, change->moved)
-    if ((figure = fb_scene_lookup (scene, node)))
-      fb_scene_move (scene, figure, node->x, node->y);
+    relist |= follow_move (scene, node);
+  if (!relist && !change->changed->len)
+    return;
+  if (relist)
+    list_figures (scene);
+  mark_unused (scene);
   /* A second output gets its label when it gets its first wire. */
-  if (change->flags & FB_CHANGE_WIRES)
+  if (rewired)
     FB_EACH (FbFigure, source, scene->figures)
       if (source->n_outputs > 1)
         fb_figure_measure (source);
@@ -127,9 +224,9 @@ make_links (FbScene *scene)
     to->first_link = scene->links->len;
     for (int i = 0; i < to->node->n_wires; i++) {
       const FbWire *wire = &to->node->wires[i];
-      FbLink link = { fb_scene_lookup (scene, wire->from), to, wire, fb_wire_get_type (wire) };
+      FbLink link = { figure_of (scene, wire->from), to, wire, fb_wire_get_type (wire) };
 
-      if (!link.from)
+      if (!link.from || link.from->inlined)
         continue;
       link.from_y = fb_figure_output_point (link.from, wire->from_slot).y - link.from->rect.y;
       link.to_y = fb_figure_input_point (to, wire->slot).y - to->rect.y;
@@ -172,6 +269,13 @@ fb_link_curve (const FbLink *link)
                          (FbPoint){ to->x, to->y + link->to_y });
 }
 
+FbColor
+fb_link_color (const FbLink *link, const FbTheme *theme)
+{
+  return fb_color_mix (theme->canvas, fb_theme_type_color (theme, link->type),
+                       link->to->unused ? 0.45 : 1);
+}
+
 FbRect
 fb_box_rect (FbBox box)
 {
@@ -193,94 +297,4 @@ fb_scene_bounds (FbScene *scene)
     for (guint i = 0; i < fb_graph_count_boxes (scene->graph, kind); i++)
       bounds = fb_rect_union (bounds, fb_box_rect (fb_graph_get_box (scene->graph, kind, i)));
   return bounds;
-}
-
-static gboolean
-near_port (FbPoint port, FbPoint point, double reach)
-{
-  return fabs (port.x - point.x) <= reach && fabs (port.y - point.y) <= FB_FIGURE_ROW / 2;
-}
-
-static FbHit
-hit_ports (FbFigure *figure, FbPoint point, double reach)
-{
-  FbPoint fold = fb_figure_fold_point (figure);
-
-  for (int slot = 0; slot < figure->n_outputs; slot++)
-    if (near_port (fb_figure_output_point (figure, slot), point, reach))
-      return (FbHit){ FB_HIT_OUTPUT, figure, slot };
-  for (int row = 0; row < figure->n_inputs; row++) {
-    int slot = fb_figure_input_slot (figure, row);
-
-    if (near_port (fb_figure_input_point (figure, slot), point, reach))
-      return (FbHit){ FB_HIT_INPUT, figure, slot };
-  }
-  if (figure->n_folded && near_port ((FbPoint){ fold.x + 26, fold.y }, point, 34))
-    return (FbHit){ FB_HIT_FOLD, figure };
-  return (FbHit){ FB_HIT_NOTHING };
-}
-
-const FbLink *
-fb_scene_find_link (FbScene *scene, FbPoint point, double reach, const FbFigure *except)
-{
-  g_autoptr (GPtrArray) links =
-    fb_scene_list_links (scene, fb_rect_grow ((FbRect){ point.x, point.y }, reach));
-  const FbLink *nearest = NULL;
-
-  FB_EACH (FbLink, link, links) {
-    FbCurve plain = fb_link_curve (link);
-    double distance;
-
-    if (link->from == except || link->to == except || link->wire->slot < 0)
-      continue;
-    distance = link->path ? fb_curves_distance ((FbCurve *)link->path->data, link->path->len, point)
-                          : fb_curves_distance (&plain, 1, point);
-    if (distance <= reach) {
-      reach = distance;
-      nearest = link;
-    }
-  }
-  return nearest;
-}
-
-static FbHit
-hit_boxes (FbScene *scene, FbBoxKind kind, FbPoint point)
-{
-  for (guint i = fb_graph_count_boxes (scene->graph, kind); i-- > 0;) {
-    FbRect rect = fb_box_rect (fb_graph_get_box (scene->graph, kind, i));
-
-    if (fb_rect_contains (fb_box_corner (rect), point))
-      return (FbHit){ FB_HIT_BOX_CORNER, .box_kind = kind, .box = i };
-    if (kind == FB_BOX_FRAME)
-      rect.height = FB_FRAME_TITLE;
-    if (fb_rect_contains (rect, point))
-      return (FbHit){ FB_HIT_BOX, .box_kind = kind, .box = i };
-  }
-  return (FbHit){ FB_HIT_NOTHING };
-}
-
-FbHit
-fb_scene_hit (FbScene *scene, FbPoint point, double zoom)
-{
-  FbDetail detail = fb_detail_for_zoom (zoom);
-  double reach = MAX (10, 8 / zoom);
-  const FbLink *link = NULL;
-  FbHit hit;
-
-  for (guint i = scene->figures->len; i-- > 0;) {
-    FbFigure *figure = scene->figures->pdata[i];
-
-    if (!fb_rect_contains (fb_rect_grow (figure->rect, reach), point))
-      continue;
-    if (detail == FB_DETAIL_FULL && (hit = hit_ports (figure, point, reach)).kind)
-      return hit;
-    if (fb_rect_contains (fb_rect_grow (figure->rect, 1 / zoom), point))
-      return (FbHit){ FB_HIT_NODE, figure };
-  }
-  if (detail != FB_DETAIL_BLOCKS)
-    link = fb_scene_find_link (scene, point, 6 / zoom, NULL);
-  if (link)
-    return (FbHit){ FB_HIT_WIRE, link->to, link->wire->slot };
-  hit = hit_boxes (scene, FB_BOX_NOTE, point);
-  return hit.kind ? hit : hit_boxes (scene, FB_BOX_FRAME, point);
 }

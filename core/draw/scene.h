@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
   FbGraph *graph; /* not owned */
   FbFigureFlags flags;
-  GPtrArray *figures; /* of FbFigure, from the bottom up */
+  FbAxisNames *names;
+  GPtrArray *figures; /* of FbFigure, from the bottom up, without the inlined ones */
   GHashTable *by_node;
   GArray *links; /* read it through fb_scene_get_links */
   gboolean links_outdated;
@@ -59,6 +60,7 @@ const GArray *fb_scene_get_path (FbScene *scene, FbLink *link);
 gboolean fb_scene_route (FbScene *scene, GPtrArray *links, gint64 budget_us);
 /* What stands in for a path that has not been found. */
 FbCurve fb_link_curve (const FbLink *link);
+FbColor fb_link_color (const FbLink *link, const FbTheme *theme);
 /* Of all figures, frames and notes, and the paths found so far. */
 FbRect fb_scene_bounds (FbScene *scene);
 FbRect fb_box_rect (FbBox box);

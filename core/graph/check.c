@@ -1,5 +1,6 @@
 /* What can be wrong with a node whatever flows into it. */
 #include "graph/private.h"
+#include "ops/names.h"
 
 #include <string.h>
 
@@ -134,29 +135,12 @@ check_id (FbGraph *graph, const Node *node)
   return error;
 }
 
-/* The op that other tools call @name, or else the one spelt most like it. */
-static const char *
-suggest_op (const char *name)
-{
-  g_autoptr (GPtrArray) names = g_ptr_array_new ();
-  gsize length = strlen (name);
-
-  for (const FbOp *const *op = fb_ops; *op; op++) {
-    const char *words = (*op)->keywords ? (*op)->keywords : "";
-
-    for (const char *at = words; length && (at = strcasestr (at, name)); at++)
-      if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-        return (*op)->name;
-    g_ptr_array_add (names, (char *)(*op)->name);
-  }
-  return fb_nearest_name (name, NAMES (names));
-}
-
 static FbDiagnostic *
 check_op (const FbNode *node)
 {
   g_autofree char *shown = NULL, *label = NULL;
-  const char *nearest;
+  g_autoptr (JsonObject) implied = NULL;
+  const FbOp *nearest;
   FbDiagnostic *error;
 
   if (node->op)
@@ -164,13 +148,20 @@ check_op (const FbNode *node)
   if (!*node->op_name)
     return error_at (node, "It has no \"op\", such as \"matmul\".");
   shown = fb_format_excerpt (node->op_name);
-  nearest = suggest_op (shown);
-  label = g_strdup_printf ("Use %s", nearest);
+  nearest = fb_op_suggest (shown, &implied);
   error = error_at (node, "There is no op \"%s\".", shown);
-  fb_diagnostic_set_fix (error, "Did you mean %s?", nearest);
+  if (!nearest) {
+    fb_diagnostic_set_fix (error, "The op reference lists all that there are.");
+    return error;
+  }
+  label = g_strdup_printf ("Use %s", nearest->name);
+  fb_diagnostic_set_fix (error, "Did you mean %s?", nearest->name);
   fb_diagnostic_offer (
     error, label,
-    fb_json_object ("node", fb_json_string (node->id), "op", fb_json_string (nearest), NULL));
+    fb_json_object ("node", fb_json_string (node->id), "op", fb_json_string (nearest->name), NULL));
+  FB_JSON_EACH_MEMBER (name, value, implied)
+    if (!JSON_NODE_HOLDS_NULL (value) && !fb_node_get_attr (node, name))
+      fb_diagnostic_offer_attr (error, label, name, json_node_copy (value));
   return error;
 }
 
@@ -256,7 +247,10 @@ explain_unknown_input (const FbWire *wire)
   for (guint slot = 0; slot < names->len; slot++)
     if (!fb_node_get_wire (node, (int)slot))
       g_ptr_array_add (vacant, names->pdata[slot]);
-  nearest = fb_nearest_name (shown, NAMES (vacant));
+  nearest = fb_name_suggest (shown, NAMES (vacant));
+  /* A wire must go somewhere, so here the only place left is no far guess. */
+  if (!nearest && vacant->len == 1)
+    nearest = vacant->pdata[0];
   label = nearest ? g_strdup_printf ("Wire to %s", nearest) : g_strdup ("Remove Wire");
   offer_source (error, label, wire->port, NULL);
   if (nearest) {

@@ -54,6 +54,7 @@ apply_edit (FbGraph *graph, JsonObject *edit, GError **error)
   const char *attr = fb_json_get_string (edit, "attr", NULL);
   const char *port = fb_json_get_string (edit, "port", NULL);
   const char *op = fb_json_get_string (edit, "op", NULL);
+  const char *dim = fb_json_get_string (edit, "dim", NULL);
   JsonNode *value = fb_json_get (edit, "value");
   FbNode *node = fb_graph_find_path (graph, id);
 
@@ -66,6 +67,8 @@ apply_edit (FbGraph *graph, JsonObject *edit, GError **error)
   if (attr)
     fb_graph_set_attr (node->graph, node, attr,
                        value && !JSON_NODE_HOLDS_NULL (value) ? json_node_copy (value) : NULL);
+  else if (dim && value)
+    return fb_graph_set_dim (fb_graph_get_root (graph), dim, json_node_copy (value), error);
   else if (op)
     fb_graph_set_node_key (node->graph, node, "op", fb_json_string (op));
   else

@@ -2,13 +2,62 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ops/call.h"
+#include "ops/names.h"
+
+/* Any size will do, as it has a slider. */
+#define NEW_DIMENSION 64
+
+typedef struct {
+  const FbDims *dims;
+  GPtrArray *names;
+} Unknown;
+
+static const char *
+note_if_unknown (const char *name, gpointer data)
+{
+  Unknown *unknown = data;
+
+  /* A dimension that is written, but has an error, suggests itself. */
+  if (!fb_dims_get (unknown->dims, name, &(FbFraction){ 0 }) && fb_dims_check_name (name, NULL)
+      && g_strcmp0 (fb_dims_suggest (unknown->dims, name), name) != 0
+      && !g_ptr_array_find_with_equal_func (unknown->names, name, g_str_equal, NULL))
+    g_ptr_array_add (unknown->names, g_strdup (name));
+  return NULL;
+}
+
+static void
+find_unknown (JsonNode *json, Unknown *unknown)
+{
+  g_free (fb_expr_substitute (fb_json_as_string (json, ""), note_if_unknown, unknown));
+  FB_JSON_EACH (entry, fb_json_as_array (json))
+    find_unknown (entry, unknown);
+}
+
+static void
+offer_dimensions (FbCall *call, const char *attr)
+{
+  JsonObject *attrs = call->node->attrs;
+  g_autoptr (GPtrArray) names = g_ptr_array_new_with_free_func (g_free);
+  g_autofree char *list = NULL;
+
+  find_unknown (fb_json_get (attrs, fb_json_find_key (attrs, attr)),
+                &(Unknown){ call->node->dims, names });
+  list = fb_format_list ((const char **)names->pdata, (int)names->len, "and");
+  FB_EACH (char, name, names)
+    fb_diagnostic_offer (
+      call->problem, fb_say (call, "Add the dimension%s %s", names->len > 1 ? "s" : "", list),
+      fb_json_object ("node", fb_json_string (call->node->id), "dim", fb_json_string (name),
+                      "value", fb_json_int (NEW_DIMENSION), NULL));
+}
 
 gboolean
 fb_refuse_value (FbCall *call, const char *attr, const GError *error)
 {
   gboolean closed = strchr (".?", error->message[strlen (error->message) - 1]) != NULL;
 
-  return fb_refuse_attr (call, attr, NULL, "%s: %s%s", attr, error->message, closed ? "" : ".");
+  fb_refuse_attr (call, attr, NULL, "%s: %s%s", attr, error->message, closed ? "" : ".");
+  offer_dimensions (call, attr);
+  return FALSE;
 }
 
 typedef struct {
@@ -48,7 +97,9 @@ read_choice (const Reading *r, JsonNode *json, FbArg *arg)
       return TRUE;
 
   g_autofree char *list = fb_format_list (choices, -1, "or");
-  const char *nearest = fb_nearest_name (text, choices, -1);
+  const char *nearest = fb_name_suggest (text, choices, -1);
+  if (!nearest)
+    return mismatch (r, json, list, "Choose one of them.");
   return mismatch (r, json, list, fb_say (r->call, "Did you mean %s?", nearest))
          || fb_offer_attr (r->call, r->attr->name, fb_json_string (nearest));
 }
@@ -172,13 +223,11 @@ refuse_unknown (FbCall *call, const FbAttr *attrs, const char *name, JsonNode *v
     names[count] = attrs[count].name;
   g_autofree char *shown = fb_format_excerpt (name);
   g_autofree char *list = fb_format_list (names, count, "and");
-  const char *nearest = fb_nearest_name (name, names, count);
-  const char *similar = fb_similar_name (name, names, count);
-  const char *fix = nearest ? fb_say (call, "Did you mean %s?", nearest) : "Remove it.";
+  const char *similar = fb_name_suggest (name, names, count);
+  const char *fix = similar ? fb_say (call, "Did you mean %s?", similar)
+                    : count ? fb_say (call, "It has %s%s.", count == 1 ? "only " : "", list)
+                            : "Remove it.";
 
-  if (nearest && !similar)
-    fix = count == 1 ? fb_say (call, "It has only %s.", nearest)
-                     : fb_say (call, "The nearest is %s; it has %s.", nearest, list);
   fb_refuse_attr (call, within ? within : name, fix, "%s has no %s \"%s\".", owner,
                   within ? "key" : "attribute", shown);
   if (within)

@@ -9,6 +9,7 @@ ops_dep = declare_dependency(
     'list.c',
     'matmul.c',
     'moe.c',
+    'names.c',
     'norm.c',
     'op.c',
     'pointwise.c',

@@ -63,19 +63,31 @@ read_range (FbCall *call, JsonNode *json, int axis, Slice *slice)
 }
 
 static gboolean
+is_ellipsis (JsonNode *json)
+{
+  return g_str_equal (fb_json_as_string (json, ""), "...");
+}
+
+static gboolean
 read_slice (FbCall *call, Slice *slice)
 {
   JsonArray *ranges = fb_json_as_array (fb_arg (call, "slices")->json);
+  int n_ellipses = 0, n_ranges, axis = 0;
 
   *slice = (Slice){ .step = { 1, 1, 1, 1, 1, 1, 1, 1 }, .type = *fb_in (call, 0) };
-  if (fb_json_length (ranges) > (guint)slice->type.rank)
+  FB_JSON_EACH (json, ranges)
+    n_ellipses += is_ellipsis (json);
+  n_ranges = (int)fb_json_length (ranges) - n_ellipses;
+  if (n_ellipses > 1)
+    return fb_refuse_attr (call, "slices", "Keep one.", "slices has ... %d times.", n_ellipses);
+  if (n_ranges > slice->type.rank)
     return fb_refuse_attr (call, "slices", "Write at most one entry for each axis.",
-                           "%s, but slices has %u entries.", fb_say_input (call, 0),
-                           fb_json_length (ranges));
-  for (guint axis = 0; axis < fb_json_length (ranges); axis++) {
-    JsonNode *json = fb_json_at (ranges, axis);
-    if (!JSON_NODE_HOLDS_NULL (json) && !read_range (call, json, (int)axis, slice))
+                           "%s, but slices has %d entries.", fb_say_input (call, 0), n_ranges);
+  FB_JSON_EACH (json, ranges) {
+    if (!is_ellipsis (json) && !JSON_NODE_HOLDS_NULL (json)
+        && !read_range (call, json, axis, slice))
       return FALSE;
+    axis += is_ellipsis (json) ? slice->type.rank - n_ranges : 1;
   }
   return TRUE;
 }
@@ -113,7 +125,7 @@ const FbOp fb_op_slice = {
   .outputs = FB_PORTS ({ "y", "A view: the dtype of x, and its strides times the steps." }),
   .attrs = FB_ATTRS ({ "slices", FB_ATTR_SLICES,
                        "For each leading axis [start, end], [start, end, step], or null for all of "
-                       "it.",
+                       "it. One \"...\" stands for as many whole axes as are left over.",
                        .required = TRUE, .shown = TRUE }),
   .starter = "{\"slices\": [[0, null, 2]]}",
   .infer = slice_infer,

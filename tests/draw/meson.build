@@ -10,6 +10,7 @@ test(
     'test-draw',
     'test-clutter.c',
     'test-draw.c',
+    'test-reading.c',
     dependencies: [clutter_dep, plan_dep, random_dep, support_dep],
   ),
   protocol: 'tap',

@@ -179,6 +179,7 @@ main (int argc, char **argv)
 {
   fb_test_init (&argc, &argv);
   add_clutter_tests ();
+  add_reading_tests ();
   g_test_add_func ("/layout/untangles", test_untangles);
   g_test_add_func ("/layout/cycle", test_cycle);
   g_test_add_func ("/layout/long-chain", test_long_chain);

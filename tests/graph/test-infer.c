@@ -7,6 +7,12 @@ test_node_errors (void)
   static const char *const cases[][2] = {
     { "{'id': 'n', 'op': 'matmull'}", "n: There is no op \"matmull\". Did you mean matmul?" },
     { "{'id': 'n', 'op': 'swish'}", "Did you mean silu?" },
+    { "{'id': 'n', 'op': 'view'}", "Did you mean reshape?" },
+    { "{'id': 'n', 'op': 'torch.ops.aten.avg_pool2d.default'}", "Did you mean resample?" },
+    { "{'id': 'n', 'op': 'nn.LayerNorm'}", "Did you mean layer_norm?" },
+    { "{'id': 'n', 'op': 'ReduceMean'}", "Did you mean reduce?" },
+    { "{'id': 'n', 'op': 'CUDNN_POINTWISE_RELU_FWD'}", "Did you mean relu?" },
+    { "{'id': 'n', 'op': 'lstm'}", "There is no op \"lstm\". The op reference" },
     { "{'id': 'n'}", "n: It has no \"op\"" },
     { "{'op': 'neg'}", "A node has no \"id\"" },
     { "{'id': '../n', 'op': 'neg'}", "cannot start with a dot" },

@@ -239,8 +239,9 @@ test_random_edits (gconstpointer seed)
     assert_text (&trial, texts->pdata[i - 1]);
   }
   g_assert_false (fb_graph_is_modified (graph));
-  while (fb_graph_redo (graph))
-    ;
+  /* A step that was undone last of all may still wait behind these. */
+  for (guint i = 1; i < texts->len; i++)
+    g_assert_true (fb_graph_redo (graph));
   assert_text (&trial, texts->pdata[texts->len - 1]);
 }
 

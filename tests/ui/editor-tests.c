@@ -21,6 +21,14 @@ shifted (FbSpot spot, int dx, int dy)
 }
 
 void
+choose (const char *key, const char *text)
+{
+  fb_ui_keys (key);
+  fb_ui_type (text);
+  fb_ui_keys ("Return");
+}
+
+void
 assert_wires (FbWindow *window, const char *expected)
 {
   g_autoptr (FbGraph) graph = fb_ui_save (window);
@@ -99,6 +107,7 @@ main (int argc, char **argv)
   add_pointer_tests ();
   add_canvas_tests ();
   add_keyboard_tests ();
+  add_editing_tests ();
   add_inspector_tests ();
   add_document_tests ();
   add_background_tests ();

@@ -13,6 +13,8 @@
 /* At 100%, so that a pixel is a unit, with the origin near the top left corner. */
 FbWindow *open_at_full_size (const char *nodes);
 FbSpot shifted (FbSpot spot, int dx, int dy);
+/* Presses @key, types @text, and presses Return. */
+void choose (const char *key, const char *text);
 
 /* Saves, and compares the file's wires, "x>act.x act>y.x", in the order of the nodes. */
 void assert_wires (FbWindow *window, const char *expected);
@@ -29,6 +31,7 @@ guint count_drafts (void);
 void add_pointer_tests (void);
 void add_canvas_tests (void);
 void add_keyboard_tests (void);
+void add_editing_tests (void);
 void add_inspector_tests (void);
 void add_document_tests (void);
 void add_background_tests (void);

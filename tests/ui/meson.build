@@ -12,6 +12,7 @@ test_editor = executable(
   'test-background.c',
   'test-canvas.c',
   'test-document.c',
+  'test-editing.c',
   'test-inspector.c',
   'test-interop.c',
   'test-keyboard.c',
@@ -19,7 +20,16 @@ test_editor = executable(
   dependencies: [clutter_dep, harness_dep],
 )
 
-foreach part : ['background', 'canvas', 'document', 'inspector', 'interop', 'keyboard', 'pointer']
+foreach part : [
+  'background',
+  'canvas',
+  'document',
+  'editing',
+  'inspector',
+  'interop',
+  'keyboard',
+  'pointer',
+]
   test(
     'editor-' + part,
     test_editor,

@@ -61,7 +61,7 @@ test_broken_graph (void)
     fb_document_select_nodes (fb_window_get_document (window), &node, 1);
     fb_ui_keys ("v c Escape");
   }
-  fb_ui_keys ("alt+4 ctrl+a l Delete");
+  fb_ui_keys ("alt+4 Down F6 ctrl+a l Delete");
   g_assert_cmpuint (fb_graph_get_nodes (fb_ui_graph (window))->len, ==, 0);
 }
 
@@ -163,7 +163,7 @@ test_small_screen (void)
 static void
 test_remembered_window (void)
 {
-  FbWindow *window = fb_ui_show (fb_document_new (), 1300, 800);
+  FbWindow *window = fb_ui_show (fb_document_new (), 1400, 900);
   GtkWidget *split = gtk_widget_get_ancestor (GTK_WIDGET (fb_ui_canvas (window)), GTK_TYPE_PANED);
   int position = gtk_paned_get_position (GTK_PANED (split)), width = gtk_widget_get_width (split);
 

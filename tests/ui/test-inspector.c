@@ -153,7 +153,7 @@ test_each_op (void)
   GtkWidget *inspector = fb_ui_find (window, "FbInspector");
 
   for (const FbOp *const *op = fb_ops; *op; op++) {
-    gtk_widget_activate_action (GTK_WIDGET (window), "canvas.add-op", "s", (*op)->name);
+    gtk_widget_activate_action (GTK_WIDGET (window), "canvas.add-op", "(ss)", (*op)->name, "");
     for (const FbAttr *attr = (*op)->attrs; attr->name; attr++)
       g_assert_cmpstr (gtk_widget_get_name (control (window, attr->name)), ==, attr->name);
     assert_named (inspector, (*op)->name);

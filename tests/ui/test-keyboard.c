@@ -12,14 +12,6 @@ add_input (const char *id, const char *shape)
   fb_ui_keys ("Escape");
 }
 
-static void
-choose (const char *key, const char *text)
-{
-  fb_ui_keys (key);
-  fb_ui_type (text);
-  fb_ui_keys ("Return");
-}
-
 static gint64
 rows_of_output (FbWindow *window)
 {

@@ -95,37 +95,48 @@ test_move (void)
   assert_saved (window, "z", "position", "[40, 180]");
 }
 
-/* A drag and drop starts in the background, and finds its target only when the pointer next moves.
- * On a busy machine it may not start at all. */
+static GtkDragSource *
+find_drag_source (GtkWidget *widget)
+{
+  g_autoptr (GListModel) controllers = gtk_widget_observe_controllers (widget);
+
+  for (guint i = 0; i < g_list_model_get_n_items (controllers); i++) {
+    g_autoptr (GObject) controller = g_list_model_get_item (controllers, i);
+
+    if (GTK_IS_DRAG_SOURCE (controller))
+      return GTK_DRAG_SOURCE (controller);
+  }
+  g_error ("%s cannot be dragged", gtk_widget_get_name (widget));
+}
+
+/* GTK begins a drag at the first motion after a delay of its own, and the drag finds its target
+ * only at a later one. So the pointer keeps moving, as a hand does, while each event is awaited. */
 static void
-hold_until_taken (FbWindow *window, FbSpot from, FbSpot target)
+hold_until_taken (FbWindow *window, GtkWidget *source, FbSpot target)
 {
   GtkWidget *canvas = GTK_WIDGET (fb_ui_canvas (window));
+  FbSpot from = fb_ui_middle (source);
+  int tremor = 0;
 
-  for (int attempt = 0; attempt < 3; attempt++) {
-    fb_ui_hold (1, from, target);
-    for (int i = 0; i < 50; i++) {
-      fb_ui_move (shifted (target, 0, i % 2));
-      if (gtk_widget_get_state_flags (canvas) & GTK_STATE_FLAG_DROP_ACTIVE)
-        return;
-    }
-    fb_ui_send ("mouseup 1");
-  }
-  g_error ("The canvas never took the drag");
+  fb_ui_move (from);
+  fb_ui_send ("mousedown 1");
+  FB_UI_WAIT ((fb_ui_move (shifted (from, 12, ++tremor % 2)),
+               gtk_drag_source_get_drag (find_drag_source (source))));
+  FB_UI_WAIT ((fb_ui_move (shifted (target, 0, ++tremor % 2)),
+               gtk_widget_get_state_flags (canvas) & GTK_STATE_FLAG_DROP_ACTIVE));
 }
 
 static void
 test_add (void)
 {
   FbWindow *window = open_at_full_size (CHAIN);
-  FbSpot row, target = fb_ui_point (window, 560, 300);
+  FbSpot target = fb_ui_point (window, 560, 300);
 
   fb_ui_double_click (fb_ui_point (window, 560, 190));
   fb_ui_type ("swish\n");
   assert_saved (window, "silu", "position", "[560, 142]");
 
-  row = fb_ui_middle (fb_ui_find (window, "constant"));
-  hold_until_taken (window, row, target);
+  hold_until_taken (window, fb_ui_find (window, "constant"), target);
   fb_ui_move (shifted (target, 1, 0));
   fb_ui_send ("mouseup 1");
   FB_UI_WAIT (fb_graph_find (fb_ui_graph (window), "constant"));
@@ -314,7 +325,7 @@ drop_file (FbWindow *window, const char *path, FbSpot target)
   gtk_widget_add_controller (label, GTK_EVENT_CONTROLLER (drag));
   gtk_window_present (source);
   fb_ui_settle ();
-  hold_until_taken (window, fb_ui_middle (label), target);
+  hold_until_taken (window, label, target);
   fb_ui_move (shifted (target, 1, 0));
   fb_ui_send ("mouseup 1");
   FB_UI_WAIT (fb_document_get_modified (fb_window_get_document (window)) || fb_ui_top () != source);

@@ -117,7 +117,7 @@ test_against_reference (Rig *rig)
                 "{'id': 'b', 'op': 'constant', 'attrs': {'value': [1, 1, 1.5], 'dtype': 'bf16'}},"
                 "{'id': 'y', 'op': 'add', 'inputs': {'a': 'a', 'b': 'b'}}");
   g_autoptr (FbHandle) y = fb_handle_new (rig->client, "y", FB_PROBE_SOON);
-  g_autoptr (FbHandle) reference = fb_handle_new_reference (y);
+  g_autoptr (FbHandle) reference = fb_handle_new_reference (y, FALSE);
   g_autoptr (FbHandle) ulps = fb_handle_new_error (y, reference, FB_MEASURE_ULP);
   FbDifference difference = compare (y, reference);
 

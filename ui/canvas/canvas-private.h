@@ -69,6 +69,7 @@ struct _FbCanvas {
   FbPoint place;
   FbEnd pending;
   gboolean pending_dropped;
+  char *query; /* as last typed */
 };
 
 static inline FbGraph *
@@ -127,13 +128,30 @@ void fb_canvas_draw_marks (FbCanvas *self);
 void fb_canvas_init_results (FbCanvas *self);
 void fb_canvas_update_outlines (FbCanvas *self);
 
-/* choose.c */
-/* Adds a node of @op with its first port at @at, wired to @end if that has a node. */
-void fb_canvas_add (FbCanvas *self, const FbOp *op, FbPoint at, FbEnd end, gboolean find_room);
+/* add.c */
+
+/* Adds a node of @op with its first port at @at, wired to @end if that has a node. @query is what
+ * found the op, or NULL. */
+void fb_canvas_add (FbCanvas *self, const FbOp *op, const char *query, FbPoint at, FbEnd end,
+                    gboolean find_room);
 void fb_canvas_pick_op (FbCanvas *self, FbPoint at, FbEnd end, gboolean dropped);
+/* For a node that goes into the wire of an input, or into all those of an output. */
+void fb_canvas_pick_insert (FbCanvas *self, FbEnd end);
+void fb_canvas_pick_replacement (FbCanvas *self);
+
+/* choose.c */
+
+void fb_canvas_open_picker (FbCanvas *self, const FbPickerMode *mode, FbPoint at, FbEnd end);
 /* For the input @slot of @node, or with -1 for any of its inputs. */
 void fb_canvas_pick_source (FbCanvas *self, FbNode *node, int slot);
+/* Asks which wire into @node, if there are several, and then what to insert there. */
+void fb_canvas_pick_wire (FbCanvas *self, FbNode *node);
 void fb_canvas_pick_node (FbCanvas *self);
+
+/* clipboard.c */
+void fb_canvas_init_clipboard (FbCanvas *self);
+/* Of FbNode: the selection, and what is inlined in it. Free the array. */
+GPtrArray *fb_canvas_list_selection (FbCanvas *self);
 
 /* commands.c, view-commands.c */
 void fb_canvas_init_commands (FbCanvas *self);

@@ -54,10 +54,13 @@ static void
 on_selection_changed (FbCanvas *self)
 {
   g_autoptr (GHashTable) selected = g_hash_table_new (NULL, NULL);
+  GHashTableIter iter;
+  FbFigure *figure;
 
   FB_EACH (FbNode, node, fb_document_get_selection (self->document))
     g_hash_table_add (selected, node);
-  FB_EACH (FbFigure, figure, self->painter.scene->figures)
+  g_hash_table_iter_init (&iter, self->painter.scene->by_node);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *)&figure))
     if (figure->selected != g_hash_table_contains (selected, figure->node)) {
       figure->selected = !figure->selected;
       figure->sprite_outdated = TRUE;
@@ -68,9 +71,21 @@ on_selection_changed (FbCanvas *self)
 }
 
 static void
-on_document_changed (FbCanvas *self)
+renew_scene (FbCanvas *self)
 {
-  const FbChange *change = fb_document_get_change (self->document);
+  g_autoptr (GVariant) numbers =
+    g_action_group_get_action_state (G_ACTION_GROUP (self->actions), "numbers");
+
+  g_clear_pointer (&self->painter.scene, fb_scene_free);
+  self->painter.scene =
+    fb_scene_new (fb_document_get_graph (self->document),
+                  FB_FIGURE_THUMBNAILS | (g_variant_get_boolean (numbers) ? FB_FIGURE_NUMBERS : 0));
+}
+
+/* With a NULL @change, all is made anew. */
+static void
+follow_change (FbCanvas *self, const FbChange *change)
+{
 
   /* These point into the graph as it was. */
   if (!self->editing)
@@ -88,12 +103,24 @@ on_document_changed (FbCanvas *self)
     fb_scene_update (self->painter.scene, change);
     self->keep_fitted = FALSE;
   } else {
-    fb_scene_free (self->painter.scene);
-    self->painter.scene =
-      fb_scene_new (fb_document_get_graph (self->document), FB_FIGURE_THUMBNAILS);
+    renew_scene (self);
   }
   describe_selection (self);
   invalidate (self);
+}
+
+static void
+on_document_changed (FbCanvas *self)
+{
+  follow_change (self, fb_document_get_change (self->document));
+}
+
+static void
+on_numbers (GSimpleAction *action, GVariant *state, gpointer data)
+{
+  g_simple_action_set_state (action, state);
+  follow_change (data, NULL);
+  on_selection_changed (data);
 }
 
 static void
@@ -105,10 +132,13 @@ on_reveal (FbCanvas *self, const char *id)
 void
 fb_canvas_bind (FbCanvas *self, FbRunner *runner, FbPicker *picker)
 {
+  static const GActionEntry numbers = { "numbers", NULL, NULL, "false", on_numbers };
+
   self->runner = g_object_ref (runner);
   self->document = g_object_ref (fb_runner_get_document (runner));
   self->picker = g_object_ref (picker);
-  self->painter.scene = fb_scene_new (fb_document_get_graph (self->document), FB_FIGURE_THUMBNAILS);
+  g_action_map_add_action_entries (G_ACTION_MAP (self->actions), &numbers, 1, self);
+  renew_scene (self);
   g_signal_connect_object (self->document, "changed", G_CALLBACK (on_document_changed), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->document, "selection-changed", G_CALLBACK (on_selection_changed),
@@ -123,6 +153,7 @@ fb_canvas_bind (FbCanvas *self, FbRunner *runner, FbPicker *picker)
   fb_canvas_init_pointer (self);
   fb_canvas_init_results (self);
   fb_canvas_init_commands (self);
+  fb_canvas_init_clipboard (self);
   fb_canvas_init_view_commands (self);
   fb_canvas_init_drops (self);
   on_selection_changed (self);
@@ -228,6 +259,7 @@ fb_canvas_finalize (GObject *object)
   FbCanvas *self = FB_CANVAS (object);
 
   g_object_unref (self->actions);
+  g_free (self->query);
   g_clear_pointer (&self->painter.scene, fb_scene_free);
   g_clear_pointer (&self->painter.pen, fb_pen_free);
   g_ptr_array_unref (self->painter.outlines);

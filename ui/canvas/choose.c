@@ -1,88 +1,16 @@
-/* The three searches: for an op to add, for a source to wire, and for a node to go to. */
+/* Choosing among what the graph has: a source to wire, a wire, or nodes to go to. */
 #include "canvas/canvas-private.h"
 #include "document/arrange.h"
-#include "draw/layout.h"
-#include "palette/op-search.h"
-
-/* The id of an input or an output names a tensor, so these start from what people call one. */
-static const char *
-first_id (const FbOp *op)
-{
-  return op == &fb_op_input ? "x" : op == &fb_op_output ? "y" : NULL;
-}
+#include "document/port-input.h"
+#include "draw/inlined.h"
 
 void
-fb_canvas_add (FbCanvas *self, const FbOp *op, FbPoint at, FbEnd end, gboolean find_room)
-{
-  FbGraph *graph = fb_canvas_graph (self);
-  g_autofree char *label = g_strconcat ("Add ", op->name, NULL);
-  FbFigure figure = { .flags = FB_FIGURE_THUMBNAILS };
-  FbPoint port;
-
-  fb_graph_begin (graph, label, NULL);
-  figure.node = fb_graph_add (graph, op->name, first_id (op), fb_op_starter (op));
-  fb_figure_measure (&figure);
-  port = end.node && !end.is_output ? fb_figure_output_point (&figure, 0)
-                                    : fb_figure_input_point (&figure, 0);
-  figure.rect.x += at.x - port.x;
-  figure.rect.y += at.y - port.y;
-  at = find_room ? fb_layout_find_room (self->painter.scene, figure.rect, NULL)
-                 : (FbPoint){ figure.rect.x, figure.rect.y };
-  fb_graph_move (graph, figure.node, at.x, at.y);
-  if (end.node)
-    fb_canvas_connect (self, end, (FbEnd){ figure.node, 0, !end.is_output });
-  fb_graph_end (graph);
-  fb_document_select_nodes (self->document, &figure.node, 1);
-  fb_canvas_show_node (self, figure.node);
-  gtk_widget_grab_focus (GTK_WIDGET (self));
-}
-
-static gboolean
-op_suits (FbCanvas *self, const FbOp *op)
-{
-  FbEnd end = self->pending;
-
-  if (!end.node)
-    return TRUE;
-  if (!end.is_output)
-    return op->outputs[0].name != NULL;
-  return fb_op_accepts (fb_canvas_graph (self), op, fb_node_get_type (end.node, end.slot));
-}
-
-static void
-search_ops (gpointer data, const char *query)
-{
-  FbCanvas *self = data;
-  g_autoptr (GPtrArray) ops = fb_op_search (query);
-
-  FB_EACH (FbOp, op, ops)
-    if (op_suits (self, op))
-      fb_picker_add (self->picker, op, op->name, op->summary, (FbChoice){ op });
-}
-
-static void
-choose_op (gpointer data, FbChoice choice)
-{
-  FbCanvas *self = data;
-
-  fb_canvas_add (self, choice.item, self->place, self->pending, !self->pending_dropped);
-}
-
-static void
-open_picker (FbCanvas *self, const FbPickerMode *mode, FbPoint at, FbEnd end, gboolean dropped)
+fb_canvas_open_picker (FbCanvas *self, const FbPickerMode *mode, FbPoint at, FbEnd end)
 {
   self->place = at;
   self->pending = end;
-  self->pending_dropped = dropped;
+  self->pending_dropped = FALSE;
   fb_picker_open (self->picker, mode, GTK_WIDGET (self), fb_view_to_pixel (&self->view, at));
-}
-
-void
-fb_canvas_pick_op (FbCanvas *self, FbPoint at, FbEnd end, gboolean dropped)
-{
-  static const FbPickerMode mode = { "Add an op", search_ops, choose_op };
-
-  open_picker (self, &mode, at, end, dropped);
 }
 
 #define BEST_MATCH 3
@@ -160,6 +88,26 @@ search_sources (gpointer data, const char *query)
   FB_EACH (FbNode, node, nodes)
     if (!g_hash_table_contains (cyclic, node) && !offer_source (self, node, colon ? colon + 1 : ""))
       break;
+  if (strstr ("new input weight", query))
+    fb_picker_add (self->picker, &fb_op_input, "New Input", "Of the shape that the port wants",
+                   (FbChoice){ NULL });
+}
+
+/* A weight stays inlined, and any other input stands before its reader. */
+static void
+connect_new_input (FbCanvas *self, FbEnd end)
+{
+  FbGraph *graph = fb_canvas_graph (self);
+  FbNode *node;
+
+  fb_graph_seal (graph);
+  fb_graph_begin (graph, "Add input", "add");
+  node = fb_add_input_for (graph, self->painter.scene->names, end.node, end.slot);
+  fb_canvas_connect (self, (FbEnd){ node, 0, TRUE }, end);
+  fb_graph_end (graph);
+  if (!fb_node_is_inlined (node))
+    fb_arrange_added (graph, node, "Add input", "add");
+  fb_graph_seal (graph);
 }
 
 static void
@@ -167,7 +115,10 @@ choose_source (gpointer data, FbChoice choice)
 {
   FbCanvas *self = data;
 
-  fb_canvas_connect (self, (FbEnd){ choice.item, choice.slot, TRUE }, self->pending);
+  if (choice.item)
+    fb_canvas_connect (self, (FbEnd){ choice.item, choice.slot, TRUE }, self->pending);
+  else
+    connect_new_input (self, self->pending);
 }
 
 void
@@ -181,10 +132,48 @@ fb_canvas_pick_source (FbCanvas *self, FbNode *node, int slot)
     if (!fb_node_get_wire (node, i))
       slot = i;
   if (count)
-    open_picker (self, &mode, fb_figure_output_point (figure, 0), (FbEnd){ node, MAX (slot, 0) },
-                 FALSE);
+    fb_canvas_open_picker (self, &mode, fb_figure_output_point (figure, 0),
+                           (FbEnd){ node, MAX (slot, 0) });
   else
     fb_document_notice (self->document, "%s has no inputs", node->id);
+}
+
+static void
+search_wires (gpointer data, const char *query)
+{
+  FbCanvas *self = data;
+  FbNode *node = self->pending.node;
+
+  for (const FbWire *wire = node->wires; wire < node->wires + node->n_wires; wire++) {
+    g_autofree char *title = g_strconcat (wire->port, " ← ", wire->source, NULL);
+    g_autofree char *type =
+      fb_wire_get_type (wire) ? fb_type_format (fb_wire_get_type (wire)) : NULL;
+
+    if (wire->from && wire->from_slot >= 0 && wire->slot >= 0 && strstr (title, query))
+      fb_picker_add (self->picker, wire->from->op, title, type, (FbChoice){ node, wire->slot });
+  }
+}
+
+static void
+choose_wire (gpointer data, FbChoice choice)
+{
+  fb_canvas_pick_insert (data, (FbEnd){ choice.item, choice.slot });
+}
+
+void
+fb_canvas_pick_wire (FbCanvas *self, FbNode *node)
+{
+  static const FbPickerMode mode = { "Which wire?", search_wires, choose_wire };
+  const FbWire *wire = node->wires;
+
+  if (!node->n_wires)
+    fb_document_notice (self->document, "No wire leads into %s", node->id);
+  else if (node->n_wires == 1 && wire->from && wire->from_slot >= 0 && wire->slot >= 0)
+    choose_wire (self, (FbChoice){ node, wire->slot });
+  else
+    fb_canvas_open_picker (self, &mode,
+                           fb_figure_output_point (fb_scene_lookup (self->painter.scene, node), 0),
+                           (FbEnd){ node });
 }
 
 static void
@@ -193,6 +182,7 @@ search_nodes (gpointer data, const char *query)
   FbCanvas *self = data;
   g_autoptr (GPtrArray) nodes = find_nodes (fb_canvas_graph (self), query);
 
+  fb_picker_set_total (self->picker, nodes->len);
   FB_EACH (FbNode, node, nodes) {
     g_autofree char *detail = describe_output (node, 0);
 
@@ -211,11 +201,20 @@ choose_node (gpointer data, FbChoice choice)
   fb_canvas_show_node (self, node);
 }
 
+static void
+select_matches (gpointer data, const char *query)
+{
+  FbCanvas *self = data;
+  g_autoptr (GPtrArray) nodes = find_nodes (fb_canvas_graph (self), query);
+
+  fb_document_select_nodes (self->document, (FbNode **)nodes->pdata, nodes->len);
+}
+
 void
 fb_canvas_pick_node (FbCanvas *self)
 {
-  static const FbPickerMode mode = { "Find a node", search_nodes, choose_node };
+  static const FbPickerMode mode = { "Find a node", search_nodes, choose_node, select_matches };
 
-  open_picker (self, &mode, fb_view_to_graph (&self->view, (FbPoint){ self->view.width, 0 }),
-               (FbEnd){ NULL }, FALSE);
+  fb_canvas_open_picker (
+    self, &mode, fb_view_to_graph (&self->view, (FbPoint){ self->view.width, 0 }), (FbEnd){ NULL });
 }

@@ -45,10 +45,12 @@ static void
 on_add_op (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
   FbCanvas *self = data;
-  const FbOp *op = fb_op_find (g_variant_get_string (parameter, NULL));
+  const char *name, *query;
 
-  if (op)
-    fb_canvas_add (self, op, fb_rect_center (fb_view_area (&self->view)), (FbEnd){ NULL }, TRUE);
+  g_variant_get (parameter, "(&s&s)", &name, &query);
+  if (fb_op_find (name))
+    fb_canvas_add (self, fb_op_find (name), query, fb_rect_center (fb_view_area (&self->view)),
+                   (FbEnd){ NULL }, TRUE);
 }
 
 static void
@@ -75,7 +77,7 @@ on_connect (GSimpleAction *action, GVariant *parameter, gpointer data)
 static void
 remove_selection (FbCanvas *self, gboolean rejoin)
 {
-  g_autoptr (GPtrArray) nodes = g_ptr_array_copy (selection (self), NULL, NULL);
+  g_autoptr (GPtrArray) nodes = fb_canvas_list_selection (self);
   FbBoxKind kind;
   guint index;
 
@@ -123,103 +125,43 @@ on_bypass (GSimpleAction *action, GVariant *parameter, gpointer data)
 static void
 on_apply_fix (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
+  fb_document_apply_nearest_fix (FB_CANVAS (data)->document);
+}
+
+static void
+on_replace (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  fb_canvas_pick_replacement (data);
+}
+
+static void
+on_insert_after (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
   FbCanvas *self = data;
-  const FbNode *node = fb_document_get_active (self->document);
+  FbNode *node = fb_document_get_active (self->document);
 
-  FB_EACH (FbDiagnostic, diagnostic, node->diagnostics)
-    if (fb_json_length (diagnostic->fixes)) {
-      fb_document_apply_fix (self->document, fb_json_as_object (fb_json_at (diagnostic->fixes, 0)));
-      return;
-    }
-  fb_document_notice (self->document, "No fix is known for %s", node->id);
-}
-
-static char *
-copy_selection (FbCanvas *self)
-{
-  return fb_graph_copy (fb_canvas_graph (self), (FbNode **)selection (self)->pdata,
-                        selection (self)->len);
-}
-
-/* Centres the new nodes on @center, and lays them out first if they came without positions. */
-static void
-paste_at (FbCanvas *self, const char *text, FbPoint center, const char *label)
-{
-  FbGraph *graph = fb_canvas_graph (self);
-  g_autoptr (GError) error = NULL;
-  g_autoptr (GPtrArray) nodes = NULL;
-  FbPoint from;
-
-  fb_graph_seal (graph);
-  fb_graph_begin (graph, label, "paste");
-  nodes = fb_graph_paste (graph, text, 0, 0, &error);
-  fb_graph_end (graph);
-  if (!nodes) {
-    fb_document_notice (self->document, "The clipboard holds no graph: %s", error->message);
-    return;
-  }
-  fb_graph_begin (graph, label, "paste");
-  fb_arrange_unplaced (graph);
-  fb_graph_end (graph);
-  fb_document_select_nodes (self->document, (FbNode **)nodes->pdata, nodes->len);
-  from = fb_rect_center (fb_canvas_selection_bounds (self));
-  fb_graph_begin (graph, label, "paste");
-  FB_EACH (FbNode, node, nodes)
-    fb_graph_move (graph, node, node->x + round (center.x - from.x),
-                   node->y + round (center.y - from.y));
-  fb_graph_end (graph);
-  fb_graph_seal (graph);
-}
-
-static void
-on_copy (GSimpleAction *action, GVariant *parameter, gpointer data)
-{
-  g_autofree char *text = copy_selection (data);
-
-  gdk_clipboard_set_text (gtk_widget_get_clipboard (data), text);
-}
-
-static void
-on_cut (GSimpleAction *action, GVariant *parameter, gpointer data)
-{
-  on_copy (action, parameter, data);
-  remove_selection (data, FALSE);
-}
-
-static void
-on_clipboard_read (GObject *clipboard, GAsyncResult *result, gpointer data)
-{
-  g_autoptr (FbCanvas) self = data;
-  g_autofree char *text = gdk_clipboard_read_text_finish (GDK_CLIPBOARD (clipboard), result, NULL);
-
-  if (!self->document)
-    return;
-  if (text)
-    paste_at (self, text, self->place, "Paste");
+  if (node->op && node->op->outputs[0].name)
+    fb_canvas_pick_insert (self, (FbEnd){ node, 0, TRUE });
   else
-    fb_document_notice (self->document, "The clipboard holds no text");
+    fb_canvas_pick_wire (self, node);
 }
 
 static void
-on_paste (GSimpleAction *action, GVariant *parameter, gpointer data)
+on_insert_before (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  FbCanvas *self = data;
-
-  self->place = fb_canvas_spot (self);
-  gdk_clipboard_read_text_async (gtk_widget_get_clipboard (data), NULL, on_clipboard_read,
-                                 g_object_ref (self));
+  fb_canvas_pick_wire (data, fb_document_get_active (FB_CANVAS (data)->document));
 }
 
 static void
-on_duplicate (GSimpleAction *action, GVariant *parameter, gpointer data)
+on_inline (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
   FbCanvas *self = data;
-  g_autofree char *text = copy_selection (self);
-  FbRect rect = fb_canvas_selection_bounds (self);
+  GPtrArray *nodes =
+    selection (self)->len ? selection (self) : fb_graph_get_nodes (fb_canvas_graph (self));
 
-  rect.y += rect.height + 2 * FB_SNAP;
-  rect.y = fb_layout_find_room (self->painter.scene, rect, NULL).y;
-  paste_at (self, text, fb_rect_center (rect), "Duplicate");
+  if (!fb_arrange_toggle_inlined (fb_canvas_graph (self), nodes))
+    fb_document_notice (self->document,
+                        "Only a weight or a constant with one reader can be inlined");
 }
 
 static void
@@ -251,7 +193,8 @@ on_nudge (GSimpleAction *action, GVariant *parameter, gpointer data)
   if (fb_document_get_box (self->document, &kind, &index))
     fb_canvas_set_box_rect (self, kind, index, rect);
   FB_EACH (FbNode, node, selection (self))
-    fb_graph_move (graph, node, node->x + dx * FB_SNAP, node->y + dy * FB_SNAP);
+    if (node->has_position)
+      fb_graph_move (graph, node, node->x + dx * FB_SNAP, node->y + dy * FB_SNAP);
   fb_graph_end (graph);
 }
 
@@ -303,9 +246,12 @@ fb_canvas_update_commands (FbCanvas *self)
   guint count = selection (self)->len, index;
   FbBoxKind kind;
 
-  enable (self, (const char *[]){ "append", "connect", "connect-port", "apply-fix", "probe", NULL },
+  enable (self,
+          (const char *[]){ "append", "connect", "connect-port", "insert-after", "insert-before",
+                            "probe", NULL },
           count == 1);
-  enable (self, (const char *[]){ "dissolve", "bypass", "copy", "cut", "duplicate", NULL },
+  enable (self,
+          (const char *[]){ "dissolve", "bypass", "copy", "cut", "duplicate", "replace", NULL },
           count > 0);
   enable (self, (const char *[]){ "delete", "nudge", NULL },
           count > 0 || fb_document_get_box (self->document, &kind, &index));
@@ -316,7 +262,7 @@ fb_canvas_init_commands (FbCanvas *self)
 {
   static const GActionEntry entries[] = {
     { "add", on_add },
-    { "add-op", on_add_op, "s" },
+    { "add-op", on_add_op, "(ss)" },
     { "append", on_append },
     { "connect", on_connect },
     { "connect-port", on_connect, "i" },
@@ -324,10 +270,10 @@ fb_canvas_init_commands (FbCanvas *self)
     { "dissolve", on_dissolve },
     { "bypass", on_bypass },
     { "apply-fix", on_apply_fix },
-    { "copy", on_copy },
-    { "cut", on_cut },
-    { "paste", on_paste },
-    { "duplicate", on_duplicate },
+    { "replace", on_replace },
+    { "insert-after", on_insert_after },
+    { "insert-before", on_insert_before },
+    { "inline", on_inline },
     { "tidy", on_tidy },
     { "nudge", on_nudge, "(ii)" },
     { "frame", on_frame },

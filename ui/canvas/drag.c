@@ -3,6 +3,7 @@
 #include "canvas/canvas-private.h"
 #include "document/arrange.h"
 #include "draw/box.h"
+#include "draw/inlined.h"
 #include "draw/layout.h"
 
 #include <math.h>
@@ -74,10 +75,10 @@ update_move (FbCanvas *self)
   FbDrag *drag = &self->drag;
   const FbNode *node = drag->hit.figure ? drag->hit.figure->node : NULL;
   FbRect box = drag->box;
-  FbPoint by = travel (self, node ? (FbPoint){ node->x, node->y } : (FbPoint){ box.x, box.y });
+  FbPoint by = travel (self, node ? drag->hit.figure->home : (FbPoint){ box.x, box.y });
 
   FB_EACH (FbFigure, figure, drag->figures)
-    fb_scene_move (self->painter.scene, figure, figure->node->x + by.x, figure->node->y + by.y);
+    fb_scene_move (self->painter.scene, figure, figure->home.x + by.x, figure->home.y + by.y);
   if (node)
     drag->splice = find_splice (self);
   else
@@ -161,7 +162,8 @@ static void
 take_selection (FbCanvas *self)
 {
   FB_EACH (FbNode, node, fb_document_get_selection (self->document))
-    g_ptr_array_add (self->drag.figures, fb_scene_lookup (self->painter.scene, node));
+    if (!fb_node_is_inlined (node))
+      g_ptr_array_add (self->drag.figures, fb_scene_lookup (self->painter.scene, node));
 }
 
 static FbDragKind
@@ -180,13 +182,36 @@ start_box (FbCanvas *self)
   return FB_DRAG_MOVE;
 }
 
+/* Dragging a chip, or its port, gives the node a place of its own under the pointer. */
+static void
+pull_out (FbCanvas *self)
+{
+  FbHit *hit = &self->drag.hit;
+  FbNode *node = hit->kind == FB_HIT_INPUT ? fb_node_get_inlined (hit->figure->node, hit->slot)
+                 : hit->kind == FB_HIT_NODE && hit->figure->inlined ? hit->figure->node
+                                                                    : NULL;
+
+  if (!node)
+    return;
+  self->editing = self->drag.edited = TRUE;
+  fb_graph_begin (fb_canvas_graph (self), "Pull Out", "drag");
+  fb_graph_move (fb_canvas_graph (self), node, self->drag.start.x - 2 * FB_SNAP,
+                 self->drag.start.y - FB_SNAP);
+  fb_graph_end (fb_canvas_graph (self));
+  self->editing = FALSE;
+  fb_document_select_nodes (self->document, &node, 1);
+  *hit = (FbHit){ FB_HIT_NODE, fb_scene_lookup (self->painter.scene, node) };
+}
+
 static FbDragKind
 start (FbCanvas *self)
 {
-  FbHit hit = self->drag.hit;
+  FbHit hit;
   GdkModifierType shift = self->drag.modifiers & GDK_SHIFT_MASK;
 
   fb_graph_seal (fb_canvas_graph (self));
+  pull_out (self);
+  hit = self->drag.hit;
   self->drag.figures = g_ptr_array_new ();
   self->drag.tick = gtk_widget_add_tick_callback (GTK_WIDGET (self), on_tick, NULL, NULL);
   switch (hit.kind) {
@@ -250,7 +275,7 @@ fb_canvas_drop_drag (FbCanvas *self)
   if (self->drag.figures)
     FB_EACH (FbFigure, figure, self->drag.figures) {
       figure->afloat = FALSE;
-      fb_scene_move (self->painter.scene, figure, figure->node->x, figure->node->y);
+      fb_scene_move (self->painter.scene, figure, figure->home.x, figure->home.y);
     }
   g_clear_pointer (&self->drag.figures, g_ptr_array_unref);
   if (self->drag.tick)

@@ -78,7 +78,7 @@ on_drop (FbCanvas *self, const GValue *value, double x, double y)
   }
   op = fb_op_find (gtk_string_object_get_string (g_value_get_object (value)));
   if (op)
-    fb_canvas_add (self, op, at, (FbEnd){ NULL }, FALSE);
+    fb_canvas_add (self, op, NULL, at, (FbEnd){ NULL }, FALSE);
   return op != NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "canvas/canvas-private.h"
 #include "draw/box.h"
+#include "draw/inlined.h"
 
 #define MAX_TRACED_WIRES 32
 #define MAX_LIT_FIGURES 120
@@ -111,10 +112,24 @@ draw_probe (FbCanvas *self)
 
   if (probe)
     end.node = fb_graph_find_port (fb_canvas_graph (self), probe, &end.slot, NULL);
-  if (end.node && end.node->op != &fb_op_output)
+  if (end.node && end.node->op != &fb_op_output && !fb_node_is_inlined (end.node))
     draw_ring (
       self->painter.pen, end_point (self, end),
       fb_theme_type_color (self->painter.pen->theme, fb_node_get_type (end.node, end.slot)));
+}
+
+static void
+ring_selected_chips (FbCanvas *self)
+{
+  FbPen *pen = self->painter.pen;
+
+  FB_EACH (FbFigure, reader, self->painter.visible)
+    for (int i = 0; i < reader->node->n_wires; i++) {
+      const FbFigure *source = fb_scene_lookup (self->painter.scene, reader->node->wires[i].from);
+
+      if (source && source->inlined && source->selected)
+        fb_pen_stroke (pen, fb_rect_grow (source->rect, 1), 5, pen->theme->accent, 2);
+    }
 }
 
 static void
@@ -159,6 +174,8 @@ fb_canvas_draw_marks (FbCanvas *self)
     fb_box_draw_selection (fb_box_rect (fb_graph_get_box (fb_canvas_graph (self), kind, index)),
                            pen);
   draw_probe (self);
+  if (fb_detail_for_zoom (self->view.zoom) == FB_DETAIL_FULL)
+    ring_selected_chips (self);
   if (self->pending_dropped && gtk_widget_get_visible (GTK_WIDGET (self->picker)))
     draw_loose_wire (self, self->pending, self->place, pen->theme->accent);
 

@@ -1,6 +1,8 @@
 ui_sources += files(
+  'add.c',
   'canvas.c',
   'choose.c',
+  'clipboard.c',
   'commands.c',
   'drag.c',
   'drop.c',

@@ -12,6 +12,8 @@ struct _FbPicker {
   GtkEditable *search;
   GtkListBox *list;
   GtkScrolledWindow *scroller;
+  GtkWidget *all;
+  GtkLabel *all_label;
   const FbPickerMode *mode; /* NULL while closed */
   GtkWidget *owner;
   FbChoice choices[MAX_ROWS];
@@ -42,6 +44,15 @@ fb_picker_add (FbPicker *self, const FbOp *op, const char *title, const char *de
   return TRUE;
 }
 
+void
+fb_picker_set_total (FbPicker *self, guint total)
+{
+  g_autofree char *text = g_strdup_printf ("Select All %u Matches", total);
+
+  gtk_label_set_text (self->all_label, text);
+  gtk_widget_set_visible (self->all, total > 1 && *gtk_editable_get_text (self->search));
+}
+
 static void
 highlight (FbPicker *self, int index)
 {
@@ -68,6 +79,7 @@ refill (FbPicker *self)
                                  GTK_ACCESSIBLE_RELATION_ACTIVE_DESCENDANT);
   for (; self->count > 0; self->count--)
     gtk_list_box_remove (self->list, GTK_WIDGET (gtk_list_box_get_row_at_index (self->list, 0)));
+  gtk_widget_set_visible (self->all, FALSE);
   self->mode->search (self->owner, gtk_editable_get_text (self->search));
   highlight (self, 0);
 }
@@ -87,7 +99,8 @@ fb_picker_open (FbPicker *self, const FbPickerMode *mode, GtkWidget *owner, FbPo
   self->owner = owner;
   refill (self);
   gtk_widget_set_size_request (widget, WIDTH, -1);
-  gtk_scrolled_window_set_max_content_height (self->scroller, own_height - ENTRY_HEIGHT);
+  gtk_scrolled_window_set_max_content_height (
+    self->scroller, own_height - ENTRY_HEIGHT * (mode->choose_all ? 2 : 1));
   gtk_widget_set_margin_start (widget, MAX (8, MIN (at.x, width - WIDTH - 8)));
   gtk_widget_set_margin_top (widget, MAX (8, MIN (at.y - 22, height - own_height - 8)));
   gtk_widget_set_visible (widget, TRUE);
@@ -135,8 +148,19 @@ on_search_activated (FbPicker *self)
   on_row_activated (self, gtk_list_box_get_selected_row (self->list));
 }
 
+static void
+on_choose_all (FbPicker *self)
+{
+  const FbPickerMode *mode = self->mode;
+
+  if (!mode || !mode->choose_all)
+    return;
+  fb_picker_close (self);
+  mode->choose_all (self->owner, gtk_editable_get_text (self->search));
+}
+
 static gboolean
-on_key_pressed (FbPicker *self, guint key)
+on_key_pressed (FbPicker *self, guint key, guint code, GdkModifierType held)
 {
   GtkListBoxRow *row = gtk_list_box_get_selected_row (self->list);
   int step = key == GDK_KEY_Down || key == GDK_KEY_Tab          ? 1
@@ -145,6 +169,10 @@ on_key_pressed (FbPicker *self, guint key)
              : key == GDK_KEY_Page_Up                           ? -8
                                                                 : 0;
 
+  if ((key == GDK_KEY_Return || key == GDK_KEY_KP_Enter) && held & GDK_SHIFT_MASK) {
+    on_choose_all (self);
+    return TRUE;
+  }
   if (step && row)
     highlight (self, gtk_list_box_row_get_index (row) + step);
   return step != 0;
@@ -159,6 +187,9 @@ fb_picker_class_init (FbPickerClass *klass)
   gtk_widget_class_bind_template_child (widget_class, FbPicker, search);
   gtk_widget_class_bind_template_child (widget_class, FbPicker, list);
   gtk_widget_class_bind_template_child (widget_class, FbPicker, scroller);
+  gtk_widget_class_bind_template_child (widget_class, FbPicker, all);
+  gtk_widget_class_bind_template_child (widget_class, FbPicker, all_label);
+  gtk_widget_class_bind_template_callback (widget_class, on_choose_all);
   gtk_widget_class_bind_template_callback (widget_class, refill);
   gtk_widget_class_bind_template_callback (widget_class, fb_picker_close);
   gtk_widget_class_bind_template_callback (widget_class, on_focus_left);

@@ -19,6 +19,8 @@ typedef struct {
   /* Calls fb_picker_add for each answer to @query. */
   void (*search) (gpointer owner, const char *query);
   void (*choose) (gpointer owner, FbChoice choice);
+  /* Takes every answer at once; NULL if that makes no sense. */
+  void (*choose_all) (gpointer owner, const char *query);
 } FbPickerMode;
 
 /* Opens near @at, in the pixels of @owner, which gets the focus back afterwards. */
@@ -26,4 +28,6 @@ void fb_picker_open (FbPicker *self, const FbPickerMode *mode, GtkWidget *owner,
 /* @op gives the row its colour. FALSE once the list is full. */
 gboolean fb_picker_add (FbPicker *self, const FbOp *op, const char *title, const char *detail,
                         FbChoice choice);
+/* How many answers choose_all would take. */
+void fb_picker_set_total (FbPicker *self, guint total);
 void fb_picker_close (FbPicker *self);

@@ -79,6 +79,15 @@ describe_port (const FbPort *ports, int slot, const FbType *type)
 }
 
 static char *
+describe_chip (const FbNode *node)
+{
+  g_autofree char *type =
+    fb_node_get_type (node, 0) ? fb_type_format (fb_node_get_type (node, 0)) : NULL;
+
+  return g_strdup_printf ("%s: %s\nDrag it to pull it out", node->id, type ? type : node->op_name);
+}
+
+static char *
 describe_hover (FbCanvas *self)
 {
   gboolean on_cut;
@@ -108,6 +117,10 @@ describe_hover (FbCanvas *self)
   default:
     if (node->diagnostics->len)
       return fb_diagnostic_format (node->diagnostics->pdata[0]);
+    if (hit.figure->inlined)
+      return describe_chip (node);
+    if (hit.figure->unused && !node->note)
+      return g_strdup ("No output depends on this node, so it does not run");
     if (node->note || fb_detail_for_zoom (self->view.zoom) == FB_DETAIL_FULL)
       return g_strdup (node->note);
     return g_strdup (fb_figure_title (node));

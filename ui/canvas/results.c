@@ -11,7 +11,7 @@ make_outline (FbCanvas *self, const FbRunGroup *group, int index)
     FbFigure *figure =
       fb_scene_lookup (self->painter.scene, fb_graph_find (fb_canvas_graph (self), *id));
 
-    if (figure)
+    if (figure && !figure->inlined)
       g_ptr_array_add (figures, figure);
   }
   if (!figures->len)

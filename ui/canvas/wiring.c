@@ -111,6 +111,11 @@ fb_wiring_update (FbCanvas *self)
   wiring->target = (FbEnd){ NULL };
   if (!hit.figure || hit.kind == FB_HIT_WIRE)
     return;
+  if (hit.figure->inlined) {
+    const FbWire *wire = hit.figure->node->uses[0];
+
+    hit = (FbHit){ FB_HIT_INPUT, fb_scene_lookup (self->painter.scene, wire->to), wire->slot };
+  }
   if (hit.kind == FB_HIT_FOLD && inputs)
     unfold (self, hit.figure);
   slot =

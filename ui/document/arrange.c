@@ -1,6 +1,7 @@
 #include "document/arrange.h"
 
 #include "draw/box.h"
+#include "draw/inlined.h"
 #include "draw/layout.h"
 
 GHashTable *
@@ -28,7 +29,7 @@ static gboolean
 all_placed (FbGraph *graph)
 {
   FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
-    if (!node->has_position)
+    if (!node->has_position && !fb_node_is_inlined (node))
       return FALSE;
   return TRUE;
 }
@@ -82,6 +83,8 @@ fb_arrange_tidy (FbGraph *graph, GPtrArray *nodes)
   FB_EACH (FbNode, node, nodes) {
     FbFigure *figure = fb_scene_lookup (scene, node);
 
+    if (figure->inlined)
+      continue;
     g_ptr_array_add (figures, figure);
     bounds = fb_rect_union (bounds, figure->rect);
   }
@@ -122,28 +125,80 @@ fb_arrange_make_room (FbGraph *graph, FbNode *node)
   fb_graph_end (graph);
 }
 
-/* Level with the port that it reads, or else before the node that it feeds. */
-static void
-place_added (FbGraph *graph, FbNode *node, const char *label)
+void
+fb_arrange_added (FbGraph *graph, FbNode *node, const char *label, const char *merge_key)
 {
   FbFigure own = measure (node);
   g_autoptr (FbScene) scene = NULL;
   FbPoint at = { 0, 0 };
 
-  if (node->n_wires && node->wires[0].from) {
+  if (node->n_wires && node->wires[0].from && node->wires[0].from->has_position) {
     FbFigure source = measure (node->wires[0].from);
 
     at = (FbPoint){ source.rect.x + fb_layout_stride (&source), source.rect.y };
   } else if (node->n_uses) {
     at = (FbPoint){ node->uses[0]->to->x - fb_layout_stride (&own), node->uses[0]->to->y };
   }
-  fb_graph_begin (graph, label, "fix");
+  fb_graph_begin (graph, label, merge_key);
   fb_graph_move (graph, node, at.x, at.y);
   fb_arrange_make_room (graph, node);
   scene = fb_scene_new (graph, FB_FIGURE_THUMBNAILS);
   at = fb_layout_find_room (scene, measure (node).rect, fb_scene_lookup (scene, node));
   fb_graph_move (graph, node, at.x, at.y);
   fb_graph_end (graph);
+}
+
+static void
+add_inlinable (GPtrArray *found, GHashTable *seen, FbNode *node)
+{
+  if (node && fb_node_can_inline (node) && g_hash_table_add (seen, node))
+    g_ptr_array_add (found, node);
+}
+
+static void
+pull_out (FbGraph *graph, GPtrArray *nodes)
+{
+  g_autoptr (FbScene) scene = fb_scene_new (graph, FB_FIGURE_THUMBNAILS);
+
+  FB_EACH (FbNode, node, nodes) {
+    FbFigure *figure = fb_scene_lookup (scene, node);
+    FbPoint at;
+
+    fb_figure_measure (figure);
+    at = fb_layout_find_room (scene, figure->rect, NULL);
+    figure->rect.y = at.y;
+    g_ptr_array_add (scene->figures, figure);
+  }
+  fb_graph_begin (graph, "Pull Out", NULL);
+  FB_EACH (FbFigure, figure, scene->figures)
+    if (figure->inlined)
+      fb_graph_move (graph, figure->node, figure->rect.x, figure->rect.y);
+  fb_graph_end (graph);
+}
+
+gboolean
+fb_arrange_toggle_inlined (FbGraph *graph, GPtrArray *nodes)
+{
+  g_autoptr (GPtrArray) found = g_ptr_array_new ();
+  g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
+  gboolean any_out = FALSE;
+
+  FB_EACH (FbNode, node, nodes) {
+    add_inlinable (found, seen, node);
+    for (int i = 0; i < node->n_wires; i++)
+      add_inlinable (found, seen, node->wires[i].from);
+  }
+  FB_EACH (FbNode, node, found)
+    any_out |= node->has_position;
+  if (!any_out) {
+    pull_out (graph, found);
+    return found->len > 0;
+  }
+  fb_graph_begin (graph, "Inline", NULL);
+  FB_EACH (FbNode, node, found)
+    fb_graph_set_node_key (graph, node, "position", NULL);
+  fb_graph_end (graph);
+  return TRUE;
 }
 
 gboolean
@@ -163,8 +218,8 @@ fb_arrange_fix (FbGraph *graph, JsonObject *fix, GError **error)
   fb_graph_end (graph);
   order = g_ptr_array_copy (fb_graph_get_order (graph), NULL, NULL);
   FB_EACH (FbNode, node, order)
-    if (!g_hash_table_contains (known, node))
-      place_added (graph, node, label);
+    if (!g_hash_table_contains (known, node) && !fb_node_is_inlined (node))
+      fb_arrange_added (graph, node, label, "fix");
   fb_graph_seal (graph);
   return applied;
 }

@@ -10,6 +10,12 @@ void fb_arrange_unplaced (FbGraph *graph);
 void fb_arrange_tidy (FbGraph *graph, GPtrArray *nodes);
 /* Pushes all that reads @node to the right, as far as it takes to show the wires from it. */
 void fb_arrange_make_room (FbGraph *graph, FbNode *node);
+/* Puts a new node that is wired level with the port that it reads, or else before the node that it
+ * feeds. The last two are as for fb_graph_begin. */
+void fb_arrange_added (FbGraph *graph, FbNode *node, const char *label, const char *merge_key);
+/* Inlines the weights and constants that are among @nodes or read by them; if all are inlined,
+ * pulls them out. FALSE if there are none. */
+gboolean fb_arrange_toggle_inlined (FbGraph *graph, GPtrArray *nodes);
 /* Applies @fix, and puts each node that it adds before its user, all in one undo step. */
 gboolean fb_arrange_fix (FbGraph *graph, JsonObject *fix, GError **error);
 

@@ -117,17 +117,6 @@ fb_document_get_change (FbDocument *self)
   return self->change;
 }
 
-void
-fb_document_apply_fix (FbDocument *self, JsonObject *fix)
-{
-  /* The edit frees the diagnostic that holds it. */
-  g_autoptr (JsonObject) held = json_object_ref (fix);
-  g_autoptr (GError) error = NULL;
-
-  if (!fb_arrange_fix (self->graph, held, &error))
-    fb_document_notice (self, "%s", error->message);
-}
-
 GFile *
 fb_document_get_file (FbDocument *self)
 {

@@ -56,6 +56,10 @@ const FbChange *fb_document_get_change (FbDocument *self);
  * longer applies gives a notice. */
 void fb_document_apply_fix (FbDocument *self, JsonObject *fix);
 
+/* The same for the first fix of the selected node, or else of the nearest node along its wires that
+ * has one: the cause of an error and its fix often lie a wire apart. */
+void fb_document_apply_nearest_fix (FbDocument *self);
+
 GFile *fb_document_get_file (FbDocument *self);
 /* "moe" for moe.fuse.json: the stem for the title, and for the names of exported files. */
 const char *fb_document_get_name (FbDocument *self);

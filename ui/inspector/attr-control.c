@@ -62,7 +62,41 @@ set_attr (const FbSubject *subject, const char *text, GError **error)
   return TRUE;
 }
 
-static const FbAccess attr_access = { get_attr, set_attr };
+/* What a control shows for nodes that disagree. */
+#define MIXED "(mixed)"
+
+static char *
+get_common (const FbSubject *subject)
+{
+  g_autofree char *common = NULL;
+
+  FB_EACH (FbNode, node, fb_document_get_selection (subject->document)) {
+    g_autofree char *own = get_attr (&(FbSubject){ subject->document, node, subject->attr });
+
+    if (common && !g_str_equal (common, own))
+      return g_strdup (MIXED);
+    if (!common)
+      common = g_steal_pointer (&own);
+  }
+  return common ? g_steal_pointer (&common) : g_strdup ("");
+}
+
+static gboolean
+set_common (const FbSubject *subject, const char *text, GError **error)
+{
+  FB_EACH (FbNode, node, fb_document_get_selection (subject->document))
+    if (!g_str_equal (text, MIXED))
+      set_attr (&(FbSubject){ subject->document, node, subject->attr }, text, error);
+  return TRUE;
+}
+
+static const FbAccess *
+access_for (const FbSubject *subject)
+{
+  static const FbAccess one = { get_attr, set_attr }, several = { get_common, set_common };
+
+  return subject->several ? &several : &one;
+}
 
 /* A default that is one of the choices needs no entry of its own. A dtype's never is for certain,
  * since a file may give it. */
@@ -70,11 +104,11 @@ static GtkWidget *
 choice_new (const FbSubject *subject, const char *const *choices)
 {
   const FbAttr *attr = subject->attr;
-  const char *unset = attr->required ? (value_of (subject) ? NULL : "Choose…")
+  const char *unset = attr->required ? (subject->several || value_of (subject) ? NULL : "Choose…")
                       : attr->fallback && attr->kind == FB_ATTR_CHOICE ? NULL
                                                                        : "automatic";
 
-  return fb_choice_field_new (attr->name, *subject, &attr_access, choices, unset);
+  return fb_choice_field_new (attr->name, *subject, access_for (subject), choices, unset);
 }
 
 static GtkWidget *
@@ -219,7 +253,7 @@ fb_attr_append_control (const FbSubject *subject, GtkBox *box)
     append_fill (subject, box);
     return;
   case FB_ATTR_FLAG:
-    control = fb_switch_field_new (attr->name, *subject, &attr_access);
+    control = fb_switch_field_new (attr->name, *subject, access_for (subject));
     break;
   case FB_ATTR_CHOICE:
     control = choice_new (subject, attr->choices);
@@ -228,7 +262,7 @@ fb_attr_append_control (const FbSubject *subject, GtkBox *box)
     control = dtype_choice_new (subject);
     break;
   default:
-    control = fb_entry_field_new (attr->name, *subject, &attr_access,
+    control = fb_entry_field_new (attr->name, *subject, access_for (subject),
                                   attr->kind == FB_ATTR_SLICES ? ":, 0:N/2, ::2" : unset);
   }
   gtk_box_append (box, fb_field_row_new (attr->name, control, help));

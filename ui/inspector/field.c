@@ -1,5 +1,6 @@
 #include "inspector/field.h"
 
+#include "inspector/drop-down.h"
 #include "widgets.h"
 
 typedef struct {
@@ -133,6 +134,9 @@ tie (GtkWidget *control, const char *name, FbSubject subject, const FbAccess *ac
   fb_widget_set_label (control, name);
   g_signal_connect_object (subject.document, "changed", G_CALLBACK (refresh), control,
                            G_CONNECT_SWAPPED);
+  if (subject.several)
+    g_signal_connect_object (subject.document, "selection-changed", G_CALLBACK (refresh), control,
+                             G_CONNECT_SWAPPED);
   g_signal_connect_swapped (focus, "leave", G_CALLBACK (finish_typing), control);
   gtk_widget_add_controller (control, focus);
   refresh (control);
@@ -250,33 +254,6 @@ on_chosen (GtkWidget *control)
     apply (control, unset ? "" : gtk_string_object_get_string (item), FALSE);
 }
 
-static void
-set_up_choice (GtkSignalListItemFactory *factory, GtkListItem *item, gpointer ellipsize)
-{
-  GtkWidget *label = fb_label_new (NULL, NULL);
-
-  gtk_label_set_ellipsize (GTK_LABEL (label), GPOINTER_TO_INT (ellipsize));
-  gtk_list_item_set_child (item, label);
-}
-
-static void
-bind_choice (GtkSignalListItemFactory *factory, GtkListItem *item)
-{
-  gtk_label_set_text (GTK_LABEL (gtk_list_item_get_child (item)),
-                      gtk_string_object_get_string (gtk_list_item_get_item (item)));
-}
-
-/* The button's label must give way, or a long choice would widen the panel. */
-static void
-set_factory (GtkWidget *control, const char *property, PangoEllipsizeMode ellipsize)
-{
-  g_autoptr (GtkListItemFactory) factory = gtk_signal_list_item_factory_new ();
-
-  g_signal_connect (factory, "setup", G_CALLBACK (set_up_choice), GINT_TO_POINTER (ellipsize));
-  g_signal_connect (factory, "bind", G_CALLBACK (bind_choice), NULL);
-  g_object_set (control, property, factory, NULL);
-}
-
 GtkWidget *
 fb_choice_field_new (const char *name, FbSubject subject, const FbAccess *access,
                      const char *const *choices, const char *unset)
@@ -286,12 +263,7 @@ fb_choice_field_new (const char *name, FbSubject subject, const FbAccess *access
 
   if (unset)
     gtk_string_list_splice (list, 0, 0, (const char *[]){ unset, NULL });
-  control = gtk_drop_down_new (
-    G_LIST_MODEL (list), gtk_property_expression_new (GTK_TYPE_STRING_OBJECT, NULL, "string"));
-  g_object_set (control, "hexpand", TRUE, "enable-search",
-                g_list_model_get_n_items (G_LIST_MODEL (list)) > 16, NULL);
-  set_factory (control, "factory", PANGO_ELLIPSIZE_END);
-  set_factory (control, "list-factory", PANGO_ELLIPSIZE_NONE);
+  control = fb_drop_down_new (list);
   g_object_set_data (G_OBJECT (control), "has-unset", GINT_TO_POINTER (unset != NULL));
   tie (control, name, subject, access, show_in_choice);
   g_signal_connect (control, "notify::selected", G_CALLBACK (on_chosen), NULL);
@@ -357,6 +329,9 @@ fb_section_new (FbSubject subject, char *(*describe) (const FbSubject *subject),
   g_object_set_data_full (G_OBJECT (box), "section", section, free_section);
   g_signal_connect_object (subject.document, "changed", G_CALLBACK (refresh_section), box,
                            G_CONNECT_SWAPPED);
+  if (subject.several)
+    g_signal_connect_object (subject.document, "selection-changed", G_CALLBACK (refresh_section),
+                             box, G_CONNECT_SWAPPED);
   refresh_section (box);
   return box;
 }

@@ -12,6 +12,7 @@ typedef struct {
   FbNode *node;
   const FbAttr *attr;
   gboolean in_fill; /* @attr is a key of the node's fill */
+  gboolean several; /* it is about every selected node, and @node is NULL */
   const char *key;  /* static or interned */
   FbBoxKind box_kind;
   guint box;

@@ -2,7 +2,9 @@ ui_sources += files(
   'attr-control.c',
   'diagram.c',
   'dimensions.c',
+  'drop-down.c',
   'field.c',
   'inspector.c',
+  'selection-sheet.c',
   'sheets.c',
 )

@@ -374,20 +374,3 @@ fb_box_sheet_new (FbDocument *document, FbBoxKind kind, guint index)
     gtk_box_append (sheet, fb_text_field_new ("text", subject, &access));
   return GTK_WIDGET (sheet);
 }
-
-GtkWidget *
-fb_selection_sheet_new (FbDocument *document)
-{
-  static const char *const commands[][2] = {
-    { "Tidy", "canvas.tidy" },     { "Put in a Frame", "canvas.frame" },
-    { "Bypass", "canvas.bypass" }, { "Duplicate", "canvas.duplicate" },
-    { "Delete", "canvas.delete" },
-  };
-  GtkBox *sheet = sheet_new ("Several Nodes", NULL);
-
-  gtk_box_append (sheet, fb_paragraph_new ("Select one alone to edit it.", "summary"));
-  for (guint i = 0; i < G_N_ELEMENTS (commands); i++)
-    gtk_box_append (sheet, g_object_new (GTK_TYPE_BUTTON, "label", commands[i][0], "action-name",
-                                         commands[i][1], NULL));
-  return GTK_WIDGET (sheet);
-}

@@ -3,12 +3,14 @@
 
 #include "graph/graph.h"
 
-/* 0 if @op does not answer @query; otherwise more for a better answer. A blank query gives 1. */
-int fb_op_score (const FbOp *op, const char *query);
-/* Of FbOp, the best answer first. */
+/* How well @word, in lower case, is found among @words: 3 for a whole word, 2 for the start of one,
+ * 1 for any other part, and else 0. */
+int fb_match_word (const char *words, const char *word);
+/* Of FbOp, the best answer first. A blank query gives all. */
 GPtrArray *fb_op_search (const char *query);
-/* The attributes that a new node of @op starts with, or NULL. */
-JsonObject *fb_op_starter (const FbOp *op);
+/* The attributes that a new node of @op starts with, or NULL. They include what the @query that
+ * found it implies, as "avg_pool" does a mode; it may be NULL. */
+JsonObject *fb_op_starter (const FbOp *op, const char *query);
 
 /* Whether inference would accept @type at input @slot of @node, with the wires that it has. */
 gboolean fb_node_accepts (FbGraph *graph, const FbNode *node, int slot, const FbType *type);

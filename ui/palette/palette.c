@@ -7,6 +7,7 @@ struct _FbPalette {
   GtkBox parent_instance;
   GtkEditable *search;
   GtkListBox *list;
+  GPtrArray *found; /* of FbOp, the best first */
 };
 
 G_DEFINE_FINAL_TYPE (FbPalette, fb_palette, GTK_TYPE_BOX)
@@ -17,34 +18,25 @@ op_of (GtkListBoxRow *row)
   return g_object_get_data (G_OBJECT (row), "op");
 }
 
+/* Its place among those found, or G_MAXINT. */
 static int
-score (FbPalette *self, GtkListBoxRow *row)
+rank (FbPalette *self, GtkListBoxRow *row)
 {
-  return fb_op_score (op_of (row), gtk_editable_get_text (self->search));
-}
+  guint index;
 
-static int
-position (const FbOp *op)
-{
-  int i = 0;
-
-  while (fb_ops[i] != op)
-    i++;
-  return i;
+  return g_ptr_array_find (self->found, op_of (row), &index) ? (int)index : G_MAXINT;
 }
 
 static gboolean
 filter_row (GtkListBoxRow *row, gpointer self)
 {
-  return score (self, row) > 0;
+  return rank (self, row) < G_MAXINT;
 }
 
 static int
 sort_rows (GtkListBoxRow *a, GtkListBoxRow *b, gpointer self)
 {
-  int difference = score (self, b) - score (self, a);
-
-  return difference ? difference : position (op_of (a)) - position (op_of (b));
+  return rank (self, a) - rank (self, b);
 }
 
 static void
@@ -62,6 +54,8 @@ update_header (GtkListBoxRow *row, GtkListBoxRow *before, gpointer data)
 static void
 on_search_changed (FbPalette *self)
 {
+  g_ptr_array_unref (self->found);
+  self->found = fb_op_search (gtk_editable_get_text (self->search));
   gtk_list_box_invalidate_filter (self->list);
   gtk_list_box_invalidate_sort (self->list);
 }
@@ -69,7 +63,8 @@ on_search_changed (FbPalette *self)
 static void
 on_row_activated (FbPalette *self, GtkListBoxRow *row)
 {
-  gtk_widget_activate_action (GTK_WIDGET (self), "canvas.add-op", "s", op_of (row)->name);
+  gtk_widget_activate_action (GTK_WIDGET (self), "canvas.add-op", "(ss)", op_of (row)->name,
+                              gtk_editable_get_text (self->search));
 }
 
 static void
@@ -77,7 +72,7 @@ on_search_activated (FbPalette *self)
 {
   GtkListBoxRow *best = gtk_list_box_get_row_at_index (self->list, 0);
 
-  if (score (self, best) > 0)
+  if (filter_row (best, self))
     on_row_activated (self, best);
   gtk_editable_set_text (self->search, "");
 }
@@ -112,10 +107,18 @@ make_row (const FbOp *op)
 }
 
 static void
+fb_palette_finalize (GObject *object)
+{
+  g_ptr_array_unref (FB_PALETTE (object)->found);
+  G_OBJECT_CLASS (fb_palette_parent_class)->finalize (object);
+}
+
+static void
 fb_palette_class_init (FbPaletteClass *klass)
 {
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
 
+  G_OBJECT_CLASS (klass)->finalize = fb_palette_finalize;
   gtk_widget_class_set_template_from_resource (widget_class, FB_RESOURCE ("palette/palette.ui"));
   gtk_widget_class_bind_template_child (widget_class, FbPalette, search);
   gtk_widget_class_bind_template_child (widget_class, FbPalette, list);
@@ -127,6 +130,7 @@ fb_palette_class_init (FbPaletteClass *klass)
 static void
 fb_palette_init (FbPalette *self)
 {
+  self->found = fb_op_search ("");
   gtk_widget_init_template (GTK_WIDGET (self));
   for (const FbOp *const *op = fb_ops; *op; op++)
     gtk_list_box_append (self->list, make_row (*op));

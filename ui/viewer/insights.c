@@ -6,10 +6,6 @@
 #include "viewer/panels.h"
 #include "viewer/parts.h"
 
-/* Where a new node goes, from the one that reads it. */
-#define STEP_X (-220)
-#define STEP_Y 150
-
 static gboolean
 is_op (const FbNode *node, const char *name)
 {
@@ -69,86 +65,6 @@ add_fp8 (GtkWidget *box, const FbNode *node, JsonObject *insight)
   gtk_widget_set_tooltip_text (
     fb_box_add (panel, fb_button_new ("Set Scale from amax", "tensor.set-scale", node->id)),
     tooltip);
-}
-
-static FbNode *
-add_node_before (FbGraph *graph, const FbNode *reader, const char *op, const char *suffix,
-                 JsonObject *attrs)
-{
-  g_autofree char *id = g_strconcat (reader->id, suffix, NULL);
-  FbNode *node = fb_graph_add (graph, op, id, attrs);
-
-  fb_graph_move (graph, node, reader->x + STEP_X, reader->y + STEP_Y);
-  return node;
-}
-
-/* Four digits, rounded down so that amax still fits. */
-static JsonNode *
-round_scale (double scale)
-{
-  double unit = pow (10, floor (log10 (scale)) - 3);
-  g_autofree char *digits = fb_format_real (floor (scale / unit) * unit, 4);
-
-  return fb_json_real (g_ascii_strtod (digits, NULL));
-}
-
-/* A scale that other nodes read too, or that is computed, is replaced and not changed. */
-static void
-scale_product (FbGraph *graph, FbNode *node, FbNode *holder, double scale)
-{
-  if (is_op (holder, "constant") && holder->n_uses == 1) {
-    fb_graph_set_attr (graph, holder, "value", round_scale (scale));
-  } else if (is_op (holder, "input") && holder->n_uses == 1 && fb_node_get_attr (holder, "shape")) {
-    JsonObject *fill =
-      fb_json_object ("kind", fb_json_string ("constant"), "value", round_scale (scale), NULL);
-
-    fb_graph_set_attr (graph, holder, "fill", fb_json_from_object (fill));
-  } else {
-    holder = add_node_before (graph, node, "constant", "_scale",
-                              fb_json_object ("value", round_scale (scale), NULL));
-    fb_graph_connect (graph, holder, 0, node, "scale_c", NULL);
-  }
-}
-
-/* A cast has no scale of its own, so a product by a constant stands before it. */
-static void
-scale_cast (FbGraph *graph, FbNode *node, FbNode *source, int slot, double scale)
-{
-  const FbWire *by =
-    is_op (source, "mul") && source->n_uses == 1 ? fb_node_get_wire (source, 1) : NULL;
-  gboolean own = by && is_op (by->from, "constant") && by->from->n_uses == 1;
-  double factor = own ? fb_json_as_real (fb_node_get_attr (by->from, "value"), NAN) : NAN;
-
-  if (by && factor > 0) {
-    fb_graph_set_attr (graph, by->from, "value", round_scale (factor * scale));
-    return;
-  }
-
-  FbNode *product = add_node_before (graph, node, "mul", "_scaled", NULL);
-  FbNode *constant = add_node_before (graph, product, "constant", "_by",
-                                      fb_json_object ("value", round_scale (scale), NULL));
-
-  fb_graph_connect (graph, source, slot, product, "a", NULL);
-  fb_graph_connect (graph, constant, 0, product, "b", NULL);
-  fb_graph_connect (graph, product, 0, node, "x", NULL);
-}
-
-void
-fb_set_scale_from_amax (FbGraph *graph, const char *id, JsonObject *insight)
-{
-  FbNode *node = fb_graph_find (graph, id);
-  const FbWire *first = node ? fb_node_get_wire (node, 0) : NULL;
-  double scale = fb_json_get_real (insight, "scale", NAN);
-
-  if (!first || !first->from || !(scale > 0) || isinf (scale))
-    return;
-  fb_graph_begin (graph, "Set Scale", NULL);
-  if (is_op (node, "cast"))
-    scale_cast (graph, node, first->from, first->from_slot, scale);
-  else if (is_op (node, "matmul_fp8"))
-    scale_product (graph, node,
-                   fb_graph_find (graph, fb_json_get_string (insight, "scale_node", "")), scale);
-  fb_graph_end (graph);
 }
 
 #define BARS_LEFT 36

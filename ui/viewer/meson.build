@@ -14,6 +14,7 @@ ui_sources += files(
   'plane-bar.c',
   'plane.c',
   'roofline.c',
+  'set-scale.c',
   'study.c',
   'sweep-page.c',
   'sweep-plot.c',

@@ -43,9 +43,13 @@ fb_health_panel (GtkWidget *box, const FbSummary *summary, gboolean traceable)
     if (traceable)
       fb_box_add (buttons, fb_button_new ("Find Source", "tensor.trace", NULL));
   }
-  if (stats->inf > 0)
-    fb_box_add (add_alarm (box, stats->inf, "infinity", "infinities", "doubtful"),
-                jump_button_new ("Go to First", stats->first_inf));
+  if (stats->inf > 0) {
+    GtkWidget *buttons = add_alarm (box, stats->inf, "infinity", "infinities", "doubtful");
+
+    fb_box_add (buttons, jump_button_new ("Go to First", stats->first_inf));
+    if (traceable && stats->nan == 0)
+      fb_box_add (buttons, fb_button_new ("Find Source", "tensor.trace", NULL));
+  }
 
   GtkWidget *figures = fb_box_add (box, fb_figures_new (1));
   for (guint i = 0; i < G_N_ELEMENTS (names); i++)
@@ -121,6 +125,13 @@ fb_comparison_panel (GtkWidget *box, FbStudy *study)
 {
   const char *problem = study->expected.problem ? study->expected.problem : study->error.problem;
 
+  const char *keeps = study->against == FB_AGAINST_REFERENCE
+                        ? "It keeps the inputs as stored and written dtypes of 16 bits or more, "
+                          "and rounds nothing to FP8."
+                      : study->against == FB_AGAINST_ROUNDED
+                        ? "It keeps the inputs as stored, written dtypes, and each rounding to FP8."
+                        : NULL;
+
   if (!study->expected.handle)
     return;
 
@@ -134,4 +145,6 @@ fb_comparison_panel (GtkWidget *box, FbStudy *study)
     add_difference (panel, study);
   else
     fb_box_add (panel, fb_label_new ("Comparing…", "dim-label"));
+  if (keeps && !fb_runner_get_inspected (study->runner, NULL))
+    fb_box_add (panel, fb_prose_new (keeps, "caption dim-label"));
 }

@@ -12,4 +12,4 @@ void fb_comparison_panel (GtkWidget *box, FbStudy *study);
 void fb_insight_panels (GtkWidget *box, FbRunner *runner);
 
 /* Gives the FP8 node @id the scale that @insight, its entry in the report's "fp8", suggests. */
-void fb_set_scale_from_amax (FbGraph *graph, const char *id, JsonObject *insight);
+void fb_set_scale_from_amax (FbDocument *document, const char *id, JsonObject *insight);

@@ -100,7 +100,10 @@ make_expected (FbStudy *self)
   switch (self->against) {
   case FB_AGAINST_REFERENCE:
     self->against_name = g_strdup ("the f64 reference");
-    return fb_handle_new_reference (self->found.handle);
+    return fb_handle_new_reference (self->found.handle, TRUE);
+  case FB_AGAINST_ROUNDED:
+    self->against_name = g_strdup ("f64 with FP8 rounding");
+    return fb_handle_new_reference (self->found.handle, FALSE);
   case FB_AGAINST_FILE:
     self->against_name =
       self->key ? g_strdup (self->key) : g_filename_display_basename (self->path);

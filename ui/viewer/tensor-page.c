@@ -39,7 +39,7 @@ struct _FbTensorPage {
 
 G_DEFINE_FINAL_TYPE (FbTensorPage, fb_tensor_page, ADW_TYPE_BIN)
 
-static const char *const against_names[] = { "nothing", "reference", "file", "pinned" };
+static const char *const against_names[] = { "nothing", "reference", "rounded", "file", "pinned" };
 
 static GSimpleAction *
 get_action (FbTensorPage *self, const char *name)
@@ -274,11 +274,11 @@ on_traced (GObject *source, GAsyncResult *result, gpointer data)
   if (parts && parts[0]) {
     fb_document_reveal (document, parts[0]);
     fb_runner_probe (self->runner, parts[0], parts[1]);
-    fb_document_notice (document, "The NaN first appears in “%s”", parts[0]);
+    fb_document_notice (document, "The values first stop being finite in “%s”", parts[0]);
     self->goal = position;
     on_study_changed (self);
   } else {
-    fb_document_notice (document, "%s", error ? error->message : "The NaN was not found");
+    fb_document_notice (document, "%s", error ? error->message : "The source was not found");
     update_state (self);
   }
 }
@@ -318,7 +318,7 @@ on_set_scale (GSimpleAction *action, GVariant *parameter, gpointer data)
   g_autofree char *id = g_variant_dup_string (parameter, NULL);
   JsonObject *entries = fb_json_get_object (fb_runner_get_report (self->runner), "fp8");
 
-  fb_set_scale_from_amax (fb_document_get_graph (fb_runner_get_document (self->runner)), id,
+  fb_set_scale_from_amax (fb_runner_get_document (self->runner), id,
                           fb_json_get_object (entries, id));
 }
 

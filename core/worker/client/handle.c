@@ -57,9 +57,10 @@ fb_handle_new (FbClient *client, const char *wire, FbProbeUrgency urgency)
 }
 
 FbHandle *
-fb_handle_new_reference (FbHandle *wire)
+fb_handle_new_reference (FbHandle *wire, gboolean unquantised)
 {
-  JsonObject *head = fb_json_object ("wire", fb_json_string (wire->wire), NULL);
+  JsonObject *head = fb_json_object ("wire", fb_json_string (wire->wire), "unquantised",
+                                     fb_json_bool (unquantised), NULL);
   return handle_new (wire->client, "reference", head, fb_remote_get_job (wire->remote), NULL, NULL);
 }
 

@@ -25,8 +25,9 @@ typedef enum { FB_MEASURE_ABSOLUTE, FB_MEASURE_RELATIVE, FB_MEASURE_ULP, FB_N_ME
  * tensor of the latest report, so make a new handle after each; anything else is a run of its own.
  * There must have been a call of fb_client_run. */
 FbHandle *fb_handle_new (FbClient *client, const char *wire, FbProbeUrgency urgency);
-/* The same wire of the same run as @wire, a handle from fb_handle_new, in f64 on the CPU. */
-FbHandle *fb_handle_new_reference (FbHandle *wire);
+/* The same wire of the same run as @wire, a handle from fb_handle_new, in f64 on the CPU. With
+ * @unquantised, nothing computed is rounded to FP8. */
+FbHandle *fb_handle_new_reference (FbHandle *wire, gboolean unquantised);
 /* A tensor file on the client's host. @key may be NULL. */
 FbHandle *fb_handle_new_file (FbClient *client, const char *path, const char *key);
 /* What a candidate gives on the data that it was verified with, or with @expected what the

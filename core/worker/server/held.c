@@ -119,14 +119,26 @@ fb_tensor_fetch (const FbTensor *tensor, FbBackend *owner, GError **error)
                                               : fb_tensor_convert (tensor, &type, error);
 }
 
+static void
+drop_quantisation (FbProgram *program)
+{
+  FB_EACH (FbValue, value, program->values)
+    if (fb_dtype_is_fp8 (value->type.dtype))
+      value->rounded = FALSE;
+}
+
 static FbTensor *
 make_reference (FbHeld *held, GCancellable *cancellable, GError **error)
 {
   g_autoptr (FbProgram) program =
     fb_work_expand (held->work, (const char *const[]){ held->wire, NULL }, error);
-  g_autoptr (GPtrArray) tensors =
-    program ? fb_cpu_run (program, FB_CPU_WIDE, cancellable, error) : NULL;
+  g_autoptr (GPtrArray) tensors = NULL;
 
+  if (!program)
+    return NULL;
+  if (fb_json_get_bool (held->recipe->head, "unquantised", FALSE))
+    drop_quantisation (program);
+  tensors = fb_cpu_run (program, FB_CPU_WIDE, cancellable, error);
   return tensors ? fb_tensor_share (tensors->pdata[0]) : NULL;
 }
 

@@ -8,7 +8,7 @@
 
 typedef struct {
   const FbAsker *asker;
-  GHashTable *first_nans; /* of the wires seen so far: a position, or -1 */
+  GHashTable *seen; /* the FbStats of each wire so far */
 } Trace;
 
 /* Appends the wires into the node that @wire comes from, each as "node:port". */
@@ -20,7 +20,9 @@ add_sources (FbGraph *graph, const char *wire, GPtrArray *sources)
 
   for (int i = 0; node && i < node->n_wires; i++) {
     const FbWire *in = &node->wires[i];
-    if (fb_wire_get_type (in) && (!node->bypass || in->slot == node->op->bypass))
+    /* A constant infinity, as in a mask, is meant. */
+    if (fb_wire_get_type (in) && in->from->op != &fb_op_constant
+        && (!node->bypass || in->slot == node->op->bypass))
       g_ptr_array_add (sources, fb_node_format_port (in->from, in->from_slot));
   }
 }
@@ -44,7 +46,7 @@ choose_batch (Trace *trace, FbGraph *graph, const char *wire)
   g_ptr_array_add (queue, g_strdup (wire));
   for (guint i = 0; i < queue->len && batch->len < BATCH_WIRES; i++) {
     const char *next = queue->pdata[i];
-    if (g_hash_table_contains (trace->first_nans, next)
+    if (g_hash_table_contains (trace->seen, next)
         || g_ptr_array_find_with_equal_func (batch, next, g_str_equal, NULL))
       continue;
     bytes += bytes_on (graph, next);
@@ -75,21 +77,21 @@ look_from (Trace *trace, const char *wire, GError **error)
     FbStats stats;
     if (!backend->summarise (backend, tensors->pdata[i], &stats, NULL, error))
       return FALSE;
-    g_hash_table_insert (trace->first_nans, g_strdup (batch[i]),
-                         g_memdup2 (&stats.first_nan, sizeof stats.first_nan));
+    g_hash_table_insert (trace->seen, g_strdup (batch[i]), g_memdup2 (&stats, sizeof stats));
   }
   return tensors != NULL;
 }
 
-static const gint64 *
-find_first_nan (Trace *trace, const char *wire, GError **error)
+static const FbStats *
+find_stats (Trace *trace, const char *wire, GError **error)
 {
-  if (!g_hash_table_contains (trace->first_nans, wire) && !look_from (trace, wire, error))
+  if (!g_hash_table_contains (trace->seen, wire) && !look_from (trace, wire, error))
     return NULL;
-  return g_hash_table_lookup (trace->first_nans, wire);
+  return g_hash_table_lookup (trace->seen, wire);
 }
 
-/* The first wire into the node of @wire that holds a NaN, in *@source, or NULL there. */
+/* The first wire into the node of @wire that holds a NaN, or else an infinity, in *@source; NULL if
+ * there is neither. */
 static gboolean
 step_upstream (Trace *trace, const char *wire, char **source, GError **error)
 {
@@ -101,15 +103,16 @@ step_upstream (Trace *trace, const char *wire, char **source, GError **error)
   add_sources (graph, wire, sources);
   fb_work_unlock (trace->asker->work);
 
-  FB_EACH (char, candidate, sources) {
-    const gint64 *first = find_first_nan (trace, candidate, error);
-    if (!first)
-      return FALSE;
-    if (*first >= 0) {
-      *source = g_strdup (candidate);
-      break;
+  for (int infinite = 0; infinite <= 1; infinite++)
+    FB_EACH (char, candidate, sources) {
+      const FbStats *stats = find_stats (trace, candidate, error);
+      if (!stats)
+        return FALSE;
+      if (infinite ? stats->inf > 0 : stats->nan > 0) {
+        *source = g_strdup (candidate);
+        return TRUE;
+      }
     }
-  }
   return TRUE;
 }
 
@@ -131,16 +134,16 @@ name_fully (FbWork *work, const char *wire, GError **error)
 char *
 fb_trace_nan (const FbAsker *asker, const char *wire, gint64 *position, GError **error)
 {
-  g_autoptr (GHashTable) first_nans =
-    g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
-  Trace trace = { asker, first_nans };
+  g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  Trace trace = { asker, seen };
   g_autofree char *culprit = name_fully (asker->work, wire, error);
-  const gint64 *first = culprit ? find_first_nan (&trace, culprit, error) : NULL;
+  const FbStats *stats = culprit ? find_stats (&trace, culprit, error) : NULL;
 
-  if (!first)
+  if (!stats)
     return NULL;
-  if (*first < 0) {
-    fb_fail (error, FB_ERROR_INVALID, "%s holds no NaN when its nodes run one by one.", wire);
+  if (stats->nan == 0 && stats->inf == 0) {
+    fb_fail (error, FB_ERROR_INVALID, "%s holds no NaN or infinity when its nodes run one by one.",
+             wire);
     return NULL;
   }
   for (;;) {
@@ -152,6 +155,7 @@ fb_trace_nan (const FbAsker *asker, const char *wire, gint64 *position, GError *
     g_free (culprit);
     culprit = source;
   }
-  *position = *(const gint64 *)g_hash_table_lookup (first_nans, culprit);
+  stats = g_hash_table_lookup (seen, culprit);
+  *position = stats->nan > 0 ? stats->first_nan : stats->first_inf;
   return g_steal_pointer (&culprit);
 }

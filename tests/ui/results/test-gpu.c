@@ -202,17 +202,20 @@ test_wrong_engine (void)
                  "{'id': 'y', 'op': 'resample', 'inputs': {'x': 'x'}, 'attrs': {'mode': "
                  "'avg_exclude_padding', 'window': 3, 'stride': 2, 'padding': 1}}");
   g_autofree char *path = fb_ui_path ("reproducer.cpp");
+  gboolean any_wrong = FALSE;
 
   if (!window)
     return;
-  await_first_group (window);
-  fb_ui_press ("Timings");
-  fb_ui_press ("Group");
-  picture (window, "wrong-listed");
-  if (!fb_ui_find (window, "Show Beside Reference")) {
+  FB_JSON_EACH_OBJECT (candidate,
+                       fb_json_get_array (await_first_group (window)->json, "candidates"))
+    any_wrong |= g_str_equal (fb_json_get_string (candidate, "state", ""), "wrong");
+  if (!any_wrong) {
     g_test_skip ("Every engine of this cuDNN is right here");
     return;
   }
+  fb_ui_press ("Timings");
+  fb_ui_press ("Group");
+  picture (window, "wrong-listed");
   reach (window, "Show Beside Reference");
   await_map (window, "other-heat-map");
   FB_UI_WAIT (!fb_ui_find (window, "Comparing…"));

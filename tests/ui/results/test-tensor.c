@@ -74,6 +74,26 @@ test_nan (void)
 }
 
 static void
+test_overflow (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open ("{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'f16', 'shape': "
+                                 "[2, 8], 'fill': {'kind': 'range'}}},"
+                                 "{'id': 'grown', 'op': 'exp', 'inputs': {'x': 'x'}},"
+                                 "{'id': 'act', 'op': 'relu', 'inputs': {'x': 'grown'}},"
+                                 "{'id': 'norm', 'op': 'rms_norm', 'inputs': {'x': 'act'}},"
+                                 "{'id': 'y', 'op': 'output', 'inputs': {'x': 'norm'}}");
+
+  await_final_map (window);
+  FB_UI_WAIT (fb_ui_find (window, "Problems (1)"));
+  fb_ui_press ("Find Source");
+  /* exp (12) is the first past 65,504. */
+  await_marked (window, "[1, 4]");
+  g_assert_true (fb_document_is_selected (fb_window_get_document (window), "grown"));
+}
+
+static void
 test_navigate (void)
 {
   FbWindow *window = open_counting ();
@@ -242,6 +262,56 @@ test_fp8_scale (void)
   }
 }
 
+/* 0.001 is nearest to 2^-9 in FP8, which is almost twice as much. */
+#define SMALL_WEIGHT                                                                               \
+  "{'id': 'a', 'op': 'input', 'attrs': {'dtype': 'f8e4m3', 'shape': [2, 4], 'fill': {'kind': "     \
+  "'constant', 'value': 1}}},"                                                                     \
+  "{'id': 'w', 'op': 'input', 'attrs': {'shape': [2, 4], 'fill': {'kind': 'constant', 'value': "   \
+  "0.001}}},"                                                                                      \
+  "{'id': 'q', 'op': 'cast', 'inputs': {'x': 'w'}, 'attrs': {'dtype': 'f8e4m3'}},"                 \
+  "{'id': 't', 'op': 'transpose', 'inputs': {'x': 'q'}},"                                          \
+  "{'id': 'mm', 'op': 'matmul_fp8', 'inputs': {'a': 'a', 'b': 't'}, 'attrs': {'dtype': 'f32'}},"   \
+  "{'id': 'y', 'op': 'output', 'inputs': {'x': 'mm'}}"
+
+static double
+max_of_y (FbWindow *window)
+{
+  JsonObject *outputs = fb_json_get_object (fb_ui_await_report (window), "outputs");
+
+  return fb_json_get_real (fb_json_get_object (outputs, "y"), "max", NAN);
+}
+
+static void
+test_fp8_descale (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open (SMALL_WEIGHT);
+
+  g_assert_cmpfloat (max_of_y (window), ==, 4.0 / 512);
+  fb_runner_probe (fb_window_get_runner (window), "q", NULL);
+  FB_UI_WAIT (fb_ui_find (window, "FP8 in q"));
+  reach (window, "Set Scale from amax");
+  await_text (window, "Max", "448");
+  g_assert_cmpfloat_with_epsilon (max_of_y (window), 0.004, 2e-6);
+  fb_ui_keys ("ctrl+z");
+  g_assert_cmpfloat (max_of_y (window), ==, 4.0 / 512);
+}
+
+static void
+test_fp8_reference (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_open (SMALL_WEIGHT);
+
+  await_final_map (window);
+  compare_with (window, "f64 Reference");
+  await_text (window, "Worst absolute", "0.00381");
+  compare_with (window, "f64 with FP8 Rounding");
+  FB_UI_WAIT (fb_ui_find (window, "Every cell is equal"));
+}
+
 static void
 test_experts (void)
 {
@@ -270,5 +340,8 @@ add_tensor_tests (void)
   fb_ui_add ("/tensor/sliders-on-a-small-screen", test_sliders_on_a_small_screen);
   fb_ui_add ("/tensor/save-and-compare-file", test_save_and_compare_file);
   fb_ui_add ("/tensor/fp8-scale", test_fp8_scale);
+  fb_ui_add ("/tensor/fp8-descale", test_fp8_descale);
+  fb_ui_add ("/tensor/fp8-reference", test_fp8_reference);
+  fb_ui_add ("/tensor/overflow", test_overflow);
   fb_ui_add ("/tensor/experts", test_experts);
 }

@@ -1,0 +1,87 @@
+/* What makes a graph readable: names of axes, inlined weights, and dimmed branches. */
+#include "tests.h"
+
+#include "draw/scene.h"
+#include "graph/edit.h"
+#include "support.h"
+
+/* B, S and D are equal, so that no name can be told by its value. */
+#define HEAD                                                                                       \
+  "{'fuseboard': 1, 'dims': {'B': 4, 'S': 4, 'D': 4, 'N': 4}, 'nodes': ["                          \
+  "{'id': 'x', 'op': 'input', 'attrs': {'shape': ['B', 'S', 'D']}},"                               \
+  "{'id': 'w', 'op': 'input', 'attrs': {'shape': ['D', 'N'], 'weight': true}},"
+
+static void
+test_axis_names (void)
+{
+  static const char *const cases[][2] = {
+    { "'op': 'gelu', 'inputs': {'x': 'x'}", "[B, S, D]" },
+    { "'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}", "[B, S, N]" },
+    { "'op': 'transpose', 'inputs': {'x': 'x'}, 'attrs': {'perm': [2, 0, 1]}", "[D, B, S]" },
+    { "'op': 'reduce', 'inputs': {'x': 'x'}, 'attrs': {'mode': 'sum', 'axes': 1, 'keep_dims': "
+      "false}",
+      "[B, D]" },
+    { "'op': 'reshape', 'inputs': {'x': 'x'}, 'attrs': {'shape': ['B*S', 2, 'D/2']}",
+      "[B*S, 2, D/2]" },
+    { "'op': 'concat', 'inputs': {'x0': 'x', 'x1': 'x'}, 'attrs': {'axis': 1}", "[B, 8, D]" },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbGraph) graph = fb_test_graph (HEAD "{'id': 'n', %s}]}", cases[i][0]);
+    g_autoptr (FbAxisNames) names = fb_axis_names_new (graph);
+    g_autofree char *text = fb_axis_names_format (names, fb_graph_find (graph, "n"), 0);
+
+    g_assert_cmpstr (text, ==, cases[i][1]);
+  }
+}
+
+static void
+follow (FbScene *scene, const FbChange *change)
+{
+  fb_scene_update (scene, change);
+}
+
+static void
+test_follows_edits (void)
+{
+  g_autoptr (FbGraph) graph =
+    fb_test_graph (HEAD "{'id': 'mm', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}},"
+                        "{'id': 'side', 'op': 'exp', 'inputs': {'x': 'x'}},"
+                        "{'id': 'y', 'op': 'output', 'inputs': {'x': 'mm'}}]}");
+  g_autoptr (FbScene) scene = fb_scene_new (graph, 0);
+  FbNode *w = fb_graph_find (graph, "w"), *mm = fb_graph_find (graph, "mm"),
+         *side = fb_graph_find (graph, "side");
+  g_autofree char *text = NULL;
+
+  g_signal_connect_swapped (graph, "changed", G_CALLBACK (follow), scene);
+  g_assert_true (
+    fb_rect_encloses (fb_scene_lookup (scene, mm)->rect, fb_scene_lookup (scene, w)->rect));
+  g_assert_cmpuint (fb_scene_get_links (scene)->len, ==, 3);
+  g_assert_true (fb_scene_lookup (scene, side)->unused);
+  g_assert_false (fb_scene_lookup (scene, mm)->unused);
+
+  /* A second reader brings it out, and so does a position. */
+  fb_graph_connect (graph, w, 0, side, "x", NULL);
+  g_assert_cmpuint (scene->figures->len, ==, 5);
+  fb_graph_undo (graph);
+  g_assert_cmpuint (scene->figures->len, ==, 4);
+  fb_graph_move (graph, w, 10, 300);
+  g_assert_cmpuint (fb_scene_get_links (scene)->len, ==, 4);
+  g_assert_cmpfloat (fb_scene_lookup (scene, w)->rect.y, ==, 300);
+
+  fb_graph_connect (graph, side, 0, mm, "a", NULL);
+  g_assert_false (fb_scene_lookup (scene, side)->unused);
+
+  /* The types stay the same. */
+  fb_graph_rename_dim (graph, "S", "Seq", NULL);
+  text = fb_figure_label_text (fb_scene_lookup (scene, mm), 0);
+  g_assert_cmpstr (text, ==, "[B, Seq, N]");
+  g_signal_handlers_disconnect_by_data (graph, scene);
+}
+
+void
+add_reading_tests (void)
+{
+  g_test_add_func ("/reading/axis-names", test_axis_names);
+  g_test_add_func ("/reading/follows-edits", test_follows_edits);
+}
