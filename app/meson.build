@@ -7,6 +7,7 @@ cli_sources = files(
   'command-plan.c',
   'command-run.c',
   'command-sweep.c',
+  'fold.c',
   'main.c',
   'print-groups.c',
   'print-report.c',

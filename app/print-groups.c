@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "base/text.h"
+#include "fold.h"
 #include "print-report.h"
 #include "print.h"
 #include "table.h"
@@ -46,6 +47,7 @@ describe_check (JsonObject *group)
 enum {
   NUMBER,
   NODES,
+  PASSES,
   BY,
   TIME,
   SHARE,
@@ -59,14 +61,22 @@ enum {
   N_COLUMNS
 };
 
+static guint
+number_of (JsonObject *group)
+{
+  return (guint)fb_json_get_int (group, "number", 0);
+}
+
 static void
-fill_row (char **cells, JsonObject *group, guint number, double total)
+fill_row (char **cells, JsonObject *group, double total)
 {
   double time = fb_json_get_real (group, "time_us", NAN),
          floor_us = fb_json_get_real (group, "floor_us", 0);
   const char *engine = fb_json_get_string (group, "engine", NULL);
 
-  cells[NUMBER] = g_strdup_printf ("%u", number);
+  cells[NUMBER] = g_strdup_printf ("%u", number_of (group));
+  if (fb_json_get (group, "count"))
+    cells[PASSES] = fb_format_count (fb_json_get_int (group, "count", 1));
   cells[NODES] = fb_format_names (fb_json_get_array (group, "nodes"));
   cells[BY] = g_strdup (fb_json_get_string (group, "by", NULL));
   if (g_strcmp0 (cells[BY], "view") == 0)
@@ -108,15 +118,16 @@ print_filled_columns (const char *const *headings, guint n_columns, char **cells
 static void
 print_table (JsonArray *groups)
 {
-  static const char *const headings[N_COLUMNS] = { ">#",       "nodes",      "by",       ">time",
-                                                   ">share",   ">floor",     ">of peak", ">compute",
-                                                   ">traffic", ">workspace", "engine",   "" };
+  static const char *const headings[N_COLUMNS] = { ">#",       "nodes",    ">passes",    "by",
+                                                   ">time",    ">share",   ">floor",     ">of peak",
+                                                   ">compute", ">traffic", ">workspace", "engine",
+                                                   "" };
   char **cells = g_new0 (char *, (fb_json_length (groups) + 1) * N_COLUMNS);
   double total = sum_of (groups, "time_us");
   guint n_rows = 0;
 
   FB_JSON_EACH_OBJECT (group, groups) {
-    fill_row (cells + n_rows * N_COLUMNS, group, n_rows + 1, total);
+    fill_row (cells + n_rows * N_COLUMNS, group, total);
     n_rows++;
   }
   print_filled_columns (headings, N_COLUMNS, cells, n_rows);
@@ -241,17 +252,15 @@ print_total (JsonObject *report, JsonArray *groups)
 void
 fb_print_groups (JsonObject *report, gboolean with_candidates)
 {
-  JsonArray *groups = fb_json_get_array (report, "groups");
+  g_autoptr (JsonArray) groups = fb_fold_groups (fb_json_get_array (report, "groups"));
   gboolean has_said = FALSE;
-  guint number = 0;
 
   if (fb_json_length (groups) > 0)
     fb_print_heading ("Groups");
   print_table (groups);
   FB_JSON_EACH_OBJECT (group, groups)
-    has_said |= print_reasons (group, ++number, !has_said);
-  number = 0;
+    has_said |= print_reasons (group, number_of (group), !has_said);
   FB_JSON_EACH_OBJECT (group, with_candidates ? groups : NULL)
-    print_candidates (group, ++number);
+    print_candidates (group, number_of (group));
   print_total (report, groups);
 }

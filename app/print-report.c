@@ -2,11 +2,13 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "fold.h"
 #include "print.h"
 #include "table.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #define NAMES_WIDTH 44
 #define BAR_WIDTH 40
@@ -14,14 +16,30 @@
 #define MOST_BARS 16
 #define BLOCKS_PER_LINE 64
 
+/* How many bytes the paths in @list have in common, up to and with a slash. */
+static gsize
+measure_common_block (JsonArray *list)
+{
+  const char *first = fb_json_as_string (fb_json_at (list, 0), "");
+  gsize length = fb_json_length (list) > 1 ? strlen (first) : 0;
+
+  FB_JSON_EACH (node, list)
+    while (
+      length > 0
+      && (first[length - 1] != '/' || strncmp (first, fb_json_as_string (node, ""), length) != 0))
+      length--;
+  return length;
+}
+
 char *
 fb_format_names (JsonArray *list)
 {
-  GString *text = g_string_new (NULL);
+  g_autoptr (GString) text = g_string_new (NULL);
   guint count = fb_json_length (list), shown = 0;
+  gsize common = measure_common_block (list);
 
   FB_JSON_EACH (node, list) {
-    const char *name = fb_json_as_string (node, "");
+    const char *name = fb_json_as_string (node, "") + common;
     if (shown > 0 && shown + 1 < count
         && g_utf8_strlen (text->str, -1) + g_utf8_strlen (name, -1) > NAMES_WIDTH) {
       g_string_append_printf (text, " and %u more", count - shown);
@@ -29,7 +47,8 @@ fb_format_names (JsonArray *list)
     }
     g_string_append_printf (text, shown++ ? ", %s" : "%s", name);
   }
-  return g_string_free (text, FALSE);
+  return g_strdup_printf (common ? "%.*s{%s}" : "%.*s%s", (int)common,
+                          fb_json_as_string (fb_json_at (list, 0), ""), text->str);
 }
 
 char *
@@ -149,6 +168,21 @@ print_verdict (const char *lead, JsonObject *verdict)
   fb_print_fixes ("  fix            ", verdict);
 }
 
+/* Those of a repeat's later passes are left out. */
+static void
+print_rewrites (JsonArray *rewrites)
+{
+  g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+
+  FB_JSON_EACH_OBJECT (rewrite, rewrites) {
+    g_autofree char *line = g_strconcat (fb_json_get_string (rewrite, "node", ""), ": ",
+                                         fb_json_get_string (rewrite, "message", ""), NULL);
+
+    if (g_hash_table_add (seen, fb_fold_path (line)))
+      fb_print_wrapped ("rewrite          ", "%s", line);
+  }
+}
+
 static void
 print_verdicts (JsonObject *report)
 {
@@ -159,9 +193,7 @@ print_verdicts (JsonObject *report)
     return;
   fb_print_heading ("As one cuDNN operation graph");
   print_verdict ("as written       ", as_written);
-  FB_JSON_EACH_OBJECT (rewrite, fb_json_get_array (report, "rewrites"))
-    fb_print_wrapped ("rewrite          ", "%s: %s", fb_json_get_string (rewrite, "node", ""),
-                      fb_json_get_string (rewrite, "message", ""));
+  print_rewrites (fb_json_get_array (report, "rewrites"));
   print_verdict ("normalised       ", whole);
 }
 

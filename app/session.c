@@ -6,6 +6,7 @@
 #include "worker/client/hosts.h"
 #include "worker/client/launch.h"
 #include "worker/devices/device-name.h"
+#include "worker/protocol/candidates.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -177,6 +178,7 @@ fb_session_run (FbSession *session, FbJob job, GError **error)
     g_propagate_error (error, g_error_copy (failure));
     return FALSE;
   }
+  fb_report_list_candidates_once (report, TRUE);
   fb_cli_report (session->cli, report);
   return !failure;
 }

@@ -39,11 +39,11 @@ fb_graph_check_fills (FbGraph *root, GPtrArray *diagnostics)
     if ((node && node->op == &fb_op_input && node->graph != root) || count++ >= MOST_WARNINGS)
       continue;
     shown = fb_format_excerpt (name);
-    g_ptr_array_add (diagnostics,
-                     fb_diagnostic_new (FB_SEVERITY_WARNING, NULL,
-                                        "\"fills\" has %s, which is no input inside a block just "
-                                        "now. It is kept, and has no effect.",
-                                        shown));
+    g_ptr_array_add (
+      diagnostics, fb_diagnostic_new (FB_SEVERITY_WARNING, NULL,
+                                      "\"fills\" has \"%s\", which is no input inside a block just "
+                                      "now. It is kept, and has no effect.",
+                                      shown));
   }
 }
 

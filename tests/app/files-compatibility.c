@@ -93,5 +93,6 @@ void
 add_compatibility_tests (void)
 {
   add_each ("graphs", test_graph);
+  add_each ("examples", test_graph);
   add_each ("reports", test_report);
 }

@@ -1,5 +1,6 @@
 /* How editing and `fuseboard check` scale with the number of nodes. Prints a Markdown table. Times
  * are CPU time, which a busy machine disturbs least. */
+#include "graph/block.h"
 #include "graph/edit.h"
 #include "support.h"
 
@@ -156,6 +157,56 @@ time_edits (void)
   time_edit (graph, move_node, "move a node");
 }
 
+/* In the definition that every weight lies in, so that all the others are inferred again. */
+static void
+set_inner_attr (FbGraph *graph, int round)
+{
+  FbGraph *linear = fb_graph_find_block (graph, "linear");
+
+  fb_graph_set_attr (linear, fb_graph_find (linear, "weight"), "layout",
+                     fb_json_string (round % 2 ? "row_major" : "col_major"));
+}
+
+static void
+insert_inner_node (FbGraph *graph, int round)
+{
+  FbGraph *mlp = fb_graph_find_block (graph, "gated_mlp");
+
+  if (round % 2) {
+    fb_graph_undo (graph);
+    return;
+  }
+  fb_graph_begin (mlp, "Insert", NULL);
+  g_assert_true (fb_graph_splice (mlp, fb_graph_add (mlp, "relu", NULL, NULL),
+                                  fb_graph_find (mlp, "act"), "x", NULL));
+  fb_graph_end (mlp);
+}
+
+static void
+set_length (FbGraph *graph, int round)
+{
+  fb_graph_set_dim (graph, "S", fb_json_int (round + 1), NULL);
+}
+
+static void
+time_block_edits (void)
+{
+  g_autofree char *path = fb_test_source ("data/examples/15-llama.fuse.json");
+  g_autoptr (FbGraph) graph = fb_graph_load (path, NULL);
+  FbGraph *linear = fb_graph_find_block (graph, "linear");
+
+  fb_graph_set_dim (graph, "D", fb_json_int (4096), NULL);
+  fb_graph_set_dim (graph, "L", fb_json_int (32), NULL);
+  printf ("\n| edit in a Llama of 32 layers | median ms | slowest ms |\n|---|---|---|\n");
+  time_edit (graph, set_inner_attr, "set an attribute in the innermost block");
+  time_edit (graph, insert_inner_node, "insert a node in a block, or undo that");
+  time_edit (graph, set_length, "change a dimension");
+  fb_graph_set_attr (linear, fb_graph_find (linear, "weight"), "fill",
+                     fb_test_json ("{'kind': 'normal', 'seed': 'pass'}"));
+  fb_graph_set_attr (graph, fb_graph_find (graph, "lm_head"), "repeat", fb_json_int (1));
+  time_edit (graph, set_inner_attr, "set that attribute where no two passes are alike");
+}
+
 static struct rusage
 run_check (char *path, char *flag)
 {
@@ -201,5 +252,6 @@ main (void)
   }
   printf ("\n");
   time_edits ();
+  time_block_edits ();
   return 0;
 }

@@ -1,9 +1,12 @@
-/* Any text either is refused or opens; what opens saves stably, undoes exactly, plans and runs. */
+/* Any text either is refused or opens; what opens saves stably, undoes exactly, flattens, plans
+ * and runs. */
 #include "cpu/cpu.h"
 #include "fuzz.h"
+#include "graph/block.h"
 #include "graph/edit.h"
 #include "graph/expand.h"
 #include "graph/file.h"
+#include "graph/flatten.h"
 #include "plan/plan.h"
 
 #include <string.h>
@@ -48,6 +51,28 @@ apply_a_fix (FbGraph *graph, JsonObject *report)
         return;
 }
 
+static void
+assert_flattens (FbGraph *graph)
+{
+  g_autoptr (FbGraph) flat = fb_graph_flatten (graph, NULL);
+
+  g_assert_true (flat ? !fb_graph_has_errors (flat) : fb_graph_has_errors (graph));
+}
+
+/* Dissolves the first instance in @graph, and groups its first two nodes. */
+static void
+regroup (FbGraph *graph)
+{
+  GPtrArray *nodes = fb_graph_get_nodes (graph);
+
+  FB_EACH (FbNode, node, nodes)
+    if (node->block) {
+      G_GNUC_UNUSED g_autoptr (GPtrArray) added = fb_graph_dissolve (graph, node, NULL);
+      break;
+    }
+  fb_graph_group (graph, (FbNode **)nodes->pdata, MIN (nodes->len, 2), NULL, NULL);
+}
+
 int
 LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 {
@@ -68,8 +93,13 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
   g_assert_cmpint (fb_graph_has_errors (graph), ==, fb_graph_has_errors (again));
 
   run (graph);
+  assert_flattens (graph);
   apply_a_fix (graph, report);
-  if (fb_graph_undo (graph))
-    assert_saves_as (graph, saved);
+  if (fb_graph_get_blocks (graph)->len > 0)
+    regroup (fb_graph_get_blocks (graph)->pdata[size % fb_graph_get_blocks (graph)->len]);
+  regroup (graph);
+  while (fb_graph_undo (graph))
+    continue;
+  assert_saves_as (graph, saved);
   return 0;
 }

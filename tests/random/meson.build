@@ -20,6 +20,14 @@ test(
 )
 
 test(
+  'random-blocks',
+  executable('test-random-blocks', 'test-blocks.c', dependencies: random_dep),
+  protocol: 'tap',
+  suite: 'core',
+  timeout: 300,
+)
+
+test(
   'random-gpu',
   executable('test-random-gpu', 'test-gpu.c', dependencies: [random_dep, device_dep]),
   depends: device_programs,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "worker/client/client-private.h"
 #include "worker/devices/device-name.h"
+#include "worker/protocol/candidates.h"
 
 /* How often in a row, with nothing gained, before the client gives up. */
 #define MAX_OWN_DEATHS 2
@@ -195,6 +196,7 @@ on_report (FbClient *self, JsonObject *head)
   if (fb_json_get_object (report, "device"))
     fb_json_merge (device, fb_json_get_object (report, "device"));
   json_object_set_object_member (report, "device", device);
+  fb_report_restore_candidates (report);
   if (!fb_json_get_bool (head, "final", TRUE)) {
     g_signal_emit_by_name (self, "report", report, FALSE);
     return;

@@ -1,4 +1,5 @@
 worker_sources += files(
+  'candidates.c',
   'job.c',
   'protocol.c',
   'upload.c',

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
+#include "worker/protocol/candidates.h"
 #include "worker/server/insights.h"
 #include "worker/server/losses.h"
 
@@ -132,6 +133,7 @@ complete_report (const Call *call, JsonObject *given, GPtrArray *tensors, GError
     fb_json_push (report, "diagnostics", json_node_copy (diagnostic));
   FB_EACH (FbDiagnostic, warning, call->warnings)
     fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (warning)));
+  fb_report_list_candidates_once (report, FALSE);
   limit_candidates (report);
   if (call->n_foreign_pins > 0)
     fb_report_add_diagnostic (
