@@ -19,6 +19,11 @@ own_tolerance (const FbValue *value, gboolean tf32)
     return 0;
 
   double tolerance = MAX (tolerances[prim->compute], tolerances[value->type.dtype]);
+  if (prim->kind == FB_PRIM_ATTENTION) {
+    FbDtype weights = prim->params.attention.weights;
+
+    tolerance = MAX (tolerance, tolerances[tf32 && weights == FB_F32 ? FB_F16 : weights]);
+  }
   for (int slot = 0; fb_prim_is_product (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
     FbDtype operand = prim->operands[slot]->type.dtype;
 

@@ -3,6 +3,7 @@ cpu_deps = [plan_dep, dependency('openblas')]
 cpu_dep = declare_dependency(
   link_with: static_library(
     'cpu',
+    'attention.c',
     'backend.c',
     'blas.c',
     'compare.c',

@@ -49,6 +49,8 @@ find_kernel (FbPrimKind kind)
     return fb_cpu_concat;
   case FB_PRIM_GATHER:
     return fb_cpu_gather;
+  case FB_PRIM_ATTENTION:
+    return fb_cpu_attention;
   case FB_PRIM_ROUTING:
     return fb_cpu_routing;
   case FB_PRIM_INPUT:

@@ -42,6 +42,15 @@
 SOFTMAX_ROW (softmax_f32, float, expf, -87.0F)
 SOFTMAX_ROW (softmax_f64, double, exp, -708.0)
 
+void
+fb_cpu_softmax_row (FbDtype compute, void *x, gint64 n, double sink, double *max, double *sum_exp)
+{
+  if (compute == FB_F32)
+    softmax_f32 (x, n, (float)sink, max, sum_exp);
+  else
+    softmax_f64 (x, n, sink, max, sum_exp);
+}
+
 typedef struct {
   FbDtype compute;
   FbRows x, sink, out[4];
@@ -59,10 +68,7 @@ softmax_rows (gint64 begin, gint64 end, gpointer data)
     fb_rows_load (&w->x, row, x, w->compute);
     if (w->sink.tensor)
       fb_rows_load (&w->sink, row, &sink, FB_F64);
-    if (w->compute == FB_F32)
-      softmax_f32 (x, w->x.length, (float)sink, &max, &sum_exp);
-    else
-      softmax_f64 (x, w->x.length, sink, &max, &sum_exp);
+    fb_cpu_softmax_row (w->compute, x, w->x.length, sink, &max, &sum_exp);
     fb_rows_store (&w->out[0], row, x, w->compute);
     fb_rows_store (&w->out[1], row, &(double){ max + log (sum_exp) }, FB_F64);
     fb_rows_store (&w->out[2], row, &max, FB_F64);

@@ -35,7 +35,12 @@ void fb_cpu_pool (FbStep *step);
 void fb_cpu_interpolate (FbStep *step);
 void fb_cpu_concat (FbStep *step);
 void fb_cpu_gather (FbStep *step);
+void fb_cpu_attention (FbStep *step);
 void fb_cpu_routing (FbStep *step);
+
+/* Turns the @n scores at @x, which has room for FB_WHOLE_LANES (@n), into probabilities. */
+void fb_cpu_softmax_row (FbDtype compute, void *x, gint64 n, double sink, double *max,
+                         double *sum_exp);
 
 gboolean fb_step_stopped (const FbStep *step);
 /* Copies drafts to the outputs, and frees the scratch memory. */

@@ -5,6 +5,7 @@
     <file>tensor/portable.h</file>
     <file>tensor/scalar.h</file>
     <file>tensor/random.h</file>
+    <file>ir/band.h</file>
     <file>ir/modes.h</file>
     <file>ir/pointwise.h</file>
     <file>ir/pointwise-real.inc</file>
@@ -14,6 +15,7 @@
     <file>gpu/reference/look.cu</file>
     <file>gpu/generate/pairs.cuh</file>
     <file>gpu/reference/plain-args.h</file>
+    <file>gpu/reference/plain-attention.cu</file>
     <file>gpu/reference/plain-map.cu</file>
     <file>gpu/reference/plain-narrow-tile.cuh</file>
     <file>gpu/reference/plain-pick.cu</file>

@@ -12,6 +12,7 @@ prim_free (gpointer data)
   FbPrim *prim = data;
 
   fb_fill_clear (&prim->fill);
+  g_clear_pointer (&prim->absorbed, g_ptr_array_unref);
   g_free (prim->operands);
   g_free (prim->outputs);
   g_free (prim);
@@ -115,6 +116,16 @@ fb_builder_add_output (FbBuilder *b, FbPrim *prim, int slot, const FbType *type)
   return prim->outputs[slot] = value;
 }
 
+void
+fb_builder_absorb (FbBuilder *b, FbPrim *prim, const char *node)
+{
+  node = intern (b, node);
+  if (!prim->absorbed)
+    prim->absorbed = g_ptr_array_new ();
+  if (node != prim->node && !g_ptr_array_find (prim->absorbed, node, NULL))
+    g_ptr_array_add (prim->absorbed, (gpointer)node);
+}
+
 FbPrim *
 fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
 {
@@ -127,6 +138,8 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
   copy->is_weight = prim->is_weight;
   copy->inserted = prim->inserted;
   fb_fill_copy (&copy->fill, &prim->fill);
+  for (guint i = 0; prim->absorbed && i < prim->absorbed->len; i++)
+    fb_builder_absorb (b, copy, prim->absorbed->pdata[i]);
   for (int slot = 0; slot < prim->n_outputs; slot++) {
     const FbValue *model = prim->outputs[slot];
 
@@ -140,6 +153,12 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
   return copy;
 }
 
+static gboolean
+is_needed (const FbValue *value)
+{
+  return value->is_result || value->is_kept || value->users->len;
+}
+
 /* Finds each value's users among the primitives that a result needs. */
 static void
 link_users (FbProgram *program)
@@ -150,8 +169,7 @@ link_users (FbProgram *program)
     FbPrim *prim = program->prims->pdata[i];
 
     for (int slot = 0; slot < prim->n_outputs; slot++)
-      if (prim->outputs[slot] && !prim->outputs[slot]->is_result
-          && !prim->outputs[slot]->users->len)
+      if (prim->outputs[slot] && !is_needed (prim->outputs[slot]))
         prim->outputs[slot] = NULL;
     for (int slot = 0; fb_prim_output (prim) && slot < prim->n_operands; slot++)
       if (prim->operands[slot])
@@ -199,7 +217,7 @@ compact (FbProgram *program)
   g_autofree FbValue **values = (FbValue **)g_ptr_array_steal (program->values, &n_values);
 
   for (gsize i = 0; i < n_values; i++)
-    if (!values[i]->is_result && !values[i]->users->len)
+    if (!is_needed (values[i]))
       value_free (values[i]);
   for (gsize i = 0; i < n_prims; i++) {
     FbPrim *prim = prims[i];

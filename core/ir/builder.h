@@ -55,7 +55,7 @@ FbValue *fb_norm (FbBuilder *b, FbValue *x, FbValue *scale, FbValue *bias, guint
                   gboolean centered, double epsilon);
 
 /* Ranks may differ. @overrides is NULL or holds m, n and k, each NULL or with one element for each
- * batch entry or one for all. */
+ * batch entry, one for all, or the rank of the result and extents that broadcast to its batch. */
 FbValue *fb_matmul (FbBuilder *b, FbValue *x, FbValue *y, FbValue *const *overrides,
                     double padding_value);
 /* @operands holds all five slots, in the ranks of FB_PRIM_GROUPED_MATMUL. */
@@ -84,5 +84,7 @@ FbValue *fb_builder_add_output (FbBuilder *b, FbPrim *prim, int slot, const FbTy
 /* Appends a copy of @prim, from any program, that reads @operands. Its outputs keep their types. A
  * view's base is left to the caller. Its node becomes the current node. */
 FbPrim *fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands);
+/* Records that @prim also does the work of @node. */
+void fb_builder_absorb (FbBuilder *b, FbPrim *prim, const char *node);
 /* The view that @prim takes, of @x. */
 FbValue *fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x);

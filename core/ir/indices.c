@@ -1,6 +1,6 @@
 /* Checks the data that kernels use as addresses. */
 #include "base/error.h"
-#include "ir/program.h"
+#include "ir/attention.h"
 
 #define WHOLE "%" G_GINT64_FORMAT
 
@@ -16,6 +16,10 @@ fb_prim_is_address (const FbPrim *prim, int slot)
     return slot == 1;
   case FB_PRIM_GROUPED_MATMUL:
     return slot >= OFFSETS;
+  case FB_PRIM_ATTENTION:
+    return slot == FB_ATTENTION_PAGES_K || slot == FB_ATTENTION_PAGES_V
+           || slot == FB_ATTENTION_OFFSETS_Q || slot == FB_ATTENTION_OFFSETS_KV
+           || (slot == FB_ATTENTION_LEN_KV && prim->operands[FB_ATTENTION_PAGES_K]);
   case FB_PRIM_INPUT:
   case FB_PRIM_CONSTANT:
   case FB_PRIM_VIEW:
@@ -52,26 +56,26 @@ check_range (const FbPrim *prim, const char *name, const FbTensor *tensor, gint6
 }
 
 static gboolean
-check_offsets (const FbPrim *prim, const FbTensor *offsets, gint64 rows, GError **error)
+check_offsets (const FbPrim *prim, const char *name, const FbTensor *offsets, gint64 rows,
+               GError **error)
 {
   gint64 previous = fb_tensor_get_int (offsets, 0);
 
   if (previous != 0)
     return fb_fail (error, FB_ERROR_INVALID,
-                    "%s: first_token_offset[0] is " WHOLE ", but the first group starts at row 0",
-                    prim->node, previous);
+                    "%s: %s[0] is " WHOLE ", but the first group starts at row 0", prim->node, name,
+                    previous);
   for (gint64 i = 1; i < offsets->type.shape[0]; i++) {
     gint64 offset = fb_tensor_get_int (offsets, i);
 
     if (offset < previous)
       return fb_fail (error, FB_ERROR_INVALID,
-                      "%s: first_token_offset[" WHOLE "] is " WHOLE " after " WHOLE
+                      "%s: %s[" WHOLE "] is " WHOLE " after " WHOLE
                       ", but offsets must not decrease",
-                      prim->node, i, offset, previous);
+                      prim->node, name, i, offset, previous);
     previous = offset;
   }
-  return check_range (prim, "first_token_offset", offsets, 0, rows + 1, "the number of rows",
-                      error);
+  return check_range (prim, name, offsets, 0, rows + 1, "the number of rows", error);
 }
 
 static gboolean
@@ -98,6 +102,47 @@ check_scatter (const FbPrim *prim, FbTensor *const *operands, gint64 rows, GErro
   return TRUE;
 }
 
+/* Entries past a sequence's length are never read, and may hold anything. */
+static gboolean
+check_pages (const FbPrim *prim, const char *name, const FbTensor *table, const FbTensor *lengths,
+             gint64 n_pages, GError **error)
+{
+  gint64 size = prim->operands[FB_ATTENTION_V]->type.shape[2], width = table->type.shape[2];
+
+  for (gint64 b = 0; b < table->type.shape[0]; b++)
+    for (gint64 i = 0; i * size < fb_tensor_get_int (lengths, b); i++) {
+      gint64 page = fb_tensor_get_int (table, b * width + i);
+
+      if (page < 0 || page >= n_pages)
+        return fb_fail (error, FB_ERROR_INVALID,
+                        "%s: %s[" WHOLE ", " WHOLE "] is " WHOLE ", but must be from 0 to " WHOLE
+                        ", the last page",
+                        prim->node, name, b, i, page, n_pages - 1);
+    }
+  return TRUE;
+}
+
+static gboolean
+check_attention (const FbPrim *prim, FbTensor *const *operands, GError **error)
+{
+  FbAttentionShape shape = fb_attention_shape (prim);
+  FbValue *const *in = prim->operands;
+  const FbTensor *lengths = operands[FB_ATTENTION_LEN_KV];
+
+  if (in[FB_ATTENTION_OFFSETS_Q]
+      && !check_offsets (prim, "offsets_q", operands[FB_ATTENTION_OFFSETS_Q], shape.queries, error))
+    return FALSE;
+  if (in[FB_ATTENTION_OFFSETS_KV])
+    return check_offsets (prim, "offsets_kv", operands[FB_ATTENTION_OFFSETS_KV], shape.keys, error);
+  return !in[FB_ATTENTION_PAGES_K]
+         || (check_range (prim, "seq_len_kv", lengths, 0, shape.keys + 1,
+                          "all that a sequence's pages hold", error)
+             && check_pages (prim, "page_table", operands[FB_ATTENTION_PAGES_K], lengths,
+                             in[FB_ATTENTION_KT]->type.shape[0], error)
+             && check_pages (prim, "page_table_v", operands[FB_ATTENTION_PAGES_V], lengths,
+                             in[FB_ATTENTION_V]->type.shape[0], error));
+}
+
 gboolean
 fb_prim_check_indices (const FbPrim *prim, FbTensor *const *operands, GError **error)
 {
@@ -108,12 +153,14 @@ fb_prim_check_indices (const FbPrim *prim, FbTensor *const *operands, GError **e
     return check_range (prim, "indices", operands[1], -extent, extent, "the end of the axis",
                         error);
   }
+  if (prim->kind == FB_PRIM_ATTENTION)
+    return check_attention (prim, operands, error);
   if (prim->kind != FB_PRIM_GROUPED_MATMUL)
     return TRUE;
 
   extent = prim->operands[TOKEN]->type.shape[0];
   rows = prim->outputs[0]->type.shape[0];
-  if (!check_offsets (prim, operands[OFFSETS], rows, error))
+  if (!check_offsets (prim, "first_token_offset", operands[OFFSETS], rows, error))
     return FALSE;
   if (prim->params.grouped.mode == FB_GROUPED_GATHER)
     return check_range (prim, "token_index", operands[INDEX], 0, extent, "the last token", error);

@@ -1,6 +1,7 @@
 ir_dep = declare_dependency(
   link_with: static_library(
     'ir',
+    'attention.c',
     'builder.c',
     'indices.c',
     'primitives.c',

@@ -302,10 +302,14 @@ fb_matmul (FbBuilder *b, FbValue *x, FbValue *y, FbValue *const *overrides, doub
     shape[axis] = axis < rank - 2 ? MAX (x->type.shape[axis], y->type.shape[axis]) : 1;
     ones[axis] = 1;
   }
-  for (int i = 0; overrides && i < 3; i++)
-    if (overrides[i])
-      operands[2 + i] =
-        fb_reshape (b, overrides[i], rank, fb_type_count (&overrides[i]->type) > 1 ? shape : ones);
+  for (int i = 0; overrides && i < 3; i++) {
+    FbType batch = fb_type (FB_I32, rank, shape);
+    gint64 count = overrides[i] ? fb_type_count (&overrides[i]->type) : 0;
+
+    operands[2 + i] = count == 1 || count == fb_type_count (&batch)
+                        ? fb_reshape (b, overrides[i], rank, count > 1 ? shape : ones)
+                        : overrides[i];
+  }
   prim = fb_builder_append (b, FB_PRIM_MATMUL, compute_dtype (operands, 2, FALSE), operands, 5);
   prim->params.padding_value = padding_value;
   shape[rank - 2] = x->type.shape[rank - 2];

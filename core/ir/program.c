@@ -130,6 +130,15 @@ append_params (GString *text, const FbPrim *prim)
   case FB_PRIM_MATMUL:
     append_real (text, p->padding_value);
     break;
+  case FB_PRIM_ATTENTION:
+    append_real (text, p->attention.scale);
+    append_real (text, p->attention.softcap);
+    append_real (text, p->attention.masked_score);
+    append_list (
+      text,
+      (gint64[]){ p->attention.band.first, p->attention.band.last, p->attention.band.from_end }, 3);
+    g_string_append_printf (text, " %s", fb_dtype_name (p->attention.weights));
+    break;
   case FB_PRIM_GROUPED_MATMUL:
   case FB_PRIM_ROUTING:
     append_list (text, (gint64[]){ p->grouped.mode, p->grouped.top_k }, 2);
@@ -177,7 +186,7 @@ fb_program_format (const FbProgram *program)
       append_list (text, value->type.strides, value->type.rank);
     }
     g_string_append_c (text, '\n');
-    has_product |= fb_prim_is_product (prim);
+    has_product |= fb_prim_is_product (prim) || prim->kind == FB_PRIM_ATTENTION;
   }
   FB_EACH (FbResult, result, program->results)
     g_string_append_printf (text, "result v%u\n", result->value->id);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/each.h"
+#include "ir/band.h"
 #include "ir/modes.h"
 #include "ir/pointwise.h"
 #include "ir/traits.h"
@@ -21,6 +22,7 @@ struct _FbValue {
   gboolean rounded;
   GPtrArray *users; /* of FbPrim, once for each operand slot */
   gboolean is_result;
+  gboolean is_kept; /* stays in the program though nothing reads it, and is never written */
   const char *port; /* the output of prim->node that this is, or NULL within an expansion */
 };
 
@@ -48,6 +50,7 @@ typedef union {
     double epsilon;    /* norm */
   } row;
   double padding_value; /* matmul */
+  FbAttention attention;
   struct {
     FbGroupedMode mode;
     gint64 top_k; /* routing too */
@@ -71,7 +74,8 @@ typedef union {
 struct _FbPrim {
   guint id; /* its place in the program */
   FbPrimKind kind;
-  const char *node; /* the id of the node that it came from */
+  const char *node;    /* the id of the node that it came from */
+  GPtrArray *absorbed; /* the ids of other nodes whose work it does, or NULL */
   /* FB_F32, FB_F64 or FB_I64. Operands are converted to it, indices aside, and the result from it
    * to each output's dtype. Select's condition is only tested for being nonzero. */
   FbDtype compute;

@@ -52,6 +52,8 @@ typedef enum {
   X (FB_PRIM_CONCAT, "concat", PICK, 1, FALSE)                                                     \
   /* x, indices, along @axis; a negative index counts from the end */                              \
   X (FB_PRIM_GATHER, "gather", PICK, 1, FALSE)                                                     \
+  /* as in ir/band.h -> y, stats, max, sum_exp */                                                  \
+  X (FB_PRIM_ATTENTION, "attention", OWN, 4, FALSE)                                                \
   /* scores [T,E] -> offsets [E], index [T*k], ks [T*k], top [T,k] */                              \
   X (FB_PRIM_ROUTING, "routing", OWN, 4, FALSE)
 

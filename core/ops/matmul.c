@@ -47,6 +47,16 @@ check_inner (FbCall *call)
   return turned >= 0 && fb_offer_insert (call, turned, "transpose", NULL, NULL);
 }
 
+/* As cuDNN takes an override: [B, 1, 1, 1] is one limit for all the heads of a batch entry. */
+static gboolean
+follows_batch_axes (const FbType *limit, const FbType *y)
+{
+  for (int axis = 0; axis < limit->rank; axis++)
+    if (limit->shape[axis] != 1 && (axis >= y->rank - 2 || limit->shape[axis] != y->shape[axis]))
+      return FALSE;
+  return limit->rank == y->rank;
+}
+
 /* The shape of a · b. */
 static gboolean
 product_shape (FbCall *call, FbType *y)
@@ -83,7 +93,8 @@ product_shape (FbCall *call, FbType *y)
     const FbType *limit = fb_in (call, slot);
     if (!fb_need_indices (call, slot))
       return FALSE;
-    if (limit && fb_type_count (limit) != batch && fb_type_count (limit) != 1)
+    if (limit && fb_type_count (limit) != batch && fb_type_count (limit) != 1
+        && !follows_batch_axes (limit, y))
       return fb_refuse_input (call, slot, fb_say (call, "Give it the shape [%" PRId64 "].", batch),
                               "%s, but the product %s has %" PRId64 " batch entries.",
                               fb_say_input (call, slot), fb_say_shape (call, y), batch);

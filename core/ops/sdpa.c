@@ -1,6 +1,7 @@
+#include "ir/attention.h"
 #include "ops/call.h"
 
-enum { Q, K, V, BIAS, SINK, LEN_Q, LEN_KV };
+enum { Q, K, V, BIAS, SINK, LEN_Q, LEN_KV, MASK, PAGES, PAGES_V, OFFSETS_Q, OFFSETS_KV };
 enum { TOP_LEFT, BOTTOM_RIGHT };
 
 static gboolean
@@ -11,7 +12,7 @@ check_keys (FbCall *call)
 
   for (int slot = K; slot <= V; slot++) {
     const gint64 *own = fb_in (call, slot)->shape;
-    if (own[0] != q[0] && own[0] != 1)
+    if (own[0] != q[0] && own[0] != 1 && !fb_in (call, PAGES))
       return fb_refuse_input (call, slot, "Give them the same B.",
                               "%s and %s, but their batches must match.", fb_say_input (call, Q),
                               fb_say_input (call, slot));
@@ -33,101 +34,156 @@ check_keys (FbCall *call)
 }
 
 static gboolean
+need_with (FbCall *call, int slot, int needed)
+{
+  return !fb_in (call, slot) || fb_in (call, needed)
+         || fb_refuse_input (call, needed,
+                             fb_say (call, "Wire %s too.", fb_say_port (call, needed)),
+                             "%s needs %s.", fb_say_port (call, slot), fb_say_port (call, needed));
+}
+
+/* Sets @sequences to their number. */
+static gboolean
+check_offsets (FbCall *call, gint64 *sequences)
+{
+  const FbType *offsets = fb_in (call, OFFSETS_Q);
+
+  *sequences = offsets ? fb_type_count (offsets) - 1 : fb_in (call, Q)->shape[0];
+  if (!offsets)
+    return need_with (call, OFFSETS_KV, OFFSETS_Q);
+  if (fb_in (call, Q)->shape[0] != 1)
+    return fb_refuse_input (call, Q, "Lay the sequences end to end along axis 2.",
+                            "%s, but with offsets its batch must be 1.", fb_say_input (call, Q));
+  if (*sequences == 0)
+    return fb_refuse_input (call, OFFSETS_Q, "Add the end of the last sequence.",
+                            "%s, but B sequences have B + 1 offsets.",
+                            fb_say_input (call, OFFSETS_Q));
+  if (fb_in (call, PAGES) && fb_in (call, OFFSETS_KV))
+    return fb_refuse_input (call, OFFSETS_KV, "Unwire one of them.",
+                            "the keys have both a page table and offsets.");
+  return (fb_in (call, PAGES) || need_with (call, OFFSETS_Q, OFFSETS_KV))
+         && fb_need_indices (call, OFFSETS_Q) && fb_need_indices (call, OFFSETS_KV)
+         && fb_need_vector (call, OFFSETS_Q, *sequences + 1, "sequence, and the end")
+         && fb_need_vector (call, OFFSETS_KV, *sequences + 1, "sequence, and the end");
+}
+
+/* cuDNN's [B, 1, pages, 1] will do as well as [B, pages]. */
+static gboolean
+check_pages (FbCall *call, gint64 sequences)
+{
+  const FbType *table = fb_in (call, PAGES), *table_v = fb_in (call, PAGES_V);
+
+  if (!need_with (call, PAGES_V, PAGES) || !need_with (call, PAGES, LEN_KV)
+      || !fb_need_indices (call, PAGES) || !fb_need_indices (call, PAGES_V))
+    return FALSE;
+  if (table
+      && (table->rank < 2 || table->shape[0] != sequences
+          || (table->rank > 2 && fb_type_count (table) != sequences * table->shape[2])))
+    return fb_refuse_input (call, PAGES, "Give it a row of page numbers for each sequence.",
+                            "%s, but must be [%" PRId64 ", pages of a sequence].",
+                            fb_say_input (call, PAGES), sequences);
+  if (table_v && !fb_type_same_shape (table, table_v))
+    return fb_refuse_input (call, PAGES_V, "Give them the same shape.",
+                            "%s and %s, but they must list as many pages.",
+                            fb_say_input (call, PAGES), fb_say_input (call, PAGES_V));
+  return TRUE;
+}
+
+static gboolean
+check_scores (FbCall *call, const FbType *scores)
+{
+  const FbType *bias = fb_in (call, BIAS), *mask = fb_in (call, MASK);
+  const FbArg *softcap = fb_arg (call, "softcap");
+
+  if (bias && !fb_dtype_is_float (bias->dtype) && call->node->inputs[BIAS].scalar != FB_SCALAR_INT)
+    return fb_refuse_input (
+      call, BIAS, bias->dtype == FB_BOOL ? "Wire it to mask." : "Cast it to a float.",
+      "bias is %s, but must be a float: it is added to the scores.", fb_dtype_name (bias->dtype));
+  if (mask && mask->dtype != FB_BOOL)
+    return fb_refuse_input (call, MASK, "Cast it to bool, or wire it to bias if it is to be added.",
+                            "mask is %s, but must be bool.", fb_dtype_name (mask->dtype));
+  if (softcap->written && !(softcap->real > 0 && isnormal ((float)softcap->real)))
+    return fb_refuse_attr (call, "softcap", "Leave it out for no cap.",
+                           "softcap is %g, but must be a finite number above 0.", softcap->real)
+           || fb_offer_attr (call, "softcap", NULL);
+  return fb_need_size (call, "the scores", scores) && fb_need_fit (call, BIAS, scores, "the scores")
+         && fb_need_fit (call, MASK, scores, "the scores");
+}
+
+static gboolean
 sdpa_infer (FbCall *call)
 {
+  gint64 sequences;
+
   if (!fb_need_rank (call, Q, 4, 4, "[B, H, S, D]")
       || !fb_need_rank (call, K, 4, 4, "[B, Hkv, Skv, D]")
       || !fb_need_rank (call, V, 4, 4, "[B, Hkv, Skv, Dv]") || !check_keys (call)
-      || !fb_need_at_least (call, "window", 1))
+      || !fb_need_at_least (call, "window", 1) || !fb_need_at_least (call, "window_right", 0)
+      || !check_offsets (call, &sequences) || !check_pages (call, sequences))
     return FALSE;
 
-  const FbType *q = fb_in (call, Q), *bias = fb_in (call, BIAS);
+  const FbType *q = fb_in (call, Q), *table = fb_in (call, PAGES);
   FbType y = *q, scores = *q, stats = *q;
   y.dtype = fb_dtype_real (fb_call_promote (call, Q, V));
   y.shape[3] = fb_in (call, V)->shape[3];
-  scores.shape[3] = fb_in (call, K)->shape[2];
+  scores.shape[3] = fb_in (call, K)->shape[2] * (table ? fb_type_count (table) / sequences : 1);
   stats.dtype = fb_dtype_arithmetic (y.dtype);
   stats.shape[3] = 1;
 
-  if (bias && !fb_dtype_is_float (bias->dtype) && call->node->inputs[BIAS].scalar != FB_SCALAR_INT)
-    return fb_refuse_input (call, BIAS, "Turn a mask into 0 and -inf with select.",
-                            "bias is %s, but must be a float: it is added to the scores.",
-                            fb_dtype_name (bias->dtype));
   for (int slot = LEN_Q; slot <= LEN_KV; slot++)
-    if (!fb_need_indices (call, slot) || !fb_need_vector (call, slot, q->shape[0], "batch entry"))
+    if (!fb_need_indices (call, slot) || !fb_need_vector (call, slot, sequences, "batch entry"))
       return FALSE;
-  return fb_need_size (call, "the scores", &scores)
-         && fb_need_fit (call, BIAS, &scores, "the scores")
-         && fb_need_fit (call, SINK, &stats, "one value per query") && fb_give_like (call, 0, &y, q)
-         && fb_give_like (call, 1, &stats, q);
+  return check_scores (call, &scores) && fb_need_fit (call, SINK, &stats, "one value per query")
+         && fb_give_like (call, 0, &y, q) && fb_give_like (call, 1, &stats, q);
+}
+
+static FbBand
+read_band (FbCall *call)
+{
+  const FbArg *window = fb_arg (call, "window"), *right = fb_arg (call, "window_right");
+  FbBand band = { -FB_UNLIMITED, FB_UNLIMITED, fb_arg (call, "align")->whole == BOTTOM_RIGHT };
+
+  if (window->written && window->whole < FB_MAX_ELEMENTS)
+    band.first = 1 - window->whole;
+  if (right->written && right->whole < FB_MAX_ELEMENTS)
+    band.last = right->whole;
+  if (fb_arg (call, "causal")->whole)
+    band.last = 0;
+  return band;
 }
 
 static FbValue *
-keep_where (FbBuilder *b, FbValue *scores, FbFunction test, FbValue *left, FbValue *right)
+page_table (FbBuilder *b, FbValue *table)
 {
-  return fb_select (b, fb_binary (b, test, left, right), scores, fb_real (b, FB_F32, -INFINITY));
+  gint64 sequences = table ? table->type.shape[0] : 1;
+
+  return table ? fb_shaped (b, table, 4,
+                            (gint64[]){ sequences, 1, fb_type_count (&table->type) / sequences, 1 })
+               : NULL;
 }
 
-static FbValue *
-whole (FbBuilder *b, gint64 value)
-{
-  return fb_whole (b, value == (gint32)value ? FB_I32 : FB_I64, value);
-}
-
-/* Each query's d, less @back. */
-static FbValue *
-diagonal (FbCall *call, FbBuilder *b, FbValue *const *lengths, const FbType *scores, gint64 back)
-{
-  FbValue *d = fb_index (b, scores, 2);
-  gint64 shift = -back;
-
-  if (fb_arg (call, "align")->whole == BOTTOM_RIGHT) {
-    d = lengths[1] ? fb_binary (b, FB_FN_ADD, d, lengths[1]) : d;
-    d = lengths[0] ? fb_binary (b, FB_FN_SUB, d, lengths[0]) : d;
-    shift += (lengths[1] ? 0 : scores->shape[3]) - (lengths[0] ? 0 : scores->shape[2]);
-  }
-  return shift ? fb_binary (b, FB_FN_ADD, d, whole (b, shift)) : d;
-}
-
-/* Each mask counts positions anew, since cuDNN ties an index to the scores that it masks. */
-static FbValue *
-mask (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue *scores)
-{
-  FbValue *lengths[] = { fb_along (b, in[LEN_Q], 4, 0), fb_along (b, in[LEN_KV], 4, 0) };
-  const FbArg *window = fb_arg (call, "window");
-  const FbType *full = &scores->type;
-
-  for (int i = 0; i < 2; i++)
-    if (lengths[i])
-      scores = keep_where (b, scores, FB_FN_LT, fb_index (b, full, 2 + i), lengths[i]);
-  if (fb_arg (call, "causal")->whole) {
-    FbValue *last = diagonal (call, b, lengths, full, 0);
-
-    scores = keep_where (b, scores, FB_FN_GE, last, fb_index (b, full, 3));
-  }
-  if (window->written) {
-    FbValue *before = diagonal (call, b, lengths, full, window->whole);
-
-    scores = keep_where (b, scores, FB_FN_LT, before, fb_index (b, full, 3));
-  }
-  return scores;
-}
-
-/* The very pattern of attention drawn by hand, so that the planner need know only that one. */
 static void
 sdpa_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
-  FbDtype dtype = fb_dtype_real (fb_call_promote (call, Q, V));
-  const FbArg *scale = fb_arg (call, "scale");
-  double factor = scale->written ? scale->real : 1 / sqrt ((double)in[Q]->type.shape[3]);
+  const FbArg *scale = fb_arg (call, "scale"), *softcap = fb_arg (call, "softcap");
+  FbAttention how = FB_PLAIN_ATTENTION;
+  FbValue *pages = page_table (b, in[PAGES]);
+  FbValue *operands[FB_ATTENTION_N_OPERANDS] = {
+    [FB_ATTENTION_Q] = in[Q],       [FB_ATTENTION_V] = in[V],       [FB_ATTENTION_BIAS] = in[BIAS],
+    [FB_ATTENTION_MASK] = in[MASK], [FB_ATTENTION_SINK] = in[SINK], [FB_ATTENTION_PAGES_K] = pages,
+  };
 
-  FbValue *scores = fb_matmul (b, in[Q], fb_transpose (b, in[K], (int[]){ 0, 1, 3, 2 }), NULL, 0);
-  scores = fb_binary (b, FB_FN_MUL, scores, fb_real (b, fb_dtype_arithmetic (dtype), factor));
-  if (in[BIAS])
-    scores = fb_binary (b, FB_FN_ADD, scores, in[BIAS]);
-  FbPrim *softmax = fb_softmax (b, mask (call, b, in, scores), in[SINK], 3);
-  out[0] = fb_matmul (b, fb_convert (b, softmax->outputs[0], dtype, FALSE), in[V], NULL, 0);
-  out[1] = softmax->outputs[1];
+  operands[FB_ATTENTION_KT] = fb_transpose (b, in[K], (int[]){ 0, 1, 3, 2 });
+  operands[FB_ATTENTION_LEN_Q] = fb_along (b, in[LEN_Q], 4, 0);
+  operands[FB_ATTENTION_LEN_KV] = fb_along (b, in[LEN_KV], 4, 0);
+  operands[FB_ATTENTION_PAGES_V] = in[PAGES_V] ? page_table (b, in[PAGES_V]) : pages;
+  operands[FB_ATTENTION_OFFSETS_Q] = fb_along (b, in[OFFSETS_Q], 4, 0);
+  operands[FB_ATTENTION_OFFSETS_KV] = fb_along (b, in[OFFSETS_KV], 4, 0);
+  how.scale = scale->written ? scale->real : 1 / sqrt ((double)in[Q]->type.shape[3]);
+  how.softcap = softcap->written ? softcap->real : 0;
+  how.band = read_band (call);
+  how.weights = fb_dtype_real (fb_call_promote (call, Q, V));
+  memcpy (out, fb_attention (b, operands, &how)->outputs, 2 * sizeof *out);
 }
 
 const FbOp fb_op_sdpa = {
@@ -138,20 +194,36 @@ const FbOp fb_op_sdpa = {
   .help = "Each head of k and v serves a run of consecutive heads of q. The masks count from a "
           "diagonal d, which for query i is i, or with bottom_right i + keys − queries, where "
           "these are the sequence's own lengths. A query with no key left gives zeros.",
-  .keywords = "attention scaled_dot_product_attention flash mha gqa mqa causal sliding",
+  .keywords =
+    "attention scaled_dot_product_attention flash mha gqa mqa causal sliding paged ragged varlen",
   .inputs = FB_PORTS (
     { "q", "[B, H, S, D]" }, { "k", "[B, Hkv, Skv, D], where Hkv divides H." },
     { "v", "[B, Hkv, Skv, Dv]" },
     { "bias", "A float that broadcasts to the scores, [B, H, S, Skv].", .optional = TRUE },
     { "sink", "As in softmax; [1, H, 1, 1] gives one per head.", .optional = TRUE },
     { "seq_len_q", "i32 [B]: queries from here on are masked.", .optional = TRUE },
-    { "seq_len_kv", "i32 [B]: keys from here on are masked.", .optional = TRUE }),
+    { "seq_len_kv", "i32 [B]: keys from here on have no effect, even if NaN.", .optional = TRUE },
+    { "mask", "A bool that broadcasts to the scores. False hides a key.", .optional = TRUE },
+    { "page_table",
+      "i32 [B, pages of a sequence]. k and v are then [pages, Hkv, page size, D]. It needs "
+      "seq_len_kv.",
+      .optional = TRUE },
+    { "page_table_v", "The same for v, if its pages are not those of k.", .optional = TRUE },
+    { "offsets_q",
+      "i32 [B + 1]: where each sequence starts in a q with a batch of 1, and where the last ends.",
+      .optional = TRUE },
+    { "offsets_kv", "The same for k and v, unless they are paged.", .optional = TRUE }),
   .outputs = FB_PORTS ({ "y", "[B, H, S, Dv], laid out like q." },
                        { "stats", "[B, H, S, 1]: each query's log-sum-exp." }),
   .attrs = FB_ATTRS (
     { "scale", FB_ATTR_REAL, "The factor on q · kᵀ.", .unset = "1/√D", .shown = TRUE },
     { "causal", FB_ATTR_FLAG, "Masks the keys after d.", "false", .shown = TRUE },
     { "window", FB_ATTR_WHOLE, "Masks the keys up to d − window.", .unset = "none", .shown = TRUE },
+    { "window_right", FB_ATTR_WHOLE, "Masks the keys after d + window_right.", .unset = "none",
+      .shown = TRUE },
+    { "softcap", FB_ATTR_REAL,
+      "Scores become softcap · tanh(scores / softcap), before bias and masks.", .unset = "none",
+      .shown = TRUE },
     { "align", FB_ATTR_CHOICE, "The corner that the diagonal passes through.", "\"top_left\"",
       .shown = TRUE, .choices = FB_CHOICES ("top_left", "bottom_right") },
     FB_DTYPE_ATTR),

@@ -113,7 +113,7 @@ fb_partition_fuse (FbPartition *p, FbPrim *last)
   FbPrim *prim = last;
 
   join (&f, last);
-  while (!p->recipe[last->id] && members->len < MAX_MEMBERS
+  while (!p->recipe[last->id] && last->kind != FB_PRIM_ATTENTION && members->len < MAX_MEMBERS
          && (prim = previous_maker (&f, prim->id)))
     if (can_join (&f, prim))
       join (&f, prim);

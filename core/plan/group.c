@@ -1,8 +1,8 @@
 #include "plan/group.h"
 
+#include "ir/attention.h"
+#include "plan/key.h"
 #include "plan/rewriter.h"
-
-#define KEY_DIGITS 20
 
 static FbValue *
 add_input (FbRewriter *r, FbGroup *group, FbValue *old)
@@ -37,7 +37,6 @@ fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
 {
   FbGroup *group = g_new0 (FbGroup, 1);
   g_autoptr (FbRewriter) r = fb_rewriter_new (program);
-  g_autofree char *text = NULL;
 
   group->prims = prims;
   group->outputs = outputs;
@@ -65,9 +64,7 @@ fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
     fb_builder_add_result (r->b, name, fb_rewriter_get (r, output));
   }
   group->program = fb_builder_finish (r->b, program->tf32);
-  text = fb_program_format (group->program);
-  group->key = g_compute_checksum_for_string (G_CHECKSUM_SHA256, text, -1);
-  group->key[KEY_DIGITS] = '\0';
+  group->key = fb_program_key (group->program);
   return group;
 }
 
@@ -91,9 +88,13 @@ fb_group_nodes (const FbGroup *group)
   GPtrArray *nodes = g_ptr_array_new ();
   g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
 
-  FB_EACH (FbPrim, prim, group->prims)
+  FB_EACH (FbPrim, prim, group->prims) {
+    for (guint i = 0; prim->absorbed && i < prim->absorbed->len; i++)
+      if (g_hash_table_add (seen, prim->absorbed->pdata[i]))
+        g_ptr_array_add (nodes, prim->absorbed->pdata[i]);
     if (g_hash_table_add (seen, (gpointer)prim->node))
       g_ptr_array_add (nodes, (gpointer)prim->node);
+  }
   return nodes;
 }
 
@@ -172,14 +173,13 @@ double
 fb_program_flops (const FbProgram *program)
 {
   double flops = 0;
-  int products = 0, positions = 0;
 
   FB_EACH (FbPrim, prim, program->prims) {
     double cells = (double)fb_type_count (&fb_prim_output (prim)->type);
 
-    products += fb_prim_is_product (prim);
-    positions += prim->kind == FB_PRIM_INDEX;
-    if (prim->kind == FB_PRIM_CONV_TRANSPOSE) {
+    if (prim->kind == FB_PRIM_ATTENTION) {
+      flops += fb_attention_work (prim).flops;
+    } else if (prim->kind == FB_PRIM_CONV_TRANSPOSE) {
       const FbType *w = &prim->operands[1]->type;
 
       flops += 2.0 * (double)fb_type_count (&prim->operands[0]->type) * (double)fb_type_count (w)
@@ -192,9 +192,7 @@ fb_program_flops (const FbProgram *program)
       flops += cells;
     }
   }
-  /* Attention that is masked by row and column is taken to be causal, and can skip half of its
-   * work. */
-  return products == 2 && positions >= 2 ? flops / 2 : flops;
+  return flops;
 }
 
 double
@@ -209,6 +207,9 @@ fb_program_bytes (const FbProgram *program)
     /* A gather reads only the rows that it names. */
     if (user && user->kind == FB_PRIM_GATHER && !value->is_result)
       cells = MIN (cells, fb_type_count (&user->outputs[0]->type));
+    for (int slot = 0; user && user->kind == FB_PRIM_ATTENTION && slot < user->n_operands; slot++)
+      if (user->operands[slot] == value)
+        cells = (gint64)(fb_attention_work (user).bytes[slot] / fb_dtype_size (value->type.dtype));
     if (value->is_result || value->prim->kind == FB_PRIM_INPUT)
       bytes += (double)cells * fb_dtype_size (value->type.dtype);
   }

@@ -1,4 +1,4 @@
-/* Grows a group forwards from an operation that cuDNN has: epilogues, and attention. */
+/* Grows a group forwards from an operation that cuDNN has, over its epilogue. */
 #include "plan/partition.h"
 
 #define MAX_MEMBERS 24
@@ -73,32 +73,6 @@ only_user (const FbPartition *p, const FbValue *value, FbPrimKind kind)
                                                                                             : NULL;
 }
 
-/* Adds the softmax over the rows of @scores and the matmul after it, if that is what follows. */
-static gboolean
-add_attention (const FbPartition *p, GPtrArray *members, const FbValue *scores)
-{
-  FbPrim *softmax = only_user (p, scores, FB_PRIM_SOFTMAX), *cast, *matmul;
-  const FbValue *weights;
-
-  if (!softmax || softmax->params.row.axes != 1U << (scores->type.rank - 1))
-    return FALSE;
-  g_ptr_array_add (members, softmax);
-  weights = softmax->outputs[0];
-  while ((cast = only_user (p, weights, FB_PRIM_POINTWISE))
-         && cast->params.pointwise.fn == FB_FN_IDENTITY) {
-    g_ptr_array_add (members, cast);
-    weights = cast->outputs[0];
-  }
-  matmul = only_user (p, weights, FB_PRIM_MATMUL);
-  if (!matmul)
-    return FALSE;
-  g_ptr_array_add (members, matmul);
-  FB_EACH (FbPrim, member, members)
-    if (is_whole_amax (member) || !fb_partition_is_in_time (p, member, members, (int)matmul->id))
-      return FALSE;
-  return TRUE;
-}
-
 /* Adds the max pooling of @features, if @members are a convolution with so few terms that writing
  * its result would take longer than computing it. */
 static void
@@ -117,12 +91,10 @@ add_pooling (const FbPartition *p, GPtrArray *members, const FbValue *features)
 
 /* The sets of primitives that could be the group of @anchor, smallest first. */
 static GPtrArray *
-list_choices (const FbPartition *p, FbPrim *anchor, gboolean *has_attention)
+list_choices (const FbPartition *p, FbPrim *anchor)
 {
   GPtrArray *choices = g_ptr_array_new_with_free_func ((GDestroyNotify)g_ptr_array_unref);
   g_autoptr (GPtrArray) members = g_ptr_array_new ();
-  g_autoptr (GPtrArray) attention = NULL;
-  gboolean is_matmul = anchor->kind == FB_PRIM_MATMUL;
   const FbValue *exit = NULL;
 
   for (FbPrim *next = anchor; next && members->len < MAX_MEMBERS; next = next_member (p, members)) {
@@ -142,22 +114,16 @@ list_choices (const FbPartition *p, FbPrim *anchor, gboolean *has_attention)
 
   if (!p->shortens)
     add_pooling (p, choices->pdata[choices->len - 1], exit);
-
-  attention = g_ptr_array_copy (choices->pdata[choices->len - 1], NULL, NULL);
-  *has_attention = is_matmul && add_attention (p, attention, exit);
-  if (*has_attention)
-    g_ptr_array_add (choices, g_steal_pointer (&attention));
   return choices;
 }
 
 void
 fb_partition_grow (FbPartition *p, FbPrim *anchor)
 {
-  gboolean has_attention;
-  g_autoptr (GPtrArray) choices = list_choices (p, anchor, &has_attention);
+  g_autoptr (GPtrArray) choices = list_choices (p, anchor);
   g_autoptr (FbGroup) fallback = NULL;
   g_autofree char *cut = NULL;
-  guint widest = choices->len - 1 - has_attention;
+  guint widest = choices->len - 1;
 
   for (guint i = choices->len; i-- > (p->shortens ? 0 : widest);) {
     const GPtrArray *members = choices->pdata[i];
@@ -173,8 +139,7 @@ fb_partition_grow (FbPartition *p, FbPrim *anchor)
       const FbPrim *added = members->pdata[fewer->len];
 
       g_free (cut);
-      cut = i > widest ? g_strdup_printf ("Not run as fused attention: %s", group->why)
-                       : g_strdup_printf ("Not fused with %s: %s", added->node, group->why);
+      cut = g_strdup_printf ("Not fused with %s: %s", added->node, group->why);
     }
     /* The reason that matters is that of the product alone. */
     if (i == widest) {

@@ -1,9 +1,12 @@
 #include "plan/normalise.h"
 
+#include "ir/attention.h"
 #include "plan/rewriter.h"
 
 #define WHY_CHANNELS "copied to channels_last, the layout of cuDNN's convolutions and resampling"
 #define WHY_UNIT_STRIDE "copied, since a matmul needs stride 1 along its rows or its columns"
+#define WHY_DEPTH "copied, since attention needs one dtype, and stride 1 along D"
+#define WHY_ROWS "copied, since attention reads aligned rows faster"
 #define WHY_DTYPE "converted, since the operands of a product must have one dtype"
 #define WHY_RESHAPE "copied to row_major, since it is reshaped"
 #define WHY_RESULT "copied to the layout of the output"
@@ -88,6 +91,14 @@ arrange_operands (Normaliser *n, const FbPrim *old, FbValue **operands)
           ? arrange_as (n, operands[slot], dtype, FB_CHANNELS_LAST, WHY_CHANNELS)
           : arrange_matrix (n, operands[slot], dtype, slot ? FB_COL_MAJOR : FB_ROW_MAJOR);
     }
+  } else if (old->kind == FB_PRIM_ATTENTION) {
+    for (int slot = 0; slot < old->n_operands; slot++)
+      if (operands[slot]) {
+        FbType type = fb_attention_wants (old, slot, &operands[slot]->type);
+
+        operands[slot] =
+          arrange (n, operands[slot], &type, fb_attention_is_matrix (slot) ? WHY_DEPTH : WHY_ROWS);
+      }
   } else if (wants_channels_last (old)) {
     operands[0] =
       arrange_as (n, operands[0], operands[0]->type.dtype, FB_CHANNELS_LAST, WHY_CHANNELS);
@@ -105,6 +116,8 @@ choose_layout (FbPrim *prim, const FbPrim *old)
     if (prim->outputs[slot])
       fb_type_set_layout (&prim->outputs[slot]->type, FB_CHANNELS_LAST);
   if (prim->kind == FB_PRIM_MATMUL && y && !is_matrix (&y->type))
+    fb_type_set_layout (&y->type, FB_ROW_MAJOR);
+  if (prim->kind == FB_PRIM_ATTENTION && y && !is_unit_stride (&y->type, 3))
     fb_type_set_layout (&y->type, FB_ROW_MAJOR);
   if (prim->kind != FB_PRIM_POINTWISE)
     return;

@@ -1,3 +1,4 @@
+#include "plan/attention.h"
 #include "plan/normalise.h"
 #include "plan/partition.h"
 
@@ -77,7 +78,7 @@ explain_cut (const FbValue *value, const FbPrim *user, gboolean has_product)
                                 user->node);
   if (user->inserted)
     return g_strdup_printf ("For %s it is %s", user->node, user->inserted);
-  if (fb_prim_is_product (user))
+  if (fb_prim_is_product (user) || user->kind == FB_PRIM_ATTENTION)
     return g_strdup_printf ("%s reads each cell many times and from many blocks, so the "
                             "result goes through memory%s",
                             subject, has_product ? ". Only attention fuses two products" : "");
@@ -179,7 +180,8 @@ fb_plan_of_group (const FbProgram *program, FbGroup *whole)
 FbPlan *
 fb_plan_new_full (const FbProgram *program, FbGrouping grouping, FbAccepts accepts, gpointer data)
 {
-  FbProgram *normal = fb_normalise (program);
+  g_autoptr (FbProgram) recognised = fb_recognise_attention (program);
+  FbProgram *normal = fb_normalise (recognised);
   FbPlan *plan = plan_new (normal);
   guint n = normal->prims->len;
   g_autofree int *place = g_new (int, n), *recipe = g_new0 (int, n);

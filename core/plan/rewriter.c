@@ -49,6 +49,29 @@ fb_rewriter_repeat (FbRewriter *r, const FbPrim *old, FbValue *const *operands)
   return prim;
 }
 
+void
+fb_rewriter_keep (FbRewriter *r, const FbPrim *old)
+{
+  g_autofree FbValue **operands = fb_rewriter_operands (r, old);
+
+  if (old->kind == FB_PRIM_VIEW)
+    fb_rewriter_set (r, old->outputs[0], fb_builder_repeat_view (r->b, old, operands[0]));
+  else
+    fb_rewriter_repeat (r, old, operands);
+}
+
+FbValue *
+fb_rewriter_replace (FbRewriter *r, const FbValue *old, FbValue *value)
+{
+  if (old) {
+    value->type = old->type;
+    value->rounded = old->rounded;
+    fb_builder_set_port (r->b, value, old->port);
+    fb_rewriter_set (r, old, value);
+  }
+  return value;
+}
+
 FbProgram *
 fb_rewriter_finish (FbRewriter *r)
 {

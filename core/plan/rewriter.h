@@ -20,5 +20,10 @@ void fb_rewriter_set (FbRewriter *r, const FbValue *old, FbValue *value);
 FbValue **fb_rewriter_operands (FbRewriter *r, const FbPrim *old);
 /* As fb_builder_repeat, and the copy's outputs stand for the old ones. */
 FbPrim *fb_rewriter_repeat (FbRewriter *r, const FbPrim *old, FbValue *const *operands);
+/* Repeats @old, which may be a view, on what stands for its operands. */
+void fb_rewriter_keep (FbRewriter *r, const FbPrim *old);
+/* Has @value, which has just been made, stand for @old and take its type, rounding and port. @old
+ * may be NULL. Returns @value. */
+FbValue *fb_rewriter_replace (FbRewriter *r, const FbValue *old, FbValue *value);
 /* With what stands for each of the old results. */
 FbProgram *fb_rewriter_finish (FbRewriter *r);

@@ -27,20 +27,18 @@ static void
 test_plain (gconstpointer data)
 {
   FbPlainFile file = GPOINTER_TO_INT (data);
-  gboolean is_narrow = file >= FB_PLAIN_NARROW_PRODUCT;
   g_autofree char *f32 = fb_plain_source (file, FB_F32), *f64 = fb_plain_source (file, FB_F64),
                   *i64 = fb_plain_source (file, FB_I64);
 
   if (!fb_test_gpu (FALSE))
     return;
-  /* The narrow products run on TF32, and are not asked for before Ampere. */
   for (int i = 0; i < N_ARCHITECTURES; i++)
-    if (!is_narrow || architectures[i] >= 80)
+    if (fb_plain_exists (file, FB_F32, architectures[i]))
       assert_compiles (f32, architectures[i]);
-  if (file >= FB_PLAIN_MAP && !is_narrow) {
+  if (fb_plain_exists (file, FB_F64, 90))
     assert_compiles (f64, 90);
+  if (fb_plain_exists (file, FB_I64, 75))
     assert_compiles (i64, 75);
-  }
 }
 
 static void

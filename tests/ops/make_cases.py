@@ -216,6 +216,21 @@ def attention():
     case("sdpa/sink", d, qkv | {"sink": tensor("1 2 1 1", "f32")}, causal=True)
     case("sdpa/lengths", d, qkv | lengths)
     case("sdpa/lengths-bottom-right", d, qkv | lengths, causal=True, window=2, align="bottom_right")
+    case("sdpa/band", d, qkv, window=2, window_right=1)
+    case("sdpa/softcap", d, qkv | {"bias": "S T"}, softcap=1.5, causal=True)
+    case("sdpa/mask", d, qkv | {"mask": tensor("2 1 S T", "bool")})
+    padded = {side: listed("1 1 3 1", [1, 2, "nan"]) for side in "kv"}
+    case("sdpa/nan-padding", {}, {"q": "1 1 2 1", **padded, "seq_len_kv": listed("1", [2], "i32")})
+
+    # The last entry of the table is past its sequence's end.
+    paged = {"k": "5 2 2 D", "v": "5 2 2 D", "seq_len_kv": listed("2", [5, 3], "i32")}
+    paged["page_table"] = listed("2 3", [4, 0, 2, 1, 3, -1], "i32")
+    second = {"page_table_v": listed("2 3", [0, 1, 2, 3, 4, -1], "i32")}
+    case("sdpa/paged", d, {"q": "2 4 1 D"} | paged | second)
+    ragged = {"q": "1 4 S+3 D", "offsets_q": listed("3", [0, 2, 5], "i32")}
+    case("sdpa/paged-ragged", d, ragged | paged, causal=True, align="bottom_right")
+    keys = {"k": "1 2 T+3 D", "v": "1 2 T+3 D", "offsets_kv": listed("3", [0, 3, 7], "i32")}
+    case("sdpa/ragged", d, ragged | keys, causal=True, align="bottom_right")
 
 
 def images():

@@ -228,7 +228,29 @@ def batch_norm(x, mean, var, scale=None, bias=None, epsilon=1e-5):
     return F.batch_norm(x, mean, var, scale, bias, eps=epsilon)
 
 
-def sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scale=None, **masks):
+def sdpa(q, k, v, page_table=None, page_table_v=None, offsets_q=None, offsets_kv=None, **rest):
+    """Paged keys are laid out in order, and sequences that lie end to end are taken one by one."""
+    if page_table is not None:
+        k = k[page_table.long().clamp(0)]
+        v = v[(page_table if page_table_v is None else page_table_v).long().clamp(0)]
+        k, v = (x.transpose(1, 2).flatten(2, 3) for x in (k, v))
+    if offsets_q is None:
+        return dense_sdpa(q, k, v, **rest)
+    whole = {"y": torch.zeros(*q.shape[:3], v.shape[3])}
+    whole["stats"] = torch.full((*q.shape[:3], 1), -math.inf)
+    for n in range(len(offsets_q) - 1):
+        rows = slice(*offsets_q[n : n + 2])
+        if offsets_kv is None:
+            own = k[n : n + 1], v[n : n + 1]
+        else:
+            own = (x[:, :, slice(*offsets_kv[n : n + 2])] for x in (k, v))
+        lengths = {name: rest[name][n:] for name in rest if name.startswith("seq_len")}
+        for port, part in dense_sdpa(q[:, :, rows], *own, **rest | lengths).items():
+            whole[port][:, :, rows] = part
+    return whole
+
+
+def dense_sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scale=None, **masks):
     batch, _, queries, depth = q.shape
     mask = torch.zeros(batch, 1, queries, k.shape[2])
     for n, i, j in itertools.product(range(batch), range(queries), range(k.shape[2])):
@@ -236,11 +258,20 @@ def sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scale=None
         own_keys = k.shape[2] if seq_len_kv is None else seq_len_kv[n]
         d = i + (own_keys - own_queries if masks.get("align") == "bottom_right" else 0)
         outside = (masks.get("causal") and j > d) or j <= d - masks.get("window", 1 << 40)
+        outside = outside or j > d + masks.get("window_right", 1 << 40)
         if outside or i >= own_queries or j >= own_keys:
             mask[n, 0, i, j] = -math.inf
-    weights = softmax(matmul(q, k.mT) * (scale or depth**-0.5) + bias + mask, sink)
+    if seq_len_kv is not None:
+        is_real = torch.arange(k.shape[2])[:, None] < seq_len_kv[:batch].reshape(-1, 1, 1, 1)
+        k, v = torch.where(is_real, k, 0), torch.where(is_real, v, 0)
+    if "mask" in masks:
+        mask = torch.where(masks["mask"].bool(), mask, -math.inf)
+    scores = matmul(q, k.mT) * (scale or depth**-0.5)
+    if "softcap" in masks:
+        scores = masks["softcap"] * torch.tanh(scores / masks["softcap"])
+    weights = softmax(scores + bias + mask, sink)
     y = matmul(weights["y"], v)
-    if sink is None:
+    if sink is None and "softcap" not in masks:
         own = F.scaled_dot_product_attention(q, k, v, mask + bias, scale=scale, enable_gqa=True)
         torch.testing.assert_close(y, own.nan_to_num())
     return {"y": y, "stats": weights["stats"]}

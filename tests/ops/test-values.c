@@ -96,10 +96,8 @@ test_attention_is_one_group (gconstpointer data)
     g_autoptr (FbProgram) program = fb_case_program (&(FbCase){ entry, FB_BF16, FB_CASE_ALIGNED });
     g_autoptr (FbPlan) plan = fb_plan_new (program, NULL, NULL);
     guint count = 0;
-    FB_EACH (FbGroup, group, plan->groups) {
-      g_assert_cmpstr (group->why, ==, NULL);
-      count += group->cudnn != NULL;
-    }
+    FB_EACH (FbGroup, group, plan->groups)
+      count += group->program != NULL;
     g_assert_cmpuint (count, ==, 1);
   }
 }

@@ -4,3 +4,10 @@ test(
   protocol: 'tap',
   suite: 'core',
 )
+
+test(
+  'attention',
+  executable('test-attention', 'test-attention.c', dependencies: [cases_dep, cpu_dep]),
+  protocol: 'tap',
+  suite: 'core',
+)

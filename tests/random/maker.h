@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   const FbOp *op;
   JsonObject *attrs;
-  FbMade in[8];
+  FbMade in[12];
 } FbDraft;
 
 /* From @low to @high, both included. */

@@ -48,6 +48,8 @@ arithmetic_noise (const FbProgram *program, const FbPrim *prim)
     if (fb_dtype_is_fp8 (dtype) || (program->tf32 && dtype != FB_F16 && dtype != FB_BF16))
       amplitude = 0x1p-10;
   }
+  if (prim->kind == FB_PRIM_ATTENTION && prim->compute == FB_F32 && program->tf32)
+    amplitude = 0x1p-10;
   return amplitude;
 }
 
@@ -60,6 +62,10 @@ repeat_noisily (FbRewriter *r, GRand *rand, const FbPrim *prim)
   for (int slot = 0; slot < prim->n_operands; slot++)
     if (operands[slot] && fb_dtype_is_float (operands[slot]->type.dtype))
       operands[slot] = shake (r, rand, operands[slot], arithmetic, 0);
+  /* Noise on the values stands for the rounding of their weights. */
+  if (prim->kind == FB_PRIM_ATTENTION)
+    operands[FB_ATTENTION_V] = shake (r, rand, operands[FB_ATTENTION_V],
+                                      fb_dtype_epsilon (prim->params.attention.weights), 0);
   fb_rewriter_repeat (r, prim, operands);
 
   for (int slot = 0; slot < prim->n_outputs; slot++) {

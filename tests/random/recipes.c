@@ -285,6 +285,36 @@ routing (FbMaker *m, FbDraft *d)
   set_int (d, "top_k", fb_roll (m, 1, 3));
 }
 
+/* Cuts @tokens into three sequences, some perhaps empty, and may leave some over. */
+static FbMade
+sequence_offsets (FbMaker *m, gint64 tokens)
+{
+  gint64 offsets[4] = { 0 };
+
+  for (int i = 1; i < 4; i++)
+    offsets[i] = fb_roll (m, (int)offsets[i - 1], (int)tokens);
+  return listed (m, offsets, 4);
+}
+
+/* Takes the batch entries of k and v as pages, or their tokens as sequences that lie end to end. */
+static void
+serve (FbMaker *m, FbDraft *d, const FbType *q, const FbType *kv)
+{
+  enum { LEN_KV = 6, PAGES = 8, PAGES_V, OFFSETS_Q, OFFSETS_KV };
+  gboolean is_ragged = q->shape[0] == 1 && fb_chance (m, 0.7);
+  gint64 sequences = is_ragged ? 3 : q->shape[0], width = fb_roll (m, 1, 4);
+
+  if (is_ragged)
+    d->in[OFFSETS_Q] = sequence_offsets (m, q->shape[2]);
+  if (is_ragged && fb_chance (m, 0.7)) {
+    d->in[OFFSETS_KV] = sequence_offsets (m, kv->shape[2]);
+    return;
+  }
+  d->in[LEN_KV] = uniform (m, FB_TYPE (FB_I32, sequences), 1, (double)(width * kv->shape[2] + 1));
+  for (int slot = PAGES, last = FB_PICK (m, PAGES, PAGES_V); slot <= last; slot++)
+    d->in[slot] = uniform (m, FB_TYPE (FB_I32, sequences, width), 0, (double)kv->shape[0]);
+}
+
 static void
 sdpa (FbMaker *m, FbDraft *d)
 {
@@ -295,17 +325,27 @@ sdpa (FbMaker *m, FbDraft *d)
   d->in[1] = fb_make_operand (m, kv, FB_ROW_MAJOR);
   kv.shape[3] = fb_chance (m, 0.8) ? q.shape[3] : fb_roll_extent (m);
   d->in[2] = fb_make_operand (m, kv, FB_ROW_MAJOR);
-  if (fb_chance (m, 0.25))
+  gboolean is_served = fb_chance (m, 0.3);
+
+  if (is_served)
+    serve (m, d, &q, &kv);
+  if (!is_served && fb_chance (m, 0.25))
     d->in[3] = fb_make_input (m, FB_TYPE (m->dtype, q.shape[2], kv.shape[2]), FB_ROW_MAJOR, NULL);
   if (fb_chance (m, 0.25))
     d->in[4] = fb_make_input (m, FB_TYPE (FB_F32, 1, q.shape[1], 1, 1), FB_ROW_MAJOR, NULL);
-  for (int slot = 5; slot <= 6; slot++)
+  for (int slot = 5; !is_served && slot <= 6; slot++)
     if (fb_chance (m, 0.2))
       d->in[slot] =
         uniform (m, FB_TYPE (FB_I32, q.shape[0]), 1, (double)(slot == 5 ? q : kv).shape[2] + 1);
   fb_json_set (d->attrs, "causal", fb_json_bool (fb_chance (m, 0.5)));
   if (fb_chance (m, 0.2))
     set_int (d, "window", fb_roll (m, 1, 9));
+  if (fb_chance (m, 0.15))
+    set_int (d, "window_right", fb_roll (m, 0, 9));
+  if (fb_chance (m, 0.15))
+    set_int (d, "softcap", fb_roll (m, 1, 9));
+  if (!is_served && fb_chance (m, 0.15))
+    d->in[7] = fb_make_input (m, FB_TYPE (FB_BOOL, q.shape[2], kv.shape[2]), FB_ROW_MAJOR, NULL);
   roll_choice (m, d, "align");
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cpu/cpu.h"
+#include "ir/attention.h"
 
 /* @memory has a tensor for each value of the plan's program that is no view, once it is written. */
 static FbTensor *
@@ -31,7 +32,8 @@ choose_form (const FbGroup *group, gboolean *masked)
   FB_EACH (FbPrim, prim, group->prims)
     *masked |= prim->kind == FB_PRIM_POINTWISE && prim->params.pointwise.fn == FB_FN_SELECT;
   FB_EACH (FbPrim, prim, group->prims)
-    if (prim->kind == FB_PRIM_GROUPED_MATMUL || (*masked && prim->kind == FB_PRIM_SOFTMAX))
+    if (prim->kind == FB_PRIM_GROUPED_MATMUL || (*masked && prim->kind == FB_PRIM_SOFTMAX)
+        || (prim->kind == FB_PRIM_ATTENTION && !fb_attention_is_plain (prim)))
       return group->program;
   return group->cudnn ? group->cudnn : group->program;
 }

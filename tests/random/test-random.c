@@ -22,8 +22,10 @@ find_uncovered (const FbProgram *program, const FbPlan *plan)
   g_autoptr (GHashTable) covered = g_hash_table_new (g_str_hash, g_str_equal);
 
   FB_EACH (FbGroup, group, plan->groups) {
-    FB_EACH (FbPrim, prim, group->prims)
-      g_hash_table_add (covered, (gpointer)prim->node);
+    g_autoptr (GPtrArray) nodes = fb_group_nodes (group);
+
+    FB_EACH (char, node, nodes)
+      g_hash_table_add (covered, node);
     if (group->program && !group->cudnn && !group->why)
       return g_strdup ("a group is not cuDNN's, and does not say why");
   }

@@ -173,7 +173,7 @@ lower_index (Lowering *l)
 {
   FbDescriptor how = FB_DESCRIPTOR (
     l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, CUDNN_POINTWISE_GEN_INDEX),
-    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, CUDNN_DATA_INT32),
+    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, precision (l->prim)),
     FB_INT (POINTWISE_AXIS, l->prim->params.axis));
 
   return FB_DESCRIPTOR (l->s, OPERATION_POINTWISE, FB_PART (OPERATION_POINTWISE_PW_DESCRIPTOR, how),
@@ -442,6 +442,7 @@ lower (Lowering *l, const FbPrim *prim)
   case FB_PRIM_CONSTANT:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_GATHER:
+  case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     break;
   }

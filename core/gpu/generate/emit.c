@@ -250,6 +250,7 @@ compute (FbEmitter *e, const FbValue *value)
   case FB_PRIM_GROUPED_MATMUL:
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     g_assert_not_reached ();
   }

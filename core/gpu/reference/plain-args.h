@@ -1,7 +1,7 @@
 /* The arguments of the kernels that take shapes at run time, and so compile once. Portable. */
 #pragma once
 
-#include "ir/modes.h"
+#include "ir/band.h"
 
 /* What a store does to a value that is kept wider than its dtype. */
 typedef enum {
@@ -34,6 +34,17 @@ typedef struct {
   FbSampling sampling[FB_MAX_SPATIAL];
 } FbPlainArgs;
 
+typedef struct {
+  FbPlainTensor in[FB_ATTENTION_N_OPERANDS], out[4]; /* with stride 0 along unit axes */
+  FbAttention how;
+  FbAttentionShape shape;
+  int modifies_scores, modifies_weights; /* beyond the scale, the band and the lengths */
+  int must_round;                        /* the weights */
+  /* Relative errors: of a term of q·k, of a weight, and of tanh. Then an absolute one, of a weight.
+   */
+  float term_error, weight_error, function_error, least_weight;
+} FbPlainAttention;
+
 typedef enum {
   FB_PLAIN_MATMUL,
   FB_PLAIN_GROUPED,
@@ -50,6 +61,8 @@ typedef enum {
 /* The side of a product's tile. Its block has four times as many threads. */
 #define FB_PLAIN_TILE 64
 #define FB_PLAIN_NARROW_TILE 128
+/* The columns of the result that a block of attention takes. */
+#define FB_PLAIN_ATTENTION_WIDTH 128
 
 /* Fills outputs before a trial. In each float dtype it is finite, and larger than any likely
  * result. */

@@ -13,18 +13,22 @@ static const struct {
   [FB_PLAIN_MAP] = { "plain-map", TRUE },
   [FB_PLAIN_PICK] = { "plain-pick", TRUE },
   [FB_PLAIN_ROW] = { "plain-row", TRUE },
+  [FB_PLAIN_ATTENTION_FILE] = { "plain-attention", TRUE },
   [FB_PLAIN_MATMUL_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_MATMUL },
   [FB_PLAIN_GROUPED_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_GROUPED },
   [FB_PLAIN_CONV_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV },
   [FB_PLAIN_CONV_TRANSPOSE_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV_TRANSPOSE },
-  [FB_PLAIN_NARROW_PRODUCT] = { "plain-product", TRUE, TRUE, FB_PLAIN_MATMUL },
+  [FB_PLAIN_NARROW_MATMUL_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_MATMUL },
   [FB_PLAIN_NARROW_GROUPED_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_GROUPED },
 };
 
 gboolean
-fb_plain_is_generic (FbPlainFile file)
+fb_plain_exists (FbPlainFile file, FbDtype compute, int arch)
 {
-  return files[file].runs_prims && !files[file].is_narrow;
+  /* The narrow products run on TF32. */
+  if (files[file].is_narrow || !files[file].runs_prims)
+    return compute == FB_F32 && (!files[file].is_narrow || arch >= 80);
+  return compute != FB_I64 || file != FB_PLAIN_ATTENTION_FILE;
 }
 
 char *

@@ -10,18 +10,19 @@ typedef enum {
   FB_PLAIN_MAP,
   FB_PLAIN_PICK,
   FB_PLAIN_ROW,
+  FB_PLAIN_ATTENTION_FILE,
   FB_PLAIN_MATMUL_FILE,
   FB_PLAIN_GROUPED_FILE,
   FB_PLAIN_CONV_FILE,
   FB_PLAIN_CONV_TRANSPOSE_FILE,
   /* For operands of at most 16 bits and sums in f32. */
-  FB_PLAIN_NARROW_PRODUCT,
+  FB_PLAIN_NARROW_MATMUL_FILE,
   FB_PLAIN_NARROW_GROUPED_FILE,
   FB_N_PLAIN_FILES,
 } FbPlainFile;
 
-/* Whether it exists for each of f32, f64 and i64, and not for f32 alone. */
-gboolean fb_plain_is_generic (FbPlainFile file);
+/* Whether it is ever asked for with that arithmetic, on that architecture. */
+gboolean fb_plain_exists (FbPlainFile file, FbDtype compute, int arch);
 char *fb_plain_source (FbPlainFile file, FbDtype compute);
 gboolean fb_plain_preload (FbGpu *gpu, FbPlainFile file, FbDtype compute, GError **error);
 CUfunction fb_plain_kernel (FbGpu *gpu, FbPlainFile file, FbDtype compute, const char *name,

@@ -45,9 +45,11 @@ fb_reference_file (const FbGpu *gpu, const FbPrim *prim)
   case FB_PRIM_NORM:
     return FB_PLAIN_ROW;
   case FB_PRIM_MATMUL:
-    return is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_PRODUCT : FB_PLAIN_MATMUL_FILE;
+    return is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_MATMUL_FILE : FB_PLAIN_MATMUL_FILE;
   case FB_PRIM_GROUPED_MATMUL:
     return is_narrow_product (gpu, prim) ? FB_PLAIN_NARROW_GROUPED_FILE : FB_PLAIN_GROUPED_FILE;
+  case FB_PRIM_ATTENTION:
+    return FB_PLAIN_ATTENTION_FILE;
   case FB_PRIM_CONV:
     return FB_PLAIN_CONV_FILE;
   case FB_PRIM_CONV_TRANSPOSE:
@@ -105,8 +107,8 @@ launch_map (Call *c, const char *name, const FbType *space, GError **error)
 }
 
 /* cuDNN uses the hardware's tanh, which promises 2^-11 and on Hopper errs by about 2^-17. */
-static float
-function_error (const FbProgram *program, FbDtype compute)
+float
+fb_reference_function_error (const FbProgram *program, FbDtype compute)
 {
   gboolean is_narrow = FALSE;
 
@@ -303,7 +305,7 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
     c.args.mode = prim->params.pointwise.fn;
     c.args.p = prim->params.pointwise.p;
     c.args.q = prim->params.pointwise.q;
-    c.args.function_error = function_error (run->program, prim->compute);
+    c.args.function_error = fb_reference_function_error (run->program, prim->compute);
     return launch_map (&c, "pointwise", space, error);
   case FB_PRIM_CONCAT:
     return launch_concat (&c, error);
@@ -312,6 +314,8 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
     return launch_window (&c, error);
+  case FB_PRIM_ATTENTION:
+    return fb_reference_attend (run, prim, error);
   case FB_PRIM_ROUTING:
     return launch_routing (&c, error);
   case FB_PRIM_VIEW:

@@ -33,3 +33,7 @@ typedef struct {
 
 FbPlainFile fb_reference_file (const FbGpu *gpu, const FbPrim *prim);
 gboolean fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **error);
+/* The relative error that a transcendental function of @program may have. */
+float fb_reference_function_error (const FbProgram *program, FbDtype compute);
+/* reference-attention.c */
+gboolean fb_reference_attend (const FbReferenceRun *run, const FbPrim *prim, GError **error);

@@ -1,5 +1,6 @@
 #include "gpu/reference/trial-data.h"
 
+#include "ir/attention.h"
 #include "plan/group.h"
 
 static void
@@ -21,9 +22,9 @@ listed (FbFill *fill, const FbValue *input)
 
 /* The second of every seven groups is empty, and the others differ by up to three times. */
 static void
-fill_offsets (FbFill *fill, const FbValue *input, gint64 rows)
+fill_offsets (FbFill *fill, const FbValue *input, gint64 n, gint64 rows)
 {
-  gint64 *offsets = (gint64 *)listed (fill, input)->data, n = input->type.shape[0], total = 0;
+  gint64 *offsets = (gint64 *)listed (fill, input)->data, total = 0;
 
   for (gint64 g = 0; g < n; g++) {
     offsets[g] = total;
@@ -31,6 +32,8 @@ fill_offsets (FbFill *fill, const FbValue *input, gint64 rows)
   }
   for (gint64 g = 0; g < n; g++)
     offsets[g] = (gint64)((double)offsets[g] / (double)total * (double)rows);
+  if (n < input->type.shape[0])
+    offsets[n] = rows;
 }
 
 /* The tokens, or the ks, of one shuffle of the rows. */
@@ -51,12 +54,88 @@ fill_scatter (FbFill *fill, const FbValue *input, gint64 top_k, gboolean ks)
     rows[i] = ks ? rows[i] % top_k : rows[i] / top_k;
 }
 
+/* Sequences are nearly full, so that the trial's time is near the worst case. In a large batch one
+ * is short. */
+static void
+fill_lengths (FbFill *fill, const FbValue *input, gint64 room)
+{
+  gint64 *lengths = (gint64 *)listed (fill, input)->data, n = input->type.shape[0];
+
+  for (gint64 b = 0; b < n; b++)
+    lengths[b] = MAX (b == 1 && n >= 8 ? room / 3 : room - (5 + b * 37) % MAX (room / 16, 3), 1);
+}
+
+/* Pages far apart, and each used once if there are enough. */
+static void
+fill_pages (FbFill *fill, const FbValue *input, gint64 n_pages)
+{
+  gint64 *pages = (gint64 *)listed (fill, input)->data, step = n_pages * 5 / 8 + 1;
+
+  while (fb_fraction (step, n_pages).den != n_pages)
+    step++;
+  for (gint64 i = 0, page = 0; i < fb_type_count (&input->type); i++)
+    pages[i] = page = (page + step) % n_pages;
+}
+
+static void
+fill_attention (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttentionSlot slot)
+{
+  FbValue *const *in = user->operands;
+  FbAttentionShape shape = fb_attention_shape (user);
+  double spread = fabs (user->params.attention.scale) * sqrt ((double)shape.depth);
+
+  switch (slot) {
+  case FB_ATTENTION_Q:
+  case FB_ATTENTION_KT:
+    /* Scores with a deviation of 1.5 give weights that are neither even nor all on one key. */
+    fill->b = CLAMP (sqrt (1.5 / spread), 0.02, 8);
+    break;
+  case FB_ATTENTION_V:
+  case FB_ATTENTION_BIAS:
+  case FB_ATTENTION_SINK:
+    fill->b = 1;
+    break;
+  case FB_ATTENTION_SCORE_SCALE:
+  case FB_ATTENTION_WEIGHT_SCALE:
+    uniform (fill, 0.5, 1.5);
+    break;
+  case FB_ATTENTION_MASK:
+    uniform (fill, 0, 2);
+    break;
+  case FB_ATTENTION_LEN_Q:
+    fill_lengths (fill, input,
+                  in[FB_ATTENTION_LEN_KV] == input ? MIN (shape.queries, shape.keys)
+                                                   : shape.queries);
+    break;
+  case FB_ATTENTION_LEN_KV:
+    fill_lengths (fill, input, shape.keys);
+    break;
+  case FB_ATTENTION_PAGES_K:
+  case FB_ATTENTION_PAGES_V:
+    fill_pages (fill, input,
+                MIN (in[FB_ATTENTION_KT]->type.shape[0], in[FB_ATTENTION_V]->type.shape[0]));
+    break;
+  case FB_ATTENTION_OFFSETS_Q:
+  case FB_ATTENTION_OFFSETS_KV:
+    fill_offsets (fill, input, shape.sequences,
+                  MIN (in[FB_ATTENTION_OFFSETS_Q] == input ? shape.queries : G_MAXINT64,
+                       in[FB_ATTENTION_OFFSETS_KV] == input ? shape.keys : G_MAXINT64));
+    break;
+  case FB_ATTENTION_N_OPERANDS:
+    g_assert_not_reached ();
+  }
+  if (fill->kind == FB_FILL_NORMAL && !fb_dtype_is_float (input->type.dtype))
+    uniform (fill, 0, 3);
+}
+
 static gboolean
 fill_address (FbFill *fill, const FbValue *input, const FbPrim *user, int slot)
 {
   const FbType *x = &user->operands[0]->type, *y = &fb_prim_output (user)->type;
 
-  if (user->kind == FB_PRIM_MATMUL && slot >= 2) {
+  if (user->kind == FB_PRIM_ATTENTION) {
+    fill_attention (fill, input, user, slot);
+  } else if (user->kind == FB_PRIM_MATMUL && slot >= 2) {
     double extent = (double)(slot == 4 ? x->shape[x->rank - 1] : y->shape[y->rank - 4 + slot]);
 
     uniform (fill, ceil (extent / 3), extent + 1);
@@ -65,7 +144,7 @@ fill_address (FbFill *fill, const FbValue *input, const FbPrim *user, int slot)
   } else if (user->kind == FB_PRIM_GATHER) {
     uniform (fill, 0, MIN ((double)x->shape[user->params.axis], fb_dtype_max (input->type.dtype)));
   } else if (slot == 2) {
-    fill_offsets (fill, input, y->shape[0]);
+    fill_offsets (fill, input, input->type.shape[0], y->shape[0]);
   } else if (user->params.grouped.mode == FB_GROUPED_GATHER) {
     uniform (fill, 0, (double)x->shape[0]);
   } else {

@@ -1,4 +1,5 @@
 interop_sources += files(
+  'torch-attention.c',
   'torch-pointwise.c',
   'torch-prims.c',
   'torch.c',

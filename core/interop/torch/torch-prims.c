@@ -465,6 +465,8 @@ fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, in
     return concat (&call);
   case FB_PRIM_GATHER:
     return gather (&call);
+  case FB_PRIM_ATTENTION:
+    return fb_term_of_attention (strings, prim, in, n_results);
   case FB_PRIM_ROUTING:
     *n_results = prim->n_outputs;
     call.dtype = prim->compute;

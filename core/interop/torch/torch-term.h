@@ -41,3 +41,6 @@ FbTerm fb_term_format (GStringChunk *strings, FbBinding binding, FbDtype dtype, 
 const char *fb_term_within (GStringChunk *strings, FbTerm x, FbBinding binding);
 const char *fb_term_real (GStringChunk *strings, double value);
 FbTerm fb_term_of_pointwise (GStringChunk *strings, const FbPrim *prim, const FbTerm *in);
+/* In the slot of kᵀ, @in has k. */
+FbTerm fb_term_of_attention (GStringChunk *strings, const FbPrim *prim, const FbTerm *in,
+                             int *n_results);

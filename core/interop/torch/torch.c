@@ -80,15 +80,6 @@ assign (FbTorch *self, const FbValue *value, FbTerm term)
   g_string_append_printf (self->body, "    %s = %s\n", fb_torch_declare (self, value), term.text);
 }
 
-void
-fb_torch_assign_call (FbTorch *self, const FbValue *value, const char *function,
-                      GPtrArray *arguments)
-{
-  g_autofree char *head = g_strdup_printf ("%s = %s(", fb_torch_declare (self, value), function);
-  introduce (self, value->prim->node);
-  fb_code_call (self->body, 4, head, arguments, ")");
-}
-
 static void write_prim (FbTorch *self, const FbPrim *prim, GPtrArray *kept);
 
 static gboolean
@@ -144,12 +135,29 @@ unpack (FbTorch *self, const FbPrim *prim, FbTerm tuple, int count)
   }
 }
 
+/* @value with its last two axes swapped, which is the source of a view that swaps them. */
+static FbTerm
+swapped_term (FbTorch *self, const FbValue *value)
+{
+  const FbPrim *view = value->prim;
+  FbTerm term;
+
+  if (view->kind == FB_PRIM_VIEW && view->params.view.kind == FB_VIEW_TRANSPOSE
+      && !memcmp (view->params.view.perm, (int[]){ 0, 1, 3, 2 }, 4 * sizeof (int)))
+    return term_of (self, view->operands[0], NULL);
+  term = term_of (self, value, NULL);
+  return fb_term_format (self->strings, FB_BINDS_ATOM, term.dtype, "%s.mT",
+                         fb_term_within (self->strings, term, FB_BINDS_ATOM));
+}
+
 static void
 write_prim (FbTorch *self, const FbPrim *prim, GPtrArray *kept)
 {
   g_autofree FbTerm *in = g_new0 (FbTerm, MAX (prim->n_operands, MIN_TERMS));
   for (int slot = 0; slot < prim->n_operands; slot++)
-    if (prim->operands[slot])
+    if (prim->kind == FB_PRIM_ATTENTION && slot == FB_ATTENTION_KT)
+      in[slot] = swapped_term (self, prim->operands[slot]);
+    else if (prim->operands[slot])
       in[slot] = term_of (self, prim->operands[slot], prim);
 
   int n_results;

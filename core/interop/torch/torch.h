@@ -22,10 +22,6 @@ const char *fb_torch_declare (FbTorch *self, const FbValue *value);
 /* Writes those of @prims that are not yet written. The values of @kept, which may be NULL, get
  * variables; others may be folded into the expression that reads them. */
 void fb_torch_write (FbTorch *self, GPtrArray *prims, GPtrArray *kept);
-/* Assigns to @value the result of @function on @arguments, a list of text, in place of whatever its
- * primitives would say. */
-void fb_torch_assign_call (FbTorch *self, const FbValue *value, const char *function,
-                           GPtrArray *arguments);
 /* The variable of @value. That of a view or a constant is assigned now if need be. */
 const char *fb_torch_variable (FbTorch *self, const FbValue *value);
 

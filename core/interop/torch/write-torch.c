@@ -127,68 +127,6 @@ fb_torch_write_inputs (const FbExporter *exporter, GString *out, GPtrArray *sour
   g_string_append (out, "    }\n");
 }
 
-/* The value that is the output @slot of @node, or NULL if nothing needs it. */
-static const FbValue *
-find_value (const FbProgram *program, const FbNode *node, int slot)
-{
-  FB_EACH (FbValue, value, program->values)
-    if (g_str_equal (value->prim->node, node->id)
-        && g_strcmp0 (value->port, node->op->outputs[slot].name) == 0)
-      return value;
-  return NULL;
-}
-
-/* Plain and causal attention have a function of PyTorch's, which is how a person would write them.
- */
-static gboolean
-write_attention (const FbExporter *self, FbTorch *torch, const FbNode *node)
-{
-  const FbValue *y = find_value (self->program, node, 0), *qkv[3];
-  if (node->n_wires != 3 || !y || find_value (self->program, node, 1)
-      || fb_dtype_is_fp8 (y->type.dtype) || fb_node_get_attr (node, "window")
-      || fb_node_get_attr (node, "align"))
-    return FALSE;
-  for (int slot = 0; slot < 3; slot++) {
-    const FbWire *wire = fb_node_get_wire (node, slot);
-    qkv[slot] = find_value (self->program, wire->from, wire->from_slot);
-    if (!qkv[slot] || qkv[slot]->type.dtype != y->type.dtype)
-      return FALSE;
-  }
-
-  g_autoptr (GPtrArray) arguments = fb_code_list ();
-  JsonNode *scale = fb_node_get_attr (node, "scale");
-  double factor;
-  for (int slot = 0; slot < 3; slot++)
-    fb_code_add (arguments, "%s", fb_torch_variable (torch, qkv[slot]));
-  if (fb_json_as_bool (fb_node_get_attr (node, "causal"), FALSE))
-    fb_code_add (arguments, "is_causal=True");
-  if (scale && fb_expr_read_real (scale, fb_graph_get_dims (self->request->graph), &factor, NULL)) {
-    g_autofree char *text = fb_code_real (FB_NAMES_PYTHON, factor);
-    fb_code_add (arguments, "scale=%s", text);
-  }
-  if (qkv[1]->type.shape[1] != y->type.shape[1] || qkv[2]->type.shape[1] != y->type.shape[1])
-    fb_code_add (arguments, "enable_gqa=True");
-  fb_torch_assign_call (torch, y, "F.scaled_dot_product_attention", arguments);
-  return TRUE;
-}
-
-/* A node's primitives stand together. */
-static void
-write_nodes (const FbExporter *self, FbTorch *torch)
-{
-  GPtrArray *prims = self->program->prims;
-  for (guint i = 0; i < prims->len;) {
-    g_autoptr (GPtrArray) own = g_ptr_array_new ();
-    const char *id = ((FbPrim *)prims->pdata[i])->node;
-    const FbNode *node = fb_graph_find (self->request->graph, id);
-
-    while (i < prims->len && g_str_equal (((FbPrim *)prims->pdata[i])->node, id))
-      g_ptr_array_add (own, prims->pdata[i++]);
-    if (!g_str_equal (node->op->name, "sdpa") || !write_attention (self, torch, node))
-      fb_torch_write (torch, own, NULL);
-  }
-}
-
 gboolean
 fb_write_torch (FbExporter *self, GError **error)
 {
@@ -197,7 +135,7 @@ fb_write_torch (FbExporter *self, GError **error)
   GPtrArray *inputs = self->program->inputs;
 
   fb_torch_begin_function (torch, code, "run", inputs);
-  write_nodes (self, torch);
+  fb_torch_write (torch, self->program->prims, NULL);
   fb_torch_end_function (torch, code, inputs);
   fb_torch_write_inputs (self, code, inputs);
 

@@ -68,6 +68,7 @@ only_moves (const FbPrim *prim)
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
+  case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     break;
   }

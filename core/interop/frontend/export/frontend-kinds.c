@@ -258,6 +258,7 @@ describe (const FbPrim *prim, JsonObject *settings)
   case FB_PRIM_CONSTANT:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_GATHER:
+  case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     break;
   }

@@ -1,0 +1,60 @@
+/* The arguments of plain-attention.cu. */
+#include "gpu/reference/reference.h"
+#include "ir/attention.h"
+
+static FbPlainTensor
+tensor_of (const FbReferenceRun *run, const FbValue *value)
+{
+  FbPlainTensor t = value ? run->tensors[value->id] : (FbPlainTensor){ 0 };
+
+  for (int axis = 0; axis < t.rank; axis++)
+    t.strides[axis] *= t.shape[axis] > 1;
+  return t;
+}
+
+/* The errors that docs/gpu.md allows to a product and to a sum. */
+static void
+allow_errors (FbPlainAttention *args, const FbProgram *program, FbDtype compute)
+{
+  FbDtype weights = args->how.weights;
+  double epsilon = fb_dtype_epsilon (compute), keys = (double)args->shape.keys;
+  double depth = (double)args->shape.depth;
+  gboolean is_tf32 = weights == FB_F32 && program->tf32;
+  double rounding = is_tf32 ? 0x1p-9 : args->must_round ? 0 : fb_dtype_epsilon (weights) / 2;
+
+  args->term_error = (float)(epsilon * (8 + sqrt (depth) + depth / 8) + (is_tf32 ? 0x1p-9 : 0));
+  args->weight_error = (float)(epsilon * (32 + sqrt (keys) + MIN (keys / 8, 1e5)) + rounding);
+  args->least_weight = args->must_round ? 0 : (float)MAX (fb_dtype_tiny (weights), 1e-37);
+  args->function_error = fb_reference_function_error (program, compute);
+}
+
+gboolean
+fb_reference_attend (const FbReferenceRun *run, const FbPrim *prim, GError **error)
+{
+  FbPlainAttention args = { .how = prim->params.attention, .shape = fb_attention_shape (prim) };
+  const FbAttentionShape *shape = &args.shape;
+  gint64 tiles = fb_ceil_div (shape->queries * shape->group, FB_PLAIN_TILE);
+  CUfunction kernel =
+    fb_plain_kernel (run->gpu, FB_PLAIN_ATTENTION_FILE, prim->compute, "attention", error);
+
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    args.in[slot] = tensor_of (run, prim->operands[slot]);
+  for (int slot = 0; slot < prim->n_outputs; slot++)
+    args.out[slot] = tensor_of (run, prim->outputs[slot]);
+  args.must_round = fb_dtype_is_fp8 (args.how.weights);
+  args.modifies_scores = args.in[FB_ATTENTION_SCORE_SCALE].data || args.how.softcap != 0
+                         || args.in[FB_ATTENTION_BIAS].data || args.in[FB_ATTENTION_MASK].data;
+  args.modifies_weights = args.in[FB_ATTENTION_WEIGHT_SCALE].data || args.must_round;
+  allow_errors (&args, run->program, prim->compute);
+
+  /* Each sequence that lies end to end with others may end in a tile that is not full. */
+  tiles =
+    prim->operands[FB_ATTENTION_OFFSETS_Q] ? tiles + shape->sequences : tiles * shape->sequences;
+  return kernel
+         && FB_CUDA (cuLaunchKernel (kernel,
+                                     tiles * (shape->heads / shape->group)
+                                       * fb_ceil_div (shape->value_depth, FB_PLAIN_ATTENTION_WIDTH),
+                                     1, 1, 4 * FB_PLAIN_TILE, 1, 1, 0, run->stream,
+                                     (void *[]){ &args }, NULL),
+                     error);
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/program.h"
+
+/* The widest head that a fused kernel holds in registers. */
+#define FB_MAX_FUSED_DEPTH 256
+
+/* @program with just that attention as FB_PRIM_ATTENTION which a fused kernel can run. A matmul, a
+ * softmax and a matmul become one, with the scales, cap, biases and masks between them, as long as
+ * nothing else reads the scores or the weights. Attention whose heads are too wide for a fused
+ * kernel becomes those primitives. */
+FbProgram *fb_recognise_attention (const FbProgram *program);

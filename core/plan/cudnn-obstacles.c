@@ -1,0 +1,147 @@
+/* What cuDNN cannot be told, or would misread. */
+#include "base/error.h"
+#include "plan/cudnn-form.h"
+#include "plan/spell-attention.h"
+
+#define MAX_POSITION_STEPS 6
+
+static gboolean
+comes_from_positions (const FbPrim *prim, int depth)
+{
+  for (int slot = 0; depth && prim->kind == FB_PRIM_POINTWISE && slot < prim->n_operands; slot++)
+    if (comes_from_positions (prim->operands[slot]->prim, depth - 1))
+      return TRUE;
+  return prim->kind == FB_PRIM_INDEX;
+}
+
+gboolean
+fb_comes_from_positions (const FbPrim *prim)
+{
+  return comes_from_positions (prim, MAX_POSITION_STEPS);
+}
+
+static const char *
+dtype_obstacle (const FbPrim *prim)
+{
+  if (prim->compute == FB_F64 && prim->kind != FB_PRIM_CONV && prim->kind != FB_PRIM_CONV_TRANSPOSE)
+    return "cuDNN computes in f64 only for a plain convolution; use f32";
+  if (prim->compute == FB_I64 && !fb_prim_is_product (prim) && !fb_comes_from_positions (prim)
+      && !fb_function_is_test (prim->kind == FB_PRIM_POINTWISE ? prim->params.pointwise.fn : 0))
+    return "cuDNN has no exact, wrapping integer arithmetic; cast to a float first";
+  for (int slot = 0; slot < prim->n_operands; slot++) {
+    const FbValue *x = prim->operands[slot];
+
+    if (x && x->prim->kind == FB_PRIM_INPUT && x->type.dtype == FB_BOOL)
+      return "cuDNN keeps a bool tensor in memory as bits, not bytes; compare a number in this "
+             "group instead";
+  }
+  if (fb_prim_output (prim)->is_result && fb_prim_output (prim)->type.dtype == FB_BOOL)
+    return "cuDNN keeps a bool tensor in memory as bits, not bytes; give it a numeric dtype";
+  return NULL;
+}
+
+static const char *
+attention_obstacle (const FbPrim *prim)
+{
+  const FbValue *len_q = prim->operands[FB_ATTENTION_LEN_Q];
+  const FbValue *len_kv = prim->operands[FB_ATTENTION_LEN_KV];
+
+  if (!fb_attention_can_be_spelt (prim))
+    return "paged and ragged attention is not put to cuDNN, since Fuseboard's own kernel runs it";
+  if (fb_dtype_is_fp8 (prim->params.attention.weights))
+    return "cuDNN's FP8 attention scales the weights before it rounds them, and this has no scales";
+  if ((len_q && len_q->type.dtype != FB_I32) || (len_kv && len_kv->type.dtype != FB_I32))
+    return "cuDNN takes the lengths of sequences only as i32";
+  return NULL;
+}
+
+/* Why one operation graph cannot state @prim, or NULL. */
+static const char *
+obstacle (const FbPrim *prim)
+{
+  switch (prim->kind) {
+  case FB_PRIM_INPUT:
+  case FB_PRIM_CONSTANT:
+  case FB_PRIM_VIEW:
+    return NULL;
+  case FB_PRIM_GATHER:
+    return "cuDNN has no gather operation";
+  case FB_PRIM_ROUTING:
+    return "cuDNN has no operation that routes tokens";
+  case FB_PRIM_ATTENTION:
+    if (attention_obstacle (prim))
+      return attention_obstacle (prim);
+    break;
+  case FB_PRIM_NORM:
+    if (!prim->operands[1])
+      return "cuDNN's norms need a scale; wire one";
+    break;
+  case FB_PRIM_POOL:
+    if (!prim->outputs[0])
+      return "cuDNN cannot give a pooling's index without its values";
+    break;
+  case FB_PRIM_INTERPOLATE:
+    if (prim->params.interpolate.mode == FB_SAMPLE_ROUND)
+      return "cuDNN's resampling cannot round to the nearest cell; use align origin";
+    break;
+  case FB_PRIM_GROUPED_MATMUL:
+    for (int slot = 2; slot < prim->n_operands; slot++)
+      if (prim->operands[slot]
+          && (prim->operands[slot]->prim->kind != FB_PRIM_INPUT
+              || prim->operands[slot]->type.dtype != FB_I32))
+        return "cuDNN takes offsets and indices only as i32 inputs";
+    break;
+  case FB_PRIM_POINTWISE:
+  case FB_PRIM_INDEX:
+  case FB_PRIM_REDUCE:
+  case FB_PRIM_SOFTMAX:
+  case FB_PRIM_MATMUL:
+  case FB_PRIM_CONV:
+  case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_CONCAT:
+    break;
+  }
+  return dtype_obstacle (prim);
+}
+
+static gboolean
+has_unit_stride (const FbType *type)
+{
+  for (int axis = 0; axis < type->rank; axis++)
+    if (type->shape[axis] > 1 && type->strides[axis] == 1)
+      return TRUE;
+  return fb_type_count (type) == 1;
+}
+
+/* What cuDNN can be told and accepts, but means otherwise. Verifying would find each of these out,
+ * after compiling every engine. */
+static const char *
+misreading (const FbPrim *prim)
+{
+  const FbValue *y = fb_prim_output (prim);
+  FbDtype dtype = y->type.dtype;
+
+  if ((y->is_result || prim->kind == FB_PRIM_INPUT) && !has_unit_stride (&y->type))
+    return "cuDNN's engines misread a tensor that has stride 1 along none of its axes; pack it";
+  if (prim->kind == FB_PRIM_POINTWISE && prim->compute != FB_I64 && !fb_dtype_is_float (dtype)
+      && dtype != FB_BOOL)
+    return "cuDNN rounds a float to the nearest integer, where a cast truncates";
+  if (fb_prim_is_product (prim) && prim->compute == FB_I64
+      && fb_dtype_size (prim->operands[0]->type.dtype) > 1)
+    return "cuDNN multiplies integers only of 8 bits";
+  return NULL;
+}
+
+gboolean
+fb_cudnn_can_state (const FbProgram *program, gboolean as_written, GError **error)
+{
+  FB_EACH (FbPrim, prim, program->prims) {
+    const char *why = obstacle (prim);
+
+    if (!why && !as_written)
+      why = misreading (prim);
+    if (why)
+      return fb_fail (error, FB_ERROR_REFUSED, "%s (in %s)", why, prim->node);
+  }
+  return TRUE;
+}
