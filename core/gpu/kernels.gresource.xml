@@ -25,11 +25,14 @@
     <file>gpu/reference/plain.cuh</file>
     <file>gpu/generate/rows.cuh</file>
     <file>gpu/products/ampere.cu</file>
+    <file>gpu/products/fragments.cu</file>
     <file>gpu/products/hopper.cu</file>
     <file>gpu/products/instructions.cu</file>
     <file>gpu/products/patch.cu</file>
+    <file>gpu/products/pipeline.cu</file>
     <file>gpu/products/result.cu</file>
     <file>gpu/products/stream.cu</file>
+    <file>gpu/products/swap-ab.cu</file>
     <file>gpu/products/tiles.cu</file>
   </gresource>
 </gresources>

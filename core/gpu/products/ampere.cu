@@ -7,12 +7,12 @@ constexpr int THREADS = TILE_M / 32 * (TILE_N / 64) * 32, LINES = THREADS / 8;
 constexpr int TERMS = 128 / SIZE, CHUNK = 16 / SIZE;
 constexpr int STAGE = (TILE_M + TILE_N) * 128;
 
-/* A line of b's part of a stage is a column's terms or, if b runs along N, 64 columns of a term. */
+/* A line of b's part of a stage is a column's terms or, if b runs along N, 64 columns of a term.
+ * In a gate, each 64 are a piece of one product and then the same piece of the other. */
 DEVICE void
 load_stage (const Operands &operands, const Tile &tile, const Row *rows, unsigned stage, int k)
 {
   int first = threadIdx.x / 8, chunk = threadIdx.x % 8;
-  const char *b = operands.b + b_batch_offset (tile.batch) * SIZE;
 
   UNROLL
   for (int i = 0; i < TILE_M / LINES; i++)
@@ -20,7 +20,10 @@ load_stage (const Operands &operands, const Tile &tile, const Row *rows, unsigne
   UNROLL
   for (int i = 0; i < TILE_N / LINES; i++) {
     int line = first + i * LINES;
-    int column = tile.column + (B_ALONG_K ? line : line / 64 * 64 + chunk * CHUNK);
+    int place = B_ALONG_K ? line : line / 64 * 64 + chunk * CHUNK;
+    int column = tile.column + place / 64 * PIECE + place % PIECE;
+    const char *b =
+      (place % 64 < PIECE ? operands.b[0] : operands.b[1]) + b_batch_offset (tile.batch) * SIZE;
     int term = k + (B_ALONG_K ? chunk * CHUNK : line % 64);
     int bytes = B_ALONG_K ? chunk_bytes (term) : min (16, (N - column) * SIZE);
     long long offset = B_ALONG_K ? column * B_PITCH + term : term * B_PITCH + column;
@@ -64,8 +67,10 @@ __launch_bounds__ (THREADS, 512 / THREADS)
 {
   int warp = threadIdx.x / 32, top = warp % (TILE_M / 32) * 32, left = warp / (TILE_M / 32) * 64;
   unsigned base = shared_base ();
-  TileWalk<TILE_M, TILE_N> walk;
+  TileWalk<TILE_M, TILE_N / PRODUCTS> walk;
   Tile tile;
+
+  await_inputs ();
   if (!walk.find (operands, blockIdx.x, tile))
     return;
 
@@ -93,7 +98,7 @@ __launch_bounds__ (THREADS, 512 / THREADS)
   int row = tile.row + top + threadIdx.x % 32;
   float amax = 0;
   int target = row < tile.row_end ? result_row (operands, row) : -1;
-  finish_sums<2, 64, 1> (args, tile.batch, target, tile.column + left, sums,
+  finish_sums<2, 64, 1> (args, tile.batch, target, tile.column + left / PRODUCTS, sums,
                          shared_at<float> (base + warp * STAGING_BYTES), amax);
   finish_amax (args, amax);
 }

@@ -93,7 +93,7 @@ leading_dimension (const FbProblem *problem, const FbType *type, gboolean row_ma
 static const FbProductOperand *
 operand_at (const Cublas *self, int matrix)
 {
-  return (matrix == FIRST) == self->row_major ? &self->problem.b : &self->problem.a;
+  return (matrix == FIRST) == self->row_major ? &self->problem.b[0] : &self->problem.a;
 }
 
 static gboolean
@@ -248,12 +248,13 @@ launch_matmul (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   return set_addresses (self, launch, error)
          && check (cublasLtMatmul (
                      self->handle, self->operation, &alpha,
-                     (void *)launch->inputs[operand_at (self, FIRST)->slot], self->layouts[FIRST],
-                     (void *)launch->inputs[operand_at (self, SECOND)->slot], self->layouts[SECOND],
-                     &beta, (void *)address_of (self, launch, addend), self->layouts[ADDEND],
-                     (void *)launch->results[self->problem.epilogue.result], self->layouts[RESULT],
-                     &self->algorithm, (void *)launch->workspace, candidate->workspace,
-                     launch->stream),
+                     (void *)address_of (self, launch, operand_at (self, FIRST)->input),
+                     self->layouts[FIRST],
+                     (void *)address_of (self, launch, operand_at (self, SECOND)->input),
+                     self->layouts[SECOND], &beta, (void *)address_of (self, launch, addend),
+                     self->layouts[ADDEND], (void *)launch->results[self->problem.epilogue.result],
+                     self->layouts[RESULT], &self->algorithm, (void *)launch->workspace,
+                     candidate->workspace, launch->stream),
                    error);
 }
 
@@ -267,10 +268,12 @@ static const FbCandidateClass cublas_class = {
 static gboolean
 suits_operands (const FbProblem *problem)
 {
-  const FbProductOperand *a = &problem->a, *b = &problem->b;
+  const FbProductOperand *a = &problem->a, *b = &problem->b[0];
   gboolean fp8 = fb_dtype_is_fp8 (a->type.dtype) && fb_dtype_is_fp8 (b->type.dtype);
 
-  return problem->prim->kind == FB_PRIM_MATMUL && a->pitch && b->pitch
+  return problem->prim->kind == FB_PRIM_MATMUL && problem->products == 1
+         && !problem->epilogue.has_more_results && a->input == a->value && b->input == b->value
+         && a->pitch && b->pitch
          && (fp8 ? a->along_k && b->along_k : a->type.dtype == b->type.dtype)
          && batch_stride (problem, &a->type) >= 0 && batch_stride (problem, &b->type) >= 0;
 }

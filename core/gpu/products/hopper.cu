@@ -1,49 +1,25 @@
 /* A persistent product for sm_90a. One warpgroup fills a ring of stages; two multiply from it.
  *
- * A stage holds 128 bytes of terms for TILE_M rows of a and TILE_N columns of b, in slabs of 64.
+ * A stage holds 128 bytes of terms for TILE_M rows of a in slabs of 64, and for TILE_N columns of
+ * b in boxes of B_BOX. In a gate, half of those columns are each product's.
+ *
  * With TAKE_TURNS each of the two warpgroups has a tile of its own, and runs its epilogue while the
  * other multiplies; otherwise they share one larger tile. Two blocks in a cluster work on
  * neighbouring tiles, and each loads half of the operand that they have in common. */
 
+#include "gpu/products/pipeline.cu"
 #include "gpu/products/tiles.cu"
 
-struct alignas (64) TensorMap {
-  char opaque[128];
-};
-
-constexpr int SLAB = 64 * 128, TERMS = 128 / SIZE;
-constexpr int A_SLABS = TILE_M / 64, B_SLABS = TILE_N / 64, STAGE = (A_SLABS + B_SLABS) * SLAB;
+constexpr int TERMS = 128 / SIZE, A_SLABS = TILE_M / 64, STAGE = (TILE_M + TILE_N) * 128;
+constexpr int B_BOXES = TILE_N / B_BOX, RESULT_COLUMNS = TILE_N / PRODUCTS;
 constexpr int SHARERS = TAKE_TURNS ? 1 : 2, OWN_SLABS = A_SLABS / SHARERS;
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 /* The copy engine takes boxes alone, so threads copy rows that lie apart. */
 constexpr bool BY_ROWS = GATHER || CONVOLUTION;
 
-DEVICE void
-barrier_init (unsigned barrier, int count)
-{
-  asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(count));
-}
-
-DEVICE void
-barrier_wait (unsigned barrier, int parity)
-{
-  asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
-               "@!done bra again; }" ::"r"(barrier),
-               "r"(parity)
-               : "memory");
-}
-
-DEVICE void
-barrier_arrive (unsigned barrier)
-{
-  asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
-}
-
-DEVICE void
-cluster_sync ()
-{
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
+/* The tiles that have been claimed, and the clusters that have found none left. The last of those
+ * clears both for the next launch. */
+__device__ unsigned claimed_tiles, idle_clusters;
 
 struct Ring {
   unsigned base;
@@ -91,7 +67,7 @@ struct Ring {
 struct Schedule {
   static constexpr int POSTS = 16; /* more than the tiles that the ring can span */
   unsigned posts;
-  TileWalk<TILE_M * CLUSTER_M, TILE_N * CLUSTER_N> walk;
+  TileWalk<TILE_M * CLUSTER_M, RESULT_COLUMNS * CLUSTER_N> walk;
 
   static DEVICE bool claims () { return GROUPED && threadIdx.x == 0 && blockIdx.x % CLUSTER == 0; }
 
@@ -122,7 +98,7 @@ struct Schedule {
     if (!walk.find (operands, number (nth), tile))
       return false;
     tile.row += blockIdx.x % CLUSTER_M * TILE_M;
-    tile.column += blockIdx.x % CLUSTER_N * TILE_N;
+    tile.column += blockIdx.x % CLUSTER_N * RESULT_COLUMNS;
     return true;
   }
 };
@@ -136,27 +112,22 @@ live_slabs (const Tile &tile)
   return max (0, min (A_SLABS, (tile.row_end - tile.row + 63) >> 6));
 }
 
-template <bool ALONG_K, int READERS>
+/* The @nth box of an operand that READERS blocks need. */
+template <int READERS>
 DEVICE void
-load_slab (const TensorMap &map, unsigned to, unsigned barrier, int slab, int first, int k,
-           int batch)
+share_box (const TensorMap &map, Corner at, unsigned to, unsigned barrier, int nth)
 {
-  int x = ALONG_K ? k : first + slab * 64, y = ALONG_K ? first + slab * 64 : k;
-  to += slab * SLAB;
   if constexpr (READERS == 1)
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
-                 "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(batch)
-                 : "memory");
-  else if (slab % 2 == blockIdx.x % 2)
+    load_box (map, at, to, barrier);
+  else if (nth % 2 == blockIdx.x % 2)
     asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
                  ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
-                 "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(batch), "h"((short)3)
+                 "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.batch), "h"((short)3)
                  : "memory");
 }
 
 DEVICE void
-produce (const TensorMap &a, const TensorMap &b, const Operands &operands, Ring ring)
+produce (const TensorMaps &maps, const Operands &operands, Ring ring)
 {
   Schedule schedule = { ring.posts () };
   Tile tile;
@@ -178,20 +149,21 @@ produce (const TensorMap &a, const TensorMap &b, const Operands &operands, Ring 
     for (int k = 0; k < K; k += TERMS, ring.advance (1)) {
       unsigned full = ring.full (ring.slot);
       if (schedule.claims () && k == max (0, STEPS - 2) * TERMS)
-        claimed = atomicAdd (operands.claimed, 1);
+        claimed = atomicAdd (&claimed_tiles, 1);
       barrier_wait (ring.empty (ring.slot), ring.parity ^ 1);
       if (thread == 0) {
-        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full),
-                     "r"((B_SLABS + (BY_ROWS ? 0 : live)) * SLAB)
-                     : "memory");
+        barrier_expect (full, TILE_N * 128 + (BY_ROWS ? 0 : live) * SLAB);
         UNROLL
-        for (int i = 0; i < B_SLABS; i++)
-          load_slab<B_ALONG_K, CLUSTER_M> (b, ring.stage () + A_SLABS * SLAB, full, i, tile.column,
-                                           k, b_batch);
+        for (int i = 0; i < B_BOXES; i++)
+          share_box<CLUSTER_M> (
+            maps.b[i * B_BOX / RESULT_COLUMNS],
+            corner_at<B_ALONG_K> (tile.column + i * B_BOX % RESULT_COLUMNS, k, b_batch),
+            ring.stage () + (TILE_M + i * B_BOX) * 128, full, i);
         UNROLL
         for (int i = 0; i < A_SLABS; i++)
           if (!BY_ROWS && i < live)
-            load_slab<A_ALONG_K, CLUSTER_N> (a, ring.stage (), full, i, tile.row, k, a_batch);
+            share_box<CLUSTER_N> (maps.a, corner_at<A_ALONG_K> (tile.row + i * 64, k, a_batch),
+                                  ring.stage () + i * SLAB, full, i);
       }
       if constexpr (BY_ROWS) {
         UNROLL
@@ -199,7 +171,7 @@ produce (const TensorMap &a, const TensorMap &b, const Operands &operands, Ring 
           if (i / 4 < live)
             rows[i].copy (operands, ring.stage () + i * 16 * 128 + swizzle (thread / 8, thread % 8),
                           k + thread % 8 * (16 / SIZE));
-        asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(full) : "memory");
+        barrier_arrive_after_copies (full);
       }
       __syncwarp ();
     }
@@ -208,21 +180,16 @@ produce (const TensorMap &a, const TensorMap &b, const Operands &operands, Ring 
     __syncwarp ();
   }
   /* The warpgroup whose turn it is not must hear of the end too. */
-  if (schedule.claims ())
+  if (schedule.claims ()) {
+    unsigned last = gridDim.x / CLUSTER - 1;
+
     schedule.post (nth, 0x7fffffff);
+    __threadfence ();
+    if (atomicInc (&idle_clusters, last) == last)
+      atomicExch (&claimed_tiles, 0);
+  }
   if constexpr (BY_ROWS)
     asm volatile("cp.async.wait_all;" ::: "memory");
-}
-
-/* Tells wgmma of 32 bytes of terms, the @part-th of a stage, in the slabs from @address on. */
-template <bool ALONG_K>
-DEVICE unsigned long long
-describe (unsigned address, int part)
-{
-  constexpr unsigned long long SWIZZLE_128 = 1ull << 62, EIGHT_LINES = 1024ull / 16 << 32;
-  constexpr unsigned NEXT_SLAB = SLAB / 16 << 16;
-  return SWIZZLE_128 | EIGHT_LINES
-         | ((address & 0x3ffff) / 16 + NEXT_SLAB + part * (ALONG_K ? 32 : 16 * 128) / 16);
 }
 
 using Sums = float[OWN_SLABS][TILE_N / 2];
@@ -299,7 +266,7 @@ consume (const Operands &operands, const FbArgs &args, Ring ring, int warp)
 
 extern "C" __global__ void __launch_bounds__ (384, 1) __cluster_dims__ (CLUSTER, 1, 1)
   product (const Operands operands, const __grid_constant__ FbArgs args,
-           const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b)
+           const __grid_constant__ TensorMaps maps)
 {
   constexpr int PRODUCER_REGISTERS = CONVOLUTION ? 120 : GATHER ? 56 : 40;
   constexpr int CONSUMER_REGISTERS = (504 - PRODUCER_REGISTERS) / 2;
@@ -313,16 +280,19 @@ extern "C" __global__ void __launch_bounds__ (384, 1) __cluster_dims__ (CLUSTER,
     }
     barrier_init (ring.turn (0), 4);
     barrier_init (ring.turn (1), 4);
-    asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async;" ::: "memory");
+    barrier_publish ();
   }
+  if (warp == 1 && threadIdx.x % 32 < PRODUCTS + !BY_ROWS)
+    prefetch_map (threadIdx.x % 32 < PRODUCTS ? maps.b[threadIdx.x % 32] : maps.a);
   if (threadIdx.x < Schedule::POSTS)
     shared_at<unsigned long long> (ring.posts ())[threadIdx.x] = 0;
   cluster_sync ();
+  await_inputs ();
 
   if (warp < 4) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));
     if (BY_ROWS || warp == 0)
-      produce (a, b, operands, ring);
+      produce (maps, operands, ring);
   } else {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(CONSUMER_REGISTERS));
     consume (operands, args, ring, warp - 4);

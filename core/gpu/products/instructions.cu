@@ -27,6 +27,16 @@ shared_at (unsigned address)
   return (T *)((char *)shared_memory + (address - shared_base ()));
 }
 
+/* A kernel may start while the one before it still runs (programmatic dependent launch). Each
+ * thread calls this before it touches global memory. It also lets the next kernel start. */
+DEVICE void
+await_inputs ()
+{
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 /* Where the 16-byte @chunk of a 128-byte @row lies, so that eight rows meet no bank twice. */
 DEVICE unsigned
 swizzle (int row, int chunk)
@@ -43,12 +53,12 @@ copy_async (unsigned to, const void *from, int bytes)
 }
 
 /* Four 8 by 8 matrices of 16-bit cells. Each lane names one of their rows. */
-template <bool TRANSPOSED>
+template <bool TRANSPOSES>
 DEVICE uint4
 load_fragments (unsigned address)
 {
   uint4 v;
-  if constexpr (TRANSPOSED)
+  if constexpr (TRANSPOSES)
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
                  : "r"(address)

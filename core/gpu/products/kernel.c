@@ -2,34 +2,33 @@
 
 #include "gpu/generate/generate.h"
 #include "gpu/reference/reference.h"
-
 #include "gpu/runtime/compiler.h"
-#include "ir/builder.h"
 
+/* a, and then each b. */
 static const FbProductOperand *
 operand_of (const FbProductKernel *self, int which)
 {
-  return which ? &self->problem.b : &self->problem.a;
+  return which ? &self->problem.b[which - 1] : &self->problem.a;
 }
 
-static FbProgram *
-describe_copy (const FbProblem *problem, const FbProductOperand *operand)
+static FbPart *
+describe_repack (FbGpu *gpu, const FbProblem *problem, const FbProductOperand *operand)
 {
-  g_autoptr (FbBuilder) b = fb_builder_new ();
-  const FbValue *input = problem->program->inputs->pdata[operand->slot];
-  FbType from = input->type;
+  FbPart *part = fb_part_new (problem->program);
+  FbValue *x = fb_part_repeat (part, operand->value);
+  FbType to = operand->type;
 
   /* Folding has changed the shape. */
-  fb_type_reshape (&input->type, operand->type.rank, operand->type.shape, &from);
-  fb_builder_set_node (b, problem->prim->node);
+  fb_type_reshape (&operand->type, x->type.rank, x->type.shape, &to);
+  fb_builder_set_node (part->b, problem->prim->node);
 
-  FbValue *x = fb_input (b, &from, &(FbFill){ 0 });
-  x->prim->alignment = input->prim->alignment;
-
-  FbPrim *copy = fb_builder_append (b, FB_PRIM_POINTWISE, FB_F32, &x, 1);
+  FbPrim *copy = fb_builder_append (part->b, FB_PRIM_POINTWISE, FB_F32, &x, 1);
   copy->params.pointwise.fn = FB_FN_IDENTITY;
-  fb_builder_add_result (b, "repacked", fb_builder_add_output (b, copy, 0, &operand->type));
-  return fb_builder_finish (b, FALSE);
+  fb_builder_add_result (part->b, "repacked", fb_builder_add_output (part->b, copy, 0, &to));
+  fb_part_finish (part);
+  fb_propose_generated (gpu, part->program, part->candidates);
+  fb_propose_reference (gpu, part->program, part->candidates);
+  return part;
 }
 
 /* With the gap behind the last line, which a padded operand reads. */
@@ -39,27 +38,26 @@ repacked_bytes (const FbProductOperand *operand)
   return fb_round_up (fb_type_span (&operand->type), 256);
 }
 
+/* The copies' own workspace comes first, and is free again when the partial sums need it. */
 static gboolean
 build_repacks (FbProductKernel *self, GError **error)
 {
-  self->parent.workspace = self->claims_tiles ? 256 : 0;
-  for (int i = 0; i < 2; i++) {
-    const FbProductOperand *operand = operand_of (self, i);
-    FbRepack *repack = &self->repacks[i];
+  FbCandidate *candidate = &self->parent;
 
-    if (!operand->repacked)
+  candidate->workspace = self->partials_bytes;
+  for (int i = 0; i <= self->problem.products; i++) {
+    if (!operand_of (self, i)->repacked)
       continue;
-    repack->program = describe_copy (&self->problem, operand);
-    repack->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
-    repack->offset = self->parent.workspace;
-    self->parent.workspace += repacked_bytes (operand);
-    fb_propose_generated (self->parent.gpu, repack->program, repack->candidates);
-    fb_propose_reference (self->parent.gpu, repack->program, repack->candidates);
-
-    FbCandidate *copy = repack->candidates->pdata[0];
-    if (!copy->klass->build (copy, error))
+    self->repacks[i] = describe_repack (candidate->gpu, &self->problem, operand_of (self, i));
+    if (!fb_part_build (self->repacks[i], candidate->gpu, error))
       return FALSE;
-    g_assert (copy->workspace == 0);
+    candidate->workspace = MAX (candidate->workspace, self->repacks[i]->chosen->workspace);
+  }
+  for (int i = 0; i <= self->problem.products; i++) {
+    if (!self->repacks[i])
+      continue;
+    self->repack_offsets[i] = fb_round_up (candidate->workspace, 256);
+    candidate->workspace = self->repack_offsets[i] + repacked_bytes (operand_of (self, i));
   }
   return TRUE;
 }
@@ -94,10 +92,8 @@ unbuild (FbCandidate *candidate)
   FbProductKernel *self = (FbProductKernel *)candidate;
 
   g_clear_pointer (&self->module, fb_module_free);
-  for (int i = 0; i < 2; i++) {
-    g_clear_pointer (&self->repacks[i].candidates, g_ptr_array_unref);
-    g_clear_pointer (&self->repacks[i].program, fb_program_free);
-  }
+  for (guint i = 0; i < G_N_ELEMENTS (self->repacks); i++)
+    g_clear_pointer (&self->repacks[i], fb_part_free);
 }
 
 /* Each candidate loads a module of its own, even where they share the code. */
@@ -125,39 +121,43 @@ build (FbCandidate *candidate, GError **error)
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                          self->shared_bytes),
                      error)
+         && (!self->partials_bytes
+             || FB_CUDA (cuModuleGetFunction (&self->finish, self->module, "finish"), error))
          && (!self->persistent || limit_to_resident (self, error)) && build_repacks (self, error);
 }
 
 static gboolean
-place_operand (FbProductKernel *self, int which, const FbLaunch *launch, CUdeviceptr *address,
-               GError **error)
+place_operand (FbProductKernel *self, int which, const FbLaunch *launch,
+               const CUdeviceptr *addresses, CUdeviceptr *address, GError **error)
 {
   const FbProductOperand *operand = operand_of (self, which);
 
-  *address = launch->inputs[operand->slot];
-  if (!operand->repacked)
+  if (!operand->repacked) {
+    *address = addresses[operand->input->id];
     return TRUE;
-
-  FbCandidate *copy = self->repacks[which].candidates->pdata[0];
-  *address = launch->workspace + self->repacks[which].offset;
+  }
+  *address = launch->workspace + self->repack_offsets[which];
   if (operand->padded
       && !FB_CUDA (cuMemsetD8Async (*address, 0, repacked_bytes (operand), launch->stream), error))
     return FALSE;
-  return copy->klass->launch (
-    copy, &(FbLaunch){ launch->inputs + operand->slot, address, 0, launch->stream }, error);
+  return fb_part_launch (self->repacks[which], addresses, address, launch->workspace,
+                         launch->stream, error);
 }
 
-/* Boxes of 64 lines by 128 bytes, with zeros for what lies outside the matrix. */
+/* What lies outside the matrix is read as zeros. */
 static gboolean
-encode_map (const FbProblem *problem, const FbProductOperand *operand, CUdeviceptr address,
-            CUtensorMap *map, GError **error)
+encode_map (const FbProductKernel *self, int which, CUdeviceptr address, CUtensorMap *map,
+            GError **error)
 {
-  int size = fb_dtype_size (problem->dtype);
-  gint64 extent = operand == &problem->a ? problem->m : problem->n;
+  const FbProblem *problem = &self->problem;
+  const FbProductOperand *operand = operand_of (self, which);
+  int size = fb_dtype_size (operand->type.dtype);
+  gint64 extent = which ? problem->n : problem->m;
   cuuint64_t shape[] = { operand->along_k ? problem->k : extent,
                          operand->along_k ? extent : problem->k, operand->batch_units };
   cuuint64_t strides[] = { operand->pitch * size, operand->batch_unit * size };
-  cuuint32_t box[] = { 128 / size, 64, 1 }, steps[] = { 1, 1, 1 };
+  cuuint32_t box[] = { 128 / size, which ? self->b_box_lines : self->a_box_lines, 1 };
+  cuuint32_t steps[] = { 1, 1, 1 };
   CUtensorMapDataType type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                              : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                          : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
@@ -172,28 +172,49 @@ encode_map (const FbProblem *problem, const FbProductOperand *operand, CUdevicep
 }
 
 static gboolean
+start (const FbProductKernel *self, CUfunction function, CUlaunchConfig config, int cluster,
+       void **parameters, GError **error)
+{
+  CUlaunchAttribute attributes[] = {
+    { CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+      .value.programmaticStreamSerializationAllowed = 1 },
+    { CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = { cluster, 1, 1 } },
+  };
+
+  config.attrs = attributes;
+  config.numAttrs = self->parent.gpu->arch < 90 ? 0 : cluster > 1 ? 2 : 1;
+  return FB_CUDA (cuLaunchKernelEx (&config, function, parameters, NULL), error);
+}
+
+/* As tiles.cu has them. */
+typedef struct {
+  CUdeviceptr matrices[3], lists[3], partials;
+} Operands;
+
+static gboolean
 launch_kernel (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 {
   FbProductKernel *self = (FbProductKernel *)candidate;
   const FbProblem *problem = &self->problem;
   guint inputs = candidate->program->inputs->len, results = candidate->program->results->len;
   CUdeviceptr *args = g_newa (CUdeviceptr, inputs + results);
-  CUdeviceptr operands[6] = { [5] = launch->workspace };
-  CUtensorMap maps[2] = { 0 };
+  g_autofree CUdeviceptr *addresses = fb_launch_addresses (problem->program, launch);
+  Operands operands = { .partials = launch->workspace };
+  CUtensorMap maps[3] = { 0 };
 
   memcpy (args, launch->inputs, inputs * sizeof *args);
   memcpy (args + inputs, launch->results, results * sizeof *args);
   for (int slot = 2; slot < problem->prim->n_operands; slot++)
     if (problem->prim->operands[slot])
-      operands[slot] = args[fb_input_slot (problem->program, problem->prim->operands[slot])];
+      operands.lists[slot - 2] = addresses[problem->prim->operands[slot]->id];
 
   gboolean by_rows =
     fb_problem_is_convolution (problem) || fb_problem_has_mode (problem, FB_GROUPED_GATHER);
-  for (int i = 0; i < 2; i++) {
-    if (!place_operand (self, i, launch, &operands[i], error))
+  for (int i = 0; i <= problem->products; i++) {
+    if (!place_operand (self, i, launch, addresses, &operands.matrices[i], error))
       return FALSE;
-    if (self->takes_maps && (i == 1 || !by_rows)
-        && !encode_map (problem, operand_of (self, i), operands[i], &maps[i], error))
+    if (self->b_box_lines && (i > 0 || !by_rows)
+        && !encode_map (self, i, operands.matrices[i], &maps[i], error))
       return FALSE;
   }
 
@@ -201,14 +222,13 @@ launch_kernel (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   if (amax >= 0 && !FB_CUDA (cuMemsetD32Async (launch->results[amax], 0, 1, launch->stream), error))
     return FALSE;
 
-  if (self->claims_tiles
-      && !FB_CUDA (cuMemsetD32Async (launch->workspace, 0, 1, launch->stream), error))
-    return FALSE;
-
-  void *parameters[] = { operands, args, &maps[0], &maps[1] };
-  return FB_CUDA (cuLaunchKernel (self->function, self->blocks, self->blocks_y, 1, self->threads, 1,
-                                  1, self->shared_bytes, launch->stream, parameters, NULL),
-                  error);
+  void *parameters[] = { &operands, args, maps };
+  CUlaunchConfig product = { self->blocks,       self->blocks_y, 1, self->threads, 1, 1,
+                             self->shared_bytes, launch->stream };
+  CUlaunchConfig finish = { self->finish_blocks[0], self->finish_blocks[1], 1, 256, 1, 1, 0,
+                            launch->stream };
+  return start (self, self->function, product, self->cluster, parameters, error)
+         && (!self->partials_bytes || start (self, self->finish, finish, 1, parameters, error));
 }
 
 static void
@@ -240,8 +260,9 @@ FbProductKernel *
 fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const FbProgram *program,
                        const FbProblem *problem, const char *id, const FbConstant *knobs)
 {
-  FbProductKernel *self = fb_candidate_add (candidates, &product_kernel_class, sizeof *self, gpu,
-                                            program, "%s%s", id, problem->any_shape ? "-any" : "");
+  FbProductKernel *self =
+    fb_candidate_add (candidates, &product_kernel_class, sizeof *self, gpu, program, "%s%s%s", id,
+                      problem->transposed ? "-transposed" : "", problem->any_shape ? "-any" : "");
 
   self->problem = *problem;
   self->blocks_y = 1;
@@ -258,7 +279,9 @@ fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const FbProgram *progr
   g_ptr_array_add (self->parent.notes, "tensor cores");
   if (problem->dtype == FB_F32)
     g_ptr_array_add (self->parent.notes, "TF32");
-  if (problem->a.repacked || problem->b.repacked)
+  if (problem->a.repacked || problem->b[0].repacked)
     g_ptr_array_add (self->parent.notes, "repacks an operand");
+  if (problem->b[0].prologue.narrow)
+    g_ptr_array_add (self->parent.notes, "widens an operand in its loads");
   return self;
 }

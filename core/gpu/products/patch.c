@@ -79,7 +79,7 @@ choose_tile (const Patch *patch, Tile *best)
 static void
 emit_geometry (GString *source, const Patch *patch)
 {
-  const FbType *x = &patch->problem->a.type, *w = &patch->problem->b.type, *y = patch->result;
+  const FbType *x = &patch->problem->a.type, *w = &patch->problem->b[0].type, *y = patch->result;
   const gint64 *out = patch->problem->result.shape;
   const FbStencil *window = patch->window, *pool = &patch->pool;
 
@@ -125,7 +125,8 @@ suits (const FbProblem *problem)
   const FbType *x = &problem->a.type;
 
   return fb_problem_is_convolution (problem) && x->rank == 4 && x->shape[1] <= MOST_CHANNELS
-         && fb_dtype_size (x->dtype) == 2 && problem->b.type.dtype == x->dtype
+         && problem->a.input && problem->b[0].input && fb_dtype_size (x->dtype) == 2
+         && fb_dtype_is_float (x->dtype) && problem->b[0].type.dtype == x->dtype
          && problem->prim->params.conv.window.dilation[1] == 1 && problem->n <= 64 * G_MAXUINT16;
 }
 
@@ -139,7 +140,7 @@ propose (FbGpu *gpu, const FbProgram *program, const FbProblem *problem, const F
   Patch patch = {
     .problem = problem,
     .window = window,
-    .filter = problem->b.type.shape + 2,
+    .filter = problem->b[0].type.shape + 2,
     .pool = pool ? pool->params.pool.window : (FbStencil){ .size = { 1, 1 }, .stride = { 1, 1 } },
     .result = pool ? &pool->outputs[0]->type : &problem->result,
     /* Terms are read in pairs, so every window must start at an even place. */
@@ -172,9 +173,9 @@ propose (FbGpu *gpu, const FbProgram *program, const FbProblem *problem, const F
   emit_pooling (kernel->source, pool);
   g_string_append_printf (kernel->source, "#define WGMMA %d\n", gpu->arch == 90);
   if (gpu->arch == 90)
-    fb_emit_wgmma (kernel->source, problem, 64, TRUE);
+    fb_emit_wgmma (kernel->source, problem, 64, FB_FIRST_IS_A_IN_REGISTERS);
   else
-    fb_emit_mma (kernel->source, problem);
+    fb_emit_mma (kernel->source, problem, FB_FIRST_IS_A);
   g_string_append (kernel->source, "#include \"gpu/products/patch.cu\"\n");
   kernel->blocks = count_tiles (&patch, &tile);
   kernel->blocks_y = (int)fb_ceil_div (problem->n, 64);

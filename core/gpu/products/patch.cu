@@ -24,7 +24,7 @@ struct Shared {
 
 struct Operands {
   const unsigned short *x, *w;
-  const void *unused[4];
+  const void *unused[5];
 };
 
 struct Tile {
@@ -255,6 +255,7 @@ __launch_bounds__ (THREADS, 2)
   Fetched fetched;
   float amax = 0;
 
+  await_inputs ();
   fetch_patch (operands, Tile (blockIdx.x), fetched);
   load_filters (operands, shared);
   for (unsigned number = blockIdx.x; number < TILES; number += gridDim.x) {

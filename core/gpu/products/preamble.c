@@ -78,36 +78,25 @@ emit_batch_offsets (Writer *w, const FbProblem *problem)
 {
   gboolean batched = problem->prim->kind == FB_PRIM_MATMUL && !problem->folded;
   int axes = batched ? problem->result.rank - 2 : 0;
-  const FbType *b = &problem->b.type;
+  const FbType *b = &problem->b[0].type;
 
   emit_offset (w, "a_batch_offset", axes, problem->result.shape, &problem->a.type);
   if (problem->groups)
-    emit_offset (w, "b_batch_offset", 1, b->shape, b);
-  else
-    emit_offset (w, "b_batch_offset", axes, problem->result.shape, b);
-}
+    axes = 1;
 
-/* The result with its axes in the order batches, rows, column. */
-static FbType
-arrange_result (const FbProblem *problem)
-{
-  FbType type = problem->result;
+  const gint64 *shape = problem->groups ? b->shape : problem->result.shape;
+  emit_offset (w, "b_batch_offset", axes, shape, b);
+  if (problem->b[0].prologue.narrow) {
+    FbType places = axes ? fb_type (b->dtype, axes, b->shape) : *b;
 
-  if (fb_problem_is_convolution (problem)) {
-    for (int axis = 1; axis < type.rank; axis++) {
-      int from = axis + 1 < type.rank ? axis + 1 : 1;
-
-      type.shape[axis] = problem->result.shape[from];
-      type.strides[axis] = problem->result.strides[from];
-    }
+    emit_offset (w, "b_batch_index", axes, shape, &places);
   }
-  return type;
 }
 
 static void
 emit_result (Writer *w, const FbProblem *problem)
 {
-  FbType type = arrange_result (problem);
+  FbType type = fb_problem_arrange_result (problem);
   int last = type.rank - 1, size = fb_dtype_size (type.dtype), alignment = 16;
   gboolean batched = problem->prim->kind == FB_PRIM_MATMUL && !problem->folded;
 
@@ -129,8 +118,9 @@ emit_result (Writer *w, const FbProblem *problem)
     w->source, "int",
     FB_CONSTANTS ({ "RESULT", problem->epilogue.result }, { "IN_RUNS", in_runs },
                   { "AMAX", problem->epilogue.amax },
-                  { "FOLDED_ROWS",
-                    problem->folded && !problem->epilogue.is_empty ? type.shape[last - 1] : 0 }));
+                  { "FOLDED_ROWS", problem->folded && !problem->epilogue.is_empty
+                                     ? problem->result.shape[problem->result.rank - 2]
+                                     : 0 }));
   emit_sizes (w, "int", FB_CONSTANTS ({ "RESULT_DTYPE", type.dtype }));
   emit_sizes (w, "long long", FB_CONSTANTS ({ "COLUMN_STRIDE", type.strides[last] }));
 }
@@ -185,7 +175,7 @@ emit_geometry (Writer *w, const FbProblem *problem)
   emit_axes (w, "long long", count, x->strides + 2, 0);
   emit_axes (w, "int", count, x->shape + 2, 1);
   emit_axes (w, "int", count, problem->result.shape + 2, 1);
-  emit_axes (w, "int", count, problem->b.type.shape + 2, 1);
+  emit_axes (w, "int", count, problem->b[0].type.shape + 2, 1);
   emit_axes (w, "int", count, window->stride, 1);
   emit_axes (w, "int", count, window->dilation, 1);
   emit_axes (w, "int", count, window->pre, 0);
@@ -195,7 +185,7 @@ emit_geometry (Writer *w, const FbProblem *problem)
 GArray *
 fb_emit_problem (GString *source, const FbProblem *problem)
 {
-  const FbProductOperand *a = &problem->a, *b = &problem->b;
+  const FbProductOperand *a = &problem->a, *b = &problem->b[0];
   Writer w = { source, problem->any_shape ? g_array_new (FALSE, FALSE, sizeof (gint64)) : NULL };
 
   fb_epilogue_emit (problem->program, &problem->epilogue, source);
@@ -205,6 +195,8 @@ fb_emit_problem (GString *source, const FbProblem *problem)
     g_string_append_printf (source, "__constant__ long long NUMBERS[%d];\n", MOST_NUMBERS);
   fb_emit_constants (source, "int",
                      FB_CONSTANTS ({ "SIZE", fb_dtype_size (problem->dtype) },
+                                   { "PRODUCTS", problem->products },
+                                   { "TRANSPOSED", problem->transposed },
                                    { "A_ALONG_K", a->along_k }, { "B_ALONG_K", b->along_k }));
   emit_sizes (&w, "int",
               FB_CONSTANTS ({ "M", problem->m }, { "N", problem->n }, { "K", problem->k },
@@ -219,57 +211,4 @@ fb_emit_problem (GString *source, const FbProblem *problem)
   if (fb_problem_is_convolution (problem))
     emit_geometry (&w, problem);
   return w.numbers;
-}
-
-static const char *
-ptx_type (const FbProductOperand *operand)
-{
-  switch (operand->type.dtype) {
-  case FB_F32:
-    return "tf32";
-  case FB_F8E4M3:
-    return "e4m3";
-  case FB_F8E5M2:
-    return "e5m2";
-  default:
-    return fb_dtype_name (operand->type.dtype);
-  }
-}
-
-void
-fb_emit_mma (GString *source, const FbProblem *problem)
-{
-  g_string_append_printf (
-    source, "#define MMA \"mma.sync.aligned.m16n8k%d.row.col.f32.%s.%s.f32\"\n",
-    32 / fb_dtype_size (problem->dtype), ptx_type (&problem->a), ptx_type (&problem->b));
-}
-
-/* Inline assembly names each register, so no template can serve every width. */
-void
-fb_emit_wgmma (GString *source, const FbProblem *problem, int columns, gboolean a_in_registers)
-{
-  int size = fb_dtype_size (problem->dtype), count = columns / 2, a = count + 2;
-
-  g_string_append_printf (source,
-                          "__device__ __forceinline__ void wgmma (float (&sums)[%d], %s a, "
-                          "unsigned long long b, int add) {\n"
-                          "asm volatile (\"{ .reg .pred add; setp.ne.b32 add, %%%d, 0; "
-                          "wgmma.mma_async.sync.aligned.m64n%dk%d.f32.%s.%s {",
-                          count, a_in_registers ? "uint4" : "unsigned long long", count + 1,
-                          columns, 32 / size, ptx_type (&problem->a), ptx_type (&problem->b));
-  for (int i = 0; i < count; i++)
-    g_string_append_printf (source, "%s%%%d", i ? "," : "", i);
-  if (a_in_registers)
-    g_string_append_printf (source, "}, {%%%d,%%%d,%%%d,%%%d}, %%%d, add, 1, 1, 0", a, a + 1, a + 2,
-                            a + 3, count);
-  else
-    g_string_append_printf (source, "}, %%%d, %%%d, add, 1, 1", a, count);
-  if (size == 2 && !a_in_registers)
-    g_string_append_printf (source, ", %d, %d", !problem->a.along_k, !problem->b.along_k);
-  g_string_append (source, "; }\"\n:");
-  for (int i = 0; i < count; i++)
-    g_string_append_printf (source, "%s \"+f\"(sums[%d])", i ? "," : "", i);
-  g_string_append_printf (source, "\n: \"l\"(b), \"r\"(add), %s); }\n",
-                          a_in_registers ? "\"r\"(a.x), \"r\"(a.y), \"r\"(a.z), \"r\"(a.w)"
-                                         : "\"l\"(a)");
 }

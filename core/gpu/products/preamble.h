@@ -18,9 +18,18 @@ void fb_emit_constants (GString *source, const char *type, const FbConstant *con
  * the gint64s that must be copied to the module's NUMBERS, and otherwise NULL. */
 GArray *fb_emit_problem (GString *source, const FbProblem *problem);
 
+/* What fragments.cu reads: the size of b's elements, and how to widen them. */
+void fb_emit_conversion (GString *source, const FbProblem *problem);
+
+/* What the tensor cores take as their first operand. From registers it runs along K. */
+typedef enum {
+  FB_FIRST_IS_A,
+  FB_FIRST_IS_A_IN_REGISTERS, /* and b runs along K too */
+  FB_FIRST_IS_B_IN_REGISTERS,
+} FbFirstOperand;
+
 /* MMA, the mma.sync instruction for the problem's operands. */
-void fb_emit_mma (GString *source, const FbProblem *problem);
-/* wgmma(), which multiplies 64 rows by @columns. It takes a descriptor of each operand or, with
- * @a_in_registers, a fragment of a; then both run along K. */
-void fb_emit_wgmma (GString *source, const FbProblem *problem, int columns,
-                    gboolean a_in_registers);
+void fb_emit_mma (GString *source, const FbProblem *problem, FbFirstOperand first);
+/* wgmma(), which multiplies 64 rows by @columns. It takes a descriptor or a fragment of the first
+ * operand, and a descriptor of the second. */
+void fb_emit_wgmma (GString *source, const FbProblem *problem, int columns, FbFirstOperand first);

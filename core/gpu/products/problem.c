@@ -50,7 +50,7 @@ term_axis (const FbProblem *problem, const FbProductOperand *operand)
 {
   if (fb_problem_is_convolution (problem))
     return 1;
-  return operand->type.rank - (operand == &problem->a ? 1 : 2);
+  return operand->type.rank - operand->terms_from_end;
 }
 
 static void
@@ -97,7 +97,7 @@ measure_convolution (const FbProblem *problem, FbProductOperand *operand)
   FbType dense = channels_last (type, problem->channels);
 
   operand->along_k = type->shape[1] == 1 || type->strides[1] == 1;
-  if (operand == &problem->b)
+  if (operand != &problem->a)
     operand->along_k = fb_type_equal (type, &dense);
   if (type->shape[1] != problem->channels && !operand->padded)
     operand->along_k = FALSE;
@@ -129,8 +129,8 @@ repack (FbProblem *problem, FbProductOperand *operand, gboolean along_k)
 {
   FbType *type = &operand->type;
 
-  if (!fb_dtype_is_fp8 (problem->dtype))
-    type->dtype = problem->dtype;
+  type->dtype = fb_dtype_is_fp8 (problem->dtype) ? operand->value->type.dtype : problem->dtype;
+  operand->prologue = (FbPrologue){ 0 };
   if (fb_problem_is_convolution (problem)) {
     *type = channels_last (type, problem->channels);
     operand->padded = type->shape[1] != problem->channels;
@@ -147,25 +147,114 @@ repack (FbProblem *problem, FbProductOperand *operand, gboolean along_k)
   measure (problem, operand, 16);
 }
 
-void
-fb_problem_require (FbProblem *problem, FbProductOperand *operand, int alignment,
-                    gboolean either_axis)
+gboolean
+fb_problem_is_direct (const FbProblem *problem, const FbProductOperand *operand)
 {
-  gboolean across =
-    either_axis && fb_dtype_size (problem->dtype) == 2 && !operand->along_k && operand->pitch > 0;
-  gboolean typed = fb_dtype_is_fp8 (problem->dtype) || operand->type.dtype == problem->dtype;
+  return operand->input == operand->value
+         && (fb_dtype_is_fp8 (problem->dtype) || operand->type.dtype == problem->dtype);
+}
 
-  if (!typed || !(operand->along_k || across) || operand->alignment < alignment
-      || operand->batch_units > LARGEST_EXTENT)
-    repack (problem, operand, !across);
+static gboolean
+can_lie_across (const FbProblem *problem, const FbProductOperand *operand, FbReads reads)
+{
+  return !operand->along_k && operand->pitch > 0
+         && (reads == FB_READS_ANYTHING
+             || (reads == FB_READS_ACROSS && fb_dtype_size (problem->dtype) == 2));
+}
+
+static gboolean
+can_read (const FbProblem *problem, const FbProductOperand *operand, int alignment, FbReads reads)
+{
+  gboolean is_typed = operand->repacked || fb_problem_is_direct (problem, operand)
+                      || (reads == FB_READS_ANYTHING && operand->input && operand->prologue.narrow);
+
+  return is_typed && (operand->along_k || can_lie_across (problem, operand, reads))
+         && operand->alignment >= alignment && operand->batch_units <= LARGEST_EXTENT;
+}
+
+void
+fb_problem_require_a (FbProblem *problem, int alignment, FbReads reads)
+{
+  if (!can_read (problem, &problem->a, alignment, reads))
+    repack (problem, &problem->a, !can_lie_across (problem, &problem->a, reads));
+}
+
+void
+fb_problem_require_b (FbProblem *problem, int alignment, FbReads reads)
+{
+  FbProductOperand *first = &problem->b[0], *last = &problem->b[problem->products - 1];
+  gboolean along_k = !can_lie_across (problem, first, MIN (reads, FB_READS_ACROSS));
+
+  if (can_read (problem, first, alignment, reads) && can_read (problem, last, alignment, reads)
+      && fb_type_equal (&first->type, &last->type)) {
+    first->alignment = last->alignment = MIN (first->alignment, last->alignment);
+    return;
+  }
+  for (int i = 0; i < problem->products; i++)
+    repack (problem, &problem->b[i], along_k);
+}
+
+/* The rows of a folded product must be one axis to become columns. */
+static gboolean
+fold_result (const FbProblem *problem, FbType *folded)
+{
+  const FbType *result = &problem->result;
+  gint64 columns = result->shape[result->rank - 1];
+
+  return fb_type_reshape (result, 2, (gint64[]){ fb_type_count (result) / columns, columns },
+                          folded);
+}
+
+gboolean
+fb_problem_transpose (FbProblem *problem)
+{
+  FbProblem given = *problem;
+  FbType folded;
+
+  if (problem->prim->kind != FB_PRIM_MATMUL || problem->products > 1
+      || (problem->folded && !fold_result (problem, &folded)))
+    return FALSE;
+  problem->a = given.b[0];
+  problem->b[0] = given.a;
+  problem->m = given.n;
+  problem->n = given.m;
+  problem->transposed = !given.transposed;
+  return TRUE;
+}
+
+static void
+move_axis_to_end (FbType *type, int axis)
+{
+  gint64 extent = type->shape[axis], stride = type->strides[axis];
+
+  for (; axis + 1 < type->rank; axis++) {
+    type->shape[axis] = type->shape[axis + 1];
+    type->strides[axis] = type->strides[axis + 1];
+  }
+  type->shape[axis] = extent;
+  type->strides[axis] = stride;
+}
+
+FbType
+fb_problem_arrange_result (const FbProblem *problem)
+{
+  FbType type = problem->result;
+
+  if (problem->transposed && problem->folded)
+    fold_result (problem, &type);
+  if (problem->transposed)
+    move_axis_to_end (&type, type.rank - 2);
+  else if (fb_problem_is_convolution (problem))
+    move_axis_to_end (&type, 1);
+  return type;
 }
 
 static gboolean
 choose_dtype (FbProblem *problem, const FbGpu *gpu)
 {
-  FbDtype a = problem->a.type.dtype, b = problem->b.type.dtype;
+  FbDtype a = problem->prim->operands[0]->type.dtype, b = problem->prim->operands[1]->type.dtype;
 
-  if (!fb_dtype_is_float (a) || !fb_dtype_is_float (b))
+  if (!fb_dtype_is_float (a) && !fb_dtype_is_float (b))
     return FALSE;
   if (fb_dtype_is_fp8 (a) && fb_dtype_is_fp8 (b))
     problem->dtype = gpu->arch >= 89 ? a : FB_F16;
@@ -190,10 +279,13 @@ describe_matmul (FbProblem *problem)
 
   gint64 all[] = { problem->batches * problem->m, problem->k };
   problem->folded = problem->batches > 1
-                    && fb_type_count (&problem->b.type) == problem->k * problem->n
+                    && fb_type_count (&problem->b[0].type) == problem->k * problem->n
                     && fb_type_count (a) == all[0] * all[1] && fb_type_reshape (a, 2, all, &rows);
   if (problem->folded) {
     *a = rows;
+    /* Its zero points and scales would have to be found by the unfolded rows. */
+    if (problem->a.prologue.zero || problem->a.prologue.factors[0])
+      problem->a.input = NULL;
     problem->m = all[0];
     problem->batches = 1;
   }
@@ -208,7 +300,7 @@ describe_grouped (FbProblem *problem)
   problem->m = problem->result.shape[0];
   problem->n = problem->result.shape[1];
   problem->k = problem->a.type.shape[1];
-  problem->batches = problem->b.type.shape[0];
+  problem->batches = problem->b[0].type.shape[0];
   problem->groups = prim->operands[2]->type.shape[0];
   return problem->a.type.shape[0] <= LARGEST_EXTENT && problem->groups <= LARGEST_EXTENT;
 }
@@ -216,7 +308,7 @@ describe_grouped (FbProblem *problem)
 static gboolean
 describe_convolution (FbProblem *problem)
 {
-  const FbType *filters = &problem->b.type;
+  const FbType *filters = &problem->b[0].type;
   const FbStencil *window = &problem->prim->params.conv.window;
 
   problem->n = filters->shape[0];
@@ -231,6 +323,21 @@ describe_convolution (FbProblem *problem)
   return problem->prim->params.conv.groups == 1;
 }
 
+static FbProductOperand
+describe_operand (const FbProblem *problem, const FbPrim *product, int slot)
+{
+  const FbValue *value = product->operands[slot];
+  FbProductOperand operand = { value, .terms_from_end = slot + 1 };
+
+  if (fb_dtype_size (problem->dtype) == 2 && !fb_problem_is_convolution (problem)
+      && fb_prologue_match (value, problem->dtype, &operand.prologue))
+    operand.input = operand.prologue.narrow;
+  else if (value->prim->kind == FB_PRIM_INPUT)
+    operand.input = value;
+  operand.type = (operand.input ? operand.input : value)->type;
+  return operand;
+}
+
 gboolean
 fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program)
 {
@@ -239,22 +346,26 @@ fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program)
     return FALSE;
 
   const FbPrim *prim = problem->prim = problem->epilogue.product;
-  const FbValue *a = prim->operands[0], *b = prim->operands[1];
-  const FbResult *result = program->results->pdata[problem->epilogue.result];
-  problem->result = result->value->type;
-  problem->a = (FbProductOperand){ fb_input_slot (program, a), a->type };
-  problem->b = (FbProductOperand){ fb_input_slot (program, b), b->type };
+  if (!choose_dtype (problem, gpu))
+    return FALSE;
+  problem->result = fb_program_result (program, problem->epilogue.result)->type;
+  problem->products = problem->epilogue.partner ? 2 : 1;
+  problem->a = describe_operand (problem, prim, 0);
+  for (int i = 0; i < problem->products; i++)
+    problem->b[i] = describe_operand (problem, i ? problem->epilogue.partner : prim, 1);
 
-  gboolean described = choose_dtype (problem, gpu)
-                       && (prim->kind == FB_PRIM_MATMUL           ? describe_matmul (problem)
-                           : prim->kind == FB_PRIM_GROUPED_MATMUL ? describe_grouped (problem)
-                           : prim->kind == FB_PRIM_CONV           ? describe_convolution (problem)
-                                                                  : FALSE);
+  gboolean described = prim->kind == FB_PRIM_MATMUL           ? describe_matmul (problem)
+                       : prim->kind == FB_PRIM_GROUPED_MATMUL ? describe_grouped (problem)
+                       : prim->kind == FB_PRIM_CONV           ? describe_convolution (problem)
+                                                              : FALSE;
   if (!described || MAX (problem->m, MAX (problem->n, problem->k)) > LARGEST_EXTENT
       || fb_problem_count_tiles (problem, 16, 8) > LARGEST_EXTENT)
     return FALSE;
 
-  measure (problem, &problem->a, a->prim->alignment);
-  measure (problem, &problem->b, b->prim->alignment);
+  for (int i = -1; i < problem->products; i++) {
+    FbProductOperand *operand = i < 0 ? &problem->a : &problem->b[i];
+
+    measure (problem, operand, operand->input ? operand->input->prim->alignment : 16);
+  }
   return TRUE;
 }

@@ -3,10 +3,17 @@
 #pragma once
 
 #include "gpu/generate/epilogue.h"
+#include "gpu/products/prologue.h"
 #include "gpu/runtime/device.h"
 
 typedef struct {
-  int slot; /* among the program's inputs */
+  const FbValue *value; /* as the product takes it */
+  /* The input that the kernel reads unless the operand is repacked: @value itself, or the narrow
+   * one of @prologue. NULL if @value comes from other maps. */
+  const FbValue *input;
+  FbPrologue prologue;
+  int terms_from_end; /* a matrix's terms run along its last axis, 1, or the one before, 2 */
+
   /* As the kernel reads it. If @repacked, that is a copy in the workspace, whose gaps must be
    * cleared if it is also @padded. */
   FbType type;
@@ -31,19 +38,39 @@ typedef struct {
   gint64 groups;   /* 0 unless it is a grouped matmul */
   gint64 channels; /* of a convolution's taps, as padded */
   gboolean folded; /* batches that share b count as more rows of one */
-  FbProductOperand a, b;
+  /* It is the transpose of the graph's product, whose b is this a. */
+  gboolean transposed;
+  int products; /* 2 in a gate */
+  /* Once they have been required, both b lie alike. */
+  FbProductOperand a, b[2];
   /* Asks for a kernel that reads its extents and strides when it runs, and so is compiled once for
    * all shapes. The epilogue must be empty, and the result f32, bf16 or f16. */
   gboolean any_shape;
 } FbProblem;
 
-/* FALSE unless @program is a product of floats, with an epilogue, that tiles can express. */
+/* FALSE unless @program is a product of floats or a gate, with a prologue and an epilogue, that
+ * tiles can express. */
 gboolean fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program);
 
-/* Repacks @operand, which is a or b, unless it has the problem's dtype, is aligned to @alignment
- * bytes and runs along K. With @either_axis, 16-bit lines may also run the other way. */
-void fb_problem_require (FbProblem *problem, FbProductOperand *operand, int alignment,
-                         gboolean either_axis);
+/* Exchanges a and b. FALSE, with no change, unless it is a single matmul. */
+gboolean fb_problem_transpose (FbProblem *problem);
+
+/* What a kernel can read. Each includes those before it. */
+typedef enum {
+  FB_READS_ALONG_K,
+  FB_READS_ACROSS,   /* 16-bit lines that run the other way */
+  FB_READS_ANYTHING, /* lines of any dtype that run either way, and a prologue */
+} FbReads;
+
+/* Each repacks the operand unless the kernel can read it, and it is aligned to @alignment bytes. */
+void fb_problem_require_a (FbProblem *problem, int alignment, FbReads reads);
+void fb_problem_require_b (FbProblem *problem, int alignment, FbReads reads);
+
+/* Whether the tensor cores can take the input behind @operand as it is. */
+gboolean fb_problem_is_direct (const FbProblem *problem, const FbProductOperand *operand);
+/* The result as [batch axes, rows, columns], where a folded product or a convolution has several
+ * axes of rows. */
+FbType fb_problem_arrange_result (const FbProblem *problem);
 
 gboolean fb_problem_is_convolution (const FbProblem *problem);
 gboolean fb_problem_has_mode (const FbProblem *problem, FbGroupedMode mode);

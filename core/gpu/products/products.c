@@ -44,6 +44,7 @@ fb_propose_products (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates
   gboolean has_cublas = candidates->len > before;
   if (takes_tensor_cores (gpu, &problem)) {
     fb_propose_patch (gpu, &problem, candidates);
+    fb_propose_swapped (gpu, &problem, candidates);
     fb_propose_stream (gpu, &problem, candidates);
     fb_propose_hopper (gpu, &problem, candidates);
     fb_propose_ampere (gpu, &problem, candidates);

@@ -20,9 +20,9 @@ propose (FbGpu *gpu, const FbProblem *problem, int rows, int columns, int most_w
                            FB_CONSTANTS ({ "TILE_M", rows }, { "TILE_N", columns },
                                          { "WARPS", warps }, { "DEPTH", depth }));
 
-  fb_emit_mma (kernel->source, problem);
+  fb_emit_mma (kernel->source, problem, FB_FIRST_IS_A);
   g_string_append (kernel->source, "#include \"gpu/products/stream.cu\"\n");
-  kernel->blocks = fb_problem_count_tiles (problem, rows, columns);
+  kernel->blocks = fb_problem_count_tiles (problem, rows, columns / problem->products);
   kernel->threads = warps * 32;
   kernel->shared_bytes = warps * warp_bytes;
 }
@@ -36,9 +36,9 @@ fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   if (fb_problem_is_convolution (&problem) || typical > MOST_ROWS)
     return;
   /* Repacking b would take longer than the product, and the few rows of a cost little. */
-  fb_problem_require (&problem, &problem.b, 1, FALSE);
-  fb_problem_require (&problem, &problem.a, 1, FALSE);
-  if (problem.b.repacked)
+  fb_problem_require_b (&problem, 1, FB_READS_ALONG_K);
+  fb_problem_require_a (&problem, 1, FB_READS_ALONG_K);
+  if (problem.b[0].repacked)
     return;
 
   int rows = (int)fb_round_up (typical, 16);

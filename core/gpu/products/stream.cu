@@ -5,7 +5,8 @@
 #include "gpu/products/tiles.cu"
 
 constexpr int SLABS = TILE_M / 16, STRIPS = TILE_N / 8, CHUNK = 16 / SIZE;
-constexpr int PITCH = TILE_N + 8;
+/* In a gate, half of the columns are each product's. */
+constexpr int PITCH = TILE_N + 8, OWN_STRIPS = STRIPS / PRODUCTS;
 
 /* The 16 bytes from term @k on, with zeros past the row's end. */
 template <int ALIGNMENT, bool ONCE>
@@ -38,10 +39,10 @@ multiply (const Operands &operands, const Tile &tile, float (&sums)[SLABS][STRIP
     rows[i].seek (operands, tile, tile.row + i * 8 + lane / 4);
   UNROLL
   for (int j = 0; j < STRIPS; j++)
-    columns[j] =
-      operands.b
-      + (b_batch_offset (tile.batch) + min (tile.column + j * 8 + lane / 4, N - 1) * B_PITCH)
-          * SIZE;
+    columns[j] = operands.b[j / OWN_STRIPS]
+                 + (b_batch_offset (tile.batch)
+                    + min (tile.column + j % OWN_STRIPS * 8 + lane / 4, N - 1) * B_PITCH)
+                     * SIZE;
 
   constexpr int RUN = DEPTH * 4 * CHUNK;
 #pragma unroll 1
@@ -75,8 +76,10 @@ __launch_bounds__ (WARPS * 32, 1)
 {
   auto partial = (float (*)[TILE_M][PITCH])shared_memory;
   int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-  TileWalk<TILE_M, TILE_N> walk;
+  TileWalk<TILE_M, TILE_N / PRODUCTS> walk;
   Tile tile;
+
+  await_inputs ();
   if (!walk.find (operands, blockIdx.x, tile))
     return;
 
@@ -91,17 +94,19 @@ __launch_bounds__ (WARPS * 32, 1)
   __syncthreads ();
 
   float amax = 0;
-  for (int at = threadIdx.x; at < TILE_M * STRIPS; at += WARPS * 32) {
-    int row = tile.row + at / STRIPS, column = tile.column + at % STRIPS * 8;
-    float run[8] = {};
+  for (int at = threadIdx.x; at < TILE_M * OWN_STRIPS; at += WARPS * 32) {
+    int down = at / OWN_STRIPS, across = at % OWN_STRIPS * 8;
+    float runs[PRODUCTS][8] = {};
     UNROLL
-    for (int i = 0; i < WARPS * 2; i++) {
-      float4 part = *(const float4 *)&partial[i / 2][at / STRIPS][at % STRIPS * 8 + i % 2 * 4];
-      float *to = run + i % 2 * 4;
+    for (int i = 0; i < WARPS * PRODUCTS * 2; i++) {
+      int product = i / 2 % PRODUCTS, left = product * OWN_STRIPS * 8 + across + i % 2 * 4;
+      float4 part = *(const float4 *)&partial[i / 2 / PRODUCTS][down][left];
+      float *to = runs[product] + i % 2 * 4;
       to[0] += part.x, to[1] += part.y, to[2] += part.z, to[3] += part.w;
     }
-    if (row < tile.row_end && column < N)
-      finish_run (args, tile.batch, result_row (operands, row), column, run, amax);
+    if (tile.row + down < tile.row_end && tile.column + across < N)
+      finish_run (args, tile.batch, result_row (operands, tile.row + down), tile.column + across,
+                  runs[0], amax, runs[PRODUCTS - 1]);
   }
   finish_amax (args, amax);
 }

@@ -8,11 +8,11 @@
 #define STEPS ceil_div (K, 128 / SIZE)
 
 struct Operands {
-  const char *a, *b;
+  const char *a, *b[2]; /* a b for each product */
   const Offset *offsets;
   const Index *index;
   const Choice *ks;
-  unsigned *claimed; /* counts tiles from 0, for a kernel that asked for it */
+  float *partials; /* room for sums, in a kernel that asked for it */
 };
 
 struct Tile {
@@ -42,8 +42,8 @@ template <int ROWS, int COLUMNS> struct TileWalk {
   {
     for (int lane = threadIdx.x % 32; group < GROUPS; group += 32) {
       int mine = group + lane;
-      int start = mine < GROUPS ? __ldg (operands.offsets + mine * OFFSETS_STRIDE) : M;
-      int end = mine + 1 < GROUPS ? __ldg (operands.offsets + (mine + 1) * OFFSETS_STRIDE) : M;
+      int start = mine < GROUPS ? operands.offsets[mine * OFFSETS_STRIDE] : M;
+      int end = mine + 1 < GROUPS ? operands.offsets[(mine + 1) * OFFSETS_STRIDE] : M;
       int count = ceil_div (end - start, ROWS) * across (), through = count;
       UNROLL
       for (int step = 1; step < 32; step *= 2) {
@@ -64,8 +64,10 @@ template <int ROWS, int COLUMNS> struct TileWalk {
 
   static DEVICE Tile place (int batch, int start, int end, unsigned number)
   {
-    int top = number / (BAND * across ()) * BAND;
-    unsigned within = number % (BAND * across ());
+    /* Where this is known beforehand, it leaves divisions by constants alone. */
+    bool is_one_band = M <= BAND * ROWS;
+    int top = is_one_band ? 0 : number / (BAND * across ()) * BAND;
+    unsigned within = is_one_band ? number : number % (BAND * across ());
     unsigned height = min (BAND, ceil_div (end - start, ROWS) - top);
     return { batch, start + (top + int (within % height)) * ROWS, end,
              int (within / height) * COLUMNS };

@@ -1,29 +1,27 @@
-/* A product and its epilogue as two launches, with the sums in memory between them. That is slower
- * than one kernel, but only the epilogue has to be compiled for a new shape or a new node. */
+/* A product and its epilogue as two launches, with the sums in memory between them; a gate has one
+ * more. That is slower than one kernel, but only the epilogue has to be compiled for a new shape or
+ * a new node. */
 
 #include "gpu/generate/generate.h"
 #include "gpu/products/kernel.h"
-#include "plan/group.h"
-#include "plan/rewriter.h"
-
-typedef struct {
-  FbGroup *group;
-  GPtrArray *candidates;
-  FbCandidate *chosen; /* the first of them that could be built */
-} Step;
 
 typedef struct {
   FbCandidate parent;
-  FbProgram *wide; /* the group's program, with sums that are kept as they would be in registers */
-  const FbValue *sums;
-  Step steps[2];
+  int n_products;
+  const FbValue *sums[2];
+  FbPart *parts[3]; /* the products, and then the epilogue */
+  gint64 sums_bytes;
 } TwoSteps;
 
-/* The workspace starts with the sums, unless they are a result. */
-static gint64
-sums_bytes (const TwoSteps *self)
+/* The sums are kept as they would be in registers. */
+static FbType
+kept_type (const FbValue *sums)
 {
-  return self->sums->is_result ? 0 : fb_round_up (fb_type_span (&self->sums->type), 256);
+  FbType type = sums->type;
+
+  type.dtype = sums->rounded ? type.dtype : FB_F32;
+  fb_type_follow (&type, &sums->type);
+  return type;
 }
 
 static void
@@ -31,71 +29,41 @@ unbuild (FbCandidate *candidate)
 {
   TwoSteps *self = (TwoSteps *)candidate;
 
-  for (Step *step = self->steps; step < self->steps + 2; step++) {
-    if (step->chosen)
-      step->chosen->klass->unbuild (step->chosen);
-    step->chosen = NULL;
-  }
-}
-
-static gboolean
-build_step (Step *step, FbGpu *gpu, GError **error)
-{
-  FB_EACH (FbCandidate, candidate, step->candidates) {
-    gboolean is_last = candidate == step->candidates->pdata[step->candidates->len - 1];
-
-    candidate->gpu = gpu;
-    if (!step->chosen && candidate->klass->build (candidate, is_last ? error : NULL))
-      step->chosen = candidate;
-  }
-  return step->chosen != NULL;
+  for (int i = 0; i <= self->n_products; i++)
+    fb_part_unbuild (self->parts[i]);
 }
 
 static gboolean
 build (FbCandidate *candidate, GError **error)
 {
   TwoSteps *self = (TwoSteps *)candidate;
+  gint64 most = 0;
 
-  unbuild (candidate);
-  if (!build_step (&self->steps[0], candidate->gpu, error)
-      || !build_step (&self->steps[1], candidate->gpu, error))
-    return FALSE;
-  candidate->workspace =
-    sums_bytes (self) + MAX (self->steps[0].chosen->workspace, self->steps[1].chosen->workspace);
+  for (int i = 0; i <= self->n_products; i++) {
+    if (!fb_part_build (self->parts[i], candidate->gpu, error))
+      return FALSE;
+    most = MAX (most, self->parts[i]->chosen->workspace);
+  }
+  candidate->workspace = self->n_products * self->sums_bytes + most;
   return TRUE;
-}
-
-static CUdeviceptr
-address_of (const TwoSteps *self, const FbLaunch *launch, const FbValue *value)
-{
-  if (value->prim->kind == FB_PRIM_INPUT)
-    return launch->inputs[fb_input_slot (self->wide, value)];
-  for (guint i = 0; i < self->wide->results->len; i++)
-    if (fb_program_result (self->wide, i) == value)
-      return launch->results[i];
-  return launch->workspace;
 }
 
 static gboolean
 launch_steps (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 {
   TwoSteps *self = (TwoSteps *)candidate;
+  g_autofree CUdeviceptr *addresses = fb_launch_addresses (candidate->program, launch);
+  CUdeviceptr rest = launch->workspace + self->n_products * self->sums_bytes;
 
-  for (const Step *step = self->steps; step < self->steps + 2; step++) {
-    const FbGroup *group = step->group;
-    g_autofree CUdeviceptr *addresses =
-      g_new (CUdeviceptr, group->inputs->len + group->outputs->len);
-    FbLaunch own = { addresses, addresses + group->inputs->len,
-                     launch->workspace + sums_bytes (self), launch->stream };
-    guint n = 0;
+  for (int i = 0; i < self->n_products; i++) {
+    CUdeviceptr *sums = &addresses[self->sums[i]->id];
 
-    for (int side = 0; side < 2; side++)
-      FB_EACH (FbValue, value, side ? group->outputs : group->inputs)
-        addresses[n++] = address_of (self, launch, value);
-    if (!step->chosen->klass->launch (step->chosen, &own, error))
+    *sums = launch->workspace + i * self->sums_bytes;
+    if (!fb_part_launch (self->parts[i], addresses, sums, rest, launch->stream, error))
       return FALSE;
   }
-  return TRUE;
+  return fb_part_launch (self->parts[self->n_products], addresses, launch->results, rest,
+                         launch->stream, error);
 }
 
 static void
@@ -103,17 +71,15 @@ finalize (FbCandidate *candidate)
 {
   TwoSteps *self = (TwoSteps *)candidate;
 
-  for (Step *step = self->steps; step < self->steps + 2; step++) {
-    g_ptr_array_unref (step->candidates);
-    fb_group_free (step->group);
-  }
-  fb_program_free (self->wide);
+  for (int i = 0; i <= self->n_products; i++)
+    fb_part_free (self->parts[i]);
 }
 
 static char *
 epilogue_source (FbCandidate *candidate)
 {
-  FbCandidate *epilogue = ((TwoSteps *)candidate)->steps[1].candidates->pdata[0];
+  TwoSteps *self = (TwoSteps *)candidate;
+  FbCandidate *epilogue = self->parts[self->n_products]->candidates->pdata[0];
 
   return epilogue->klass->source (epilogue);
 }
@@ -127,49 +93,44 @@ static const FbCandidateClass two_steps_class = {
   .source = epilogue_source,
 };
 
-static void
-widen (TwoSteps *self, const FbPrim *product)
+static FbPart *
+cut_product (FbGpu *gpu, const FbProgram *program, const FbValue *sums)
 {
-  const FbProgram *program = self->parent.program;
-  g_autoptr (FbRewriter) r = fb_rewriter_new (program);
+  FbPart *part = fb_part_new (program);
+  FbValue *copy = fb_part_repeat (part, sums);
+  FbProblem bare;
 
-  FB_EACH (FbPrim, prim, program->prims) {
-    g_autofree FbValue **operands = fb_rewriter_operands (r, prim);
-    FbValue *value = fb_rewriter_repeat (r, prim, operands)->outputs[0];
-
-    if (prim != product)
-      continue;
-    self->sums = value;
-    if (!prim->outputs[0]->rounded && !prim->outputs[0]->is_result)
-      value->type.dtype = FB_F32;
+  copy->type = kept_type (sums);
+  fb_builder_add_result (part->b, "sums", copy);
+  fb_part_finish (part);
+  if (fb_problem_init (&bare, gpu, part->program)) {
+    fb_propose_cublas (gpu, &bare, part->candidates);
+    fb_propose_any_shape (gpu, &bare, part->candidates);
   }
-  self->wide = fb_rewriter_finish (r);
+  return part;
 }
 
-/* The group of the product, or else that of all the rest. */
-static Step
-cut (const TwoSteps *self, gboolean is_product)
+static FbPart *
+cut_epilogue (const TwoSteps *self)
 {
-  GPtrArray *prims = g_ptr_array_new (), *outputs = g_ptr_array_new ();
-  FbGroup *group;
+  const FbProgram *program = self->parent.program;
+  FbPart *part = fb_part_new (program);
 
-  FB_EACH (FbPrim, prim, self->wide->prims) {
-    FbValue *value = prim->outputs[0];
+  for (int i = 0; i < self->n_products; i++) {
+    FbType kept = kept_type (self->sums[i]);
 
-    if (fb_prim_is_source (prim) || (value == self->sums) != is_product)
-      continue;
-    g_ptr_array_add (prims, prim);
-    if (is_product || value->is_result)
-      g_ptr_array_add (outputs, value);
+    fb_part_take (part, self->sums[i], &kept);
   }
-  group = fb_group_new (self->wide, prims, outputs);
-  for (guint i = 0; i < group->inputs->len; i++) {
-    const FbPrim *source = ((FbValue *)group->inputs->pdata[i])->prim;
+  FB_EACH (FbResult, result, program->results) {
+    FbValue *copy = fb_part_repeat (part, result->value);
 
-    if (source->kind == FB_PRIM_INPUT)
-      ((FbValue *)group->program->inputs->pdata[i])->prim->alignment = source->alignment;
+    if (fb_prim_is_product (result->value->prim))
+      copy = fb_copy (part->b, copy, &result->value->type);
+    fb_builder_add_result (part->b, result->name, copy);
   }
-  return (Step){ group, g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free) };
+  fb_part_finish (part);
+  fb_propose_generated (self->parent.gpu, part->program, part->candidates);
+  return part;
 }
 
 void
@@ -177,18 +138,18 @@ fb_propose_two_steps (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidate
 {
   TwoSteps *self = fb_candidate_add (candidates, &two_steps_class, sizeof *self, gpu,
                                      problem->program, "two-steps");
-  Step *product = &self->steps[0], *epilogue = &self->steps[1];
-  FbProblem bare;
+  gboolean is_whole = TRUE;
 
-  widen (self, problem->prim);
-  *product = cut (self, TRUE);
-  *epilogue = cut (self, FALSE);
-  if (fb_problem_init (&bare, gpu, product->group->program)) {
-    fb_propose_cublas (gpu, &bare, product->candidates);
-    fb_propose_any_shape (gpu, &bare, product->candidates);
+  self->n_products = problem->products;
+  for (int i = 0; i < self->n_products; i++) {
+    self->sums[i] = (i ? problem->epilogue.partner : problem->prim)->outputs[0];
+    self->parts[i] = cut_product (gpu, problem->program, self->sums[i]);
   }
-  fb_propose_generated (gpu, epilogue->group->program, epilogue->candidates);
+  self->parts[self->n_products] = cut_epilogue (self);
+  self->sums_bytes = fb_round_up (fb_type_count (&problem->result) * 4, 256);
   g_ptr_array_add (self->parent.notes, "runs the epilogue apart");
-  if (!product->candidates->len || !epilogue->candidates->len)
+  for (int i = 0; i <= self->n_products; i++)
+    is_whole &= self->parts[i]->candidates->len > 0;
+  if (!is_whole)
     fb_candidate_free (g_ptr_array_steal_index (candidates, candidates->len - 1));
 }

@@ -1,0 +1,108 @@
+/* Gates, prologues and layouts, in groups that are built by hand. */
+
+#include "checks.h"
+#include "cpu/cpu.h"
+#include "gpu/products/kernel.h"
+#include "programs.h"
+#include "support.h"
+#include "worker/devices/libraries.h"
+
+typedef struct {
+  const char *name;
+  const char *offered; /* how the id of a candidate that copies no weight starts, on sm_90 */
+  const char *words;
+  gboolean is_portable; /* also compiled for the other architectures */
+} Case;
+
+/* clang-format off */
+static const Case cases[] = {
+  { "gate", "wgmma", "m=700 n=1096 k=200 gate", TRUE },
+  { "gate-across", "wgmma", "m=2100 n=1096 k=136 b=n gate dtype=f16 residual" },
+  { "gate-few-rows", "swapab", "m=13 n=200 k=2600 gate", TRUE },
+  { "gate-odd", "stream", "m=13 n=77 k=333 gate" },
+  { "gate-unlike", NULL, "m=40 n=72 k=136 b=n gate apart" },
+  { "gate-gather", "wgmma", "m=1500 n=264 k=136 experts=5 mode=gather gate" },
+  { "gate-gather-few-rows", "swapab", "m=37 n=136 k=1096 experts=5 mode=gather b=n gate" },
+  { "scatter-few-rows", "swapab", "m=9 n=136 k=520 experts=12 mode=scatter bias" },
+  { "i8", "swapab", "m=16 n=200 k=1200 narrow=i8 scale=column", TRUE },
+  { "i8-across", "swapab", "m=3 n=208 k=1200 b=n narrow=i8 zero=column scale=column" },
+  { "i8-f16", "swapab", "m=24 n=72 k=400 dtype=f16 narrow=i8 zero=tensor scale=k" },
+  { "i8-f32-scales", "swapab", "m=16 n=80 k=400 b=n narrow=i8 scale=column scale_dtype=f32 global" },
+  { "u8", "swapab", "m=40 n=72 k=400 narrow=u8 zero=k scale=tensor" },
+  { "u8-f16-gate", "swapab", "m=8 n=144 k=400 b=n dtype=f16 out=f32 narrow=u8 zero=column scale=column gate" },
+  { "u8-real-zero", "swapab", "m=8 n=72 k=400 narrow=u8 zero=column zero_dtype=f32" },
+  { "e4m3", "swapab", "m=16 n=72 k=400 narrow=f8e4m3 scale=tensor scale_dtype=f32", TRUE },
+  { "e4m3-f16", "swapab", "m=16 n=80 k=400 b=n dtype=f16 narrow=f8e4m3 scale=column" },
+  { "e5m2", "swapab", "m=16 n=80 k=400 b=n narrow=f8e5m2" },
+  { "i8-many-rows", "swapab", "m=500 n=264 k=400 narrow=i8 scale=column bias" },
+  { "i8-experts", "swapab", "m=50 n=72 k=400 experts=4 mode=gather narrow=i8 scale=column gate" },
+  { "i8-batches", "swapab", "batch=3 m=5 n=72 k=400 narrow=i8 scale=column" },
+  { "i8-a", "swapab", "m=200 n=8 k=400 narrow=i8 of_a scale=column bias" },
+  { "i8-odd", NULL, "m=16 n=77 k=333 narrow=i8 scale=column" },
+  { "no-scaling", NULL, "m=16 n=72 k=400 narrow=i8 scale=column squared" },
+  { "fp8-across", "swapab", "m=16 n=208 k=416 b=n dtype=f8e4m3 out=bf16 amax" },
+  { "tf32-across", "swapab", "m=30 n=100 k=300 b=n dtype=f32" },
+  { "deep", "swapab", "m=64 n=72 k=70000 a=m b=n bias gelu amax", TRUE },
+  { "deep-few-splits", "swapab", "m=200 n=136 k=6000 residual" },
+  { "few-columns", "swapab", "batch=3 shared m=700 n=8 k=520 residual" },
+  { "transposed", "wgmma", "m=1200 n=904 k=136 y=m bias" },
+  { "strided-rows", "swapab", "m=20 n=72 k=136 pitch=100" },
+  { "small-batches", "swapab", "batch=300 m=24 n=40 k=32 b=n" },
+  { "two-results", "wgmma", "m=700 n=904 k=72 sums bias gelu" },
+};
+/* clang-format on */
+
+static void
+test_proposed (gconstpointer data)
+{
+  static const int architectures[] = { 90, 80, 100, 120 };
+  const Case *row = data;
+  g_autoptr (FbProgram) program = fb_product_program (row->words);
+  g_autoptr (GError) error = NULL;
+
+  if (!fb_libraries_load (FALSE, &error)) {
+    fb_test_skip_without_gpu (error->message);
+    return;
+  }
+  for (guint i = 0; i < (row->is_portable ? G_N_ELEMENTS (architectures) : 1); i++) {
+    FbGpu gpu = fb_imagine_gpu (architectures[i]);
+    g_autoptr (GPtrArray) candidates = fb_list_products (&gpu, program);
+    FbCandidate *candidate = row->offered ? fb_find_candidate (candidates, row->offered) : NULL;
+    gboolean has_quick = FALSE;
+
+    FB_EACH (FbCandidate, each, candidates)
+      has_quick |= !each->is_slow_to_build;
+    g_assert_true (has_quick);
+    if (gpu.arch == 90 && row->offered) {
+      g_assert_nonnull (candidate);
+      g_assert_false (((FbProductKernel *)candidate)->problem.b[0].repacked);
+    }
+    fb_assert_compiles (candidate ? candidate : candidates->pdata[0], gpu.arch);
+  }
+}
+
+static void
+test_runs (gconstpointer data)
+{
+  const Case *row = data;
+  g_autoptr (FbGpu) gpu = fb_test_open_gpu ();
+
+  if (!gpu)
+    return;
+
+  g_autoptr (FbProgram) program = fb_product_program (row->words);
+  g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
+  fb_check_products (gpu, program, program->inputs, expected, "two-steps");
+}
+
+void
+fb_add_program_tests (void)
+{
+  for (const Case *row = cases; row < cases + G_N_ELEMENTS (cases); row++) {
+    g_autofree char *proposed = g_strconcat ("/products/proposed/", row->name, NULL);
+    g_autofree char *runs = g_strconcat ("/products/runs/", row->name, NULL);
+
+    g_test_add_data_func (proposed, row, test_proposed);
+    g_test_add_data_func (runs, row, test_runs);
+  }
+}

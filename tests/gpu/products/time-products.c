@@ -1,0 +1,126 @@
+/* time-products build|time|source < LINES
+ *
+ * Verifies and times what is proposed for a product, beside tiles of your choice: the tool behind
+ * the proposers' estimates. A line has the words of programs.h, and then any of
+ *
+ *   wgmma:ROWS,COLUMNS,TAKE_TURNS,CLUSTER_M,CLUSTER_N
+ *   swapab:ROWS,COLUMNS,SPLITS,CLUSTERED,RESIDENT,STAGES
+ *
+ * each perhaps with a T in front, for the transposed product. "build" only verifies, and so fills
+ * the cache. "source" needs no GPU, and prints the kernel of each line's last candidate. */
+
+#include "checks.h"
+#include "gpu/products/kernel.h"
+#include "gpu/tune/trial.h"
+#include "programs.h"
+#include "worker/devices/libraries.h"
+
+#include <stdio.h>
+
+#define RUNS 15
+
+static void
+add_tile (FbGpu *gpu, const FbProgram *program, const char *word, GPtrArray *candidates)
+{
+  g_auto (GStrv) fields = g_strsplit_set (word, ":,", -1);
+  int v[6] = { 0 };
+  FbProblem problem;
+  FbProductKernel *kernel;
+
+  if (!fb_problem_init (&problem, gpu, program)
+      || (*word == 'T' && !fb_problem_transpose (&problem)))
+    g_error ("%s does not suit this product", word);
+  for (guint i = 0; i < G_N_ELEMENTS (v) && fields[i + 1]; i++)
+    v[i] = (int)g_ascii_strtoll (fields[i + 1], NULL, 10);
+  if (g_str_has_suffix (fields[0], "wgmma")) {
+    kernel =
+      fb_add_hopper (gpu, &problem, &(FbHopperTile){ v[0], v[1], v[2], v[3], v[4] }, candidates);
+  } else {
+    kernel = fb_add_swapped (gpu, &problem, &(FbSwappedTile){ v[0], v[1], v[2], v[3], v[4], v[5] },
+                             candidates);
+  }
+  g_free (kernel->parent.id);
+  kernel->parent.id = g_strdup (word);
+}
+
+static GPtrArray *
+list_candidates (FbGpu *gpu, const FbProgram *program, const char *line)
+{
+  GPtrArray *candidates = fb_list_products (gpu, program);
+  g_auto (GStrv) words = g_strsplit (line, " ", -1);
+
+  for (guint i = candidates->len; i-- > 0 && g_strv_contains ((const char **)words, "only");)
+    if (!strchr ("c", ((FbCandidate *)candidates->pdata[i])->id[0]))
+      g_ptr_array_remove_index (candidates, i);
+  for (char **word = words; *word; word++)
+    if (strchr (*word, ':'))
+      add_tile (gpu, program, *word, candidates);
+  return candidates;
+}
+
+/* Returns whether the candidate is refused or right. */
+static gboolean
+report (FbTrial *trial, FbCandidate *candidate, gboolean times)
+{
+  g_autoptr (GError) error = NULL;
+  g_auto (FbVerdict) verdict = { 0 };
+  FbTime time = { 0 };
+
+  g_print ("  %-44s", candidate->id);
+  if (candidate->why)
+    g_print (" refused: %s\n", candidate->why);
+  else if (!fb_trial_verify (trial, candidate, &verdict, &error)
+           || (times && !fb_trial_time (trial, candidate, RUNS, &time, &error)))
+    g_print (" FAILED: %s\n", error->message);
+  else
+    g_print (" %8.1f%s%s\n", time.median, verdict.fault ? " WRONG: " : "",
+             verdict.fault ? verdict.fault : "");
+  return !error && !verdict.fault;
+}
+
+static gboolean
+run_line (FbGpu *gpu, const char *mode, const char *line)
+{
+  g_autoptr (FbProgram) program = fb_product_program (line);
+  g_autoptr (GPtrArray) candidates = list_candidates (gpu, program, line);
+  g_autoptr (GError) error = NULL;
+  gboolean ok = TRUE;
+
+  if (gpu->profile) {
+    FbCandidate *last = candidates->pdata[candidates->len - 1];
+    g_autofree char *source = last->klass->source ? last->klass->source (last) : g_strdup ("");
+
+    FB_EACH (FbCandidate, candidate, candidates)
+      g_print ("// %s\n", candidate->id);
+    g_print ("%s", source);
+    return TRUE;
+  }
+  g_print ("%s\n", line);
+  fb_build_candidates (gpu, candidates);
+
+  g_autoptr (FbTrial) trial = fb_trial_new (gpu, program, &error);
+  g_assert_no_error (error);
+  FB_EACH (FbCandidate, candidate, candidates)
+    ok &= report (trial, candidate, g_str_equal (mode, "time"));
+  return ok;
+}
+
+int
+main (int argc, char **argv)
+{
+  const char *mode = argc > 1 ? argv[1] : "time";
+  FbGpu imagined = fb_imagine_gpu (90);
+  g_autoptr (FbGpu) gpu = NULL;
+  g_autoptr (GError) error = NULL;
+  gboolean ok = TRUE;
+
+  if (!g_str_equal (mode, "source")
+      && (!fb_libraries_load (TRUE, &error) || !(gpu = fb_gpu_open (0, &error)))) {
+    g_printerr ("%s\n", error->message);
+    return 1;
+  }
+  for (char line[1024]; fgets (line, sizeof line, stdin);)
+    if (*g_strstrip (line))
+      ok &= run_line (gpu ? gpu : &imagined, mode, line);
+  return !ok;
+}
