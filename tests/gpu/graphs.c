@@ -222,13 +222,19 @@ keep_report (JsonObject *report, GPtrArray *tensors, gboolean final, gpointer da
 }
 
 JsonObject *
-fb_test_plan_on (FbBackend *backend, const FbProgram *program, FbEngines engines, GError **error)
+fb_test_report_on (FbBackend *backend, const FbProgram *program, FbEngines engines, FbEffort effort,
+                   GError **error)
 {
   JsonObject *report = NULL;
 
-  backend->run (
-    backend,
-    &(FbRequest){ program, engines, FB_EFFORT_PLAN, .publish = keep_report, .data = &report },
-    error);
+  backend->run (backend,
+                &(FbRequest){ program, engines, effort, .publish = keep_report, .data = &report },
+                error);
   return report;
+}
+
+JsonObject *
+fb_test_plan_on (FbBackend *backend, const FbProgram *program, FbEngines engines, GError **error)
+{
+  return fb_test_report_on (backend, program, engines, FB_EFFORT_PLAN, error);
 }

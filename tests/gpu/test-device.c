@@ -12,5 +12,7 @@ main (int argc, char **argv)
   fb_add_kernel_tests ();
   fb_add_findings_tests ();
   fb_add_live_tests ();
+  fb_add_overflow_tests ();
+  fb_add_memory_tests ();
   return g_test_run ();
 }

@@ -10,6 +10,7 @@ main (int argc, char **argv)
   fb_add_compile_tests ();
   fb_add_lock_tests ();
   fb_add_lowering_tests ();
+  fb_add_cut_tests ();
   fb_add_profile_tests ();
   return g_test_run ();
 }

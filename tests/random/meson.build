@@ -49,4 +49,16 @@ if have_gpu
     suite: 'gpu',
     timeout: 300,
   )
+  test(
+    'random-slabs',
+    executable(
+      'test-random-slabs',
+      'test-slabs.c',
+      include_directories: '../gpu',
+      dependencies: [random_dep, gpu_support_dep],
+    ),
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
 endif

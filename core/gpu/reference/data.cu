@@ -49,6 +49,16 @@ share_of_bound (const FbPlainTensor &t, T found, T expected, float bound)
          / (bound + (t.epsilon ? (fb_size (expected) + bound) * t.epsilon * 0.501f + t.tiny : 0));
 }
 
+/* Whether a cell of FP8 is NaN or infinite where the right value is at the end of the range. */
+FB_INLINE bool
+is_unsaturated (const FbPlainTensor &found, i64 here, const FbPlainTensor &expected, i64 there,
+                float bound)
+{
+  return (found.dtype == FB_F8E4M3 || found.dtype == FB_F8E5M2)
+         && !isfinite (fb_read<float> (found, here))
+         && fb_size (fb_read<float> (expected, there)) + bound >= found.most;
+}
+
 FB_INLINE bool
 is_poison (const void *data, i64 offset, int size)
 {
@@ -61,7 +71,8 @@ is_poison (const void *data, i64 offset, int size)
 
 extern "C" __global__ void
 compare (const __grid_constant__ FbPlainTensor found,
-         const __grid_constant__ FbPlainTensor expected, i64 count, int size, FbMismatch *result)
+         const __grid_constant__ FbPlainTensor expected, i64 count, int size, int spares_overflow,
+         FbMismatch *result)
 {
   FbMismatch own = {};
 
@@ -85,6 +96,10 @@ compare (const __grid_constant__ FbPlainTensor found,
       share =
         share_of_bound (found, fb_read<i64> (found, here), fb_read<i64> (expected, there), bound);
 
+    if (share > 1 && is_unsaturated (found, here, expected, there, bound)) {
+      own.unsaturated++;
+      share = spares_overflow ? 0 : share;
+    }
     if (share > 1 || (bound == FB_INF && size > 1)) {
       bool is_unwritten = is_poison (found.data, here, size);
 
@@ -97,6 +112,8 @@ compare (const __grid_constant__ FbPlainTensor found,
     atomicAdd (&result->wrong, own.wrong);
     atomicAdd (&result->unwritten, own.unwritten);
   }
+  if (own.unsaturated)
+    atomicAdd (&result->unsaturated, own.unsaturated);
   if (own.unbounded)
     atomicAdd (&result->unbounded, own.unbounded);
   if (own.worst > result->worst)

@@ -1,8 +1,11 @@
 gpu_sources += files(
+  'compare.c',
+  'expected.c',
   'plain.c',
   'reference-attention.c',
   'reference-prims.c',
   'reference.c',
+  'slab.c',
   'tensors.c',
   'trial-data.c',
 )

@@ -71,6 +71,7 @@ typedef enum {
 typedef struct {
   unsigned long long wrong, unwritten; /* cells, the second among the first */
   unsigned long long unbounded;        /* cells of which nothing can be said */
+  unsigned long long unsaturated;      /* cells of FP8 that overflow to NaN or infinity */
   /* The bits of the worst error as a share of its bound, above the low 40 of its position. */
   unsigned long long worst;
   unsigned long long trampled; /* bytes outside a buffer */

@@ -78,6 +78,11 @@ lay_out (const FbProgram *program, gboolean with_bounds)
   g_autoptr (FbArena) arena = fb_arena_new ();
   g_autofree guint *reads = g_new0 (guint, program->values->len);
 
+  /* A slab's values list the users that they have in the whole program. */
+  FB_EACH (FbPrim, prim, program->prims)
+    for (int slot = 0; slot < prim->n_operands; slot++)
+      if (prim->operands[slot])
+        reads[prim->operands[slot]->id]++;
   FB_EACH (FbPrim, prim, program->prims) {
     if (prim->kind == FB_PRIM_ROUTING)
       layout.scratch =
@@ -88,7 +93,7 @@ lay_out (const FbProgram *program, gboolean with_bounds)
     for (int slot = 0; slot < prim->n_operands; slot++) {
       const FbValue *x = prim->operands[slot];
 
-      if (x && ++reads[x->id] == x->users->len && !x->is_result)
+      if (x && --reads[x->id] == 0 && !x->is_result)
         release (&layout, arena, x);
     }
   }
@@ -127,32 +132,25 @@ run (FbGpu *gpu, const FbProgram *program, const Layout *layout, const FbLaunch 
   return g_steal_pointer (&tensors);
 }
 
-FbExpected *
-fb_expected_new (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs, GError **error)
+gint64
+fb_reference_size (const FbProgram *program)
+{
+  g_auto (Layout) layout = lay_out (program, TRUE);
+
+  return layout.size;
+}
+
+FbPlainTensor *
+fb_reference_evaluate (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs,
+                       GBytes **memory, GError **error)
 {
   FB_GPU_LOCK (gpu);
   g_auto (Layout) layout = lay_out (program, TRUE);
-  g_autoptr (GBytes) memory = fb_gpu_alloc (gpu, layout.size, error);
-  FbLaunch launch = { inputs, NULL, fb_address (memory), gpu->stream };
-  g_autofree FbPlainTensor *tensors = memory ? run (gpu, program, &layout, &launch, error) : NULL;
-  FbExpected *expected;
 
-  if (!tensors)
-    return NULL;
-  expected = g_new0 (FbExpected, 1);
-  expected->memory = g_steal_pointer (&memory);
-  expected->results = g_new0 (FbPlainTensor, program->results->len);
-  for (guint i = 0; i < program->results->len; i++)
-    expected->results[i] = tensors[fb_program_result (program, i)->id];
-  return expected;
-}
-
-void
-fb_expected_free (FbExpected *expected)
-{
-  g_bytes_unref (expected->memory);
-  g_free (expected->results);
-  g_free (expected);
+  *memory = fb_gpu_alloc (gpu, layout.size, error);
+  return *memory ? run (gpu, program, &layout,
+                        &(FbLaunch){ inputs, NULL, fb_address (*memory), gpu->stream }, error)
+                 : NULL;
 }
 
 typedef struct {

@@ -11,16 +11,12 @@
 /* An FbProvider of one candidate, for any program. */
 void fb_propose_reference (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);
 
-/* A program's results, unrounded and with their bounds. */
-typedef struct {
-  GBytes *memory;
-  FbPlainTensor *results;
-} FbExpected;
-
-FbExpected *fb_expected_new (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs,
-                             GError **error);
-void fb_expected_free (FbExpected *expected);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbExpected, fb_expected_free)
+/* The bytes that fb_reference_evaluate takes. */
+gint64 fb_reference_size (const FbProgram *program);
+/* Queues the work, and gives a tensor for each value. Those of results are unrounded, have bounds,
+ * and lie in *@memory. */
+FbPlainTensor *fb_reference_evaluate (FbGpu *gpu, const FbProgram *program,
+                                      const CUdeviceptr *inputs, GBytes **memory, GError **error);
 
 /* reference-prims.c: one primitive. @tensors has an entry for each value of its program. */
 typedef struct {

@@ -174,6 +174,22 @@ multiplies_a_row (const FbProgram *program)
   return FALSE;
 }
 
+/* Back ends differ where a value overflows FP8. In a result that can be told apart from a fault,
+ * but not once more has been computed from it. */
+static gboolean
+divides_before_fp8 (const FbProgram *program, const FbValue *input)
+{
+  gboolean divides = FALSE, has_fp8 = FALSE;
+
+  FB_EACH (FbPrim, user, input->users)
+    divides |= user->kind == FB_PRIM_POINTWISE
+               && ((user->params.pointwise.fn == FB_FN_DIV && user->operands[1] == input)
+                   || user->params.pointwise.fn == FB_FN_RECIPROCAL);
+  FB_EACH (FbValue, value, program->values)
+    has_fp8 |= value->rounded && value->users->len && fb_dtype_is_fp8 (value->type.dtype);
+  return divides && has_fp8;
+}
+
 void
 fb_trial_fill (const FbProgram *program, const FbValue *input, FbFill *fill)
 {
@@ -203,7 +219,7 @@ fb_trial_fill (const FbProgram *program, const FbValue *input, FbFill *fill)
     uniform (fill, dtype == FB_U8 ? 0 : -9, 10);
   else if (multiplies_a_row (program))
     uniform (fill, 0.97, 1.03);
-  else if (fb_type_count (&input->type) == 1)
+  else if (fb_type_count (&input->type) == 1 || divides_before_fp8 (program, input))
     uniform (fill, 0.5, 1.5);
   else
     fill->b = deviation;

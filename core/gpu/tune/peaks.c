@@ -9,7 +9,7 @@
 
 #define LARGEST_SIDE 8192
 #define MATRIX_BYTES (4LL * LARGEST_SIDE * LARGEST_SIDE)
-#define COPY_BYTES (3 * MATRIX_BYTES / 2)
+#define COPY_BYTES (384LL << 20)
 #define WORKSPACE_BYTES (32 << 20)
 /* A product that takes this long is at the card's rate. */
 #define LONG_ENOUGH_US 1000

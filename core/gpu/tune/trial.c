@@ -1,6 +1,5 @@
 #include "gpu/tune/trial.h"
 
-#include "base/text.h"
 #include "gpu/reference/tensors.h"
 #include "gpu/reference/trial-data.h"
 
@@ -91,103 +90,10 @@ fb_trial_free (FbTrial *t)
   g_free (t);
 }
 
-void
-fb_verdict_clear (FbVerdict *verdict)
-{
-  g_clear_pointer (&verdict->fault, g_free);
-}
-
-static FbType
-stored_type (const FbPlainTensor *t)
-{
-  FbType type = { t->dtype, t->rank };
-
-  memcpy (type.shape, t->shape, sizeof type.shape);
-  memcpy (type.strides, t->strides, sizeof type.strides);
-  return type;
-}
-
-static char *
-format_cell (FbGpu *gpu, const FbType *type, CUdeviceptr data, gint64 position)
-{
-  FbType one = FB_TYPE (type->dtype, 1);
-  g_autoptr (FbTensor) cell = fb_gpu_download (
-    gpu, &one, data + fb_type_offset (type, position) * fb_dtype_size (type->dtype), NULL);
-
-  return cell ? fb_format_real (fb_tensor_get (cell, 0), type->dtype == FB_F64 ? 15 : 7)
-              : g_strdup ("?");
-}
-
-static char *
-describe (FbGpu *gpu, const FbType *type, CUdeviceptr data, const FbPlainTensor *expected,
-          const FbMismatch *mismatch)
-{
-  gint64 position = (gint64)(mismatch->worst & ((1ULL << 40) - 1));
-  FbType wide = stored_type (expected), place = { .rank = type->rank };
-  gboolean is_unwritten = mismatch->unwritten * 2 > mismatch->wrong;
-  g_autofree char *wrong = fb_format_count ((gint64)mismatch->wrong),
-                  *all = fb_format_count (fb_type_count (type));
-  g_autofree char *found = format_cell (gpu, type, data, position), *index = NULL;
-  g_autofree char *right = format_cell (gpu, &wide, (CUdeviceptr)expected->data, position);
-
-  fb_type_unravel (type, position, place.shape);
-  index = fb_type_format_shape (&place);
-  if (is_unwritten)
-    return g_strdup_printf ("%s of %s cells were never written, such as %s", wrong, all, index);
-  return g_strdup_printf ("%s of %s cells are wrong: %s is %s, and should be %s", wrong, all, index,
-                          found, right);
-}
-
-static GBytes *
-new_tally (FbGpu *gpu, GError **error)
-{
-  g_autoptr (GBytes) tally = fb_gpu_alloc (gpu, sizeof (FbMismatch), error);
-
-  return tally
-             && FB_CUDA (cuMemsetD8Async (fb_address (tally), 0, sizeof (FbMismatch), gpu->stream),
-                         error)
-           ? g_steal_pointer (&tally)
-           : NULL;
-}
-
-gboolean
-fb_compare_results (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *results,
-                    const FbExpected *expected, FbVerdict *verdict, GError **error)
-{
-  FB_GPU_LOCK (gpu);
-
-  for (guint i = 0; i < program->results->len; i++) {
-    const FbType *type = &fb_program_result (program, i)->type;
-    FbPlainTensor found = fb_plain_tensor (type, results[i]), right = expected->results[i];
-    g_autoptr (GBytes) tally = new_tally (gpu, error);
-    CUdeviceptr address = fb_address (tally);
-    gint64 count = fb_type_count (type);
-    int size = fb_dtype_size (type->dtype);
-    FbMismatch mismatch;
-    double worst;
-
-    fb_plain_merge ((FbPlainTensor *[]){ &found, &right }, 2);
-    if (!tally
-        || !fb_plain_launch (gpu, FB_PLAIN_DATA, "compare", count,
-                             (void *[]){ &found, &right, &count, &size, &address }, error)
-        || !fb_gpu_read (gpu, &mismatch, address, sizeof mismatch, error))
-      return FALSE;
-    worst = fb_f32_from_bits (mismatch.worst >> 40 << 7);
-    if (worst > verdict->error || (mismatch.wrong && !verdict->fault)) {
-      verdict->error = worst;
-      verdict->result = i;
-      fb_verdict_clear (verdict);
-      verdict->fault =
-        mismatch.wrong ? describe (gpu, type, results[i], &expected->results[i], &mismatch) : NULL;
-    }
-  }
-  return TRUE;
-}
-
 static gboolean
 check_guards (FbTrial *t, FbVerdict *verdict, GError **error)
 {
-  g_autoptr (GBytes) tally = new_tally (t->gpu, error);
+  g_autoptr (GBytes) tally = fb_mismatch_new (t->gpu, error);
   CUdeviceptr address = fb_address (tally);
   FbMismatch mismatch;
 
@@ -247,8 +153,8 @@ fb_trial_verify (FbTrial *t, FbCandidate *candidate, FbVerdict *verdict, GError 
     g_propagate_error (error, g_steal_pointer (&refusal));
     return FALSE;
   }
-  return fb_compare_results (t->gpu, t->program, t->addresses + t->n_inputs, t->expected, verdict,
-                             error)
+  return fb_compare_trial_results (t->gpu, t->program, t->addresses + t->n_inputs, t->expected,
+                                   verdict, error)
          && check_guards (t, verdict, error);
 }
 
@@ -270,10 +176,26 @@ fb_trial_found (FbTrial *t, guint result)
                          (gconstpointer)buffer->start, buffer->memory);
 }
 
+static gboolean
+keep_whole (const FbPlainTensor *part, int axis, gint64 first, GBytes *memory, gpointer data,
+            GError **error)
+{
+  FbTensor **kept = data;
+  FbType type = fb_plain_type (part);
+
+  if (*kept)
+    return fb_fail (error, FB_ERROR_NO_MEMORY,
+                    "the reference's result is too large to be shown. Make a dimension smaller");
+  *kept = fb_tensor_wrap (&type, part->data, memory);
+  return TRUE;
+}
+
 FbTensor *
 fb_trial_expected (FbTrial *t, guint result)
 {
-  FbType wide = stored_type (&t->expected->results[result]);
+  g_autoptr (FbTensor) whole = NULL;
 
-  return fb_tensor_wrap (&wide, t->expected->results[result].data, t->expected->memory);
+  return fb_expected_visit (t->expected, result, keep_whole, &whole, NULL)
+           ? g_steal_pointer (&whole)
+           : NULL;
 }
