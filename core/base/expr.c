@@ -201,15 +201,42 @@ parse_name (Parser *parser, const char *end, Number *value)
 static gboolean parse_sum (Parser *parser, Number *value);
 
 static gboolean
+starts_extreme (const char *at)
+{
+  return g_str_has_prefix (at, "min(") || g_str_has_prefix (at, "max(");
+}
+
+/* The operands of min or max after the first, which is @value. */
+static gboolean
+parse_rivals (Parser *parser, gboolean is_max, Number *value)
+{
+  while (peek (parser) == ',') {
+    Number rival = { 0 };
+
+    parser->at++;
+    if (!parse_sum (parser, &rival))
+      return FALSE;
+    if (is_max
+        == (rival.is_exact && value->is_exact ? fb_fraction_compare (rival.exact, value->exact) > 0
+                                              : rival.real > value->real))
+      *value = rival;
+  }
+  return TRUE;
+}
+
+static gboolean
 parse_atom (Parser *parser, Number *value)
 {
   const char *end;
 
-  if (peek (parser) == '(') {
-    parser->at++;
+  if (peek (parser) == '(' || starts_extreme (parser->at)) {
+    const char *start = parser->at;
+
+    parser->at = strchr (start, '(') + 1;
     if (++parser->depth > MAX_DEPTH)
       return refuse (parser, "is nested more than %d deep.", MAX_DEPTH);
-    if (!parse_sum (parser, value))
+    if (!parse_sum (parser, value)
+        || (*start != '(' && !parse_rivals (parser, start[1] == 'a', value)))
       return FALSE;
     if (peek (parser) != ')')
       return refuse_unexpected (parser, "a closing parenthesis");
@@ -248,10 +275,15 @@ parse_chain (Parser *parser, const char *operators, gboolean (*parse_operand) (P
     return FALSE;
   while (peek (parser) == operators[0] || *parser->at == operators[1]) {
     char operation = *parser->at++;
+    gboolean rounds_down = operation == '/' && *parser->at == '/';
     Number next = { 0 };
 
+    parser->at += rounds_down;
     if (!parse_operand (parser, &next) || !combine (parser, value, operation, next))
       return FALSE;
+    if (rounds_down)
+      *value = value->is_exact ? exactly ((FbFraction){ fb_fraction_floor (value->exact), 1 })
+                               : (Number){ .real = floor (value->real) };
   }
   return TRUE;
 }
@@ -305,7 +337,8 @@ fb_expr_substitute (const char *text, FbLookUp look_up, gpointer data)
     const char *other;
 
     end = is_name ? skip_name (at) : MAX (skip_number (at), at + 1);
-    if (!is_name || !(other = look_up (name = g_strndup (at, end - at), data)))
+    if (!is_name || starts_extreme (at)
+        || !(other = look_up (name = g_strndup (at, end - at), data)))
       continue;
     out = g_string_append_len (out ? out : g_string_new (NULL), done, at - done);
     g_string_append_printf (out, strpbrk (other, "+-*/") && (at > text || *end) ? "(%s)" : "%s",

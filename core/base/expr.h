@@ -1,4 +1,5 @@
-/* Expressions of named dimensions, numbers, + - * / and parentheses, in exact fractions. */
+/* Expressions of named dimensions, numbers, + - * / //, min, max and parentheses, in exact
+ * fractions. */
 #pragma once
 
 #include "base/fraction.h"
