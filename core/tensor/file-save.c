@@ -63,9 +63,9 @@ name_draft (int fd, char *draft)
 }
 
 /* Streams into a file beside @name, since a copy of the tensors in memory may not fit. */
-static gboolean
-replace_file (const char *name, FbWriter *writer, const char *const *keys,
-              const FbTensor *const *tensors, guint n_tensors, GError **error)
+gboolean
+fb_replace_file (const char *name, gboolean (*write) (FILE *, gpointer, GError **), gpointer data,
+                 GError **error)
 {
   g_autofree char *path = fb_path_resolve (name);
   GStatBuf old;
@@ -82,7 +82,7 @@ replace_file (const char *name, FbWriter *writer, const char *const *keys,
   if (!stream)
     return fb_fail (error, FB_ERROR_INVALID, "%s", g_strerror (errno));
 
-  gboolean ok = writer (stream, keys, tensors, n_tensors, error);
+  gboolean ok = write (stream, data, error);
 
   if (ok
       && (fflush (stream) != 0 || ferror (stream) || fsync (fd) != 0
@@ -92,6 +92,21 @@ replace_file (const char *name, FbWriter *writer, const char *const *keys,
   if (!ok && is_named)
     g_unlink (draft);
   return ok;
+}
+
+typedef struct {
+  FbWriter *writer;
+  const char *const *keys;
+  const FbTensor *const *tensors;
+  guint n_tensors;
+} Contents;
+
+static gboolean
+write_contents (FILE *stream, gpointer data, GError **error)
+{
+  const Contents *contents = data;
+
+  return contents->writer (stream, contents->keys, contents->tensors, contents->n_tensors, error);
 }
 
 gboolean
@@ -104,7 +119,8 @@ fb_tensor_file_save (const char *path, const char *const *keys, const FbTensor *
     fb_fail (error, FB_ERROR_INVALID, "end the name in .npy, .npz, .safetensors, .png or .jpg");
   else if (n_tensors != 1 && !formats[format].archive)
     fb_fail (error, FB_ERROR_INVALID, "%u tensors need an .npz or a .safetensors file", n_tensors);
-  else if (replace_file (path, formats[format].write, keys, tensors, n_tensors, error))
+  else if (fb_replace_file (path, write_contents,
+                            &(Contents){ formats[format].write, keys, tensors, n_tensors }, error))
     return TRUE;
   fb_name_tensor_file (error, path, NULL);
   return FALSE;

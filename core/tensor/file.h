@@ -46,5 +46,12 @@ gboolean fb_tensor_file_fits (const FbType *found, const FbType *wanted);
  * whole. */
 gboolean fb_tensor_file_save (const char *path, const char *const *keys,
                               const FbTensor *const *tensors, guint n_tensors, GError **error);
+/* Gives tensor @index for the caller to free, or fails. */
+typedef FbTensor *(*FbTensorLoadFunc) (guint index, gpointer data, GError **error);
+/* The same for a .safetensors file of tensors that need not all fit in memory. Each is asked for
+ * once, and has the dtype and shape of its entry in @types. */
+gboolean fb_safetensors_save_each (const char *path, const char *const *keys, const FbType *types,
+                                   guint n_tensors, FbTensorLoadFunc load, gpointer data,
+                                   GError **error);
 /* Whether the name ends as that of a tensor file does, a pickle's included. */
 gboolean fb_tensor_file_has_suffix (const char *path);

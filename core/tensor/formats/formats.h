@@ -26,6 +26,10 @@ typedef gboolean FbWriter (FILE *stream, const char *const *keys, const FbTensor
 
 FbWriter fb_npy_write, fb_npz_write, fb_safetensors_write, fb_png_write, fb_jpeg_write;
 
+/* Replaces the file @name with what @write writes, whole or not at all. */
+gboolean fb_replace_file (const char *name, gboolean (*write) (FILE *, gpointer, GError **),
+                          gpointer data, GError **error);
+
 /* Takes @problem, which may be NULL. */
 FbTensorEntry *fb_entries_add (GPtrArray *entries, const char *key, const FbType *type,
                                GError *problem);

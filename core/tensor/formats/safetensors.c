@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define METADATA "__metadata__"
+#define PIECE ((gint64)1 << 22)
 
 static const char *const dtype_names[FB_N_DTYPES] = {
   "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I8", "U8", "BOOL",
@@ -165,32 +166,61 @@ safetensors_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 
 const FbReader fb_safetensors_reader = { safetensors_list, safetensors_load };
 
-gboolean
-fb_safetensors_write (FILE *stream, const char *const *keys, const FbTensor *const *tensors,
-                      guint n_tensors, GError **error)
+/* Tensors to write, each of which is in memory only for its turn. */
+typedef struct {
+  const char *const *keys;
+  const FbType *types;
+  guint count;
+  FbTensorLoadFunc load;
+  gpointer data;
+} Feed;
+
+/* A tensor in another layout is converted some rows at a time, so that it is never there twice. */
+static gboolean
+write_rows (FILE *stream, const FbTensor *tensor, GError **error)
 {
+  FbType rows = tensor->type;
+  gint64 step = MAX (PIECE / (fb_type_count (&rows) / rows.shape[0]), 2) / 2 * 2;
+
+  for (gint64 first = 0; first < tensor->type.shape[0] && !ferror (stream); first += step) {
+    rows.shape[0] = MIN (step, tensor->type.shape[0] - first);
+
+    g_autoptr (FbTensor) piece = fb_tensor_view (tensor, &rows, first * rows.strides[0]);
+    g_autoptr (FbTensor) data = fb_stored_form (piece, rows.dtype, error);
+
+    if (!data)
+      return FALSE;
+    fwrite (data->data, 1, fb_type_span (&data->type), stream);
+  }
+  return TRUE;
+}
+
+static gboolean
+write_feed (FILE *stream, gpointer data, GError **error)
+{
+  const Feed *feed = data;
   g_autoptr (JsonObject) header = json_object_new ();
-  g_autoptr (GPtrArray) order = g_ptr_array_new ();
+  g_autoptr (GArray) order = g_array_new (FALSE, FALSE, sizeof (guint));
   gint64 range[2] = { 0 };
 
   /* The format allows no gaps, so the widest dtypes go first to keep each one aligned. */
   for (int size = 8; size > 0; size /= 2)
-    for (guint i = 0; i < n_tensors; i++) {
-      const FbType *type = &tensors[i]->type;
+    for (guint i = 0; i < feed->count; i++) {
+      const FbType *type = &feed->types[i];
 
       if (fb_dtype_size (type->dtype) != size)
         continue;
-      if (g_str_equal (keys[i], METADATA))
+      if (g_str_equal (feed->keys[i], METADATA))
         return fb_fail (error, FB_ERROR_INVALID,
                         "the format keeps the name " METADATA " to itself");
       range[0] = range[1];
       range[1] += fb_type_count (type) * size;
       fb_json_set (
-        header, keys[i],
+        header, feed->keys[i],
         fb_json_from_object (fb_json_object ("dtype", fb_json_string (dtype_names[type->dtype]),
                                              "shape", fb_json_ints (type->shape, type->rank),
                                              "data_offsets", fb_json_ints (range, 2), NULL)));
-      g_ptr_array_add (order, (gpointer)tensors[i]);
+      g_array_append_val (order, i);
     }
 
   g_autofree char *text = fb_json_format_object (header, FB_JSON_LINE);
@@ -198,13 +228,41 @@ fb_safetensors_write (FILE *stream, const char *const *keys, const FbTensor *con
 
   fwrite (&length, sizeof length, 1, stream);
   fprintf (stream, "%-*s", (int)length, text);
-  for (guint i = 0; i < order->len; i++) {
-    const FbTensor *tensor = order->pdata[i];
-    g_autoptr (FbTensor) data = fb_stored_form (tensor, tensor->type.dtype, error);
+  for (guint i = 0; i < order->len && !ferror (stream); i++) {
+    g_autoptr (FbTensor) tensor = feed->load (g_array_index (order, guint, i), feed->data, error);
 
-    if (!data)
+    if (!tensor || !write_rows (stream, tensor, error))
       return FALSE;
-    fwrite (data->data, 1, fb_type_span (&data->type), stream);
   }
   return TRUE;
+}
+
+static FbTensor *
+share_tensor (guint index, gpointer tensors, GError **error)
+{
+  const FbTensor *tensor = ((const FbTensor *const *)tensors)[index];
+
+  return fb_tensor_view (tensor, &tensor->type, 0);
+}
+
+gboolean
+fb_safetensors_write (FILE *stream, const char *const *keys, const FbTensor *const *tensors,
+                      guint n_tensors, GError **error)
+{
+  g_autofree FbType *types = g_new (FbType, n_tensors);
+
+  for (guint i = 0; i < n_tensors; i++)
+    types[i] = tensors[i]->type;
+  return write_feed (stream, &(Feed){ keys, types, n_tensors, share_tensor, (gpointer)tensors },
+                     error);
+}
+
+gboolean
+fb_safetensors_save_each (const char *path, const char *const *keys, const FbType *types,
+                          guint n_tensors, FbTensorLoadFunc load, gpointer data, GError **error)
+{
+  if (fb_replace_file (path, write_feed, &(Feed){ keys, types, n_tensors, load, data }, error))
+    return TRUE;
+  fb_name_tensor_file (error, path, NULL);
+  return FALSE;
 }
