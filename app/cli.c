@@ -23,6 +23,26 @@ fb_cli_init (FbCli *cli, const FbCommand *command, char **arguments)
     cli->json |= g_str_equal (*at, "--json");
 }
 
+/* A shell makes `--inputs model-*.safetensors` one option and more operands. */
+static void
+take_shards (FbCli *cli, char **operands)
+{
+  g_autoptr (GStrvBuilder) archives = g_strv_builder_new ();
+  char **kept = operands;
+
+  g_strv_builder_addv (archives, (const char **)cli->archives);
+  for (char **at = operands; *at; at++)
+    if (g_str_has_suffix (*at, ".safetensors") || g_str_has_suffix (*at, ".npz")) {
+      g_strv_builder_add (archives, *at);
+      g_free (*at);
+    } else {
+      *kept++ = *at;
+    }
+  *kept = NULL;
+  g_strfreev (cli->archives);
+  cli->archives = g_strv_builder_end (archives);
+}
+
 static gboolean
 take_operand (FbCli *cli, char **operands, GError **error)
 {
@@ -54,7 +74,7 @@ fb_cli_parse (FbCli *cli, FbCliFlags flags, const GOptionEntry *entries, GError 
     { "input", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->inputs, "Load an input from a tensor file",
       "ID=FILE[:KEY]" },
     { "inputs", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &cli->archives,
-      "Load every input whose id is a key of this archive", "FILE" },
+      "Load every input whose id is a key of this archive, index or folder of shards", "FILE" },
     { NULL },
   };
   const GOptionEntry common[] = {
@@ -74,6 +94,8 @@ fb_cli_parse (FbCli *cli, FbCliFlags flags, const GOptionEntry *entries, GError 
   g_option_group_add_entries (group, common);
   if (!g_option_context_parse_strv (context, &arguments, &problem))
     return fb_fail (error, FB_ERROR_USAGE, "%s. See `%s --help`.", problem->message, program);
+  if (cli->archives && operands)
+    take_shards (cli, operands);
   return take_operand (cli, operands, error);
 }
 
@@ -95,7 +117,8 @@ fb_cli_load_graph (FbCli *cli, GError **error)
   g_set_object (&cli->graph, graph);
   if (graph && override_each (graph, fb_graph_override_dim, cli->dims, error)
       && (!cli->seed || fb_graph_override_seed (graph, cli->seed, error))
-      && override_each (graph, fb_graph_override_inputs, cli->archives, error)
+      && (!cli->archives
+          || fb_graph_override_inputs (graph, (const char *const *)cli->archives, error))
       && override_each (graph, fb_graph_override_input, cli->inputs, error))
     return g_steal_pointer (&graph);
   return NULL;

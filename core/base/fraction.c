@@ -84,6 +84,26 @@ fb_fraction_to_double (FbFraction a)
   return (double)a.num / (double)a.den;
 }
 
+/* The approximations are the convergents of its continued fraction, which end with @a itself. */
+FbFraction
+fb_fraction_simplify (FbFraction a)
+{
+  double value = (double)((long double)a.num / (long double)a.den);
+  FbFraction rest = a, older = { 0, 1 }, near = { 1, 0 };
+
+  while (a.num > 0 && rest.den != 0) {
+    gint64 whole = rest.num / rest.den;
+    FbFraction next = { whole * near.num + older.num, whole * near.den + older.den };
+
+    if (fb_fraction_to_double (next) == value)
+      return next;
+    older = near;
+    near = next;
+    rest = (FbFraction){ rest.den, rest.num % rest.den };
+  }
+  return a;
+}
+
 char *
 fb_fraction_format (FbFraction a)
 {

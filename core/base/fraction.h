@@ -20,5 +20,7 @@ gboolean fb_fraction_div (FbFraction a, FbFraction b, FbFraction *result);
 int fb_fraction_compare (FbFraction a, FbFraction b);
 gint64 fb_fraction_floor (FbFraction a);
 double fb_fraction_to_double (FbFraction a);
+/* The first of its approximations that is the same double: 1/3 for 0.3333333333333333. */
+FbFraction fb_fraction_simplify (FbFraction a);
 /* "3" or "1/2". */
 char *fb_fraction_format (FbFraction a);

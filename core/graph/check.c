@@ -147,6 +147,12 @@ check_op (const FbNode *node)
     return NULL;
   if (!*node->op_name)
     return error_at (node, "It has no \"op\", such as \"matmul\".");
+  /* An import keeps what it cannot translate as "cudnn.RNG" or the like, and notes why. */
+  if (strchr (node->op_name, '.') && node->note && *node->note) {
+    error = error_at (node, "%s%s", node->note, g_str_has_suffix (node->note, ".") ? "" : ".");
+    fb_diagnostic_set_fix (error, "Replace the node with ops that compute the same.");
+    return error;
+  }
   shown = fb_format_excerpt (node->op_name);
   nearest = fb_op_suggest (shown, &implied);
   error = error_at (node, "There is no op \"%s\".", shown);

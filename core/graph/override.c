@@ -1,6 +1,6 @@
 #include "graph/override.h"
 
-#include "graph/private.h"
+#include "graph/pass-inputs.h"
 #include "tensor/file.h"
 
 #include <string.h>
@@ -73,43 +73,13 @@ fb_graph_override_seed (FbGraph *graph, const char *argument, GError **error)
   return TRUE;
 }
 
-/* An input in one pass. */
-typedef struct {
-  char *name; /* its flat name */
-  FbNode *node;
-  gboolean is_filled;
-} Input;
-
-static void
-clear_input (Input *input)
-{
-  g_free (input->name);
-}
-
-static void
-add_input (const FbPlace *place, gpointer inputs)
-{
-  if (place->node->op == &fb_op_input)
-    g_array_append_vals (inputs, &(Input){ fb_path_flatten (place->path), place->node }, 1);
-}
-
-static GArray *
-list_inputs (FbGraph *graph)
-{
-  GArray *inputs = g_array_new (FALSE, FALSE, sizeof (Input));
-
-  g_array_set_clear_func (inputs, (GDestroyNotify)clear_input);
-  fb_graph_walk (graph->root, add_input, inputs);
-  return inputs;
-}
-
 static GPtrArray *
 list_unfilled (GArray *inputs)
 {
   GPtrArray *names = g_ptr_array_new ();
 
-  for (FB_IN (Input, input, inputs))
-    if (!input->is_filled)
+  for (FB_IN (FbPassInput, input, inputs))
+    if (!input->archive)
       g_ptr_array_add (names, input->name);
   return names;
 }
@@ -122,44 +92,22 @@ make_fill (const char *path, const char *key)
     fb_json_take_string (g_canonicalize_filename (path, NULL)), "key", fb_json_string (key), NULL));
 }
 
-/* Takes @fill, for all the passes that the node has. */
-static void
-fill_node (FbNode *node, JsonNode *fill)
-{
-  const FbType *type = fb_node_get_type (node, 0);
-
-  /* An input without a dtype is f32, and would turn into the new file's. */
-  if (type && !fb_node_get_attr (node, "dtype") && !fb_record_get_path (node->record))
-    fb_graph_set_attr (node->graph, node, "dtype", fb_json_string (fb_dtype_name (type->dtype)));
-  fb_graph_set_attr (node->graph, node, "fill", fill);
-}
-
-/* Takes @fill, for one pass alone. */
-static void
-fill_input (const Input *input, JsonNode *fill, JsonObject *fills)
-{
-  if (input->node->graph == input->node->graph->root)
-    fill_node (input->node, fill);
-  else
-    fb_json_set (fills, input->name, fill);
-}
-
 gboolean
 fb_graph_override_input (FbGraph *graph, const char *argument, GError **error)
 {
   const char *spec;
   g_autofree char *id = split (argument, &spec), *path = NULL;
   g_autofree char *name = id ? fb_path_flatten (id) : NULL;
-  g_autoptr (GArray) inputs = list_inputs (graph);
+  g_autoptr (GArray) inputs = fb_pass_inputs_list (graph);
   g_autoptr (JsonObject) fills = json_object_new ();
-  const Input *found = NULL;
+  const FbPassInput *found = NULL;
   char *colon = NULL;
 
   if (!id)
     return fb_fail (error, FB_ERROR_USAGE,
                     "--input takes ID=FILE or ID=FILE:KEY, such as x=x.npy, and not \"%s\".",
                     argument);
-  for (FB_IN (Input, input, inputs))
+  for (FB_IN (FbPassInput, input, inputs))
     if (!found && g_str_equal (input->name, name))
       found = input;
   if (!found) {
@@ -180,78 +128,82 @@ fb_graph_override_input (FbGraph *graph, const char *argument, GError **error)
     *colon = '\0';
   }
   fb_graph_begin (graph, "Load Input", NULL);
-  fill_input (found, make_fill (path, colon ? colon + 1 : NULL), fills);
+  fb_pass_input_set_fill (found, make_fill (path, colon ? colon + 1 : NULL), fills);
   fb_graph_set_fills (graph, fills);
   fb_graph_end (graph);
   return TRUE;
 }
 
-static void
-remark (FbGraph *graph, const char *path, const char *what, GPtrArray *names)
+/* Marks the inputs that @archive has, and adds the keys that are left to @unused. */
+static gboolean
+match_keys (GHashTable *by_name, const char *archive, GPtrArray *unused, GError **error)
 {
-  g_autofree char *list = fb_format_list (NAMES (names), "and");
+  g_autoptr (GPtrArray) entries = fb_tensor_file_list (archive, error);
 
-  if (names->len > 0)
-    g_ptr_array_add (graph->root->remarks,
-                     fb_diagnostic_new (FB_SEVERITY_NOTE, NULL, "%s %s: %s.", path, what, list));
-}
-
-/* Marks the inputs that @entries has, and lists the keys that are left. */
-static GPtrArray *
-match_keys (GArray *inputs, GPtrArray *entries)
-{
-  g_autoptr (GHashTable) by_name = g_hash_table_new (g_str_hash, g_str_equal);
-  GPtrArray *unused = g_ptr_array_new ();
-
-  for (FB_IN (Input, input, inputs))
-    g_hash_table_insert (by_name, input->name, input);
+  if (!entries)
+    return FALSE;
   FB_EACH (FbTensorEntry, entry, entries) {
-    Input *input = g_hash_table_lookup (by_name, entry->key);
+    if (!entry->key)
+      return fb_fail (error, FB_ERROR_INVALID,
+                      "%s holds one tensor without a name. Load it with --input ID=%s.", archive,
+                      archive);
 
+    FbPassInput *input = g_hash_table_lookup (by_name, entry->key);
     if (input)
-      input->is_filled = TRUE;
+      input->archive = archive;
     else
-      g_ptr_array_add (unused, entry->key);
+      g_ptr_array_add (unused, g_strdup (entry->key));
   }
-  return unused;
+  return TRUE;
 }
 
-/* An input inside a block gets one fill, without a key, if the archive has each of its passes. */
+/* An input inside a block gets one fill, without a key, if one archive has each of its passes. */
 static void
-fill_matched (FbGraph *graph, GArray *inputs, const char *path)
+fill_matched (FbGraph *graph, GArray *inputs)
 {
-  g_autoptr (GHashTable) partial = g_hash_table_new (NULL, NULL);
+  g_autoptr (GHashTable) whole = g_hash_table_new (NULL, NULL); /* a node's archive, or NULL */
   g_autoptr (JsonObject) fills = json_object_new ();
 
-  for (FB_IN (Input, input, inputs))
-    if (!input->is_filled || input->node->graph == graph->root)
-      g_hash_table_add (partial, input->node);
+  for (FB_IN (FbPassInput, input, inputs)) {
+    gboolean agrees = !g_hash_table_contains (whole, input->node)
+                      || g_hash_table_lookup (whole, input->node) == input->archive;
+
+    if (input->node->graph != graph->root)
+      g_hash_table_insert (whole, input->node, agrees ? (char *)input->archive : NULL);
+  }
   fb_graph_begin (graph, "Load Inputs", NULL);
-  for (FB_IN (Input, input, inputs))
-    if (!g_hash_table_contains (partial, input->node)) {
-      fill_node (input->node, make_fill (path, NULL));
+  for (FB_IN (FbPassInput, input, inputs))
+    if (g_hash_table_lookup (whole, input->node)) {
+      fb_input_set_fill (input->node, make_fill (input->archive, NULL));
       fb_json_set (fills, input->name, fb_json_null ());
-    } else if (input->is_filled)
-      fill_input (input, make_fill (path, input->name), fills);
+    } else if (input->archive)
+      fb_pass_input_set_fill (input, make_fill (input->archive, input->name), fills);
   fb_graph_set_fills (graph, fills);
   fb_graph_end (graph);
 }
 
 gboolean
-fb_graph_override_inputs (FbGraph *graph, const char *path, GError **error)
+fb_graph_override_inputs (FbGraph *graph, const char *const *paths, GError **error)
 {
-  g_autoptr (GPtrArray) entries = fb_tensor_file_list (path, error);
-  g_autoptr (GPtrArray) unused = NULL, unfilled = NULL;
-  g_autoptr (GArray) inputs = list_inputs (graph);
+  g_autoptr (GPtrArray) archives = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GPtrArray) unused = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GArray) inputs = fb_pass_inputs_list (graph);
+  g_autoptr (GHashTable) by_name = fb_pass_inputs_index (inputs);
+  g_autofree char *source =
+    paths[1] ? g_strdup_printf ("the set of %u files", g_strv_length ((char **)paths))
+             : g_strdup (paths[0]);
 
-  if (!entries)
-    return FALSE;
-  if (entries->len > 0 && !((FbTensorEntry *)entries->pdata[0])->key)
-    return fb_fail (error, FB_ERROR_INVALID,
-                    "%s holds one tensor without a name. Load it with --input ID=%s.", path, path);
+  for (; *paths; paths++) {
+    GPtrArray *shards = fb_tensor_file_list_shards (*paths, error);
+    if (!shards)
+      return FALSE;
+    g_ptr_array_extend_and_steal (archives, shards);
+  }
+  FB_EACH (char, archive, archives)
+    if (!match_keys (by_name, archive, unused, error))
+      return FALSE;
 
-  unused = match_keys (inputs, entries);
-  unfilled = list_unfilled (inputs);
+  g_autoptr (GPtrArray) unfilled = list_unfilled (inputs);
   if (unfilled->len == inputs->len) {
     g_autofree char *keys = fb_format_list (NAMES (unused), "and");
     g_autofree char *ids = fb_format_list (NAMES (unfilled), "and");
@@ -259,10 +211,10 @@ fb_graph_override_inputs (FbGraph *graph, const char *path, GError **error)
     return fb_fail (error, FB_ERROR_INVALID,
                     "No key of %s is the id of an input. Its keys: %s. The inputs: %s. "
                     "Pair them with --input ID=FILE:KEY.",
-                    path, *keys ? keys : "none", *ids ? ids : "none");
+                    source, *keys ? keys : "none", *ids ? ids : "none");
   }
-  fill_matched (graph, inputs, path);
-  remark (graph, path, "has keys that are no input's id", unused);
-  remark (graph, path, "has nothing for these inputs, which keep their fills", unfilled);
+  fill_matched (graph, inputs);
+  fb_graph_remark (graph, source, "has keys that are no input's id", unused);
+  fb_graph_remark (graph, source, "has nothing for these inputs, which keep their fills", unfilled);
   return TRUE;
 }

@@ -21,7 +21,7 @@ fb_read_spatial (FbCall *call, const char *attr, const char *fallback, FbSpatial
                            "%s has %d entries, but %s, with %d spatial %s.", attr, arg->count,
                            fb_say_input (call, 0), count, count == 1 ? "axis" : "axes");
   for (int i = 0; i < count; i++) {
-    FbFraction value = arg->list[arg->count == 1 ? 0 : i];
+    FbFraction value = fb_fraction_simplify (arg->list[arg->count == 1 ? 0 : i]);
     gboolean positive = (flags & FB_SPATIAL_POSITIVE) != 0;
     if (value.num < positive)
       return fb_refuse_attr (call, attr, positive ? "Make it larger than 0." : "Make it 0 or more.",

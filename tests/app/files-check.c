@@ -106,6 +106,49 @@ test_inputs (void)
   }
 }
 
+/* The passes of one block lie in two shards, and a third has nothing for the graph. */
+static void
+test_shards (void)
+{
+  static const char *const ways[][3] = {
+    { "model/model.safetensors.index.json" },
+    { "model" },
+    { "model/1.safetensors", "model/2.safetensors", "model/3.safetensors" },
+  };
+
+  g_free (fb_test_graph_file (
+    "g.fuse.json",
+    "{'fuseboard': 1, 'blocks': {'b': {'nodes': [{'id': 'x', 'op': 'argument'},"
+    "{'id': 'w', 'op': 'input', 'attrs': {'shape': [2, 3]}},"
+    "{'id': 'sum', 'op': 'add', 'inputs': {'a': 'x', 'b': 'w'}},"
+    "{'id': 'y', 'op': 'output', 'inputs': {'x': 'sum'}}]}}, 'nodes': ["
+    "{'id': 'x', 'op': 'input', 'attrs': {'shape': [2, 3], 'fill': {'kind': 'constant', 'value': "
+    "10}}},"
+    "{'id': 'layers', 'op': 'block', 'inputs': {'x': 'x'}, 'attrs': {'block': 'b', 'repeat': 3}},"
+    "{'id': 'y', 'op': 'output', 'inputs': {'x': 'layers'}}]}"));
+  g_autofree char *index = g_strdelimit (
+    g_strdup ("{'weight_map': {'layers.0.w': '1.safetensors', 'layers.1.w': '1.safetensors', "
+              "'layers.2.w': '2.safetensors', 'head': '3.safetensors'}}"),
+    "'", '"');
+  g_free (fb_test_write ("model/model.safetensors.index.json", index, -1));
+  write_tensors ("model/1.safetensors", (const char *[]){ "layers.0.w", "layers.1.w" }, 2);
+  write_tensors ("model/2.safetensors", (const char *[]){ "layers.2.w", "norm" }, 2);
+  write_tensors ("model/3.safetensors", (const char *[]){ "head" }, 1);
+
+  for (guint i = 0; i < G_N_ELEMENTS (ways); i++) {
+    g_autoptr (FbTestRun) run = fb_test_cli ("run", "g.fuse.json", "--json", "--device=cpu",
+                                             "--inputs", ways[i][0], ways[i][1], ways[i][2], NULL);
+    JsonObject *y = fb_json_get_object (fb_json_get_object (run->report, "outputs"), "y");
+
+    g_assert_cmpstr (run->status == 0 ? "" : run->out, ==, "");
+
+    g_assert_cmpfloat (fb_json_get_real (y, "mean", 0), ==, 10 + 1 + 2 + 1);
+    g_assert_cmpuint (fb_json_length (fb_json_get_array (run->report, "diagnostics")), ==, 2);
+    fb_assert_contains (run->out, "no input's id: norm and head.");
+    fb_assert_contains (run->out, "keep their fills: x.");
+  }
+}
+
 static void
 test_wrong_inputs (void)
 {
@@ -147,6 +190,7 @@ add_check_tests (void)
   g_test_add_func ("/check/error-place", test_error_names_its_place);
   g_test_add_func ("/check/wrong-usage", test_wrong_usage);
   g_test_add_func ("/check/inputs", test_inputs);
+  g_test_add_func ("/check/shards", test_shards);
   g_test_add_func ("/check/wrong-inputs", test_wrong_inputs);
   g_test_add_func ("/check/full-output", test_full_output);
 }

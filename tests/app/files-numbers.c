@@ -34,6 +34,12 @@ test_values (void)
     { INPUT ("f8e4m3", "[0.1]") WITH ("eq", "0.1"), 1, 1 },
     { INPUT ("f8e4m3", "[448]") WITH ("lt", "1000"), 1, 1 },
     { INPUT ("i32", "[1]") WITH ("lt", "1.5"), 1, 1 },
+    { INPUT ("f32", "[[[0, 1, 2, 3, 4, 5, 6, 7, 8]]]")
+        THROUGH ("resample", "'mode': 'nearest', 'scale': 0.3333333333333333"),
+      0, 6 },
+    { INPUT ("f32", "[[[0, 1, 2]]]")
+        THROUGH ("resample", "'mode': 'nearest', 'scale': 0.6666666666666666"),
+      0, 1 },
     { INPUT ("f32", "[-8, 9]") THROUGH ("relu", "'slope': -1, 'max': 6"), 6, 8 },
     { INPUT ("i32", "[-8, 9]") THROUGH ("relu", "'slope': -1, 'max': 6"), 6, 8 },
     /* In f32 the operands are 16777216. */

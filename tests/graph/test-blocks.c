@@ -219,7 +219,7 @@ test_checkpoint (void)
   FbNode *inner[] = { fb_graph_find (mlp, "up.weight"), fb_graph_find (mlp, "down.weight") };
   g_autoptr (FbProgram) loaded = NULL, moved = NULL;
 
-  g_assert_true (fb_graph_override_inputs (graph, path, NULL));
+  g_assert_true (fb_graph_override_inputs (graph, (const char *[]){ path, NULL }, NULL));
   g_assert_false (fb_graph_has_errors (graph));
   assert_type (graph, "layers/1/down.weight", "f32 [16, 8]");
   loaded = fb_graph_expand (graph, NULL);

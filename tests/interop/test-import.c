@@ -123,6 +123,8 @@ test_unknown_is_kept (void)
   g_assert_cmpstr (fb_json_as_string (fb_node_get_attr (kept, "distribution"), ""), ==, "NORMAL");
   fb_assert_contains (kept->note, "cannot run");
   g_assert_cmpint (kept->state, ==, FB_NODE_ERROR);
+  fb_assert_contains (((FbDiagnostic *)kept->diagnostics->pdata[0])->message, "random numbers");
+  g_assert_null (((FbDiagnostic *)kept->diagnostics->pdata[0])->fixes);
   g_assert_cmpint (relu->state, ==, FB_NODE_WAITING);
   g_assert_cmpuint (warnings->len, ==, 1);
 }

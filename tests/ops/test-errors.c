@@ -148,7 +148,7 @@ static const struct {
   { "resample", IMAGE, "'mode': 'nearest', 'window': 2, 'align': 'corners'", "scale alone",
     "Remove align" },
   { "resample", IMAGE, "'mode': 'nearest', 'scale': '1/6'", "leaves no cell on axis 2" },
-  { "resample", IMAGE, "'mode': 'bilinear', 'scale': 0.3333333333333333, 'align': 'half_pixel'",
+  { "resample", IMAGE, "'mode': 'bilinear', 'scale': 0.3333333331234567, 'align': 'half_pixel'",
     "\"1/3\"" },
 };
 
