@@ -22,18 +22,22 @@ print_devices (JsonArray *devices)
   fb_table_print (table);
 }
 
+/* What keeps every GPU from use is said once, at the end. */
 static void
-print_unusable (JsonArray *cards)
+print_unusable (JsonArray *cards, const char *why_cpu)
 {
-  FB_JSON_EACH_OBJECT (card, cards)
+  FB_JSON_EACH_OBJECT (card, cards) {
+    const char *why = fb_json_get_string (card, "why", "");
+
     fb_print_wrapped ("", "%s (%s) cannot be used. %s", fb_json_get_string (card, "id", ""),
-                      fb_json_get_string (card, "name", ""), fb_json_get_string (card, "why", ""));
+                      fb_json_get_string (card, "name", ""), strstr (why_cpu, why) ? "" : why);
+  }
 }
 
 static void
-print_library (const char *lead, JsonObject *library)
+print_library (const char *lead, JsonObject *library, const char *why_cpu)
 {
-  const char *indent = "          ";
+  const char *indent = "          ", *fix = fb_json_get_string (library, "fix", "");
   JsonObject *unsuitable = fb_json_get_object (library, "unsuitable");
 
   if (fb_json_get_bool (library, "found", FALSE))
@@ -47,24 +51,25 @@ print_library (const char *lead, JsonObject *library)
 
     fb_print_wrapped (indent, "not taken: %s", fb_json_get_string (unsuitable, path, path));
   }
-  if (fb_json_get (library, "fix"))
-    fb_print_wrapped (indent, "%s", fb_json_get_string (library, "fix", ""));
+  if (!strstr (why_cpu, fix))
+    fb_print_wrapped (indent, "%s", fix);
 }
 
 static void
 print_survey (JsonObject *survey)
 {
   JsonObject *libraries = fb_json_get_object (survey, "libraries");
+  const char *why_cpu = fb_json_get_string (fb_json_get_object (survey, "device"), "why", "");
 
   fb_print_wrapped ("", "Fuseboard %s on %s", fb_json_get_string (survey, "version", ""),
                     fb_json_get_string (survey, "host", ""));
   print_devices (fb_json_get_array (survey, "devices"));
-  print_unusable (fb_json_get_array (survey, "unusable"));
+  print_unusable (fb_json_get_array (survey, "unusable"), why_cpu);
   fb_print_heading ("Libraries");
-  print_library ("driver    ", fb_json_get_object (libraries, "driver"));
-  print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"));
-  print_library ("NVRTC     ", fb_json_get_object (libraries, "nvrtc"));
-  print_library ("cuBLASLt  ", fb_json_get_object (libraries, "cublas"));
+  print_library ("driver    ", fb_json_get_object (libraries, "driver"), why_cpu);
+  print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"), why_cpu);
+  print_library ("NVRTC     ", fb_json_get_object (libraries, "nvrtc"), why_cpu);
+  print_library ("cuBLASLt  ", fb_json_get_object (libraries, "cublas"), why_cpu);
   putchar ('\n');
 }
 

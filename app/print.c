@@ -48,7 +48,8 @@ fb_print_wrapped (const char *lead, const char *format, ...)
   va_end (args);
 
   g_autofree char *plain = fb_format_plain (text);
-  g_auto (GStrv) words = g_strsplit (plain, " ", -1);
+  /* A command in backquotes stays on one line, so that it can be copied. */
+  g_auto (GStrv) words = g_regex_split_simple ("`[^`]*`(*SKIP)(*FAIL)| ", plain, 0, 0);
   glong indent = g_utf8_strlen (lead, -1), column = indent, width = line_width ();
 
   fputs (lead, stdout);

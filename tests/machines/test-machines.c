@@ -5,10 +5,6 @@
 
 #include <unistd.h>
 
-#define TORCH_12_4                                                                                 \
-  {                                                                                                \
-    "90100 12040", "12 4 75 80 86 89 90", "120400"                                                 \
-  }
 #define TORCH_12_8                                                                                 \
   {                                                                                                \
     "91002 12080", "12 8 75 80 86 89 90 100 120", "120800"                                         \
@@ -34,8 +30,8 @@ static const Case cases[] = {
   { "old-cudnn-is-active",
     { "12020 86", TORCH_12_8, .own = GOOD_12 },
     "Card 86",
-    { "libraries/cudnn/origin=own folder", "libraries/cudnn/others/0=/venv/",
-      "libraries/cudnn/unsuitable=is cuDNN 9.10.2, and 9.14" } },
+    { "libraries/cudnn/origin=own folder", "libraries/nvrtc/version=12.9",
+      "libraries/cudnn/others/0=/venv/", "libraries/cudnn/unsuitable=is cuDNN 9.10.2, and 9.14" } },
   { "cuda-13-on-a-cuda-12-driver",
     { "12020 990", GOOD_13, GOOD_12 },
     "Card 990",
@@ -47,9 +43,9 @@ static const Case cases[] = {
     "Card 75",
     { "libraries/cudnn/origin=VIRTUAL_ENV", "libraries/nvrtc/version=12.9" } },
   { "nvrtc-is-older-than-the-card",
-    { "12080 120", TORCH_12_4, .own = GOOD_12 },
+    { "12080 120", { "91900 12040", "12 4 75 80 86 89 90", "120400" }, .own = GOOD_12 },
     "Card 120",
-    { "libraries/nvrtc/version=12.9",
+    { "libraries/cudnn/version=9.19.0",
       "libraries/nvrtc/unsuitable=NVRTC 12.4, which cannot compile for the Card 120 (sm_120)" } },
   { "only-another-set-knows-the-card",
     { "13000 990", { "91900 12080", "12 8 90 100 120", "120800" }, GOOD_13 },

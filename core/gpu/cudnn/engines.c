@@ -91,13 +91,18 @@ FbCudnn *
 fb_cudnn_new (FbGpu *gpu, GError **error)
 {
   g_autoptr (FbCudnn) cudnn = g_new0 (FbCudnn, 1);
+  cudnnStatus_t status;
 
   cudnn->gpu = gpu;
   if (gpu->profile)
     cudnn->properties = FB_DESCRIPTOR (&cudnn->scope, DEVICEPROP,
                                        FB_LIST (DEVICEPROP_JSON_REPRESENTATION, CHAR,
                                                 (gint64)strlen (gpu->profile) + 1, gpu->profile));
-  else if (fb_cudnn_check (cudnnCreate (&cudnn->handle), &cudnn->scope.error))
+  else if ((status = cudnnCreate (&cudnn->handle)) != CUDNN_STATUS_SUCCESS)
+    fb_fail (&cudnn->scope.error, FB_ERROR_DEVICE,
+             "it says %s. Check with nvidia-smi that the GPU has memory free",
+             cudnnGetErrorString (status));
+  else
     fb_cudnn_check (cudnnSetStream (cudnn->handle, gpu->stream), &cudnn->scope.error);
   if (fb_scope_check (&cudnn->scope, error))
     return g_steal_pointer (&cudnn);

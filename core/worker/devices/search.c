@@ -105,15 +105,18 @@ look_in_list (Search *search, const char *list, const char *below, const char *o
 }
 
 static void
-look_in_environment (Search *search)
+look_in_variable (Search *search, const char *variable)
 {
-  static const char *const variables[] = { "CUDNN_ROOT",      "CUDNN_PATH",  "CUDNN_HOME",
-                                           "LD_LIBRARY_PATH", "VIRTUAL_ENV", "CONDA_PREFIX",
-                                           "CUDA_HOME",       "CUDA_PATH" };
+  look_in_list (search, g_getenv (variable), BELOW_PREFIX, variable);
+}
 
-  for (guint i = 0; i < G_N_ELEMENTS (variables); i++)
-    look_in_list (search, g_getenv (variables[i]),
-                  g_str_equal (variables[i], "LD_LIBRARY_PATH") ? "" : BELOW_PREFIX, variables[i]);
+static void
+look_near (Search *search, const char *near)
+{
+  g_autofree char *folder = near ? g_path_get_dirname (near) : NULL;
+
+  look_in (search, folder, folder && strstr (folder, "/nvidia/") ? "/../../*/lib" : "",
+           "cuDNN's place");
 }
 
 static void
@@ -153,11 +156,16 @@ fb_library_search (const char *name, const char *near)
   g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, free, NULL);
   Search search = { name, g_ptr_array_new_with_free_func ((GDestroyNotify)fb_library_free), seen };
 
-  look_in_environment (&search);
-  if (near) {
-    g_autofree char *folder = g_path_get_dirname (near);
-    look_in (&search, folder, strstr (folder, "/nvidia/") ? "/../../*/lib" : "", "cuDNN's place");
-  }
+  look_in_variable (&search, "CUDNN_ROOT");
+  look_in_variable (&search, "CUDNN_PATH");
+  look_in_variable (&search, "CUDNN_HOME");
+  look_in_list (&search, g_getenv ("LD_LIBRARY_PATH"), "", "LD_LIBRARY_PATH");
+  /* What came with a cuDNN suits it better than what came with one that was passed over. */
+  look_near (&search, near);
+  look_in_variable (&search, "VIRTUAL_ENV");
+  look_in_variable (&search, "CONDA_PREFIX");
+  look_in_variable (&search, "CUDA_HOME");
+  look_in_variable (&search, "CUDA_PATH");
 
   guint n_chosen = search.found->len;
   look_elsewhere (&search);

@@ -14,6 +14,6 @@ void fb_library_free (FbLibrary *library);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbLibrary, fb_library_free)
 
 /* Every copy of the file @name, such as "libcudnn.so.9", each once and the best first: those that
- * the environment names, then those of the same installation as the library @near, which may be
- * NULL, and then the others from the newest on. The array frees its FbLibrary items. */
+ * the environment names or that were installed with the library @near, which may be NULL, and then
+ * the others from the newest on. The array frees its FbLibrary items. */
 GPtrArray *fb_library_search (const char *name, const char *near);
