@@ -3,24 +3,56 @@
 #include "base/json.h"
 #include "base/text.h"
 
+#include <string.h>
+
 /* A file could have so many that searching them for each mistake would take minutes. */
 #define MOST_NAMES_SEARCHED 256
 #define MOST_EVALUATIONS 1000000
+/* Each pass of a block has a table, mostly with fewer names than this, which are not hashed. */
+#define FEW_NAMES 8
+
+/* The denominator is 0 while it is hidden. */
+typedef struct {
+  FbFraction value;
+  char name[];
+} Entry;
 
 struct _FbDims {
   FbDims *outer;
-  GHashTable *values; /* of FbFraction, whose denominator is 0 while it is hidden */
-  GPtrArray *names;
+  GPtrArray *names;  /* each lies in an Entry */
+  GHashTable *index; /* a set of them, or NULL while they are few */
 };
+
+static Entry *
+entry_of (char *name)
+{
+  return (Entry *)(name - G_STRUCT_OFFSET (Entry, name));
+}
+
+static void
+free_name (gpointer name)
+{
+  g_free (entry_of (name));
+}
+
+static Entry *
+find_own (const FbDims *dims, const char *name)
+{
+  char *found = dims->index ? g_hash_table_lookup (dims->index, name) : NULL;
+
+  for (guint i = 0; !dims->index && !found && i < dims->names->len; i++)
+    if (strcmp (dims->names->pdata[i], name) == 0)
+      found = dims->names->pdata[i];
+  return found ? entry_of (found) : NULL;
+}
 
 FbDims *
 fb_dims_new_within (const FbDims *outer)
 {
-  FbDims *dims = g_rc_box_new (FbDims);
+  FbDims *dims = g_rc_box_new0 (FbDims);
 
   dims->outer = outer ? g_rc_box_acquire ((FbDims *)outer) : NULL;
-  dims->values = g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free);
-  dims->names = g_ptr_array_new_null_terminated (1, g_free, TRUE);
+  dims->names = g_ptr_array_new_null_terminated (1, free_name, TRUE);
   return dims;
 }
 
@@ -34,7 +66,7 @@ static void
 dims_clear (FbDims *dims)
 {
   g_clear_pointer (&dims->outer, fb_dims_free);
-  g_hash_table_unref (dims->values);
+  g_clear_pointer (&dims->index, g_hash_table_unref);
   g_ptr_array_unref (dims->names);
 }
 
@@ -47,16 +79,18 @@ fb_dims_free (FbDims *dims)
 void
 fb_dims_set (FbDims *dims, const char *name, FbFraction value)
 {
-  FbFraction *place = g_hash_table_lookup (dims->values, name);
+  Entry *entry = find_own (dims, name);
+  gsize size = strlen (name) + 1;
 
-  if (!place) {
-    char *key = g_strdup (name);
-
-    place = g_new (FbFraction, 1);
-    g_ptr_array_add (dims->names, key);
-    g_hash_table_insert (dims->values, key, place);
+  if (!entry) {
+    entry = g_malloc (sizeof *entry + size);
+    g_ptr_array_add (dims->names, memcpy (entry->name, name, size));
   }
-  *place = value;
+  entry->value = value;
+  if (!dims->index && dims->names->len > FEW_NAMES)
+    dims->index = g_hash_table_new (g_str_hash, g_str_equal);
+  while (dims->index && g_hash_table_size (dims->index) < dims->names->len)
+    g_hash_table_add (dims->index, dims->names->pdata[g_hash_table_size (dims->index)]);
 }
 
 void
@@ -68,14 +102,14 @@ fb_dims_hide (FbDims *dims, const char *name)
 gboolean
 fb_dims_get (const FbDims *dims, const char *name, FbFraction *value)
 {
-  const FbFraction *place = NULL;
+  const Entry *entry = NULL;
 
-  for (; dims && !place; dims = dims->outer)
-    place = g_hash_table_lookup (dims->values, name);
-  if (!place || place->den == 0)
+  for (; dims && !entry; dims = dims->outer)
+    entry = find_own (dims, name);
+  if (!entry || entry->value.den == 0)
     return FALSE;
   if (value)
-    *value = *place;
+    *value = entry->value;
   return TRUE;
 }
 

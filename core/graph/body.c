@@ -56,7 +56,7 @@ make_signature (const FbGraph *block, const FbDims *given, const Scope *inner)
   if (block->traits.reads_pass)
     g_string_append_len (key, (const char *)&inner->pass, sizeof inner->pass);
   if (block->traits.reads_path)
-    g_string_append_len (key, inner->prefix, (gssize)strlen (inner->prefix) + 1);
+    g_string_append_c (g_string_append (key, inner->is_generic ? "" : inner->prefix), '\0');
   for (const char *const *name = fb_dims_names (given); *name; name++) {
     FbFraction value;
 

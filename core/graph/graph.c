@@ -14,6 +14,7 @@ clear_root (FbGraph *root)
   g_ptr_array_unref (root->block_order);
   g_hash_table_unref (root->by_name);
   g_ptr_array_unref (root->block_diagnostics);
+  g_hash_table_unref (root->verdicts);
   g_clear_object (&root->flat);
   g_free (root->last_copy);
   g_ptr_array_unref (root->steps);
@@ -100,6 +101,7 @@ fb_graph_new_in (const char *folder)
   root->block_order = g_ptr_array_new ();
   root->by_name = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   root->block_diagnostics = fb_diagnostics_new ();
+  root->verdicts = fb_verdicts_new ();
   root->steps = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_step_free);
   return root;
 }

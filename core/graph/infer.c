@@ -62,6 +62,7 @@ fb_graph_files_changed (FbGraph *root)
   gboolean has_fills = fb_json_get (root->header, "fills") != NULL;
 
   root->needs_inference = TRUE;
+  g_hash_table_remove_all (root->verdicts);
   FB_EACH (FbGraph, graph, all)
     FB_EACH (Node, node, graph->nodes)
       if (node->base.op == &fb_op_input
@@ -78,18 +79,22 @@ infer_node (Scope *scope, Node *node)
   FbNode *base = &node->base;
   Typing typing = { FB_NODE_WAITING };
   /* What readers are told of a missing output depends on more than types. */
-  gboolean differs = node->needs_check;
+  gboolean is_checked = node->needs_check, differs = is_checked, is_quiet;
 
-  if (node->needs_check)
+  if (is_checked)
     fb_graph_check_node (scope->graph, node);
   node->needs_check = node->needs_types = FALSE;
   /* The old typing keeps alive the bodies that the new one can use again. */
   fb_scope_infer (scope, node, &typing);
   node->is_over_limit = base->block && fb_size_is_over (*scope->tally);
   differs |= !fb_typing_same (&typing, &node->own);
+  is_quiet = !is_checked && !typing.diagnostics && !node->own.diagnostics;
   fb_typing_clear (&node->own);
   node->own = typing;
-  fb_node_show (node, &node->own);
+  if (is_quiet)
+    base->state = typing.state;
+  else
+    fb_node_show (node, &node->own);
 
   for (int i = 0; differs && i < base->n_uses; i++) {
     Node *reader = NODE (base->uses[i]->to);

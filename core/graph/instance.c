@@ -175,6 +175,25 @@ add_pass (Instance *self, Body *body)
   typing->parameters += MIN (body->parameters, G_MAXINT64 - typing->parameters);
 }
 
+/* The generic body, unless the pass turns out to need its own. */
+static Body *
+get_body (FbGraph *block, const FbDims *given, Scope inner)
+{
+  Scope generic = inner;
+  Size before = *inner.tally;
+  g_autoptr (GString) path = NULL;
+  Body *body;
+
+  generic.is_generic = TRUE;
+  body = fb_body_get (block, given, &generic);
+  if (!body || inner.is_generic || !block->traits.reads_path
+      || fb_body_confirm (body, path = g_string_new (inner.prefix)))
+    return body;
+  fb_body_unref (body);
+  *inner.tally = before;
+  return fb_body_get (block, given, &inner);
+}
+
 static FbDiagnostic *
 infer_pass (Instance *self, guint index)
 {
@@ -183,6 +202,7 @@ infer_pass (Instance *self, guint index)
   g_autoptr (GString) prefix = g_string_new (scope->prefix);
   gsize outer_length = prefix->len;
   Scope inner = { .pass = typing->repeats ? typing->first + index : scope->pass,
+                  .is_generic = scope->is_generic,
                   .arguments = self->arguments,
                   .tally = scope->tally,
                   .inputs = scope->inputs };
@@ -192,7 +212,7 @@ infer_pass (Instance *self, guint index)
 
   fb_prefix_append (prefix, self->node, typing, index);
   inner.prefix = prefix->str;
-  if (error || !(body = fb_body_get (self->block, given, &inner)))
+  if (error || !(body = get_body (self->block, given, inner)))
     return error;
   add_pass (self, body);
   if (body->diagnostics->len == 0)
@@ -210,7 +230,7 @@ static FbDiagnostic *
 infer_passes (Instance *self)
 {
   const Traits *traits = &self->block->traits;
-  gboolean differ = traits->reads_pass || traits->reads_path
+  gboolean differ = traits->reads_pass || (traits->reads_path && !self->scope->is_generic)
                     || (self->n_passes > 1 && fb_node_mentions (self->node, FB_PASS));
   GPtrArray *passes = self->typing->passes =
     g_ptr_array_new_with_free_func ((GDestroyNotify)fb_body_unref);

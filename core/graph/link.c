@@ -29,13 +29,9 @@ fb_graph_resolve (FbGraph *graph, const char *source, int *slot)
 }
 
 static void
-list_instances (FbGraph *graph)
+list_extensions (FbGraph *graph)
 {
-  g_ptr_array_set_size (graph->instances, 0);
   g_ptr_array_set_size (graph->extensions, 0);
-  FB_EACH (FbNode, node, graph->nodes)
-    if (fb_node_is_instance (node))
-      g_ptr_array_add (graph->instances, node);
   for (guint i = 0; graph->instances->len > 0 && i < graph->nodes->len; i++) {
     FbNode *node = graph->nodes->pdata[i];
 
@@ -165,7 +161,10 @@ fb_graph_link (FbGraph *graph)
   if (!graph->needs_linking)
     return;
   graph->needs_linking = FALSE;
+  g_ptr_array_set_size (graph->instances, 0);
   FB_EACH (Node, node, graph->nodes) {
+    if (fb_node_is_instance (&node->base))
+      g_ptr_array_add (graph->instances, node);
     node->index = index++;
     node->depth = UNSEEN;
     node->base.n_uses = 0;
@@ -173,7 +172,7 @@ fb_graph_link (FbGraph *graph)
   FB_EACH (Node, node, graph->nodes)
     resolve_wires (graph, node);
   collect_uses (graph);
-  list_instances (graph);
+  list_extensions (graph);
   g_ptr_array_set_size (graph->old_wires, 0);
 
   path = g_ptr_array_new ();

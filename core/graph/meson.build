@@ -35,6 +35,7 @@ graph_dep = declare_dependency(
     'override.c',
     'pass-inputs.c',
     'paste.c',
+    'path-check.c',
     'path.c',
     'record.c',
     'rename-dim.c',

@@ -34,7 +34,8 @@ read_block (FbGraph *block)
     }
     node->needs_check = node->needs_types = FALSE;
     block->own_traits.reads_pass |= fb_node_mentions (&node->base, FB_PASS);
-    block->own_traits.reads_path |= reads_path (block, &node->base);
+    node->reads_path = reads_path (block, &node->base);
+    block->own_traits.reads_path |= node->reads_path;
     block->own_size.nodes += !fb_node_is_port (&node->base) && !fb_node_is_instance (&node->base);
   }
   /* Else an empty block could be repeated without end. */

@@ -17,6 +17,22 @@
 
 struct _Node {
   FbNode base;
+
+  /* For the next "changed" signal. */
+  gboolean is_noted, was_present, has_changed;
+
+  /* From inference, which is quicker with these side by side. */
+  gboolean needs_check, needs_types;
+  gboolean is_malformed; /* it has an error whatever its inputs are */
+  /* Its attributes as text, the same pointer for the same text. NULL if they are long. */
+  const char *signature;
+  Typing own;               /* in the root; elsewhere it stays empty */
+  gboolean is_over_limit;   /* an instance that did not fit when it was last inferred */
+  gboolean reads_path;      /* an input in a definition, whose fill is found by its flat name */
+  JsonObject *shared_attrs; /* equal to its own, and likelier to be in the processor's cache */
+  GPtrArray *findings;      /* the diagnostics that hold whatever its inputs are, or NULL */
+  const Typing *typing;     /* what its public fields show */
+
   char *id;
   guint serial;     /* orders the nodes as the file does */
   gboolean shadows; /* another node may have its id, and take over when it goes */
@@ -28,23 +44,9 @@ struct _Node {
   char *cycle;                       /* "a → b → a", if one of its wires closes that */
   int depth, next_wire;              /* of the search for the order */
 
-  /* From inference. */
-  gboolean needs_check, needs_types;
-  gboolean is_malformed; /* it has an error whatever its inputs are */
-  /* Its attributes as text, the same pointer for the same text. NULL if they are long. */
-  const char *signature;
-  JsonObject *shared_attrs; /* equal to its own, and likelier to be in the processor's cache */
-  GPtrArray *findings;      /* the diagnostics that hold whatever its inputs are, or NULL */
-  Typing own;               /* in the root; elsewhere it stays empty */
-  const Typing *typing;     /* what its public fields show */
-  gboolean is_over_limit;   /* an instance that did not fit when it was last inferred */
-
   /* From binding. */
   int port_slot;       /* of an argument or an output in a definition */
   guint ports_version; /* of an instance's definition, when its wires were read */
-
-  /* For the next "changed" signal. */
-  gboolean is_noted, was_present, has_changed;
 };
 
 #define NODE(node) ((Node *)(node))
@@ -101,6 +103,7 @@ struct _FbGraph {
   GPtrArray *block_order; /* each definition after those that it uses */
   GHashTable *by_name;
   GPtrArray *block_diagnostics;
+  GHashTable *verdicts; /* see path-check.c */
   gboolean needs_binding;
   FbGraph *flat;   /* made when it is first asked for */
   char *last_copy; /* a digest of what was last copied from it */

@@ -79,7 +79,7 @@ read_inputs (const Scope *scope, const FbNode *node, FbDiagnostic **error)
   for (int i = 0; i < node->n_wires; i++)
     count = MAX (count, node->wires[i].slot + 1);
   g_array_set_size (scope->inputs, count);
-  if (count > 0)
+  if (count > node->n_wires || (count > 0 && node->bypass))
     memset (scope->inputs->data, 0, count * sizeof (FbOperand));
   for (int i = 0; i < node->n_wires; i++) {
     const FbWire *wire = &node->wires[i];
@@ -178,7 +178,9 @@ infer_op (Scope *scope, const Node *node, FbOperand *outputs)
 {
   const Node **model =
     scope->models ? &scope->models[hash_call (node, scope->inputs) % N_MODELS] : NULL;
-  g_autoptr (JsonObject) attrs = fb_input_get_attrs (&node->base, scope->prefix);
+  g_autoptr (JsonObject) attrs = scope->is_generic
+                                   ? fb_input_get_generic_attrs (&node->base)
+                                   : fb_input_get_attrs (&node->base, scope->prefix);
   FbOpNode described = describe (scope, &node->base);
   FbDiagnostic *error;
 
@@ -213,7 +215,7 @@ infer_plain (Scope *scope, const Node *node, Typing *typing)
   FbDiagnostic *error = NULL;
 
   for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++)
-    outputs[slot] = (FbOperand){ 0 };
+    outputs[slot].type.rank = 0;
   if (read_inputs (scope, base, &error))
     error = base->bypass ? infer_bypass (scope, base, outputs) : infer_op (scope, node, outputs);
   if (error)

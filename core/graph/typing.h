@@ -50,6 +50,7 @@ typedef struct {
   Body *body; /* NULL in the root */
   const FbDims *dims;
   const char *prefix;         /* of the paths here */
+  gboolean is_generic;        /* for any path; see path-check.c */
   gint64 pass;                /* the innermost one's number, or -1 */
   const FbOperand *arguments; /* by slot */
   Size *tally;                /* of all that has been inferred so far */
@@ -108,6 +109,14 @@ void fb_body_unref (Body *body);
  * @seen, a set of strings or NULL, keeps out those that another pass has given. */
 void fb_diagnostics_lift (GPtrArray *to, GPtrArray *from, const char *id, const char *prefix,
                           GHashTable *seen);
+
+/* path-check.c */
+
+GHashTable *fb_verdicts_new (void);
+/* New attributes for an input in a generic body, or NULL if its own will do. */
+JsonObject *fb_input_get_generic_attrs (const FbNode *node);
+/* Whether the generic @body is right for the pass with @prefix. */
+gboolean fb_body_confirm (const Body *body, GString *prefix);
 
 /* path.c */
 

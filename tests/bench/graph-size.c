@@ -2,6 +2,7 @@
  * are CPU time, which a busy machine disturbs least. */
 #include "graph/block.h"
 #include "graph/edit.h"
+#include "graph/override.h"
 #include "support.h"
 
 #include <glib/gstdio.h>
@@ -188,23 +189,65 @@ set_length (FbGraph *graph, int round)
   fb_graph_set_dim (graph, "S", fb_json_int (round + 1), NULL);
 }
 
+typedef struct {
+  GString *header;
+  gint64 size;
+} Checkpoint;
+
+static void
+add_weight (const FbPlace *place, gpointer data)
+{
+  Checkpoint *checkpoint = data;
+  const FbType *type = fb_place_get_type (place, 0);
+  g_autofree char *name = fb_path_flatten (place->path), *shape = fb_type_format_shape (type);
+
+  if (!g_str_has_suffix (name, "weight"))
+    return;
+  g_string_append_printf (checkpoint->header,
+                          "%c\"%s\": {\"dtype\": \"BF16\", \"shape\": %s, \"data_offsets\": "
+                          "[%" G_GINT64_FORMAT ", %" G_GINT64_FORMAT "]}",
+                          checkpoint->size ? ',' : '{', name, shape, checkpoint->size,
+                          checkpoint->size + fb_type_span (type));
+  checkpoint->size += fb_type_span (type);
+}
+
+/* A sparse .safetensors file, in which each pass finds its own weights. */
+static char *
+write_checkpoint (FbGraph *graph)
+{
+  g_autoptr (GString) header = g_string_new (NULL);
+  Checkpoint checkpoint = { header };
+  char *path;
+  int file = g_file_open_tmp ("XXXXXX.safetensors", &path, NULL);
+  guint64 length;
+
+  fb_graph_walk (graph, add_weight, &checkpoint);
+  length = g_string_append_c (header, '}')->len;
+  g_string_prepend_len (header, (const char *)&length, sizeof length);
+  g_assert_true (write (file, header->str, header->len) == (gssize)header->len
+                 && ftruncate (file, (gint64)header->len + checkpoint.size) == 0);
+  close (file);
+  return path;
+}
+
 static void
 time_block_edits (void)
 {
   g_autofree char *path = fb_test_source ("data/examples/15-llama.fuse.json");
   g_autoptr (FbGraph) graph = fb_graph_load (path, NULL);
-  FbGraph *linear = fb_graph_find_block (graph, "linear");
+  g_autofree char *checkpoint = NULL;
 
-  fb_graph_set_dim (graph, "D", fb_json_int (4096), NULL);
   fb_graph_set_dim (graph, "L", fb_json_int (32), NULL);
+  checkpoint = write_checkpoint (graph);
   printf ("\n| edit in a Llama of 32 layers | median ms | slowest ms |\n|---|---|---|\n");
   time_edit (graph, set_inner_attr, "set an attribute in the innermost block");
   time_edit (graph, insert_inner_node, "insert a node in a block, or undo that");
   time_edit (graph, set_length, "change a dimension");
-  fb_graph_set_attr (linear, fb_graph_find (linear, "weight"), "fill",
-                     fb_test_json ("{'kind': 'normal', 'seed': 'pass'}"));
-  fb_graph_set_attr (graph, fb_graph_find (graph, "lm_head"), "repeat", fb_json_int (1));
-  time_edit (graph, set_inner_attr, "set that attribute where no two passes are alike");
+  g_assert_true (fb_graph_override_inputs (graph, (const char *[]){ checkpoint, NULL }, NULL));
+  time_edit (graph, set_inner_attr, "with a checkpoint: set that attribute");
+  time_edit (graph, insert_inner_node, "with a checkpoint: insert that node");
+  time_edit (graph, set_length, "with a checkpoint: change a dimension");
+  g_unlink (checkpoint);
 }
 
 static struct rusage
