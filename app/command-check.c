@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "cli.h"
 #include "graph/block.h"
-#include "graph/flatten.h"
 #include "table.h"
 
 #include <stdio.h>
@@ -24,6 +23,7 @@ describe_layout (const FbType *type)
 typedef struct {
   FbTable *table;
   GHashTable *seen; /* for the path of each repeat, how that of its first pass goes on: "/0/" */
+  guint n_nodes;    /* of the flat graph */
 } Listing;
 
 /* The passes of a repeat mostly have the same types, so its later ones are left to --json. */
@@ -56,12 +56,13 @@ describe_op (const FbNode *node, gint64 n_passes)
 static void
 add_rows (const FbPlace *place, gpointer data)
 {
-  const Listing *listing = data;
+  Listing *listing = data;
   const FbNode *node = place->node;
   gboolean is_port = node->graph != fb_graph_get_root (node->graph)
                      && (node->op == &fb_op_argument || node->op == &fb_op_output);
   gint64 first, count;
 
+  listing->n_nodes += !is_port && !node->block;
   if (!node->op || is_port || is_in_later_pass (place->path, listing->seen))
     return;
   if (fb_place_get_passes (place, &first, &count))
@@ -83,14 +84,17 @@ add_rows (const FbPlace *place, gpointer data)
   }
 }
 
-static void
+/* Returns how many nodes the flat graph has. */
+static guint
 print_types (FbGraph *graph)
 {
   g_autoptr (FbTable) table = fb_table_new ("tensor", "op", "dtype", "shape", "layout", NULL);
   g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
+  Listing listing = { table, seen };
 
-  fb_graph_walk (graph, add_rows, &(Listing){ table, seen });
+  fb_graph_walk (graph, add_rows, &listing);
   fb_table_print (table);
+  return listing.n_nodes;
 }
 
 static gboolean
@@ -112,9 +116,8 @@ run_check (FbCli *cli, GError **error)
                   fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
   ok = !fb_graph_has_errors (graph);
 
-  print_types (graph);
+  guint n_nodes = print_types (graph);
   if (ok) {
-    guint n_nodes = fb_graph_get_nodes (fb_graph_get_flat (graph))->len;
     g_autofree char *count = fb_format_count (n_nodes);
 
     printf ("%s%s %s, no errors.\n", n_nodes ? "\n" : "", count, n_nodes == 1 ? "node" : "nodes");

@@ -64,7 +64,8 @@ add_record (Flattening *self, const FbNode *node, Symbols *symbols)
   fb_json_set (record, "id",
                fb_json_take_string (self->is_file ? g_strdelimit (path, "/", '.') : path));
   fb_json_set (record, "inputs", fb_json_from_object (inputs));
-  fb_json_set (record, "position", NULL);
+  if (self->root->instances->len > 0)
+    fb_json_set (record, "position", NULL);
   g_ptr_array_add (self->records, record);
 }
 
@@ -171,8 +172,10 @@ flatten (FbGraph *root, gboolean is_file)
       add_result (&self, node);
 
   /* They marked places on a canvas that is now laid out anew. */
-  fb_json_set (header, "frames", NULL);
-  fb_json_set (header, "notes", NULL);
+  if (root->instances->len > 0) {
+    fb_json_set (header, "frames", NULL);
+    fb_json_set (header, "notes", NULL);
+  }
   flat->aliases = is_file ? NULL : g_hash_table_ref (self.aliases);
   fb_graph_install (flat, NULL, header);
   FB_EACH (JsonObject, record, self.records)

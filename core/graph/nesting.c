@@ -6,6 +6,12 @@
 
 enum { UNSEEN = -1, DONE = -2 };
 
+typedef struct {
+  FbGraph *root;
+  GPtrArray *stack;
+  FbDims *certain; /* the root's dimensions, without those that some instance sets */
+} Survey;
+
 static gboolean
 reads_path (const FbGraph *block, const FbNode *node)
 {
@@ -78,11 +84,50 @@ describe_cycle (GPtrArray *stack, guint start)
   return g_ref_string_new (text->str);
 }
 
+static FbDims *
+list_certain_dims (FbGraph *root)
+{
+  g_autoptr (GPtrArray) all = fb_graph_list_all (root);
+  FbDims *certain = fb_dims_new_within (root->dims);
+
+  FB_EACH (FbGraph, graph, all) {
+    fb_graph_link (graph);
+    FB_EACH (FbNode, node, graph->instances)
+      FB_JSON_EACH_MEMBER (name, value, fb_json_as_object (fb_node_get_attr (node, "dims")))
+        fb_dims_hide (certain, name);
+  }
+  return certain;
+}
+
+/* The passes of @instance in every instance of @block, or 1 if they depend on that. */
+static gint64
+count_least_passes (Survey *survey, FbGraph *block, const FbNode *instance)
+{
+  JsonNode *written = fb_node_get_attr (instance, "repeat");
+  g_autoptr (JsonObject) defaults = NULL;
+  g_autoptr (FbDims) dims = NULL;
+  gint64 repeat = 1;
+
+  if (fb_json_as_string (written, NULL)) {
+    survey->certain = survey->certain ? survey->certain : list_certain_dims (survey->root);
+    dims = fb_dims_new_within (survey->certain);
+    defaults = json_object_new ();
+    FB_JSON_EACH_MEMBER (name, value, fb_json_get_object (block->header, "dims")) {
+      fb_dims_hide (dims, name);
+      if (!g_strv_contains (fb_dims_names (survey->certain), name))
+        fb_json_set (defaults, name, json_node_copy (value));
+    }
+    fb_dims_resolve (dims, defaults);
+  }
+  if (written)
+    fb_expr_read_whole (written, dims, &repeat, NULL);
+  return MAX (repeat, 1);
+}
+
 static void
-include (FbGraph *block, const FbNode *instance)
+include (Survey *survey, FbGraph *block, const FbNode *instance)
 {
   const FbGraph *inner = instance->block;
-  gint64 repeat = 1;
 
   if (inner->cycle && !block->cycle)
     block->cycle = g_ref_string_acquire (inner->cycle);
@@ -90,10 +135,9 @@ include (FbGraph *block, const FbNode *instance)
   block->levels = MAX (block->levels, inner->levels + 1);
   block->traits.reads_pass |= inner->traits.reads_pass;
   block->traits.reads_path |= inner->traits.reads_path;
-  /* One that is an expression is at least 1. */
-  fb_expr_read_whole (fb_node_get_attr (instance, "repeat"), NULL, &repeat, NULL);
   if (!instance->bypass)
-    fb_size_add (&block->least_size, inner->least_size, MAX (repeat, 1));
+    fb_size_add (&block->least_size, inner->least_size,
+                 count_least_passes (survey, block, instance));
 }
 
 static void
@@ -109,8 +153,10 @@ leave (FbGraph *block, GPtrArray *order)
 }
 
 static void
-survey_from (FbGraph *start, gboolean is_used, GPtrArray *stack)
+survey_from (Survey *survey, FbGraph *start, gboolean is_used)
 {
+  GPtrArray *stack = survey->stack;
+
   if (start && start->depth == UNSEEN)
     enter (start, stack, is_used);
   while (stack->len > 0) {
@@ -129,7 +175,7 @@ survey_from (FbGraph *start, gboolean is_used, GPtrArray *stack)
       continue;
     }
     if (inner && inner->depth == DONE)
-      include (block, instance);
+      include (survey, block, instance);
     else if (inner && !block->cycle) {
       block->cycle = describe_cycle (stack, inner->depth);
       block->closes_cycle = TRUE;
@@ -142,14 +188,16 @@ void
 fb_graph_survey (FbGraph *root)
 {
   g_autoptr (GPtrArray) stack = g_ptr_array_new ();
+  Survey survey = { root, stack };
 
   g_ptr_array_set_size (root->block_order, 0);
   FB_EACH (FbGraph, block, root->blocks)
     block->depth = UNSEEN;
   FB_EACH (FbNode, node, root->instances)
-    survey_from (node->block, TRUE, stack);
+    survey_from (&survey, node->block, TRUE);
   FB_EACH (FbGraph, block, root->blocks)
-    survey_from (block, FALSE, stack);
+    survey_from (&survey, block, FALSE);
+  g_clear_pointer (&survey.certain, fb_dims_free);
 }
 
 gboolean

@@ -12,6 +12,8 @@
 #include <string.h>
 
 #define MOST_BYTES_RUN 4096
+/* A short file can repeat a block many thousand times. */
+#define MOST_TENSORS 1000
 
 static void
 assert_saves_as (FbGraph *graph, const char *expected)
@@ -91,6 +93,8 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
   g_autoptr (JsonObject) report = fb_graph_report (graph);
   assert_saves_as (again, saved);
   g_assert_cmpint (fb_graph_has_errors (graph), ==, fb_graph_has_errors (again));
+  if (json_object_get_size (fb_json_get_object (report, "tensors")) > MOST_TENSORS)
+    return 0;
 
   run (graph);
   assert_flattens (graph);

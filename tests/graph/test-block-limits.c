@@ -44,6 +44,8 @@ test_refusals (void)
     { 1, 1, ", 'repeat': 1000000000000", "", too_large },
     { 30, 2, "", LEAF, too_large },
     { 30, 2, ", 'dims': {'N': '2*N+1'}", "", too_large },
+    { 3, 1, ", 'repeat': 'L/N', 'dims': {'N': 500}", LEAF, NULL },
+    { 3, 1, ", 'repeat': 'L', 'dims': {'L': 2}", LEAF, NULL },
     { 8, 1, ", 'repeat': 'L'", LEAF, too_large },
     { 3, 1, ", 'repeat': 'L', 'dims': {'N': 'N+pass'}", LEAF, too_large },
   };
