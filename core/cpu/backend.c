@@ -2,6 +2,7 @@
 #include "cpu/run.h"
 #include "cpu/step.h"
 #include "plan/group.h"
+#include "plan/work.h"
 
 /* Tuning repeats a run for a steadier time, within these limits. */
 #define MAX_RUNS 15
@@ -116,8 +117,10 @@ publish (const FbRequest *request, GPtrArray *groups, const Times *times, GPtrAr
     if (tensors)
       fb_json_set (entry, "time_us", fb_json_real (median_time (times, group->prims, &least)));
     if (group->program) {
-      fb_json_set (entry, "flops", fb_json_number (fb_program_flops (group->program)));
-      fb_json_set (entry, "bytes", fb_json_number (fb_program_bytes (group->program)));
+      FbNeeded needed = fb_group_needs (group, NULL);
+
+      fb_json_set (entry, "flops", fb_json_number (fb_needed_flops (&needed)));
+      fb_json_set (entry, "bytes", fb_json_number (needed.bytes));
     }
     fb_json_push (report, "groups", fb_json_from_object (entry));
   }

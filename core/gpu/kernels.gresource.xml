@@ -13,7 +13,7 @@
     <file>gpu/reference/data.cu</file>
     <file>gpu/generate/fused.cu</file>
     <file>gpu/reference/look.cu</file>
-    <file>gpu/generate/pairs.cuh</file>
+    <file>gpu/generate/cells.cuh</file>
     <file>gpu/reference/plain-args.h</file>
     <file>gpu/reference/plain-attention.cu</file>
     <file>gpu/reference/plain-map.cu</file>

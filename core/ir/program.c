@@ -57,6 +57,12 @@ fb_program_result (const FbProgram *program, guint i)
   return ((FbResult *)program->results->pdata[i])->value;
 }
 
+const FbStencil *
+fb_prim_window (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_POOL ? &prim->params.pool.window : &prim->params.conv.window;
+}
+
 FbSampling
 fb_prim_sampling (const FbPrim *prim, int spatial_axis)
 {

@@ -139,6 +139,8 @@ gboolean fb_function_needs_real (FbFunction fn);
 /* A few instructions, unlike a division or a transcendental function. */
 gboolean fb_function_is_cheap (FbFunction fn);
 
+/* Of a convolution or a pooling. */
+const FbStencil *fb_prim_window (const FbPrim *prim);
 FbSampling fb_prim_sampling (const FbPrim *prim, int spatial_axis);
 
 /* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */

@@ -145,6 +145,29 @@ spell_prim (FbRewriter *r, const FbPrim *old, GError **error)
   return TRUE;
 }
 
+/* cuDNN's pointwise engine takes [1, 1, N] and [1, M, 1] to have the batch of [B, M, N]. */
+static gboolean
+check_broadcasts (const FbProgram *ranked, GError **error)
+{
+  FbType space = FB_TYPE (FB_F32, 1);
+
+  FB_EACH (FbValue, value, ranked->values)
+    if ((!fb_prim_is_source (value->prim) && !fb_prim_is_map (value->prim))
+        || !fb_type_broadcast (&space, &value->type))
+      return TRUE;
+  FB_EACH (FbValue, input, ranked->inputs) {
+    gint64 count = fb_type_count (&input->type);
+
+    if (space.rank == 3 && input->type.shape[0] < space.shape[0] && count > 1
+        && count < space.shape[1] * space.shape[2])
+      return fb_fail (error, FB_ERROR_REFUSED,
+                      "cuDNN's pointwise engine reads out of bounds when an operand repeats along "
+                      "both the batch and another axis (in %s)",
+                      input->prim->node);
+  }
+  return TRUE;
+}
+
 FbProgram *
 fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
 {
@@ -160,6 +183,8 @@ fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
     return NULL;
 
   ranked = fb_program_remap (spelt, &map);
+  if (!check_broadcasts (ranked, error))
+    return NULL;
   r = fb_rewriter_new (ranked);
   FB_EACH (FbPrim, prim, ranked->prims) {
     const FbValue *y = fb_prim_output (prim);

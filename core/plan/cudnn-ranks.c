@@ -40,6 +40,51 @@ map_windows (int rank)
   return map;
 }
 
+/* Whether @type has all the axes of @y before its last as one run, or none of them. */
+static gboolean
+folds_like (const FbType *type, const FbType *y, gboolean is_in_memory)
+{
+  FbType leading = *type, flat;
+  gint64 rows = fb_type_count (y) / y->shape[y->rank - 1];
+
+  leading.shape[leading.rank - 1] = 1;
+  return fb_type_count (&leading) == 1
+         || (fb_type_count (&leading) == rows
+             && (!is_in_memory || fb_type_reshape (&leading, 1, &rows, &flat)));
+}
+
+/* Whether the batch of @program's one matmul can count as more rows, since b is the same for all.
+ * cuDNN takes many times as long over a batch of single rows. */
+static gboolean
+can_fold_batch (const FbProgram *program, const FbPrim *matmul)
+{
+  g_autofree gboolean *makes_b = g_new0 (gboolean, program->values->len);
+  const FbType *b = &matmul->operands[1]->type, *y = &matmul->outputs[0]->type;
+
+  if (fb_type_count (b) > b->shape[b->rank - 2] * b->shape[b->rank - 1]
+      || matmul->operands[0] == matmul->operands[1])
+    return FALSE;
+  for (int slot = 2; slot < matmul->n_operands; slot++)
+    if (matmul->operands[slot])
+      return FALSE;
+  for (guint i = program->values->len; i-- > 0;) {
+    const FbValue *value = program->values->pdata[i];
+
+    makes_b[i] = !value->is_result;
+    FB_EACH (FbPrim, user, value->users)
+      makes_b[i] &=
+        user == matmul ? value == matmul->operands[1] : makes_b[fb_prim_output (user)->id];
+    if (value->prim->kind == FB_PRIM_INDEX
+        || (fb_prim_is_product (value->prim) && value->prim != matmul)
+        || (!makes_b[i]
+            && (value == matmul->operands[1]
+                || !folds_like (&value->type, y,
+                                value->is_result || value->prim->kind == FB_PRIM_INPUT))))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 /* Rank 3, with the batch axes as one, if every tensor allows it. */
 static FbAxisMap
 map_matmul (const FbProgram *program, int rank)
@@ -47,6 +92,11 @@ map_matmul (const FbProgram *program, int rank)
   FbAxisMap map = fb_axis_map_raise (rank, 3), unmerged = fb_axis_map_raise (rank, MAX (rank, 3));
   int previous = -1;
 
+  if (can_fold_batch (program, find_kind (program, FB_PRIM_MATMUL))) {
+    for (int axis = 0; axis < rank - 2; axis++)
+      map.to[axis] = ROWS;
+    return map;
+  }
   for (int axis = 0; axis < rank - 2; axis++) {
     gboolean is_unit = TRUE;
 

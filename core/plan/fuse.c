@@ -1,121 +1,218 @@
-/* Grows a group backwards, over what one generated kernel can run: pointwise primitives, row
- * primitives along the same axes, and those that only pick cells from memory. */
+/* Gathers what is no product's into generated kernels. Going backwards, each primitive joins the
+ * first kernel that reads it, unless that costs more than storing it. Then kernels that read the
+ * same tensor become one. */
+#include "plan/index/section.h"
 #include "plan/partition.h"
 
-#define MAX_MEMBERS 32
+#define MAX_MEMBERS 48
+#define MAX_TENSORS 64
+/* Sections share a block size and cannot spread a row over blocks, which longer rows need. */
+#define MAX_SHARED_ROW 1024
 
-typedef struct {
-  FbPartition *p;
-  GPtrArray *members;
-  int place;
-  FbType space;       /* the shape that the kernel runs over */
-  const FbPrim *row;  /* some row primitive among the members */
-  gboolean has_picks; /* whether a member picks cells by their position in @space */
-} Fusion;
+/* Only their ratios matter, and those are much the same on all cards. */
+#define LAUNCH_US 1.5
+#define BYTES_PER_US 3e6
+#define INSTRUCTIONS_PER_US 2e7
+/* The share of a kernel's wait for memory in which it can compute for nothing. */
+#define OVERLAP 0.7
+/* How many times as long it takes to move cells one by one. */
+#define SCATTERED 5
 
+/* Whether @access lies across the way that the section's threads go. Only one without rows can take
+ * tiles that suit two layouts. */
 static gboolean
-is_row_shape (const FbPrim *row, const FbType *type)
+is_scattered (const FbSection *section, const FbAccess *access)
 {
-  FbType shape = row->operands[0]->type;
+  const FbAccess *lead = fb_section_lead (section);
+  int fastest = -1;
 
-  for (int axis = 0; axis < shape.rank; axis++)
-    if (row->params.row.axes >> axis & 1)
-      shape.shape[axis] = 1;
-  return fb_type_same_shape (&shape, type);
+  for (int axis = 0; axis < section->anchor->type.rank; axis++)
+    if (lead->strides[axis] > 0 && (fastest < 0 || lead->strides[axis] < lead->strides[fastest]))
+      fastest = axis;
+  return section->rows->len && fastest >= 0
+         && access->strides[fastest] >= 4 * lead->strides[fastest];
+}
+
+static double
+estimate_us (const FbPartition *p, const GPtrArray *members)
+{
+  g_autoptr (FbGroup) group = fb_partition_make (p, members);
+  g_autoptr (GPtrArray) sections = fb_sections_new (group->program);
+  double total = LAUNCH_US;
+
+  if (!sections || (members->len > 1 && group->inputs->len + group->outputs->len > MAX_TENSORS))
+    return INFINITY;
+  FB_EACH (FbSection, section, sections) {
+    /* A thread that folds a row cannot also take neighbours whose windows overlap. */
+    double memory_us = 0,
+           work = section->work * (section->rows->len && section->taps > 1 ? 1.5 : 1);
+
+    if (sections->len > 1 && fb_section_row_length (section) > MAX_SHARED_ROW)
+      return INFINITY;
+    for (FB_IN (FbAccess, access, section->accesses))
+      memory_us += access->bytes / BYTES_PER_US * (is_scattered (section, access) ? SCATTERED : 1);
+    total += memory_us + MAX (work / INSTRUCTIONS_PER_US - OVERLAP * memory_us, 0);
+  }
+  return total;
+}
+
+static double
+cost_us (const FbPartition *p, FbCluster *cluster)
+{
+  if (cluster->cost_us == 0)
+    cluster->cost_us = estimate_us (p, cluster->members);
+  return cluster->cost_us;
+}
+
+/* The host checks indices in memory, and the reference could not say which of two close values a
+ * pooling's index names. */
+static gboolean
+reads_from_memory (const FbPrim *reader, const FbPrim *maker)
+{
+  for (int slot = 0; slot < reader->n_operands; slot++)
+    if (fb_prim_is_address (reader, slot) && reader->operands[slot]->base->prim == maker)
+      return TRUE;
+  return fb_prim_is_product (reader) || (reader->kind == FB_PRIM_POOL && reader->outputs[1]);
+}
+
+/* Whether cuDNN's pointwise engine might run @cluster, and it is to have that chance. */
+static gboolean
+is_for_cudnn (const FbPartition *p, const FbCluster *cluster)
+{
+  FB_EACH (FbPrim, member, cluster->members)
+    if (!fb_prim_is_map (member) || member->inserted || p->is_prepared[member->id]
+        || fb_grouping_of (p->groupings, member) == FB_GROUPING_WIDEST)
+      return FALSE;
+  return TRUE;
 }
 
 static gboolean
-follows_row (const FbPrim *prim, int depth)
+reads_directly (const FbPrim *reader, const FbPrim *maker)
 {
-  if (prim->kind != FB_PRIM_POINTWISE || !depth)
-    return fb_prim_is_row (prim);
-  for (int slot = 0; slot < prim->n_operands; slot++)
-    if (follows_row (prim->operands[slot]->prim, depth - 1))
+  for (int slot = 0; slot < reader->n_operands; slot++)
+    if (reader->operands[slot] && reader->operands[slot]->base->prim == maker
+        && reader->operands[slot]->prim != maker)
+      return FALSE;
+  return TRUE;
+}
+
+/* Whether @members, all of @earlier and of @later, can run at the place of the second. */
+static gboolean
+can_merge (const FbPartition *p, const FbCluster *earlier, const FbCluster *later,
+           const GPtrArray *members)
+{
+  gboolean keeps_views_out = is_for_cudnn (p, earlier) && is_for_cudnn (p, later), is_read = FALSE;
+  const FbPrim *first = earlier->members->pdata[0], *other = later->members->pdata[0];
+
+  if (members->len > MAX_MEMBERS || p->is_prepared[first->id] != p->is_prepared[other->id])
+    return FALSE;
+  FB_EACH (FbPrim, maker, earlier->members) {
+    g_autoptr (GPtrArray) readers = fb_list_readers (maker);
+
+    if (!fb_partition_is_in_time (p, maker, members))
+      return FALSE;
+    FB_EACH (FbPrim, reader, readers) {
+      if (p->homes[reader->id] != later)
+        continue;
+      if (reads_from_memory (reader, maker) || (keeps_views_out && !reads_directly (reader, maker)))
+        return FALSE;
+      is_read = TRUE;
+    }
+  }
+  return is_read || (!is_for_cudnn (p, earlier) && !is_for_cudnn (p, later));
+}
+
+/* Moves the members of @earlier into @later, if one kernel can run them and that pays. */
+static gboolean
+merge (FbPartition *p, FbCluster *earlier, FbCluster *later)
+{
+  g_autoptr (GPtrArray) members = NULL;
+  double cost;
+
+  if (earlier == later || earlier->group || later->group)
+    return FALSE;
+  members = g_ptr_array_copy (later->members, NULL, NULL);
+  FB_EACH (FbPrim, member, earlier->members)
+    fb_members_add (members, member);
+  if (!can_merge (p, earlier, later, members))
+    return FALSE;
+  cost = estimate_us (p, members);
+  if (isinf (cost) || cost > cost_us (p, earlier) + cost_us (p, later))
+    return FALSE;
+
+  FB_EACH (FbPrim, member, earlier->members)
+    p->homes[member->id] = later;
+  g_ptr_array_set_size (earlier->members, 0);
+  g_ptr_array_unref (later->members);
+  later->members = g_steal_pointer (&members);
+  later->cost_us = cost;
+  return TRUE;
+}
+
+static gboolean
+needs_home (const FbPartition *p, const FbPrim *prim)
+{
+  if (p->homes[prim->id] || fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW)
+    return FALSE;
+  if (!p->recipes[prim->id] || prim->outputs[0]->is_result)
+    return TRUE;
+  FB_EACH (FbPrim, user, prim->outputs[0]->users)
+    if (!fb_takes_recipes (user))
       return TRUE;
   return FALSE;
 }
 
-/* A small operand is worked out again for each cell that it is broadcast to. */
-static gboolean
-is_worth_repeating (const FbPrim *prim)
+static void
+join_first_reader (FbPartition *p, FbPrim *prim)
 {
-  return fb_function_is_cheap (prim->params.pointwise.fn) || follows_row (prim, 4);
-}
+  g_autoptr (GPtrArray) readers = fb_list_readers (prim), alone = g_ptr_array_new ();
+  const FbPrim *first = NULL;
+  FbCluster *own;
 
-static gboolean
-fits_space (const Fusion *f, const FbPrim *prim)
-{
-  const FbValue *y = fb_prim_output (prim);
-
-  if (fb_prim_is_row (prim)) {
-    gboolean is_full = fb_type_same_shape (&prim->operands[0]->type, &f->space);
-
-    if (f->row)
-      return is_full && prim->params.row.axes == f->row->params.row.axes;
-    return is_full || (!f->has_picks && is_row_shape (prim, &f->space));
-  }
-  if (fb_type_same_shape (&y->type, &f->space))
-    return prim->kind == FB_PRIM_POINTWISE || fb_prim_is_pick (prim);
-  if (prim->kind != FB_PRIM_POINTWISE)
-    return FALSE;
-  if (f->row && is_row_shape (f->row, &y->type))
-    return TRUE;
-  return !fb_value_escapes (y, f->members) && is_worth_repeating (prim);
-}
-
-static gboolean
-can_join (const Fusion *f, const FbPrim *prim)
-{
-  if (f->p->place[prim->id] >= 0 || f->p->recipe[prim->id] || !fits_space (f, prim))
-    return FALSE;
-  for (int slot = 0; slot < prim->n_outputs; slot++) {
-    if (!prim->outputs[slot])
-      continue;
-    FB_EACH (FbPrim, user, prim->outputs[slot]->users)
-      if (!fb_takes_registers (user) && g_ptr_array_find (f->members, user, NULL))
-        return FALSE;
-  }
-  return fb_partition_is_in_time (f->p, prim, f->members, f->place);
+  g_ptr_array_add (alone, prim);
+  own = fb_partition_keep (p, alone,
+                           fb_prim_is_generated (prim) ? NULL : fb_partition_propose (p, alone));
+  FB_EACH (FbPrim, reader, readers)
+    if (!first || fb_partition_place (p, reader) < fb_partition_place (p, first))
+      first = reader;
+  if (first && p->homes[first->id])
+    merge (p, own, p->homes[first->id]);
 }
 
 static void
-join (Fusion *f, FbPrim *prim)
+merge_siblings (FbPartition *p)
 {
-  g_ptr_array_insert (f->members, 0, prim);
-  f->has_picks |= fb_prim_is_pick (prim);
-  if (fb_prim_is_row (prim)) {
-    f->row = prim;
-    f->space = prim->operands[0]->type;
+  /* For each value, a member of the latest generated kernel that reads it. */
+  g_autofree const FbPrim **latest = g_new0 (const FbPrim *, p->program->values->len + 1);
+
+  FB_EACH (FbPrim, last, p->program->prims) {
+    FbCluster *cluster = p->homes[last->id];
+
+    if (!cluster || cluster->group || fb_partition_place (p, last) != last->id)
+      continue;
+
+    g_autoptr (GPtrArray) members = g_ptr_array_copy (cluster->members, NULL, NULL);
+    FB_EACH (FbPrim, member, members)
+      for (int slot = 0; slot < member->n_operands; slot++) {
+        const FbValue *x = member->operands[slot] ? member->operands[slot]->base : NULL;
+
+        if (!x || fb_type_count (&x->type) == 1)
+          continue;
+        if (latest[x->id])
+          merge (p, p->homes[latest[x->id]->id], cluster);
+        latest[x->id] = last;
+      }
   }
 }
 
-/* The latest primitive before @limit that makes an operand of a member. */
-static FbPrim *
-previous_maker (const Fusion *f, guint limit)
-{
-  FbPrim *latest = NULL;
-
-  FB_EACH (FbPrim, member, f->members)
-    for (int slot = 0; slot < member->n_operands; slot++) {
-      FbPrim *maker = member->operands[slot] ? member->operands[slot]->prim : NULL;
-
-      if (maker && maker->id < limit && (!latest || maker->id > latest->id))
-        latest = maker;
-    }
-  return latest;
-}
-
 void
-fb_partition_fuse (FbPartition *p, FbPrim *last)
+fb_partition_fuse (FbPartition *p)
 {
-  g_autoptr (GPtrArray) members = g_ptr_array_new ();
-  Fusion f = { p, members, (int)last->id, fb_prim_output (last)->type };
-  FbPrim *prim = last;
-
-  join (&f, last);
-  while (!p->recipe[last->id] && last->kind != FB_PRIM_ATTENTION && members->len < MAX_MEMBERS
-         && (prim = previous_maker (&f, prim->id)))
-    if (can_join (&f, prim))
-      join (&f, prim);
-  fb_partition_keep (p, fb_partition_propose (p, members), members);
+  for (guint i = p->program->prims->len; i-- > 0;)
+    if (needs_home (p, p->program->prims->pdata[i]))
+      join_first_reader (p, p->program->prims->pdata[i]);
+  merge_siblings (p);
+  FB_EACH (FbCluster, cluster, p->clusters)
+    if (cluster->members->len && !cluster->group)
+      cluster->group = fb_partition_propose (p, cluster->members);
 }

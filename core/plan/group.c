@@ -1,8 +1,9 @@
 #include "plan/group.h"
 
-#include "ir/attention.h"
 #include "plan/key.h"
 #include "plan/rewriter.h"
+
+#define MAX_CONVERSION 5
 
 static FbValue *
 add_input (FbRewriter *r, FbGroup *group, FbValue *old)
@@ -103,6 +104,7 @@ fb_group_offer (FbGroup *group, gboolean as_written, FbAccepts accepts, gpointer
 {
   g_autoptr (GError) error = NULL;
 
+  group->is_offered = TRUE;
   group->cudnn = fb_cudnn_form (group->program, as_written, &error);
   if (group->cudnn && (!accepts || accepts (group, data, &error)))
     return TRUE;
@@ -169,49 +171,36 @@ fb_can_fuse_pooling (const FbPrim *conv, const FbPrim *pool)
          && !pool->outputs[1] && y->dtype == w->dtype && pool->operands[0]->type.dtype == w->dtype;
 }
 
-double
-fb_program_flops (const FbProgram *program)
+gboolean
+fb_takes_recipes (const FbPrim *user)
 {
-  double flops = 0;
-
-  FB_EACH (FbPrim, prim, program->prims) {
-    double cells = (double)fb_type_count (&fb_prim_output (prim)->type);
-
-    if (prim->kind == FB_PRIM_ATTENTION) {
-      flops += fb_attention_work (prim).flops;
-    } else if (prim->kind == FB_PRIM_CONV_TRANSPOSE) {
-      const FbType *w = &prim->operands[1]->type;
-
-      flops += 2.0 * (double)fb_type_count (&prim->operands[0]->type) * (double)fb_type_count (w)
-               / (double)w->shape[0];
-    } else if (fb_prim_is_product (prim)) {
-      flops += 2 * cells * (double)fb_product_depth (prim);
-    } else if (fb_prim_is_row (prim)) {
-      flops += (double)fb_type_count (&prim->operands[0]->type);
-    } else if (!fb_prim_is_source (prim)) {
-      flops += cells;
-    }
-  }
-  return flops;
+  return user->kind == FB_PRIM_POINTWISE || fb_prim_is_row (user);
 }
 
-double
-fb_program_bytes (const FbProgram *program)
+static gboolean
+converts_narrow (const FbValue *value, int depth)
 {
-  double bytes = 0;
+  const FbPrim *prim = value->prim;
+  int n_full = 0;
+  gboolean is_narrow = FALSE;
 
-  FB_EACH (FbValue, value, program->values) {
-    const FbPrim *user = value->users->len == 1 ? value->users->pdata[0] : NULL;
-    gint64 cells = fb_type_count (&value->type);
+  if (prim->kind != FB_PRIM_POINTWISE || !depth
+      || !fb_function_is_cheap (prim->params.pointwise.fn))
+    return FALSE;
+  for (int slot = 0; slot < prim->n_operands; slot++) {
+    const FbValue *x = prim->operands[slot];
 
-    /* A gather reads only the rows that it names. */
-    if (user && user->kind == FB_PRIM_GATHER && !value->is_result)
-      cells = MIN (cells, fb_type_count (&user->outputs[0]->type));
-    for (int slot = 0; user && user->kind == FB_PRIM_ATTENTION && slot < user->n_operands; slot++)
-      if (user->operands[slot] == value)
-        cells = (gint64)(fb_attention_work (user).bytes[slot] / fb_dtype_size (value->type.dtype));
-    if (value->is_result || value->prim->kind == FB_PRIM_INPUT)
-      bytes += (double)cells * fb_dtype_size (value->type.dtype);
+    if (fb_type_count (&x->type) < fb_type_count (&value->type))
+      continue;
+    n_full++;
+    is_narrow = fb_dtype_size (x->type.dtype) == 1 ? x->type.dtype != FB_BOOL
+                                                   : converts_narrow (x, depth - 1);
   }
-  return bytes;
+  return n_full == 1 && is_narrow && fb_dtype_size (value->type.dtype) > 1;
+}
+
+gboolean
+fb_converts_narrow (const FbValue *value)
+{
+  return converts_narrow (value, MAX_CONVERSION);
 }

@@ -13,9 +13,11 @@ FbGroup *fb_group_whole (const FbProgram *program, gboolean as_written);
 /* A plan of @program, as it stands, whose one group is @whole. Takes @whole. */
 FbPlan *fb_plan_of_group (const FbProgram *program, FbGroup *whole);
 
-/* The arithmetic that a group's program must do, and the bytes that it must move. */
-double fb_program_flops (const FbProgram *program);
-double fb_program_bytes (const FbProgram *program);
+/* Whether @user works out again, in its own kernel, an operand that is made from positions. */
+gboolean fb_takes_recipes (const FbPrim *user);
+/* Whether a few cheap steps make @value from one narrow tensor of its size, as dequantising does.
+ */
+gboolean fb_converts_narrow (const FbValue *value);
 /* The number of terms in each sum of a product. */
 gint64 fb_product_depth (const FbPrim *prim);
 /* Whether one kernel can run @conv, an epilogue, and @pool of its result. */

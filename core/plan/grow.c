@@ -1,9 +1,11 @@
-/* Grows a group forwards from an operation that cuDNN has, over its epilogue. */
+/* Grows a group around an operation that cuDNN has: a prologue, a gate and an epilogue. */
 #include "plan/partition.h"
 
 #define MAX_MEMBERS 24
 /* Asking costs milliseconds, so a long epilogue is not shortened one primitive at a time. */
 #define MAX_PROPOSALS 5
+/* How many later readers of a product's operand are looked at as its partner in a gate. */
+#define MAX_PARTNERS 4
 
 static gboolean
 is_whole_amax (const FbPrim *prim)
@@ -14,12 +16,21 @@ is_whole_amax (const FbPrim *prim)
          && type->dtype == FB_F32 && fb_type_count (type) == 1;
 }
 
+static gboolean
+is_free (const FbPartition *p, const FbPrim *prim, const FbPrim *anchor)
+{
+  return !p->homes[prim->id] && !p->recipes[prim->id]
+         && p->is_prepared[prim->id] == p->is_prepared[anchor->id];
+}
+
 /* The earliest primitive that could join @members, which all have the shape of the first. */
 static FbPrim *
 next_member (const FbPartition *p, GPtrArray *members)
 {
   const FbPrim *anchor = members->pdata[0];
   const FbType *shape = &fb_prim_output (anchor)->type;
+  /* Our kernels store in any layout, and cuDNN's do not. */
+  gboolean takes_copies = fb_grouping_of (p->groupings, anchor) == FB_GROUPING_WIDEST;
   gboolean takes_amax = fb_prim_is_product (anchor);
   FbPrim *next = NULL;
 
@@ -29,10 +40,10 @@ next_member (const FbPartition *p, GPtrArray *members)
     if (!member->outputs[0] || is_whole_amax (member))
       continue;
     FB_EACH (FbPrim, user, member->outputs[0]->users) {
-      gboolean fits = user->kind == FB_PRIM_POINTWISE && !user->inserted && !p->recipe[user->id]
+      gboolean fits = user->kind == FB_PRIM_POINTWISE && (!user->inserted || takes_copies)
                       && fb_type_same_shape (&user->outputs[0]->type, shape);
 
-      if ((fits || (takes_amax && is_whole_amax (user))) && p->place[user->id] < 0
+      if ((fits || (takes_amax && is_whole_amax (user))) && is_free (p, user, anchor)
           && (!next || user->id < next->id) && !g_ptr_array_find (members, user, NULL))
         next = user;
     }
@@ -40,17 +51,28 @@ next_member (const FbPartition *p, GPtrArray *members)
   return next;
 }
 
+static gboolean
+reads_view_of (const FbPrim *prim, GPtrArray *members)
+{
+  for (int slot = 0; slot < prim->n_operands; slot++) {
+    const FbValue *x = prim->operands[slot];
+
+    if (x && x->base != x && g_ptr_array_find (members, x->base->prim, NULL))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 /* The one full-sized value that leaves @members, or NULL if they cannot be a group. */
 static FbValue *
-find_exit (const FbPartition *p, const GPtrArray *members)
+find_exit (const FbPartition *p, GPtrArray *members)
 {
-  const FbPrim *last = members->pdata[members->len - 1];
   FbValue *exit = NULL;
 
   FB_EACH (FbPrim, member, members) {
     FbValue *value = fb_prim_output (member);
 
-    if (!fb_partition_is_in_time (p, member, members, (int)last->id))
+    if (!fb_partition_is_in_time (p, member, members) || reads_view_of (member, members))
       return NULL;
     if (is_whole_amax (member) && members->len > 1)
       continue;
@@ -63,25 +85,18 @@ find_exit (const FbPartition *p, const GPtrArray *members)
   return exit;
 }
 
-static FbPrim *
-only_user (const FbPartition *p, const FbValue *value, FbPrimKind kind)
-{
-  FbPrim *user =
-    value && !value->is_result && value->users->len == 1 ? value->users->pdata[0] : NULL;
-
-  return user && user->kind == kind && user->operands[0] == value && p->place[user->id] < 0 ? user
-                                                                                            : NULL;
-}
-
 /* Adds the max pooling of @features, if @members are a convolution with so few terms that writing
  * its result would take longer than computing it. */
 static void
 add_pooling (const FbPartition *p, GPtrArray *members, const FbValue *features)
 {
   const FbPrim *conv = members->pdata[0];
-  FbPrim *pool = only_user (p, features, FB_PRIM_POOL);
+  FbPrim *pool = features && !features->is_result && features->users->len == 1
+                   ? features->users->pdata[0]
+                   : NULL;
 
-  if (!pool || conv->kind != FB_PRIM_CONV || !fb_can_fuse_pooling (conv, pool))
+  if (!pool || pool->kind != FB_PRIM_POOL || conv->kind != FB_PRIM_CONV || !is_free (p, pool, conv)
+      || !fb_can_fuse_pooling (conv, pool))
     return;
   FB_EACH (FbPrim, member, members)
     if (is_whole_amax (member))
@@ -89,66 +104,179 @@ add_pooling (const FbPartition *p, GPtrArray *members, const FbValue *features)
   g_ptr_array_add (members, pool);
 }
 
-/* The sets of primitives that could be the group of @anchor, smallest first. */
+/* The sets of primitives that could be the group of @anchor, smallest first. With a @partner, they
+ * are those that join both. */
 static GPtrArray *
-list_choices (const FbPartition *p, FbPrim *anchor)
+list_choices (const FbPartition *p, FbPrim *anchor, FbPrim *partner)
 {
   GPtrArray *choices = g_ptr_array_new_with_free_func ((GDestroyNotify)g_ptr_array_unref);
   g_autoptr (GPtrArray) members = g_ptr_array_new ();
+  FbGrouping grouping = fb_grouping_of (p->groupings, anchor);
   const FbValue *exit = NULL;
 
+  if (partner)
+    g_ptr_array_add (members, partner);
   for (FbPrim *next = anchor; next && members->len < MAX_MEMBERS; next = next_member (p, members)) {
     const FbValue *found;
 
-    g_ptr_array_add (members, next);
+    fb_members_add (members, next);
     found = find_exit (p, members);
-    if (found || next == anchor) {
+    if (found || members->len == 1) {
       g_ptr_array_add (choices, g_ptr_array_copy (members, NULL, NULL));
       exit = found;
     }
-    if (fb_prim_is_row (anchor))
+    if (fb_prim_is_row (anchor) || grouping == FB_GROUPING_PLAIN)
       break;
   }
   if (choices->len > MAX_PROPOSALS)
     g_ptr_array_remove_range (choices, 1, choices->len - MAX_PROPOSALS);
-
-  if (!p->shortens)
+  if (grouping == FB_GROUPING_WIDEST && !partner)
     add_pooling (p, choices->pdata[choices->len - 1], exit);
   return choices;
+}
+
+static gboolean
+is_partner (const FbPrim *first, const FbPrim *second)
+{
+  if (first->kind != second->kind || first->compute != FB_F32 || second->compute != FB_F32
+      || fb_prim_has_window (first) || first->n_operands != second->n_operands
+      || first->operands[1]->type.dtype != second->operands[1]->type.dtype
+      || !fb_type_same_shape (&first->operands[1]->type, &second->operands[1]->type))
+    return FALSE;
+  for (int slot = 0; slot < first->n_operands; slot++)
+    if (slot != 1 && first->operands[slot] != second->operands[slot])
+      return FALSE;
+  return first->kind == FB_PRIM_GROUPED_MATMUL
+           ? first->params.grouped.mode == second->params.grouped.mode
+               && first->params.grouped.top_k == second->params.grouped.top_k
+           : first->params.padding_value == second->params.padding_value;
+}
+
+/* Whether an operand of @product comes from another member. */
+static gboolean
+follows_member (const FbPrim *product, GPtrArray *members)
+{
+  for (int slot = 0; slot < product->n_operands; slot++)
+    if (product->operands[slot]
+        && g_ptr_array_find (members, product->operands[slot]->base->prim, NULL))
+      return TRUE;
+  return FALSE;
+}
+
+/* The widest group in which @anchor and a second product of its first operand meet, or NULL. */
+static GPtrArray *
+find_gate (const FbPartition *p, FbPrim *anchor)
+{
+  const GPtrArray *users = anchor->operands[0]->users;
+  guint at = 0;
+
+  /* Users are listed from the last. */
+  g_ptr_array_find ((GPtrArray *)users, anchor, &at);
+  for (guint i = at; i-- > 0 && at - i <= MAX_PARTNERS;) {
+    FbPrim *other = users->pdata[i];
+
+    if (other == anchor || !is_free (p, other, anchor) || !is_partner (anchor, other))
+      continue;
+
+    g_autoptr (GPtrArray) choices = list_choices (p, anchor, other);
+    if (choices->len && !follows_member (other, choices->pdata[choices->len - 1]))
+      return g_ptr_array_ref (choices->pdata[choices->len - 1]);
+  }
+  return NULL;
+}
+
+static void
+add_conversion (const FbPartition *p, GPtrArray *members, const FbPrim *product, const FbValue *x)
+{
+  if (x->is_result || x->users->len > 1 || !is_free (p, x->prim, product)
+      || !fb_converts_narrow (x))
+    return;
+  fb_members_add (members, x->prim);
+  for (int slot = 0; slot < x->prim->n_operands; slot++)
+    if (fb_type_same_shape (&x->prim->operands[slot]->type, &x->type))
+      add_conversion (p, members, product, x->prim->operands[slot]);
+}
+
+/* @members and the conversions of their narrow operands. */
+static GPtrArray *
+with_prologue (const FbPartition *p, GPtrArray *members)
+{
+  GPtrArray *all = g_ptr_array_copy (members, NULL, NULL);
+
+  FB_EACH (FbPrim, member, members)
+    for (int slot = 0; fb_prim_is_product (member) && !fb_prim_has_window (member) && slot < 2;
+         slot++)
+      add_conversion (p, all, member, member->operands[slot]);
+  return all;
+}
+
+static void
+grow_widest (FbPartition *p, FbPrim *anchor)
+{
+  g_autoptr (GPtrArray) choices = list_choices (p, anchor, NULL), gate = find_gate (p, anchor);
+  g_autoptr (GPtrArray) members = with_prologue (p, gate ? gate : choices->pdata[choices->len - 1]);
+
+  fb_partition_keep (p, members, fb_partition_propose (p, members));
+}
+
+/* Keeps a group of @members if cuDNN accepts it, with their prologue or else without. */
+static gboolean
+offer (FbPartition *p, GPtrArray *members, FbGroup **group)
+{
+  g_autoptr (GPtrArray) all = with_prologue (p, members);
+  gboolean has_prologue = all->len > members->len
+                          && fb_grouping_of (p->groupings, members->pdata[0]) == FB_GROUPING_CUDNN;
+
+  for (int with = has_prologue; with >= 0; with--) {
+    g_clear_pointer (group, fb_group_free);
+    *group = fb_partition_propose (p, with ? all : members);
+    if ((*group)->cudnn) {
+      fb_partition_keep (p, with ? all : members, *group);
+      return TRUE;
+    }
+  }
+  return FALSE;
+}
+
+static void
+grow_for_cudnn (FbPartition *p, FbPrim *anchor)
+{
+  g_autoptr (GPtrArray) choices = list_choices (p, anchor, NULL);
+  g_autoptr (FbGroup) widest = NULL;
+  g_autofree char *cut = NULL;
+
+  for (guint i = choices->len; i-- > 0;) {
+    GPtrArray *members = choices->pdata[i];
+    g_autoptr (FbGroup) group = NULL;
+
+    if (offer (p, members, &group)) {
+      g_steal_pointer (&group)->cut = g_steal_pointer (&cut);
+      return;
+    }
+    if (i > 0) {
+      GPtrArray *fewer = choices->pdata[i - 1];
+
+      g_free (cut);
+      cut = g_strdup_printf ("Not fused with %s: %s", ((FbPrim *)members->pdata[fewer->len])->node,
+                             group->why);
+    }
+    /* The reason that matters is that of the product alone. */
+    if (!widest) {
+      widest = g_steal_pointer (&group);
+    } else if (i == 0) {
+      g_free (widest->why);
+      widest->why = g_steal_pointer (&group->why);
+    }
+  }
+  if (fb_prim_is_product (anchor))
+    fb_partition_keep (p, choices->pdata[choices->len - 1], g_steal_pointer (&widest));
 }
 
 void
 fb_partition_grow (FbPartition *p, FbPrim *anchor)
 {
-  g_autoptr (GPtrArray) choices = list_choices (p, anchor);
-  g_autoptr (FbGroup) fallback = NULL;
-  g_autofree char *cut = NULL;
-  guint widest = choices->len - 1;
-
-  for (guint i = choices->len; i-- > (p->shortens ? 0 : widest);) {
-    const GPtrArray *members = choices->pdata[i];
-    g_autoptr (FbGroup) group = fb_partition_propose (p, members);
-
-    if (group->cudnn) {
-      group->cut = g_steal_pointer (&cut);
-      fb_partition_keep (p, g_steal_pointer (&group), members);
-      return;
-    }
-    if (i > 0) {
-      const GPtrArray *fewer = choices->pdata[i - 1];
-      const FbPrim *added = members->pdata[fewer->len];
-
-      g_free (cut);
-      cut = g_strdup_printf ("Not fused with %s: %s", added->node, group->why);
-    }
-    /* The reason that matters is that of the product alone. */
-    if (i == widest) {
-      fallback = g_steal_pointer (&group);
-    } else if (i == 0 && fallback) {
-      g_free (fallback->why);
-      fallback->why = g_steal_pointer (&group->why);
-    }
-  }
-  if (fallback && fb_prim_is_product (anchor))
-    fb_partition_keep (p, g_steal_pointer (&fallback), choices->pdata[widest]);
+  if (fb_grouping_of (p->groupings, anchor) == FB_GROUPING_WIDEST)
+    grow_widest (p, anchor);
+  else
+    grow_for_cudnn (p, anchor);
 }

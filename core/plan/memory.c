@@ -67,6 +67,24 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
   }
 }
 
+/* What is prepared must outlast every replay of the other groups. */
+static void
+keep_prepared (FbMemoryMap *map, const FbPlan *plan)
+{
+  g_autofree gboolean *is_prepared = g_new0 (gboolean, plan->program->values->len + 1);
+
+  FB_EACH (FbGroup, group, plan->groups) {
+    FB_EACH (FbValue, output, group->outputs)
+      is_prepared[output->id] = group->is_prepared;
+    FB_EACH (FbValue, input, group->inputs)
+      if (!group->is_prepared && is_prepared[input->base->id]
+          && !map->homes[input->base->id].owner) {
+        map->homes[input->base->id].owner = input->base;
+        map->results += fb_type_span (&input->base->type);
+      }
+  }
+}
+
 FbMemoryMap
 fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
 {
@@ -85,6 +103,7 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
       homes[result->value->base->id].owner = result->value->base;
       m.map.results += fb_type_span (&result->value->base->type);
     }
+  keep_prepared (&m.map, plan);
   for (guint i = plan->groups->len; i-- > 0;) {
     const FbGroup *group = plan->groups->pdata[i];
 
@@ -92,7 +111,7 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
       last_reads[input->base->id] = MAX (last_reads[input->base->id], i);
     FB_EACH (FbValue, output, group->outputs) {
       last_reads[output->id] = MAX (last_reads[output->id], i);
-      if (homes[output->id].owner && m.n_lenders < MAX_LENDERS)
+      if (homes[output->id].owner && !group->is_prepared && m.n_lenders < MAX_LENDERS)
         m.lenders[m.n_lenders++] = (Lender){ output, 0, i };
     }
   }

@@ -1,5 +1,6 @@
-/* Where the tensors of a plan lie. Sources and results have memory of their own. The others, and
- * the workspaces, share one block, or borrow the memory of a result that is still to come. */
+/* Where the tensors of a plan lie. Sources, results and prepared weights have memory of their own.
+ * The others, and the workspaces, share one block, or borrow the memory of a result that is still
+ * to come. */
 #pragma once
 
 #include "plan/plan.h"

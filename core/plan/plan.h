@@ -3,18 +3,38 @@
 
 #include "ir/program.h"
 
+typedef enum {
+  FB_GROUPING_CUDNN,  /* groups are cut back, and images copied, so that cuDNN runs what it can */
+  FB_GROUPING_WIDEST, /* the fewest kernels, whoever runs them */
+  FB_GROUPING_PLAIN,  /* each product by itself, and images in the layouts that they have */
+} FbGrouping;
+
+/* As reports have it. */
+const char *fb_grouping_name (FbGrouping grouping);
+
+/* A grouping for each node. */
+typedef struct {
+  FbGrouping usual;
+  GHashTable *exceptions; /* NULL, or from a node's id to its FbGrouping */
+} FbGroupings;
+
+FbGrouping fb_grouping_of (const FbGroupings *groupings, const FbPrim *prim);
+
 typedef struct {
   GPtrArray *prims; /* of the plan's program, in order */
   /* The values of the plan's program that it reads from memory, and those that it writes. */
   GPtrArray *inputs, *outputs;
-  /* The group by itself, without views: an input for each of @inputs, and a result for each of
-   * @outputs. NULL for a group of views, which runs nothing. */
+  /* The group by itself: an input for each of @inputs, and a result for each of @outputs. NULL for
+   * the group of a node that computes nothing, such as a view. */
   FbProgram *program;
   /* The same in the form that cuDNN takes, if cuDNN is to run it; see fb_cudnn_form. */
   FbProgram *cudnn;
   char *key; /* a digest of @program, the same for groups that can share a kernel */
   char *why; /* why cuDNN does not run it, or NULL */
   char *cut; /* why it does not go on into what reads it, or NULL */
+  FbGrouping grouping;
+  gboolean is_offered;  /* to cuDNN */
+  gboolean is_prepared; /* it works on weights alone, and is not timed */
 } FbGroup;
 
 typedef struct {
@@ -22,9 +42,11 @@ typedef struct {
 } FbRewrite;
 
 typedef struct {
-  FbProgram *program;  /* normalised */
+  FbProgram *program;  /* after the passes of plan/passes.h */
   GPtrArray *groups;   /* of FbGroup, in the order they run */
-  GPtrArray *rewrites; /* of FbRewrite: what normalising changed */
+  GPtrArray *rewrites; /* of FbRewrite: the copies and changes of rank */
+  FbProgram *written;
+  FbGroupings groupings;
 } FbPlan;
 
 /* Whether cuDNN has an engine for group->cudnn. If not, @error says why. */
@@ -34,13 +56,10 @@ typedef gboolean (*FbAccepts) (const FbGroup *group, gpointer data, GError **err
  * Accepting just the keys that a report's cuDNN groups have gives that report's plan again. */
 FbPlan *fb_plan_new (const FbProgram *program, FbAccepts accepts, gpointer data);
 
-typedef enum {
-  FB_GROUPING_CUDNN,  /* that of fb_plan_new: groups are cut back so that cuDNN runs what it can */
-  FB_GROUPING_WIDEST, /* the fewest kernels, whoever runs them */
-} FbGrouping;
-
 FbPlan *fb_plan_new_full (const FbProgram *program, FbGrouping grouping, FbAccepts accepts,
                           gpointer data);
+FbPlan *fb_plan_new_mixed (const FbProgram *program, const FbGroupings *groupings,
+                           FbAccepts accepts, gpointer data);
 void fb_plan_free (FbPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbPlan, fb_plan_free)
 

@@ -74,7 +74,7 @@ test_reports (void)
       fb_json_get_real (group, "bytes", 0));
     g_assert_cmpfloat (fb_json_get_real (group, "time_us", -1), >=, 0);
   }
-  g_assert_cmpstr (groups->str, ==, "t view 0 0;mm cpu 192 256;act cpu 16 128;");
+  g_assert_cmpstr (groups->str, ==, "t view 0 0;mm cpu 192 160;act cpu 16 128;");
   cpu->free (cpu);
 }
 

@@ -156,7 +156,7 @@ refuse (const FbGroup *group, gpointer data, GError **error)
 FbPlan *
 fb_test_plan_without_cudnn (const FbProgram *program)
 {
-  return fb_plan_new (program, refuse, NULL);
+  return fb_plan_new_full (program, FB_GROUPING_WIDEST, refuse, NULL);
 }
 
 FbBackend *

@@ -5,6 +5,7 @@ endif
 gpu_support_dep = declare_dependency(
   link_with: static_library(
     'gpu-support',
+    'fusions.c',
     'graphs.c',
     'large-graphs.c',
     'slabs.c',

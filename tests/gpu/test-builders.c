@@ -21,8 +21,8 @@ typedef struct {
   FbPlan *plan;
   FbTuner *tuner;
   FbRequest request;
-  FbContest *contest;
-  GArray *heats;
+  FbTuning *tuning;
+  GArray *choices;
 } Rig;
 
 static void
@@ -36,10 +36,10 @@ set_up (Rig *rig, gconstpointer data)
   rig->plan = fb_test_plan_without_cudnn (rig->program);
   rig->tuner = fb_tuner_new (gpu, NULL);
   rig->request = (FbRequest){ rig->program };
-  rig->contest = fb_contest_new (gpu, "group", ((FbGroup *)rig->plan->groups->pdata[0])->program);
-  rig->heats = g_array_new (FALSE, FALSE, sizeof (FbRace));
-  g_ptr_array_set_size (rig->contest->candidates, 0);
-  g_array_append_vals (rig->heats, &(FbRace){ rig->contest, { .others = TRUE } }, 1);
+  rig->tuning = fb_tuning_new (gpu, "group", ((FbGroup *)rig->plan->groups->pdata[0])->program);
+  rig->choices = g_array_new (FALSE, FALSE, sizeof (FbChoice));
+  g_ptr_array_set_size (rig->tuning->candidates, 0);
+  g_array_append_vals (rig->choices, &(FbChoice){ rig->tuning, { .others = TRUE } }, 1);
   fb_tuner_begin (rig->tuner, &rig->request);
 }
 
@@ -50,8 +50,8 @@ tear_down (Rig *rig, gconstpointer data)
     return;
   fb_tuner_end (rig->tuner);
   fb_tuner_free (rig->tuner);
-  fb_contest_free (rig->contest);
-  g_array_unref (rig->heats);
+  fb_tuning_free (rig->tuning);
+  g_array_unref (rig->choices);
   fb_plan_free (rig->plan);
   fb_program_free (rig->program);
 }
@@ -60,8 +60,8 @@ static FbCandidate *
 add (Rig *rig, GAsyncQueue *gate)
 {
   static const FbCandidateClass klass = { .by = "kernel", .build = idle_build };
-  Idle *idle = fb_candidate_add (rig->contest->candidates, &klass, sizeof *idle, rig->tuner->gpu,
-                                 rig->contest->program, "%u", rig->contest->candidates->len);
+  Idle *idle = fb_candidate_add (rig->tuning->candidates, &klass, sizeof *idle, rig->tuner->gpu,
+                                 rig->tuning->program, "%u", rig->tuning->candidates->len);
 
   idle->gate = gate;
   return &idle->candidate;
@@ -73,9 +73,9 @@ assert_prefetched (Rig *rig, gboolean race, const char *expected)
 {
   g_autoptr (GString) built = g_string_new (NULL);
 
-  fb_tuner_prefetch (rig->tuner, rig->heats, race);
+  fb_tuner_prefetch (rig->tuner, rig->choices, race);
   g_assert_true (fb_builders_wait (rig->tuner->builders, NULL, NULL));
-  FB_EACH (FbCandidate, candidate, rig->contest->candidates)
+  FB_EACH (FbCandidate, candidate, rig->tuning->candidates)
     g_string_append_c (built, candidate->is_built ? '1' : '0');
   g_assert_cmpstr (built->str, ==, expected);
 }
@@ -100,7 +100,7 @@ test_haste_skips_slow (Rig *rig, gconstpointer data)
 
   if (!rig->tuner)
     return;
-  g_array_index (rig->heats, FbRace, 0).field.hasty = TRUE;
+  g_array_index (rig->choices, FbChoice, 0).filter.first_built = TRUE;
   add (rig, NULL)->is_slow_to_build = TRUE;
   quick = add (rig, NULL);
   assert_prefetched (rig, FALSE, "01");
@@ -119,8 +119,8 @@ test_pause (Rig *rig, gconstpointer data)
   urgent = add (rig, NULL);
   add (rig, NULL)->is_unsafe = TRUE;
   fb_builders_pause (rig->tuner->builders, g_get_monotonic_time () + 600 * G_TIME_SPAN_SECOND);
-  fb_builders_add (rig->tuner->builders, rig->contest, later, FALSE);
-  fb_builders_add (rig->tuner->builders, rig->contest, urgent, TRUE);
+  fb_builders_add (rig->tuner->builders, rig->tuning, later, FALSE);
+  fb_builders_add (rig->tuner->builders, rig->tuning, urgent, TRUE);
   g_assert_true (fb_builders_wait (rig->tuner->builders, urgent, NULL));
   g_assert_true (urgent->is_built);
   g_assert_false (later->is_built);
@@ -138,16 +138,16 @@ test_urgent_overtakes (Rig *rig, gconstpointer data)
   if (!rig->tuner)
     return;
   for (int i = 0; i < n_stuck; i++)
-    fb_builders_add (rig->tuner->builders, rig->contest, add (rig, gate), FALSE);
+    fb_builders_add (rig->tuner->builders, rig->tuning, add (rig, gate), FALSE);
   /* Time for them to take every thread that they may. */
   g_usleep (50000);
   urgent = add (rig, NULL);
-  fb_builders_add (rig->tuner->builders, rig->contest, urgent, TRUE);
+  fb_builders_add (rig->tuner->builders, rig->tuning, urgent, TRUE);
   g_assert_true (fb_builders_wait (rig->tuner->builders, urgent, NULL));
   for (int i = 0; i < n_stuck; i++)
     g_async_queue_push (gate, gate);
   g_assert_true (fb_builders_wait (rig->tuner->builders, NULL, NULL));
-  FB_EACH (FbCandidate, candidate, rig->contest->candidates)
+  FB_EACH (FbCandidate, candidate, rig->tuning->candidates)
     g_assert_cmpstr (candidate->why, ==, NULL);
 }
 

@@ -2,12 +2,13 @@
  * the reference against the CPU. */
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
+#include "fusions.h"
 #include "gpu/tune/providers.h"
 #include "gpu/tune/trial.h"
 #include "graphs.h"
 
 static void
-verify_all (FbGpu *gpu, const FbProgram *program)
+verify_all (FbGpu *gpu, const FbProgram *program, gboolean needs_kernel)
 {
   g_autoptr (GPtrArray) candidates =
     g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
@@ -16,6 +17,9 @@ verify_all (FbGpu *gpu, const FbProgram *program)
 
   g_assert_no_error (error);
   fb_propose_kernels (gpu, program, candidates);
+  /* The reference is always among them, so it proves nothing. */
+  if (needs_kernel)
+    g_assert_cmpstr (((FbCandidate *)candidates->pdata[0])->id, !=, FB_REFERENCE_ID);
   FB_EACH (FbCandidate, candidate, candidates) {
     g_auto (FbVerdict) verdict = { 0 };
     g_autoptr (GError) failure = NULL;
@@ -32,15 +36,34 @@ verify_all (FbGpu *gpu, const FbProgram *program)
 }
 
 static void
-test_candidates (gconstpointer data)
+verify_graph (const char *nodes, gboolean needs_kernels)
 {
-  g_autoptr (FbProgram) program = fb_test_program (((const FbGraphCase *)data)->nodes);
+  g_autoptr (FbProgram) program = fb_test_program (nodes);
   g_autoptr (FbPlan) plan = fb_test_plan_without_cudnn (program);
   FbGpu *gpu = fb_test_gpu (TRUE);
 
   FB_EACH (FbGroup, group, plan->groups)
     if (gpu && group->program)
-      verify_all (gpu, group->program);
+      verify_all (gpu, group->program, needs_kernels);
+}
+
+static void
+test_generated (gconstpointer data)
+{
+  verify_graph (((const FbGraphCase *)data)->nodes, TRUE);
+}
+
+static void
+test_fusion (gconstpointer data)
+{
+  verify_graph (((const FbFusionCase *)data)->nodes, TRUE);
+}
+
+/* Some of these are left to cuDNN and the reference. */
+static void
+test_finding (gconstpointer data)
+{
+  verify_graph (((const FbGraphCase *)data)->nodes, FALSE);
 }
 
 /* A probe of a graph that has never run is computed by the reference alone. */
@@ -70,6 +93,11 @@ fb_add_kernel_tests (void)
 {
   fb_test_add_cases ("/gpu/reference/generated", fb_generated_cases, test_reference);
   fb_test_add_cases ("/gpu/reference/findings", fb_findings, test_reference);
-  fb_test_add_cases ("/gpu/kernels/generated", fb_generated_cases, test_candidates);
-  fb_test_add_cases ("/gpu/kernels/findings", fb_findings, test_candidates);
+  fb_test_add_cases ("/gpu/kernels/generated", fb_generated_cases, test_generated);
+  fb_test_add_cases ("/gpu/kernels/findings", fb_findings, test_finding);
+  for (const FbFusionCase *c = fb_fusion_cases; c->name; c++) {
+    g_autofree char *path = g_strconcat ("/gpu/kernels/fusions/", c->name, NULL);
+
+    g_test_add_data_func (path, c, test_fusion);
+  }
 }

@@ -1,6 +1,6 @@
-/* Puts faulty candidates first in a contest. Each must be rejected, and another must win. */
+/* Puts faulty candidates first in a tuning. Each must be rejected, and another must win. */
 #include "gpu/reference/reference.h"
-#include "gpu/run/lineup.h"
+#include "gpu/run/tuned-plan.h"
 #include "graphs.h"
 
 #include <dlfcn.h>
@@ -84,8 +84,8 @@ test_fault (gconstpointer data)
   FbGpu *gpu = fb_test_gpu (TRUE);
   g_autoptr (FbProgram) program = fb_test_program (fb_test_finding (c->finding));
   g_autoptr (FbPlan) plan = fb_test_plan_without_cudnn (program);
-  g_autoptr (GArray) heats = g_array_new (FALSE, FALSE, sizeof (FbRace));
-  FbRace heat = { .field = { .others = TRUE, .pin = c->name } };
+  g_autoptr (GArray) choices = g_array_new (FALSE, FALSE, sizeof (FbChoice));
+  FbChoice choice = { .filter = { .others = TRUE, .pin = c->name } };
   FbRequest request = { program };
   FbTuner *tuner;
   Faulty *faulty;
@@ -94,17 +94,17 @@ test_fault (gconstpointer data)
     return;
   tuner = fb_tuner_new (gpu, NULL);
   fb_tuner_begin (tuner, &request);
-  heat.contest = fb_tuner_contest (tuner, plan->groups->pdata[0], c->name, FB_INVITE_KERNELS);
-  faulty = fb_candidate_add (heat.contest->candidates, &klass, sizeof *faulty, gpu,
-                             heat.contest->program, "%s", c->name);
-  faulty->inner = fb_contest_find (heat.contest, FB_REFERENCE_ID);
+  choice.tuning = fb_tuner_tuning (tuner, plan->groups->pdata[0], c->name, FB_INVITE_KERNELS);
+  faulty = fb_candidate_add (choice.tuning->candidates, &klass, sizeof *faulty, gpu,
+                             choice.tuning->program, "%s", c->name);
+  faulty->inner = fb_tuning_find (choice.tuning, FB_REFERENCE_ID);
   faulty->fault = c->fault;
-  g_array_append_val (heats, heat);
+  g_array_append_val (choices, choice);
 
-  g_assert_true (fb_tuner_settle (tuner, heats, FALSE, NULL));
+  g_assert_true (fb_tuner_settle (tuner, choices, FALSE, NULL));
   g_assert_cmpint (faulty->candidate.state, ==, c->why ? FB_CANDIDATE_WRONG : FB_CANDIDATE_OK);
-  g_assert_nonnull (fb_contest_winner (heat.contest, &heat.field));
-  g_assert_true ((fb_contest_winner (heat.contest, &heat.field) == &faulty->candidate) == !c->why);
+  g_assert_nonnull (fb_tuning_best (choice.tuning, &choice.filter));
+  g_assert_true ((fb_tuning_best (choice.tuning, &choice.filter) == &faulty->candidate) == !c->why);
   if (c->why)
     fb_assert_contains (faulty->candidate.why, c->why);
   fb_tuner_end (tuner);

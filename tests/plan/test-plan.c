@@ -4,6 +4,7 @@
 #include "plan/arena.h"
 #include "plan/group.h"
 #include "plan/memory.h"
+#include "plan/work.h"
 #include "support.h"
 
 #define X INPUT ("x", "bf16", "64,32")
@@ -26,7 +27,8 @@ static const Case cases[] = {
   { "epilogue-rejoins", LINEAR UNARY ("s", "sigmoid", "add") BINARY ("y", "mul", "add", "s"), NULL, "mm,add,s,y*" },
   { "read-twice", LINEAR UNARY ("act", "relu", "add") OUTPUT ("o", "add") OUTPUT ("p", "act"), NULL, "mm,add* act*" },
   { "two-products", LINEAR BINARY ("next", "matmul", "add", "w"), NULL, "mm,add* next*" },
-  { "gate", LINEAR BINARY ("up", "matmul", "x", "w") BINARY ("y", "mul", "add", "up"), NULL, "up* mm,add,y*" },
+  { "gate", LINEAR INPUT ("u", "bf16", "32,32") BINARY ("up", "matmul", "x", "u") BINARY ("y", "mul", "add", "up"), NULL, "up* mm,add,y*" },
+  { "written-twice", LINEAR BINARY ("again", "matmul", "x", "w") BINARY ("y", "mul", "add", "again"), NULL, "again,mm,add,y*" },
   { "no-cycle", LINEAR BINARY ("next", "matmul", "add", "w") BINARY ("y", "add", "add", "next"), NULL, "mm,add* next,y*" },
   { "attention", LINEAR UNARY ("p", "softmax", "add") BINARY ("y", "matmul", "p", "w"), NULL, "y* mm,add,p,y*" },
   { "attention-refused", LINEAR UNARY ("p", "softmax", "add") BINARY ("y", "matmul", "p", "w"), "y", "y mm,add,p,y" },
@@ -128,9 +130,10 @@ test_cost (void)
 {
   g_autoptr (FbPlan) plan = plan_of (LINEAR);
 
-  g_assert_cmpfloat (fb_program_flops (last_group (plan)->program), ==, 2 * 64 * 32 * 32 + 64 * 32);
-  g_assert_cmpfloat (fb_program_bytes (last_group (plan)->program), ==,
-                     2 * (64 * 32 + 32 * 32 + 32 + 64 * 32));
+  FbNeeded needed = fb_group_needs (last_group (plan), NULL);
+
+  g_assert_cmpfloat (fb_needed_flops (&needed), ==, 2 * 64 * 32 * 32 + 64 * 32);
+  g_assert_cmpfloat (needed.bytes, ==, 2 * (64 * 32 + 32 * 32 + 32 + 64 * 32));
 }
 
 static void

@@ -38,6 +38,21 @@ test(
 
 if have_gpu
   test(
+    'random-emulated',
+    executable(
+      'test-random-emulated',
+      'emulate.c',
+      'replay.c',
+      'test-emulated.c',
+      include_directories: '../gpu',
+      dependencies: [random_dep, gpu_support_dep],
+      export_dynamic: true,
+    ),
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
+  test(
     'random-compile',
     executable(
       'test-random-compile',

@@ -39,7 +39,8 @@ choose_form (const FbGroup *group, gboolean *masked)
 }
 
 static gboolean
-run_group (const FbGroup *group, FbProgram *program, GPtrArray *memory, GError **error)
+run_group (const FbGroup *group, FbProgram *program, FbGroupRunner run, GPtrArray *memory,
+           GError **error)
 {
   for (guint i = 0; i < group->inputs->len; i++) {
     const FbValue *input = program->inputs->pdata[i];
@@ -52,7 +53,7 @@ run_group (const FbGroup *group, FbProgram *program, GPtrArray *memory, GError *
       (FbFill){ FB_FILL_VALUES, .values = fb_tensor_convert (tensor, &dense, NULL) };
   }
 
-  g_autoptr (GPtrArray) results = fb_cpu_run (program, FB_CPU_AS_TYPED, NULL, error);
+  g_autoptr (GPtrArray) results = run (program, error);
   for (guint i = 0; results && i < results->len; i++) {
     const FbValue *output = group->outputs->pdata[i];
 
@@ -68,8 +69,14 @@ free_if_any (gpointer tensor)
     fb_tensor_free (tensor);
 }
 
+static GPtrArray *
+run_on_cpu (const FbProgram *program, GError **error)
+{
+  return fb_cpu_run (program, FB_CPU_AS_TYPED, NULL, error);
+}
+
 GPtrArray *
-fb_plan_replay (const FbPlan *plan, GError **error)
+fb_plan_replay (const FbPlan *plan, FbGroupRunner run, GError **error)
 {
   g_autoptr (GPtrArray) memory = g_ptr_array_new_with_free_func (free_if_any);
   g_autoptr (GPtrArray) results = g_ptr_array_new_with_free_func (free_if_any);
@@ -77,7 +84,9 @@ fb_plan_replay (const FbPlan *plan, GError **error)
 
   g_ptr_array_set_size (memory, (int)plan->program->values->len);
   FB_EACH (FbGroup, group, plan->groups)
-    if (group->program && !run_group (group, choose_form (group, &masked), memory, error))
+    if (group->program
+        && !run_group (group, run ? group->program : choose_form (group, &masked),
+                       run ? run : run_on_cpu, memory, error))
       return NULL;
   FB_EACH (FbResult, result, plan->program->results) {
     FbTensor *tensor = find (memory, result->value, &result->value->type, error);

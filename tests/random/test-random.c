@@ -101,7 +101,7 @@ check_plan (const FbOracle *oracle, FbGrouping grouping, guint refused_percent)
   g_autoptr (FbPlan) plan =
     fb_plan_new_full (oracle->program, grouping, refuse_some, GUINT_TO_POINTER (refused_percent));
   g_autoptr (GError) error = NULL;
-  g_autoptr (GPtrArray) found = fb_plan_replay (plan, &error);
+  g_autoptr (GPtrArray) found = fb_plan_replay (plan, NULL, &error);
   g_autofree char *problem = found ? fb_oracle_judge (oracle, found) : g_strdup (error->message);
 
   for (guint i = 0; found && !problem && i < found->len; i++)
@@ -125,6 +125,8 @@ holds_on_cpu (const FbOracle *oracle, gpointer data)
 
   for (guint refused = 0; !problem && refused <= 100; refused += 50)
     problem = check_plan (oracle, FB_GROUPING_CUDNN, refused);
+  if (!problem)
+    problem = check_plan (oracle, FB_GROUPING_PLAIN, 0);
   return problem ? problem : check_plan (oracle, FB_GROUPING_WIDEST, 50);
 }
 

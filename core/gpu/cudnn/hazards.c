@@ -1,6 +1,10 @@
 #include "gpu/cudnn/hazards.h"
 
-#define MAX_OPERATIONS 250
+#include "gpu/cudnn/branches.h"
+
+/* Finalizing an operation graph takes about a millisecond for each way in which it can be part
+ * done: 12 s for 14 parallel branches. */
+#define MAX_PARTIAL_RUNS 400
 /* cuDNN's pattern matcher takes about twice as long with each reader of a computed value beyond
  * the second: seconds for 20 readers. */
 #define MAX_REUSES 12
@@ -36,11 +40,14 @@ fb_cudnn_hazard (const FbProgram *form)
   const FbPrim *first = NULL, *last = NULL;
   gboolean reads_reduction = FALSE;
 
-  if (form->prims->len - form->inputs->len > MAX_OPERATIONS)
-    return "an operation graph holds at most " G_STRINGIFY (MAX_OPERATIONS) " operations";
+  if (form->prims->len - form->inputs->len > FB_MAX_OPERATIONS)
+    return "an operation graph holds at most " G_STRINGIFY (FB_MAX_OPERATIONS) " operations";
   if (count_reuses (form) > MAX_REUSES)
     return "cuDNN is not asked, since its search for a pattern may not end when so many operations "
            "read the same computed values";
+  if (fb_count_partial_runs (form, MAX_PARTIAL_RUNS) > MAX_PARTIAL_RUNS)
+    return "cuDNN is not asked, since its search for a pattern takes twice as long with each of so "
+           "many parallel branches";
 
   FB_EACH (FbPrim, prim, form->prims) {
     reads_reduction |= prim->kind == FB_PRIM_REDUCE && prim->outputs[0]->users->len;

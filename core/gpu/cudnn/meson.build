@@ -1,4 +1,5 @@
 gpu_sources += files(
+  'branches.c',
   'descriptor.c',
   'engines.c',
   'faults.c',

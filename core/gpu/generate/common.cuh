@@ -11,6 +11,16 @@
 
 typedef long long i64;
 
+/* Waits until the kernel before this one has finished, and lets the next one start. See
+ * gpu/runtime/launch.h. */
+FB_INLINE void
+fb_await_previous ()
+{
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 template <int BYTES> struct FbWord;
 template <> struct FbWord<1> {
   typedef unsigned char Type;
@@ -213,39 +223,7 @@ template <FbDtype D, int V, int ALIGN> struct FbPacket {
   };
 };
 
-/* Cell j is at @offset + j * STRIDE, and the first is aligned to ALIGN bytes. */
-template <FbDtype D, i64 STRIDE, int ALIGN, int V>
-FB_INLINE FbPacket<D, V, ALIGN>
-fb_load_packet (const void *base, i64 offset)
-{
-  typedef FbPacket<D, V, ALIGN> Packet;
-  const typename Packet::Cell *first = (const typename Packet::Cell *)base + offset;
-  Packet packet;
-
-  if constexpr (STRIDE == 1) {
-    FB_UNROLL
-    for (int w = 0; w < Packet::BYTES / Packet::WORD; w++)
-      packet.words[w] = __ldg ((const typename Packet::Word *)first + w);
-  } else {
-    FB_EACH_LANE packet.cells[j] = __ldg (first + j * STRIDE);
-  }
-  return packet;
-}
-
-template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
-FB_INLINE void
-fb_load (const void *base, i64 offset, T (&x)[V])
-{
-  const FbPacket<D, V, ALIGN> packet = fb_load_packet<D, STRIDE, ALIGN, V> (base, offset);
-
-  if constexpr (STRIDE == 1 && D == FB_BF16 && FbPacket<D, V, ALIGN>::WORD >= 4) {
-    FB_EACH_LANE x[j] =
-      __uint_as_float (j & 1 ? packet.pairs[j / 2] & 0xffff0000 : packet.pairs[j / 2] << 16);
-  } else {
-    FB_EACH_LANE x[j] = fb_decode<D, T> (packet.cells[j]);
-  }
-}
-
+/* Cell j goes to @offset + j * STRIDE, and the first is aligned to ALIGN bytes. */
 template <FbDtype D, i64 STRIDE, int ALIGN, typename T, int V>
 FB_INLINE void
 fb_store (void *base, i64 offset, const T (&x)[V])

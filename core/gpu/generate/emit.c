@@ -1,279 +1,320 @@
 #include "gpu/generate/emit.h"
 
-#include "gpu/generate/epilogue.h"
+#define WHOLE "%" G_GINT64_FORMAT
+
+typedef struct {
+  const FbValue *value;
+  FbPoint point;
+} Key;
 
 FbEmitter *
-fb_emitter_new (const FbProgram *program, int rank, int vector_axis)
+fb_emitter_new (const FbProgram *program)
 {
-  FbEmitter *e = g_new0 (FbEmitter, 1);
+  FbEmitter e = { program, fb_writer_new (), 1, g_ptr_array_new (), g_hash_table_new (NULL, NULL) };
 
-  e->program = program;
-  e->rank = rank;
-  e->vector_axis = vector_axis;
-  e->lane_step = 1;
-  e->declarations = g_string_new (NULL);
-  e->body = g_string_new (NULL);
-  e->is_ready = g_new0 (gboolean, 2 * program->values->len); /* and then, whether it is declared */
-  e->texts = g_string_chunk_new (1024);
-  return e;
+  return g_memdup2 (&e, sizeof e);
 }
 
 void
 fb_emitter_free (FbEmitter *e)
 {
-  g_string_free (e->declarations, TRUE);
-  g_string_free (e->body, TRUE);
-  g_string_chunk_free (e->texts);
-  g_free (e->is_ready);
+  fb_writer_free (e->w);
+  g_ptr_array_unref (e->packets);
+  g_hash_table_unref (e->unrounded);
   g_free (e);
-}
-
-void
-fb_emit (FbEmitter *e, const char *format, ...)
-{
-  va_list args;
-
-  va_start (args, format);
-  g_string_append (e->body, "  ");
-  g_string_append_vprintf (e->body, format, args);
-  g_string_append_c (e->body, '\n');
-  va_end (args);
-}
-
-const char *
-fb_emit_text (FbEmitter *e, const char *format, ...)
-{
-  g_autofree char *text = NULL;
-  va_list args;
-
-  va_start (args, format);
-  text = g_strdup_vprintf (format, args);
-  va_end (args);
-  return g_string_chunk_insert (e->texts, text);
-}
-
-const char *
-fb_emit_real (FbEmitter *e, double value)
-{
-  char digits[G_ASCII_DTOSTR_BUF_SIZE];
-
-  if (!isfinite (value))
-    return isnan (value) ? "FB_NAN" : value > 0 ? "FB_INF" : "(-FB_INF)";
-  return fb_emit_text (e, "%s", g_ascii_formatd (digits, sizeof digits, "%.16e", value));
-}
-
-const char *
-fb_emit_type (FbDtype dtype)
-{
-  return dtype == FB_F64 ? "double" : fb_dtype_is_float (dtype) ? "float" : "i64";
-}
-
-static const char *
-upper (FbEmitter *e, const char *name)
-{
-  g_autofree char *text = g_ascii_strup (name, -1);
-
-  return fb_emit_text (e, "%s", text);
 }
 
 void
 fb_emit_prologue (const FbProgram *program, GString *source)
 {
   g_string_append_printf (source,
-                          "#include \"gpu/generate/pairs.cuh\"\n"
+                          "#include \"gpu/generate/cells.cuh\"\n"
                           "struct FbArgs { const void *in[%u]; void *out[%u]; };\n",
                           MAX (program->inputs->len, 1), program->results->len);
 }
 
-int
-fb_input_slot (const FbProgram *program, const FbValue *value)
+/* 32 bits save registers and instructions. Half of their range is left for what lies past an end.
+ */
+static gboolean
+needs_wide_indices (const FbProgram *program)
 {
-  guint slot;
+  double most = 0;
 
-  return g_ptr_array_find (program->inputs, value, &slot) ? (int)slot : -1;
+  FB_EACH (FbValue, value, program->values) {
+    const FbPrim *prim = value->prim;
+
+    most = MAX (most, (double)fb_type_count (&value->type));
+    most = MAX (most, (double)fb_type_span (&value->type) / fb_dtype_size (value->type.dtype));
+    for (int axis = 2; fb_prim_has_window (prim) && axis < value->type.rank; axis++) {
+      double outputs = (double)value->type.shape[axis];
+
+      if (prim->kind == FB_PRIM_INTERPOLATE) {
+        FbSampling s = fb_prim_sampling (prim, axis - 2);
+
+        most = MAX (most, (double)s.step * outputs + (double)(ABS (s.origin) + s.unit));
+      } else {
+        const FbStencil *window = fb_prim_window (prim);
+
+        most = MAX (most, (double)window->stride[axis - 2] * outputs
+                            + (double)window->size[axis - 2] * (double)window->dilation[axis - 2]
+                            + (double)window->pre[axis - 2]);
+      }
+    }
+  }
+  return most > 1 << 30;
 }
 
-gboolean
-fb_emit_varies (const FbEmitter *e, const FbValue *value, guint axes)
+void
+fb_emit_body (FbEmitter *e, GString *source)
 {
-  for (int axis = 0; axis < value->type.rank; axis++)
-    if (value->type.shape[axis] > 1 && axes >> (axis + e->rank - value->type.rank) & 1)
-      return TRUE;
+  const char *type = needs_wide_indices (e->program) ? "long long" : "int";
+
+  fb_emit_packets (e);
+  g_string_append_printf (source, "{\n  typedef unsigned %s Index;\n  typedef %s Signed;\n", type,
+                          type);
+  FB_EACH (char, line, e->w->lines)
+    g_string_append_printf (source, "  %s\n", line);
+  g_string_append (source, "}\n");
+}
+
+FbPoint *
+fb_emit_tile (FbEmitter *e, const FbPoint *model)
+{
+  return fb_writer_own (e->w, model ? g_memdup2 (model, e->n_points * sizeof *model)
+                                    : g_new0 (FbPoint, e->n_points));
+}
+
+FbCells
+fb_emit_cells (FbEmitter *e)
+{
+  return fb_writer_own (e->w, g_new0 (const char *, e->n_points));
+}
+
+static Key
+key_of (const FbValue *value, const FbPoint *point)
+{
+  return (Key){ value,
+                { fb_coordinates_align (&point->c, &value->type, &value->type), point->guard,
+                  point->row } };
+}
+
+static void
+remember (FbEmitter *e, const FbValue *value, const FbPoint *tile, FbCells cells)
+{
+  FB_EACH_POINT (i, e)
+  {
+    Key key = key_of (value, &tile[i]);
+
+    fb_writer_remember (e->w, &key, sizeof key, cells[i]);
+  }
+}
+
+FbCells
+fb_emit_assign (FbEmitter *e, const FbValue *value, const FbPoint *tile, FbCells cells)
+{
+  FbDtype dtype = value->type.dtype;
+  FbCells names = fb_emit_cells (e);
+
+  FB_EACH_POINT (i, e)
+  {
+    const char *wide =
+      fb_write_let (e->w, fb_arithmetic_type (value->prim->compute), "%s", cells[i]);
+
+    names[i] = !value->rounded
+                 ? wide
+                 : fb_write_let (e->w, fb_arithmetic_type (dtype), "fb_through<%s, %s> (%s)",
+                                 fb_write_constant (e->w, "FB_", fb_dtype_name (dtype)),
+                                 fb_arithmetic_type (dtype), wide);
+    g_hash_table_insert (e->unrounded, (gpointer)names[i], (gpointer)wide);
+  }
+  remember (e, value, tile, names);
+  return names;
+}
+
+FbCells
+fb_emit_operand (FbEmitter *e, const FbPrim *prim, int slot, const FbType *type,
+                 const FbPoint *tile)
+{
+  const FbValue *x = fb_prim_operand (prim, slot);
+  FbPoint *own = x ? fb_emit_tile (e, tile) : NULL;
+
+  for (int i = 0; x && i < e->n_points; i++)
+    own[i].c = fb_coordinates_align (&tile[i].c, type, &x->type);
+  return x ? fb_emit_value (e, x, own) : NULL;
+}
+
+static FbCells
+emit_constant (FbEmitter *e, const FbPrim *prim)
+{
+  FbCells cells = fb_emit_cells (e);
+  const char *text =
+    prim->compute == FB_I64
+      ? fb_write_text (e->w, "(i64) %" G_GUINT64_FORMAT "ULL", prim->params.constant.whole)
+      : fb_write_real (e->w, prim->params.constant.real);
+
+  FB_EACH_POINT (i, e)
+  cells[i] = text;
+  return cells;
+}
+
+static FbCells
+emit_index (FbEmitter *e, const FbPrim *prim, const FbPoint *tile)
+{
+  FbCells cells = fb_emit_cells (e);
+
+  FB_EACH_POINT (i, e)
+  cells[i] = fb_write_index (e->w, tile[i].c.at[prim->params.axis]);
+  return cells;
+}
+
+static FbCells
+emit_pointwise (FbEmitter *e, const FbPrim *prim, const FbPoint *tile)
+{
+  const char *function = fb_write_constant (e->w, "FB_FN_", fb_prim_name (prim));
+  const char *p = fb_write_real (e->w, prim->params.pointwise.p),
+             *q = fb_write_real (e->w, prim->params.pointwise.q);
+  FbCells cells = fb_emit_cells (e), in[3];
+
+  for (int slot = 0; slot < 3; slot++)
+    in[slot] = fb_emit_operand (e, prim, slot, &prim->outputs[0]->type, tile);
+  if (prim->params.pointwise.fn == FB_FN_IDENTITY)
+    return in[0];
+  FB_EACH_POINT (i, e)
+  cells[i] = fb_write_text (e->w, "fb_function<%s, %s> (%s%s, %s, %s, %s, %s)", function,
+                            fb_arithmetic_type (prim->compute), in[0][i],
+                            prim->params.pointwise.fn == FB_FN_SELECT ? " != 0" : "",
+                            in[1] ? in[1][i] : "0", in[2] ? in[2][i] : "0", p, q);
+  return cells;
+}
+
+static FbCells
+emit_view (FbEmitter *e, const FbPrim *prim, const FbPoint *tile)
+{
+  FbPoint *source = fb_emit_tile (e, tile);
+
+  FB_EACH_POINT (i, e)
+  source[i].c = fb_coordinates_of_source (prim, &tile[i].c);
+  return fb_emit_value (e, prim->operands[0], source);
+}
+
+static gboolean
+may_reach (const FbEmitter *e, const FbPoint *tile, int axis, gint64 start, gint64 extent)
+{
+  FB_EACH_POINT (i, e)
+  if (tile[i].c.at[axis]->high >= start && tile[i].c.at[axis]->low < start + extent)
+    return TRUE;
   return FALSE;
 }
 
-static const char *
-register_type (const FbValue *value)
+static FbCells
+emit_concat (FbEmitter *e, const FbPrim *prim, const FbPoint *tile)
 {
-  return fb_emit_type (value->rounded ? value->type.dtype : value->prim->compute);
-}
+  FbCells cells = fb_emit_cells (e);
+  int axis = prim->params.axis;
+  gint64 start = 0;
 
-const char *
-fb_emit_name (FbEmitter *e, const FbValue *value)
-{
-  gboolean *is_declared = &e->is_ready[e->program->values->len + value->id];
-  gboolean is_kept = fb_emit_varies (e, value, e->kept_axes);
+  FB_EACH_POINT (i, e)
+  cells[i] = "0";
+  for (int slot = 0; slot < prim->n_operands; start += prim->operands[slot++]->type.shape[axis]) {
+    gint64 extent = prim->operands[slot]->type.shape[axis];
 
-  if (!*is_declared)
-    g_string_append_printf (e->declarations, "  %s v%u%s[V];\n", register_type (value), value->id,
-                            is_kept ? "[ITEMS]" : "");
-  *is_declared = TRUE;
-  return fb_emit_text (e, "v%u%s", value->id, is_kept ? "[k]" : "");
-}
-
-/* Writes a call of fb_load or fb_store. */
-static void
-emit_access (FbEmitter *e, const char *call, const char *base, const FbType *type, int alignment,
-             const char *const *coordinates, int lane_axis, const char *cells)
-{
-  const char *offset = "0";
-  /* 32-bit offsets save registers and instructions. */
-  const char *cast = fb_type_span (type) < G_MAXINT32 ? "int" : "i64";
-  gint64 bytes = alignment, lane_stride = 0;
-
-  for (int axis = 0; axis < type->rank; axis++) {
-    if (type->shape[axis] == 1)
+    if (!may_reach (e, tile, axis, start, extent))
       continue;
-    offset = fb_emit_text (e, "%s + (%s) (%s) * %" G_GINT64_FORMAT, offset, cast, coordinates[axis],
-                           type->strides[axis]);
-    if (axis == lane_axis)
-      lane_stride = type->strides[axis] * e->lane_step;
-    else
-      bytes |= type->strides[axis] * fb_dtype_size (type->dtype);
+
+    FbPoint *own = fb_emit_tile (e, tile);
+    FB_EACH_POINT (i, e)
+    {
+      own[i].c.at[axis] = fb_index_scale (tile[i].c.at[axis], 1, -start);
+      own[i].guard = fb_write_within (e->w, tile[i].guard, own[i].c.at[axis], extent);
+    }
+
+    FbCells part = fb_emit_value (e, prim->operands[slot], own);
+    FB_EACH_POINT (i, e)
+    cells[i] =
+      fb_write_choice (e->w, fb_arithmetic_type (prim->compute), own[i].guard, part[i], cells[i]);
   }
-  fb_emit (e, "%s<FB_%s, %" G_GINT64_FORMAT ", %d> (%s, %s, %s);", call,
-           upper (e, fb_dtype_name (type->dtype)), lane_stride, (int)(bytes & -bytes), base, offset,
-           cells);
+  return cells;
 }
 
-void
-fb_emit_load (FbEmitter *e, const FbValue *input, const char *const *coordinates, int lane_axis,
-              const char *to)
+/* The host has checked the indices. They are clamped all the same, so that nothing can fault. */
+static FbCells
+emit_gather (FbEmitter *e, const FbPrim *prim, const FbPoint *tile)
 {
-  emit_access (e, "fb_load", fb_emit_text (e, "args.in[%d]", fb_input_slot (e->program, input)),
-               &input->type, input->prim->alignment, coordinates, lane_axis, to);
+  gint64 extent = prim->operands[0]->type.shape[prim->params.axis];
+  FbPoint *own = fb_emit_tile (e, tile);
+  FbCells indices;
+
+  FB_EACH_POINT (i, e)
+  own[i].c = fb_coordinates_of_indices (prim, &tile[i].c);
+  indices = fb_emit_value (e, prim->operands[1], own);
+  FB_EACH_POINT (i, e)
+  own[i].c = fb_coordinates_of_gathered (
+    prim, &tile[i].c,
+    fb_write_variable (e->w, fb_write_text (e->w, "fb_entry (%s, " WHOLE ")", indices[i], extent),
+                       extent));
+  return fb_emit_value (e, prim->operands[0], own);
 }
 
-/* Returns the axis of @value that the lanes run along. */
-static int
-own_coordinates (FbEmitter *e, const FbValue *value, const char **coordinates)
-{
-  int skipped = e->rank - value->type.rank;
-
-  for (int axis = 0; axis < value->type.rank; axis++)
-    coordinates[axis] = fb_emit_text (e, "i%d", axis + skipped);
-  return e->vector_axis - skipped;
-}
-
-void
-fb_emit_store (FbEmitter *e, guint result, const char *condition)
-{
-  const FbValue *value = fb_program_result (e->program, result);
-  const char *coordinates[FB_MAX_RANK] = { NULL };
-  int lane_axis = own_coordinates (e, value, coordinates);
-
-  fb_emit_value (e, value);
-  fb_emit (e, "if (%s)", condition);
-  emit_access (e, "  fb_store", fb_emit_text (e, "args.out[%u]", result), &value->type, 16,
-               coordinates, lane_axis, fb_emit_name (e, value));
-}
-
-void
-fb_emit_assign (FbEmitter *e, const FbValue *value, const char *cell)
-{
-  if (!value)
-    return;
-  if (value->rounded)
-    cell = fb_emit_text (e, "fb_through<FB_%s, %s> ((%s) (%s))",
-                         upper (e, fb_dtype_name (value->type.dtype)), register_type (value),
-                         fb_emit_type (value->prim->compute), cell);
-  fb_emit (e, "FB_EACH_LANE %s[j] = %s;", fb_emit_name (e, value), cell);
-  e->is_ready[value->id] = TRUE;
-}
-
-static const char *
-pointwise_cell (FbEmitter *e, const FbPrim *prim)
-{
-  const char *type = fb_emit_type (prim->compute), *cells[3] = { "0", "0", "0" };
-
-  for (int slot = 0; slot < prim->n_operands; slot++)
-    cells[slot] = fb_emit_value (e, prim->operands[slot]);
-  if (prim->params.pointwise.fn == FB_FN_SELECT)
-    cells[0] = fb_emit_text (e, "(%s != 0)", cells[0]);
-  return fb_emit_text (e, "fb_apply (FB_FN_%s, (%s) %s, (%s) %s, (%s) %s, %s, %s)",
-                       upper (e, fb_prim_name (prim)), type, cells[0], type, cells[1], type,
-                       cells[2], fb_emit_real (e, prim->params.pointwise.p),
-                       fb_emit_real (e, prim->params.pointwise.q));
-}
-
-static void
-compute (FbEmitter *e, const FbValue *value)
+static FbCells
+compute (FbEmitter *e, const FbValue *value, const FbPoint *tile)
 {
   const FbPrim *prim = value->prim;
-  const char *coordinates[FB_MAX_RANK] = { NULL };
-  int lane_axis = own_coordinates (e, value, coordinates), axis = prim->params.axis;
 
   switch (prim->kind) {
   case FB_PRIM_INPUT:
-    fb_emit_load (e, value, coordinates, lane_axis, fb_emit_name (e, value));
-    e->is_ready[value->id] = TRUE;
-    break;
+    return fb_emit_load (e, value, tile);
   case FB_PRIM_CONSTANT:
-    fb_emit_assign (e, value,
-                    prim->compute == FB_I64 ? fb_emit_text (e, "(i64) %" G_GUINT64_FORMAT "ULL",
-                                                            prim->params.constant.whole)
-                                            : fb_emit_real (e, prim->params.constant.real));
-    break;
+    return emit_constant (e, prim);
+  case FB_PRIM_VIEW:
+    return emit_view (e, prim, tile);
   case FB_PRIM_INDEX:
-    fb_emit_assign (e, value,
-                    value->type.shape[axis] == 1
-                      ? "0"
-                      : fb_emit_text (e, "%s + j * %" G_GINT64_FORMAT, coordinates[axis],
-                                      axis == lane_axis ? e->lane_step : 0));
-    break;
+    return emit_index (e, prim, tile);
   case FB_PRIM_POINTWISE:
-    fb_emit_assign (e, value, pointwise_cell (e, prim));
-    break;
+    return emit_pointwise (e, prim, tile);
+  case FB_PRIM_REDUCE:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_NORM:
-    fb_emit_assign (e, value, fb_emit_row_output (e, prim));
-    break;
+    return fb_emit_row_output (e, value, tile);
+  case FB_PRIM_CONV:
+    return fb_emit_depthwise (e, prim, tile);
   case FB_PRIM_POOL:
+    return fb_emit_pool (e, value, tile);
   case FB_PRIM_INTERPOLATE:
+    return fb_emit_interpolation (e, prim, tile);
   case FB_PRIM_CONCAT:
+    return emit_concat (e, prim, tile);
   case FB_PRIM_GATHER:
-    fb_emit_pick (e, prim);
-    break;
-  case FB_PRIM_VIEW:
-  case FB_PRIM_REDUCE:
+    return emit_gather (e, prim, tile);
   case FB_PRIM_MATMUL:
   case FB_PRIM_GROUPED_MATMUL:
-  case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
-    g_assert_not_reached ();
+    break;
   }
+  g_assert_not_reached ();
 }
 
-const char *
-fb_emit_value (FbEmitter *e, const FbValue *value)
+FbCells
+fb_emit_value (FbEmitter *e, const FbValue *value, const FbPoint *tile)
 {
-  if (!e->is_ready[value->id])
-    compute (e, value);
-  return fb_emit_text (e, "%s[j]", fb_emit_name (e, value));
-}
+  FbCells cells = fb_emit_cells (e);
+  FbPoint *own = fb_emit_tile (e, NULL);
+  gboolean is_known = TRUE;
 
-void
-fb_emit_unravel (FbEmitter *e, const char *type, const char *position, const int *axes,
-                 const gint64 *extents, int n)
-{
-  for (int i = n; i-- > 0;) {
-    const char *digit =
-      i ? fb_emit_text (e, "%s %% %" G_GINT64_FORMAT "U", position, extents[i]) : position;
+  FB_EACH_POINT (i, e)
+  {
+    Key key = key_of (value, &tile[i]);
 
-    fb_emit (e, "const %s i%d = %s%s;", type, axes[i], digit,
-             axes[i] == e->vector_axis && e->lane_step == 1 ? " * V" : "");
-    position = fb_emit_text (e, "(%s / %" G_GINT64_FORMAT "U)", position, extents[i]);
+    own[i] = key.point;
+    cells[i] = tile[i].guard == fb_never ? "0" : fb_writer_recall (e->w, &key, sizeof key);
+    is_known &= cells[i] != NULL;
   }
+  if (is_known)
+    return cells;
+  cells = compute (e, value, own);
+  if (value->prim->kind != FB_PRIM_INPUT && value->prim->kind != FB_PRIM_VIEW)
+    return fb_emit_assign (e, value, own, cells);
+  remember (e, value, own, cells);
+  return cells;
 }

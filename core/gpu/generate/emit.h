@@ -1,59 +1,70 @@
-/* Writes CUDA source for the values of a group's program.
+/* Writes CUDA source for the values of a group's program, each at whatever coordinates are asked
+ * for.
  *
- * The code runs over a space of @rank axes, to which each value broadcasts. The kernel defines the
- * coordinates i0, i1 and so on, and a constant V: each value is an array of V neighbouring cells
- * along @vector_axis. */
+ * A thread has a tile of points, and the code is written out cell by cell. Nothing is computed
+ * twice, and cells that lie side by side in memory move as one word, so vectors, register tiles and
+ * the overlap of windows all follow from the choice of points. */
 #pragma once
 
-#include "ir/program.h"
+#include "gpu/generate/writer.h"
+#include "plan/index/coordinates.h"
+
+typedef struct {
+  FbCoordinates c;
+  /* Where this does not hold, @c may lie anywhere: nothing is loaded, and the cell is rubbish. */
+  const char *guard;
+  gintptr row; /* which of the thread's rows it belongs to */
+} FbPoint;
+
+/* The names of a value's cells, one for each point. */
+typedef const char **FbCells;
 
 typedef struct {
   const FbProgram *program;
-  GString *declarations, *body;
-  int rank, vector_axis;
-  gint64 lane_step; /* between the cells of a vector; see FbSchedule */
-  /* Values that vary along these axes are kept for each k below ITEMS. 0 keeps one at a time. */
-  guint kept_axes;
-  gboolean *is_ready; /* for each value */
-  GStringChunk *texts;
+  FbWriter *w;
+  int n_points; /* in each tile */
+  /* private */
+  GPtrArray *packets;
+  GHashTable *unrounded;
 } FbEmitter;
 
-FbEmitter *fb_emitter_new (const FbProgram *program, int rank, int vector_axis);
+FbEmitter *fb_emitter_new (const FbProgram *program);
 void fb_emitter_free (FbEmitter *e);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbEmitter, fb_emitter_free)
 
-/* Appends a line to the body. */
-void fb_emit (FbEmitter *e, const char *format, ...) G_GNUC_PRINTF (2, 3);
-/* Text that lasts as long as @e, like all that the functions below return. */
-const char *fb_emit_text (FbEmitter *e, const char *format, ...) G_GNUC_PRINTF (2, 3);
-const char *fb_emit_real (FbEmitter *e, double value);
-/* "float", "double" or "i64". */
-const char *fb_emit_type (FbDtype dtype);
-/* The include, and struct FbArgs. */
+/* Appends the include, and struct FbArgs. */
 void fb_emit_prologue (const FbProgram *program, GString *source);
+/* Appends all that has been written, in braces. It comes last. */
+void fb_emit_body (FbEmitter *e, GString *source);
 
-gboolean fb_emit_varies (const FbEmitter *e, const FbValue *value, guint axes);
-/* The array that holds @value. */
-const char *fb_emit_name (FbEmitter *e, const FbValue *value);
-/* Writes what computes @value, unless it is ready, and returns its cell j. What a product or a
- * reduction gives must be ready. */
-const char *fb_emit_value (FbEmitter *e, const FbValue *value);
-/* Sets cell j of @value to @cell, rounded if it must be. Does nothing for NULL. */
-void fb_emit_assign (FbEmitter *e, const FbValue *value, const char *cell);
-void fb_emit_store (FbEmitter *e, guint result, const char *condition);
+/* These two last as long as @e. A tile is a copy of @model, or zeroed. */
+FbPoint *fb_emit_tile (FbEmitter *e, const FbPoint *model);
+FbCells fb_emit_cells (FbEmitter *e);
 
-/* Loads into the array @to from @input, at a coordinate for each of its axes, with the V cells
- * along its axis @lane_axis, which may be -1. */
-void fb_emit_load (FbEmitter *e, const FbValue *input, const char *const *coordinates,
-                   int lane_axis, const char *to);
-/* Defines the coordinates of @axes, slowest first, from the number @position. */
-void fb_emit_unravel (FbEmitter *e, const char *type, const char *position, const int *axes,
-                      const gint64 *extents, int n);
+/* What a product gives must have been assigned, and a row's totals must have been written. */
+FbCells fb_emit_value (FbEmitter *e, const FbValue *value, const FbPoint *tile);
+/* Of the operand in @slot, which broadcasts to the @type that @tile lies in. NULL if it is absent.
+ */
+FbCells fb_emit_operand (FbEmitter *e, const FbPrim *prim, int slot, const FbType *type,
+                         const FbPoint *tile);
+/* Makes the expressions @cells those of @value, rounded if it must be, and returns their names. */
+FbCells fb_emit_assign (FbEmitter *e, const FbValue *value, const FbPoint *tile, FbCells cells);
 
-/* picks.c: the outputs of a pool, an interpolation, a gather or a concat. */
-void fb_emit_pick (FbEmitter *e, const FbPrim *prim);
-/* The largest V up to @width that @prim allows along @axis. */
-int fb_pick_width (const FbPrim *prim, int axis, int width);
+/* memory.c */
+FbCells fb_emit_load (FbEmitter *e, const FbValue *input, const FbPoint *tile);
+/* Computes and stores a result. @condition may be NULL. */
+void fb_emit_store (FbEmitter *e, guint result, const FbPoint *tile, const char *condition);
+void fb_emit_packets (FbEmitter *e);
+/* The place of @value among the program's inputs, or -1 if it is a constant. */
+int fb_input_slot (const FbProgram *program, const FbValue *value);
 
-/* rows.c: cell j of the y of a softmax or a norm, once its passes have been written. */
-const char *fb_emit_row_output (FbEmitter *e, const FbPrim *prim);
+/* These give expressions, to be assigned. */
+
+/* windows.c */
+FbCells fb_emit_pool (FbEmitter *e, const FbValue *value, const FbPoint *tile);
+FbCells fb_emit_depthwise (FbEmitter *e, const FbPrim *conv, const FbPoint *tile);
+FbCells fb_emit_interpolation (FbEmitter *e, const FbPrim *prim, const FbPoint *tile);
+/* rows.c */
+FbCells fb_emit_row_output (FbEmitter *e, const FbValue *value, const FbPoint *tile);
+
+#define FB_EACH_POINT(i, e) for (int i = 0; i < (e)->n_points; i++)

@@ -92,68 +92,101 @@ fb_epilogue_find (const FbProgram *program, FbEpilogue *epilogue)
   return epilogue->result >= 0;
 }
 
-/* An emitter whose coordinates in @type are defined by batch, row and column. */
-static FbEmitter *
-start (const FbProgram *program, const FbType *type, gboolean is_conv, gboolean runs_down)
+/* Sets the emitter up for @width neighbouring cells of @type at batch, row and column. */
+static FbPoint *
+start (FbEmitter *e, const FbType *type, gboolean is_conv, gboolean runs_down, int width)
 {
-  int column_axis = is_conv ? 1 : type->rank - 1, row_axis = type->rank - (is_conv ? 1 : 2);
-  const char *index = fb_type_count (type) < G_MAXINT32 ? "unsigned" : "i64";
-  FbEmitter *e = fb_emitter_new (program, type->rank, runs_down ? row_axis : column_axis);
-  const char *rest = fb_emit_text (e, "(%s) %s", index, is_conv ? "row" : "batch");
+  int column_axis = is_conv ? 1 : type->rank - 1, axes[FB_MAX_RANK], n = 0;
+  gint64 columns = type->shape[column_axis], rows = fb_type_count (type) / columns;
+  const FbIndex *at[2];
+  FbPoint *tile;
 
-  for (int axis = type->rank - (is_conv ? 1 : 3); axis >= 0; axis--) {
-    if (axis == column_axis)
-      continue;
-    fb_emit (e, "const %s i%d = %s;", index, axis,
-             axis ? fb_emit_text (e, "%s %% %" G_GINT64_FORMAT "U", rest, type->shape[axis])
-                  : rest);
-    rest = fb_emit_text (e, "%s / %" G_GINT64_FORMAT "U", rest, type->shape[axis]);
+  for (int axis = 0; axis < type->rank - (is_conv ? 0 : 2); axis++)
+    if (axis != column_axis)
+      axes[n++] = axis;
+  e->n_points = width;
+  tile = fb_emit_tile (e, NULL);
+  FB_EACH_POINT (i, e)
+  {
+    for (int side = 0; side < 2; side++) {
+      gint64 extent = side ? columns : is_conv ? rows : type->shape[type->rank - 2];
+      int step = side != runs_down ? width : 1;
+
+      at[side] = fb_index_scale (
+        fb_write_variable (e->w,
+                           fb_write_text (e->w, "Index (%s) / %d", side ? "column" : "row", step),
+                           MAX (extent / step, 1)),
+        step, i % step);
+    }
+    fb_coordinates_unravel (
+      &tile[i].c, type, axes, n,
+      is_conv ? at[0] : fb_write_variable (e->w, "batch", rows / type->shape[type->rank - 2]));
+    tile[i].c.at[column_axis] = at[1];
+    if (!is_conv)
+      tile[i].c.at[type->rank - 2] = at[0];
   }
-  if (!is_conv)
-    fb_emit (e, "const %s i%d = row;", index, row_axis);
-  fb_emit (e, "const %s i%d = column;", index, column_axis);
-  return e;
+  return tile;
+}
+
+static FbCells
+assign_sums (FbEmitter *e, const FbPrim *product, const FbPoint *tile, const char *array)
+{
+  FbCells cells = fb_emit_cells (e);
+
+  FB_EACH_POINT (i, e)
+  cells[i] = fb_write_text (e->w, "%s[%d]", array, i);
+  return fb_emit_assign (e, product->outputs[0], tile, cells);
+}
+
+static void
+emit_width (const FbProgram *program, const FbEpilogue *epilogue, int width, GString *source)
+{
+  g_autoptr (FbEmitter) e = fb_emitter_new (program);
+  const FbPoint *tile = start (e, &epilogue->product->outputs[0]->type,
+                               fb_prim_has_window (epilogue->product), epilogue->runs_down, width);
+  FbCells cells;
+
+  assign_sums (e, epilogue->product, tile, "cells");
+  if (epilogue->partner)
+    assign_sums (e, epilogue->partner, tile, "partners");
+  if (epilogue->amax >= 0) {
+    cells = fb_emit_value (e, fb_program_result (program, epilogue->amax)->prim->operands[0], tile);
+    FB_EACH_POINT (i, e)
+    fb_write_line (e->w, "amax = fb_max (amax, fabsf (%s));", cells[i]);
+  }
+  cells = fb_emit_value (e, fb_program_result (program, epilogue->result), tile);
+  FB_EACH_POINT (i, e)
+  fb_write_line (e->w, "cells[%d] = %s;", i, cells[i]);
+  for (int i = 0; i < (int)program->results->len; i++)
+    if (i != epilogue->result && i != epilogue->amax)
+      fb_emit_store (e, i, tile, NULL);
+  g_string_append_printf (source, "if constexpr (V == %d)\n", width);
+  fb_emit_body (e, source);
 }
 
 void
 fb_epilogue_emit (const FbProgram *program, const FbEpilogue *epilogue, GString *source)
 {
-  const FbValue *sums = epilogue->product->outputs[0];
-  g_autoptr (FbEmitter) e =
-    start (program, &sums->type, fb_prim_has_window (epilogue->product), epilogue->runs_down);
-
-  fb_emit_assign (e, sums, "cells[j]");
-  if (epilogue->partner)
-    fb_emit_assign (e, epilogue->partner->outputs[0], "partners[j]");
-  if (epilogue->amax >= 0)
-    fb_emit (e, "FB_EACH_LANE amax = fb_max (amax, fabsf (%s));",
-             fb_emit_value (e, fb_program_result (program, epilogue->amax)->prim->operands[0]));
-  fb_emit (e, "FB_EACH_LANE cells[j] = %s;",
-           fb_emit_value (e, fb_program_result (program, epilogue->result)));
-  for (int i = 0; i < (int)program->results->len; i++)
-    if (i != epilogue->result && i != epilogue->amax)
-      fb_emit_store (e, i, "true");
-
   fb_emit_prologue (program, source);
-  g_string_append_printf (source,
-                          "template <int V> FB_INLINE void\n"
-                          "fb_epilogue (const FbArgs &args, i64 batch, i64 row, i64 column, float "
-                          "(&cells)[V], const float *partners, float &amax)\n"
-                          "{\n%s%s}\n",
-                          epilogue->is_empty ? "" : e->declarations->str,
-                          epilogue->is_empty ? "" : e->body->str);
+  g_string_append (source, "template <int V> FB_INLINE void\n"
+                           "fb_epilogue (const FbArgs &args, i64 batch, i64 row, i64 column, float "
+                           "(&cells)[V], const float *partners, float &amax)\n"
+                           "{\n  static_assert (V == 1 || V == 2 || V == 4 || V == 8);\n");
+  for (int width = 1; !epilogue->is_empty && width <= 8; width *= 2)
+    emit_width (program, epilogue, width, source);
+  g_string_append (source, "}\n");
 }
 
 void
 fb_epilogue_emit_cell (const FbProgram *program, const FbValue *value, const FbType *matrices,
                        const char *name, GString *source)
 {
-  g_autoptr (FbEmitter) e = start (program, matrices, FALSE, FALSE);
-  const char *cell = fb_emit_value (e, value);
+  g_autoptr (FbEmitter) e = fb_emitter_new (program);
+  FbPoint *point = start (e, matrices, FALSE, FALSE, 1);
 
-  g_string_append_printf (source,
-                          "FB_INLINE float\n"
-                          "%s (const FbArgs &args, i64 batch, i64 row, i64 column)\n"
-                          "{\n  constexpr int V = 1;\n%s%s  const int j = 0;\n  return %s;\n}\n",
-                          name, e->declarations->str, e->body->str, cell);
+  point->c = fb_coordinates_align (&point->c, matrices, &value->type);
+  fb_write_line (e->w, "return %s;", fb_emit_value (e, value, point)[0]);
+  g_string_append_printf (
+    source, "FB_INLINE float\n%s (const FbArgs &args, i64 batch, i64 row, i64 column)\n", name);
+  fb_emit_body (e, source);
 }

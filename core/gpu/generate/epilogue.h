@@ -1,7 +1,7 @@
 /* Generates what follows a product in its group, for the kernels that compute the product. */
 #pragma once
 
-#include "ir/program.h"
+#include "gpu/generate/emit.h"
 
 typedef struct {
   const FbPrim *product;
@@ -46,6 +46,3 @@ void fb_epilogue_emit (const FbProgram *program, const FbEpilogue *epilogue, GSt
  * to the matrices of type @matrices. */
 void fb_epilogue_emit_cell (const FbProgram *program, const FbValue *value, const FbType *matrices,
                             const char *name, GString *source);
-
-/* The place of @value among the program's inputs, or -1 if it is a constant. */
-int fb_input_slot (const FbProgram *program, const FbValue *value);

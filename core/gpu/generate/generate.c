@@ -1,59 +1,89 @@
-/* Chooses schedules for generated kernels, and runs them. */
+/* Generated kernels as candidates: a schedule for each section, the source, and the launch. */
 #include "gpu/generate/generate.h"
 
-#include "gpu/generate/emit.h"
 #include "gpu/generate/schedule.h"
 #include "gpu/runtime/compiler.h"
-#include "plan/axes.h"
+#include "gpu/runtime/launch.h"
 
 /* A kernel's parameters may take 4 KiB. */
 #define MAX_POINTERS 480
-/* Cells of a row that one thread can keep without spilling registers. */
-#define MAX_RESIDENT_CELLS 64
+/* Overlapping saves a microsecond at the start, and costs each block a little. */
+#define MAX_OVERLAPPING_BLOCKS 8192
 
 typedef struct {
   FbCandidate candidate;
-  FbSchedule schedule;
+  GPtrArray *sections;
+  GArray *schedules; /* one for each */
   CUmodule module;
   CUfunction kernel;
 } Generated;
 
-/* Picks need the axes as they are; anything else runs over as few as it can. */
-static FbProgram *
-simplify (const FbProgram *program, const FbPrim **pick)
+static const FbSchedule *
+first_schedule (const Generated *self)
 {
-  FbAxisMap map;
+  return (FbSchedule *)self->schedules->data;
+}
 
-  *pick = NULL;
-  FB_EACH (FbPrim, prim, program->prims)
-    if (!fb_prim_is_source (prim) && !fb_prim_is_map (prim) && !fb_prim_is_row (prim))
-      *pick = prim;
-  if (*pick)
-    return NULL;
-  map = fb_axis_map_collapse (program);
-  return fb_program_remap (program, &map);
+static gint64
+count_blocks (const FbSchedule *s)
+{
+  return s->section->rows->len ? fb_count_row_blocks (s) : fb_count_map_blocks (s);
+}
+
+/* The totals that blocks work out in one launch, and combine in the next. */
+static int
+count_shared_totals (const FbSchedule *s)
+{
+  return s->splits > 1 && !s->is_cluster ? fb_count_passes (s->section) : 0;
+}
+
+static FbGrid
+grid_of (const Generated *self)
+{
+  const FbSchedule *s = first_schedule (self);
+  FbGrid grid = { { 0, s->splits }, s->threads, .cluster = { 1, s->is_cluster ? s->splits : 1 } };
+
+  for (FB_IN (FbSchedule, each, self->schedules))
+    grid.blocks[0] += count_blocks (each);
+  grid.overlaps = grid.blocks[0] * grid.blocks[1] <= MAX_OVERLAPPING_BLOCKS;
+  return grid;
 }
 
 static char *
 generated_source (FbCandidate *candidate)
 {
-  const FbPrim *pick;
-  g_autoptr (FbProgram) simple = simplify (candidate->program, &pick);
+  Generated *self = (Generated *)candidate;
+  GString *source = g_string_new (grid_of (self).overlaps ? "#define FB_OVERLAPS_PREVIOUS\n" : "");
+  gint64 first = 0;
 
-  return fb_schedule_emit (&((Generated *)candidate)->schedule,
-                           simple ? simple : candidate->program);
+  g_string_append (source, "#include \"gpu/generate/rows.cuh\"\n");
+  fb_emit_prologue (candidate->program, source);
+  g_string_append_printf (source,
+                          "constexpr int THREADS = %d;\n"
+                          "FB_INLINE void\n"
+                          "run_block (const FbArgs &args, void *partials, int phase)\n{\n",
+                          first_schedule (self)->threads);
+  for (FB_IN (FbSchedule, s, self->schedules)) {
+    g_autoptr (FbEmitter) e = fb_emitter_new (candidate->program);
+
+    fb_write_line (e->w, "const Index block = blockIdx.x - %" G_GINT64_FORMAT ";", first);
+    (s->section->rows->len ? fb_emit_rows : fb_emit_map) (e, s);
+    fb_write_line (e->w, "return;");
+    first += count_blocks (s);
+    if (s + 1 < first_schedule (self) + self->schedules->len)
+      g_string_append_printf (source, "if (blockIdx.x < %" G_GINT64_FORMAT ")\n", first);
+    fb_emit_body (e, source);
+  }
+  g_string_append (source, "}\n#include \"gpu/generate/fused.cu\"\n");
+  return g_string_free (source, FALSE);
 }
 
 static gboolean
 generated_build (FbCandidate *candidate, GError **error)
 {
   Generated *self = (Generated *)candidate;
-  const FbSchedule *s = &self->schedule;
   g_autofree char *source = generated_source (candidate);
 
-  if (s->splits > 1)
-    candidate->workspace = fb_count_passes (candidate->program) * s->rows * s->splits * s->width
-                           * (gint64)sizeof (double);
   self->kernel = fb_gpu_kernel (candidate->gpu, source, "fused", &self->module, error);
   return self->kernel != NULL;
 }
@@ -62,21 +92,22 @@ static gboolean
 generated_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 {
   Generated *self = (Generated *)candidate;
-  const FbSchedule *s = &self->schedule;
+  const FbSchedule *s = first_schedule (self);
   guint n_inputs = candidate->program->inputs->len;
-  int last = s->splits > 1 ? fb_count_passes (candidate->program) : 0;
-  gint64 blocks = fb_ceil_div (s->rows, s->threads / s->lanes * s->repeats);
   CUdeviceptr args[MAX_POINTERS + 1] = { 0 }, partials = launch->workspace;
+  FbGrid grid = grid_of (self);
+  int phases = 2 * count_shared_totals (s);
 
   for (guint i = 0; i < n_inputs; i++)
     args[i] = launch->inputs[i];
   memcpy (args + MAX (n_inputs, 1), launch->results,
           candidate->program->results->len * sizeof *args);
-  for (int phase = 0; phase <= last; phase++)
-    if (!FB_CUDA (cuLaunchKernel (self->kernel, blocks, s->splits, 1, s->threads, 1, 1, 0,
-                                  launch->stream, (void *[]){ args, &partials, &phase }, NULL),
-                  error))
+  for (int phase = 0; phase < phases + (!phases || fb_section_fills_space (s->section)); phase++) {
+    grid.blocks[1] = phase % 2 ? 1 : s->splits;
+    if (!fb_launch_grid (candidate->gpu, self->kernel, &grid, launch->stream,
+                         (void *[]){ args, &partials, &phase }, error))
       return FALSE;
+  }
   return TRUE;
 }
 
@@ -86,212 +117,85 @@ generated_unbuild (FbCandidate *candidate)
   g_clear_pointer (&((Generated *)candidate)->module, fb_module_free);
 }
 
+static void
+generated_finalize (FbCandidate *candidate)
+{
+  g_array_unref (((Generated *)candidate)->schedules);
+  g_ptr_array_unref (((Generated *)candidate)->sections);
+}
+
 static const FbCandidateClass generated_class = {
   .by = "kernel",
   .build = generated_build,
   .launch = generated_launch,
   .unbuild = generated_unbuild,
+  .finalize = generated_finalize,
   .source = generated_source,
 };
 
-typedef struct {
-  FbGpu *gpu;
-  const FbProgram *program, *simple;
-  GPtrArray *candidates;
-} Proposal;
-
-static void
-add (Proposal *p, const FbSchedule *s, const char *style)
+/* Such as "row 128x4x8, 32 per row": threads, vectors for each, and cells in a vector. */
+static char *
+describe (const FbSchedule *s)
 {
-  g_autoptr (GString) id = g_string_new (NULL);
+  GString *id = g_string_new (NULL);
+
+  g_string_printf (id, "%s %dx%" G_GINT64_FORMAT "x%d", s->style, s->threads,
+                   s->turns * s->items * s->repeats * (s->is_strided ? 1 : s->across.cells),
+                   s->is_strided ? s->across.cells : s->along.cells);
+  if (s->lanes * s->splits > 1)
+    g_string_append_printf (id, ", %d per row", s->lanes * s->splits);
+  if (s->block_width)
+    g_string_append_printf (id, ", %d wide", s->block_width);
+  return g_string_free (id, FALSE);
+}
+
+/* Takes @schedules. It is named after that of the section @largest. */
+static void
+add (FbGpu *gpu, GPtrArray *sections, GArray *schedules, guint largest, GPtrArray *candidates)
+{
+  const FbSchedule *s = &g_array_index (schedules, FbSchedule, largest);
+  g_autofree char *id = describe (s);
   Generated *self;
 
-  g_string_printf (id, "%s %dx%" G_GINT64_FORMAT "x%d", style, s->threads, s->items * s->repeats,
-                   s->width);
-  if (s->lanes > 1)
-    g_string_append_printf (id, ", %d per row", s->lanes * s->splits);
-  FB_EACH (FbCandidate, other, p->candidates)
-    if (g_str_equal (other->id, id->str))
+  FB_EACH (FbCandidate, other, candidates)
+    if (g_str_equal (other->id, id)) {
+      g_array_unref (schedules);
       return;
-  self = fb_candidate_add (p->candidates, &generated_class, sizeof *self, p->gpu, p->program, "%s",
-                           id->str);
-  self->schedule = *s;
+    }
+  self = fb_candidate_add (candidates, &generated_class, sizeof *self, gpu, s->section->program,
+                           "%s", id);
+  self->sections = g_ptr_array_ref (sections);
+  self->schedules = schedules;
+  self->candidate.workspace =
+    count_shared_totals (s) * s->across.length * (s->splits + 1) * (gint64)sizeof (double);
   json_object_set_int_member (self->candidate.knobs, "threads", s->threads);
-  json_object_set_int_member (self->candidate.knobs, "vector", s->width);
+  json_object_set_int_member (self->candidate.knobs, "vector",
+                              MAX (s->along.cells, s->across.cells));
   json_object_set_int_member (self->candidate.knobs, "threads_per_row", s->lanes);
   json_object_set_int_member (self->candidate.knobs, "blocks_per_row", s->splits);
-  json_object_set_int_member (self->candidate.knobs, "vectors_per_thread", s->items * s->repeats);
-}
-
-static void
-count_vectors (FbSchedule *s)
-{
-  s->rows = s->columns = 1;
-  for (int axis = 0; axis < s->space.rank; axis++)
-    *(s->row_axes >> axis & 1 ? &s->columns : &s->rows) *= fb_schedule_extent (s, axis);
-}
-
-static int
-allowed_width (const FbProgram *program, int axis, int width)
-{
-  FB_EACH (FbPrim, prim, program->prims)
-    width = fb_pick_width (prim, axis, width);
-  return width;
-}
-
-/* Vectors of at most @width neighbouring cells. */
-static void
-set_width (FbSchedule *s, const FbProgram *program, int width)
-{
-  while (width > 1 && s->space.shape[s->vector_axis] % width)
-    width /= 2;
-  s->width = allowed_width (program, s->vector_axis, width);
-  s->lane_step = 1;
-  count_vectors (s);
-}
-
-static int
-fastest_axis (const FbType *type)
-{
-  int order[FB_MAX_RANK], i = type->rank - 1;
-
-  fb_type_axis_order (type, order);
-  while (i > 0 && type->shape[order[i]] == 1)
-    i--;
-  return order[i];
-}
-
-static void
-propose_interleaved (Proposal *p, FbSchedule s)
-{
-  FB_EACH (FbPrim, prim, p->simple->prims)
-    if (prim->kind == FB_PRIM_CONCAT)
-      return;
-  for (s.width = 4; s.width <= 8; s.width *= 2) {
-    s.lane_step = s.space.shape[s.vector_axis] / s.width;
-    if (s.lane_step < 8 || allowed_width (p->simple, s.vector_axis, s.width) < s.width)
-      return;
-    count_vectors (&s);
-    add (p, &s, "interleaved");
-  }
-}
-
-static void
-propose_maps (Proposal *p, FbSchedule s, gboolean has_pick)
-{
-  /* Enough bytes in flight to fill the memory's pipeline, while there are blocks to go round. */
-  gboolean is_large = s.rows > 2048LL * p->gpu->multiprocessors;
-  int repeats = !is_large || has_pick ? 1 : s.width > 2 ? 2 : 8;
-
-  if (is_large && s.width <= 2)
-    propose_interleaved (p, s);
-  s.repeats = repeats;
-  add (p, &s, "map");
-  for (int i = 0; is_large && i < 2; i++) {
-    s.repeats = i ? 2 * repeats : MAX (repeats / 2, 1);
-    s.threads = i ? 256 : 128;
-    add (p, &s, "map");
-  }
-  if (is_large && has_pick) {
-    s.repeats = 4;
-    add (p, &s, "map");
-  }
-
-  /* Where an input lies the other way, neighbouring threads follow it, and each stores whole
-   * sectors. */
-  FB_EACH (FbValue, input, p->simple->inputs)
-    if (!has_pick && fb_type_same_shape (&input->type, &s.space)
-        && fastest_axis (&input->type) != s.vector_axis) {
-      fb_type_axis_order (&input->type, s.order);
-      s.repeats = 1;
-      set_width (&s, p->simple, 16);
-      add (p, &s, "transpose");
-      break;
-    }
-}
-
-static int
-power_of_two_from (gint64 n, int most)
-{
-  int power = 1;
-
-  while (power < n && power < most)
-    power *= 2;
-  return power;
-}
-
-static void
-propose_rows (Proposal *p, FbSchedule s)
-{
-  /* The first gives the time after an edit, and compiling takes longer with each cell and step. */
-  gboolean is_long = p->program->prims->len - p->program->inputs->len > 1;
-  const int cells_per_thread[] = { is_long ? 8 : 16, 32, is_long ? 16 : 8 };
-  gint64 enough_threads = 1024LL * p->gpu->multiprocessors;
-
-  for (gsize i = 0; i < G_N_ELEMENTS (cells_per_thread); i++) {
-    gint64 lanes = fb_ceil_div (s.columns, MAX (cells_per_thread[i] / s.width, 1));
-
-    if (s.is_strided)
-      s.lanes = power_of_two_from (
-        MIN (fb_ceil_div (s.columns, 8), fb_ceil_div (enough_threads << i, s.rows)),
-        s.rows < 8 ? 64 : 32);
-    else
-      s.lanes =
-        lanes > 32 ? (int)MIN (fb_round_up (lanes, 32), 1024) : power_of_two_from (lanes, 32);
-    s.threads = (int)fb_round_up (s.is_strided ? 256 : 128, s.lanes);
-    s.items = fb_ceil_div (s.columns, s.lanes);
-    s.splits = 1;
-    s.is_resident =
-      s.items * s.width <= (s.lanes > 512 ? MAX_RESIDENT_CELLS / 2 : MAX_RESIDENT_CELLS);
-    if (!s.is_resident) {
-      s.lanes = MIN (s.lanes, 256 << i % 2);
-      s.threads = MAX (s.lanes, 256);
-      s.splits = (int)CLAMP (MIN (2 * enough_threads / (s.rows * s.lanes), s.columns / s.lanes / 8),
-                             1, 1024);
-      s.items = fb_ceil_div (s.columns, (gint64)s.lanes * s.splits);
-    }
-    s.unrolled = i == 0 && s.width > 2 ? 1 : 4;
-    add (p, &s, s.is_resident ? "row" : s.unrolled > 1 ? "long row" : "rolled long row");
-  }
+  json_object_set_int_member (self->candidate.knobs, "vectors_per_thread",
+                              s->turns * s->items * s->repeats);
 }
 
 void
 fb_propose_generated (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates)
 {
-  const FbPrim *pick;
-  g_autoptr (FbProgram) simple = NULL;
-  Proposal p = { gpu, program, program, candidates };
-  FbSchedule s = {
-    .threads = 256, .lanes = 1, .items = 1, .unrolled = 4, .splits = 1, .repeats = 1
-  };
-  int narrowest = 8;
+  g_autoptr (GPtrArray) sections = fb_sections_new (program);
+  g_autoptr (GPtrArray) lists = g_ptr_array_new_with_free_func ((GDestroyNotify)g_array_unref);
+  guint largest = 0;
 
-  FB_EACH (FbPrim, prim, program->prims)
-    if (!fb_prim_is_source (prim) && !fb_prim_is_map (prim) && !fb_prim_is_row (prim)
-        && !fb_prim_is_pick (prim))
-      return;
-  if (program->inputs->len + program->results->len > MAX_POINTERS)
+  if (!sections || program->inputs->len + program->results->len > MAX_POINTERS)
     return;
-
-  simple = simplify (program, &pick);
-  p.simple = simple ? simple : program;
-  s.space = simple ? fb_program_space (simple) : fb_prim_output (pick)->type;
-  FB_EACH (FbValue, value, p.simple->values) {
-    if (fb_prim_is_row (value->prim))
-      s.row_axes = value->prim->params.row.axes;
-    if ((value->is_result || value->prim->kind == FB_PRIM_INPUT)
-        && fb_type_same_shape (&value->type, &s.space))
-      narrowest = MIN (narrowest, fb_dtype_size (value->type.dtype));
+  FB_EACH (FbSection, section, sections) {
+    if (section->work > ((FbSection *)sections->pdata[largest])->work)
+      largest = lists->len;
+    g_ptr_array_add (lists, fb_list_schedules (gpu, section, sections->len == 1));
   }
-  if (pick)
-    narrowest = MIN (narrowest, fb_dtype_size (pick->operands[0]->type.dtype));
-  fb_type_axis_order (&s.space, s.order);
-  s.vector_axis = fastest_axis (&s.space);
-  s.is_strided = !(s.row_axes >> s.vector_axis & 1);
-  set_width (&s, p.simple, MIN (16 / narrowest, 8));
+  for (guint i = 0; i < ((GArray *)lists->pdata[largest])->len; i++) {
+    GArray *schedules = g_array_new (FALSE, FALSE, sizeof (FbSchedule));
 
-  if (fb_count_passes (program))
-    propose_rows (&p, s);
-  else
-    propose_maps (&p, s, pick != NULL);
+    FB_EACH (GArray, list, lists)
+      g_array_append_val (schedules, g_array_index (list, FbSchedule, i < list->len ? i : 0));
+    add (gpu, sections, schedules, largest, candidates);
+  }
 }

@@ -2,6 +2,10 @@ gpu_sources += files(
   'emit.c',
   'epilogue.c',
   'generate.c',
-  'picks.c',
+  'maps.c',
+  'memory.c',
   'rows.c',
+  'schedule.c',
+  'windows.c',
+  'writer.c',
 )

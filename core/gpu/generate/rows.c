@@ -1,282 +1,426 @@
-/* Writes a kernel by its schedule: a pass over the row for each sum or maximum, and then the
- * stores. */
-#include "gpu/generate/emit.h"
+/* Writes a section with rows: a pass over the row for each sum or maximum, and then the stores.
+ *
+ * The totals of primitive N stand in arrays called totalN, topN and so on, with an entry for each
+ * of the thread's rows. */
 #include "gpu/generate/schedule.h"
 
 #define WHOLE "%" G_GINT64_FORMAT
+#define MAX_EARLY_CELLS 16
 
 typedef struct {
   FbEmitter *e;
-  const FbSchedule *schedule;
-  const char *index; /* the type of positions */
-  guint known;       /* primitives below this id have had their passes */
+  const FbSchedule *s;
+  const FbIndex *row, *lane;
+  guint known; /* primitives below this id have had their passes */
   gboolean *is_stored;
   int passes;
 } Kernel;
 
+/* One turn of a loop over the row. */
+typedef struct {
+  FbPatch patch;
+  const char **guards; /* for each item: whether it lies within the row */
+} Turn;
+
+static gboolean
+fills_space (const FbSection *section, const FbValue *value)
+{
+  return fb_type_count (&value->type) == fb_type_count (&section->anchor->type);
+}
+
+gboolean
+fb_section_fills_space (const FbSection *section)
+{
+  for (FB_IN (guint, result, section->results))
+    if (fills_space (section, fb_program_result (section->program, *result)))
+      return TRUE;
+  return FALSE;
+}
+
+static gboolean
+can_be_online (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_SOFTMAX && prim->compute == FB_F32;
+}
+
 int
-fb_count_passes (const FbProgram *program)
+fb_count_passes (const FbSection *section)
 {
   int passes = 0;
 
-  FB_EACH (FbPrim, prim, program->prims)
-    passes += fb_prim_is_row (prim)
-              + (prim->kind == FB_PRIM_SOFTMAX
-                 || (prim->kind == FB_PRIM_NORM && prim->params.row.centered));
+  FB_EACH (FbPrim, prim, section->rows)
+    passes +=
+      (prim->kind == FB_PRIM_SOFTMAX && !can_be_online (prim)) || prim->params.row.centered ? 2 : 1;
   return passes;
 }
 
-static gint64
-row_length (const FbSchedule *s)
+gint64
+fb_count_row_blocks (const FbSchedule *s)
 {
-  return s->columns * (s->is_strided ? 1 : s->width);
-}
-
-static void
-emit_coordinates (Kernel *k, const char *position, gboolean along_row)
-{
-  const FbSchedule *s = k->schedule;
-  int axes[FB_MAX_RANK], n = 0;
-  gint64 extents[FB_MAX_RANK];
-
-  for (int i = 0; i < s->space.rank; i++) {
-    int axis = s->order[i];
-
-    if ((gboolean)(s->row_axes >> axis & 1) == along_row) {
-      axes[n] = axis;
-      extents[n++] = fb_schedule_extent (s, axis);
-    }
-  }
-  fb_emit_unravel (k->e, k->index, position, axes, extents, n);
+  return fb_ceil_div (fb_axis_run_steps (&s->across), s->threads / s->lanes);
 }
 
 static gboolean
-is_row_summary (const FbValue *value)
+is_phased (const FbSchedule *s)
 {
-  return value->prim->kind == FB_PRIM_REDUCE
-         || (value->prim->kind == FB_PRIM_SOFTMAX && value != value->prim->outputs[0]);
+  return s->splits > 1 && !s->is_cluster;
 }
 
-/* Unless the row stays in registers, what one loop has computed is gone in the next. */
-static void
-forget (Kernel *k)
+static gboolean
+is_resident (const FbSchedule *s)
 {
-  FB_EACH (FbValue, value, k->e->program->values)
-    if (!k->schedule->is_resident && !is_row_summary (value))
-      k->e->is_ready[value->id] = FALSE;
+  return s->turns == 1 && !is_phased (s);
 }
 
 /* Threads past the end repeat the last column, which keeps branches away from the loads. */
-static void
-open_loop (Kernel *k)
+static Turn
+open_turn (Kernel *k)
 {
-  forget (k);
-  fb_emit (k->e, "%s for (%s k = 0; k < ITEMS; k++) {",
-           k->schedule->is_resident
-             ? "FB_UNROLL"
-             : fb_emit_text (k->e, "_Pragma (\"unroll %d\")", k->schedule->unrolled),
-           k->index);
-  fb_emit (k->e,
-           "const %s wanted = (split * ITEMS + k) * LANES + lane, column = wanted < COLUMNS ? "
-           "wanted : COLUMNS - 1;",
-           k->index);
-  emit_coordinates (k, "column", TRUE);
+  const FbSchedule *s = k->s;
+  FbWriter *w = k->e->w;
+  const FbIndex *zero = fb_index_constant (w->pool, 0),
+                *counter = is_resident (s) ? zero : fb_write_loop (w, s->turns);
+  Turn turn = { fb_patch_new (k->e, s), fb_writer_own (w, g_new0 (const char *, s->items)) };
+
+  for (int item = 0; item < s->items; item++) {
+    const FbIndex *column = fb_index_add (k->lane, (gint64)s->lanes * s->splits,
+                                          fb_index_scale (counter, s->items, item));
+
+    turn.guards[item] = fb_write_within (w, NULL, column, fb_axis_run_steps (&s->along));
+    fb_patch_add (&turn.patch, fb_write_clamp (w, column, fb_axis_run_steps (&s->along)), k->row,
+                  zero);
+  }
+  return turn;
 }
 
 static gboolean
-can_store (Kernel *k, guint result)
+can_store (const Kernel *k, guint result)
 {
   const FbValue *value = fb_program_result (k->e->program, result);
 
-  return !k->is_stored[result] && value->prim->id < k->known
-         && fb_emit_varies (k->e, value, k->schedule->row_axes);
+  return !k->is_stored[result] && value->prim->id < k->known && fills_space (k->s->section, value);
 }
 
 /* Results are stored in the first loop that can, which saves reading the row once more. */
 static void
-close_loop (Kernel *k)
+close_turn (Kernel *k, Turn *turn)
 {
-  for (guint i = 0; i < k->e->program->results->len; i++)
-    if (can_store (k, i)) {
-      fb_emit_store (k->e, i, "is_live && wanted < COLUMNS");
-      k->is_stored[i] = TRUE;
+  for (FB_IN (guint, result, k->s->section->results))
+    if (can_store (k, *result)) {
+      fb_emit_store (k->e, *result,
+                     fb_patch_tile (&turn->patch, fb_program_result (k->e->program, *result)),
+                     NULL);
+      k->is_stored[*result] = TRUE;
     }
-  fb_emit (k->e, "}");
-  forget (k);
+  fb_patch_clear (&turn->patch);
+  if (!is_resident (k->s))
+    fb_write_close (k->e->w);
 }
 
-/* Combines @term, in which x is the primitive's operand, over the row into the array @total. */
-static void
-emit_pass (Kernel *k, const FbPrim *prim, const char *combiner, const char *total, const char *term)
+static const char *
+entry (FbWriter *w, const char *array, const FbPrim *prim, gintptr row)
 {
-  FbEmitter *e = k->e;
-  const char *type = fb_emit_type (prim->compute), *cell;
-  int pass = k->passes++;
-
-  g_string_append_printf (e->declarations, "  %s %s[V];\n", type, total);
-  fb_emit (e, "FB_EACH_LANE %s[j] = %s<%s>::start ();", total, combiner, type);
-  fb_emit (e, "if (SPLITS == 1 || phase == %d) {", pass);
-  open_loop (k);
-  cell = fb_emit_value (e, prim->operands[0]);
-  fb_emit (e,
-           "FB_EACH_LANE { const %s x = %s, term = %s; if (wanted < COLUMNS) %s[j] = %s<%s>::with "
-           "(%s[j], term); }",
-           type, cell, term, total, combiner, type, total);
-  close_loop (k);
-  fb_emit (e, "}");
-  fb_emit (e, "if (!Team::finish<%s<%s>> (%s, partials, %d, phase, row)) return;", combiner, type,
-           total, pass);
+  return fb_write_text (w, "%s%u[%d]", array, prim->id, (int)row);
 }
 
-static void
-emit_reduce (Kernel *k, const FbPrim *prim, gint64 length)
-{
-  static const struct {
-    const char *combiner, *term;
-  } modes[] = {
-    [FB_REDUCE_SUM] = { "FbSum", "x" },
-    [FB_REDUCE_PROD] = { "FbProduct", "x" },
-    [FB_REDUCE_MIN] = { "FbLeast", "x" },
-    [FB_REDUCE_MAX] = { "FbMost", "x" },
-    [FB_REDUCE_AMAX] = { "FbMost", "fb_abs (x)" },
-    [FB_REDUCE_MEAN] = { "FbSum", "x" },
-    [FB_REDUCE_NORM1] = { "FbSum", "fb_abs (x)" },
-    [FB_REDUCE_NORM2] = { "FbSum", "x * x" },
-  };
-  FbReduceMode mode = prim->params.row.mode;
-  const char *total = fb_emit_text (k->e, "total%u", prim->id),
-             *cell = fb_emit_text (k->e, "%s[j]", total);
+/* What a pass makes of the cell @x of the primitive's operand, in the thread's @row. */
+typedef const char *(*Term) (FbWriter *w, const FbPrim *prim, const char *x, gintptr row);
 
-  emit_pass (k, prim, modes[mode].combiner, total, modes[mode].term);
-  if (mode == FB_REDUCE_MEAN)
-    cell = fb_emit_text (k->e, "%s / " WHOLE, cell, length);
-  else if (mode == FB_REDUCE_NORM2)
-    cell = fb_emit_text (k->e, "sqrt (%s)", cell);
-  fb_emit_assign (k->e, prim->outputs[0], cell);
+static const char *
+reduced_term (FbWriter *w, const FbPrim *prim, const char *x, gintptr row)
+{
+  FbReduceTraits traits = fb_reduce_traits (prim->params.row.mode);
+
+  if (traits.step == FB_FN_ADD_SQUARE)
+    return fb_write_text (w, "%s * %s", x, x);
+  return traits.takes_magnitudes ? fb_write_text (w, "fb_abs (%s)", x) : x;
+}
+
+static const char *
+plain_term (FbWriter *w, const FbPrim *prim, const char *x, gintptr row)
+{
+  return x;
+}
+
+static const char *
+weight_term (FbWriter *w, const FbPrim *prim, const char *x, gintptr row)
+{
+  return fb_write_let (w, fb_arithmetic_type (prim->compute), "fb_exp (%s - %s)", x,
+                       entry (w, "shift", prim, row));
+}
+
+static const char *
+pair_term (FbWriter *w, const FbPrim *prim, const char *x, gintptr row)
+{
+  return fb_write_text (w, "FbOnline<i64>::pair (%s, 1)", x);
+}
+
+static const char *
+deviation (FbWriter *w, const FbPrim *prim, const char *x, gintptr row)
+{
+  return !prim->params.row.centered ? x
+                                    : fb_write_let (w, fb_arithmetic_type (prim->compute),
+                                                    "%s - %s", x, entry (w, "mean", prim, row));
+}
+
+static const char *
+square_term (FbWriter *w, const FbPrim *prim, const char *x, gintptr row)
+{
+  const char *d = deviation (w, prim, x, row);
+
+  return fb_write_text (w, "%s * %s", d, d);
+}
+
+static const char *
+widened (FbWriter *w, const FbPrim *prim, const char *x)
+{
+  return fb_write_let (w, fb_arithmetic_type (prim->compute), "%s", x);
+}
+
+/* Combines the terms of the whole row into the array @total. */
+static void
+emit_pass (Kernel *k, const FbPrim *prim, const char *how, const char *total, Term term)
+{
+  FbWriter *w = k->e->w;
+  const char *type = term == pair_term ? "i64" : fb_arithmetic_type (prim->compute),
+             *combiner = fb_write_text (w, "%s<%s>", how, type);
+  int pass = k->passes++, width = k->s->along.cells * k->s->across.cells;
+
+  fb_write_line (w, "%s %s%u[V];", type, total, prim->id);
+  fb_write_line (w, "FB_EACH_LANE %s%u[j] = %s::start ();", total, prim->id, combiner);
+  if (is_phased (k->s))
+    fb_write_line (w, "if (phase == %d)", 2 * pass);
+
+  Turn turn = open_turn (k);
+  const FbPoint *tile = fb_patch_tile (&turn.patch, prim->operands[0]);
+  FbCells x = fb_emit_value (k->e, prim->operands[0], tile);
+  FB_EACH_POINT (i, k->e)
+  {
+    const char *sum = entry (w, total, prim, i % width), *guard = turn.guards[i / width];
+
+    fb_write_line (w, "if (%s) %s = %s::with (%s, %s);", guard ? guard : "true", sum, combiner, sum,
+                   term (w, prim, widened (w, prim, x[i]), tile[i].row));
+  }
+  close_turn (k, &turn);
+  fb_write_line (w, "if (!Team::finish<%s> (%s%u, partials, %d, phase, %s, %d)) return;", combiner,
+                 total, prim->id, pass, fb_write_index (w, k->row),
+                 k->passes == fb_count_passes (k->s->section)
+                   && !fb_section_fills_space (k->s->section));
+}
+
+static const char *
+combiner_of (FbReduceMode mode)
+{
+  FbFunction step = fb_reduce_traits (mode).step;
+
+  return step == FB_FN_MUL   ? "FbProduct"
+         : step == FB_FN_MIN ? "FbLeast"
+         : step == FB_FN_MAX ? "FbMost"
+                             : "FbSum";
+}
+
+/* A point for each of the thread's rows, at its first column. */
+static FbPatch
+row_patch (Kernel *k)
+{
+  const FbIndex *zero = fb_index_constant (k->e->w->pool, 0);
+  FbPatch patch = fb_patch_new (k->e, k->s);
+
+  fb_patch_add (&patch, zero, k->row, zero);
+  return patch;
 }
 
 static void
 emit_softmax (Kernel *k, const FbPrim *prim)
 {
-  FbEmitter *e = k->e;
-  const char *type = fb_emit_type (prim->compute), *sink = NULL, *weight;
-  const char *top = fb_emit_text (e, "top%u", prim->id), *sum = fb_emit_text (e, "sum%u", prim->id);
+  FbWriter *w = k->e->w;
+  g_auto (FbPatch) patch = row_patch (k);
+  const char *type = fb_arithmetic_type (prim->compute);
+  FbCells sinks = fb_emit_operand (k->e, prim, 1, &prim->operands[0]->type,
+                                   fb_patch_tile (&patch, prim->operands[0]));
   guint id = prim->id;
+  gboolean is_online = can_be_online (prim) && !is_resident (k->s);
 
-  g_string_append_printf (e->declarations, "  %s shift%u[V], scale%u[V], weight%u[%s][V];\n", type,
-                          id, id, id, e->kept_axes ? "ITEMS" : "1");
-  emit_pass (k, prim, "FbMost", top, "x");
-  if (prim->operands[1]) {
-    sink = fb_emit_text (e, "(%s) %s", type, fb_emit_value (e, prim->operands[1]));
-    fb_emit (e, "FB_EACH_LANE %s[j] = fb_max (%s[j], %s);", top, top, sink);
+  if (is_online) {
+    emit_pass (k, prim, "FbOnline", "pair", pair_term);
+    for (int row = 0; sinks && row < k->s->across.cells; row++)
+      fb_write_line (w, "pair%u[%d] = FbOnline<i64>::with (pair%u[%d], %s);", id, row, id, row,
+                     pair_term (w, prim, sinks[row], row));
+    fb_write_line (w, "float top%u[V], total%u[V];", id, id);
+    fb_write_line (w, "FB_EACH_LANE top%u[j] = FbOnline<i64>::top (pair%u[j]);", id, id);
+    fb_write_line (w, "FB_EACH_LANE total%u[j] = FbOnline<i64>::total (pair%u[j]);", id, id);
+  } else {
+    emit_pass (k, prim, "FbMost", "top", plain_term);
+    for (int row = 0; sinks && row < k->s->across.cells; row++)
+      fb_write_line (w, "top%u[%d] = fb_max (top%u[%d], (%s) %s);", id, row, id, row, type,
+                     sinks[row]);
   }
   /* A row that is all masked then sums to 0, and not to NaN. */
-  fb_emit (e, "FB_EACH_LANE shift%u[j] = %s[j] == -FB_INF ? 0 : %s[j];", id, top, top);
-  weight = fb_emit_text (e, "fb_exp (x - shift%u[j])", id);
-  emit_pass (k, prim, "FbSum", sum,
-             e->kept_axes ? fb_emit_text (e, "(weight%u[k][j] = %s)", id, weight) : weight);
-  if (sink)
-    fb_emit (e, "FB_EACH_LANE %s[j] += fb_exp (%s - shift%u[j]);", sum, sink, id);
-  fb_emit (e, "FB_EACH_LANE scale%u[j] = %s[j] == 0 ? 0 : 1 / %s[j];", id, sum, sum);
-  fb_emit_assign (e, prim->outputs[1], fb_emit_text (e, "%s[j] + log (%s[j])", top, sum));
-  fb_emit_assign (e, prim->outputs[2], fb_emit_text (e, "%s[j]", top));
-  fb_emit_assign (e, prim->outputs[3], fb_emit_text (e, "%s[j]", sum));
+  fb_write_line (w, "%s shift%u[V], scale%u[V];", type, id, id);
+  fb_write_line (w, "FB_EACH_LANE shift%u[j] = top%u[j] == -FB_INF ? 0 : top%u[j];", id, id, id);
+  if (!is_online)
+    emit_pass (k, prim, "FbSum", "total", weight_term);
+  for (int row = 0; sinks && !is_online && row < k->s->across.cells; row++)
+    fb_write_line (w, "total%u[%d] += %s;", id, row,
+                   weight_term (w, prim, widened (w, prim, sinks[row]), row));
+  fb_write_line (w, "FB_EACH_LANE scale%u[j] = total%u[j] == 0 ? 0 : 1 / total%u[j];", id, id, id);
 }
 
 static void
-emit_norm (Kernel *k, const FbPrim *prim, gint64 length)
+emit_norm (Kernel *k, const FbPrim *prim)
 {
-  FbEmitter *e = k->e;
-  const char *mean = fb_emit_text (e, "mean%u", prim->id),
-             *scale = fb_emit_text (e, "scale%u", prim->id);
-  const char *term = "x * x";
+  FbWriter *w = k->e->w;
 
   if (prim->params.row.centered) {
-    emit_pass (k, prim, "FbSum", mean, "x");
-    fb_emit (e, "FB_EACH_LANE %s[j] /= " WHOLE ";", mean, length);
-    term = fb_emit_text (e, "(x - %s[j]) * (x - %s[j])", mean, mean);
+    emit_pass (k, prim, "FbSum", "mean", plain_term);
+    fb_write_line (w, "FB_EACH_LANE mean%u[j] /= " WHOLE ";", prim->id, k->s->along.length);
   }
-  emit_pass (k, prim, "FbSum", scale, term);
-  fb_emit (e, "FB_EACH_LANE %s[j] = rsqrt (%s[j] / " WHOLE " + (%s) %s);", scale, scale, length,
-           fb_emit_type (prim->compute), fb_emit_real (e, prim->params.row.epsilon));
+  emit_pass (k, prim, "FbSum", "scale", square_term);
+  fb_write_line (w, "FB_EACH_LANE scale%u[j] = rsqrt (scale%u[j] / " WHOLE " + (%s) %s);", prim->id,
+                 prim->id, k->s->along.length, fb_arithmetic_type (prim->compute),
+                 fb_write_real (w, prim->params.row.epsilon));
 }
 
-const char *
-fb_emit_row_output (FbEmitter *e, const FbPrim *prim)
+/* The cell of an output that has one for each row. */
+static const char *
+row_total (FbWriter *w, const FbValue *value, gintptr row)
 {
-  const char *type = fb_emit_type (prim->compute), *cell;
-  guint id = prim->id;
+  const FbPrim *prim = value->prim;
+  const char *total = entry (w, "total", prim, row), *top = entry (w, "top", prim, row);
 
-  if (prim->kind == FB_PRIM_SOFTMAX && e->kept_axes)
-    return fb_emit_text (e, "weight%u[k][j] * scale%u[j]", id, id);
-  cell = fb_emit_text (e, "(%s) %s", type, fb_emit_value (e, prim->operands[0]));
   if (prim->kind == FB_PRIM_SOFTMAX)
-    return fb_emit_text (e, "fb_exp (%s - shift%u[j]) * scale%u[j]", cell, id, id);
+    return value == prim->outputs[1]   ? fb_write_text (w, "%s + log (%s)", top, total)
+           : value == prim->outputs[2] ? top
+                                       : total;
+  if (prim->params.row.mode == FB_REDUCE_MEAN)
+    return fb_write_text (w, "%s / " WHOLE, total,
+                          fb_type_count (&prim->operands[0]->type) / fb_type_count (&value->type));
+  return prim->params.row.mode == FB_REDUCE_NORM2 ? fb_write_text (w, "sqrt (%s)", total) : total;
+}
 
-  if (prim->params.row.centered)
-    cell = fb_emit_text (e, "(%s - mean%u[j])", cell, id);
-  cell = fb_emit_text (e, "%s * scale%u[j]", cell, id);
-  for (int slot = 1; slot < 3; slot++)
-    if (prim->operands[slot])
-      cell = fb_emit_text (e, "%s %c (%s) %s", cell, slot == 1 ? '*' : '+', type,
-                           fb_emit_value (e, prim->operands[slot]));
-  return cell;
+FbCells
+fb_emit_row_output (FbEmitter *e, const FbValue *value, const FbPoint *tile)
+{
+  const FbPrim *prim = value->prim;
+  FbCells cells = fb_emit_cells (e), in[3];
+
+  if (prim->kind == FB_PRIM_REDUCE || value != prim->outputs[0]) {
+    FB_EACH_POINT (i, e)
+    cells[i] = row_total (e->w, value, tile[i].row);
+    return cells;
+  }
+  for (int slot = 0; slot < 3; slot++)
+    in[slot] = slot && prim->kind == FB_PRIM_SOFTMAX
+                 ? NULL
+                 : fb_emit_operand (e, prim, slot, &value->type, tile);
+  FB_EACH_POINT (i, e)
+  {
+    Term term = prim->kind == FB_PRIM_SOFTMAX ? weight_term : deviation;
+
+    cells[i] = fb_write_text (e->w, "%s * %s",
+                              term (e->w, prim, widened (e->w, prim, in[0][i]), tile[i].row),
+                              entry (e->w, "scale", prim, tile[i].row));
+    for (int slot = 1; slot < 3; slot++)
+      if (in[slot])
+        cells[i] = fb_write_text (e->w, "%s %c %s", cells[i], slot == 1 ? '*' : '+',
+                                  widened (e->w, prim, in[slot][i]));
+  }
+  return cells;
 }
 
 static void
-emit_row (Kernel *k)
+store_the_rest (Kernel *k)
 {
-  const FbProgram *program = k->e->program;
+  const GArray *results = k->s->section->results;
+  g_auto (FbPatch) patch = row_patch (k);
   gboolean has_more = FALSE;
-  gint64 length = row_length (k->schedule);
 
-  emit_coordinates (k, "row", FALSE);
-  FB_EACH (FbPrim, prim, program->prims) {
-    k->known = prim->id;
-    if (prim->kind == FB_PRIM_REDUCE)
-      emit_reduce (k, prim, length);
-    else if (prim->kind == FB_PRIM_SOFTMAX)
-      emit_softmax (k, prim);
-    else if (prim->kind == FB_PRIM_NORM)
-      emit_norm (k, prim, length);
-  }
-  k->known = program->prims->len;
-  for (guint i = 0; i < program->results->len; i++)
-    has_more |= can_store (k, i);
+  k->known = k->e->program->prims->len;
+  for (FB_IN (guint, result, results))
+    has_more |= can_store (k, *result);
   if (has_more) {
-    open_loop (k);
-    close_loop (k);
+    Turn turn = open_turn (k);
+
+    close_turn (k, &turn);
   }
-  for (guint i = 0; i < program->results->len; i++)
-    if (!k->is_stored[i])
-      fb_emit_store (k->e, i, "is_live && lane == 0 && split == 0");
+  for (FB_IN (guint, result, results))
+    if (!k->is_stored[*result])
+      fb_emit_store (k->e, *result,
+                     fb_patch_tile (&patch, fb_program_result (k->e->program, *result)),
+                     "Team::lane () == 0 && Team::split () == 0");
 }
 
-char *
-fb_schedule_emit (const FbSchedule *s, const FbProgram *program)
+/* Computes the operands of @value that need no total. */
+static void
+emit_independent (FbEmitter *e, const FbValue *value, const FbPoint *tile, int *needs_total)
 {
-  g_autoptr (FbEmitter) e = fb_emitter_new (program, s->space.rank, s->vector_axis);
-  g_autofree gboolean *is_stored = g_new0 (gboolean, program->results->len);
-  Kernel k = { e, s, fb_type_count (&s->space) < G_MAXINT32 ? "unsigned" : "i64", 0, is_stored };
-  GString *source = g_string_new (NULL);
+  const FbPrim *prim = value->prim;
 
-  e->kept_axes = s->is_resident && row_length (s) > 1 ? s->row_axes : 0;
-  e->lane_step = s->lane_step;
-  emit_row (&k);
-  fb_emit_prologue (program, source);
-  g_string_append_printf (
-    source,
-    "#include \"gpu/generate/rows.cuh\"\n"
-    "typedef %s Index;\n"
-    "constexpr int V = %d, THREADS = %d, LANES = %d, SPLITS = %d, REPEATS = %d;\n"
-    "constexpr Index ROWS = " WHOLE ", COLUMNS = " WHOLE ", ITEMS = " WHOLE ";\n"
-    "typedef FbTeam<THREADS, LANES, SPLITS, ROWS, %d> Team;\n"
-    "FB_INLINE void\n"
-    "run_row (const FbArgs &args, void *partials, int phase, Index row, bool is_live)\n{\n"
-    "  const Index lane = Team::lane (), split = Team::split ();\n"
-    "%s%s}\n"
-    "#include \"gpu/generate/fused.cu\"\n",
-    k.index, s->width, s->threads, s->lanes, s->splits, s->repeats, s->rows, s->columns, s->items,
-    s->is_strided, e->declarations->str, e->body->str);
-  return g_string_free (source, FALSE);
+  if (!needs_total[prim->id]) {
+    fb_emit_value (e, value, tile);
+  } else if (prim->kind == FB_PRIM_POINTWISE || prim->kind == FB_PRIM_NORM) {
+    for (int slot = 0; slot < prim->n_operands && needs_total[prim->id] == 1; slot++) {
+      FbPoint *own = prim->operands[slot] ? fb_emit_tile (e, tile) : NULL;
+
+      for (int i = 0; own && i < e->n_points; i++)
+        own[i].c = fb_coordinates_align (&tile[i].c, &value->type, &prim->operands[slot]->type);
+      if (own)
+        emit_independent (e, prim->operands[slot], own, needs_total);
+    }
+    needs_total[prim->id]++; /* once is enough */
+  }
+}
+
+/* A load behind a barrier waits for memory all over again, so a thread with registers to spare
+ * makes all its loads first. */
+static void
+load_early (Kernel *k)
+{
+  const FbProgram *program = k->e->program;
+  g_autofree int *needs_total = g_new0 (int, program->prims->len);
+  Turn turn = open_turn (k);
+
+  FB_EACH (FbPrim, prim, program->prims) {
+    needs_total[prim->id] = fb_prim_is_row (prim);
+    for (int slot = 0; slot < prim->n_operands; slot++)
+      needs_total[prim->id] |= prim->operands[slot] && needs_total[prim->operands[slot]->prim->id];
+  }
+  for (FB_IN (guint, result, k->s->section->results)) {
+    const FbValue *value = fb_program_result (program, *result);
+
+    emit_independent (k->e, value, fb_patch_tile (&turn.patch, value), needs_total);
+  }
+  fb_patch_clear (&turn.patch);
+}
+
+void
+fb_emit_rows (FbEmitter *e, const FbSchedule *s)
+{
+  g_autofree gboolean *is_stored = g_new0 (gboolean, e->program->results->len);
+  gint64 rows = fb_axis_run_steps (&s->across);
+  int teams = s->threads / s->lanes;
+  Kernel k = { e, s, .is_stored = is_stored };
+
+  fb_write_line (e->w, "constexpr int V = %d;", s->along.cells * s->across.cells);
+  fb_write_line (e->w, "typedef FbTeam<%d, %d, %d, " WHOLE ", %d, %d> Team;", s->threads, s->lanes,
+                 s->splits, rows, s->is_strided, s->is_cluster);
+  k.lane = fb_index_add (fb_write_variable (e->w, "Team::lane ()", s->lanes), s->lanes,
+                         fb_write_variable (e->w, "Team::split ()", s->splits));
+  /* Threads past the end repeat the last row, so that they reach the barriers too. */
+  k.row = fb_write_clamp (e->w,
+                          fb_index_add (fb_write_variable (e->w, "Team::team ()", teams), teams,
+                                        fb_write_variable (e->w, "block", fb_count_row_blocks (s))),
+                          rows);
+  if (is_resident (s) && s->items * s->along.cells * s->across.cells <= MAX_EARLY_CELLS)
+    load_early (&k);
+  FB_EACH (FbPrim, prim, s->section->rows) {
+    k.known = prim->id;
+    if (prim->kind == FB_PRIM_SOFTMAX)
+      emit_softmax (&k, prim);
+    else if (prim->kind == FB_PRIM_NORM)
+      emit_norm (&k, prim);
+    else
+      emit_pass (&k, prim, combiner_of (prim->params.row.mode), "total", reduced_term);
+  }
+  store_the_rest (&k);
 }

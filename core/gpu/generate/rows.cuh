@@ -42,66 +42,135 @@ fb_exp (double x)
   return exp (x);
 }
 
+/* The largest of some scores and the sum of their weights beside it, as two floats in one T, so
+ * that a softmax needs one pass for both. */
+template <typename T> struct FbOnline {
+  FB_INLINE T pair (float top, float sum) { return (T)fb_f32_bits (top) << 32 | fb_f32_bits (sum); }
+  FB_INLINE float top (T x) { return fb_f32_from_bits (x >> 32); }
+  FB_INLINE float sum (T x) { return fb_f32_from_bits (x); }
+  FB_INLINE T start () { return pair (-FB_INF, 0); }
+  FB_INLINE T with (T a, T b)
+  {
+    const T high = top (a) > top (b) ? a : b, low = top (a) > top (b) ? b : a;
+    const float factor = top (low) == -FB_INF ? 0 : fb_exp (top (low) - top (high));
+
+    return pair (fb_max (top (a), top (b)), sum (high) + sum (low) * factor);
+  }
+  /* As the weights themselves sum: to 0 in a row that is all masked, and to NaN beside infinity. */
+  FB_INLINE float total (T x) { return top (x) == -FB_INF ? 0 : sum (x) + (top (x) - top (x)); }
+};
+
 /* LANES threads of a block, in each of SPLITS blocks, share one of ROWS rows. If STRIDED, the V
- * cells of a vector belong to V rows, and so do neighbouring threads. */
-template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED> struct FbTeam {
+ * cells of a vector belong to V rows, and so do neighbouring threads. If CLUSTER, those blocks form
+ * one, and read each other's shared memory. */
+template <int THREADS, int LANES, int SPLITS, i64 ROWS, bool STRIDED, bool CLUSTER = false>
+struct FbTeam {
   static constexpr int TEAMS = THREADS / LANES;
+  /* The threads of a team that lie in one warp, how far apart they are, and how many such parts the
+   * team has. */
+  static constexpr int NEAR = STRIDED ? (TEAMS < 32 ? 32 / TEAMS : 1) : LANES < 32 ? LANES : 32;
+  static constexpr int APART = STRIDED ? TEAMS : 1, PARTS = LANES / NEAR;
 
   FB_INLINE unsigned lane () { return STRIDED ? threadIdx.x / TEAMS : threadIdx.x % LANES; }
   FB_INLINE unsigned team () { return STRIDED ? threadIdx.x % TEAMS : threadIdx.x / LANES; }
   FB_INLINE unsigned split () { return SPLITS > 1 ? blockIdx.y : 0; }
 
-  /* Gives every thread of the team the same total. */
-  template <typename Combine, typename T> FB_INLINE T share (T x)
+  template <typename Combine, int COUNT, int DISTANCE, typename T> FB_INLINE T shuffle (T x)
   {
-    constexpr int SHUFFLED = STRIDED ? 1 : LANES < 32 ? LANES : 32, PARTS = LANES / SHUFFLED;
-
     FB_UNROLL
-    for (int distance = SHUFFLED / 2; distance; distance /= 2)
-      x = Combine::with (x, __shfl_xor_sync (~0U, x, distance));
-    if constexpr (PARTS > 1) {
-      __shared__ T parts[PARTS][TEAMS];
-
-      __syncthreads ();
-      if (lane () % SHUFFLED == 0)
-        parts[lane () / SHUFFLED][team ()] = x;
-      __syncthreads ();
-      if constexpr (!STRIDED && PARTS > 8) {
-        const unsigned part = lane () % 32;
-
-        x = part < PARTS ? parts[part][team ()] : Combine::start ();
-        return FbTeam<32, 32, 1, 1, false>::template share<Combine> (x);
-      }
-      x = parts[0][team ()];
-      FB_UNROLL
-      for (int part = 1; part < PARTS; part++)
-        x = Combine::with (x, parts[part][team ()]);
-    }
+    for (int step = COUNT / 2; step; step /= 2)
+      x = Combine::with (x, __shfl_xor_sync (~0U, x, step * DISTANCE));
     return x;
   }
 
-  /* Turns each thread's @totals into the row's. Where blocks share a row, the launch whose @phase
-   * is @pass leaves its block's part in @partials and must then stop; later launches combine those.
-   */
+  /* Gives every thread of the team, in this block, the same V totals. */
+  template <typename Combine, int V, typename T> FB_INLINE void share_each (T *x)
+  {
+    FB_EACH_LANE x[j] = shuffle<Combine, NEAR, APART> (x[j]);
+    if constexpr (PARTS > 1) {
+      __shared__ T parts[V][PARTS][TEAMS];
+
+      __syncthreads ();
+      if (lane () % NEAR == 0)
+        FB_EACH_LANE parts[j][lane () / NEAR][team ()] = x[j];
+      __syncthreads ();
+      FB_EACH_LANE
+      {
+        /* The threads of a warp divide the parts among them, unless those are few. */
+        constexpr int READERS = PARTS > 4 ? NEAR : 1;
+
+        x[j] = Combine::start ();
+        FB_UNROLL
+        for (int first = 0; first < PARTS; first += READERS)
+          if (first + lane () % READERS < PARTS)
+            x[j] = Combine::with (x[j], parts[j][first + lane () % READERS][team ()]);
+        x[j] = shuffle<Combine, READERS, APART> (x[j]);
+      }
+    }
+  }
+
+  template <typename Combine, typename T> FB_INLINE T share (T x)
+  {
+    share_each<Combine, 1> (&x);
+    return x;
+  }
+
+  FB_INLINE void meet ()
+  {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  }
+
+  /* Turns each block's V totals into the cluster's. */
+  template <typename Combine, int V, typename T> FB_INLINE void share_in_cluster (T *x)
+  {
+#if __CUDA_ARCH__ >= 900
+    __shared__ T totals[V][TEAMS];
+
+    if (lane () == 0)
+      FB_EACH_LANE totals[j][team ()] = x[j];
+    meet ();
+    FB_EACH_LANE x[j] = Combine::start ();
+    for (int block = lane (); block < SPLITS; block += LANES) {
+      const T *theirs;
+
+      asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(&totals[0][team ()]), "r"(block));
+      FB_EACH_LANE x[j] = Combine::with (x[j], theirs[j * TEAMS]);
+    }
+    meet ();
+    share_each<Combine, V> (x);
+#endif
+  }
+
+  /* Turns each thread's @totals into the row's, or says that this launch must stop. Where blocks
+   * share a row and are no cluster, the launch whose @phase is twice the @pass leaves each block's
+   * part in @partials. The next combines those in one block, and goes on only if it @is_last. */
   template <typename Combine, typename T, int V>
-  FB_INLINE bool finish (T (&totals)[V], void *partials, int pass, int phase, i64 row)
+  FB_INLINE bool finish (T (&totals)[V], void *partials, int pass, int phase, i64 row, bool is_last)
   {
     constexpr int KEPT = STRIDED ? V : 1;
-    T *parts = (T *)((double *)partials + (pass * ROWS + row) * SPLITS * V);
+    constexpr bool PHASED = SPLITS > 1 && !CLUSTER;
+    T *parts = (T *)((double *)partials + (pass * ROWS + row) * (SPLITS + 1) * KEPT);
 
-    if (SPLITS > 1 && phase != pass)
+    if (PHASED && phase > 2 * pass + 1) {
+      FB_UNROLL for (int j = 0; j < KEPT; j++) totals[j] = parts[SPLITS * KEPT + j];
+      return true;
+    }
+    if (PHASED && phase % 2) {
+#pragma unroll 8
       for (int part = lane (); part < SPLITS; part += LANES)
         FB_UNROLL for (int j = 0; j < KEPT; j++) totals[j] =
-          Combine::with (totals[j], parts[part * V + j]);
+          Combine::with (totals[j], parts[part * KEPT + j]);
+    }
     FB_UNROLL
     for (int j = KEPT; j < V; j++)
       totals[0] = Combine::with (totals[0], totals[j]);
-    FB_EACH_LANE totals[j] = j < KEPT ? share<Combine> (totals[j]) : totals[0];
+    share_each<Combine, KEPT> (totals);
+    if constexpr (CLUSTER)
+      share_in_cluster<Combine, KEPT> (totals);
 
-    if (SPLITS == 1 || phase != pass)
-      return true;
-    if (lane () == 0)
-      FB_EACH_LANE parts[split () * V + j] = totals[j];
-    return false;
+    if (PHASED && lane () == 0)
+      FB_UNROLL for (int j = 0; j < KEPT; j++) parts[(phase % 2 ? SPLITS : split ()) * KEPT + j] =
+        totals[j];
+    return !PHASED || (phase % 2 && is_last);
   }
 };

@@ -1,46 +1,75 @@
-/* How a generated kernel spreads a group over threads.
- *
- * The axes that the group's row primitives run along form a row; each position on the others is one
- * row, and a group without row primitives has rows of one cell. Rows and columns count vectors of
- * @width. */
+/* How a section of a generated kernel spreads its space over threads. */
 #pragma once
 
-#include "ir/program.h"
+#include "gpu/generate/emit.h"
+#include "gpu/runtime/device.h"
+#include "plan/index/section.h"
+
+/* Axes of the space that count as one, slowest first. */
+typedef struct {
+  int n, axes[FB_MAX_RANK];
+  gint64 length;
+  int cells; /* neighbours along it that a thread takes; it divides @length */
+} FbAxisRun;
 
 typedef struct {
-  FbType space;
-  int order[FB_MAX_RANK]; /* of its axes, slowest first, as threads take them */
-  guint row_axes;
-  int vector_axis, width;
-  /* Between the cells of a vector. Where no width divides the axis they lie far apart, and the last
-   * few vectors overlap the first, so that a thread still spreads its arithmetic on positions over
-   * several. */
-  gint64 lane_step;
-  gint64 rows, columns;
-  gboolean
-    is_strided; /* neighbouring threads take neighbouring rows, since those lie side by side */
-
+  const FbSection *section;
+  const char *style; /* for the candidate's id */
+  /* With rows, @along is a row and @across counts the rows. Without, neighbouring threads follow
+   * @along, then @across and then @outer. */
+  FbAxisRun along, across, outer;
   int threads;
-  int lanes;            /* threads that share a row */
-  gint64 items;         /* columns for each of them */
-  gboolean is_resident; /* a row stays in registers between passes */
-  int unrolled;         /* columns in one turn of a loop, unless it is resident */
-  int splits;           /* blocks that share a row; above 1, each pass is a launch of its own */
-  int repeats;          /* rows that a thread takes in turn */
+
+  /* Without rows. */
+  int repeats; /* tiles for each thread */
+  /* 0, or a block takes a rectangle that is so many threads wide along @along, which suits tensors
+   * that lie both ways. */
+  int block_width;
+
+  /* With rows. */
+  gboolean is_strided; /* neighbouring threads take neighbouring rows, which lie side by side */
+  int lanes;           /* threads of a block that share a row */
+  int splits;          /* blocks that share a row */
+  gboolean is_cluster; /* they form a cluster; otherwise each pass is a launch of its own */
+  gint64 turns;        /* of the loop over a row; with 1 the row stays in registers */
+  int items;           /* vectors that a thread takes in each turn */
 } FbSchedule;
 
-/* The number of vectors along @axis. */
 static inline gint64
-fb_schedule_extent (const FbSchedule *s, int axis)
+fb_axis_run_steps (const FbAxisRun *run)
 {
-  gint64 extent = s->space.shape[axis];
-
-  if (axis != s->vector_axis)
-    return extent;
-  return s->lane_step > 1 ? extent - (s->width - 1) * s->lane_step : extent / s->width;
+  return run->length / run->cells;
 }
 
-/* The source of `fused (FbArgs args, void *partials, int phase)`. */
-char *fb_schedule_emit (const FbSchedule *schedule, const FbProgram *program);
-/* How often the kernel goes over a row to sum or compare it. */
-int fb_count_passes (const FbProgram *program);
+/* Of FbSchedule, the likeliest first. Unless the section is @alone in its kernel, they all have
+ * FB_SHARED_THREADS threads and no splits. */
+GArray *fb_list_schedules (const FbGpu *gpu, const FbSection *section, gboolean alone);
+#define FB_SHARED_THREADS 256
+
+/* maps.c and rows.c: the blocks that a schedule takes, splits aside, and the body of the function
+ * that runs the one numbered `block`. */
+gint64 fb_count_map_blocks (const FbSchedule *s);
+gint64 fb_count_row_blocks (const FbSchedule *s);
+void fb_emit_map (FbEmitter *e, const FbSchedule *s);
+void fb_emit_rows (FbEmitter *e, const FbSchedule *s);
+/* Whether a result has a cell for each of the space's, and not one for each row. */
+gboolean fb_section_fills_space (const FbSection *section);
+/* How often a section goes over a row that does not stay in registers, to sum or compare it. */
+int fb_count_passes (const FbSection *section);
+
+/* A tile of the space's points, as it is built up. */
+typedef struct {
+  FbEmitter *e;
+  const FbSchedule *schedule;
+  GPtrArray *places; /* for each point, what fb_section_place gives */
+  GArray *rows;      /* and its row, an int */
+} FbPatch;
+
+FbPatch fb_patch_new (FbEmitter *e, const FbSchedule *s);
+void fb_patch_clear (FbPatch *patch);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (FbPatch, fb_patch_clear)
+/* Adds the cells of one step along each run, those along @along being the faster. */
+void fb_patch_add (FbPatch *patch, const FbIndex *along, const FbIndex *across,
+                   const FbIndex *outer);
+/* The points as cells of @value, which the section places. Sets the emitter's number of points. */
+FbPoint *fb_patch_tile (const FbPatch *patch, const FbValue *value);

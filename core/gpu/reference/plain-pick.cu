@@ -1,4 +1,4 @@
-/* The reference for primitives that pick cells from tensors in memory, whose values are exact. */
+/* The reference for primitives that pick cells by their position. */
 #include "gpu/reference/plain.cuh"
 
 #define FOR_OUTPUT(k) if (args.out[k].data)
@@ -26,8 +26,9 @@ FB_PLAIN_KERNEL (gather)
     i64 index = fb_read<i64> (args.in[1], fb_offset (args.in[1], i));
 
     index = fb_clamp (index < 0 ? index + args.extent : index, args.extent - 1);
-    fb_write (args.out[0], fb_offset (args.out[0], i),
-              fb_read<T> (args.in[0], fb_offset (args.in[0], i) + index * args.length), 0);
+    index = fb_offset (args.in[0], i) + index * args.length;
+    fb_write (args.out[0], fb_offset (args.out[0], i), fb_read<T> (args.in[0], index),
+              fb_read_bound (args.in[0], index));
   }
 }
 
@@ -58,7 +59,7 @@ FB_PLAIN_KERNEL (pool)
     i64 at[FB_MAX_SPATIAL], plane = locate (args, y, i, at), best = 0, counted = 0;
     T most = 0;
     double sum = 0, sizes = 0;
-    float inherited = 0; /* from a convolution in the same group */
+    float inherited = 0;
 
     for (i64 cell = 0; cell < args.length; cell++) {
       i64 offset = plane, rest = cell;
@@ -105,6 +106,7 @@ FB_PLAIN_KERNEL (interpolate)
     FbSample<i64, double> samples[FB_MAX_SPATIAL];
     double sum = 0, sizes = 0;
     T value = 0;
+    float inherited = 0;
 
     for (int s = 0; s < x.rank - 2; s++)
       samples[s] = fb_sample<i64, double> (at[s], args.sampling[s].origin, args.sampling[s].step,
@@ -118,11 +120,13 @@ FB_PLAIN_KERNEL (interpolate)
         weight *= samples[s].weight[corner >> s & 1];
       }
       value = fb_read<T> (x, offset);
+      inherited = fmaxf (inherited, fb_read_bound (x, offset));
       sum += weight * value;
       sizes += fb_size (value);
     }
     fb_write (args.out[0], fb_offset (args.out[0], i), is_linear ? (T)sum : value,
-              is_linear ? fb_step_bound (fb_size (sum), 8 * FbWide<T>::EPSILON * sizes) : 0);
+              inherited
+                + (is_linear ? fb_step_bound (fb_size (sum), 8 * FbWide<T>::EPSILON * sizes) : 0));
   }
 }
 

@@ -1,6 +1,6 @@
 #include "gpu/reference/plain.h"
 
-#include "gpu/generate/emit.h"
+#include "gpu/generate/writer.h"
 #include "gpu/runtime/compiler.h"
 
 static const struct {
@@ -43,7 +43,7 @@ fb_plain_source (FbPlainFile file, FbDtype compute)
                           "#define PRODUCT %d\n"
                           "#define NARROW %d\n"
                           "#include \"gpu/reference/%s.cu\"\n",
-                          fb_emit_type (compute), compute != FB_I64, files[file].product,
+                          fb_arithmetic_type (compute), compute != FB_I64, files[file].product,
                           files[file].is_narrow, files[file].name);
 }
 

@@ -1,7 +1,6 @@
 #include "gpu/reference/reference.h"
 
 #include "plan/arena.h"
-#include "plan/partition.h"
 
 /* Where the values of a program lie in one block. Inputs lie elsewhere, and so do results unless
  * they are wanted with bounds. */
@@ -34,7 +33,8 @@ rounding (const FbValue *value)
   if (value->rounded)
     return FB_ROUND_ALWAYS;
   FB_EACH (FbPrim, user, value->users)
-    if (!fb_takes_registers (user) || value->is_result)
+    if (fb_prim_is_product (user) || fb_prim_has_window (user)
+        || fb_prim_traits (user->kind)->family == FB_FAMILY_OWN || value->is_result)
       return value->type.dtype == value->prim->compute ? FB_ROUND_NEVER : FB_ROUND_MAYBE;
   return FB_ROUND_NEVER;
 }

@@ -3,6 +3,7 @@
 #include "gpu/reference/tensors.h"
 #include "gpu/tune/trial.h"
 #include "plan/memory.h"
+#include "plan/work.h"
 
 #define BUDGET_US_PER_RUN 5000
 
@@ -69,7 +70,8 @@ fb_execution_new (FbGpu *gpu, FbInputs *inputs, const FbPlan *plan, FbCandidate 
                       g_ptr_array_new_with_free_func ((GDestroyNotify)g_bytes_unref),
                       fb_gpu_alloc (gpu, map.block, error),
                       map.block,
-                      map.live };
+                      map.live,
+                      g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free) };
   g_ptr_array_set_size (x->memories, (int)plan->program->values->len);
   if (!x->block)
     return NULL;
@@ -100,6 +102,7 @@ fb_execution_free (FbExecution *x)
   g_free (x->steps);
   g_ptr_array_unref (x->memories);
   g_bytes_unref (x->block);
+  g_hash_table_unref (x->shares);
   g_free (x);
 }
 
@@ -107,6 +110,7 @@ fb_execution_free (FbExecution *x)
 typedef struct {
   FbExecution *x;
   FbPlanStep *first, *end;
+  gboolean skips_prepared;
 } Stretch;
 
 static FbLaunch
@@ -124,13 +128,15 @@ launch_stretch (gpointer data, GError **error)
   for (FbPlanStep *step = stretch->first; step < stretch->end; step++) {
     FbLaunch launch = launch_of (stretch->x, step);
 
-    if (step->candidate && !step->candidate->klass->launch (step->candidate, &launch, error))
+    if (step->candidate && !(stretch->skips_prepared && step->group->is_prepared)
+        && !step->candidate->klass->launch (step->candidate, &launch, error))
       return FALSE;
   }
   return TRUE;
 }
 
-/* Sets *@has_any if the step reads offsets or indices. */
+/* Sets *@has_any if the step reads offsets or indices. However deep in a group their reader lies,
+ * the planner has them come from memory. */
 static gboolean
 check_indices (FbExecution *x, const FbPlanStep *step, gboolean *has_any, GError **error)
 {
@@ -138,22 +144,30 @@ check_indices (FbExecution *x, const FbPlanStep *step, gboolean *has_any, GError
 
   FB_EACH (FbPrim, prim, program->prims) {
     g_autoptr (GPtrArray) owner = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_tensor_free);
-    FbTensor *operands[5] = { NULL };
+    g_autofree FbTensor **operands = g_new0 (FbTensor *, prim->n_operands + 1);
     guint input;
 
     for (int slot = 0; slot < prim->n_operands; slot++) {
-      if (!fb_prim_is_address (prim, slot)
-          || !g_ptr_array_find (program->inputs, prim->operands[slot], &input))
+      if (!fb_prim_is_address (prim, slot))
         continue;
+      if (!g_ptr_array_find (program->inputs, prim->operands[slot], &input))
+        return fb_fail (
+          error, FB_ERROR_INVALID,
+          "%s: its indices are computed in the same kernel, so they cannot be checked", prim->node);
       operands[slot] =
         fb_gpu_download (x->gpu, &prim->operands[slot]->type, step->addresses[input], error);
       if (!operands[slot])
         return FALSE;
       g_ptr_array_add (owner, operands[slot]);
     }
-    *has_any |= owner->len > 0;
-    if (owner->len && !fb_prim_check_indices (prim, operands, error))
+    if (!owner->len)
+      continue;
+    if (!fb_prim_check_indices (prim, operands, error))
       return FALSE;
+    *has_any = TRUE;
+    g_hash_table_insert (
+      x->shares, (gpointer)prim->node,
+      g_memdup2 (&(double){ fb_prim_used_share (prim, operands) }, sizeof (double)));
   }
   return TRUE;
 }
@@ -226,10 +240,10 @@ fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable, GError
 gboolean
 fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error)
 {
-  Stretch all = { x, x->steps, x->steps + x->plan->groups->len };
+  Stretch all = { x, x->steps, x->steps + x->plan->groups->len, TRUE };
 
   for (FbPlanStep *step = all.first; step < all.end; step++)
-    if (step->candidate)
+    if (step->candidate && !step->group->is_prepared)
       return fb_time (x->gpu, launch_stretch, &all, runs, runs * BUDGET_US_PER_RUN, time, error);
   *time = (FbTime){ 0 };
   return TRUE;

@@ -24,8 +24,9 @@ typedef struct {
   FbPlanStep *steps;   /* one for each group */
   GPtrArray *memories; /* for each value of the plan's program that has memory of its own */
   GBytes *block;
-  gint64 bytes;      /* all that it uses, inputs included */
-  gint64 live_bytes; /* the least that would do: the inputs, and the most that a step needs */
+  gint64 bytes;       /* all that it uses, inputs included */
+  gint64 live_bytes;  /* the least that would do: the inputs, and the most that a step needs */
+  GHashTable *shares; /* of the rows and experts that are used, as plan/work.h has them */
 } FbExecution;
 
 /* The bytes that @plan needs besides its inputs and any workspace. */
@@ -46,7 +47,7 @@ typedef enum {
 
 /* Runs each step in turn, once its offsets and indices have been checked. */
 gboolean fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable, GError **error);
-/* Of all steps together. It must have run first. */
+/* Of all steps together but the prepared ones. It must have run first. */
 gboolean fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error);
 /* An FbTensor for each of the program's results. */
 GPtrArray *fb_execution_results (const FbExecution *x);

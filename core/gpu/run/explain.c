@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "gpu/cudnn/faults.h"
-#include "gpu/run/lineup.h"
+#include "gpu/run/tuned-plan.h"
 #include "plan/group.h"
 #include "plan/rewriter.h"
 
@@ -258,15 +258,15 @@ fb_whole_new (FbTuner *tuner, const FbPlan *plan)
 
   whole->groups[0] = fb_group_whole (tuner->request->program, TRUE);
   whole->groups[1] = fb_plan_whole (plan);
-  whole->heats = g_array_new (FALSE, FALSE, sizeof (FbRace));
+  whole->choices = g_array_new (FALSE, FALSE, sizeof (FbChoice));
   for (int i = 0; i < 2; i++) {
-    FbRace heat = { .field = { .cudnn = TRUE, .first_pick = TRUE } };
+    FbChoice choice = { .filter = { .cudnn = TRUE, .first_pick = TRUE } };
 
     if (!whole->groups[i]->cudnn)
       continue;
-    whole->contests[i] = heat.contest = fb_tuner_whole_contest (tuner, whole->groups[i]);
+    whole->tunings[i] = choice.tuning = fb_tuner_whole_tuning (tuner, whole->groups[i]);
     if (!fb_is_fatal_to_cudnn (tuner->gpu, whole->groups[i]->program, NULL))
-      g_array_append_val (whole->heats, heat);
+      g_array_append_val (whole->choices, choice);
   }
   return whole;
 }
@@ -276,27 +276,27 @@ fb_whole_free (FbWhole *whole)
 {
   fb_group_free (whole->groups[0]);
   fb_group_free (whole->groups[1]);
-  g_array_unref (whole->heats);
+  g_array_unref (whole->choices);
   g_free (whole);
 }
 
 /* What a program that takes the heuristics' first pick would get. */
 static JsonObject *
-judge_whole (FbTuner *tuner, const FbGroup *group, const FbContest *contest, gboolean as_written)
+judge_whole (FbTuner *tuner, const FbGroup *group, const FbTuning *tuning, gboolean as_written)
 {
   JsonObject *json =
     fb_json_object ("accepted", fb_json_bool (FALSE), "correct", fb_json_null (), NULL);
   g_autoptr (GError) error = NULL;
 
-  if (!contest || contest->refusal) {
-    fb_json_set (json, "why", fb_json_string (contest ? contest->refusal : group->why));
+  if (!tuning || tuning->refusal) {
+    fb_json_set (json, "why", fb_json_string (tuning ? tuning->refusal : group->why));
     if (group->program && !tuner->has_met_crash) {
       find_smallest_refused (tuner, group, as_written, json);
       fb_explain_fixes (tuner, group, as_written, json);
     }
     return json;
   }
-  FB_EACH (FbCandidate, c, contest->candidates) {
+  FB_EACH (FbCandidate, c, tuning->candidates) {
     if (!fb_candidate_is_cudnn (c) || c->state == FB_CANDIDATE_REFUSED)
       continue;
     fb_json_set (json, "accepted", fb_json_bool (TRUE));
@@ -310,7 +310,7 @@ judge_whole (FbTuner *tuner, const FbGroup *group, const FbContest *contest, gbo
       fb_json_set (json, "why", fb_json_string (error->message));
     return json;
   }
-  if (!fb_contest_has_cudnn (contest, &error))
+  if (!fb_tuning_has_cudnn (tuning, &error))
     fb_json_set (json, "why", fb_json_string (error->message));
   return json;
 }
@@ -321,5 +321,5 @@ fb_whole_report (const FbWhole *whole, FbTuner *tuner, JsonObject *report)
   for (int i = 0; i < 2; i++)
     fb_json_set (
       report, i ? "whole_graph" : "as_written",
-      fb_json_from_object (judge_whole (tuner, whole->groups[i], whole->contests[i], !i)));
+      fb_json_from_object (judge_whole (tuner, whole->groups[i], whole->tunings[i], !i)));
 }

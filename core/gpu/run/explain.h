@@ -13,8 +13,8 @@ void fb_explain_fixes (FbTuner *tuner, const FbGroup *group, gboolean as_written
  */
 typedef struct {
   FbGroup *groups[2];
-  FbContest *contests[2]; /* NULL where there is no form to ask about */
-  GArray *heats;          /* to settle in order to learn whether the results are right */
+  FbTuning *tunings[2]; /* NULL where there is no form to ask about */
+  GArray *choices;      /* to settle in order to learn whether the results are right */
 } FbWhole;
 
 FbWhole *fb_whole_new (FbTuner *tuner, const FbPlan *plan);

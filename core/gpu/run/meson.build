@@ -1,9 +1,10 @@
 gpu_sources += files(
+  'autotune.c',
   'execution.c',
   'explain.c',
   'inputs.c',
-  'lineup.c',
   'module.c',
   'report.c',
   'run.c',
+  'tuned-plan.c',
 )

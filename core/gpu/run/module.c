@@ -68,15 +68,15 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
 {
   Backend *self = (Backend *)backend;
   g_autofree char *written = g_strconcat (group, FB_AS_WRITTEN, NULL);
-  FbContest *contest = request->engines == FB_ENGINES_AS_WRITTEN
-                         ? g_hash_table_lookup (self->tuner->contests, written)
-                         : NULL;
+  FbTuning *tuning = request->engines == FB_ENGINES_AS_WRITTEN
+                       ? g_hash_table_lookup (self->tuner->tunings, written)
+                       : NULL;
   g_autoptr (FbTrial) trial = NULL, fresh = NULL;
   g_auto (FbVerdict) verdict = { 0 };
   FbCandidate *candidate;
 
-  contest = contest ? contest : g_hash_table_lookup (self->tuner->contests, group);
-  candidate = contest ? fb_contest_find (contest, id) : NULL;
+  tuning = tuning ? tuning : g_hash_table_lookup (self->tuner->tunings, group);
+  candidate = tuning ? fb_tuning_find (tuning, id) : NULL;
   if (!candidate || !self->inputs
       || (candidate->state != FB_CANDIDATE_OK && candidate->state != FB_CANDIDATE_WRONG))
     return fb_fail (error, FB_ERROR_INVALID,
@@ -84,18 +84,18 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
 
   fb_gpu_enter (self->gpu);
   fb_tuner_begin (self->tuner, request);
-  contest->last_used = self->tuner->n_requests;
-  fb_builders_add (self->tuner->builders, contest, candidate, TRUE);
+  tuning->last_used = self->tuner->n_requests;
+  fb_builders_add (self->tuner->builders, tuning, candidate, TRUE);
   if (fb_builders_wait (self->tuner->builders, candidate, error)
       && (candidate->is_built
           || fb_fail (error, FB_ERROR_INVALID, "%s no longer builds: %s", id, candidate->why)))
-    trial = fb_trial_new (self->gpu, contest->program, error);
+    trial = fb_trial_new (self->gpu, tuning->program, error);
   fb_tuner_end (self->tuner);
   if (!trial || !fb_trial_verify (trial, candidate, &verdict, error))
     return FALSE;
   self->tuner->is_memory_suspect |= verdict.fault != NULL;
   /* A wrong candidate may have written over its trial's reference, so that comes from a new one. */
-  fresh = fb_trial_new (self->gpu, contest->program, error);
+  fresh = fb_trial_new (self->gpu, tuning->program, error);
   if (!fresh)
     return FALSE;
   *found = fb_trial_found (trial, verdict.result);

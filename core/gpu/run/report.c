@@ -6,6 +6,9 @@
 #include "gpu/run/explain.h"
 #include "plan/group.h"
 
+/* How many times faster another mode must be for the report to say so. */
+#define WORTH_SAYING 1.2
+
 static JsonNode *
 positive (double value)
 {
@@ -40,65 +43,62 @@ warn (JsonObject *report, const FbGroup *group, FbDiagnostic *diagnostic)
   warn (report, step->group, fb_diagnostic_new (FB_SEVERITY_WARNING, NULL, __VA_ARGS__))
 
 static void
-add_warnings (JsonObject *report, const FbRace *heat, const FbPlanStep *step)
+add_warnings (JsonObject *report, const FbChoice *choice, const FbPlanStep *step)
 {
   const FbCandidate *c = step->candidate,
-                    *pinned = fb_contest_find (heat->contest, heat->field.pin);
+                    *pinned = fb_tuning_find (choice->tuning, choice->filter.pin);
 
   if (c->state == FB_CANDIDATE_WRONG)
     WARN ("These results are wrong. cuDNN accepted the graph and chose %s, but on test data %s.",
           c->id, c->why);
   else if (step->mismatch)
     WARN ("%s passed on test data, but on this graph's own data %s.%s", c->id, step->mismatch,
-          heat->field.first_pick ? "" : " The values shown are the reference's.");
-  if (heat->contest->unchecked)
-    WARN ("%s is neither verified nor tuned: %s.", c->id, heat->contest->unchecked);
-  if (heat->field.pin && pinned != c)
-    WARN ("The pinned candidate %s is not used: %s.", heat->field.pin,
+          choice->filter.first_pick ? "" : " The values shown are the reference's.");
+  if (choice->tuning->unchecked)
+    WARN ("%s is neither verified nor tuned: %s.", c->id, choice->tuning->unchecked);
+  if (choice->filter.pin && pinned != c)
+    WARN ("The pinned candidate %s is not used: %s.", choice->filter.pin,
           pinned && pinned->why ? pinned->why : "it is not on offer here");
 }
 
 static char *
-why_not_cudnn (const FbGroup *group, const FbRace *heat, const FbCandidate *chosen)
+why_not_cudnn (const FbGroup *group, const FbChoice *choice, const FbCandidate *chosen)
 {
-  const FbCandidate *rival = fb_contest_winner (heat->contest, &(FbField){ .cudnn = TRUE });
+  const FbCandidate *rival = fb_tuning_best (choice->tuning, &(FbFilter){ .cudnn = TRUE });
+  double gain = rival && chosen->time_us > 0 ? 100 * (rival->time_us / chosen->time_us - 1) : -1;
 
   if (group->why)
     return fb_explain_group (group);
-  if (g_strcmp0 (chosen->id, heat->field.pin) == 0)
+  if (g_strcmp0 (chosen->id, choice->filter.pin) == 0)
     return g_strdup ("The graph pins this candidate");
-  if (rival && chosen->state == FB_CANDIDATE_OK && rival->time_us >= chosen->time_us)
-    return g_strdup_printf ("It is faster than cuDNN's best engine, by %.0f%%",
-                            100 * (rival->time_us / chosen->time_us - 1));
-  return g_strdup ("It stands in until cuDNN's engines are built");
+  if (chosen->state != FB_CANDIDATE_OK || gain < 0)
+    return g_strdup ("It stands in until cuDNN's engines are built");
+  return gain < 1 ? g_strdup ("It is as fast as cuDNN's best engine")
+                  : g_strdup_printf ("It is faster than cuDNN's best engine, by %.0f%%", gain);
 }
 
 static const FbCandidate *
-likeliest (const FbRace *heat)
+likeliest (const FbChoice *choice)
 {
-  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
-  const FbCandidate *winner = fb_contest_winner (heat->contest, &heat->field);
+  g_autoptr (GPtrArray) eligible = fb_tuning_eligible (choice->tuning, &choice->filter);
+  const FbCandidate *best = fb_tuning_best (choice->tuning, &choice->filter);
 
-  return winner ? winner : entrants->len ? entrants->pdata[0] : heat->contest->candidates->pdata[0];
+  return best ? best : eligible->len ? eligible->pdata[0] : choice->tuning->candidates->pdata[0];
 }
 
 static void
-describe_group (JsonObject *json, const FbGpu *gpu, const FbGroup *group, const FbRace *heat,
-                const FbPlanStep *step)
+describe_group (JsonObject *json, const FbGpu *gpu, const FbGroup *group, const FbChoice *choice,
+                const FbPlanStep *step, GHashTable *shares)
 {
-  const FbCandidate *c = step ? step->candidate : likeliest (heat);
-  gboolean is_provisional = step && c != fb_contest_winner (heat->contest, &heat->field);
-  double flops = fb_program_flops (group->program), bytes = fb_program_bytes (group->program),
-         rate = gpu->peak_flops;
+  const FbCandidate *c = step ? step->candidate : likeliest (choice);
+  gboolean is_provisional = step && c != fb_tuning_best (choice->tuning, &choice->filter);
+  FbNeeded needed = fb_group_needs (group, shares);
 
-  FB_EACH (FbPrim, prim, group->program->prims)
-    if (fb_prim_is_product (prim))
-      rate = fb_gpu_get_rate (gpu, prim->operands[0]->type.dtype, group->program->tf32);
   fb_json_set (json, "by", fb_json_string (c->klass->by));
   fb_json_set (json, "key", fb_json_string (group->key));
   fb_json_set (json, "engine", fb_json_string (c->id));
   if (!fb_candidate_is_cudnn (c))
-    fb_json_set (json, "why", fb_json_take_string (why_not_cudnn (group, heat, c)));
+    fb_json_set (json, "why", fb_json_take_string (why_not_cudnn (group, choice, c)));
   if (step) {
     fb_json_set (json, "time_us",
                  is_provisional ? NULL : positive (step->time_us > 0 ? step->time_us : c->time_us));
@@ -106,24 +106,48 @@ describe_group (JsonObject *json, const FbGpu *gpu, const FbGroup *group, const 
     fb_json_set (json, "provisional", is_provisional ? fb_json_bool (TRUE) : NULL);
     fb_json_set (json, "workspace", fb_json_int (c->workspace));
   }
-  fb_json_set (json, "pinned", g_strcmp0 (c->id, heat->field.pin) ? NULL : fb_json_bool (TRUE));
-  fb_json_set (json, "flops", fb_json_number (flops));
-  fb_json_set (json, "bytes", fb_json_number (bytes));
-  if (rate > 0 && gpu->peak_bytes_per_s > 0)
-    fb_json_set (
-      json, "floor_us",
-      fb_json_real (round (1e9 * MAX (flops / rate, bytes / gpu->peak_bytes_per_s)) / 1000));
+  fb_json_set (json, "pinned", g_strcmp0 (c->id, choice->filter.pin) ? NULL : fb_json_bool (TRUE));
+  fb_json_set (json, "prepared", group->is_prepared ? fb_json_bool (TRUE) : NULL);
+  if (group->grouping != FB_GROUPING_CUDNN)
+    fb_json_set (json, "grouping", fb_json_string (fb_grouping_name (group->grouping)));
+  fb_json_set (json, "flops", fb_json_number (fb_needed_flops (&needed)));
+  fb_json_set (json, "bytes", fb_json_number (needed.bytes));
+  fb_json_set (json, "floor_us", positive (fb_floor_us (gpu, &needed, group->program->tf32)));
   fb_json_set (json, "cut", fb_json_string (group->cut));
-  FB_EACH (FbCandidate, candidate, heat->contest->candidates)
-    if (!heat->field.first_pick || fb_candidate_is_cudnn (candidate))
+  FB_EACH (FbCandidate, candidate, choice->tuning->candidates)
+    if (!choice->filter.first_pick || fb_candidate_is_cudnn (candidate))
       fb_json_push (json, "candidates", candidate_json (candidate));
 }
 
+static void
+warn_of_idle_pins (JsonObject *report, JsonObject *pins, const FbPlan *plan)
+{
+  g_autoptr (GHashTable) keys = g_hash_table_new (g_str_hash, g_str_equal);
+  g_autoptr (FbDiagnostic) notice = NULL;
+  guint idle;
+
+  FB_EACH (FbGroup, group, plan->groups)
+    if (group->key && fb_json_get (pins, group->key))
+      g_hash_table_add (keys, group->key);
+  idle = (pins ? json_object_get_size (pins) : 0) - g_hash_table_size (keys);
+  if (!idle)
+    return;
+  notice = fb_diagnostic_new (
+    FB_SEVERITY_WARNING, NULL,
+    idle == 1
+      ? "%u pinned engine is for a group that this plan does not have. The pin stays in the file."
+      : "%u pinned engines are for groups that this plan does not have. The pins stay in the file.",
+    idle);
+  fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (notice)));
+}
+
 JsonObject *
-fb_report_new (FbTuner *tuner, const FbLineup *lineup, const FbExecution *execution,
+fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *execution,
                gboolean is_final)
 {
-  const FbPlan *plan = lineup->plan;
+  const FbPlan *plan = tuned->plan;
+  GHashTable *shares = execution ? execution->shares : NULL;
+  FbNeeded needed = fb_plan_needs (plan, shares);
   JsonObject *report = fb_json_object ("rewrites", fb_json_from_array (json_array_new ()), "groups",
                                        fb_json_from_array (json_array_new ()), NULL);
 
@@ -134,25 +158,29 @@ fb_report_new (FbTuner *tuner, const FbLineup *lineup, const FbExecution *execut
                                            fb_json_string (rewrite->message), NULL)));
   for (guint i = 0; i < plan->groups->len; i++) {
     const FbGroup *group = plan->groups->pdata[i];
-    const FbRace *heat = fb_lineup_heat (lineup, i);
+    const FbChoice *choice = fb_tuned_plan_choice (tuned, i);
     const FbPlanStep *step = execution ? &execution->steps[i] : NULL;
     g_autoptr (GPtrArray) nodes = fb_group_nodes (group);
     JsonObject *json =
       fb_json_object ("nodes", fb_json_strings ((const char *const *)nodes->pdata, (int)nodes->len),
                       "by", fb_json_string ("view"), NULL);
 
-    if (heat) {
-      describe_group (json, tuner->gpu, group, heat, step);
+    if (choice) {
+      describe_group (json, tuner->gpu, group, choice, step, shares);
     } else if (step) {
       fb_json_set (json, "time_us", fb_json_int (0));
       fb_json_set (json, "verified", fb_json_bool (TRUE));
     }
-    if (heat && step && is_final)
-      add_warnings (report, heat, step);
-    if (heat && group->why && is_final)
+    if (choice && step && is_final)
+      add_warnings (report, choice, step);
+    if (choice && group->why && group->is_offered && is_final)
       fb_explain_fixes (tuner, group, FALSE, json);
     fb_json_push (report, "groups", fb_json_from_object (json));
   }
+  fb_json_set (report, "floor_us",
+               positive (fb_floor_us (tuner->gpu, &needed, plan->program->tf32)));
+  if (is_final)
+    warn_of_idle_pins (report, tuner->request->pins, plan);
   if (execution) {
     fb_json_set (report, "memory", fb_json_int (execution->bytes));
     fb_json_set (report, "live_memory", fb_json_int (execution->live_bytes));
@@ -172,8 +200,20 @@ fb_report_set_time (JsonObject *report, const FbTime *time, gboolean is_tuned)
                  fb_json_int (time->runs), "tuned", fb_json_bool (is_tuned), NULL)));
   /* Two measurements of one thing would differ a little, and only puzzle. */
   FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
-    if (fb_json_get (group, "key") && !n_kernels++)
+    if (fb_json_get (group, "key") && !fb_json_get (group, "prepared") && !n_kernels++)
       only = group;
   if (n_kernels == 1)
     fb_json_set (only, "time_us", fb_json_real (time->median));
+}
+
+void
+fb_report_set_faster (JsonObject *report, double time_us)
+{
+  double median = fb_json_get_real (fb_json_get_object (report, "time_us"), "median", 0);
+
+  if (time_us > 0 && median >= WORTH_SAYING * time_us)
+    fb_json_set (
+      report, "faster",
+      fb_json_from_object (fb_json_object ("engines", fb_json_string ("fastest"), "time_us",
+                                           fb_json_real (round (time_us * 10) / 10), NULL)));
 }

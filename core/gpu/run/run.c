@@ -1,15 +1,17 @@
-/* The course of a run. A live one publishes up to three times: the reference's numbers at once,
- * those of the first verified candidates with a first time, and then the tuned and checked ones. */
+/* The course of a run, as a list of stages. A live one publishes up to three times: the reference's
+ * numbers at once, those of the first verified candidates with a first time, and then the tuned and
+ * checked ones. */
 #include "gpu/run/run.h"
 
 #include "base/json.h"
 #include "gpu/reference/reference.h"
+#include "gpu/run/autotune.h"
 #include "gpu/run/explain.h"
 #include "gpu/run/report.h"
 
 #define FIRST_RUNS 5
 #define FINAL_RUNS 35
-/* How long the first numbers wait for cuDNN's heuristics. */
+/* How long the first numbers wait for cuDNN's heuristics, and tuning for the first time. */
 #define EARLY_ASK_US 15000
 #define HEAD_START_US 250000
 
@@ -17,38 +19,56 @@ typedef struct {
   FbTuner *tuner;
   const FbRequest *request;
   FbInputs *inputs;
+  gint64 start;
+
+  FbTunedPlan *plan;    /* the best so far */
+  FbAutotune *autotune; /* from the start of tuning */
+  gboolean shows_early; /* it is live, and there is memory for results beside the final ones */
+  gboolean has_first_time;
+  double other_providers; /* the share of the time that they would take, or 0 */
 } Run;
 
-/* With @stand_ins, the reference runs each group whose winner is not ready. */
-static FbExecution *
-prepare (Run *run, const FbLineup *lineup, gboolean stand_ins, GError **error)
+/* Fails only if the run is over. */
+typedef gboolean (*Stage) (Run *run, GError **error);
+
+static gboolean
+replace_plan (Run *run, FbTunedPlan *plan)
 {
-  g_autofree FbCandidate **candidates = g_new0 (FbCandidate *, lineup->plan->groups->len + 1);
+  g_clear_pointer (&run->plan, fb_tuned_plan_free);
+  run->plan = plan;
+  return plan != NULL;
+}
+
+/* With @stand_ins, the reference runs each group whose best candidate is not ready. */
+static FbExecution *
+prepare (Run *run, const FbTunedPlan *plan, gboolean stand_ins, GError **error)
+{
+  g_autofree FbCandidate **candidates = g_new0 (FbCandidate *, plan->plan->groups->len + 1);
 
   if (run->tuner->is_memory_suspect)
     fb_inputs_forget (run->inputs);
   run->tuner->is_memory_suspect = FALSE;
-  for (guint i = 0; i < lineup->plan->groups->len; i++) {
-    const FbRace *heat = fb_lineup_heat (lineup, i);
-    const FbGroup *group = lineup->plan->groups->pdata[i];
+  for (guint i = 0; i < plan->plan->groups->len; i++) {
+    const FbChoice *choice = fb_tuned_plan_choice (plan, i);
+    const FbGroup *group = plan->plan->groups->pdata[i];
 
-    candidates[i] = fb_lineup_winner (lineup, i);
-    if (!heat || (candidates[i] && candidates[i]->is_built))
+    candidates[i] = fb_tuned_plan_best (plan, i);
+    if (!choice || (candidates[i] && candidates[i]->is_built))
       continue;
     if (!stand_ins) {
-      const FbCandidate *failed =
-        heat->contest->candidates
-          ->pdata[heat->field.others ? heat->contest->candidates->len - 1 : 0];
+      const GPtrArray *all = choice->tuning->candidates;
+      const FbCandidate *failed = all->pdata[choice->filter.others ? all->len - 1 : 0];
 
       fb_fail (error, FB_ERROR_INVALID, "%s: nothing could run this. With %s, %s",
                ((FbPrim *)group->prims->pdata[0])->node, failed->id, failed->why);
       return NULL;
     }
-    candidates[i] = fb_contest_find (heat->contest, FB_REFERENCE_ID);
+    candidates[i] = fb_tuning_find (choice->tuning, FB_REFERENCE_ID);
   }
-  return fb_execution_new (run->tuner->gpu, run->inputs, lineup->plan, candidates, error);
+  return fb_execution_new (run->tuner->gpu, run->inputs, plan->plan, candidates, error);
 }
 
+/* Takes @report. */
 static void
 publish (Run *run, JsonObject *report, const FbExecution *execution, gboolean is_final)
 {
@@ -58,237 +78,257 @@ publish (Run *run, JsonObject *report, const FbExecution *execution, gboolean is
   json_object_unref (report);
 }
 
-/* Refuses a graph that is too large before anything is allocated. Sets *@is_roomy if it fits many
- * times. */
-static gboolean
-make_room (Run *run, const FbPlan *plan, gboolean *is_roomy, GError **error)
-{
-  FbGpu *gpu = run->tuner->gpu;
-  gint64 size = fb_execution_size (plan),
-         needed = size + fb_inputs_trim (run->inputs, plan->program, gpu->memory / 16);
-
-  *is_roomy = needed < fb_gpu_available (gpu) / 8;
-  if (!*is_roomy)
-    fb_inputs_trim (run->inputs, plan->program, 0);
-  return needed <= fb_gpu_available (gpu) || fb_gpu_lacks (gpu, "the graph", needed, error);
-}
-
 /* Numbers from whatever is ready, with a time if no stand-in is among it. */
 static gboolean
-publish_early (Run *run, const FbLineup *lineup, GError **error)
+publish_early (Run *run, const FbTunedPlan *plan, GError **error)
 {
   g_autoptr (GError) failure = NULL;
-  g_autoptr (FbExecution) execution = prepare (run, lineup, TRUE, &failure);
-  gboolean is_timed = TRUE;
+  g_autoptr (FbExecution) execution = prepare (run, plan, TRUE, &failure);
   JsonObject *report;
   FbTime time;
 
-  for (guint i = 0; execution && i < lineup->plan->groups->len; i++)
-    is_timed &= execution->steps[i].candidate == fb_lineup_winner (lineup, i);
+  run->has_first_time = TRUE;
+  for (guint i = 0; execution && i < plan->plan->groups->len; i++)
+    run->has_first_time &= execution->steps[i].candidate == fb_tuned_plan_best (plan, i);
   if (!execution
       || !fb_execution_run (execution, FB_PASS_PLAIN, run->request->cancellable, &failure)
-      || (is_timed && !fb_execution_time (execution, FIRST_RUNS, &time, &failure))) {
+      || (run->has_first_time && !fb_execution_time (execution, FIRST_RUNS, &time, &failure))) {
     /* The reference needs more memory than fused kernels do, and the run can do without it. */
     if (g_error_matches (failure, FB_ERROR, FB_ERROR_NO_MEMORY))
       return TRUE;
     g_propagate_error (error, g_steal_pointer (&failure));
     return FALSE;
   }
-  report = fb_report_new (run->tuner, lineup, execution, FALSE);
-  if (is_timed)
-    fb_report_set_time (report, &time,
-                        run->request->engines != FB_ENGINES_FASTEST
-                          && fb_tuner_is_settled (lineup->heats, TRUE));
+  report = fb_report_new (run->tuner, plan, execution, FALSE);
+  if (run->has_first_time)
+    fb_report_set_time (report, &time, FALSE);
   publish (run, report, execution, FALSE);
   return TRUE;
 }
 
-/* Plans anew whenever all of cuDNN's engines for a group have failed, since a smaller group may do.
+/* The plan's choices, but with whichever candidate is built first. Most of cuDNN's take a second.
  */
-static gboolean
-settle (Run *run, FbLineup **lineup, FbGrouping grouping, gboolean race, GError **error)
-{
-  do {
-    if (*lineup && fb_lineup_is_stale (*lineup))
-      g_clear_pointer (lineup, fb_lineup_free);
-    if (!*lineup)
-      *lineup = fb_lineup_new (run->tuner, grouping, FB_ASK_ALL, error);
-    if (!*lineup || !fb_tuner_settle (run->tuner, (*lineup)->heats, race, error))
-      return FALSE;
-  } while (fb_lineup_is_stale (*lineup));
-  return TRUE;
-}
-
-/* Heats that whichever candidate is built first may win. Most of cuDNN's take a second. */
 static GArray *
-hasten (const Run *run, const FbLineup *lineup)
+take_first_built (const FbTunedPlan *plan)
 {
-  GArray *heats = g_array_copy (lineup->heats);
+  GArray *choices = g_array_copy (plan->choices);
 
-  for (guint i = 0; i < heats->len; i++) {
-    FbField *field = &g_array_index (heats, FbRace, i).field;
-
-    field->hasty = TRUE;
-    field->others |= run->request->engines == FB_ENGINES_CUDNN;
+  for (FB_IN (FbChoice, choice, choices)) {
+    choice->filter.first_built = TRUE;
+    choice->filter.others |= plan->engines == FB_ENGINES_CUDNN;
   }
-  return heats;
+  return choices;
 }
 
-/* Has the candidates for a first time compile while the GPU works out the reference's numbers. */
 static void
-start_building (Run *run, const FbLineup *unasked)
+build_first (Run *run, const FbTunedPlan *plan)
 {
-  g_autoptr (GArray) heats = hasten (run, unasked);
-  g_autoptr (FbLineup) asked = NULL;
+  g_autoptr (GArray) choices = plan ? take_first_built (plan) : NULL;
 
-  fb_tuner_prefetch (run->tuner, heats, FALSE);
-  asked = fb_lineup_new (run->tuner, FB_GROUPING_CUDNN, EARLY_ASK_US, NULL);
-  if (!asked)
-    return;
-  g_array_unref (heats);
-  heats = hasten (run, asked);
-  fb_tuner_prefetch (run->tuner, heats, FALSE);
+  if (choices)
+    fb_tuner_prefetch (run->tuner, choices, FALSE);
+}
+
+/* The stages. */
+
+static gboolean
+plan_unasked (Run *run, GError **error)
+{
+  if (!run->inputs)
+    return fb_fail (error, FB_ERROR_DEVICE, "a device profile can plan a graph, but not run it");
+  return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_NOTHING, error));
 }
 
 static gboolean
-publish_hasty (Run *run, const FbLineup *lineup, GError **error)
+plan_asked (Run *run, GError **error)
 {
-  g_autoptr (GArray) heats = hasten (run, lineup);
-  FbLineup hasty = { lineup->plan, heats, lineup->heat_of };
-
-  return fb_tuner_settle (run->tuner, heats, FALSE, error) && publish_early (run, &hasty, error);
+  return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_ALL, error));
 }
 
-/* Groups that were cut back for cuDNN race against the widest ones. */
+/* Refuses a graph that is too large before anything is allocated. */
 static gboolean
-race (Run *run, FbLineup **lineup, GError **error)
+make_room (Run *run, GError **error)
 {
-  g_autoptr (FbLineup) widest = NULL;
+  FbGpu *gpu = run->tuner->gpu;
+  const FbPlan *plan = run->plan->plan;
+  gint64 size = fb_execution_size (plan),
+         needed = size + fb_inputs_trim (run->inputs, plan->program, gpu->memory / 16);
+  gboolean is_roomy = needed < fb_gpu_available (gpu) / 2 && size < fb_gpu_available (gpu) / 8;
 
-  if (run->request->engines != FB_ENGINES_FASTEST)
-    return settle (run, lineup, FB_GROUPING_CUDNN, TRUE, error);
-  widest = fb_lineup_new (run->tuner, FB_GROUPING_WIDEST, FB_ASK_ALL, error);
-  if (!widest)
-    return FALSE;
-  fb_tuner_prefetch (run->tuner, widest->heats, TRUE);
-  if (!settle (run, &widest, FB_GROUPING_WIDEST, TRUE, error)
-      || !settle (run, lineup, FB_GROUPING_CUDNN, TRUE, error))
-    return FALSE;
-  if (fb_lineup_time (widest) < fb_lineup_time (*lineup)) {
-    fb_lineup_free (*lineup);
-    *lineup = g_steal_pointer (&widest);
+  run->shows_early = run->request->live && is_roomy;
+  if (!is_roomy)
+    fb_inputs_trim (run->inputs, plan->program, 0);
+  return needed <= fb_gpu_available (gpu) || fb_gpu_lacks (gpu, "the graph", needed, error);
+}
+
+/* The candidates for a first time compile while the GPU works out the reference's numbers. */
+static gboolean
+show_first_numbers (Run *run, GError **error)
+{
+  if (!run->shows_early)
+    return TRUE;
+  if (run->request->effort == FB_EFFORT_TUNED && !fb_tuned_plan_is_ready (run->plan)) {
+    build_first (run, run->plan);
+
+    g_autoptr (FbTunedPlan) asked = fb_plan_by_estimate (run->tuner, EARLY_ASK_US, NULL);
+    build_first (run, asked);
   }
-  return TRUE;
+  return publish_early (run, run->plan, error);
+}
+
+static gboolean
+show_first_time (Run *run, GError **error)
+{
+  if (!run->shows_early || run->has_first_time)
+    return TRUE;
+  if (!plan_asked (run, error))
+    return FALSE;
+
+  g_autoptr (GArray) choices = take_first_built (run->plan);
+  FbTunedPlan quick = *run->plan;
+
+  quick.choices = choices;
+  /* The other builds would slow these, but do not wait long for them. */
+  fb_builders_pause (run->tuner->builders, run->start + HEAD_START_US);
+  return fb_tuner_settle (run->tuner, choices, FALSE, error) && publish_early (run, &quick, error);
+}
+
+static gboolean
+verify_first (Run *run, GError **error)
+{
+  return fb_verify_first (run->tuner, &run->plan, error);
+}
+
+static gboolean
+start_tuning (Run *run, GError **error)
+{
+  fb_builders_pause (run->tuner->builders, 0);
+  run->autotune = fb_autotune_new (run->tuner, run->request->engines, error);
+  return run->autotune != NULL;
+}
+
+/* Learns whether cuDNN's first pick for the whole graph gives the right numbers. */
+static gboolean
+verify_whole (Run *run, GError **error)
+{
+  g_autoptr (FbWhole) whole = fb_whole_new (run->tuner, run->plan->plan);
+
+  return fb_tuner_settle (run->tuner, whole->choices, FALSE, error);
+}
+
+static gboolean
+tune (Run *run, GError **error)
+{
+  return replace_plan (run, fb_autotune_finish (run->autotune, error));
+}
+
+static gboolean
+try_other_providers (Run *run, GError **error)
+{
+  return run->request->engines != FB_ENGINES_CUDNN
+         || fb_try_other_providers (run->tuner, run->plan, &run->other_providers, error);
 }
 
 /* Tens of milliseconds of tensor-core work take a card to its power limit, and it then lowers its
- * clock by a tenth. A race must not slow the timing that follows it. */
+ * clock by a tenth. Tuning must not slow the timing that follows it. */
 static void
-rest_after_race (const FbLineup *lineup, GCancellable *cancellable)
+rest (Run *run)
 {
-  double busy_us = FINAL_RUNS * fb_lineup_time (lineup);
+  double busy_us = FINAL_RUNS * fb_tuned_plan_time (run->plan);
   gint64 end = g_get_monotonic_time () + (busy_us > 10000 ? (gint64)MIN (8 * busy_us, 400000) : 0);
 
-  while (g_get_monotonic_time () < end && !g_cancellable_is_cancelled (cancellable))
+  while (g_get_monotonic_time () < end && !g_cancellable_is_cancelled (run->request->cancellable))
     g_usleep (2000);
 }
 
+static JsonObject *
+final_report (Run *run, const FbExecution *execution)
+{
+  g_autoptr (FbWhole) whole = fb_whole_new (run->tuner, run->plan->plan);
+  JsonObject *report = fb_report_new (run->tuner, run->plan, execution, TRUE);
+
+  fb_whole_report (whole, run->tuner, report);
+  return report;
+}
+
 static gboolean
-finish (Run *run, const FbLineup *lineup, const FbWhole *whole, GError **error)
+show_results (Run *run, GError **error)
 {
   const FbRequest *request = run->request;
   gboolean is_tuned = request->effort == FB_EFFORT_TUNED;
-  g_autoptr (FbExecution) execution = prepare (run, lineup, FALSE, error);
+  g_autoptr (FbExecution) execution = prepare (run, run->plan, FALSE, error);
   JsonObject *report;
   FbTime time;
 
   if (!execution || !fb_execution_run (execution, FB_PASS_TIME, request->cancellable, error))
     return FALSE;
   if (is_tuned)
-    rest_after_race (lineup, request->cancellable);
+    rest (run);
   if (!fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
       || !fb_execution_run (
         execution, request->engines == FB_ENGINES_AS_WRITTEN ? FB_PASS_CHECK : FB_PASS_CORRECT,
         request->cancellable, error))
     return FALSE;
-  report = fb_report_new (run->tuner, lineup, execution, TRUE);
-  fb_whole_report (whole, run->tuner, report);
+  report = final_report (run, execution);
   fb_report_set_time (report, &time, is_tuned);
+  fb_report_set_faster (report, run->other_providers * time.median);
   publish (run, report, execution, TRUE);
   return TRUE;
 }
 
 static gboolean
-run_plan (Run *run, GError **error)
+show_values (Run *run, GError **error)
 {
-  g_autoptr (FbLineup) lineup = fb_lineup_new (run->tuner, FB_GROUPING_CUDNN, FB_ASK_ALL, error);
-  g_autoptr (FbWhole) whole = lineup ? fb_whole_new (run->tuner, lineup->plan) : NULL;
-  JsonObject *report;
+  g_autoptr (FbExecution) execution = prepare (run, run->plan, TRUE, error);
 
-  if (!lineup)
+  if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, run->request->cancellable, error))
     return FALSE;
-  report = fb_report_new (run->tuner, lineup, NULL, TRUE);
-  fb_whole_report (whole, run->tuner, report);
-  publish (run, report, NULL, TRUE);
+  publish (run, json_object_new (), execution, TRUE);
   return TRUE;
+}
+
+static gboolean
+show_plan (Run *run, GError **error)
+{
+  publish (run, final_report (run, NULL), NULL, TRUE);
+  return TRUE;
+}
+
+static const Stage *
+list_stages (FbEffort effort)
+{
+  static const Stage plan[] = { plan_asked, show_plan, NULL };
+  static const Stage values[] = { plan_unasked, make_room, show_values, NULL };
+  static const Stage first[] = { plan_unasked, make_room,    show_first_numbers,
+                                 plan_asked,   verify_first, show_results,
+                                 NULL };
+  static const Stage tuned[] = {
+    plan_unasked, make_room, show_first_numbers,  show_first_time, start_tuning,
+    verify_whole, tune,      try_other_providers, show_results,    NULL
+  };
+
+  switch (effort) {
+  case FB_EFFORT_PLAN:
+    return plan;
+  case FB_EFFORT_VALUES:
+    return values;
+  case FB_EFFORT_FIRST:
+    return first;
+  case FB_EFFORT_TUNED:
+    break;
+  }
+  return tuned;
 }
 
 gboolean
 fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
 {
-  const FbRequest *request = tuner->request;
-  Run run = { tuner, request, inputs };
-  g_autoptr (FbLineup) lineup = NULL;
-  g_autoptr (FbWhole) whole = NULL;
-  gint64 start = g_get_monotonic_time ();
-  gboolean is_roomy, is_live, is_ready;
+  Run run = { tuner, tuner->request, inputs, g_get_monotonic_time () };
+  const Stage *stage = list_stages (run.request->effort);
 
-  if (request->effort == FB_EFFORT_PLAN)
-    return run_plan (&run, error);
-  if (!inputs)
-    return fb_fail (error, FB_ERROR_DEVICE, "a device profile can plan a graph, but not run it");
-
-  lineup = fb_lineup_new (tuner, FB_GROUPING_CUDNN, FB_ASK_NOTHING, error);
-  if (!lineup || !make_room (&run, lineup->plan, &is_roomy, error))
-    return FALSE;
-  if (request->effort == FB_EFFORT_VALUES) {
-    g_autoptr (FbExecution) execution = prepare (&run, lineup, TRUE, error);
-
-    if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, request->cancellable, error))
-      return FALSE;
-    publish (&run, json_object_new (), execution, TRUE);
-    return TRUE;
-  }
-
-  is_live = request->live && is_roomy;
-  is_ready = fb_lineup_is_ready (lineup);
-  if (is_live && !is_ready && request->effort == FB_EFFORT_TUNED)
-    start_building (&run, lineup);
-  if (is_live && !publish_early (&run, lineup, error))
-    return FALSE;
-  fb_lineup_free (lineup);
-  lineup = fb_lineup_new (tuner, FB_GROUPING_CUDNN, FB_ASK_ALL, error);
-  if (!lineup)
-    return FALSE;
-  if (request->effort == FB_EFFORT_FIRST) {
-    if (!settle (&run, &lineup, FB_GROUPING_CUDNN, FALSE, error))
-      return FALSE;
-    whole = fb_whole_new (tuner, lineup->plan);
-    return finish (&run, lineup, whole, error);
-  }
-
-  /* The race's builds would slow those for a first time, but do not wait long for them. */
-  fb_builders_pause (tuner->builders, start + HEAD_START_US);
-  fb_tuner_prefetch (tuner, lineup->heats, TRUE);
-  if (is_live && !is_ready && !publish_hasty (&run, lineup, error))
-    return FALSE;
-  fb_builders_pause (tuner->builders, 0);
-  whole = fb_whole_new (tuner, lineup->plan);
-  fb_tuner_prefetch (tuner, whole->heats, TRUE);
-  if (!fb_tuner_settle (tuner, whole->heats, FALSE, error) || !race (&run, &lineup, error))
-    return FALSE;
-  /* Its groups point into the plan, which racing may have replaced. */
-  fb_whole_free (whole);
-  whole = fb_whole_new (tuner, lineup->plan);
-  return finish (&run, lineup, whole, error);
+  while (*stage && (*stage) (&run, error))
+    stage++;
+  replace_plan (&run, NULL);
+  g_clear_pointer (&run.autotune, fb_autotune_free);
+  return !*stage;
 }

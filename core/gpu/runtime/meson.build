@@ -5,6 +5,7 @@ gpu_sources += files(
   'compiler.c',
   'device.c',
   'headers.c',
+  'launch.c',
   'lock.c',
   'memory.c',
   'profile.c',

@@ -33,9 +33,9 @@ struct FbBuilders {
 };
 
 char *
-fb_trial_name (const FbContest *contest, const FbCandidate *candidate)
+fb_trial_name (const FbTuning *tuning, const FbCandidate *candidate)
 {
-  return g_strdup_printf ("%s/%s", contest->key, candidate->id);
+  return g_strdup_printf ("%s/%s", tuning->key, candidate->id);
 }
 
 static void
@@ -168,7 +168,7 @@ fb_builders_pause (FbBuilders *self, gint64 end)
 }
 
 void
-fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate, gboolean is_urgent)
+fb_builders_add (FbBuilders *self, FbTuning *tuning, FbCandidate *candidate, gboolean is_urgent)
 {
   g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
   Job *job = g_hash_table_lookup (self->jobs, candidate);
@@ -178,7 +178,7 @@ fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate, g
   if (!job) {
     job = g_new0 (Job, 1);
     job->candidate = candidate;
-    job->trial = fb_trial_name (contest, candidate);
+    job->trial = fb_trial_name (tuning, candidate);
     g_hash_table_insert (self->jobs, candidate, job);
     self->total++;
   }

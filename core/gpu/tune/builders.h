@@ -1,7 +1,7 @@
 /* Builds candidates on a pool of threads. All calls come from the one thread that runs requests. */
 #pragma once
 
-#include "gpu/tune/contest.h"
+#include "gpu/tune/tuning.h"
 #include "plan/backend.h"
 
 typedef struct FbBuilders FbBuilders;
@@ -13,7 +13,7 @@ void fb_builders_free (FbBuilders *self);
  * finished in the background, and serves a later request. */
 void fb_builders_serve (FbBuilders *self, const FbRequest *request);
 /* Unless it is built or queued. An urgent one goes ahead of the others. */
-void fb_builders_add (FbBuilders *self, FbContest *contest, FbCandidate *candidate,
+void fb_builders_add (FbBuilders *self, FbTuning *tuning, FbCandidate *candidate,
                       gboolean is_urgent);
 /* Until the monotonic time @end, or the next request, only urgent builds start. */
 void fb_builders_pause (FbBuilders *self, gint64 end);
@@ -28,4 +28,4 @@ FbCandidate *fb_builders_wait_any (FbBuilders *self, const GPtrArray *candidates
 gboolean fb_builders_hold (FbBuilders *self, const FbCandidate *candidate);
 
 /* What the request's trials call a candidate. */
-char *fb_trial_name (const FbContest *contest, const FbCandidate *candidate);
+char *fb_trial_name (const FbTuning *tuning, const FbCandidate *candidate);

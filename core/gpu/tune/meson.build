@@ -1,8 +1,8 @@
 gpu_sources += files(
   'builders.c',
-  'contest.c',
   'peaks.c',
   'providers.c',
   'trial.c',
   'tuner.c',
+  'tuning.c',
 )

@@ -2,7 +2,7 @@
 
 #include "gpu/tune/trial.h"
 
-#define MAX_CONTESTS 128
+#define MAX_TUNINGS 512
 #define MAX_ANSWERS 4096
 #define FIRST_RUNS 5
 #define FINAL_RUNS 25
@@ -20,8 +20,8 @@ fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn)
   tuner->gpu = gpu;
   tuner->cudnn = cudnn;
   tuner->builders = fb_builders_new (gpu);
-  tuner->contests =
-    g_hash_table_new_full (g_str_hash, g_str_equal, NULL, (GDestroyNotify)fb_contest_free);
+  tuner->tunings =
+    g_hash_table_new_full (g_str_hash, g_str_equal, NULL, (GDestroyNotify)fb_tuning_free);
   tuner->answers = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   if (!gpu->profile)
     fb_builders_warm_up (tuner->builders);
@@ -32,7 +32,7 @@ void
 fb_tuner_free (FbTuner *tuner)
 {
   fb_builders_free (tuner->builders);
-  g_hash_table_unref (tuner->contests);
+  g_hash_table_unref (tuner->tunings);
   g_hash_table_unref (tuner->answers);
   g_free (tuner);
 }
@@ -49,7 +49,7 @@ fb_tuner_begin (FbTuner *tuner, const FbRequest *request)
 static int
 oldest_first (gconstpointer a, gconstpointer b)
 {
-  guint64 x = ((const FbContest *)a)->last_used, y = ((const FbContest *)b)->last_used;
+  guint64 x = ((const FbTuning *)a)->last_used, y = ((const FbTuning *)b)->last_used;
 
   return (x > y) - (x < y);
 }
@@ -57,30 +57,29 @@ oldest_first (gconstpointer a, gconstpointer b)
 void
 fb_tuner_end (FbTuner *tuner)
 {
-  g_autoptr (GList) contests =
-    g_list_sort (g_hash_table_get_values (tuner->contests), oldest_first);
+  g_autoptr (GList) tunings = g_list_sort (g_hash_table_get_values (tuner->tunings), oldest_first);
 
   fb_builders_serve (tuner->builders, NULL);
   tuner->request = NULL;
   if (g_hash_table_size (tuner->answers) > MAX_ANSWERS)
     g_hash_table_remove_all (tuner->answers);
-  for (GList *item = contests; item; item = item->next) {
-    FbContest *contest = item->data;
-    gboolean is_needed = contest->last_used == tuner->n_requests
-                         || g_hash_table_size (tuner->contests) <= MAX_CONTESTS;
+  for (GList *item = tunings; item; item = item->next) {
+    FbTuning *tuning = item->data;
+    gboolean is_needed =
+      tuning->last_used == tuner->n_requests || g_hash_table_size (tuner->tunings) <= MAX_TUNINGS;
 
-    g_clear_pointer (&contest->unchecked, g_free);
-    FB_EACH (FbCandidate, candidate, contest->candidates)
+    g_clear_pointer (&tuning->unchecked, g_free);
+    FB_EACH (FbCandidate, candidate, tuning->candidates)
       is_needed = is_needed || fb_builders_hold (tuner->builders, candidate);
     if (!is_needed)
-      g_hash_table_remove (tuner->contests, contest->key);
+      g_hash_table_remove (tuner->tunings, tuning->key);
   }
 }
 
 static gboolean
-is_listed (const char *const *trials, const FbContest *contest, const FbCandidate *candidate)
+is_listed (const char *const *trials, const FbTuning *tuning, const FbCandidate *candidate)
 {
-  g_autofree char *name = trials && *trials ? fb_trial_name (contest, candidate) : NULL;
+  g_autofree char *name = trials && *trials ? fb_trial_name (tuning, candidate) : NULL;
 
   return name && g_strv_contains (trials, name);
 }
@@ -128,65 +127,77 @@ fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
 /* An engine that faults with one setting of its knobs does with the others too, and each would cost
  * two restarts to find out. */
 static void
-ban (FbContest *contest, FbCandidate *culprit)
+ban (FbTuning *tuning, FbCandidate *culprit)
 {
   fb_candidate_reject (culprit, FB_CANDIDATE_CRASHED,
                        g_strdup ("the worker crashed twice, the second time with this alone"));
-  FB_EACH (FbCandidate, other, contest->candidates)
+  FB_EACH (FbCandidate, other, tuning->candidates)
     if (fb_candidate_is_cudnn (other) && other->engine == culprit->engine
         && other->state == FB_CANDIDATE_UNTRIED)
       fb_candidate_reject (
         other, FB_CANDIDATE_CRASHED,
         g_strdup_printf ("it was not tried, since its engine crashed as %s", culprit->id));
-  fb_contest_save (contest);
+  fb_tuning_save (tuning);
 }
 
-FbContest *
-fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant, FbInvite invite)
+FbTuning *
+fb_tuner_tuning (FbTuner *tuner, const FbGroup *group, const char *variant, FbInvite invite)
 {
   g_autofree char *key = g_strconcat (group->key, variant, NULL);
-  FbContest *contest = g_hash_table_lookup (tuner->contests, key);
+  FbTuning *tuning = g_hash_table_lookup (tuner->tunings, key);
 
-  if (!contest) {
-    contest = fb_contest_new (tuner->gpu, key, group->program);
-    g_hash_table_insert (tuner->contests, contest->key, contest);
+  if (!tuning) {
+    tuning = fb_tuning_new (tuner->gpu, key, group->program);
+    g_hash_table_insert (tuner->tunings, tuning->key, tuning);
   }
-  contest->last_used = tuner->n_requests;
+  tuning->last_used = tuner->n_requests;
   if (invite == FB_INVITE_KERNELS) {
-    fb_contest_add_kernels (contest);
-  } else if (!contest->is_asked) {
+    fb_tuning_add_kernels (tuning);
+  } else if (!tuning->is_asked) {
     g_autoptr (GPtrArray) engines = g_ptr_array_new ();
     g_autoptr (GError) refusal = NULL;
 
-    fb_tuner_ask (tuner, contest->program, group->cudnn, engines, &refusal);
-    fb_contest_admit (contest, engines, refusal);
+    fb_tuner_ask (tuner, tuning->program, group->cudnn, engines, &refusal);
+    fb_tuning_admit (tuning, engines, refusal);
   }
-  FB_EACH (FbCandidate, candidate, contest->candidates)
+  FB_EACH (FbCandidate, candidate, tuning->candidates)
     if (candidate->state != FB_CANDIDATE_CRASHED
-        && is_listed (tuner->request->banned, contest, candidate))
-      ban (contest, candidate);
-  return contest;
+        && is_listed (tuner->request->banned, tuning, candidate))
+      ban (tuning, candidate);
+  return tuning;
 }
 
-/* The entrants to try next: with @race all that are untried, or else @batch of them if none has
- * passed. */
-static GPtrArray *
-list_untried (const FbRace *heat, gboolean race, guint batch)
+static gboolean
+is_within_quota (const FbFilter *filter, const GPtrArray *eligible, const FbCandidate *candidate)
 {
-  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
+  int quota = fb_candidate_is_cudnn (candidate) ? filter->cudnn_quota : filter->quota, before = 0;
+
+  for (FbCandidate **other = (FbCandidate **)eligible->pdata; *other != candidate; other++)
+    before += (*other)->klass == candidate->klass
+              && (*other)->is_slow_to_build == candidate->is_slow_to_build;
+  return !quota || before < (candidate->is_slow_to_build ? quota : 3 * quota);
+}
+
+/* The candidates to try next: with @race all that are untried and within the quota, or else @batch
+ * of them if none has passed. */
+static GPtrArray *
+list_untried (const FbChoice *choice, gboolean race, guint batch)
+{
+  g_autoptr (GPtrArray) eligible = fb_tuning_eligible (choice->tuning, &choice->filter);
   GPtrArray *untried = g_ptr_array_new ();
   gboolean skips_slow = FALSE;
 
-  if (heat->contest->unchecked || (!race && fb_contest_winner (heat->contest, &heat->field)))
+  if (choice->tuning->unchecked || (!race && fb_tuning_best (choice->tuning, &choice->filter)))
     return untried;
-  FB_EACH (FbCandidate, candidate, entrants)
-    skips_slow |= heat->field.hasty && !candidate->is_slow_to_build;
-  FB_EACH (FbCandidate, candidate, entrants) {
+  FB_EACH (FbCandidate, candidate, eligible)
+    skips_slow |= choice->filter.first_built && !candidate->is_slow_to_build;
+  FB_EACH (FbCandidate, candidate, eligible) {
     const FbCandidate *last = untried->len ? untried->pdata[untried->len - 1] : NULL;
-    /* In haste, each provider's first has its chance. */
-    gboolean is_first = heat->field.hasty && last && last->klass != candidate->klass;
+    /* Each provider's first has its chance. */
+    gboolean is_first = choice->filter.first_built && last && last->klass != candidate->klass;
 
-    if (skips_slow && candidate->is_slow_to_build)
+    if ((skips_slow && candidate->is_slow_to_build)
+        || (race && !is_within_quota (&choice->filter, eligible, candidate)))
       continue;
     if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch || is_first))
       g_ptr_array_add (untried, candidate);
@@ -195,25 +206,26 @@ list_untried (const FbRace *heat, gboolean race, guint batch)
 }
 
 static GPtrArray *
-list_finalists (const FbRace *heat)
+list_finalists (const FbChoice *choice)
 {
-  g_autoptr (GPtrArray) entrants = fb_contest_entrants (heat->contest, &heat->field);
-  const FbCandidate *best = fb_contest_winner (heat->contest, &heat->field);
+  g_autoptr (GPtrArray) eligible = fb_tuning_eligible (choice->tuning, &choice->filter);
+  const FbCandidate *best = fb_tuning_best (choice->tuning, &choice->filter);
   GPtrArray *finalists = g_ptr_array_new ();
 
-  FB_EACH (FbCandidate, candidate, entrants)
-    if (candidate->state == FB_CANDIDATE_OK && !candidate->is_raced && !heat->contest->unchecked
+  FB_EACH (FbCandidate, candidate, eligible)
+    if (candidate->state == FB_CANDIDATE_OK && !candidate->is_raced && !choice->tuning->unchecked
         && candidate->time_us <= FINALIST * best->time_us)
       g_ptr_array_add (finalists, candidate);
   return finalists;
 }
 
 gboolean
-fb_tuner_is_settled (const GArray *heats, gboolean race)
+fb_tuner_is_settled (const GArray *choices, gboolean race)
 {
-  for (guint i = 0; i < heats->len; i++) {
-    const FbRace *heat = &g_array_index (heats, FbRace, i);
-    g_autoptr (GPtrArray) untried = list_untried (heat, race, 1), finalists = list_finalists (heat);
+  for (guint i = 0; i < choices->len; i++) {
+    const FbChoice *choice = &g_array_index (choices, FbChoice, i);
+    g_autoptr (GPtrArray) untried = list_untried (choice, race, 1),
+                          finalists = list_finalists (choice);
 
     if (untried->len || (race && finalists->len))
       return FALSE;
@@ -222,42 +234,42 @@ fb_tuner_is_settled (const GArray *heats, gboolean race)
 }
 
 static void
-queue (FbTuner *tuner, const GArray *heats, gboolean race, guint batch, gboolean is_urgent)
+queue (FbTuner *tuner, const GArray *choices, gboolean race, guint batch, gboolean is_urgent)
 {
-  for (guint i = 0; i < heats->len; i++) {
-    const FbRace *heat = &g_array_index (heats, FbRace, i);
-    g_autoptr (GPtrArray) wanted = list_untried (heat, race, batch);
-    FbCandidate *winner = fb_contest_winner (heat->contest, &heat->field);
+  for (guint i = 0; i < choices->len; i++) {
+    const FbChoice *choice = &g_array_index (choices, FbChoice, i);
+    g_autoptr (GPtrArray) wanted = list_untried (choice, race, batch);
+    FbCandidate *best = fb_tuning_best (choice->tuning, &choice->filter);
 
-    if (winner)
-      g_ptr_array_add (wanted, winner);
+    if (best)
+      g_ptr_array_add (wanted, best);
     FB_EACH (FbCandidate, candidate, wanted)
-      if (!is_listed (tuner->request->suspects, heat->contest, candidate))
-        fb_builders_add (tuner->builders, heat->contest, candidate, is_urgent);
+      if (!is_listed (tuner->request->suspects, choice->tuning, candidate))
+        fb_builders_add (tuner->builders, choice->tuning, candidate, is_urgent);
   }
 }
 
 void
-fb_tuner_prefetch (FbTuner *tuner, const GArray *heats, gboolean race)
+fb_tuner_prefetch (FbTuner *tuner, const GArray *choices, gboolean race)
 {
-  queue (tuner, heats, race, 1, !race);
+  queue (tuner, choices, race, 1, !race);
 }
 
 /* A suspect is built with nothing else going on, so that a second crash is its own. */
 static gboolean
-build (FbTuner *tuner, FbContest *contest, FbCandidate *candidate, GError **error)
+build (FbTuner *tuner, FbTuning *tuning, FbCandidate *candidate, GError **error)
 {
-  if (is_listed (tuner->request->suspects, contest, candidate)
+  if (is_listed (tuner->request->suspects, tuning, candidate)
       && !fb_builders_wait (tuner->builders, NULL, error))
     return FALSE;
-  fb_builders_add (tuner->builders, contest, candidate, TRUE);
+  fb_builders_add (tuner->builders, tuning, candidate, TRUE);
   return fb_builders_wait (tuner->builders, candidate, error);
 }
 
 /* A wrong result counts once it has come twice, the second time on fresh data that no other
  * candidate can have damaged. */
 static gboolean
-judge (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate, GError **error)
+judge (FbTuner *tuner, FbTrial **trial, FbTuning *tuning, FbCandidate *candidate, GError **error)
 {
   gboolean is_final = candidate->state == FB_CANDIDATE_OK;
   g_auto (FbVerdict) verdict = { 0 };
@@ -267,7 +279,7 @@ judge (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candida
     fb_verdict_clear (&verdict);
     verdict.error = 0;
     if (!*trial)
-      *trial = fb_trial_new (contest->gpu, contest->program, error);
+      *trial = fb_trial_new (tuning->gpu, tuning->program, error);
     if (!*trial || !fb_trial_verify (*trial, candidate, &verdict, error))
       return FALSE;
     tuner->is_memory_suspect |= verdict.fault != NULL;
@@ -285,25 +297,25 @@ judge (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candida
 }
 
 static gboolean
-try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate *candidate,
+try_candidate (FbTuner *tuner, FbTrial **trial, FbTuning *tuning, FbCandidate *candidate,
                GError **error)
 {
-  g_autofree char *name = fb_trial_name (contest, candidate);
+  g_autofree char *name = fb_trial_name (tuning, candidate);
   g_autoptr (GError) failure = NULL;
 
-  if (!build (tuner, contest, candidate, error))
+  if (!build (tuner, tuning, candidate, error))
     return FALSE;
-  if (!candidate->is_built || contest->unchecked)
+  if (!candidate->is_built || tuning->unchecked)
     return TRUE;
   mark_trial (tuner, name, TRUE);
-  if (!judge (tuner, trial, contest, candidate, &failure)) {
+  if (!judge (tuner, trial, tuning, candidate, &failure)) {
     /* The trial stays open, so that the fault is laid at this candidate's door. */
     if (!fb_gpu_wait (tuner->gpu, error))
       return FALSE;
     if (*trial)
       fb_candidate_reject (candidate, FB_CANDIDATE_REFUSED, g_strdup (failure->message));
     else
-      contest->unchecked = g_strdup (failure->message);
+      tuning->unchecked = g_strdup (failure->message);
   }
   mark_trial (tuner, name, FALSE);
   return TRUE;
@@ -311,13 +323,13 @@ try_candidate (FbTuner *tuner, FbTrial **trial, FbContest *contest, FbCandidate 
 
 /* What lost gives back its memory. cuDNN's best and our own stay, since the mode may change. */
 static void
-retire_losers (const FbRace *heat)
+retire_losers (const FbChoice *choice)
 {
-  const FbCandidate *kept[] = { fb_contest_winner (heat->contest, &heat->field),
-                                fb_contest_winner (heat->contest, &(FbField){ .cudnn = TRUE }),
-                                fb_contest_winner (heat->contest, &(FbField){ .others = TRUE }) };
+  const FbCandidate *kept[] = { fb_tuning_best (choice->tuning, &choice->filter),
+                                fb_tuning_best (choice->tuning, &(FbFilter){ .cudnn = TRUE }),
+                                fb_tuning_best (choice->tuning, &(FbFilter){ .others = TRUE }) };
 
-  FB_EACH (FbCandidate, c, heat->contest->candidates)
+  FB_EACH (FbCandidate, c, choice->tuning->candidates)
     if (c->is_built && c->state != FB_CANDIDATE_UNTRIED && c->klass->unbuild && c != kept[0]
         && c != kept[1] && c != kept[2]) {
       c->klass->unbuild (c);
@@ -326,60 +338,61 @@ retire_losers (const FbRace *heat)
 }
 
 static gboolean
-run_heat (FbTuner *tuner, const FbRace *heat, gboolean race, guint batch, GError **error)
+try_choice (FbTuner *tuner, const FbChoice *choice, gboolean race, guint batch, GError **error)
 {
-  g_autoptr (GPtrArray) untried = list_untried (heat, race, batch), finalists = NULL;
+  g_autoptr (GPtrArray) untried = list_untried (choice, race, batch), finalists = NULL;
   g_autoptr (FbTrial) trial = NULL;
   gboolean ok = TRUE, has_news = untried->len > 0;
 
   /* The GPU makes the reference while the builders work. If it fails, judge learns why. */
   if (has_news && !race)
-    trial = fb_trial_new (tuner->gpu, heat->contest->program, NULL);
-  while (ok && untried->len && (race || !fb_contest_winner (heat->contest, &heat->field))) {
-    FbCandidate *next = heat->field.hasty ? fb_builders_wait_any (tuner->builders, untried, error)
-                                          : untried->pdata[0];
+    trial = fb_trial_new (tuner->gpu, choice->tuning->program, NULL);
+  while (ok && untried->len && (race || !fb_tuning_best (choice->tuning, &choice->filter))) {
+    FbCandidate *next = choice->filter.first_built
+                          ? fb_builders_wait_any (tuner->builders, untried, error)
+                          : untried->pdata[0];
 
-    ok = next && try_candidate (tuner, &trial, heat->contest, next, error);
+    ok = next && try_candidate (tuner, &trial, choice->tuning, next, error);
     g_ptr_array_remove (untried, next);
   }
-  finalists = race ? list_finalists (heat) : g_ptr_array_new ();
+  finalists = race ? list_finalists (choice) : g_ptr_array_new ();
   FB_EACH (FbCandidate, candidate, finalists)
-    ok = ok && try_candidate (tuner, &trial, heat->contest, candidate, error);
+    ok = ok && try_candidate (tuner, &trial, choice->tuning, candidate, error);
   if (has_news || finalists->len)
-    fb_contest_save (heat->contest);
+    fb_tuning_save (choice->tuning);
   return ok;
 }
 
 gboolean
-fb_tuner_settle (FbTuner *tuner, const GArray *heats, gboolean race, GError **error)
+fb_tuner_settle (FbTuner *tuner, const GArray *choices, gboolean race, GError **error)
 {
   const FbRequest *request = tuner->request;
   gboolean is_done = FALSE;
 
   for (guint batch = 1; !is_done; batch = MIN (4 * batch, 64)) {
-    queue (tuner, heats, race, batch, !race);
+    queue (tuner, choices, race, batch, !race);
     /* Loading a module disturbs a timing, so a race begins when all is built. */
-    if (race && !fb_tuner_is_settled (heats, TRUE)
+    if (race && !fb_tuner_is_settled (choices, TRUE)
         && !fb_builders_wait (tuner->builders, NULL, error))
       return FALSE;
     is_done = TRUE;
-    for (guint i = 0; i < heats->len; i++) {
-      const FbRace *heat = &g_array_index (heats, FbRace, i);
-      FbCandidate *winner;
+    for (guint i = 0; i < choices->len; i++) {
+      const FbChoice *choice = &g_array_index (choices, FbChoice, i);
+      FbCandidate *best;
 
       if (request->progress)
-        request->progress (race ? "Racing candidates" : "Verifying", (int)i, (int)heats->len,
+        request->progress (race ? "Racing candidates" : "Verifying", (int)i, (int)choices->len,
                            request->data);
-      if (!run_heat (tuner, heat, race, batch, error))
+      if (!try_choice (tuner, choice, race, batch, error))
         return FALSE;
-      winner = fb_contest_winner (heat->contest, &heat->field);
-      if (winner && !winner->is_built && !build (tuner, heat->contest, winner, error))
+      best = fb_tuning_best (choice->tuning, &choice->filter);
+      if (best && !best->is_built && !build (tuner, choice->tuning, best, error))
         return FALSE;
-      is_done &= !winner || winner->is_built;
+      is_done &= !best || best->is_built;
     }
-    is_done &= fb_tuner_is_settled (heats, race);
+    is_done &= fb_tuner_is_settled (choices, race);
   }
-  for (guint i = 0; race && i < heats->len; i++)
-    retire_losers (&g_array_index (heats, FbRace, i));
+  for (guint i = 0; race && i < choices->len; i++)
+    retire_losers (&g_array_index (choices, FbChoice, i));
   return TRUE;
 }

@@ -7,8 +7,8 @@ typedef struct {
   FbGpu *gpu;
   FbCudnn *cudnn;
   FbBuilders *builders;
-  GHashTable *contests; /* by key */
-  GHashTable *answers;  /* to questions without a contest: a refusal, or "" */
+  GHashTable *tunings; /* by key */
+  GHashTable *answers; /* to questions without a tuning: a refusal, or "" */
   const FbRequest *request;
   guint64 n_requests;
   /* Set when a candidate has been wrong, since it may have written anywhere. The caller clears it.
@@ -20,14 +20,14 @@ typedef struct {
 } FbTuner;
 
 typedef struct {
-  FbContest *contest;
-  FbField field;
-} FbRace;
+  FbTuning *tuning;
+  FbFilter filter;
+} FbChoice;
 
 FbTuner *fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn);
 void fb_tuner_free (FbTuner *tuner);
 
-/* The calls below come between these two. Contests last at least until the end. */
+/* The calls below come between these two. Tunings last at least until the end. */
 void fb_tuner_begin (FbTuner *tuner, const FbRequest *request);
 void fb_tuner_end (FbTuner *tuner);
 
@@ -40,13 +40,14 @@ typedef enum { FB_INVITE_CUDNN, FB_INVITE_KERNELS } FbInvite;
 
 /* Adds the candidates of those invited, the first time. @variant tells the forms of one group
  * apart. */
-FbContest *fb_tuner_contest (FbTuner *tuner, const FbGroup *group, const char *variant,
-                             FbInvite invite);
+FbTuning *fb_tuner_tuning (FbTuner *tuner, const FbGroup *group, const char *variant,
+                           FbInvite invite);
 
-/* Starts building the first candidates of @heats at once, or with @race all of them in turn. */
-void fb_tuner_prefetch (FbTuner *tuner, const GArray *heats, gboolean race);
-/* Tries candidates until each of @heats has a winner that is built, or no entrants. With @race it
- * tries them all. Fails only if the request is cancelled or the GPU is lost. */
-gboolean fb_tuner_settle (FbTuner *tuner, const GArray *heats, gboolean race, GError **error);
+/* Starts building the first candidates of @choices at once, or with @race all of them in turn. */
+void fb_tuner_prefetch (FbTuner *tuner, const GArray *choices, gboolean race);
+/* Tries candidates until each of @choices has a best candidate that is built, or none is left.
+ * With @race it times all that are within its quota. Fails only if the request is cancelled or the
+ * GPU is lost. */
+gboolean fb_tuner_settle (FbTuner *tuner, const GArray *choices, gboolean race, GError **error);
 /* Whether fb_tuner_settle would have nothing to try. */
-gboolean fb_tuner_is_settled (const GArray *heats, gboolean race);
+gboolean fb_tuner_is_settled (const GArray *choices, gboolean race);

@@ -1,4 +1,4 @@
-#include "gpu/tune/contest.h"
+#include "gpu/tune/tuning.h"
 #include "gpu/tune/providers.h"
 
 #include "base/json.h"
@@ -31,9 +31,9 @@ fb_candidate_reject (FbCandidate *candidate, FbCandidateState state, char *why)
 }
 
 static JsonObject *
-load_verdicts (const FbContest *contest)
+load_verdicts (const FbTuning *tuning)
 {
-  g_autoptr (GBytes) text = fb_cache_get (contest->gpu->cache, "verdicts", contest->key);
+  g_autoptr (GBytes) text = fb_cache_get (tuning->gpu->cache, "verdicts", tuning->key);
   JsonObject *verdicts =
     text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
 
@@ -41,9 +41,9 @@ load_verdicts (const FbContest *contest)
 }
 
 static void
-recall (const FbContest *contest, GPtrArray *candidates)
+recall (const FbTuning *tuning, GPtrArray *candidates)
 {
-  g_autoptr (JsonObject) verdicts = load_verdicts (contest);
+  g_autoptr (JsonObject) verdicts = load_verdicts (tuning);
 
   FB_EACH (FbCandidate, candidate, candidates) {
     JsonObject *verdict = fb_json_get_object (verdicts, candidate->id);
@@ -60,14 +60,14 @@ recall (const FbContest *contest, GPtrArray *candidates)
 }
 
 void
-fb_contest_save (const FbContest *contest)
+fb_tuning_save (const FbTuning *tuning)
 {
-  g_autoptr (JsonObject) verdicts = load_verdicts (contest);
+  g_autoptr (JsonObject) verdicts = load_verdicts (tuning);
   g_autofree char *text = NULL;
 
   /* A refusal may come from what this process lacks, a library or memory, so the next one asks
    * again. */
-  FB_EACH (FbCandidate, c, contest->candidates)
+  FB_EACH (FbCandidate, c, tuning->candidates)
     if (c->state != FB_CANDIDATE_UNTRIED && c->state != FB_CANDIDATE_REFUSED)
       json_object_set_object_member (
         verdicts, c->id,
@@ -76,59 +76,59 @@ fb_contest_save (const FbContest *contest)
                         fb_json_real (c->error), "raced", fb_json_bool (c->is_raced), "workspace",
                         fb_json_int (c->workspace), NULL));
   text = fb_json_format_object (verdicts, FB_JSON_LINE);
-  fb_cache_put (contest->gpu->cache, "verdicts", contest->key, text, strlen (text));
+  fb_cache_put (tuning->gpu->cache, "verdicts", tuning->key, text, strlen (text));
 }
 
-FbContest *
-fb_contest_new (FbGpu *gpu, const char *key, const FbProgram *program)
+FbTuning *
+fb_tuning_new (FbGpu *gpu, const char *key, const FbProgram *program)
 {
-  FbContest *contest = g_new0 (FbContest, 1);
+  FbTuning *tuning = g_new0 (FbTuning, 1);
 
-  contest->gpu = gpu;
-  contest->key = g_strdup (key);
-  contest->program = fb_program_ref (program);
-  contest->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
-  fb_propose_reference (gpu, program, contest->candidates);
-  recall (contest, contest->candidates);
-  return contest;
-}
-
-void
-fb_contest_free (FbContest *contest)
-{
-  g_ptr_array_unref (contest->candidates);
-  fb_program_free (contest->program);
-  g_free (contest->key);
-  g_free (contest->refusal);
-  g_free (contest->unchecked);
-  g_free (contest);
+  tuning->gpu = gpu;
+  tuning->key = g_strdup (key);
+  tuning->program = fb_program_ref (program);
+  tuning->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+  fb_propose_reference (gpu, program, tuning->candidates);
+  recall (tuning, tuning->candidates);
+  return tuning;
 }
 
 void
-fb_contest_admit (FbContest *contest, GPtrArray *engines, const GError *refusal)
+fb_tuning_free (FbTuning *tuning)
 {
-  contest->is_asked = TRUE;
-  contest->refusal = refusal ? g_strdup (refusal->message) : NULL;
-  recall (contest, engines);
+  g_ptr_array_unref (tuning->candidates);
+  fb_program_free (tuning->program);
+  g_free (tuning->key);
+  g_free (tuning->refusal);
+  g_free (tuning->unchecked);
+  g_free (tuning);
+}
+
+void
+fb_tuning_admit (FbTuning *tuning, GPtrArray *engines, const GError *refusal)
+{
+  tuning->is_asked = TRUE;
+  tuning->refusal = refusal ? g_strdup (refusal->message) : NULL;
+  recall (tuning, engines);
   for (guint i = 0; i < engines->len; i++)
-    g_ptr_array_insert (contest->candidates, (int)i, engines->pdata[i]);
+    g_ptr_array_insert (tuning->candidates, (int)i, engines->pdata[i]);
 }
 
 void
-fb_contest_add_kernels (FbContest *contest)
+fb_tuning_add_kernels (FbTuning *tuning)
 {
   g_autoptr (GPtrArray) kernels = g_ptr_array_new ();
 
-  if (contest->has_kernels)
+  if (tuning->has_kernels)
     return;
-  contest->has_kernels = TRUE;
-  fb_propose_kernels (contest->gpu, contest->program, kernels);
-  recall (contest, kernels);
+  tuning->has_kernels = TRUE;
+  fb_propose_kernels (tuning->gpu, tuning->program, kernels);
+  recall (tuning, kernels);
   FB_EACH (FbCandidate, candidate, kernels)
-    if (fb_contest_find (contest, candidate->id))
+    if (fb_tuning_find (tuning, candidate->id))
       fb_candidate_free (candidate);
     else
-      g_ptr_array_insert (contest->candidates, (int)contest->candidates->len - 1, candidate);
+      g_ptr_array_insert (tuning->candidates, (int)tuning->candidates->len - 1, candidate);
 }
 
 static gboolean
@@ -138,11 +138,11 @@ has_failed (const FbCandidate *candidate)
 }
 
 gboolean
-fb_contest_has_cudnn (const FbContest *contest, GError **error)
+fb_tuning_has_cudnn (const FbTuning *tuning, GError **error)
 {
   const FbCandidate *worst = NULL;
 
-  FB_EACH (FbCandidate, candidate, contest->candidates) {
+  FB_EACH (FbCandidate, candidate, tuning->candidates) {
     if (!fb_candidate_is_cudnn (candidate))
       continue;
     if (!has_failed (candidate) && !candidate->is_unsafe)
@@ -153,7 +153,7 @@ fb_contest_has_cudnn (const FbContest *contest, GError **error)
   }
   if (!worst)
     return fb_fail (error, FB_ERROR_REFUSED, "%s",
-                    contest->refusal ? contest->refusal : "cuDNN has no engine for it");
+                    tuning->refusal ? tuning->refusal : "cuDNN has no engine for it");
   return fb_fail (error, FB_ERROR_REFUSED, "cuDNN accepts it, but %s. With %s, %s",
                   worst->state == FB_CANDIDATE_REFUSED ? "none of its engines can be used"
                                                        : "none of its engines computes it rightly",
@@ -161,47 +161,48 @@ fb_contest_has_cudnn (const FbContest *contest, GError **error)
 }
 
 FbCandidate *
-fb_contest_find (const FbContest *contest, const char *id)
+fb_tuning_find (const FbTuning *tuning, const char *id)
 {
-  FB_EACH (FbCandidate, candidate, contest->candidates)
+  FB_EACH (FbCandidate, candidate, tuning->candidates)
     if (g_strcmp0 (candidate->id, id) == 0)
       return candidate;
   return NULL;
 }
 
 GPtrArray *
-fb_contest_entrants (const FbContest *contest, const FbField *field)
+fb_tuning_eligible (const FbTuning *tuning, const FbFilter *filter)
 {
-  GPtrArray *entrants = g_ptr_array_new ();
-  FbCandidate *pinned = fb_contest_find (contest, field->pin);
+  GPtrArray *eligible = g_ptr_array_new ();
+  FbCandidate *pinned = fb_tuning_find (tuning, filter->pin);
 
   if (pinned && !has_failed (pinned)) {
-    g_ptr_array_add (entrants, pinned);
-    return entrants;
+    g_ptr_array_add (eligible, pinned);
+    return eligible;
   }
-  FB_EACH (FbCandidate, candidate, contest->candidates) {
-    if (!(fb_candidate_is_cudnn (candidate) ? field->cudnn : field->others))
+  FB_EACH (FbCandidate, candidate, tuning->candidates) {
+    if (!(fb_candidate_is_cudnn (candidate) ? filter->cudnn : filter->others)
+        || (filter->reference_alone && !g_str_equal (candidate->id, FB_REFERENCE_ID)))
       continue;
-    if (field->first_pick && candidate->state != FB_CANDIDATE_REFUSED) {
+    if (filter->first_pick && candidate->state != FB_CANDIDATE_REFUSED) {
       if (candidate->state != FB_CANDIDATE_CRASHED)
-        g_ptr_array_add (entrants, candidate);
+        g_ptr_array_add (eligible, candidate);
       break;
     }
     if (!has_failed (candidate) && !candidate->is_unsafe
-        && (!entrants->len || !g_str_equal (candidate->id, FB_REFERENCE_ID)))
-      g_ptr_array_add (entrants, candidate);
+        && (!eligible->len || !g_str_equal (candidate->id, FB_REFERENCE_ID)))
+      g_ptr_array_add (eligible, candidate);
   }
-  return entrants;
+  return eligible;
 }
 
 FbCandidate *
-fb_contest_winner (const FbContest *contest, const FbField *field)
+fb_tuning_best (const FbTuning *tuning, const FbFilter *filter)
 {
-  g_autoptr (GPtrArray) entrants = fb_contest_entrants (contest, field);
+  g_autoptr (GPtrArray) eligible = fb_tuning_eligible (tuning, filter);
   FbCandidate *best = NULL;
 
-  FB_EACH (FbCandidate, candidate, entrants)
+  FB_EACH (FbCandidate, candidate, eligible)
     if (candidate->state != FB_CANDIDATE_UNTRIED && (!best || candidate->time_us < best->time_us))
       best = candidate;
-  return best || !contest->unchecked || !entrants->len ? best : entrants->pdata[0];
+  return best || !tuning->unchecked || !eligible->len ? best : eligible->pdata[0];
 }

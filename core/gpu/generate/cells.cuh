@@ -1,0 +1,58 @@
+/* What the emitter's code for single cells calls. */
+#pragma once
+
+#include "gpu/generate/common.cuh"
+
+#define FB_LOOP(name, turns) _Pragma ("unroll 1") for (Index name = 0; name < turns; name++)
+
+/* The cells from FIRST on of the aligned word at @word, if they are @wanted. */
+template <FbDtype D, int FIRST, int COUNT> struct FbLoaded {
+  typedef FbPacket<D, COUNT, 16> Packet;
+  Packet packet;
+
+  __device__ __forceinline__ FbLoaded (const typename Packet::Cell *word, bool wanted)
+  {
+    const typename Packet::Word *from = (const typename Packet::Word *)(word + FIRST);
+
+    packet.words[0] = {};
+    if (wanted)
+#ifdef FB_OVERLAPS_PREVIOUS
+      /* A load that is declared read-only may be moved before the wait for the previous kernel. */
+      packet.words[0] = *from;
+#else
+      packet.words[0] = __ldg (from);
+#endif
+  }
+
+  template <typename T, int PLACE> __device__ __forceinline__ T cell () const
+  {
+    constexpr int I = PLACE - FIRST;
+
+    if constexpr (D == FB_BF16 && COUNT > 1)
+      return __uint_as_float (I & 1 ? packet.pairs[I / 2] & 0xffff0000 : packet.pairs[I / 2] << 16);
+    else
+      return fb_decode<D, T> (packet.cells[I]);
+  }
+};
+
+template <FbFunction FN, typename T>
+FB_INLINE T
+fb_function (T a, T b, T c, double p, double q)
+{
+  return fb_apply (FN, a, b, c, p, q);
+}
+
+/* The entry that a gather's @index names on an axis of @extent. */
+FB_INLINE i64
+fb_entry (i64 index, i64 extent)
+{
+  return fb_clamp (index < 0 ? index + extent : index, extent - 1);
+}
+
+/* The weight of the next cell at @rest / @unit behind one. On a cell both sides are that cell. */
+template <typename T, typename Index>
+FB_INLINE T
+fb_share (Index rest, i64 unit)
+{
+  return rest ? (T)rest * (T)(1.0 / unit) : (T)0.5;
+}

@@ -1,0 +1,1 @@
+plan_sources += files('coordinates.c', 'index.c', 'section.c', 'survey.c')
