@@ -47,15 +47,18 @@ static gboolean
 take_operand (FbCli *cli, char **operands, GError **error)
 {
   const FbCommand *command = cli->command;
-  guint count = operands ? g_strv_length (operands) : 0, wanted = command->operand != NULL;
+  guint count = operands ? g_strv_length (operands) : 0;
+  guint wanted = !command->operand ? 0 : strchr (command->operand, ' ') ? 2 : 1;
 
   if (count > wanted)
-    return fb_fail (error, FB_ERROR_USAGE, "%s takes %s file, so \"%s\" is one too many.",
-                    command->name, wanted ? "one" : "no", operands[wanted]);
+    return fb_fail (error, FB_ERROR_USAGE, "%s takes %s, so \"%s\" is one too many.", command->name,
+                    (const char *[]){ "no file", "one file", "two files" }[wanted],
+                    operands[wanted]);
   if (count < wanted)
-    return fb_fail (error, FB_ERROR_USAGE, "Name a file: fuseboard %s %s", command->name,
-                    command->operand);
+    return fb_fail (error, FB_ERROR_USAGE, "Name %s: fuseboard %s %s",
+                    wanted == 1 ? "a file" : "two files", command->name, command->operand);
   cli->path = count > 0 ? g_strdup (operands[0]) : NULL;
+  cli->second_path = count > 1 ? g_strdup (operands[1]) : NULL;
   return TRUE;
 }
 
@@ -180,7 +183,7 @@ print_diagnostics (FbCli *cli)
     g_autoptr (FbDiagnostic) diagnostic = fb_diagnostic_from_json (object);
 
     if (counts[diagnostic->severity]++ < MOST_DIAGNOSTICS_PRINTED)
-      print_diagnostic (diagnostic, cli->path);
+      print_diagnostic (diagnostic, fb_json_get_string (object, "file", cli->path));
     else
       hidden++;
   }

@@ -8,7 +8,7 @@ typedef struct _FbCli FbCli;
 
 typedef struct {
   const char *name;
-  const char *operand; /* "GRAPH" or "FILE", or NULL if it takes none */
+  const char *operand; /* "GRAPH", "FILE" or two of them, "A B", or NULL if it takes none */
   const char *summary; /* for --help: "Infer every type and shape" */
   /* Calls fb_cli_parse first. If it fails with @error set, main prints that, adds it to the
    * report's diagnostics and takes the exit code from its FbError. If it fails without, as it does
@@ -18,7 +18,7 @@ typedef struct {
 
 extern const FbCommand fb_command_check;
 extern const FbCommand fb_command_export, fb_command_import;
-extern const FbCommand fb_command_run;
+extern const FbCommand fb_command_run, fb_command_compare;
 extern const FbCommand fb_command_plan;
 extern const FbCommand fb_command_sweep;
 extern const FbCommand fb_command_doctor;
@@ -32,7 +32,7 @@ struct _FbCli {
   JsonObject *report;
 
   /* Set by fb_cli_parse. */
-  char *path; /* the operand */
+  char *path, *second_path; /* the operands */
   char **dims, **inputs, **archives, *seed;
   /* The last one loaded. Held to the end, since freeing a large graph takes a third as long as
    * reading it. */

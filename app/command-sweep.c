@@ -17,7 +17,7 @@
 static double
 length_of (JsonObject *point)
 {
-  return fb_json_get_real (point, "time_us", fb_json_get_real (point, "floor_us", 0));
+  return fb_json_get_real (point, "time_us", fb_json_get_real (point, "estimate_us", 0));
 }
 
 static char *
@@ -54,8 +54,8 @@ print_points (JsonArray *points, gboolean with_host)
     fb_table_add_column (table, ">time");
   if (has_floors)
     fb_table_add_column (table, ">floor");
-  if (has_times && has_floors)
-    fb_table_add_column (table, ">of peak");
+  if (has_floors)
+    fb_table_add_column (table, has_times ? ">of peak" : ">with launches");
   fb_table_add_column (table, "");
   fb_table_add_column (table, "device");
 
@@ -66,6 +66,8 @@ print_points (JsonArray *points, gboolean with_host)
       fb_table_take (table, fb_format_time_at (point, "time_us"));
     if (has_floors)
       fb_table_take (table, fb_format_time_at (point, "floor_us"));
+    if (!has_times && has_floors)
+      fb_table_take (table, fb_format_time_at (point, "estimate_us"));
     if (has_times && has_floors)
       fb_table_take (table, fb_format_share (fb_json_get_real (point, "floor_us", NAN)
                                              / fb_json_get_real (point, "time_us", NAN)));

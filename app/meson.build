@@ -1,6 +1,7 @@
 cli_sources = files(
   'cli.c',
   'command-check.c',
+  'command-compare.c',
   'command-doctor.c',
   'command-export.c',
   'command-import.c',
@@ -9,6 +10,7 @@ cli_sources = files(
   'command-sweep.c',
   'fold.c',
   'main.c',
+  'print-analysis.c',
   'print-groups.c',
   'print-report.c',
   'print.c',

@@ -233,6 +233,7 @@ print_total (JsonObject *report, JsonArray *groups)
                   *least = fb_format_time_at (time, "min");
   double floor_us = sum_of (groups, "floor_us");
   g_autofree char *floor_text = floor_us > 0 ? fb_format_time (floor_us) : NULL;
+  g_autofree char *estimate = fb_format_time_at (report, "estimate_us");
   g_autoptr (GString) line = g_string_new (NULL);
   gint64 runs = fb_json_get_int (time, "runs", 1);
 
@@ -243,6 +244,8 @@ print_total (JsonObject *report, JsonArray *groups)
     g_string_printf (line, "%s in all.", median);
   if (floor_text)
     g_string_append_printf (line, "%sThe floor is %s.", line->len ? " " : "", floor_text);
+  if (estimate)
+    g_string_append_printf (line, " With the launch of each kernel, expect at least %s.", estimate);
   if (median && !fb_json_get_bool (time, "tuned", TRUE))
     g_string_append (line, " Not tuned: faster candidates may exist.");
   if (line->len)
@@ -262,5 +265,6 @@ fb_print_groups (JsonObject *report, gboolean with_candidates)
     has_said |= print_reasons (group, number_of (group), !has_said);
   FB_JSON_EACH_OBJECT (group, with_candidates ? groups : NULL)
     print_candidates (group, number_of (group));
+  fb_print_totals (report);
   print_total (report, groups);
 }

@@ -67,8 +67,8 @@ fb_format_real_at (JsonObject *object, const char *key, int digits)
                                               : NULL;
 }
 
-static void
-print_device (JsonObject *device)
+void
+fb_print_device (JsonObject *device)
 {
   g_autoptr (GString) line = g_string_new (fb_json_get_string (device, "name", ""));
   const char *cudnn = fb_json_get_string (device, "cudnn", NULL);
@@ -286,8 +286,10 @@ fb_print_report (JsonObject *report, gboolean with_candidates)
 {
   if (!fb_json_get (report, "groups"))
     return;
-  print_device (fb_json_get_object (report, "device"));
+  fb_print_device (fb_json_get_object (report, "device"));
   print_outputs (fb_json_get_object (report, "outputs"));
+  if (fb_json_get_object (report, "health"))
+    fb_print_health (fb_json_get_object (report, "health"));
   print_fp8 (fb_json_get_object (report, "fp8"));
   print_moe (fb_json_get_object (report, "moe"));
   print_verdicts (report);

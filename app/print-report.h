@@ -5,7 +5,12 @@
 
 /* Prints nothing unless @report has groups. */
 void fb_print_report (JsonObject *report, gboolean with_candidates);
-/* Its parts that other files print. */
+/* The report of `compare`. */
+void fb_print_comparison (JsonObject *report);
+/* Their parts that other files print. */
+void fb_print_device (JsonObject *device);
+void fb_print_health (JsonObject *health);
+void fb_print_totals (JsonObject *report);
 void fb_print_groups (JsonObject *report, gboolean with_candidates);
 /* The "fixes" of a group or a verdict, each after @lead. */
 void fb_print_fixes (const char *lead, JsonObject *owner);

@@ -5,6 +5,7 @@
 #include "print.h"
 #include "worker/client/hosts.h"
 #include "worker/client/launch.h"
+#include "worker/client/totals.h"
 #include "worker/devices/device-name.h"
 #include "worker/protocol/candidates.h"
 
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #define BAR_WIDTH 20
+#define QUIET_SECONDS 2
 
 /* A saved host's name stands for its command. */
 static gboolean
@@ -60,6 +62,7 @@ fb_session_parse (FbSession *session, FbCli *cli, FbSessionFlags flags, const GO
   g_autoptr (GArray) all = g_array_new (TRUE, TRUE, sizeof (GOptionEntry));
 
   session->cli = cli;
+  session->started = g_get_monotonic_time ();
   for (; entries->long_name; entries++)
     g_array_append_vals (all, entries, 1);
   g_array_append_vals (all, &for_target, flags & FB_SESSION_TARGET ? 1 : 0);
@@ -84,18 +87,38 @@ fb_session_parse (FbSession *session, FbCli *cli, FbSessionFlags flags, const GO
          && (!session->via || resolve_via (session, error));
 }
 
+static gboolean
+draw_progress (gpointer data)
+{
+  const FbSession *session = data;
+  gint64 seconds = (g_get_monotonic_time () - session->started) / G_USEC_PER_SEC;
+
+  /* Wrapping is off meanwhile, so that a long line stays one that can be overwritten. */
+  fputs ("\r\033[K\033[?7l", stderr);
+  if (session->line && seconds >= QUIET_SECONDS)
+    fprintf (stderr, "%d:%02d ", (int)(seconds / 60), (int)(seconds % 60));
+  fprintf (stderr, "%s\033[?7h", session->line ? session->line : "");
+  return G_SOURCE_CONTINUE;
+}
+
 void
 fb_session_show_progress (FbSession *session, const char *text, int done, int total)
 {
   if (!isatty (STDERR_FILENO) || g_strcmp0 (g_getenv ("TERM"), "dumb") == 0
-      || (!text && !session->shows_line))
+      || (!text && !session->line))
     return;
 
   g_autofree char *bar = total > 0 ? fb_format_bar ((double)done / total, BAR_WIDTH, "░") : NULL;
   g_autofree char *plain = fb_format_plain (text ? text : "");
-  /* Wrapping is off meanwhile, so that a long line stays one that can be overwritten. */
-  fprintf (stderr, "\r\033[K\033[?7l%s%s%s\033[?7h", bar ? bar : "", bar ? " " : "", plain);
-  session->shows_line = text != NULL;
+  g_free (session->line);
+  session->line = text ? g_strconcat (bar ? bar : "", bar ? " " : "", plain, NULL) : NULL;
+  draw_progress (session);
+
+  /* The clock shows that work goes on while the worker has nothing new to say. */
+  if (!text)
+    g_clear_handle_id (&session->clock, g_source_remove);
+  else if (!session->clock)
+    session->clock = g_timeout_add_seconds (1, draw_progress, session);
 }
 
 void
@@ -150,21 +173,18 @@ on_report (FbClient *client, JsonObject *report, gboolean final, gpointer data)
 }
 
 gboolean
-fb_session_run (FbSession *session, FbJob job, GError **error)
+fb_session_run_graph (FbSession *session, FbGraph *graph, FbJob job, JsonObject **report,
+                      GError **error)
 {
-  g_autoptr (FbGraph) graph = fb_cli_load_graph (session->cli, error);
-  if (!graph || !fb_cli_report_graph (session->cli, graph))
-    return FALSE;
-
   g_autofree char *text = fb_graph_serialize (graph);
-  g_autoptr (JsonObject) report = NULL;
 
   job.graph = text;
   job.folder = fb_graph_get_folder (graph);
   job.engines = session->engines;
   job.strict = TRUE;
-  fb_session_connect (session, session->device);
-  gulong handler = g_signal_connect (session->client, "report", G_CALLBACK (on_report), &report);
+  if (!session->client)
+    fb_session_connect (session, session->device);
+  gulong handler = g_signal_connect (session->client, "report", G_CALLBACK (on_report), report);
   fb_client_run (session->client, &job);
   while (fb_client_is_running (session->client))
     g_main_context_iteration (NULL, TRUE);
@@ -175,12 +195,27 @@ fb_session_run (FbSession *session, FbJob job, GError **error)
   const GError *failure = fb_client_get_error (session->client);
   if (g_error_matches (failure, FB_ERROR, FB_ERROR_DEVICE)
       || g_error_matches (failure, FB_ERROR, FB_ERROR_USAGE)) {
+    g_clear_pointer (report, json_object_unref);
     g_propagate_error (error, g_error_copy (failure));
     return FALSE;
   }
-  fb_report_list_candidates_once (report, TRUE);
-  fb_cli_report (session->cli, report);
+  fb_report_list_candidates_once (*report, TRUE);
+  if (fb_json_get (*report, "groups"))
+    json_object_set_object_member (*report, "totals", fb_report_make_totals (graph, *report));
   return !failure;
+}
+
+gboolean
+fb_session_run (FbSession *session, FbJob job, GError **error)
+{
+  g_autoptr (FbGraph) graph = fb_cli_load_graph (session->cli, error);
+  g_autoptr (JsonObject) report = NULL;
+  if (!graph || !fb_cli_report_graph (session->cli, graph))
+    return FALSE;
+
+  gboolean ok = fb_session_run_graph (session, graph, job, &report, error);
+  fb_cli_report (session->cli, report);
+  return ok;
 }
 
 void

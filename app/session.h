@@ -16,8 +16,9 @@ typedef struct {
   FbClient *client; /* after fb_session_connect */
 
   /* private */
-  gboolean shows_line;
-  char *said;
+  char *line, *said; /* the progress on show, and the last announcement */
+  gint64 started;
+  guint clock;
 } FbSession;
 
 void fb_session_clear (FbSession *session);
@@ -30,6 +31,9 @@ void fb_session_connect (FbSession *session, const char *device);
 /* Loads the graph and runs it as @job says, and adds the final report to the command's. Fails as
  * a command does: without @error, if the report says why. */
 gboolean fb_session_run (FbSession *session, FbJob job, GError **error);
+/* The same for any @graph without errors. *@report gets the final report, unless @error is set. */
+gboolean fb_session_run_graph (FbSession *session, FbGraph *graph, FbJob job, JsonObject **report,
+                               GError **error);
 
 /* As a callback whose data is a GAsyncResult **, which fb_session_wait then waits for. */
 void fb_session_keep_result (GObject *source, GAsyncResult *result, gpointer data);

@@ -238,7 +238,10 @@ fb_fill_digest (const FbFill *fill, const FbType *type)
     break;
   case FB_FILL_VALUES:
     add_type (sum, &fill->values->type);
-    add (sum, fill->values->data, fb_type_span (&fill->values->type));
+    if (fill->key[0])
+      add (sum, fill->key, sizeof fill->key);
+    else
+      add (sum, fill->values->data, fb_type_span (&fill->values->type));
     break;
   case FB_FILL_FILE:
     g_stat (fill->path, &file);

@@ -15,8 +15,9 @@ typedef enum {
 /* Where an input's values come from. It owns its pointers. */
 typedef struct {
   FbFillKind kind;
-  double a, b;            /* normal: mean and deviation; uniform: low and high */
-  guint32 key[2];         /* normal, uniform: Philox's key */
+  double a, b; /* normal: mean and deviation; uniform: low and high */
+  guint32
+    key[2]; /* normal, uniform: Philox's key; values: unless 0, what their digest is made of */
   FbFraction start, step; /* range */
   FbTensor *values;       /* values: all of them, or one for every cell */
   char *path, *entry;     /* file: an absolute path, and the key within an archive or NULL */

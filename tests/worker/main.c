@@ -5,6 +5,7 @@ void add_run_device_tests (const char *device);
 void add_handle_device_tests (const char *device);
 void add_block_device_tests (const char *device);
 void add_block_tests (void);
+void add_analysis_tests (const char *device);
 void add_gpu_tests (void);
 void add_run_tests (void);
 void add_handle_tests (void);
@@ -22,6 +23,7 @@ main (int argc, char **argv)
   add_run_device_tests (on_gpu ? "cuda" : "cpu");
   add_handle_device_tests (on_gpu ? "cuda" : "cpu");
   add_block_device_tests (on_gpu ? "cuda" : "cpu");
+  add_analysis_tests (on_gpu ? "cuda" : "cpu");
   if (on_gpu) {
     add_gpu_tests ();
     return g_test_run ();

@@ -12,6 +12,7 @@ endif
 test_worker = executable(
   'test-worker',
   'main.c',
+  'test-analysis.c',
   'test-blocks.c',
   'test-faults.c',
   'test-gpu.c',

@@ -211,8 +211,8 @@ on_message (FbMessage *message, gpointer data)
 {
   g_autoptr (FbClient) self = g_object_ref (data);
   JsonObject *head = message->head;
-  gboolean is_current =
-    self->is_running && fb_json_get_int (head, "job", 0) == fb_remote_get_id (self->job);
+  gboolean is_newest =
+    self->job && fb_json_get_int (head, "job", 0) == fb_remote_get_id (self->job);
   g_autoptr (GError) error = NULL;
 
   if (g_str_equal (message->type, "ready")) {
@@ -226,10 +226,10 @@ on_message (FbMessage *message, gpointer data)
     fb_client_take_answer (self, message);
   } else if (g_str_equal (message->type, "report")
              && fb_json_get (fb_json_get_object (head, "report"), "ok")) {
-    if (is_current)
+    if (is_newest && self->is_running)
       on_report (self, head);
   } else if (g_str_equal (message->type, "progress")) {
-    if (is_current)
+    if (is_newest && (self->is_running || self->questions->len > 0))
       g_signal_emit_by_name (self, "progress", fb_json_get_string (head, "text", ""),
                              (int)fb_json_get_int (head, "done", 0),
                              (int)fb_json_get_int (head, "total", 0));

@@ -13,7 +13,7 @@
  *     with one final report, with "ok" false and "diagnostics" if it failed, also when the client
  *     fails. What the graph itself knows, "tensors" and its own diagnostics, is left out.
  *   void progress (FbClient *client, const char *text, int done, int total, gpointer data)
- *     Of the newest run. @total is 0 if unknown. */
+ *     Of the newest run, or of a survey of it. @total is 0 if unknown. */
 #pragma once
 
 #include "worker/protocol/job.h"

@@ -6,4 +6,6 @@ worker_sources += files(
   'handle.c',
   'hosts.c',
   'launch.c',
+  'survey.c',
+  'totals.c',
 )

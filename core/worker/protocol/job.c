@@ -33,7 +33,8 @@ fb_job_to_json (const FbJob *job)
                          fb_json_string (fb_engines_name (job->engines)), "effort",
                          fb_json_int (job->effort), "live", fb_json_bool (job->live), "verify",
                          fb_json_bool (job->verify), "insights", fb_json_bool (job->insights),
-                         "strict", fb_json_bool (job->strict), NULL);
+                         "strict", fb_json_bool (job->strict), "reference",
+                         fb_json_int (job->reference), NULL);
 }
 
 void
@@ -48,6 +49,8 @@ fb_job_from_json (FbJob *job, JsonObject *object)
     .verify = fb_json_get_bool (object, "verify", FALSE),
     .insights = fb_json_get_bool (object, "insights", FALSE),
     .strict = fb_json_get_bool (object, "strict", FALSE),
+    .reference = (FbReferencePlace)CLAMP (fb_json_get_int (object, "reference", 0),
+                                          FB_REFERENCE_AUTO, FB_REFERENCE_DEVICE),
   };
   fb_engines_parse (fb_json_get_string (object, "engines", ""), &job->engines);
 }

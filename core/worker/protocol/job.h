@@ -3,15 +3,19 @@
 
 #include "plan/backend.h"
 
+/* Where the f64 reference is computed. AUTO takes the CPU unless the graph is too large for it. */
+typedef enum { FB_REFERENCE_AUTO, FB_REFERENCE_CPU, FB_REFERENCE_DEVICE } FbReferencePlace;
+
 typedef struct {
   const char *graph;  /* the text of a graph file, with its pins */
   const char *folder; /* absolute: what its relative paths start from */
   FbEngines engines;
   FbEffort effort;   /* on a device profile, always taken as FB_EFFORT_PLAN */
   gboolean live;     /* send provisional reports on the way */
-  gboolean verify;   /* add each output's "error" against an f64 run on the CPU */
+  gboolean verify;   /* add each output's "error" against an f64 run */
   gboolean insights; /* add the report's "fp8" and "moe" */
   gboolean strict;   /* fail if the graph has errors, rather than run its sound branches */
+  FbReferencePlace reference;
 } FbJob;
 
 /* "cudnn", "fastest", "cudnn-only" and "as-written". */

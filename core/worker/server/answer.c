@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "worker/devices/device.h"
+#include "worker/server/compare-nodes.h"
 #include "worker/server/difference.h"
+#include "worker/server/health.h"
 #include "worker/server/trace.h"
 
 typedef gboolean (*Answer) (const FbQuery *query, JsonObject *head, GBytes **payload,
@@ -191,6 +193,43 @@ answer_nan (const FbQuery *query, JsonObject *head, GBytes **payload, GError **e
   return culprit != NULL;
 }
 
+static gboolean
+find_run (FbHeld *held, const FbQuery *query, FbAsker *asker, GError **error)
+{
+  fb_held_get_wire (held, query->cancellable, asker);
+  return asker->work || fb_fail (error, FB_ERROR_INVALID, "Nothing has been run yet.");
+}
+
+/* Takes @report, which is NULL after a failure. */
+static gboolean
+reply_report (JsonObject *report, JsonObject *head)
+{
+  fb_json_set (head, "report", fb_json_from_object (report));
+  return report != NULL;
+}
+
+static gboolean
+answer_health (const FbQuery *query, JsonObject *head, GBytes **payload, GError **error)
+{
+  FbAsker asker;
+  FbEvaluator evaluator;
+
+  return find_run (query->found, query, &asker, error)
+         && fb_scheduler_get_evaluator (&asker, &evaluator, error)
+         && reply_report (fb_check_health (asker.work, &evaluator, error), head);
+}
+
+static gboolean
+answer_nodes (const FbQuery *query, JsonObject *head, GBytes **payload, GError **error)
+{
+  FbAsker a, b;
+  FbEvaluator evaluator;
+
+  return find_run (query->expected, query, &a, error) && find_run (query->found, query, &b, error)
+         && fb_scheduler_get_evaluator (&b, &evaluator, error)
+         && reply_report (fb_compare_nodes (a.work, b.work, &evaluator, error), head);
+}
+
 typedef struct {
   const char *what;
   Answer answer;
@@ -206,6 +245,7 @@ find_kind (const FbQuery *query)
     { "summary", answer_summary, 1, FALSE },      { "tile", answer_tile, 1, FALSE },
     { "cells", answer_cells, 1, FALSE },          { "whole", answer_whole, 1, TRUE },
     { "difference", answer_difference, 2, TRUE }, { "nan", answer_nan, 1, TRUE },
+    { "health", answer_health, 1, TRUE },         { "nodes", answer_nodes, 2, TRUE },
   };
   const char *what = fb_json_get_string (query->message->head, "what", "");
 

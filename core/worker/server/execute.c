@@ -1,15 +1,17 @@
 #include "worker/server/execute.h"
 
 #include "base/error.h"
-#include "base/text.h"
-#include "cpu/compare.h"
-#include "cpu/cpu.h"
 #include "worker/protocol/candidates.h"
+#include "worker/server/health.h"
 #include "worker/server/insights.h"
 #include "worker/server/losses.h"
+#include "worker/server/verify.h"
 
+#include <math.h>
 #include <string.h>
 
+/* What a kernel takes beyond its floor, among others in a CUDA graph: docs/report.md. */
+#define LAUNCH_US 1.5
 #define MOST_CANDIDATES 20000
 
 /* What the callbacks of one request see. */
@@ -51,17 +53,23 @@ fb_station_send_report (const FbStation *station, FbWork *work, JsonObject *repo
                   NULL);
 }
 
+void
+fb_station_send_progress (const FbStation *station, FbWork *work, const char *text, int done,
+                          int total)
+{
+  fb_sender_send (station->sender, "progress",
+                  fb_json_object ("job", fb_json_int (work->id), "text", fb_json_string (text),
+                                  "done", fb_json_int (done), "total", fb_json_int (total), NULL),
+                  NULL);
+}
+
 static void
 on_progress (const char *text, int done, int total, gpointer data)
 {
   const Call *call = data;
 
   if (call->execution)
-    fb_sender_send (call->station->sender, "progress",
-                    fb_json_object ("job", fb_json_int (call->execution->work->id), "text",
-                                    fb_json_string (text), "done", fb_json_int (done), "total",
-                                    fb_json_int (total), NULL),
-                    NULL);
+    fb_station_send_progress (call->station, call->execution->work, text, done, total);
 }
 
 static void
@@ -84,13 +92,10 @@ describe_outputs (const Call *call, GPtrArray *tensors, GError **error)
 
     if (!backend->summarise (backend, tensor, &stats, NULL, error))
       return NULL;
-    json_object_set_object_member (
-      outputs, result->name,
+    JsonObject *output =
       fb_json_object ("dtype", fb_json_string (fb_dtype_name (tensor->type.dtype)), "shape",
-                      fb_json_ints (tensor->type.shape, tensor->type.rank), "min",
-                      fb_json_number (stats.min), "max", fb_json_number (stats.max), "mean",
-                      fb_json_number (stats.mean), "nan", fb_json_int (stats.nan), "inf",
-                      fb_json_int (stats.inf), NULL));
+                      fb_json_ints (tensor->type.shape, tensor->type.rank), NULL);
+    json_object_set_object_member (outputs, result->name, fb_stats_to_json (&stats, output));
   }
   return g_steal_pointer (&outputs);
 }
@@ -119,7 +124,29 @@ limit_candidates (JsonObject *report)
                             "The candidates of the last %u groups are not listed.", n_bare);
 }
 
-/* The back end's keys, and ours. Its own report stays as it is. */
+static gboolean
+is_profile (JsonObject *device)
+{
+  return fb_json_get_bool (device, "profile", FALSE);
+}
+
+/* A floor leaves out that each kernel must start and end, which is most of a small one's time. */
+static void
+add_estimates (JsonObject *report)
+{
+  double sum = 0;
+
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups")) {
+    if (!fb_json_get (group, "floor_us") || fb_json_get_bool (group, "prepared", FALSE))
+      continue;
+    double estimate = fb_json_get_real (group, "floor_us", 0) + LAUNCH_US;
+    fb_json_set (group, "estimate_us", fb_json_real (round (estimate * 1000) / 1000));
+    sum += estimate;
+  }
+  fb_json_set (report, "estimate_us", sum > 0 ? fb_json_real (round (sum * 1000) / 1000) : NULL);
+}
+
+/* The back end's keys, and ours. */
 static JsonObject *
 complete_report (const Call *call, JsonObject *given, GPtrArray *tensors, GError **error)
 {
@@ -135,6 +162,8 @@ complete_report (const Call *call, JsonObject *given, GPtrArray *tensors, GError
     fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (warning)));
   fb_report_list_candidates_once (report, FALSE);
   limit_candidates (report);
+  if (is_profile (call->device))
+    add_estimates (report);
   if (call->n_foreign_pins > 0)
     fb_report_add_diagnostic (
       report, FB_SEVERITY_NOTE, NULL,
@@ -205,12 +234,6 @@ run_request (Call *call, const FbRequest *request, GError **error)
   return FALSE;
 }
 
-static gboolean
-is_profile (JsonObject *device)
-{
-  return fb_json_get_bool (device, "profile", FALSE);
-}
-
 GPtrArray *
 fb_station_evaluate (const FbStation *station, const FbProgram *program, GCancellable *cancellable,
                      GError **error)
@@ -251,58 +274,20 @@ fb_station_reproduce (const FbStation *station, FbWork *work, const char *group,
   return expected ? g_steal_pointer (&reference) : g_steal_pointer (&found);
 }
 
-static void
-report_miss (JsonObject *report, const char *output, const FbComparison *comparison,
-             const FbTensor *found, const FbTensor *expected)
+static GPtrArray *
+evaluate_for (const FbProgram *program, gpointer data, GError **error)
 {
-  g_autofree char *size = fb_format_real (comparison->rel_l2, 3);
-  g_autofree char *bound = fb_format_real (comparison->tolerance, 3);
-  gint64 worst = MAX (comparison->worst, 0);
-  g_autofree char *is = fb_format_real (fb_tensor_get (found, worst), 6);
-  g_autofree char *ought = fb_format_real (fb_tensor_get (expected, worst), 6);
-  FbType cell = found->type;
-
-  fb_type_unravel (&found->type, worst, cell.shape);
-  g_autofree char *index = fb_type_format_shape (&cell);
-  fb_report_add_diagnostic (
-    report, FB_SEVERITY_ERROR, output,
-    "It is off the f64 reference by %s, and the tolerance is %s. The worst cell, %s, holds %s "
-    "where the reference has %s.",
-    size, bound, index, is, ought);
+  const Call *call = data;
+  return fb_station_evaluate (call->station, program, call->execution->cancellable, error);
 }
 
-/* Adds each output's "error". Misses go into @report and count in @n_misses, and are no failure. */
 static gboolean
 verify (Call *call, JsonObject *report, int *n_misses, GError **error)
 {
-  const FbProgram *program = call->program;
-  FbBackend *backend = call->station->backend;
-  gboolean tf32 =
-    program->tf32 && !g_str_equal (fb_json_get_string (call->device, "kind", ""), "cpu");
+  FbEvaluator evaluator = { call->station->backend, evaluate_for, on_progress, call };
 
-  on_progress ("Computing the f64 reference", 0, 0, call);
-  g_autoptr (GPtrArray) references =
-    fb_cpu_run (program, FB_CPU_WIDE, call->execution->cancellable, error);
-  if (!references)
-    return FALSE;
-
-  for (guint i = 0; i < references->len; i++) {
-    const FbResult *result = program->results->pdata[i];
-    g_autoptr (FbTensor) found = backend->download (backend, call->tensors->pdata[i], error);
-    if (!found)
-      return FALSE;
-
-    FbComparison comparison =
-      fb_compare (found, references->pdata[i], fb_tolerance (program, result->value, tf32));
-    json_object_set_object_member (
-      fb_json_get_object (fb_json_get_object (report, "outputs"), result->name), "error",
-      fb_comparison_to_json (&comparison));
-    if (!comparison.ok) {
-      report_miss (report, result->name, &comparison, found, references->pdata[i]);
-      ++*n_misses;
-    }
-  }
-  return TRUE;
+  return fb_verify (&evaluator, call->execution->work->job.reference, call->program, call->tensors,
+                    call->execution->cancellable, report, n_misses, error);
 }
 
 /* They are extras, so a run that has no room for them still counts. */

@@ -32,6 +32,8 @@ JsonObject *fb_execute_explain (FbWork *work, const GError *error);
 /* Takes @report. @error may be NULL. */
 void fb_station_send_report (const FbStation *station, FbWork *work, JsonObject *report,
                              gboolean final, const GError *error);
+void fb_station_send_progress (const FbStation *station, FbWork *work, const char *text, int done,
+                               int total);
 
 /* A tensor for each of the program's results, by the quickest way. */
 GPtrArray *fb_station_evaluate (const FbStation *station, const FbProgram *program,

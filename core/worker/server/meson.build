@@ -1,14 +1,18 @@
 worker_sources += files(
   'answer.c',
+  'compare-nodes.c',
   'difference.c',
   'execute.c',
+  'health.c',
   'held.c',
   'insights.c',
   'losses.c',
   'scheduler.c',
   'server.c',
+  'stages.c',
   'store.c',
   'trace.c',
+  'verify.c',
   'watchdog.c',
   'work.c',
 )

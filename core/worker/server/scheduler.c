@@ -307,6 +307,31 @@ fb_scheduler_evaluate (const FbAsker *asker, const FbProgram *program, GError **
   return tensors;
 }
 
+static GPtrArray *
+evaluate_for (const FbProgram *program, gpointer asker, GError **error)
+{
+  return fb_scheduler_evaluate (asker, program, error);
+}
+
+static void
+send_progress (const char *text, int done, int total, gpointer data)
+{
+  const FbAsker *asker = data;
+  fb_station_send_progress (&asker->scheduler->station, asker->work, text, done, total);
+}
+
+gboolean
+fb_scheduler_get_evaluator (FbAsker *asker, FbEvaluator *evaluator, GError **error)
+{
+  /* The first turn comes once the device is open. */
+  if (!take_turn (asker, error))
+    return FALSE;
+  *evaluator =
+    (FbEvaluator){ asker->scheduler->station.backend, evaluate_for, send_progress, asker };
+  end_turn (asker->scheduler);
+  return TRUE;
+}
+
 FbTensor *
 fb_scheduler_reproduce (const FbAsker *asker, const char *group, const char *candidate,
                         gboolean expected, GError **error)

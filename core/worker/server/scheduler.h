@@ -2,6 +2,7 @@
  * probe's, on the thread that asks. */
 #pragma once
 
+#include "worker/server/stages.h"
 #include "worker/server/watchdog.h"
 #include "worker/server/work.h"
 
@@ -48,5 +49,7 @@ FbTensor *fb_scheduler_peek (FbScheduler *scheduler, FbWork *work, const char *w
 /* These wait. The tensors lie on the device. */
 FbTensor *fb_scheduler_get_wire (const FbAsker *asker, const char *wire, GError **error);
 GPtrArray *fb_scheduler_evaluate (const FbAsker *asker, const FbProgram *program, GError **error);
+/* Sets @evaluator to take a turn for each program. It refers to @asker. */
+gboolean fb_scheduler_get_evaluator (FbAsker *asker, FbEvaluator *evaluator, GError **error);
 FbTensor *fb_scheduler_reproduce (const FbAsker *asker, const char *group, const char *candidate,
                                   gboolean expected, GError **error);

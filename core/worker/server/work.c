@@ -75,8 +75,8 @@ parse (const FbWork *work, GError **error)
   return redirected ? fb_graph_parse (redirected, -1, work->job.folder, error) : NULL;
 }
 
-static FbGraph *
-lock_document (FbWork *work, GError **error)
+FbGraph *
+fb_work_lock_document (FbWork *work, GError **error)
 {
   g_mutex_lock (&work->lock);
   if (!work->graph)
@@ -91,7 +91,7 @@ lock_document (FbWork *work, GError **error)
 FbGraph *
 fb_work_lock (FbWork *work, GError **error)
 {
-  FbGraph *graph = lock_document (work, error);
+  FbGraph *graph = fb_work_lock_document (work, error);
 
   return graph ? fb_graph_get_flat (graph) : NULL;
 }
@@ -105,7 +105,7 @@ fb_work_unlock (FbWork *work)
 FbProgram *
 fb_work_expand (FbWork *work, const char *const *wires, GError **error)
 {
-  FbGraph *graph = lock_document (work, error);
+  FbGraph *graph = fb_work_lock_document (work, error);
   FbProgram *program = NULL;
 
   if (!graph)

@@ -128,6 +128,8 @@ fb_sweep_end_point (JsonObject *point, JsonObject *report, JsonObject *device)
     real_or_null (ok ? fb_json_get_real (fb_json_get_object (report, "time_us"), "median", NAN)
                      : NAN));
   fb_json_set (point, "floor_us", real_or_null (floor_us));
+  if (fb_json_get (report, "estimate_us"))
+    fb_json_set (point, "estimate_us", json_node_copy (fb_json_get (report, "estimate_us")));
   FB_JSON_EACH (diagnostic, fb_json_get_array (report, "diagnostics"))
     fb_json_push (point, "diagnostics", json_node_copy (diagnostic));
 }
