@@ -77,7 +77,7 @@ show_opened (FbWindow *self, GFile *file, FbDocument *document, const GError *er
   }
   fb_window_show_gallery (self);
   gtk_window_present (GTK_WINDOW (holder ? holder : self));
-  /* What is no graph file, even by name, may be cudnn-frontend's JSON or its log. */
+  /* What is no graph file, even by name, may be a model, cudnn-frontend's JSON or its log. */
   if (error && g_file_peek_path (file) && !g_str_has_suffix (g_file_peek_path (file), ".fuse.json"))
     fb_interop_import (self, file);
   else if (error)
@@ -131,8 +131,11 @@ on_open_chosen (gpointer window, const char *path)
 static void
 on_open (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
-  fb_choose_file ((FbFileQuestion){ "Open a Graph", NULL, "Graphs", FB_GRAPH_PATTERNS },
-                  on_open_chosen, data);
+  static const char *const patterns[] = { "*.json", "*.pt2", "*.onnx", NULL };
+
+  fb_choose_file (
+    (FbFileQuestion){ "Open a Graph or a Model", NULL, "Graphs and Models", patterns },
+    on_open_chosen, data);
 }
 
 static void

@@ -5,8 +5,19 @@ subdir('torch')
 subdir('frontend/import')
 subdir('frontend/export')
 subdir('export')
+subdir('model')
+subdir('pt2')
+subdir('onnx')
+interop_sources += files('import-model.c')
 
-interop_deps = [worker_dep, plan_dep, draw_dep, dependency('cairo-svg'), dependency('cairo-png')]
+interop_deps = [
+  worker_dep,
+  plan_dep,
+  draw_dep,
+  dependency('cairo-svg'),
+  dependency('cairo-png'),
+  dependency('libprotobuf-c'),
+]
 
 interop_dep = declare_dependency(
   link_with: static_library(

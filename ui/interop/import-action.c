@@ -1,6 +1,7 @@
 #include "actions.h"
 #include "background.h"
 #include "interop/frontend/import/import.h"
+#include "interop/import-model.h"
 
 /* A log may hold thousands; the last are those that a program met before it failed. */
 #define MAX_CHOICES 200
@@ -69,16 +70,8 @@ on_converted (gpointer data)
   fb_window_open_document (job->window, document);
   fb_document_notice (document,
                       "cuDNN’s verdict is under Timings. Without a GPU, choose the device H200.");
-
-  if (job->warnings->len > 0) {
-    GtkApplication *application = gtk_window_get_application (GTK_WINDOW (job->window));
-    FbWindow *shown = job->window;
-    for (GList *at = gtk_application_get_windows (application); at; at = at->next)
-      if (FB_IS_WINDOW (at->data) && fb_window_get_document (at->data) == document)
-        shown = at->data;
-    gtk_window_present (
-      GTK_WINDOW (fb_interop_dialog_new (shown, "Imported, With Warnings", NULL, job->warnings)));
-  }
+  if (job->warnings->len > 0)
+    fb_interop_show_warnings (job->window, document, "Imported, With Warnings", job->warnings);
 }
 
 static void
@@ -168,6 +161,10 @@ fb_interop_import (FbWindow *window, GFile *file)
 {
   if (!g_file_peek_path (file)) {
     fb_window_show_error (window, "Nothing Was Imported", "Only a local file can be imported.");
+    return;
+  }
+  if (fb_is_model_file (g_file_peek_path (file))) {
+    fb_interop_import_model (window, g_file_peek_path (file));
     return;
   }
   Job *job = g_atomic_rc_box_new0 (Job);

@@ -23,7 +23,8 @@ import_path (gpointer window, const char *path)
 static void
 on_import (GSimpleAction *action, GVariant *parameter, gpointer window)
 {
-  fb_choose_file ((FbFileQuestion){ "Import cudnn-frontend JSON or a Log" }, import_path, window);
+  fb_choose_file ((FbFileQuestion){ "Import a Model, cudnn-frontend JSON or a Log" }, import_path,
+                  window);
 }
 
 static void
@@ -101,4 +102,16 @@ fb_interop_dialog_new (FbWindow *window, const char *heading, const char *body, 
   }
   fb_interop_dialog_set_list (dialog, list);
   return dialog;
+}
+
+void
+fb_interop_show_warnings (FbWindow *window, FbDocument *document, const char *heading,
+                          GPtrArray *warnings)
+{
+  GtkApplication *application = gtk_window_get_application (GTK_WINDOW (window));
+
+  for (GList *at = gtk_application_get_windows (application); at; at = at->next)
+    if (FB_IS_WINDOW (at->data) && fb_window_get_document (at->data) == document)
+      window = at->data;
+  gtk_window_present (GTK_WINDOW (fb_interop_dialog_new (window, heading, NULL, warnings)));
 }

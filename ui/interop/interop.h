@@ -8,7 +8,8 @@ void fb_interop_install (FbWindow *window);
 /* The items of the Export submenu. */
 GMenuModel *fb_interop_export_menu_new (void);
 
-/* Opens cudnn-frontend's JSON or a log as a new document, and asks which graph if it has several.
+/* Opens a .pt2 or ONNX model, cudnn-frontend's JSON or a log as a new document, and asks which
+ * graph if a log has several.
  */
 void fb_interop_import (FbWindow *window, GFile *file);
 /* Asks for a file, and writes there a Python or C++ program that runs one group of the window's

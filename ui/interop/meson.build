@@ -1,1 +1,1 @@
-ui_sources += files('export-action.c', 'import-action.c', 'interop.c')
+ui_sources += files('export-action.c', 'import-action.c', 'interop.c', 'model-action.c')
