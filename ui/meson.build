@@ -29,6 +29,7 @@ ui_sources = files(
   'window-open.c',
   'window-save.c',
   'window-state.c',
+  'window-weights.c',
   'window.c',
   'workspace.c',
 )

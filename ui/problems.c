@@ -28,11 +28,12 @@ fb_problem_describe (const FbDiagnostic *diagnostic, GString *text)
 static void
 on_fix (GtkWidget *button, FbDocument *document)
 {
-  fb_document_apply_fix (document, g_object_get_data (G_OBJECT (button), "fix"));
+  fb_document_apply_fix (document, g_object_get_data (G_OBJECT (button), "graph"),
+                         g_object_get_data (G_OBJECT (button), "fix"));
 }
 
 static void
-append_fixes (GtkBox *box, FbDocument *document, const FbDiagnostic *diagnostic)
+append_fixes (GtkBox *box, FbDocument *document, FbGraph *graph, const FbDiagnostic *diagnostic)
 {
   FB_JSON_EACH_OBJECT (fix, diagnostic->fixes) {
     const char *label = fb_json_get_string (fix, "label", "Fix");
@@ -41,6 +42,7 @@ append_fixes (GtkBox *box, FbDocument *document, const FbDiagnostic *diagnostic)
 
     fb_widget_set_label (button, label);
     gtk_widget_add_css_class (button, "fix");
+    g_object_set_data (G_OBJECT (button), "graph", graph);
     g_object_set_data_full (G_OBJECT (button), "fix", json_object_ref (fix),
                             (GDestroyNotify)json_object_unref);
     g_signal_connect_object (button, "clicked", G_CALLBACK (on_fix), document, 0);
@@ -65,7 +67,7 @@ fb_problem_card_new (FbDocument *document, const FbDiagnostic *diagnostic)
   gtk_widget_add_css_class (card, "problem");
   fb_widget_set_class (card, "severe", diagnostic->severity == FB_SEVERITY_ERROR);
   gtk_box_append (GTK_BOX (card), message_new (diagnostic));
-  append_fixes (GTK_BOX (card), document, diagnostic);
+  append_fixes (GTK_BOX (card), document, fb_document_get_shown (document), diagnostic);
   return card;
 }
 
@@ -88,12 +90,14 @@ row_new (FbDocument *document, const FbDiagnostic *diagnostic, GtkSizeGroup *nam
   gtk_label_set_width_chars (
     GTK_LABEL (node), CLAMP (g_utf8_strlen (gtk_label_get_text (GTK_LABEL (node)), -1), 4, 20));
   gtk_label_set_max_width_chars (GTK_LABEL (node), 20);
+  gtk_label_set_ellipsize (GTK_LABEL (node), PANGO_ELLIPSIZE_START);
+  fb_widget_set_tip (node, diagnostic->node);
   gtk_size_group_add_widget (names, node);
   gtk_widget_set_hexpand (message, TRUE);
   gtk_box_append (box, icon);
   gtk_box_append (box, node);
   gtk_box_append (box, message);
-  append_fixes (box, document, diagnostic);
+  append_fixes (box, document, NULL, diagnostic);
   g_object_set_data_full (G_OBJECT (row), "node", g_strdup (diagnostic->node), g_free);
   return row;
 }

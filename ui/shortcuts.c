@@ -40,6 +40,16 @@ static const struct {
   { CANVAS, "Delete, and rejoin the wires", "<Control>Delete", "canvas.dissolve" },
   { CANVAS, "Bypass", "m", "canvas.bypass" },
 
+  { GROUP, "Blocks" },
+  { CANVAS, "Make a block of the selection", "<Control>g", "canvas.group" },
+  { CANVAS, "Dissolve the block", "<Control><Shift>g", "canvas.ungroup" },
+  { CANVAS, "Enter it", "Tab", "canvas.enter" },
+  { CANVAS, "Leave it", "<Shift>Tab", "canvas.leave" },
+  { CANVAS, "Unfold it in place, or fold it", "u", "canvas.unfold" },
+  { CANVAS, "Make it unique", "<Shift>u", "canvas.make-unique" },
+  { CANVAS, "Show the next pass", "Page_Down", "canvas.next-pass" },
+  { CANVAS, "Show the previous pass", "Page_Up", "canvas.previous-pass" },
+
   { GROUP, "Selecting and Arranging" },
   { ARROWS, "Select a neighbour, with any arrow", "", "canvas.step" },
   { ARROWS, "Select it too, with any arrow", "<Shift>", "canvas.extend" },
@@ -81,6 +91,7 @@ static const struct {
   { GLOBAL, "Examples", "<Control><Shift>n", "win.examples" },
   { GLOBAL, "Open", "<Control>o", "win.open" },
   { GLOBAL, "Import", "<Control>i", "win.import" },
+  { GLOBAL, "Load weights", "<Control><Shift>o", "win.load-weights" },
   { GLOBAL, "Save", "<Control>s", "win.save" },
   { GLOBAL, "Save as", "<Control><Shift>s", "win.save-as" },
   { GLOBAL, "Save the outputs", "<Control><Alt>s", "run.save-outputs" },
@@ -185,7 +196,7 @@ fb_shortcuts_window_new (void)
 {
   g_autoptr (GString) ui = g_string_new (
     "<interface><object class='GtkShortcutsWindow' id='window'><property name='modal'>1</property>"
-    "<child><object class='GtkShortcutsSection'><property name='max-height'>12</property>");
+    "<child><object class='GtkShortcutsSection'><property name='max-height'>14</property>");
   g_autoptr (GtkBuilder) builder = NULL;
 
   for (guint i = 0; i < G_N_ELEMENTS (shortcuts); i++) {

@@ -38,3 +38,6 @@ void fb_window_on_conflict (FbWindow *self);
 void fb_window_restore_size (FbWindow *self);
 void fb_window_restore_panels (FbWindow *self);
 void fb_window_save_state (FbWindow *self);
+
+/* window-weights.c */
+void fb_window_init_weights (FbWindow *self);

@@ -277,5 +277,6 @@ fb_window_init (FbWindow *self)
   fb_interop_install (self);
   fb_window_init_opening (self);
   fb_window_init_saving (self);
+  fb_window_init_weights (self);
   update_history (self);
 }

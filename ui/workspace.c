@@ -1,5 +1,6 @@
 #include "workspace.h"
 
+#include "canvas/breadcrumb.h"
 #include "canvas/minimap.h"
 #include "inspector/inspector.h"
 #include "palette/palette.h"
@@ -161,10 +162,16 @@ fb_workspace_new (FbRunner *runner)
     { "add-dimension", on_add_dimension },
   };
   FbWorkspace *self = g_object_new (FB_TYPE_WORKSPACE, NULL);
+  GtkWidget *overlay = gtk_widget_get_parent (GTK_WIDGET (self->canvas));
+  GtkWidget *breadcrumb = fb_breadcrumb_new (fb_runner_get_document (runner));
 
   fb_canvas_bind (self->canvas, runner, self->picker);
   fb_shortcuts_add_to_canvas (GTK_WIDGET (self->canvas));
   fb_minimap_bind (self->minimap, self->canvas);
+  gtk_overlay_add_overlay (GTK_OVERLAY (overlay), breadcrumb);
+  gtk_widget_insert_before (breadcrumb, overlay, GTK_WIDGET (self->picker));
+  g_signal_connect_object (self->canvas, "library-changed", G_CALLBACK (fb_palette_reload),
+                           self->palette, G_CONNECT_SWAPPED);
   fb_inspector_bind (self->inspector, fb_runner_get_document (runner));
   add_results (self, runner);
 

@@ -1,6 +1,8 @@
 #include "draw/figure.h"
 
 #include "draw/inlined.h"
+#include "draw/instance.h"
+#include "graph/block.h"
 
 #define SOCKET_RADIUS 4.5
 #define MIN_LABEL_WIDTH 20.0
@@ -233,6 +235,8 @@ draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
   }
   shadow.y += 1.5;
   fb_pen_fill (pen, shadow, FB_FIGURE_RADIUS + 1.5, 0, pen->theme->dark ? 0.3 : 0.07);
+  if (fb_node_is_instance (figure->node))
+    fb_instance_draw_stack (figure, pen);
   fb_pen_fill (pen, figure->rect, FB_FIGURE_RADIUS, pen->theme->card, 1);
   draw_header (figure, pen);
   draw_border (figure, pen);
@@ -241,6 +245,8 @@ draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
   draw_inputs (figure, pen);
   draw_outputs (figure, pen);
   draw_attrs (figure, pen);
+  if (fb_node_is_instance (figure->node))
+    fb_instance_draw (figure, pen);
   if (figure->has_thumbnail)
     draw_thumbnail (figure, pen);
 }

@@ -1,12 +1,14 @@
 #include "draw/figure.h"
 
 #include "draw/inlined.h"
+#include "draw/instance.h"
 #include "draw/notation.h"
+#include "graph/block.h"
 
 #include <math.h>
 
 #define MIN_WIDTH 90.0
-#define MAX_WIDTH 200.0
+#define MAX_WIDTH 220.0
 #define MAX_LABEL_WIDTH 190.0
 #define LABEL_INDENT (FB_OUTLINE_MARGIN + 5)
 #define LABEL_LINE 12.0
@@ -136,7 +138,7 @@ fb_figure_caption_room (const FbFigure *figure)
 {
   FbRect rect = figure->rect;
 
-  if (!figure->n_inputs || !figure->n_outputs)
+  if ((!figure->n_inputs || !figure->n_outputs) && !figure->node->block)
     return (FbRect){ 0 };
   return (FbRect){ rect.x - 2, rect.y - 4 - FB_CAPTION_HEIGHT,
                    MAX (rect.width + 4, FB_CAPTION_WIDTH), FB_CAPTION_HEIGHT };
@@ -162,7 +164,8 @@ char *
 fb_figure_subtitle (const FbFigure *figure)
 {
   const FbNode *node = figure->node;
-  GString *text = g_string_new (node->op_name);
+  g_autofree char *block = fb_node_is_instance (node) ? fb_instance_describe (node) : NULL;
+  GString *text = g_string_new (block ? block : node->op_name);
 
   if (figure->title_split)
     g_string_append_printf (text, " in %.*s", figure->title_split - 1, fb_figure_title (node));
@@ -177,10 +180,14 @@ fb_figure_attr_text (const FbNode *node, const FbAttr *attr)
   JsonNode *value = attr->shown ? fb_node_get_attr (node, attr->name) : NULL;
   g_autofree char *text = value ? fb_notation_abridge (attr->kind, value) : NULL;
   /* These say what they are. */
-  gboolean bare = attr->kind == FB_ATTR_DTYPE || attr->kind == FB_ATTR_FILL
-                  || g_str_equal (attr->name, "mode") || g_str_equal (attr->name, "layout")
-                  || g_str_equal (attr->name, "shape") || g_str_equal (attr->name, "value");
+  gboolean bare = attr->kind == FB_ATTR_DIMS || attr->kind == FB_ATTR_DTYPE
+                  || attr->kind == FB_ATTR_FILL || g_str_equal (attr->name, "mode")
+                  || g_str_equal (attr->name, "layout") || g_str_equal (attr->name, "shape")
+                  || g_str_equal (attr->name, "value");
 
+  /* The subtitle has the count of passes. */
+  if ((text && !*text) || (g_str_equal (attr->name, "repeat") && node->state == FB_NODE_VALID))
+    return NULL;
   if (!text || bare)
     return g_steal_pointer (&text);
   if (attr->kind == FB_ATTR_SLICES)
@@ -319,15 +326,18 @@ fb_figure_measure (FbFigure *figure)
   }
   bottom = MAX (bottom, ports_bottom) + 5;
 
-  figure->has_thumbnail =
-    figure->flags & FB_FIGURE_THUMBNAILS && (node->op == &fb_op_input || node->op == &fb_op_output);
+  figure->has_thumbnail = figure->flags & FB_FIGURE_THUMBNAILS
+                          && (node->op == &fb_op_input || node->op == &fb_op_output)
+                          && !fb_block_get_name (node->graph);
   if (figure->has_thumbnail)
     bottom += FB_FIGURE_THUMBNAIL + 5;
   width = ceil ((width + 2 * FB_FIGURE_PADDING) / 10) * 10;
   if (node->has_position)
-    figure->home = (FbPoint){ node->x, node->y };
+    figure->home = (FbPoint){ node->x + figure->shift.x, node->y + figure->shift.y };
   figure->rect =
     (FbRect){ figure->home.x, figure->home.y, CLAMP (width, MIN_WIDTH, MAX_WIDTH), ceil (bottom) };
+  if (fb_node_is_instance (node))
+    fb_instance_measure (figure);
   measure_labels (figure);
   figure->sprite_outdated = TRUE;
 }

@@ -25,6 +25,7 @@
 typedef enum {
   FB_FIGURE_THUMBNAILS = 1 << 0, /* inputs and outputs have room for one */
   FB_FIGURE_UNFOLDED = 1 << 1,   /* no optional input is folded away */
+  FB_FIGURE_STILL = 1 << 3,      /* nothing runs it, so an instance has no room for a time */
   FB_FIGURE_NUMBERS = 1 << 2,    /* shapes are numbers, also where their axes have names */
 } FbFigureFlags;
 
@@ -46,12 +47,20 @@ typedef struct {
   /* What a scene adds. */
   const FbAxisNames *names; /* or NULL, for numbers */
   FbPoint home;             /* where it stands while it is not dragged */
+  FbPoint shift;            /* of @home from its node, to make room for unfolded instances */
   gboolean inlined;         /* see draw/inlined.h; @rect is then that of its chip */
   gboolean unused;          /* no output reads it, however indirectly */
 
   /* What the canvas adds. */
   gboolean selected, stale;
   gboolean afloat; /* wires stay under it, since it may be dropped on one */
+  /* Of an instance of a block; see draw/instance.h. */
+  char *status; /* its time, or what is wrong in it */
+  double share; /* of the whole graph's time */
+  gboolean alarm;
+  cairo_surface_t *inside; /* a recording of its definition, while it is unfolded in place */
+  FbPoint growth;          /* how much larger that makes it */
+
   cairo_surface_t *thumbnail;
   cairo_surface_t *sprite; /* the figure as last drawn, at @sprite_scale pixels a unit */
   double sprite_scale;

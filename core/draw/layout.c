@@ -7,11 +7,16 @@
 
 /* A longer wire gets no lane, which bounds the work by the number of wires. */
 #define MAX_LANE 24
-/* More columns than this are wrapped into bands, like lines of text. */
-#define WRAP_FROM 160
+/* A part that is wider could not be read on a laptop's screen, and is wrapped into bands, like
+ * lines of text. */
+#define WRAP_FROM 2400.0
+/* The shape of bands is judged by this many columns. */
+#define SAMPLE 160
 #define ASPECT 1.7
 #define MAX_GUTTER 200.0
 #define PART_GAP 70.0
+/* The room for a type that is not known yet. */
+#define USUAL_LABEL 64.0
 
 typedef struct {
   GHashTable *cell_of; /* by FbNode */
@@ -165,7 +170,9 @@ collect_part (FbCell *start)
 double
 fb_layout_stride (const FbFigure *figure)
 {
-  double taken = figure->rect.width + FB_OUTLINE_MARGIN + 10 + figure->label_width * 1.1;
+  gboolean untyped = figure->n_outputs && figure->node->state != FB_NODE_VALID;
+  double label = untyped ? USUAL_LABEL : figure->label_width * 1.1;
+  double taken = figure->rect.width + FB_OUTLINE_MARGIN + 10 + label;
 
   return ceil ((MAX (taken, fb_figure_caption_room (figure).width + 4) + FB_INPUT_STUB) / 10) * 10;
 }
@@ -220,23 +227,54 @@ place_band (GPtrArray *columns, guint first, guint end, double top)
   return (FbRect){ 0, top, MAX (x, 1), high - low };
 }
 
+static guint
+count_wires_after (GPtrArray *columns, guint end)
+{
+  guint count = 0;
+
+  FB_EACH (FbCell, cell, (GPtrArray *)columns->pdata[end - 1])
+    count += cell->edges[FB_RIGHT]->len;
+  return count;
+}
+
+/* Near @wanted, a band ends where the fewest wires must go back to the start of the next. */
+static guint
+find_band_end (GPtrArray *columns, guint wanted, guint slack)
+{
+  guint best = wanted;
+
+  if (wanted + slack >= columns->len)
+    return columns->len;
+  for (guint step = 1; step <= 2 * slack; step++) {
+    guint end = step % 2 ? wanted + (step + 1) / 2 : wanted - step / 2;
+
+    if (count_wires_after (columns, end) < count_wires_after (columns, best))
+      best = end;
+  }
+  return best;
+}
+
 /* Returns the size of the part, which it leaves at the origin. */
 static FbRect
 place_part (GPtrArray *columns)
 {
   FbRect bounds = place_band (columns, 0, columns->len, 0), sample;
-  guint per_band;
+  guint n_sampled = MIN (columns->len, SAMPLE), n_bands, per_band;
 
-  if (columns->len <= WRAP_FROM)
+  if (bounds.width <= WRAP_FROM)
     return bounds;
-  sample = place_band (columns, 0, WRAP_FROM, 0);
-  per_band = sqrt (ASPECT * columns->len * (sample.height + PART_GAP) * WRAP_FROM / sample.width);
-  per_band = MAX (per_band, WRAP_FROM / 4);
+  sample = place_band (columns, 0, n_sampled, 0);
+  n_bands = (guint)lround (sqrt (bounds.width / ASPECT / (sample.height + 2 * PART_GAP)));
+  n_bands = CLAMP (n_bands, 1, (guint)ceil (bounds.width / WRAP_FROM));
+  per_band = (columns->len + n_bands - 1) / n_bands;
   bounds = (FbRect){ 0, 0, 0, -2 * PART_GAP };
-  for (guint first = 0; first < columns->len; first += per_band)
-    bounds =
-      fb_rect_union (bounds, place_band (columns, first, MIN (first + per_band, columns->len),
-                                         bounds.height + 2 * PART_GAP));
+  for (guint first = 0, end; first < columns->len; first = end) {
+    end = find_band_end (columns, first + per_band, per_band / 4);
+    /* A part that one screen could nearly show is not worth a tangle. */
+    while (columns->len <= SAMPLE && end < columns->len && count_wires_after (columns, end) > 1)
+      end++;
+    bounds = fb_rect_union (bounds, place_band (columns, first, end, bounds.height + 2 * PART_GAP));
+  }
   return bounds;
 }
 

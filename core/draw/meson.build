@@ -4,6 +4,7 @@ draw_dep = declare_dependency(
   link_with: static_library(
     'draw',
     'axis-names.c',
+    'axis-scope.c',
     'box.c',
     'callout.c',
     'caption.c',
@@ -13,6 +14,7 @@ draw_dep = declare_dependency(
     'figure-draw.c',
     'figure.c',
     'inlined.c',
+    'instance.c',
     'layers.c',
     'layout.c',
     'notation.c',
@@ -23,6 +25,7 @@ draw_dep = declare_dependency(
     'raster.c',
     'route.c',
     'scene-hit.c',
+    'scene-insides.c',
     'scene-path.c',
     'scene-places.c',
     'scene-wires.c',

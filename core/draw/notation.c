@@ -42,6 +42,21 @@ append_slices (GString *out, JsonArray *slices, gsize limit)
   }
 }
 
+/* "K = D, N = 4*D". */
+static void
+append_pairs (GString *out, JsonObject *pairs, gsize limit)
+{
+  FB_JSON_EACH_MEMBER (name, value, pairs) {
+    if (out->len >= limit)
+      break;
+    /* On a node's face, a dimension that is only handed on says nothing. */
+    if (limit < G_MAXSIZE && g_str_equal (fb_json_as_string (value, ""), name))
+      continue;
+    g_string_append_printf (out, "%s%s = ", out->len ? ", " : "", name);
+    append_value (out, value, limit);
+  }
+}
+
 static char *
 format (FbAttrKind kind, JsonNode *value, gsize limit)
 {
@@ -49,6 +64,8 @@ format (FbAttrKind kind, JsonNode *value, gsize limit)
 
   if (kind == FB_ATTR_SLICES && fb_json_as_array (value))
     append_slices (out, fb_json_as_array (value), limit);
+  else if ((kind == FB_ATTR_DIMS || kind == FB_ATTR_PORTS) && fb_json_as_object (value))
+    append_pairs (out, fb_json_as_object (value), limit);
   else if (value)
     append_value (out, value, limit);
   return g_string_free (out, FALSE);
@@ -181,6 +198,23 @@ parse_slices (char *text)
   return fb_json_from_array (slices);
 }
 
+static JsonNode *
+parse_pairs (char *text)
+{
+  g_autoptr (GPtrArray) parts = split_list (text);
+  g_autoptr (JsonObject) pairs = json_object_new ();
+
+  FB_EACH (char, part, parts) {
+    char *sign = strchr (part, '=');
+
+    if (!sign)
+      return parse_atom (text);
+    *sign = '\0';
+    fb_json_set (pairs, g_strstrip (part), parse_atom (sign + 1));
+  }
+  return fb_json_from_object (g_steal_pointer (&pairs));
+}
+
 JsonNode *
 fb_notation_parse (FbAttrKind kind, const char *text)
 {
@@ -194,6 +228,9 @@ fb_notation_parse (FbAttrKind kind, const char *text)
     return fb_json_string (text);
   case FB_ATTR_SLICES:
     return parse_slices (copy);
+  case FB_ATTR_DIMS:
+  case FB_ATTR_PORTS:
+    return parse_pairs (copy);
   case FB_ATTR_WHOLES:
   case FB_ATTR_FRACTIONS:
   case FB_ATTR_VALUES:

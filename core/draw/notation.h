@@ -1,4 +1,5 @@
-/* Attributes as people read and type them: [M, 4*K] without quotes, and slices as in NumPy. */
+/* Attributes as people read and type them: [M, 4*K] without quotes, slices as in NumPy, and pairs
+ * as K = D, N = 4*D. */
 #pragma once
 
 #include "graph/graph.h"

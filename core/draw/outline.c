@@ -118,6 +118,16 @@ list_pieces (const FbOutline *outline, FbScene *scene, GArray *boxes, GPtrArray 
   }
 }
 
+static void
+draw_dashed_edge (FbPen *pen, FbRect box, double width, FbColor color)
+{
+  static const double dashes[] = { 6, 4 };
+
+  cairo_set_dash (pen->cr, dashes, G_N_ELEMENTS (dashes), 0);
+  fb_pen_stroke (pen, box, RADIUS, color, 2 * width + 0.8);
+  cairo_set_dash (pen->cr, NULL, 0, 0);
+}
+
 /* Drawn twice, the second time smaller, the pieces get one common edge. */
 void
 fb_outline_draw_shape (const FbOutline *outline, FbScene *scene, FbPen *pen)
@@ -133,7 +143,10 @@ fb_outline_draw_shape (const FbOutline *outline, FbScene *scene, FbPen *pen)
                                   inner ? 0.09 : strength);
 
     for (FB_IN (FbRect, box, boxes))
-      fb_pen_fill (pen, fb_rect_grow (*box, grow), RADIUS + grow, color, 1);
+      if (outline->crosses && !inner)
+        draw_dashed_edge (pen, *box, edge, color);
+      else
+        fb_pen_fill (pen, fb_rect_grow (*box, grow), RADIUS + grow, color, 1);
     FB_EACH (GArray, path, bands)
       fb_path_draw (path, pen, color, 1, BAND_WIDTH + 2 * grow);
   }

@@ -7,7 +7,8 @@ typedef struct {
   GPtrArray *figures; /* of FbFigure; at least one */
   char *caption, *by;
   gboolean cut, stale, selected;
-  int tag; /* the caller's */
+  gboolean crosses; /* the edge of a block, so that some of the group is not in view */
+  int tag;          /* the caller's */
 
   /* As last drawn; empty if it was not. */
   FbRect caption_rect;

@@ -206,7 +206,7 @@ refresh_sprites (FbPainter *painter, const FbView *view)
 
   for (int pass = 0; pass < 2; pass++)
     FB_EACH (FbFigure, figure, painter->visible) {
-      if (is_current (figure, view) || (pass == 0 && figure->sprite))
+      if (figure->inside || is_current (figure, view) || (pass == 0 && figure->sprite))
         continue;
       make_sprite (painter, figure, view);
       if (g_get_monotonic_time () > deadline)
@@ -232,7 +232,10 @@ paint_figures (FbPainter *painter, const FbView *view)
     FB_EACH (FbFigure, figure, painter->visible) {
       if (figure->selected != selected)
         continue;
-      if (figure->sprite)
+      /* Its sprite could be larger than the screen. */
+      if (figure->inside)
+        fb_figure_draw (figure, pen, FB_DETAIL_FULL);
+      else if (figure->sprite)
         show_sprite (pen->cr, figure, view);
       else
         raster_blocks (&figure, 1, pen->theme, view, image);

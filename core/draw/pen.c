@@ -130,7 +130,7 @@ fb_text_estimate (const char *text, double size)
       ems += 0.32;
     else if (strchr ("frt[]()-/*", *c))
       ems += 0.42;
-    else if (strchr ("mwMW", *c))
+    else if (strchr ("mwMW=+<>%", *c))
       ems += 0.94;
     else
       ems += g_ascii_isupper (*c) ? 0.7 : 0.62;

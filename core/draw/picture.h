@@ -9,6 +9,8 @@ typedef struct _FbPicture FbPicture;
 
 /* Nodes without a position are laid out in the picture alone. @graph must outlive it unchanged. */
 FbPicture *fb_picture_new (FbGraph *graph);
+/* The same, and under it each definition that it uses, with a heading. */
+FbPicture *fb_picture_new_with_blocks (FbGraph *graph);
 void fb_picture_free (FbPicture *picture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbPicture, fb_picture_free)
 

@@ -24,6 +24,10 @@ FbRect fb_figure_reach (const FbFigure *figure);
 /* Of FbPlace; good until the next edit or move. Free the array alone. */
 GPtrArray *fb_scene_list_places (FbScene *scene, FbRect area);
 
+/* scene-insides.c */
+/* Shifts the figures, as the opened ones need. */
+void fb_scene_spread (FbScene *scene);
+
 /* scene-path.c */
 /* A new path, whose straight stretches it claims. It is the plain curve if there is no way. */
 GArray *fb_scene_find_path (FbScene *scene, const FbLink *link);

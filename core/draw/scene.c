@@ -14,6 +14,8 @@ free_figure (gpointer data)
 
   g_clear_pointer (&figure->sprite, cairo_surface_destroy);
   g_clear_pointer (&figure->thumbnail, cairo_surface_destroy);
+  g_clear_pointer (&figure->inside, cairo_surface_destroy);
+  g_free (figure->status);
   g_free (figure);
 }
 
@@ -118,6 +120,7 @@ fb_scene_new (FbGraph *graph, FbFigureFlags flags)
     .flags = flags,
     .names = fb_axis_names_new (graph),
     .figures = g_ptr_array_new (),
+    .opened = g_ptr_array_new (),
     .by_node = g_hash_table_new_full (NULL, NULL, NULL, free_figure),
     .links = g_array_new (FALSE, FALSE, sizeof (FbLink)),
     .links_outdated = TRUE,
@@ -136,6 +139,7 @@ void
 fb_scene_free (FbScene *scene)
 {
   g_ptr_array_unref (scene->figures);
+  g_ptr_array_unref (scene->opened);
   g_hash_table_unref (scene->by_node);
   g_array_unref (scene->links);
   g_array_unref (scene->places);
@@ -166,8 +170,8 @@ follow_move (FbScene *scene, const FbNode *node)
 
   if (!figure || figure->inlined || !node->has_position)
     return TRUE;
-  figure->home = (FbPoint){ node->x, node->y };
-  fb_scene_move (scene, figure, node->x, node->y);
+  figure->home = (FbPoint){ node->x + figure->shift.x, node->y + figure->shift.y };
+  fb_scene_move (scene, figure, figure->home.x, figure->home.y);
   return FALSE;
 }
 
@@ -176,12 +180,14 @@ fb_scene_update (FbScene *scene, const FbChange *change)
 {
   g_autoptr (GPtrArray) renamed = fb_axis_names_update (scene->names, change);
   gboolean rewired = change->added->len || change->removed->len || change->flags & FB_CHANGE_WIRES;
-  gboolean relist = rewired;
+  gboolean relist = rewired, spread = scene->opened->len > 0;
 
   scene->links_outdated |= rewired || change->flags & FB_CHANGE_HEADER;
   FB_EACH (FbNode, node, change->removed)
-    if (node->removed)
+    if (node->removed) {
+      g_ptr_array_remove (scene->opened, g_hash_table_lookup (scene->by_node, node));
       g_hash_table_remove (scene->by_node, node);
+    }
   FB_EACH (FbNode, node, change->added)
     if (!node->removed && !figure_of (scene, node))
       add_figure (scene, node);
@@ -194,11 +200,12 @@ fb_scene_update (FbScene *scene, const FbChange *change)
   }
   FB_EACH (FbNode, node, change->moved)
     relist |= follow_move (scene, node);
-  if (!relist && !change->changed->len)
-    return;
   if (relist)
     list_figures (scene);
-  mark_unused (scene);
+  if (relist || change->changed->len)
+    mark_unused (scene);
+  if (spread)
+    fb_scene_spread (scene);
   /* A second output gets its label when it gets its first wire. */
   if (rewired)
     FB_EACH (FbFigure, source, scene->figures)

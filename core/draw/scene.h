@@ -20,7 +20,8 @@ typedef struct {
   FbAxisNames *names;
   GPtrArray *figures; /* of FbFigure, from the bottom up, without the inlined ones */
   GHashTable *by_node;
-  GArray *links; /* read it through fb_scene_get_links */
+  GPtrArray *opened; /* those that have an inside */
+  GArray *links;     /* read it through fb_scene_get_links */
   gboolean links_outdated;
 
   /* For routing. */
@@ -39,6 +40,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbScene, fb_scene_free)
 void fb_scene_update (FbScene *scene, const FbChange *change);
 void fb_scene_set_unfolded (FbScene *scene, FbFigure *figure, gboolean unfolded);
 
+/* Shows @inside, a recording surface, in the figure of an instance, or with NULL folds that again.
+ * Takes it. The other figures give way, and their nodes stay where they are. */
+void fb_scene_set_inside (FbScene *scene, FbFigure *figure, cairo_surface_t *inside);
+/* Where a node must stand for its figure to be at @point. */
+FbPoint fb_scene_unshift (FbScene *scene, FbPoint point);
 /* Shortens the types beside it if they would reach into another node. */
 void fb_scene_trim_label (FbScene *scene, FbFigure *figure);
 /* Moves a figure, and not its node. */

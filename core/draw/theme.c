@@ -1,6 +1,6 @@
 #include "draw/theme.h"
 
-typedef enum { BLUE, TEAL, GREEN, YELLOW, ORANGE, PINK, PURPLE, BROWN, SLATE, N_HUES } Hue;
+typedef enum { BLUE, TEAL, GREEN, YELLOW, ORANGE, PINK, PURPLE, BROWN, SLATE, INDIGO, N_HUES } Hue;
 
 /* On a light ground, and on a dark one. Red is kept for errors. */
 static const FbColor hues[N_HUES][2] = {
@@ -8,7 +8,7 @@ static const FbColor hues[N_HUES][2] = {
   [GREEN] = { 0x1f8a55, 0x6fd89b },  [YELLOW] = { 0xa67800, 0xf0cf5a },
   [ORANGE] = { 0xd35400, 0xffa85c }, [PINK] = { 0xc2408f, 0xf48fc6 },
   [PURPLE] = { 0x8a42b8, 0xc79bf0 }, [BROWN] = { 0x8a6040, 0xcdab8f },
-  [SLATE] = { 0x62728a, 0xa3b1c6 },
+  [SLATE] = { 0x62728a, 0xa3b1c6 },  [INDIGO] = { 0x4a4fd0, 0x9da2ff },
 };
 
 static const FbTheme themes[] = {
@@ -62,6 +62,8 @@ fb_theme_op_color (const FbTheme *theme, const FbOp *op)
     SLATE, BLUE, ORANGE, GREEN, PURPLE, TEAL, PINK, YELLOW, BROWN
   };
 
+  if (op && g_str_equal (op->name, fb_op_block.name))
+    return hues[INDIGO][theme->dark];
   for (guint i = 0; op && fb_op_categories[i]; i++)
     if (g_str_equal (fb_op_categories[i], op->category))
       return hues[by_category[i % G_N_ELEMENTS (by_category)]][theme->dark];

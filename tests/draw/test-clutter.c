@@ -133,8 +133,10 @@ check_graph (FbGraph *graph, const char *name)
     fb_layout_unplaced (scene);
     assert_clear (scene, name, run);
     assert_none (list_merged_wires (scene), name, run);
+    /* A wire leads to the right, or down to the next band. */
     for (FB_IN (FbLink, link, scene->links))
-      g_assert_cmpfloat (link->from->rect.x, <, link->to->rect.x);
+      g_assert_true (link->from->rect.x < link->to->rect.x
+                     || link->from->rect.y + link->from->rect.height < link->to->rect.y);
   }
 }
 

@@ -35,6 +35,29 @@ test_axis_names (void)
   }
 }
 
+/* Every extent is 4 again, and the block calls its own by other names. */
+static void
+test_names_through_blocks (void)
+{
+  g_autoptr (FbGraph) graph = fb_test_graph (
+    "{'fuseboard': 1, 'dims': {'S': 4, 'D': 4, 'F': 8}, 'blocks': {'linear': {'dims': {'Half': "
+    "'N/2'}, 'nodes': ["
+    "{'id': 'x', 'op': 'argument'}, {'id': 'w', 'op': 'input', 'attrs': {'shape': [4, 'Half']}},"
+    "{'id': 'mm', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}}, {'id': 'y', 'op': 'output', "
+    "'inputs': {'x': 'mm'}}]}},"
+    "'nodes': [{'id': 'x', 'op': 'input', 'attrs': {'shape': ['S', 'D']}},"
+    "{'id': 'up', 'op': 'block', 'inputs': {'x': 'x'}, 'attrs': {'block': 'linear', 'dims': {'N': "
+    "'F'}}}]}");
+  FbNode *up = fb_graph_find (graph, "up");
+  g_autoptr (FbAxisNames) outside = fb_axis_names_new (graph),
+                          inside = fb_axis_names_new (up->block);
+  g_autofree char *outer = fb_axis_names_format (outside, up, 0);
+  g_autofree char *inner = fb_axis_names_format (inside, fb_graph_find (up->block, "mm"), 0);
+
+  g_assert_cmpstr (outer, ==, "[S, F/2]");
+  g_assert_cmpstr (inner, ==, "[S, Half]");
+}
+
 static void
 follow (FbScene *scene, const FbChange *change)
 {
@@ -83,5 +106,6 @@ void
 add_reading_tests (void)
 {
   g_test_add_func ("/reading/axis-names", test_axis_names);
+  g_test_add_func ("/reading/names-through-blocks", test_names_through_blocks);
   g_test_add_func ("/reading/follows-edits", test_follows_edits);
 }

@@ -51,8 +51,9 @@ fb_ui_point (FbWindow *window, double x, double y)
 static const FbFigure *
 figure_of (FbWindow *window, const char *id)
 {
-  const FbFigure *figure = fb_scene_lookup (fb_canvas_get_painter (fb_ui_canvas (window))->scene,
-                                            fb_graph_find (fb_ui_graph (window), id));
+  const FbFigure *figure =
+    fb_scene_lookup (fb_canvas_get_painter (fb_ui_canvas (window))->scene,
+                     fb_graph_find (fb_document_get_shown (fb_window_get_document (window)), id));
 
   g_assert_nonnull (figure);
   return figure;

@@ -10,6 +10,7 @@ test_editor = executable(
   'test-editor',
   'editor-tests.c',
   'test-background.c',
+  'test-blocks.c',
   'test-canvas.c',
   'test-document.c',
   'test-editing.c',
@@ -22,6 +23,7 @@ test_editor = executable(
 
 foreach part : [
   'background',
+  'blocks',
   'canvas',
   'document',
   'editing',

@@ -233,9 +233,12 @@ assert_uncluttered (FbWindow *window)
   const FbView *view = fb_canvas_get_view (fb_ui_canvas (window));
   g_autoptr (GPtrArray) links = fb_scene_list_links (painter->scene, FB_RECT_EVERYWHERE);
   g_autoptr (GHashTable) captioned = g_hash_table_new (NULL, NULL);
+  guint n_timed = 0;
 
   fb_scene_route (painter->scene, links, G_MAXINT64);
-  g_assert_true (painter->outlines->len > 0 || fb_graph_get_blocks (fb_ui_graph (window))->len > 0);
+  FB_EACH (FbFigure, figure, painter->scene->figures)
+    n_timed += figure->share > 0;
+  g_assert_cmpuint (painter->outlines->len + n_timed, >, 0);
   FB_EACH (FbOutline, next, painter->outlines) {
     g_autofree char *faults = NULL;
 

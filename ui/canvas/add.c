@@ -4,23 +4,62 @@
 #include "document/port-input.h"
 #include "document/replace.h"
 #include "draw/layout.h"
+#include "graph/library.h"
+#include "palette/catalogue.h"
 #include "palette/op-search.h"
 
-/* The id of an input or an output names a tensor, so these start from what people call one. */
-static const char *
-first_id (const FbOp *op)
-{
-  return op == &fb_op_input ? "x" : op == &fb_op_output ? "y" : NULL;
-}
+#define STEP "add"
 
+/* Begins an undo step that the edits under STEP join. NULL comes with a notice. */
 static FbNode *
-create (FbCanvas *self, const FbOp *op, const char *query, FbEnd end)
+create (FbCanvas *self, const char *key, const char *query, FbEnd end, const char *label)
 {
   FbGraph *graph = fb_canvas_graph (self);
+  g_autoptr (GError) error = NULL;
+  FbNode *node;
 
-  if (op == &fb_op_input && end.node && !end.is_output)
-    return fb_add_input_for (graph, self->painter.scene->names, end.node, end.slot);
-  return fb_graph_add (graph, op->name, first_id (op), fb_op_starter (op, query));
+  fb_graph_seal (graph);
+  fb_graph_begin (graph, label, STEP);
+  node = g_str_equal (key, fb_op_input.name) && end.node && !end.is_output
+           ? fb_add_input_for (graph, self->painter.scene->names, end.node, end.slot)
+           : fb_catalogue_add (graph, key, query, &error);
+  if (node)
+    fb_graph_move (graph, node, 0, 0);
+  fb_graph_end (graph);
+  if (!node)
+    fb_document_notice (self->document, "%s", error->message);
+  return node;
+}
+
+/* The definitions that came with an instance are laid out once they have their types. */
+static void
+finish (FbCanvas *self)
+{
+  fb_graph_begin (fb_canvas_graph (self), NULL, STEP);
+  FB_EACH (FbGraph, block, fb_graph_get_blocks (fb_canvas_graph (self)))
+    fb_arrange_unplaced (block);
+  fb_graph_end (fb_canvas_graph (self));
+  fb_graph_seal (fb_canvas_graph (self));
+}
+
+/* A block's outputs go to the free inputs of their names, as cos and sin do together. */
+static void
+connect_added (FbCanvas *self, FbNode *node, FbEnd end)
+{
+  const FbPort *inputs = end.node->op->inputs, *outputs = node->op->outputs;
+  g_autofree char *wanted = end.is_output ? NULL : fb_port_name (inputs, end.slot);
+  int slot = wanted && node->block ? fb_port_find (outputs, wanted) : -1;
+  g_autoptr (GArray) pairs = g_array_new (FALSE, FALSE, sizeof (FbEnd));
+
+  for (int i = 0; slot >= 0 && outputs[i].name; i++) {
+    FbEnd ends[] = { { node, i, TRUE }, { end.node, fb_port_find (inputs, outputs[i].name) } };
+
+    if (i != slot && ends[1].slot >= 0 && !fb_node_get_wire (end.node, ends[1].slot))
+      g_array_append_vals (pairs, ends, 2);
+  }
+  fb_canvas_connect (self, end, (FbEnd){ node, MAX (slot, 0), !end.is_output });
+  for (guint i = 0; i < pairs->len; i += 2)
+    fb_canvas_connect (self, g_array_index (pairs, FbEnd, i), g_array_index (pairs, FbEnd, i + 1));
 }
 
 static void
@@ -32,58 +71,76 @@ present (FbCanvas *self, FbNode *node)
 }
 
 void
-fb_canvas_add (FbCanvas *self, const FbOp *op, const char *query, FbPoint at, FbEnd end,
+fb_canvas_add (FbCanvas *self, const char *key, const char *query, FbPoint at, FbEnd end,
                gboolean find_room)
 {
   FbGraph *graph = fb_canvas_graph (self);
-  g_autofree char *label = g_strconcat ("Add ", op->name, NULL);
-  FbFigure figure = { .flags = FB_FIGURE_THUMBNAILS };
+  g_autofree char *label = g_strconcat ("Add ", fb_op_find (key) ? key : "a Block", NULL);
+  FbNode *node = create (self, key, query, end, label);
+  FbFigure *figure = fb_scene_lookup (self->painter.scene, node);
   FbPoint port;
+  FbRect rect;
 
-  fb_graph_begin (graph, label, NULL);
-  figure.node = create (self, op, query, end);
-  fb_figure_measure (&figure);
-  port = end.node && !end.is_output ? fb_figure_output_point (&figure, 0)
-                                    : fb_figure_input_point (&figure, 0);
-  figure.rect.x += at.x - port.x;
-  figure.rect.y += at.y - port.y;
-  at = find_room ? fb_layout_find_room (self->painter.scene, figure.rect, NULL)
-                 : (FbPoint){ figure.rect.x, figure.rect.y };
-  fb_graph_move (graph, figure.node, at.x, at.y);
+  if (!figure)
+    return;
+  port = end.node && !end.is_output ? fb_figure_output_point (figure, 0)
+                                    : fb_figure_input_point (figure, 0);
+  rect = figure->rect;
+  rect.x += at.x - port.x;
+  rect.y += at.y - port.y;
+  at = find_room ? fb_layout_find_room (self->painter.scene, rect, figure)
+                 : (FbPoint){ rect.x, rect.y };
+  at = fb_scene_unshift (self->painter.scene, at);
+  fb_graph_begin (graph, label, STEP);
+  fb_graph_move (graph, node, at.x, at.y);
   if (end.node)
-    fb_canvas_connect (self, end, (FbEnd){ figure.node, 0, !end.is_output });
+    connect_added (self, node, end);
   fb_graph_end (graph);
-  present (self, figure.node);
+  finish (self);
+  present (self, node);
 }
 
 static void
-offer_ops (FbCanvas *self, const char *query, gboolean (*suits) (FbCanvas *self, const FbOp *op))
+offer (FbCanvas *self, const char *query, gboolean (*suits) (FbCanvas *self, const FbOffer *offer))
 {
-  g_autoptr (GPtrArray) ops = fb_op_search (query);
+  g_autoptr (GArray) offers = NULL;
 
+  if (!*query) {
+    g_clear_pointer (&self->library, g_ptr_array_unref);
+    self->library = fb_library_list ();
+  }
   g_free (self->query);
   self->query = g_strdup (query);
-  FB_EACH (FbOp, op, ops)
-    if (suits (self, op))
-      fb_picker_add (self->picker, op, op->name, op->summary, (FbChoice){ op });
+  offers = fb_catalogue_search (fb_canvas_graph (self), self->library, query);
+  for (FB_IN (FbOffer, each, offers))
+    if (suits (self, each))
+      fb_picker_add (self->picker, each->op, each->title, each->summary,
+                     (FbChoice){ (gpointer)each->key });
+}
+
+/* What a block takes shows only once it is wired. */
+static gboolean
+takes (FbCanvas *self, const FbOffer *offer, const FbType *type)
+{
+  return offer->has_inputs
+         && (offer->op == &fb_op_block || fb_op_accepts (fb_canvas_graph (self), offer->op, type));
 }
 
 static gboolean
-suits_end (FbCanvas *self, const FbOp *op)
+suits_end (FbCanvas *self, const FbOffer *offer)
 {
   FbEnd end = self->pending;
 
   if (!end.node)
     return TRUE;
-  if (!end.is_output)
-    return op->outputs[0].name != NULL;
-  return fb_op_accepts (fb_canvas_graph (self), op, fb_node_get_type (end.node, end.slot));
+  return end.is_output ? takes (self, offer, fb_node_get_type (end.node, end.slot))
+                       : offer->has_outputs;
 }
 
 static void
 search_to_add (gpointer data, const char *query)
 {
-  offer_ops (data, query, suits_end);
+  offer (data, query, suits_end);
 }
 
 static void
@@ -105,19 +162,19 @@ fb_canvas_pick_op (FbCanvas *self, FbPoint at, FbEnd end, gboolean dropped)
 }
 
 static gboolean
-suits_wire (FbCanvas *self, const FbOp *op)
+suits_wire (FbCanvas *self, const FbOffer *offer)
 {
   FbEnd end = self->pending;
   const FbType *type = end.is_output ? fb_node_get_type (end.node, end.slot)
                                      : fb_wire_get_type (fb_node_get_wire (end.node, end.slot));
 
-  return op->outputs[0].name && fb_op_accepts (fb_canvas_graph (self), op, type);
+  return offer->has_outputs && takes (self, offer, type);
 }
 
 static void
 search_to_insert (gpointer data, const char *query)
 {
-  offer_ops (data, query, suits_wire);
+  offer (data, query, suits_wire);
 }
 
 /* Of FbEnd: the inputs that the wires at @end lead to. */
@@ -151,15 +208,15 @@ insert_choice (gpointer data, FbChoice choice)
 
     source = (FbEnd){ wire->from, wire->from_slot, TRUE };
   }
-  fb_graph_seal (graph);
-  fb_graph_begin (graph, "Insert", "insert");
-  node = create (self, choice.item, self->query, source);
+  if (!(node = create (self, choice.item, self->query, source, "Insert")))
+    return;
+  fb_graph_begin (graph, "Insert", STEP);
   fb_canvas_connect (self, source, (FbEnd){ node, 0 });
   for (FB_IN (FbEnd, reader, readers))
     fb_canvas_connect (self, (FbEnd){ node, 0, TRUE }, *reader);
   fb_graph_end (graph);
-  fb_arrange_added (graph, node, "Insert", "insert");
-  fb_graph_seal (graph);
+  fb_arrange_added (graph, node, "Insert", STEP);
+  finish (self);
   present (self, node);
 }
 
@@ -175,7 +232,7 @@ fb_canvas_pick_insert (FbCanvas *self, FbEnd end)
 }
 
 static gboolean
-suits_any (FbCanvas *self, const FbOp *op)
+suits_any (FbCanvas *self, const FbOffer *offer)
 {
   return TRUE;
 }
@@ -183,18 +240,30 @@ suits_any (FbCanvas *self, const FbOp *op)
 static void
 search_to_replace (gpointer data, const char *query)
 {
-  offer_ops (data, query, suits_any);
+  offer (data, query, suits_any);
 }
 
 static void
 replace_by_choice (gpointer data, FbChoice choice)
 {
   FbCanvas *self = data;
-  g_autoptr (JsonObject) starter = fb_op_starter (choice.item, self->query);
+  FbGraph *graph = fb_canvas_graph (self);
   g_autoptr (GPtrArray) nodes =
     g_ptr_array_copy (fb_document_get_selection (self->document), NULL, NULL);
+  g_autoptr (JsonObject) starter = NULL;
+  const FbOp *op;
+  /* A node of the new kind has its ports and its first attributes, and brings its definition. */
+  FbNode *model = create (self, choice.item, self->query, (FbEnd){ NULL }, "Replace");
 
-  fb_replace_op (fb_canvas_graph (self), nodes, choice.item, starter);
+  if (!model)
+    return;
+  op = model->op;
+  starter = fb_json_copy (model->attrs);
+  fb_graph_begin (graph, "Replace", STEP);
+  fb_graph_remove (graph, &model, 1, FALSE);
+  fb_replace_op (graph, nodes, op, starter);
+  fb_graph_end (graph);
+  finish (self);
 }
 
 void

@@ -53,6 +53,8 @@ struct _FbCanvas {
   FbView view;
   guint revision;
   gboolean keep_fitted; /* until the user moves the view or edits */
+  GHashTable *views;    /* the FbView that each graph was left with */
+  guint unfolding;      /* the idle that draws the unfolded instances again */
   gboolean outlines_outdated;
   gconstpointer outlined; /* the runner's groups at its last change; only ever compared */
   guint repaint;
@@ -69,7 +71,8 @@ struct _FbCanvas {
   FbPoint place;
   FbEnd pending;
   gboolean pending_dropped;
-  char *query; /* as last typed */
+  char *query;        /* as last typed */
+  GPtrArray *library; /* as it was when the picker opened */
 };
 
 static inline FbGraph *
@@ -102,6 +105,7 @@ void fb_canvas_init_pointer (FbCanvas *self);
 JsonObject *fb_canvas_hot_fix (FbCanvas *self);
 /* The same for the caption or the cut mark of a group. */
 FbOutline *fb_canvas_hot_outline (FbCanvas *self, gboolean *on_cut);
+void fb_canvas_probe (FbCanvas *self, const FbNode *node, int slot);
 void fb_canvas_click (FbCanvas *self, FbHit hit, GdkModifierType modifiers);
 
 /* drag.c */
@@ -130,9 +134,9 @@ void fb_canvas_update_outlines (FbCanvas *self);
 
 /* add.c */
 
-/* Adds a node of @op with its first port at @at, wired to @end if that has a node. @query is what
- * found the op, or NULL. */
-void fb_canvas_add (FbCanvas *self, const FbOp *op, const char *query, FbPoint at, FbEnd end,
+/* Adds a node with its first port at @at, wired to @end if that has a node. @key and @query are as
+ * for fb_catalogue_add. */
+void fb_canvas_add (FbCanvas *self, const char *key, const char *query, FbPoint at, FbEnd end,
                     gboolean find_room);
 void fb_canvas_pick_op (FbCanvas *self, FbPoint at, FbEnd end, gboolean dropped);
 /* For a node that goes into the wire of an input, or into all those of an output. */
@@ -148,6 +152,12 @@ void fb_canvas_pick_source (FbCanvas *self, FbNode *node, int slot);
 void fb_canvas_pick_wire (FbCanvas *self, FbNode *node);
 void fb_canvas_pick_node (FbCanvas *self);
 
+/* blocks.c */
+void fb_canvas_init_blocks (FbCanvas *self);
+void fb_canvas_update_block_commands (FbCanvas *self);
+/* After anything that may change how an unfolded definition looks. */
+void fb_canvas_refresh_insides (FbCanvas *self);
+
 /* clipboard.c */
 void fb_canvas_init_clipboard (FbCanvas *self);
 /* Of FbNode: the selection, and what is inlined in it. Free the array. */
@@ -157,6 +167,8 @@ GPtrArray *fb_canvas_list_selection (FbCanvas *self);
 void fb_canvas_init_commands (FbCanvas *self);
 void fb_canvas_init_view_commands (FbCanvas *self);
 void fb_canvas_update_commands (FbCanvas *self);
+/* @names ends with NULL. */
+void fb_canvas_enable (FbCanvas *self, const char *const *names, gboolean enabled);
 FbRect fb_canvas_selection_bounds (FbCanvas *self);
 void fb_canvas_set_box_rect (FbCanvas *self, FbBoxKind kind, guint index, FbRect rect);
 

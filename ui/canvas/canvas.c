@@ -21,6 +21,7 @@ update_style (FbCanvas *self)
   self->painter.pen = fb_pen_new (fb_theme_get (fb_style_is_dark ()), font);
   FB_EACH (FbFigure, figure, self->painter.scene->figures)
     g_clear_pointer (&figure->sprite, cairo_surface_destroy);
+  fb_canvas_refresh_insides (self);
   invalidate (self);
 }
 
@@ -78,7 +79,7 @@ renew_scene (FbCanvas *self)
 
   g_clear_pointer (&self->painter.scene, fb_scene_free);
   self->painter.scene =
-    fb_scene_new (fb_document_get_graph (self->document),
+    fb_scene_new (fb_document_get_shown (self->document),
                   FB_FIGURE_THUMBNAILS | (g_variant_get_boolean (numbers) ? FB_FIGURE_NUMBERS : 0));
 }
 
@@ -94,14 +95,15 @@ follow_change (FbCanvas *self, const FbChange *change)
   self->hover = (FbHit){ FB_HIT_NOTHING };
   g_array_set_size (self->painter.callouts, 0);
   g_ptr_array_set_size (self->painter.visible, 0);
-  if (!change || change->flags & FB_CHANGE_WIRES) {
+  if (!change || change->flags & FB_CHANGE_WIRES)
     g_ptr_array_set_size (self->painter.outlines, 0);
-    self->outlines_outdated = TRUE;
-  }
+  self->outlines_outdated = TRUE;
 
   if (change) {
     fb_scene_update (self->painter.scene, change);
-    self->keep_fitted = FALSE;
+    /* Another pass has other shapes, but is no edit. */
+    self->keep_fitted &=
+      !(change->flags & (FB_CHANGE_LAYOUT | FB_CHANGE_WIRES | FB_CHANGE_RESULTS));
   } else {
     renew_scene (self);
   }
@@ -109,10 +111,40 @@ follow_change (FbCanvas *self, const FbChange *change)
   invalidate (self);
 }
 
+/* Each graph is seen again as it was left, and a file that is read again stays in place. */
 static void
-on_document_changed (FbCanvas *self)
+switch_view (FbCanvas *self, FbGraph *left, FbDocumentChange what)
 {
-  follow_change (self, fb_document_get_change (self->document));
+  const FbView *kept;
+
+  if (what & FB_DOCUMENT_REPLACED) {
+    g_hash_table_remove_all (self->views);
+    return;
+  }
+  if (self->keep_fitted)
+    g_hash_table_remove (self->views, left);
+  else
+    g_hash_table_insert (self->views, left, g_memdup2 (&self->view, sizeof self->view));
+  if (!(kept = g_hash_table_lookup (self->views, fb_canvas_graph (self)))) {
+    fb_canvas_show_start (self);
+    return;
+  }
+  self->view.origin = kept->origin;
+  self->view.zoom = kept->zoom;
+  self->keep_fitted = FALSE;
+}
+
+static void
+on_document_changed (FbCanvas *self, FbDocumentChange what)
+{
+  const FbChange *change = fb_document_get_change (self->document);
+  FbGraph *before = fb_canvas_graph (self);
+
+  follow_change (self, change);
+  if (!change)
+    switch_view (self, before, what);
+  else if (change->flags & (FB_CHANGE_RESULTS | FB_CHANGE_BLOCKS))
+    fb_canvas_refresh_insides (self);
 }
 
 static void
@@ -126,7 +158,7 @@ on_numbers (GSimpleAction *action, GVariant *state, gpointer data)
 static void
 on_reveal (FbCanvas *self, const char *id)
 {
-  fb_canvas_show_node (self, fb_graph_find (fb_canvas_graph (self), id));
+  fb_canvas_show_node (self, fb_document_find (self->document, id));
 }
 
 void
@@ -154,6 +186,7 @@ fb_canvas_bind (FbCanvas *self, FbRunner *runner, FbPicker *picker)
   fb_canvas_init_results (self);
   fb_canvas_init_commands (self);
   fb_canvas_init_clipboard (self);
+  fb_canvas_init_blocks (self);
   fb_canvas_init_view_commands (self);
   fb_canvas_init_drops (self);
   on_selection_changed (self);
@@ -246,6 +279,7 @@ fb_canvas_dispose (GObject *object)
   if (self->document)
     fb_canvas_drop_drag (self);
   g_clear_handle_id (&self->repaint, g_source_remove);
+  g_clear_handle_id (&self->unfolding, g_source_remove);
   g_clear_pointer (&self->menu, gtk_widget_unparent);
   g_clear_object (&self->picker);
   g_clear_object (&self->runner);
@@ -260,6 +294,8 @@ fb_canvas_finalize (GObject *object)
 
   g_object_unref (self->actions);
   g_free (self->query);
+  g_clear_pointer (&self->library, g_ptr_array_unref);
+  g_hash_table_unref (self->views);
   g_clear_pointer (&self->painter.scene, fb_scene_free);
   g_clear_pointer (&self->painter.pen, fb_pen_free);
   g_ptr_array_unref (self->painter.outlines);
@@ -278,6 +314,8 @@ fb_canvas_class_init (FbCanvasClass *klass)
   widget_class->snapshot = fb_canvas_snapshot;
   widget_class->size_allocate = fb_canvas_size_allocate;
   gtk_widget_class_set_accessible_role (widget_class, GTK_ACCESSIBLE_ROLE_GROUP);
+  g_signal_new ("library-changed", FB_TYPE_CANVAS, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                G_TYPE_NONE, 0);
   g_signal_new ("painted", FB_TYPE_CANVAS, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
 }
 
@@ -290,6 +328,7 @@ fb_canvas_init (FbCanvas *self)
   self->painter.callouts = g_array_new (FALSE, FALSE, sizeof (FbCallout));
   self->view = (FbView){ .zoom = 1, .density = 1 };
   self->keep_fitted = TRUE;
+  self->views = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   gtk_widget_set_focusable (GTK_WIDGET (self), TRUE);
   fb_widget_set_label (GTK_WIDGET (self), "Graph");
 }

@@ -4,7 +4,8 @@
 #include "draw/paint.h"
 #include "run/runner.h"
 
-/* The graph, and every gesture on it. It emits "painted" after each frame. */
+/* The graph, and every gesture on it. It emits "painted" after each frame, and "library-changed"
+ * when it has added a block to the library. */
 #define FB_TYPE_CANVAS (fb_canvas_get_type ())
 G_DECLARE_FINAL_TYPE (FbCanvas, fb_canvas, FB, CANVAS, GtkWidget)
 

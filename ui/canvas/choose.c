@@ -176,18 +176,49 @@ fb_canvas_pick_wire (FbCanvas *self, FbNode *node)
                            (FbEnd){ node });
 }
 
+static gboolean
+offer_elsewhere (FbCanvas *self, FbGraph *graph, const char *query)
+{
+  g_autoptr (GPtrArray) nodes = find_nodes (graph, query);
+  const char *name = fb_block_get_name (graph);
+
+  FB_EACH (FbNode, node, nodes) {
+    g_autofree char *detail = name ? g_strdup_printf ("%s in %s", node->op_name, name)
+                                   : g_strdup_printf ("%s at the top level", node->op_name);
+
+    if (!fb_picker_add (self->picker, node->op, fb_figure_title (node), detail, (FbChoice){ node }))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 static void
 search_nodes (gpointer data, const char *query)
 {
   FbCanvas *self = data;
   g_autoptr (GPtrArray) nodes = find_nodes (fb_canvas_graph (self), query);
+  GPtrArray *blocks = fb_graph_get_blocks (fb_canvas_graph (self));
+  FbPlace place;
 
   fb_picker_set_total (self->picker, nodes->len);
+  g_free (self->query);
+  self->query = g_strstrip (g_strdup (query));
+  if (strchr (query, '/')
+      && fb_graph_locate (fb_document_get_graph (self->document), self->query, &place, NULL))
+    fb_picker_add (self->picker, place.node->op, self->query, place.node->op_name,
+                   (FbChoice){ NULL });
   FB_EACH (FbNode, node, nodes) {
     g_autofree char *detail = describe_output (node, 0);
 
     if (!fb_picker_add (self->picker, node->op, fb_figure_title (node), detail, (FbChoice){ node }))
-      break;
+      return;
+  }
+  for (guint i = 0; *query && i <= blocks->len; i++) {
+    FbGraph *graph = i ? blocks->pdata[i - 1] : fb_document_get_graph (self->document);
+
+    if (graph != fb_canvas_graph (self) && (!i || *fb_graph_get_prefix (graph))
+        && !offer_elsewhere (self, graph, query))
+      return;
   }
 }
 
@@ -196,9 +227,16 @@ choose_node (gpointer data, FbChoice choice)
 {
   FbCanvas *self = data;
   FbNode *node = choice.item;
+  g_autofree char *path = NULL;
 
-  fb_document_select_nodes (self->document, &node, 1);
-  fb_canvas_show_node (self, node);
+  if (node && node->graph == fb_canvas_graph (self)) {
+    fb_document_select_nodes (self->document, &node, 1);
+    fb_canvas_show_node (self, node);
+    return;
+  }
+  path =
+    node ? g_strconcat (fb_graph_get_prefix (node->graph), node->id, NULL) : g_strdup (self->query);
+  fb_document_reveal (self->document, path);
 }
 
 static void

@@ -18,7 +18,7 @@ fb_canvas_list_selection (FbCanvas *self)
       FbNode *source = node->wires[i].from;
 
       if (source && fb_node_is_inlined (source)
-          && !fb_document_is_selected (self->document, source->id))
+          && !fb_scene_lookup (self->painter.scene, source)->selected)
         g_ptr_array_add (nodes, source);
     }
   return nodes;
@@ -58,6 +58,22 @@ tell_of_dims (FbCanvas *self, const char *text)
                         list->str);
 }
 
+static void
+tell_of_sharing (FbCanvas *self, GPtrArray *nodes)
+{
+  FB_EACH (FbNode, node, nodes) {
+    g_autoptr (GPtrArray) instances = node->block ? fb_block_list_instances (node->block) : NULL;
+
+    if (instances && instances->len > 1) {
+      fb_document_notice (
+        self->document,
+        "The copy shares the block “%s”: an edit inside changes all of them. Make Unique parts it.",
+        fb_block_get_name (node->block));
+      return;
+    }
+  }
+}
+
 /* How far the selection must move to stand free, as near to @center as can be. */
 static FbPoint
 find_offset (FbCanvas *self, FbPoint center)
@@ -95,7 +111,7 @@ paste_at (FbCanvas *self, const char *text, FbPoint center, const char *label)
     return;
   }
   fb_graph_begin (graph, label, "paste");
-  fb_arrange_unplaced (graph);
+  fb_arrange_all_unplaced (graph);
   fb_graph_end (graph);
 
   fb_document_select_nodes (self->document, (FbNode **)nodes->pdata, nodes->len);
@@ -108,6 +124,7 @@ paste_at (FbCanvas *self, const char *text, FbPoint center, const char *label)
   fb_graph_seal (graph);
   if (nodes->len)
     fb_canvas_show_node (self, nodes->pdata[0]);
+  tell_of_sharing (self, nodes);
   tell_of_dims (self, text);
 }
 

@@ -48,9 +48,8 @@ on_add_op (GSimpleAction *action, GVariant *parameter, gpointer data)
   const char *name, *query;
 
   g_variant_get (parameter, "(&s&s)", &name, &query);
-  if (fb_op_find (name))
-    fb_canvas_add (self, fb_op_find (name), query, fb_rect_center (fb_view_area (&self->view)),
-                   (FbEnd){ NULL }, TRUE);
+  fb_canvas_add (self, name, query, fb_rect_center (fb_view_area (&self->view)), (FbEnd){ NULL },
+                 TRUE);
 }
 
 static void
@@ -232,8 +231,8 @@ on_note (GSimpleAction *action, GVariant *parameter, gpointer data)
   add_box (self, FB_BOX_NOTE, "Note", rect);
 }
 
-static void
-enable (FbCanvas *self, const char *const *names, gboolean enabled)
+void
+fb_canvas_enable (FbCanvas *self, const char *const *names, gboolean enabled)
 {
   for (; *names; names++)
     g_simple_action_set_enabled (
@@ -246,15 +245,16 @@ fb_canvas_update_commands (FbCanvas *self)
   guint count = selection (self)->len, index;
   FbBoxKind kind;
 
-  enable (self,
-          (const char *[]){ "append", "connect", "connect-port", "insert-after", "insert-before",
-                            "probe", NULL },
-          count == 1);
-  enable (self,
-          (const char *[]){ "dissolve", "bypass", "copy", "cut", "duplicate", "replace", NULL },
-          count > 0);
-  enable (self, (const char *[]){ "delete", "nudge", NULL },
-          count > 0 || fb_document_get_box (self->document, &kind, &index));
+  fb_canvas_enable (self,
+                    (const char *[]){ "append", "connect", "connect-port", "insert-after",
+                                      "insert-before", "probe", NULL },
+                    count == 1);
+  fb_canvas_enable (
+    self, (const char *[]){ "dissolve", "bypass", "copy", "cut", "duplicate", "replace", NULL },
+    count > 0);
+  fb_canvas_enable (self, (const char *[]){ "delete", "nudge", NULL },
+                    count > 0 || fb_document_get_box (self->document, &kind, &index));
+  fb_canvas_update_block_commands (self);
 }
 
 void

@@ -256,7 +256,8 @@ finish_move (FbCanvas *self)
   }
   fb_graph_begin (graph, label, "drag");
   FB_EACH (FbFigure, figure, self->drag.figures)
-    fb_graph_move (graph, figure->node, figure->rect.x, figure->rect.y);
+    fb_graph_move (graph, figure->node, figure->rect.x - figure->shift.x,
+                   figure->rect.y - figure->shift.y);
   if (node)
     fb_graph_splice (graph, node, to, port, NULL);
   fb_graph_end (graph);

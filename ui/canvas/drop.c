@@ -70,16 +70,14 @@ static gboolean
 on_drop (FbCanvas *self, const GValue *value, double x, double y)
 {
   FbPoint at = fb_view_to_graph (&self->view, (FbPoint){ x, y });
-  const FbOp *op;
 
   if (G_VALUE_HOLDS (value, GDK_TYPE_FILE_LIST)) {
     drop_files (self, g_value_get_boxed (value), at);
     return TRUE;
   }
-  op = fb_op_find (gtk_string_object_get_string (g_value_get_object (value)));
-  if (op)
-    fb_canvas_add (self, op, NULL, at, (FbEnd){ NULL }, FALSE);
-  return op != NULL;
+  fb_canvas_add (self, gtk_string_object_get_string (g_value_get_object (value)), NULL, at,
+                 (FbEnd){ NULL }, FALSE);
+  return TRUE;
 }
 
 void

@@ -110,9 +110,13 @@ draw_probe (FbCanvas *self)
   const char *probe = fb_runner_get_probe (self->runner);
   FbEnd end = { .is_output = TRUE };
 
-  if (probe)
-    end.node = fb_graph_find_port (fb_canvas_graph (self), probe, &end.slot, NULL);
-  if (end.node && end.node->op != &fb_op_output && !fb_node_is_inlined (end.node))
+  if (probe && (end.node = fb_document_find (self->document, probe))) {
+    g_autofree char *path = fb_document_path_of (self->document, end.node);
+    const char *port = probe + strlen (path);
+
+    end.slot = *port == ':' && end.node->op ? fb_port_find (end.node->op->outputs, port + 1) : -1;
+  }
+  if (end.node && end.slot >= 0 && !fb_node_is_inlined (end.node))
     draw_ring (
       self->painter.pen, end_point (self, end),
       fb_theme_type_color (self->painter.pen->theme, fb_node_get_type (end.node, end.slot)));

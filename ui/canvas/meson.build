@@ -1,5 +1,7 @@
 ui_sources += files(
   'add.c',
+  'blocks.c',
+  'breadcrumb.c',
   'canvas.c',
   'choose.c',
   'clipboard.c',

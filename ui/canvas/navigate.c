@@ -37,13 +37,14 @@ void
 fb_canvas_fit (FbCanvas *self, FbRect rect)
 {
   FbView view = self->view;
+  int top = fb_document_get_trail (self->document)->len ? TOOLS_HEIGHT : 0;
 
-  /* A caption stands above, and the toolbar and the minimap below. */
+  /* A caption stands above, and so may the breadcrumb; the toolbar and the minimap stand below. */
   rect.y -= FB_CAPTION_HEIGHT;
   rect.height += FB_CAPTION_HEIGHT;
-  view.height -= TOOLS_HEIGHT;
+  view.height -= TOOLS_HEIGHT + top;
   fb_view_fit (&view, rect, MARGIN, 1);
-  show_at (self, fb_rect_center (rect), (FbPoint){ view.width / 2.0, view.height / 2.0 },
+  show_at (self, fb_rect_center (rect), (FbPoint){ view.width / 2.0, top + view.height / 2.0 },
            view.zoom);
 }
 

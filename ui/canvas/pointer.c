@@ -101,7 +101,7 @@ describe_hover (FbCanvas *self)
     const FbRunGroup *group = groups->pdata[outline->tag];
 
     /* The caption on the canvas may have lost its end. */
-    return on_cut ? g_strdup (group->cut) : g_strjoin ("\n", group->caption, group->why, NULL);
+    return on_cut ? g_strdup (group->cut) : g_strjoin ("\n", outline->caption, group->why, NULL);
   }
   if (!node)
     return NULL;
@@ -137,11 +137,13 @@ on_query_tooltip (FbCanvas *self, int x, int y, gboolean by_keyboard, GtkTooltip
   return text && *text;
 }
 
-static void
-probe (FbCanvas *self, const FbNode *node, int slot)
+void
+fb_canvas_probe (FbCanvas *self, const FbNode *node, int slot)
 {
-  if (node && node->op && slot >= 0 && node->op->outputs[slot].name)
-    fb_runner_probe (self->runner, node->id, node->op->outputs[slot].name);
+  g_autofree char *path = node && slot >= 0 ? fb_document_path_of (self->document, node) : NULL;
+
+  if (path)
+    fb_runner_probe (self->runner, path, node->op ? node->op->outputs[slot].name : NULL);
 }
 
 static void
@@ -165,7 +167,7 @@ fb_canvas_click (FbCanvas *self, FbHit hit, GdkModifierType modifiers)
   const FbWire *wire;
 
   if (fix) {
-    fb_document_apply_fix (self->document, fix);
+    fb_document_apply_fix (self->document, fb_canvas_graph (self), fix);
     return;
   }
   if (outline && (hit.kind != FB_HIT_NODE || !on_cut)) {
@@ -177,12 +179,12 @@ fb_canvas_click (FbCanvas *self, FbHit hit, GdkModifierType modifiers)
     click_node (self, hit.figure->node, toggle);
     break;
   case FB_HIT_OUTPUT:
-    probe (self, hit.figure->node, hit.slot);
+    fb_canvas_probe (self, hit.figure->node, hit.slot);
     break;
   case FB_HIT_INPUT:
   case FB_HIT_WIRE:
     if ((wire = fb_node_get_wire (hit.figure->node, hit.slot)))
-      probe (self, wire->from, wire->from_slot);
+      fb_canvas_probe (self, wire->from, wire->from_slot);
     break;
   case FB_HIT_FOLD:
     fb_scene_set_unfolded (self->painter.scene, hit.figure, TRUE);
@@ -238,6 +240,8 @@ on_released (FbCanvas *self, int n_press, double x, double y, GtkGestureSingle *
              && !fb_canvas_hot_outline (self, &on_cut)) {
     if (hit.kind == FB_HIT_NOTHING)
       fb_canvas_pick_op (self, at, (FbEnd){ NULL }, FALSE);
+    else if (hit.kind == FB_HIT_NODE && hit.figure->node->block)
+      fb_document_enter (self->document, hit.figure->node);
     else if (hit.kind == FB_HIT_NODE || hit.kind == FB_HIT_BOX)
       gtk_widget_activate_action (GTK_WIDGET (self), "panels.rename", NULL);
   }

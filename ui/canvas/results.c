@@ -1,43 +1,150 @@
-/* What a run adds to the canvas: the outlines of its groups, and thumbnails. */
+/* What a run adds to the canvas: the outlines of its groups, the times of blocks, and thumbnails.
+ */
+#include "base/text.h"
 #include "canvas/canvas-private.h"
+#include "run/groups.h"
 
+static FbFigure *
+find_figure (FbCanvas *self, const char *path)
+{
+  return fb_scene_lookup (self->painter.scene, fb_document_find (self->document, path));
+}
+
+/* NULL for a group that is out of view, or that lies wholly inside an instance. */
 static FbOutline *
 make_outline (FbCanvas *self, const FbRunGroup *group, int index)
 {
   g_autoptr (GPtrArray) figures = g_ptr_array_new ();
+  gboolean outside = FALSE, inside = FALSE;
   FbOutline *outline;
 
-  for (char **id = group->nodes; *id; id++) {
-    FbFigure *figure =
-      fb_scene_lookup (self->painter.scene, fb_graph_find (fb_canvas_graph (self), *id));
+  for (char **path = group->nodes; *path; path++) {
+    FbFigure *figure = find_figure (self, *path);
+    gboolean is_instance = figure && figure->node->block;
 
-    if (figure && !figure->inlined)
+    outside |= !figure && fb_document_get_trail (self->document)->len;
+    inside |= is_instance;
+    if (figure && !figure->inlined && !(is_instance && g_ptr_array_find (figures, figure, NULL)))
       g_ptr_array_add (figures, figure);
   }
-  if (!figures->len)
+  if (!figures->len || (figures->len == 1 && inside && !outside))
     return NULL;
   outline = g_new (FbOutline, 1);
   *outline = (FbOutline){
     .figures = g_steal_pointer (&figures),
-    .caption = g_strdup (group->caption),
+    .caption = g_strconcat (group->caption,
+                            outside  ? " · continues outside"
+                            : inside ? " · continues inside"
+                                     : NULL,
+                            NULL),
     .by = g_strdup (group->by),
     .cut = group->cut != NULL,
+    .crosses = outside || inside,
     .tag = index,
   };
   return outline;
+}
+
+/* Each pass of a repeat may be fused with the same neighbour, and one outline stands for them all.
+ */
+static gboolean
+is_new (GHashTable *seen, const FbOutline *outline)
+{
+  gsize size = outline->figures->len * sizeof (gpointer);
+
+  return !outline->crosses || g_hash_table_add (seen, g_bytes_new (outline->figures->pdata, size));
 }
 
 static void
 make_outlines (FbCanvas *self)
 {
   GPtrArray *groups = fb_runner_get_groups (self->runner);
+  g_autoptr (GHashTable) seen =
+    g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
 
   /* Backward, so that captions stacked over one node read down in the order they run. */
   for (guint i = groups->len; i-- > 0;) {
     FbOutline *outline = make_outline (self, groups->pdata[i], i);
 
-    if (outline)
+    if (outline && is_new (seen, outline))
       g_ptr_array_add (self->painter.outlines, outline);
+    else if (outline)
+      fb_outline_free (outline);
+  }
+}
+
+/* Sums in each instance's share the times of its groups, of which one that crosses its edge gives
+ * a part for each node. Returns the time of all, with floors where nothing was timed. */
+static double
+sum_times (FbCanvas *self, gboolean *floors)
+{
+  double total = 0;
+
+  FB_EACH (FbRunGroup, group, fb_runner_get_groups (self->runner)) {
+    double time =
+      group->time_us > 0 ? group->time_us : fb_json_get_real (group->json, "floor_us", 0);
+    guint count = g_strv_length (group->nodes);
+
+    if (fb_json_get_bool (group->json, "prepared", FALSE))
+      continue;
+    *floors &= !(group->time_us > 0);
+    total += time;
+    for (char **path = group->nodes; *path; path++) {
+      FbFigure *figure = find_figure (self, *path);
+
+      if (figure && figure->node->block)
+        figure->share += time / count;
+    }
+  }
+  return total;
+}
+
+static char *
+describe_trouble (FbCanvas *self, const FbFigure *figure)
+{
+  JsonObject *health = fb_json_get_object (fb_runner_get_report (self->runner), "health");
+  const char *first_bad = fb_json_get_string (health, "first_bad", NULL);
+  guint count = 0;
+
+  FB_EACH (FbDiagnostic, diagnostic, figure->node->diagnostics)
+    count += diagnostic->severity == FB_SEVERITY_ERROR;
+  if (count)
+    return g_strdup_printf ("%u error%s", count, count > 1 ? "s" : "");
+  if (first_bad && !figure->stale && find_figure (self, first_bad) == figure)
+    return g_strdup ("NaN or inf inside");
+  return NULL;
+}
+
+static void
+update_instances (FbCanvas *self)
+{
+  gboolean floors = TRUE;
+  double total;
+
+  if (!fb_graph_get_blocks (fb_canvas_graph (self))->len)
+    return;
+  FB_EACH (FbFigure, figure, self->painter.scene->figures)
+    figure->share = 0;
+  total = sum_times (self, &floors);
+  FB_EACH (FbFigure, figure, self->painter.scene->figures) {
+    g_autofree char *time = NULL, *share = NULL;
+
+    if (!fb_node_is_instance (figure->node))
+      continue;
+    time = fb_format_time (figure->share);
+    figure->share /= total > 0 ? total : 1;
+    share = figure->share < 0.001 ? g_strdup ("0%") : fb_format_share (figure->share);
+    figure->stale = fb_runner_is_stale (self->runner);
+    figure->sprite_outdated = TRUE;
+    g_free (figure->status);
+    figure->alarm = (figure->status = describe_trouble (self, figure)) != NULL;
+    if (figure->alarm || total <= 0 || figure->unused || figure->node->bypass
+        || figure->node->state != FB_NODE_VALID)
+      figure->share = 0;
+    else
+      figure->status = figure->share > 0
+                         ? g_strdup_printf ("%s%s · %s", floors ? "≥ " : "", time, share)
+                         : g_strdup ("takes no time");
   }
 }
 
@@ -56,6 +163,7 @@ fb_canvas_update_outlines (FbCanvas *self)
     outline->stale = stale;
     outline->selected = outline->tag == selected;
   }
+  update_instances (self);
 }
 
 static void
@@ -95,10 +203,16 @@ on_results_changed (FbCanvas *self)
 }
 
 static void
+on_navigated (FbCanvas *self)
+{
+  g_ptr_array_set_size (self->painter.outlines, 0);
+  on_groups_changed (self);
+}
+
+static void
 on_thumbnail (FbCanvas *self, const char *id)
 {
-  FbFigure *figure =
-    fb_scene_lookup (self->painter.scene, fb_graph_find (fb_canvas_graph (self), id));
+  FbFigure *figure = find_figure (self, id);
 
   if (figure)
     figure->sprite_outdated = TRUE;
@@ -110,6 +224,8 @@ fb_canvas_init_results (FbCanvas *self)
 {
   self->painter.fetch_thumbnail = fetch_thumbnail;
   self->painter.data = self;
+  g_signal_connect_object (self->document, "navigated", G_CALLBACK (on_navigated), self,
+                           G_CONNECT_SWAPPED);
   g_signal_connect_object (self->runner, "changed", G_CALLBACK (on_results_changed), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->runner, "group-selected", G_CALLBACK (on_groups_changed), self,

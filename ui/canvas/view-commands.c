@@ -20,8 +20,12 @@ on_escape (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
   FbCanvas *self = data;
 
-  if (!fb_canvas_cancel_drag (self))
+  if (fb_canvas_cancel_drag (self))
+    return;
+  if (fb_canvas_selection_bounds (self).width > 0)
     fb_document_select_nodes (self->document, NULL, 0);
+  else
+    g_action_group_activate_action (fb_canvas_get_actions (self), "leave", NULL);
 }
 
 /* Distance across the direction counts more, and a wired neighbour less, so arrows follow the flow.
@@ -148,7 +152,7 @@ on_probe (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
   FbCanvas *self = data;
 
-  fb_runner_probe (self->runner, fb_document_get_active (self->document)->id, NULL);
+  fb_canvas_probe (self, fb_document_get_active (self->document), 0);
 }
 
 void

@@ -2,7 +2,9 @@
 
 #include "draw/box.h"
 #include "draw/inlined.h"
+#include "draw/instance.h"
 #include "draw/layout.h"
+#include "graph/block.h"
 
 GHashTable *
 fb_node_reach (FbNode *node, gboolean downstream)
@@ -47,6 +49,41 @@ fb_arrange_unplaced (FbGraph *graph)
   FB_EACH (FbFigure, figure, scene->figures)
     if (!figure->node->has_position)
       fb_graph_move (graph, figure->node, figure->rect.x, figure->rect.y);
+  fb_graph_end (graph);
+}
+
+void
+fb_arrange_all_unplaced (FbGraph *graph)
+{
+  fb_graph_begin (graph, "Tidy", NULL);
+  fb_arrange_unplaced (fb_graph_get_root (graph));
+  FB_EACH (FbGraph, block, fb_graph_get_blocks (graph))
+    fb_arrange_unplaced (block);
+  fb_graph_end (graph);
+}
+
+void
+fb_arrange_in_place_of (FbGraph *graph, GPtrArray *nodes, FbRect old)
+{
+  g_autoptr (FbScene) scene = fb_scene_new (graph, FB_FIGURE_THUMBNAILS);
+  g_autoptr (GPtrArray) figures = g_ptr_array_new ();
+  FbRect bounds = { 0 };
+
+  FB_EACH (FbNode, node, nodes)
+    if (!fb_node_is_inlined (node))
+      g_ptr_array_add (figures, fb_scene_lookup (scene, node));
+  fb_layout (scene, figures, (FbPoint){ old.x, old.y });
+  FB_EACH (FbFigure, figure, figures) {
+    bounds = fb_rect_union (bounds, figure->rect);
+    figure->selected = TRUE;
+  }
+  fb_graph_begin (graph, "Tidy", NULL);
+  FB_EACH (FbFigure, figure, scene->figures) {
+    FbPoint growth = { MAX (bounds.width - old.width, 0), MAX (bounds.height - old.height, 0) };
+    FbPoint by = figure->selected ? (FbPoint){ 0 } : fb_give_way (figure->rect, old, growth);
+
+    fb_graph_move (graph, figure->node, figure->rect.x + by.x, figure->rect.y + by.y);
+  }
   fb_graph_end (graph);
 }
 
@@ -206,20 +243,23 @@ fb_arrange_fix (FbGraph *graph, JsonObject *fix, GError **error)
 {
   const char *label = fb_json_get_string (fix, "label", "Fix");
   g_autoptr (GHashTable) known = g_hash_table_new (NULL, NULL);
+  JsonObject *edit = fb_json_as_object (fb_json_at (fb_json_get_array (fix, "edits"), 0));
+  const FbNode *subject = fb_graph_find_path (graph, fb_json_get_string (edit, "node", ""));
+  FbGraph *home = subject ? subject->graph : graph;
   g_autoptr (GPtrArray) order = NULL;
   gboolean applied;
 
-  FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
+  FB_EACH (FbNode, node, fb_graph_get_nodes (home))
     g_hash_table_add (known, node);
   /* Wires are resolved only at the end of a step, so this takes several, merged. */
   fb_graph_seal (graph);
   fb_graph_begin (graph, label, "fix");
   applied = fb_graph_apply_fix (graph, fix, error);
   fb_graph_end (graph);
-  order = g_ptr_array_copy (fb_graph_get_order (graph), NULL, NULL);
+  order = g_ptr_array_copy (fb_graph_get_order (home), NULL, NULL);
   FB_EACH (FbNode, node, order)
     if (!g_hash_table_contains (known, node) && !fb_node_is_inlined (node))
-      fb_arrange_added (graph, node, label, "fix");
+      fb_arrange_added (home, node, label, "fix");
   fb_graph_seal (graph);
   return applied;
 }

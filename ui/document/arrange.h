@@ -6,6 +6,10 @@
 
 /* Lays out the nodes that have no position, below the others. */
 void fb_arrange_unplaced (FbGraph *graph);
+/* The same in the root of @graph and in every definition. */
+void fb_arrange_all_unplaced (FbGraph *graph);
+/* Lays out @nodes, of FbNode, where a node that took up @old has been. The others give way. */
+void fb_arrange_in_place_of (FbGraph *graph, GPtrArray *nodes, FbRect old);
 /* Lays out @nodes, of FbNode, where they are. Frames follow the nodes that they held. */
 void fb_arrange_tidy (FbGraph *graph, GPtrArray *nodes);
 /* Pushes all that reads @node to the right, as far as it takes to show the wires from it. */

@@ -27,34 +27,46 @@ prune_selection (FbDocument *self)
     else
       self->selection->pdata[kept++] = node;
   g_ptr_array_set_size (self->selection, kept);
-  if (self->has_box && self->box >= fb_graph_count_boxes (self->graph, self->box_kind)) {
+  if (self->has_box && self->box >= fb_graph_count_boxes (self->shown, self->box_kind)) {
     self->has_box = FALSE;
     return TRUE;
   }
   return kept < before;
 }
 
-static void
-on_graph_changed (FbDocument *self, const FbChange *change)
+void
+fb_document_announce (FbDocument *self, const FbChange *change, FbDocumentChange what)
 {
   const FbChange *outer = self->change;
   gboolean pruned = prune_selection (self);
 
   self->change = change;
-  self->n_changes++;
-  g_signal_emit_by_name (self, "changed",
-                         FB_DOCUMENT_LOOKS
-                           | (change->flags & FB_CHANGE_RESULTS ? FB_DOCUMENT_RESULTS : 0));
+  g_signal_emit_by_name (self, "changed", what);
   self->change = outer;
   if (pruned)
     g_signal_emit_by_name (self, "selection-changed");
+}
+
+/* The root hears of every edit. A definition that is shown tells its own part apart from this. */
+static void
+on_graph_changed (FbDocument *self, const FbChange *change)
+{
+  g_autoptr (GPtrArray) none = g_ptr_array_new ();
+  FbChange elsewhere = { change->flags & (FB_CHANGE_RESULTS | FB_CHANGE_BLOCKS), none, none, none,
+                         none };
+
+  self->n_changes++;
+  fb_document_announce (self, self->shown == self->graph ? change : &elsewhere,
+                        FB_DOCUMENT_LOOKS
+                          | (change->flags & FB_CHANGE_RESULTS ? FB_DOCUMENT_RESULTS : 0));
+  fb_document_follow_trail (self);
   fb_document_update_modified (self);
 }
 
 static void
 adopt_graph (FbDocument *self, FbGraph *graph)
 {
-  self->graph = graph;
+  self->graph = self->shown = graph;
   g_signal_connect_object (graph, "changed", G_CALLBACK (on_graph_changed), self,
                            G_CONNECT_SWAPPED);
 }
@@ -65,7 +77,7 @@ fb_document_new_for_graph (FbGraph *graph, const char *name)
   FbDocument *self = g_object_new (FB_TYPE_DOCUMENT, NULL);
 
   self->name = g_strdup (name);
-  fb_arrange_unplaced (graph);
+  fb_arrange_all_unplaced (graph);
   fb_graph_clear_history (graph);
   adopt_graph (self, graph);
   return self;
@@ -93,13 +105,16 @@ void
 fb_document_replace_graph (FbDocument *self, FbGraph *graph)
 {
   g_auto (GStrv) ids = fb_document_dup_selection (self);
+  g_autofree char *prefix = g_strdup (self->prefix);
   FbGraph *old = self->graph;
 
+  fb_document_leave (self, 0);
   fb_document_select_nodes (self, NULL, 0);
   g_signal_handlers_disconnect_by_data (old, self);
   adopt_graph (self, graph);
   g_signal_emit_by_name (self, "changed",
                          FB_DOCUMENT_LOOKS | FB_DOCUMENT_RESULTS | FB_DOCUMENT_REPLACED);
+  fb_document_go_to (self, prefix);
   fb_document_select (self, (const char *const *)ids);
   fb_document_update_modified (self);
   drop_graph (old);
@@ -138,7 +153,7 @@ fb_document_get_modified (FbDocument *self)
 gboolean
 fb_document_is_selected (FbDocument *self, const char *id)
 {
-  return g_hash_table_contains (self->selected, fb_graph_find (self->graph, id));
+  return g_hash_table_contains (self->selected, fb_document_find (self, id));
 }
 
 GStrv
@@ -146,8 +161,11 @@ fb_document_dup_selection (FbDocument *self)
 {
   g_autoptr (GStrvBuilder) ids = g_strv_builder_new ();
 
-  FB_EACH (FbNode, node, self->selection)
-    g_strv_builder_add (ids, node->id);
+  FB_EACH (FbNode, node, self->selection) {
+    g_autofree char *path = fb_document_path_of (self, node);
+
+    g_strv_builder_add (ids, path);
+  }
   return g_strv_builder_end (ids);
 }
 
@@ -187,7 +205,7 @@ fb_document_select (FbDocument *self, const char *const *ids)
   g_autoptr (GPtrArray) nodes = g_ptr_array_new ();
 
   for (; ids && *ids; ids++)
-    g_ptr_array_add (nodes, fb_graph_find (self->graph, *ids));
+    g_ptr_array_add (nodes, fb_document_find (self, *ids));
   fb_document_select_nodes (self, (FbNode **)nodes->pdata, nodes->len);
 }
 
@@ -213,6 +231,7 @@ fb_document_get_box (FbDocument *self, FbBoxKind *kind, guint *index)
 void
 fb_document_reveal (FbDocument *self, const char *id)
 {
+  fb_document_go_to (self, id);
   fb_document_select (self, (const char *[]){ id, NULL });
   g_signal_emit_by_name (self, "reveal", id);
 }
@@ -251,6 +270,8 @@ fb_document_finalize (GObject *object)
   drop_graph (self->graph);
   g_clear_object (&self->file);
   g_free (self->name);
+  g_free (self->prefix);
+  g_array_unref (self->trail);
   g_ptr_array_unref (self->selection);
   g_hash_table_unref (self->selected);
   G_OBJECT_CLASS (fb_document_parent_class)->finalize (object);
@@ -279,6 +300,7 @@ fb_document_class_init (FbDocumentClass *klass)
     object_class, PROP_MODIFIED,
     g_param_spec_boolean ("modified", NULL, NULL, FALSE, G_PARAM_READABLE));
   add_signal ("changed", G_TYPE_UINT);
+  add_signal ("navigated", G_TYPE_NONE);
   add_signal ("selection-changed", G_TYPE_NONE);
   add_signal ("reveal", G_TYPE_STRING);
   add_signal ("notice", G_TYPE_STRING);
@@ -288,6 +310,8 @@ fb_document_class_init (FbDocumentClass *klass)
 static void
 fb_document_init (FbDocument *self)
 {
+  self->trail = g_array_new (FALSE, FALSE, sizeof (FbCrumb));
+  self->prefix = g_strdup ("");
   self->selection = g_ptr_array_new ();
   self->selected = g_hash_table_new (NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/block.h"
 #include "graph/edit.h"
 
 #include <gio/gio.h>
@@ -8,6 +9,7 @@
  *
  * Signals:
  *   changed (FbDocumentChange what)   after an edit, an undo or a reload; inference is up to date
+ *   navigated ()                      another block is shown, or another pass of it
  *   selection-changed ()
  *   reveal (const char *id)           asks the canvas to bring a node into view
  *   notice (const char *message)      plain text, which the window shows as a toast
@@ -48,13 +50,36 @@ typedef void (*FbSaved) (gpointer data, const GError *error);
 void fb_document_save (FbDocument *self, GFile *file, FbSaved saved, gpointer data);
 gboolean fb_document_is_saving (FbDocument *self);
 
-/* Owned by the document, and good until a change with FB_DOCUMENT_REPLACED. Edit it directly. */
+/* The root: owned by the document, and good until a change with FB_DOCUMENT_REPLACED. Edit it
+ * directly. */
 FbGraph *fb_document_get_graph (FbDocument *self);
-/* During "changed": what the edit did, or NULL if the graph was replaced. */
+/* During "changed": what the edit did to the graph that is shown, or NULL if that is another. */
 const FbChange *fb_document_get_change (FbDocument *self);
+
+/* The window shows one graph at a time: the root, or a definition as one pass of one instance has
+ * it. The trail leads there, by the instances that were entered. */
+typedef struct {
+  FbNode *instance;
+  gint64 pass; /* -1 unless the instance is repeated */
+} FbCrumb;
+
+FbGraph *fb_document_get_shown (FbDocument *self);
+/* Of FbCrumb, the outermost first. It is the document's. */
+GArray *fb_document_get_trail (FbDocument *self);
+/* @instance stands in the graph that is shown, and has a definition. */
+void fb_document_enter (FbDocument *self, FbNode *instance);
+/* Goes back until the trail has @depth crumbs, and selects the instance that was left. */
+void fb_document_leave (FbDocument *self, guint depth);
+/* Picks the pass of the crumb at @index, or the nearest that it has. */
+void fb_document_set_pass (FbDocument *self, guint index, gint64 pass);
+/* What reports and probes call @node, of the graph that is shown: "layers/17/up". */
+char *fb_document_path_of (FbDocument *self, const FbNode *node);
+/* The shown node that @path names or leads into, or NULL. A ":port" is ignored. */
+FbNode *fb_document_find (FbDocument *self, const char *path);
+
 /* Applies a fix, {label, edits}, and places the nodes that it adds, as one undo step. A fix that no
- * longer applies gives a notice. */
-void fb_document_apply_fix (FbDocument *self, JsonObject *fix);
+ * longer applies gives a notice. Its paths start at @graph, or with NULL at the root. */
+void fb_document_apply_fix (FbDocument *self, FbGraph *graph, JsonObject *fix);
 
 /* The same for the first fix of the selected node, or else of the nearest node along its wires that
  * has one: the cause of an error and its fix often lie a wire apart. */
@@ -65,13 +90,13 @@ GFile *fb_document_get_file (FbDocument *self);
 const char *fb_document_get_name (FbDocument *self);
 gboolean fb_document_get_modified (FbDocument *self);
 
-/* The selection is a set of node ids. */
+/* The selection is a set of nodes of the graph that is shown. These name them by their paths. */
 gboolean fb_document_is_selected (FbDocument *self, const char *id);
 /* The selected ids in the order of their selection. Free with g_strfreev. */
 GStrv fb_document_dup_selection (FbDocument *self);
 /* Replaces the selection. Ids that name no node are passed over; NULL selects nothing. */
 void fb_document_select (FbDocument *self, const char *const *ids);
-/* Selects the node and brings it into view. */
+/* Goes to the block and the pass that hold the node, selects it and brings it into view. */
 void fb_document_reveal (FbDocument *self, const char *id);
 
 /* The same selection by node. The array, of FbNode, is the document's. */

@@ -3,13 +3,13 @@
 #include "document/document-private.h"
 
 void
-fb_document_apply_fix (FbDocument *self, JsonObject *fix)
+fb_document_apply_fix (FbDocument *self, FbGraph *graph, JsonObject *fix)
 {
   /* The edit frees the diagnostic that holds it. */
   g_autoptr (JsonObject) held = json_object_ref (fix);
   g_autoptr (GError) error = NULL;
 
-  if (!fb_arrange_fix (self->graph, held, &error))
+  if (!fb_arrange_fix (graph ? graph : self->graph, held, &error))
     fb_document_notice (self, "%s", error->message);
 }
 
@@ -50,7 +50,7 @@ fb_document_apply_nearest_fix (FbDocument *self)
   JsonObject *fix = self->selection->len ? find_nearest_fix (self->selection) : find_fix (all);
 
   if (fix)
-    fb_document_apply_fix (self, fix);
+    fb_document_apply_fix (self, self->selection->len ? self->shown : NULL, fix);
   else
     fb_document_notice (self, all->len ? "No fix is known" : "There is nothing to fix");
 }

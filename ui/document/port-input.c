@@ -1,6 +1,8 @@
 #include "document/port-input.h"
 
 #include "base/text.h"
+#include "graph/block.h"
+#include "graph/library.h"
 #include "palette/op-search.h"
 
 #include <math.h>
@@ -158,6 +160,37 @@ try_usual (FbGraph *graph, const FbAxisNames *names, const FbNode *reader, int s
   return fb_op_starter (&fb_op_input, NULL);
 }
 
+/* The library has each of its blocks in use, and so knows what their arguments are. */
+static JsonObject *
+ask_library (FbGraph *graph, const FbNode *reader, const char *port)
+{
+  g_autoptr (GPtrArray) entries = fb_library_list ();
+
+  FB_EACH (FbLibraryEntry, entry, entries) {
+    const FbNode *argument = g_str_equal (entry->name, fb_block_get_name (reader->block))
+                               ? fb_graph_find (entry->block, port)
+                               : NULL;
+    const FbType *type = argument ? fb_node_get_type (argument, 0) : NULL;
+    g_autoptr (FbAxisNames) names = type ? fb_axis_names_new (entry->block) : NULL;
+    JsonArray *shape;
+
+    if (!type)
+      continue;
+    shape = json_array_new ();
+    for (int axis = 0; axis < type->rank; axis++) {
+      const char *name = fb_axis_names_get (names, argument, 0, axis);
+      gboolean known =
+        name && fb_expr_evaluate (name, fb_graph_get_dims (graph), &(FbFraction){ 0 }, NULL);
+
+      json_array_add_element (shape,
+                              known ? fb_json_string (name) : fb_json_int (type->shape[axis]));
+    }
+    return fb_json_object ("dtype", fb_json_string (fb_dtype_name (type->dtype)), "shape",
+                           fb_json_from_array (shape), NULL);
+  }
+  return NULL;
+}
+
 static gboolean
 is_among (const char *word, const char *words)
 {
@@ -172,7 +205,10 @@ fb_add_input_for (FbGraph *graph, const FbAxisNames *names, const FbNode *reader
   g_autofree char *port = fb_port_name (reader->op->inputs, slot);
   const FbWire *wire = find_first_wire (reader, slot);
   const FbType *like = wire ? fb_wire_get_type (wire) : NULL;
+  JsonObject *known = reader->block ? ask_library (graph, reader, port) : NULL;
 
+  if (known)
+    return fb_graph_add (graph, "input", port, known);
   for (guint i = 0; i < G_N_ELEMENTS (wants); i++) {
     gboolean applies = is_among (reader->op->name, wants[i].ops) && is_among (port, wants[i].ports)
                        && (!wants[i].rank || (like && like->rank == wants[i].rank));

@@ -96,13 +96,14 @@ replace (FbGraph *graph, FbNode *node, const FbOp *op, JsonObject *starter)
 
   /* Replacing an op by itself, as max_pool by avg_pool, asks for another mode. */
   FB_JSON_EACH_MEMBER (name, value, node->attrs)
-    if (fits (node, name, value, op) && !(node->op == op && g_str_equal (name, "mode")))
+    if (fits (node, name, value, op) && !(node->op == op && g_str_equal (name, "mode"))
+        && !g_str_equal (name, "block"))
       fb_json_set (attrs, name, json_node_copy (value));
   fb_graph_set_node_key (graph, node, "op", fb_json_string (op->name));
   fb_graph_set_node_key (
     graph, node, "attrs",
     json_object_get_size (attrs) ? fb_json_from_object (json_object_ref (attrs)) : NULL);
-  if (named_after_op)
+  if (named_after_op && !fb_json_get (starter, "block"))
     fb_graph_rename (graph, node, op->name, NULL);
 }
 

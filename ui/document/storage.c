@@ -90,7 +90,7 @@ read_graph (GFile *file, GError **error)
   FbGraph *graph = fb_graph_load (g_file_peek_path (file), error);
 
   if (graph) {
-    fb_arrange_unplaced (graph);
+    fb_arrange_all_unplaced (graph);
     fb_graph_clear_history (graph);
   }
   return graph;

@@ -238,6 +238,16 @@ append_fill (const FbSubject *subject, GtkBox *box)
   gtk_box_append (box, fb_section_new (*subject, get_kind, build_fill_keys));
 }
 
+/* A notation of its own is better shown than what leaving the attribute out means. */
+static const char *
+describe_example (const FbAttr *attr, const char *unset)
+{
+  return attr->kind == FB_ATTR_SLICES  ? "..., 0:N/2"
+         : attr->kind == FB_ATTR_DIMS  ? "name = size, …"
+         : attr->kind == FB_ATTR_PORTS ? "argument = output"
+                                       : unset;
+}
+
 void
 fb_attr_append_control (const FbSubject *subject, GtkBox *box)
 {
@@ -248,6 +258,10 @@ fb_attr_append_control (const FbSubject *subject, GtkBox *box)
                  *unset && !attr->required ? "\nIf not set: " : NULL, unset, NULL);
   GtkWidget *control;
 
+  if (subject->node && subject->node->block && g_str_equal (attr->name, "block")) {
+    gtk_box_append (box, fb_field_row_new (attr->name, fb_definition_choice_new (subject), help));
+    return;
+  }
   switch (attr->kind) {
   case FB_ATTR_FILL:
     append_fill (subject, box);
@@ -263,7 +277,7 @@ fb_attr_append_control (const FbSubject *subject, GtkBox *box)
     break;
   default:
     control = fb_entry_field_new (attr->name, *subject, access_for (subject),
-                                  attr->kind == FB_ATTR_SLICES ? ":, 0:N/2, ::2" : unset);
+                                  describe_example (attr, unset));
   }
   gtk_box_append (box, fb_field_row_new (attr->name, control, help));
 }

@@ -167,7 +167,9 @@ append_row (FbSubject subject, GtkBox *box, GtkSizeGroup *names)
 {
   static const FbAccess name_access = { get_name, set_name },
                         value_access = { get_value, set_value };
-  g_autofree char *name = g_strdup_printf ("dimension %u", subject.box + 1);
+  g_autofree char *name = g_strdup_printf (
+    "%sdimension %u", fb_block_get_name (fb_subject_graph (&subject)) ? "block " : "",
+    subject.box + 1);
   g_autofree char *value = g_strconcat (name, " value", NULL);
   g_autofree char *slide = g_strconcat (name, " slider", NULL);
   GtkWidget *row = gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0);
@@ -211,17 +213,39 @@ build (const FbSubject *subject, GtkBox *box)
   g_autoptr (GtkSizeGroup) names = gtk_size_group_new (GTK_SIZE_GROUP_HORIZONTAL);
   guint count = count_dims (subject);
 
+  if (count && fb_block_get_name (subject->graph))
+    gtk_box_append (box, fb_label_new ("Of this block, unless its instance sets them", "hint"));
   for (guint i = 0; i < MIN (count, 100); i++)
-    append_row ((FbSubject){ subject->document, .box = i }, box, names);
-  if (!count)
+    append_row ((FbSubject){ subject->document, .graph = subject->graph, .box = i }, box, names);
+  if (count && fb_block_get_name (subject->graph))
+    gtk_box_append (box, fb_label_new ("Of the whole graph", "hint"));
+  if (!count && !fb_block_get_name (subject->graph))
     gtk_box_append (box,
                     fb_paragraph_new ("Name a size here, use it in shapes such as [M,\u00a04*K], "
                                       "and drag it to change them all.",
                                       "hint"));
 }
 
+static char *
+describe_scopes (const FbSubject *subject)
+{
+  return g_strdup_printf ("%p %p", (void *)fb_document_get_graph (subject->document),
+                          (void *)fb_document_get_shown (subject->document));
+}
+
+static void
+build_scopes (const FbSubject *subject, GtkBox *box)
+{
+  FbDocument *document = subject->document;
+  FbGraph *root = fb_document_get_graph (document), *shown = fb_document_get_shown (document);
+
+  if (shown != root)
+    gtk_box_append (box, fb_section_new ((FbSubject){ document, .graph = shown }, describe, build));
+  gtk_box_append (box, fb_section_new ((FbSubject){ document, .graph = root }, describe, build));
+}
+
 GtkWidget *
 fb_dimensions_new (FbDocument *document)
 {
-  return fb_section_new ((FbSubject){ document }, describe, build);
+  return fb_section_new ((FbSubject){ document }, describe_scopes, build_scopes);
 }

@@ -14,6 +14,7 @@ typedef struct {
   gboolean in_fill; /* @attr is a key of the node's fill */
   gboolean several; /* it is about every selected node, and @node is NULL */
   const char *key;  /* static or interned */
+  FbGraph *graph;   /* without a node; NULL for the one that is shown */
   FbBoxKind box_kind;
   guint box;
 } FbSubject;
@@ -21,7 +22,9 @@ typedef struct {
 static inline FbGraph *
 fb_subject_graph (const FbSubject *subject)
 {
-  return fb_document_get_graph (subject->document);
+  return subject->node    ? subject->node->graph
+         : subject->graph ? subject->graph
+                          : fb_document_get_shown (subject->document);
 }
 
 /* Values pass as text, and "" is one that is not set. Typing in one control is one undo step. */

@@ -29,6 +29,8 @@ on_selection_changed (FbInspector *self)
                                        : several ? fb_selection_sheet_new (self->document)
                                        : fb_document_get_box (self->document, &kind, &index)
                                          ? fb_box_sheet_new (self->document, kind, index)
+                                       : fb_document_get_trail (self->document)->len
+                                         ? fb_block_sheet_new (self->document)
                                          : fb_graph_sheet_new (self->document));
   gtk_adjustment_set_value (gtk_scrollable_get_vadjustment (GTK_SCROLLABLE (self->sheet)), 0);
 }
@@ -60,7 +62,6 @@ list_controls (GtkWidget *widget, GPtrArray *controls)
     list_controls (child, controls);
 }
 
-/* A negative @index counts from the end. */
 static void
 focus_control (GtkViewport *viewport, int index)
 {
@@ -70,9 +71,7 @@ focus_control (GtkViewport *viewport, int index)
   list_controls (GTK_WIDGET (viewport), controls);
   if (!controls->len)
     return;
-  control =
-    controls
-      ->pdata[CLAMP (index < 0 ? index + (int)controls->len : index, 0, (int)controls->len - 1)];
+  control = controls->pdata[MIN (index, (int)controls->len - 1)];
   gtk_widget_grab_focus (control);
   if (GTK_IS_TEXT_VIEW (control))
     g_signal_emit_by_name (control, "select-all", TRUE);
@@ -101,17 +100,20 @@ void
 fb_inspector_add_dimension (FbInspector *self)
 {
   static const char usual[] = "MKNBHSDTE";
-  FbGraph *graph = fb_document_get_graph (self->document);
+  FbGraph *graph = fb_document_get_shown (self->document);
   JsonObject *dims = fb_json_get_object (fb_graph_get_header (graph), "dims");
+  int count = dims ? (int)json_object_get_size (dims) : 0;
   g_autofree char *name = NULL;
 
-  for (guint i = 0; !name || fb_json_get (dims, name); i++) {
+  for (guint i = 0; !name || fb_json_get (dims, name)
+                    || fb_dims_get (fb_graph_get_dims (graph), name, &(FbFraction){ 0 });
+       i++) {
     g_free (name);
     name = i < strlen (usual) ? g_strndup (usual + i, 1) : g_strdup_printf ("D%u", i);
   }
   fb_graph_set_dim (graph, name, fb_json_int (64), NULL);
   /* A row has four controls, and the name is the first. */
-  focus_control (self->dimensions, -4);
+  focus_control (self->dimensions, 4 * count);
 }
 
 static void

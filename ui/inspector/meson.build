@@ -1,5 +1,6 @@
 ui_sources += files(
   'attr-control.c',
+  'block-sheet.c',
   'diagram.c',
   'dimensions.c',
   'drop-down.c',

@@ -68,9 +68,14 @@ GtkWidget *
 fb_selection_sheet_new (FbDocument *document)
 {
   static const char *const commands[][2] = {
-    { "Replace…", "canvas.replace" },     { "Tidy", "canvas.tidy" },
-    { "Put in a Frame", "canvas.frame" }, { "Bypass", "canvas.bypass" },
-    { "Duplicate", "canvas.duplicate" },  { "Delete", "canvas.delete" },
+    { "Make a Block", "canvas.group" },
+    { "Replace…", "canvas.replace" },
+    { "Tidy", "canvas.tidy" },
+    { "Put in a Frame", "canvas.frame" },
+    { "Inline Weights", "canvas.inline" },
+    { "Bypass", "canvas.bypass" },
+    { "Duplicate", "canvas.duplicate" },
+    { "Delete", "canvas.delete" },
   };
   FbSubject subject = { document, .several = TRUE };
   GtkBox *sheet = GTK_BOX (gtk_box_new (GTK_ORIENTATION_VERTICAL, 5));

@@ -5,8 +5,8 @@
 #include "problems.h"
 #include "widgets.h"
 
-static GtkBox *
-sheet_new (const char *title, const FbOp *op)
+GtkBox *
+fb_sheet_new (const char *title, const FbOp *op)
 {
   GtkBox *sheet = GTK_BOX (gtk_box_new (GTK_ORIENTATION_VERTICAL, 5));
   GtkBox *heading = GTK_BOX (gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 8));
@@ -123,6 +123,9 @@ describe_inputs (const FbSubject *subject)
 {
   GString *text = g_string_new (NULL);
 
+  /* An instance gains and loses ports. */
+  for (const FbPort *port = subject->node->op->inputs; port->name; port++)
+    g_string_append_printf (text, "%s ", port->name);
   for (int i = 0; i < subject->node->n_wires; i++)
     g_string_append_printf (text, "%s %s\n", subject->node->wires[i].port,
                             subject->node->wires[i].source);
@@ -203,7 +206,7 @@ describe_outputs (const FbSubject *subject)
 {
   GString *all = g_string_new (subject->node->state == FB_NODE_WAITING ? "waiting" : NULL);
 
-  for (int slot = 0; slot < FB_MAX_OUTPUTS; slot++) {
+  for (int slot = 0; slot < MAX (fb_port_count (subject->node->op->outputs), 1); slot++) {
     g_autofree char *text = describe_output (subject->node, slot);
 
     g_string_append_printf (all, "%s;", text ? text : "");
@@ -241,7 +244,7 @@ build_outputs (const FbSubject *subject, GtkBox *box)
 static char *
 describe_op (const FbSubject *subject)
 {
-  return g_strdup (subject->node->op_name ? subject->node->op_name : "");
+  return g_strdup_printf ("%s %p", subject->node->op_name, (void *)subject->node->block);
 }
 
 static void
@@ -263,11 +266,14 @@ build_node (const FbSubject *subject, GtkBox *box)
   FbDocument *document = subject->document;
   FbNode *node = subject->node;
   const FbOp *op = node->op;
-  GtkBox *sheet = sheet_new (op ? op->name : "Unknown Op", op);
+  JsonObject *block = node->block ? fb_graph_get_header (node->block) : NULL;
+  GtkBox *sheet =
+    fb_sheet_new (fb_json_get_string (block, "title", op ? op->name : "Unknown Op"), op);
 
   gtk_box_append (box, GTK_WIDGET (sheet));
   if (op)
-    gtk_box_append (sheet, fb_paragraph_new (op->summary, "summary"));
+    gtk_box_append (sheet,
+                    fb_paragraph_new (fb_json_get_string (block, "note", op->summary), "summary"));
   gtk_box_append (sheet, fb_diagram_new (document, node));
   append_entry (sheet, "id", (FbSubject){ document, node, .key = "id" }, &id_access, NULL,
                 "What wires, reports and exports call this node");
@@ -278,10 +284,13 @@ build_node (const FbSubject *subject, GtkBox *box)
     gtk_box_append (sheet, fb_section_new (part, describe_problems, build_problems));
   }
   gtk_box_append (sheet, fb_section_new (*subject, describe_problems, build_problems));
+  if (node->block)
+    gtk_box_append (sheet, fb_instance_section_new (*subject));
   if (op) {
     gtk_box_append (sheet, fb_section_new (*subject, describe_inputs, build_inputs));
     gtk_box_append (sheet, fb_section_new (*subject, describe_outputs, build_outputs));
-    append_help (sheet, op);
+    if (!node->block)
+      append_help (sheet, op);
   }
   append_title (sheet, "On the Canvas");
   append_entry (sheet, "label", (FbSubject){ document, node, .key = "label" }, &text_access,
@@ -314,11 +323,22 @@ set_tf32 (const FbSubject *subject, const char *text, GError **error)
   return TRUE;
 }
 
+void
+fb_sheet_append_texts (GtkBox *sheet, FbDocument *document)
+{
+  append_title (sheet, "Title");
+  gtk_box_append (sheet, fb_entry_field_new ("title", (FbSubject){ document, .key = "title" },
+                                             &text_access, NULL));
+  append_title (sheet, "Note");
+  gtk_box_append (sheet,
+                  fb_text_field_new ("note", (FbSubject){ document, .key = "note" }, &text_access));
+}
+
 GtkWidget *
 fb_graph_sheet_new (FbDocument *document)
 {
   static const FbAccess tf32_access = { get_tf32, set_tf32 };
-  GtkBox *sheet = sheet_new ("Graph", NULL);
+  GtkBox *sheet = fb_sheet_new ("Graph", NULL);
 
   gtk_box_append (sheet, fb_paragraph_new ("Select a node to edit it.", "summary"));
   append_entry (sheet, "seed", (FbSubject){ document, .key = "seed" }, &text_access, "0",
@@ -327,12 +347,7 @@ fb_graph_sheet_new (FbDocument *document)
     sheet,
     fb_field_row_new ("TF32", fb_switch_field_new ("TF32", (FbSubject){ document }, &tf32_access),
                       "Lets f32 products use the tensor cores, with a 10-bit mantissa"));
-  append_title (sheet, "Title");
-  gtk_box_append (sheet, fb_entry_field_new ("title", (FbSubject){ document, .key = "title" },
-                                             &text_access, NULL));
-  append_title (sheet, "Note");
-  gtk_box_append (sheet,
-                  fb_text_field_new ("note", (FbSubject){ document, .key = "note" }, &text_access));
+  fb_sheet_append_texts (sheet, document);
   return GTK_WIDGET (sheet);
 }
 
@@ -360,7 +375,7 @@ fb_box_sheet_new (FbDocument *document, FbBoxKind kind, guint index)
 {
   static const FbAccess access = { get_box_text, set_box_text };
   FbSubject subject = { document, .key = "box", .box_kind = kind, .box = index };
-  GtkBox *sheet = sheet_new (kind == FB_BOX_FRAME ? "Frame" : "Note", NULL);
+  GtkBox *sheet = fb_sheet_new (kind == FB_BOX_FRAME ? "Frame" : "Note", NULL);
 
   gtk_box_append (
     sheet, fb_paragraph_new (kind == FB_BOX_FRAME

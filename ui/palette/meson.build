@@ -1,4 +1,5 @@
 ui_sources += files(
+  'catalogue.c',
   'op-search.c',
   'palette.c',
 )

@@ -134,7 +134,7 @@ accepts (FbGraph *graph, const FbOp *op, JsonObject *attrs, const FbNode *node, 
 gboolean
 fb_node_accepts (FbGraph *graph, const FbNode *node, int slot, const FbType *type)
 {
-  return !type || accepts (graph, node->op, node->attrs, node, slot, type);
+  return !type || node->block || accepts (graph, node->op, node->attrs, node, slot, type);
 }
 
 gboolean

@@ -8,12 +8,13 @@ is_output (const FbNode *node)
   return node->op && g_str_equal (node->op->name, "output");
 }
 
+/* @path is that of @node. */
 static char *
-name_port (const FbNode *node, const char *port)
+name_port (const char *path, const FbNode *node, const char *port)
 {
-  if (is_output (node) || !node->op)
-    return g_strdup (node->id);
-  return port ? g_strconcat (node->id, ":", port, NULL) : fb_node_format_port (node, 0);
+  if (!node->op || !node->op->outputs->name)
+    return g_strdup (path);
+  return g_strconcat (path, ":", port ? port : node->op->outputs->name, NULL);
 }
 
 /* Takes @wire. */
@@ -32,12 +33,12 @@ set_probe (FbRunner *self, char *wire)
 void
 fb_runner_probe (FbRunner *self, const char *id, const char *port)
 {
-  const FbNode *node = fb_graph_find (fb_document_get_graph (self->document), id);
+  const FbNode *node = fb_graph_find_path (fb_document_get_graph (self->document), id);
 
   if (!node)
     return;
   self->probe_is_chosen = TRUE;
-  set_probe (self, name_port (node, port));
+  set_probe (self, name_port (id, node, port));
   g_signal_emit_by_name (self, "show-page", "tensor");
 }
 
@@ -50,37 +51,49 @@ fb_runner_get_probe (FbRunner *self)
 FbNode *
 fb_runner_get_probed_node (FbRunner *self)
 {
-  if (!self->probe)
-    return NULL;
-
-  g_autofree char *id = g_strndup (self->probe, strcspn (self->probe, ":"));
-  return fb_graph_find (fb_document_get_graph (self->document), id);
+  return self->probe ? fb_graph_find_path (fb_document_get_graph (self->document), self->probe)
+                     : NULL;
 }
 
 void
 fb_runner_check_probe (FbRunner *self)
 {
-  if (self->probe_is_chosen && fb_runner_get_probed_node (self)) {
+  FbPlace place;
+
+  if (self->probe_is_chosen
+      && fb_graph_locate (fb_document_get_graph (self->document), self->probe, &place, NULL)) {
     set_probe (self, g_strdup (self->probe));
     return;
   }
 
   g_autoptr (GPtrArray) outputs = fb_graph_list_outputs (fb_document_get_graph (self->document));
   self->probe_is_chosen = FALSE;
-  set_probe (self, outputs->len > 0 ? name_port (outputs->pdata[0], NULL) : NULL);
+  const FbNode *first = outputs->len > 0 ? outputs->pdata[0] : NULL;
+  set_probe (self, first ? name_port (first->id, first, NULL) : NULL);
 }
 
 void
 fb_runner_follow_selection (FbRunner *self)
 {
-  g_auto (GStrv) ids = fb_document_dup_selection (self->document);
-  const FbNode *node =
-    ids[0] && !ids[1] ? fb_graph_find (fb_document_get_graph (self->document), ids[0]) : NULL;
+  const FbNode *node = fb_document_get_active (self->document);
+  g_autofree char *path = node ? fb_document_path_of (self->document, node) : NULL;
 
-  if (node && node->op && (is_output (node) || g_str_equal (node->op->name, "input"))) {
+  if (node && (is_output (node) || node->op == &fb_op_input || node->op == &fb_op_argument)) {
     self->probe_is_chosen = TRUE;
-    set_probe (self, name_port (node, NULL));
+    set_probe (self, name_port (path, node, NULL));
   }
+}
+
+void
+fb_runner_follow_pass (FbRunner *self)
+{
+  const FbNode *node = self->probe_is_chosen ? fb_runner_get_probed_node (self) : NULL;
+  GArray *trail = fb_document_get_trail (self->document);
+
+  for (FB_IN (FbCrumb, crumb, trail))
+    if (node && crumb->instance->block == node->graph)
+      set_probe (self, g_strconcat (fb_graph_get_prefix (node->graph), node->id,
+                                    strchr (self->probe, ':'), NULL));
 }
 
 void

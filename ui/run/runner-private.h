@@ -62,3 +62,5 @@ void fb_runner_init_actions (FbRunner *self);
 /* Moves the probe to an output if its wire is gone, and ends an inspection. */
 void fb_runner_check_probe (FbRunner *self);
 void fb_runner_follow_selection (FbRunner *self);
+/* Keeps a probe inside a block on the pass that is shown. */
+void fb_runner_follow_pass (FbRunner *self);

@@ -272,6 +272,7 @@ fb_runner_new (FbDocument *document)
   g_signal_connect_swapped (document, "changed", G_CALLBACK (on_document_changed), self);
   g_signal_connect_swapped (document, "selection-changed", G_CALLBACK (fb_runner_follow_selection),
                             self);
+  g_signal_connect_swapped (document, "navigated", G_CALLBACK (fb_runner_follow_pass), self);
   fb_runner_init_actions (self);
   return self;
 }

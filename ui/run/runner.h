@@ -61,8 +61,8 @@ void fb_runner_select_group (FbRunner *self, int index);
  * it is high. Asking for it is what has it made, so ask only for nodes in view. */
 GdkTexture *fb_runner_get_thumbnail (FbRunner *self, const char *id);
 
-/* Shows an output port in the Tensor page; a NULL @port is the node's first. Selecting one input or
- * output node in the document does the same by itself. */
+/* Shows an output port of the node with the path @id in the Tensor page; a NULL @port is the node's
+ * first. Selecting one input or output node in the document does the same by itself. */
 void fb_runner_probe (FbRunner *self, const char *id, const char *port);
 /* "node:port" or an output's id, or NULL. */
 const char *fb_runner_get_probe (FbRunner *self);

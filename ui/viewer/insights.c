@@ -1,6 +1,7 @@
 /* The FP8 and MoE panels. */
 
 #include "base/text.h"
+#include "graph/flatten.h"
 #include "run/groups.h"
 #include "viewer/chart.h"
 #include "viewer/panels.h"
@@ -149,13 +150,14 @@ fb_insight_panels (GtkWidget *box, FbRunner *runner)
     const char *key;
     void (*add) (GtkWidget *box, const FbNode *node, JsonObject *insight);
   } kinds[] = { { "fp8", add_fp8 }, { "moe", add_moe } };
-  FbGraph *graph = fb_document_get_graph (fb_runner_get_document (runner));
-  FbNode *probed =
-    fb_runner_get_inspected (runner, NULL) ? NULL : fb_runner_get_probed_node (runner);
+  FbGraph *root = fb_document_get_graph (fb_runner_get_document (runner));
+  const char *probe = fb_runner_get_inspected (runner, NULL) ? NULL : fb_runner_get_probe (runner);
 
-  for (guint i = 0; probed && i < G_N_ELEMENTS (kinds); i++) {
+  for (guint i = 0; probe && i < G_N_ELEMENTS (kinds); i++) {
     JsonObject *entries = fb_json_get_object (fb_runner_get_report (runner), kinds[i].key);
-    const FbNode *node = find_nearest (graph, entries, probed);
+    FbGraph *flat = entries ? fb_graph_get_flat (root) : NULL;
+    FbNode *probed = flat ? fb_graph_find_port (flat, probe, &(int){ 0 }, NULL) : NULL;
+    const FbNode *node = probed ? find_nearest (flat, entries, probed) : NULL;
 
     if (node)
       kinds[i].add (box, node, fb_json_get_object (entries, node->id));

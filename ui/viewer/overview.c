@@ -12,7 +12,7 @@ on_fix (GtkButton *button, FbRunner *runner)
   /* The edit rebuilds the button. */
   g_autoptr (JsonObject) fix = json_object_ref (g_object_get_data (G_OBJECT (button), "fix"));
 
-  fb_document_apply_fix (fb_runner_get_document (runner), fix);
+  fb_document_apply_fix (fb_runner_get_document (runner), NULL, fix);
 }
 
 static void

@@ -136,8 +136,8 @@ list_descales (const FbNode *node, GArray *descales)
 void
 fb_set_scale_from_amax (FbDocument *document, const char *id, JsonObject *insight)
 {
-  FbGraph *graph = fb_document_get_graph (document);
-  FbNode *node = fb_graph_find (graph, id);
+  FbNode *node = fb_graph_find_path (fb_document_get_graph (document), id);
+  FbGraph *graph = node ? node->graph : NULL;
   g_autoptr (GArray) descales = g_array_new (FALSE, FALSE, sizeof (Descale));
   double scale = fb_json_get_real (insight, "scale", NAN), factor;
   const FbWire *old;

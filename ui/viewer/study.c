@@ -186,8 +186,8 @@ fb_study_refresh (FbStudy *self)
   }
 
   /* An output changes as tuning ends, while a probe is a run of its own. */
-  gboolean output =
-    !candidate && node && fb_json_get (fb_json_get_object (report, "outputs"), node->id);
+  gboolean output = !candidate && node && !strchr (name, '/')
+                    && fb_json_get (fb_json_get_object (report, "outputs"), node->id);
   gboolean same = g_strcmp0 (name, self->name) == 0;
 
   if (same && self->serial == fb_runner_get_serial (runner) && (self->final || !final || !output))

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "draw/picture.h"
+#include "graph/block.h"
 #include "interop/common/exporter.h"
 
 #include <cairo-svg.h>
@@ -51,7 +52,9 @@ write_png (FbPicture *picture, double width, double height, double scale, GStrin
 gboolean
 fb_write_picture (FbExporter *self, GError **error)
 {
-  g_autoptr (FbPicture) picture = fb_picture_new (self->request->graph);
+  g_autoptr (FbPicture) picture = fb_block_get_name (self->request->graph)
+                                    ? fb_picture_new (self->request->graph)
+                                    : fb_picture_new_with_blocks (self->request->graph);
   g_autoptr (GString) bytes = g_string_new (NULL);
   double width, height;
   cairo_status_t status;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "document/document.h"
+
+#include <gtk/gtk.h>
+
+/* The way back out of the block that is shown, with a stepper for each repeat on it, and how widely
+ * that block is shared. It floats over the canvas, and hides at the top level. */
+GtkWidget *fb_breadcrumb_new (FbDocument *document);
