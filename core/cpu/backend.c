@@ -100,6 +100,34 @@ median_time (const Times *times, GPtrArray *prims, double *least)
   return round (sums[times->count / 2] * 100) / 100;
 }
 
+/* The inputs, and the most that the other tensors take up at once. */
+static gint64
+count_memory (const FbProgram *program)
+{
+  g_autofree gint64 *changes = g_new0 (gint64, program->prims->len + 1);
+  g_autofree guint *ends = g_new0 (guint, program->values->len + 1);
+  gint64 inputs = 0, live = 0, most = 0;
+
+  FB_EACH (FbValue, value, program->values) {
+    guint *end = &ends[value->base->id];
+    *end = MAX (*end, value->is_result ? program->prims->len : value->prim->id + 1);
+    FB_EACH (FbPrim, user, value->users)
+      *end = MAX (*end, user->id + 1);
+  }
+  FB_EACH (FbValue, value, program->values)
+    if (fb_prim_is_source (value->prim)) {
+      inputs += fb_type_span (&value->type);
+    } else if (value->base == value) {
+      changes[value->prim->id] += fb_type_span (&value->type);
+      changes[ends[value->id]] -= fb_type_span (&value->type);
+    }
+  for (guint i = 0; i < program->prims->len; i++) {
+    live += changes[i];
+    most = MAX (most, live);
+  }
+  return inputs + most;
+}
+
 static void
 publish (const FbRequest *request, GPtrArray *groups, const Times *times, GPtrArray *tensors,
          gboolean final)
@@ -127,6 +155,7 @@ publish (const FbRequest *request, GPtrArray *groups, const Times *times, GPtrAr
   if (tensors) {
     double median = median_time (times, request->program->prims, &least);
 
+    fb_json_set (report, "memory", fb_json_int (count_memory (request->program)));
     fb_json_set (report, "time_us",
                  fb_json_from_object (fb_json_object (
                    "median", fb_json_real (median), "min", fb_json_real (least), "runs",
@@ -149,6 +178,17 @@ drop_other_inputs (Cpu *cpu, const FbProgram *program)
   FB_EACH (FbValue, input, program->inputs)
     g_hash_table_add (wanted, fb_fill_digest (&input->prim->fill, &input->type));
   g_hash_table_foreach_remove (cpu->inputs, is_unwanted, wanted);
+}
+
+/* Values that came with the program are quick to make again, and may be large. */
+static void
+drop_given_inputs (Cpu *cpu, const FbProgram *program)
+{
+  FB_EACH (FbValue, input, program->inputs)
+    if (input->prim->fill.kind == FB_FILL_VALUES) {
+      g_autofree char *digest = fb_fill_digest (&input->prim->fill, &input->type);
+      g_hash_table_remove (cpu->inputs, digest);
+    }
 }
 
 static gboolean
@@ -193,6 +233,7 @@ run (FbBackend *self, const FbRequest *request, GError **error)
     g_autoptr (GPtrArray) tensors = fb_cpu_execute (&job, error);
     g_autoptr (JsonObject) report = json_object_new ();
 
+    drop_given_inputs (cpu, request->program);
     if (tensors)
       request->publish (report, tensors, TRUE, request->data);
     return tensors != NULL;
