@@ -100,6 +100,22 @@ test_ops_return (void)
   g_assert_cmpuint (n_held, >, samples->len / 2);
 }
 
+/* The first rows see no key, and are zeros. With one key, the softmax reduces nothing. */
+static void
+test_masked_rows_return (void)
+{
+  for (int keys = 1; keys <= 2; keys++) {
+    g_autoptr (FbGraph) graph =
+      fb_test_graph ("{'id': 'q', 'op': 'input', 'attrs': {'shape': [1, 2, 5, 8]}},"
+                     "{'id': 'k', 'op': 'input', 'attrs': {'shape': [1, 2, %d, 8]}},"
+                     "{'id': 'o', 'op': 'sdpa', 'inputs': {'q': 'q', 'k': 'k', 'v': 'k'},"
+                     " 'attrs': {'causal': true, 'align': 'bottom_right'}},"
+                     "{'id': 'y', 'op': 'output', 'inputs': {'x': 'o'}}",
+                     keys);
+    g_assert_true (go_and_return (&(FbSample){ "masked-rows", graph }, FB_EXPORT_FRONTEND_JSON));
+  }
+}
+
 static void
 test_expansions_return_as_ops (void)
 {
@@ -251,6 +267,7 @@ fb_add_export_tests (void)
 {
   g_test_add_func ("/export/examples-return", test_examples_return);
   g_test_add_func ("/export/ops-return", test_ops_return);
+  g_test_add_func ("/export/masked-rows-return", test_masked_rows_return);
   g_test_add_func ("/export/expansions-return-as-ops", test_expansions_return_as_ops);
   g_test_add_func ("/export/names-and-ranks", test_names_and_ranks);
   g_test_add_func ("/export/refusals", test_refusals);

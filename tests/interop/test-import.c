@@ -79,6 +79,19 @@ test_logs (void)
 }
 
 static void
+test_wrapped_lines (void)
+{
+  g_autofree char *line = with_quotes (GRAPH (RELU (1, 2), TWO_TENSORS));
+
+  for (gsize width = 12; width < strlen (line); width++) {
+    g_autofree char *log = g_strdup_printf ("E: %.*s\r\n%s\r\n", (int)width, line, line + width);
+    g_autoptr (FbGraph) graph = fb_sample_import (log, NULL);
+    g_autofree char *output = fb_type_format (fb_node_get_type (fb_graph_find (graph, "y"), 0));
+    g_assert_cmpstr (output, ==, "f32 [2, 3]");
+  }
+}
+
+static void
 test_several_in_a_log (void)
 {
   g_autofree char *log = with_quotes ("\xef\xbb\xbfstep {1}\r\n[rank0]: " GRAPH (
@@ -225,6 +238,7 @@ void
 fb_add_import_tests (void)
 {
   g_test_add_func ("/import/logs", test_logs);
+  g_test_add_func ("/import/wrapped-lines", test_wrapped_lines);
   g_test_add_func ("/import/several-in-a-log", test_several_in_a_log);
   g_test_add_func ("/import/unknown-is-kept", test_unknown_is_kept);
   g_test_add_func ("/import/nothing-is-dropped", test_nothing_is_dropped);

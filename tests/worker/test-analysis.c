@@ -161,6 +161,7 @@ test_compare (Rig *rig)
   g_assert_cmpstr (text_at (run->report, "only_a/0"), ==, "gone");
   g_assert_cmpstr (text_at (run->report, "only_b/0"), ==, "added");
   g_assert_true (fb_json_is_number (json_at (run->report, "time_us/b")));
+  g_assert_cmpfloat (real_at (run->report, "memory/a"), >=, 32);
   fb_assert_contains (run->out, "takes the first one's fills for: x.");
 }
 

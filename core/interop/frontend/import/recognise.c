@@ -102,7 +102,8 @@ record_for (const char *tag, const FbForeignNode *named, const char *name_of_par
   return fb_json_object ("tag", fb_json_string (tag), "name", fb_json_take_string (name), NULL);
 }
 
-/* The one axis along which @reduction reduces, counted from the end, or else 0. */
+/* The one axis along which @reduction reduces, counted from the end, or else 0. One that keeps the
+ * shape reduces along any axis of extent 1. */
 static int
 reduced_axis (const FbForeignNode *reduction)
 {
@@ -116,6 +117,9 @@ reduced_axis (const FbForeignNode *reduction)
         return 0;
       axis = i - x->type.rank;
     }
+  for (int i = x->type.rank - 1; axis == 0 && i >= 0; i--)
+    if (x->type.shape[i] == 1)
+      axis = i - x->type.rank;
   return axis;
 }
 

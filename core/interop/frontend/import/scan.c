@@ -158,17 +158,17 @@ find_opening (const char *first, const char *end)
   return end;
 }
 
-/* The text from @at to @end, without what a launcher or a logger puts before each line, such as
- * "[rank0]: ". That is as wide as what stands before @at. */
+/* The text from @at to @end as one line, without the first @margin bytes of each later line. */
 static GString *
-strip_margins (const char *first, const char *at, const char *end)
+join_lines (const char *at, const char *end, gsize margin)
 {
-  gsize margin = at - line_start (first, at);
   GString *text = g_string_new (NULL);
 
   while (at < end) {
     const char *newline = memchr (at, '\n', end - at), *stop = newline ? newline + 1 : end;
-    g_string_append_len (text, at, stop - at);
+    for (; at < stop; at++)
+      if (*at != '\n' && *at != '\r')
+        g_string_append_c (text, *at);
     at = stop + MIN (margin, (gsize)(end - stop));
   }
   return text;
@@ -218,9 +218,11 @@ read_logged (const char *first, const char *at, const char *limit, GError **erro
   g_autoptr (GError) fault = NULL;
   JsonObject *json = parse_logged (at, limit, &fault);
 
-  if (!json) {
-    g_autoptr (GString) bare = strip_margins (first, at, limit);
-    json = parse_logged (bare->str, bare->str + bare->len, NULL);
+  /* A terminal may have wrapped the line, or a launcher put "[rank0]: " before each. */
+  const gsize margins[] = { 0, at - line_start (first, at) };
+  for (gsize i = 0; !json && i < G_N_ELEMENTS (margins); i++) {
+    g_autoptr (GString) line = join_lines (at, limit, margins[i]);
+    json = parse_logged (line->str, line->str + line->len, NULL);
   }
   if (!json)
     g_propagate_error (error, g_steal_pointer (&fault));
