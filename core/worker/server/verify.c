@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cpu/compare.h"
 #include "cpu/run.h"
-#include "plan/group.h"
+#include "plan/work.h"
 #include "worker/protocol/protocol.h"
 
 /* Past either of these a CPU would take minutes, for the arithmetic or to draw the inputs. */
@@ -143,7 +143,12 @@ is_large (const FbProgram *program)
 
   FB_EACH (FbValue, input, program->inputs)
     cells += (double)fb_type_count (&input->type);
-  return cells > MOST_CPU_CELLS || fb_program_flops (program) > MOST_CPU_FLOPS;
+  if (cells > MOST_CPU_CELLS)
+    return TRUE;
+
+  g_autoptr (FbPlan) plan = fb_plan_new (program, NULL, NULL);
+  FbNeeded needed = fb_plan_needs (plan, NULL);
+  return fb_needed_flops (&needed) > MOST_CPU_FLOPS;
 }
 
 gboolean
