@@ -137,7 +137,8 @@ add_estimates (JsonObject *report)
   double sum = 0;
 
   FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups")) {
-    if (!fb_json_get (group, "floor_us") || fb_json_get_bool (group, "prepared", FALSE))
+    if (g_str_equal (fb_json_get_string (group, "by", ""), "view")
+        || fb_json_get_bool (group, "prepared", FALSE))
       continue;
     double estimate = fb_json_get_real (group, "floor_us", 0) + LAUNCH_US;
     fb_json_set (group, "estimate_us", fb_json_real (round (estimate * 1000) / 1000));
