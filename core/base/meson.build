@@ -2,7 +2,9 @@ base_deps = [
   dependency('gio-2.0', version: '>= 2.74'),
   dependency('json-glib-1.0'),
   cc.find_library('m'),
+  # Before glibc 2.34 these are libraries of their own.
   cc.find_library('dl', required: false),
+  cc.find_library('pthread', required: false),
 ]
 
 base_dep = declare_dependency(

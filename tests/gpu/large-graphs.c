@@ -19,6 +19,19 @@ const FbGraphCase fb_large_graphs[] = {
     NODE ("c", "conv", "'x':'x','w':'w'", "") UNARY ("y", "relu", "c") },
   { "attention", INPUT ("q", "bf16", "448,32,512,128") INPUT ("k", "bf16", "448,4,512,128") INPUT ("v", "bf16", "448,4,512,128")
     NODE ("y", "sdpa", "'q':'q','k':'k','v':'v'", "'causal':true") },
+  { "rotary", INPUT ("x", "bf16", "8,32768,4096") INPUT ("c", "bf16", "32768,64") INPUT ("s", "bf16", "32768,64")
+    NODE ("h", "reshape", "'x':'x'", "'shape':[8,32768,32,128]") NODE ("t", "transpose", "'x':'h'", "'perm':[0,2,1,3]")
+    NODE ("a", "slice", "'x':'t'", "'slices':[null,null,null,[0,64]]") NODE ("b", "slice", "'x':'t'", "'slices':[null,null,null,[64,128]]")
+    BINARY ("ac", "mul", "a", "c") BINARY ("bs", "mul", "b", "s") BINARY ("l", "sub", "ac", "bs")
+    BINARY ("bc", "mul", "b", "c") BINARY ("as", "mul", "a", "s") BINARY ("r", "add", "bc", "as")
+    NODE ("y", "concat", "'x0':'l','x1':'r'", "'axis':3") },
+  { "gate", INPUT ("x", "bf16", "4,32768,256") INPUT ("w", "bf16", "256,32768") BINARY ("p", "matmul", "x", "w")
+    NODE ("a", "slice", "'x':'p'", "'slices':[null,null,[0,16384]]") NODE ("b", "slice", "'x':'p'", "'slices':[null,null,[16384,32768]]")
+    UNARY ("g", "silu", "a") BINARY ("y", "mul", "g", "b") },
+  { "residual-norm", INPUT ("x", "bf16", "4,32768,4096") INPUT ("r", "bf16", "4,32768,4096") INPUT ("g", "bf16", "4096")
+    BINARY ("s", "add", "x", "r") NODE ("n", "rms_norm", "'x':'s','scale':'g'", "")
+    NODE ("h", "reshape", "'x':'n'", "'shape':[4,32768,32,128]") NODE ("t", "transpose", "'x':'h'", "'perm':[0,2,1,3]")
+    UNARY ("z", "tanh", "t") OUTPUT ("sum", "s") OUTPUT ("y", "z") },
   { NULL },
 };
 /* clang-format on */

@@ -96,10 +96,9 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
   self->tuner->is_memory_suspect |= verdict.fault != NULL;
   /* A wrong candidate may have written over its trial's reference, so that comes from a new one. */
   fresh = fb_trial_new (self->gpu, tuning->program, error);
-  if (!fresh)
+  if (!fresh || !(*expected = fb_trial_expected (fresh, verdict.result, error)))
     return FALSE;
   *found = fb_trial_found (trial, verdict.result);
-  *expected = fb_trial_expected (fresh, verdict.result);
   return TRUE;
 }
 

@@ -54,6 +54,10 @@ add_warnings (JsonObject *report, const FbChoice *choice, const FbPlanStep *step
   else if (step->mismatch)
     WARN ("%s passed on test data, but on this graph's own data %s.%s", c->id, step->mismatch,
           choice->filter.first_pick ? "" : " The values shown are the reference's.");
+  else if (c->state == FB_CANDIDATE_OK && c->why)
+    warn (report, step->group,
+          fb_diagnostic_new (FB_SEVERITY_NOTE, NULL, "%s differs from Fuseboard on other data: %s.",
+                             c->id, c->why));
   if (choice->tuning->unchecked)
     WARN ("%s is neither verified nor tuned: %s.", c->id, choice->tuning->unchecked);
   if (choice->filter.pin && pinned != c)

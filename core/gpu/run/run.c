@@ -8,6 +8,7 @@
 #include "gpu/run/autotune.h"
 #include "gpu/run/explain.h"
 #include "gpu/run/report.h"
+#include "gpu/tune/trial.h"
 
 #define FIRST_RUNS 5
 #define FINAL_RUNS 35
@@ -145,6 +146,18 @@ plan_asked (Run *run, GError **error)
   return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_ALL, error));
 }
 
+/* Beside the inputs that earlier runs have left, and with room for workspaces and the reference. */
+static gboolean
+trials_fit (FbGpu *gpu, const FbPlan *plan)
+{
+  gint64 room = fb_gpu_available (gpu) - gpu->memory / 8;
+
+  FB_EACH (FbGroup, group, plan->groups)
+    if (group->program && fb_trial_size (group->program) > room)
+      return FALSE;
+  return TRUE;
+}
+
 /* Refuses a graph that is too large before anything is allocated. */
 static gboolean
 make_room (Run *run, GError **error)
@@ -156,8 +169,11 @@ make_room (Run *run, GError **error)
   gboolean is_roomy = needed < fb_gpu_available (gpu) / 2 && size < fb_gpu_available (gpu) / 8;
 
   run->shows_early = run->request->live && is_roomy;
-  if (!is_roomy)
-    fb_inputs_trim (run->inputs, plan->program, 0);
+  if (!is_roomy) {
+    if (run->request->effort != FB_EFFORT_VALUES && !trials_fit (gpu, plan))
+      fb_inputs_forget (run->inputs);
+    needed = size + fb_inputs_trim (run->inputs, plan->program, 0);
+  }
   return needed <= fb_gpu_available (gpu) || fb_gpu_lacks (gpu, "the graph", needed, error);
 }
 

@@ -50,6 +50,18 @@ allocate (FbTrial *t, guint i, gint64 size, int alignment, GError **error)
   return buffer->memory && poison (t, buffer, error);
 }
 
+gint64
+fb_trial_size (const FbProgram *program)
+{
+  gint64 size = 0;
+
+  FB_EACH (FbValue, input, program->inputs)
+    size += fb_type_span (&input->type);
+  FB_EACH (FbResult, result, program->results)
+    size += fb_type_span (&result->value->type);
+  return size;
+}
+
 FbTrial *
 fb_trial_new (FbGpu *gpu, const FbProgram *program, GError **error)
 {
@@ -191,11 +203,11 @@ keep_whole (const FbPlainTensor *part, int axis, gint64 first, GBytes *memory, g
 }
 
 FbTensor *
-fb_trial_expected (FbTrial *t, guint result)
+fb_trial_expected (FbTrial *t, guint result, GError **error)
 {
   g_autoptr (FbTensor) whole = NULL;
 
-  return fb_expected_visit (t->expected, result, keep_whole, &whole, NULL)
+  return fb_expected_visit (t->expected, result, keep_whole, &whole, error)
            ? g_steal_pointer (&whole)
            : NULL;
 }

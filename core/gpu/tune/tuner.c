@@ -289,7 +289,7 @@ judge (FbTuner *tuner, FbTrial **trial, FbTuning *tuning, FbCandidate *candidate
   if (!fb_trial_time (*trial, candidate, is_final ? FINAL_RUNS : FIRST_RUNS, &time, error))
     return FALSE;
   fb_candidate_reject (candidate, verdict.fault ? FB_CANDIDATE_WRONG : FB_CANDIDATE_OK,
-                       g_strdup (verdict.fault));
+                       g_strdup (verdict.fault ? verdict.fault : verdict.quirk));
   candidate->error = verdict.error;
   candidate->time_us = time.median;
   candidate->is_raced = is_final || time.median > LONGEST_FINALIST_US;
