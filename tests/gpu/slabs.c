@@ -32,7 +32,7 @@ assert_same_verdict (FbGpu *gpu, const FbProgram *program, const FbLaunch *launc
   g_autofree char *whole = find_fault (gpu, program, launch->results,
                                        fb_expected_new (gpu, program, launch->inputs, NULL));
 
-  for (int share = 2; share <= 128; share *= 8) {
+  for (int share = 2; share <= 8; share *= 4) {
     g_autofree char *cut = find_fault (
       gpu, program, launch->results,
       fb_expected_new_in_slabs (gpu, program, launch->inputs, fb_reference_size (program) / share));

@@ -102,7 +102,7 @@ operand_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
   return UNCUT;
 }
 
-/* Makes @view, a copy of one whose operand is dense, fit that operand's slab. There all that steps
+/* Makes @view, a copy of a view into a dense value, fit that value's slab. There all that steps
  * over the whole axis has shrunk. FALSE if another axis of the view runs across that one. */
 static gboolean
 shrink_view (FbValue *view, const FbType *whole, int axis)
@@ -173,6 +173,14 @@ cut_input (Cutter *c, const FbValue *input, const FbValue *value, int axis)
   return copy;
 }
 
+static const FbValue *
+look_through_views (const FbValue *value)
+{
+  while (value->prim->kind == FB_PRIM_VIEW)
+    value = value->prim->operands[0];
+  return value;
+}
+
 static FbValue *cut (Cutter *c, const FbValue *value, int axis);
 
 static FbValue *
@@ -206,9 +214,7 @@ cut_computed (Cutter *c, const FbValue *value, int axis)
     fb_type_follow (&copy->type, &value->type);
     return copy;
   }
-
-  const FbValue *x = model->operands[0];
-  return x->prim->kind != FB_PRIM_VIEW && fb_type_is_dense (&x->type)
+  return fb_type_is_dense (&look_through_views (value)->type)
              && shrink_view (copy, &value->type, axis)
            ? copy
            : NULL;
@@ -218,12 +224,10 @@ cut_computed (Cutter *c, const FbValue *value, int axis)
 static FbValue *
 cut (Cutter *c, const FbValue *value, int axis)
 {
-  const FbValue *seen = value;
+  const FbValue *seen = look_through_views (value);
 
   if (axis == UNCUT)
     return NULL;
-  while (seen->prim->kind == FB_PRIM_VIEW)
-    seen = seen->prim->operands[0];
 
   FbValue **copy = copy_of (c, value, axis);
   if (!*copy)
