@@ -82,6 +82,28 @@ test_long_chain (void)
   g_assert_cmpfloat (bounds.height, <, bounds.width);
 }
 
+/* A search for a track among so many wires would take minutes, and find none. */
+static void
+test_wide_concat (void)
+{
+  g_autoptr (GString) inputs = g_string_new (NULL);
+  g_autoptr (GString) wires = g_string_new (NULL);
+
+  for (int i = 0; i < 300; i++) {
+    g_string_append_printf (inputs, "{'id': 'n%d', 'op': 'input', 'attrs': {'shape': [2]}},", i);
+    g_string_append_printf (wires, "%s'x%d': 'n%d'", i ? "," : "", i, i);
+  }
+  g_autoptr (FbGraph) graph =
+    fb_test_graph ("%s {'id': 'all', 'op': 'concat', 'inputs': {%s}}", inputs->str, wires->str);
+  g_autoptr (FbScene) scene = lay_out (graph);
+  const FbNode *all = fb_graph_find (graph, "all");
+
+  g_assert_cmpint (all->n_wires, ==, 300);
+  for (int i = 0; i < 300; i++)
+    g_assert_cmpuint (fb_scene_get_path (scene, fb_scene_lookup_link (scene, &all->wires[i]))->len,
+                      ==, 1);
+}
+
 static void
 update (FbGraph *graph, const FbChange *change, FbScene *scene)
 {
@@ -183,6 +205,7 @@ main (int argc, char **argv)
   g_test_add_func ("/layout/untangles", test_untangles);
   g_test_add_func ("/layout/cycle", test_cycle);
   g_test_add_func ("/layout/long-chain", test_long_chain);
+  g_test_add_func ("/scene/wide-concat", test_wide_concat);
   g_test_add_func ("/scene/follows-edits", test_scene_follows_edits);
   g_test_add_func ("/scene/overview-clips", test_overview_clips);
   g_test_add_func ("/notation/round-trip", test_notation);

@@ -2,6 +2,7 @@ interop_sources += files(
   'dialects.c',
   'foreign.c',
   'import.c',
+  'importer.c',
   'logged-api.c',
   'logged-calls.c',
   'logged-operations.c',
