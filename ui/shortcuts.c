@@ -103,6 +103,7 @@ static const struct {
   { GESTURE, "Pan", "Drag with the middle button or Space, or swipe" },
   { GESTURE, "Zoom", "Turn the wheel, or pinch" },
   { GESTURE, "Add a node", "Double-click, or drop a wire on nothing" },
+  { GESTURE, "Enter a block", "Double-click it" },
   { GESTURE, "Insert a node", "Drop it on a wire" },
   { GESTURE, "Remove a wire", "Drag it off its input" },
   { GESTURE, "View a tensor", "Click its wire or port" },
@@ -196,7 +197,8 @@ fb_shortcuts_window_new (void)
 {
   g_autoptr (GString) ui = g_string_new (
     "<interface><object class='GtkShortcutsWindow' id='window'><property name='modal'>1</property>"
-    "<child><object class='GtkShortcutsSection'><property name='max-height'>14</property>");
+    "<child><object class='GtkShortcutsSection' id='section'>"
+    "<property name='max-height'>1000</property>");
   g_autoptr (GtkBuilder) builder = NULL;
 
   for (guint i = 0; i < G_N_ELEMENTS (shortcuts); i++) {
@@ -214,6 +216,8 @@ fb_shortcuts_window_new (void)
   }
   g_string_append (ui, "</object></child></object></child></object></interface>");
   builder = gtk_builder_new_from_string (ui->str, -1);
+  /* GTK 4.8 shuffles the groups if it breaks them into pages more than once. */
+  g_object_set (gtk_builder_get_object (builder, "section"), "max-height", 13, NULL);
   return GTK_WINDOW (gtk_builder_get_object (builder, "window"));
 }
 

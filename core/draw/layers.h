@@ -4,6 +4,8 @@
 
 #include "draw/scene.h"
 
+#define FB_PART_GAP 70.0
+
 typedef struct _FbCell FbCell;
 
 typedef struct {
@@ -26,3 +28,5 @@ struct _FbCell {
 /* Both take a GPtrArray of columns, each a GPtrArray of FbCell. */
 void fb_layers_order (GPtrArray *columns);
 void fb_layers_align (GPtrArray *columns);
+/* Moves the figures of @parts, each such an array of columns, with the whole at @corner. */
+void fb_layers_place (GPtrArray *parts, FbPoint corner);

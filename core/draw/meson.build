@@ -15,6 +15,7 @@ draw_dep = declare_dependency(
     'figure.c',
     'inlined.c',
     'instance.c',
+    'layers-place.c',
     'layers.c',
     'layout.c',
     'notation.c',

@@ -56,6 +56,12 @@ shoot_guide (const char *folder)
   fb_ui_keys ("alt+4");
   shoot (folder, window, "problem");
 
+  window = show_example ("llama", 0, 0);
+  fb_document_reveal (fb_window_get_document (window), "model.layers/2/self_attn/k_proj");
+  fb_ui_keys ("v");
+  FB_UI_WAIT (fb_ui_find (window, "bf16 [1, 64, 128]"));
+  shoot (folder, window, "blocks");
+
   set_dark (TRUE);
   window = show_example ("resample", 1400, 900);
   fb_ui_keys ("ctrl+F9");

@@ -109,6 +109,7 @@ main (int argc, char **argv)
   add_keyboard_tests ();
   add_editing_tests ();
   add_block_tests ();
+  add_random_command_tests ();
   add_inspector_tests ();
   add_document_tests ();
   add_background_tests ();

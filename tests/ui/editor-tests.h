@@ -33,6 +33,7 @@ void add_canvas_tests (void);
 void add_keyboard_tests (void);
 void add_editing_tests (void);
 void add_block_tests (void);
+void add_random_command_tests (void);
 void add_inspector_tests (void);
 void add_document_tests (void);
 void add_background_tests (void);

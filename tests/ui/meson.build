@@ -18,6 +18,7 @@ test_editor = executable(
   'test-interop.c',
   'test-keyboard.c',
   'test-pointer.c',
+  'test-random-commands.c',
   dependencies: [clutter_dep, harness_dep],
 )
 

@@ -6,6 +6,7 @@ ui_sources += files(
   'drop-down.c',
   'field.c',
   'inspector.c',
+  'node-sheet.c',
   'selection-sheet.c',
   'sheets.c',
 )

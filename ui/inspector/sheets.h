@@ -5,6 +5,11 @@
 
 /* With its heading alone. @op gives that a colour, or is NULL. */
 GtkBox *fb_sheet_new (const char *title, const FbOp *op);
+void fb_sheet_append_title (GtkBox *sheet, const char *title);
+void fb_sheet_append_entry (GtkBox *sheet, const char *name, FbSubject subject,
+                            const FbAccess *access, const char *placeholder, const char *help);
+/* For the subject's key, of its node if it has one and else of the graph. */
+extern const FbAccess fb_text_access;
 /* The title and the note of the graph that is shown. */
 void fb_sheet_append_texts (GtkBox *sheet, FbDocument *document);
 

@@ -1,7 +1,10 @@
+#include "base/text.h"
 #include "run/control.h"
 #include "run/groups.h"
 #include "viewer/pages.h"
 #include "viewer/parts.h"
+
+#include <math.h>
 
 #define FB_TYPE_STATUS_BAR (fb_status_bar_get_type ())
 G_DECLARE_FINAL_TYPE (FbStatusBar, fb_status_bar, FB, STATUS_BAR, GtkBox)
@@ -10,7 +13,7 @@ struct _FbStatusBar {
   GtkBox parent_instance;
 
   FbRunner *runner;
-  GtkWidget *problem, *summary, *activity, *spinner, *retry;
+  GtkWidget *problem, *summary, *activity, *spinner, *retry, *faster;
 };
 
 G_DEFINE_FINAL_TYPE (FbStatusBar, fb_status_bar, GTK_TYPE_BOX)
@@ -49,6 +52,20 @@ update_activity (FbStatusBar *self)
   gtk_widget_set_visible (self->retry, failed);
 }
 
+/* The report knows when another choice of engines would clearly win. */
+static void
+offer_faster (FbStatusBar *self, JsonObject *report)
+{
+  JsonObject *faster = fb_json_get_object (report, "faster");
+  double gain = fb_report_time (report) / fb_json_get_real (faster, "time_us", NAN);
+  g_autofree char *times = fb_format_real (gain, 2);
+  g_autofree char *label = g_strdup_printf ("Use the Fastest Engines: about %s× as fast", times);
+
+  gtk_widget_set_visible (self->faster, gain > 1);
+  if (gain > 1)
+    gtk_button_set_label (GTK_BUTTON (self->faster), label);
+}
+
 static void
 update (FbStatusBar *self)
 {
@@ -63,6 +80,7 @@ update (FbStatusBar *self)
   fb_label_show (self->problem, problem);
   gtk_widget_set_tooltip_text (self->problem, problem);
   fb_widget_set_class (self->summary, "stale", stale);
+  offer_faster (self, stale ? NULL : report);
   update_activity (self);
 }
 
@@ -88,6 +106,7 @@ fb_status_bar_init (FbStatusBar *self)
   gtk_box_set_spacing (GTK_BOX (self), 12);
   gtk_widget_add_css_class (box, "run-status");
   self->summary = add_label (self, "numeric");
+  self->faster = fb_box_add (box, fb_button_new ("", "run.engines", "fastest"));
   self->problem = add_label (self, "error");
   self->retry = fb_box_add (box, fb_button_new ("Try Again", "run.start", NULL));
   fb_box_add (box, g_object_new (GTK_TYPE_BOX, "hexpand", TRUE, NULL));

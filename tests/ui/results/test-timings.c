@@ -51,6 +51,18 @@ test_fix (void)
 }
 
 static void
+test_faster (void)
+{
+  FbWindow *window = open_scripted ();
+
+  fb_ui_press ("Use the Fastest Engines: about 2× as fast");
+  fb_ui_await_report (window);
+  g_assert_null (fb_ui_find_text (window, "Use the Fastest"));
+  g_action_group_activate_action (fb_runner_get_actions (fb_window_get_runner (window)), "engines",
+                                  g_variant_new_string ("cudnn"));
+}
+
+static void
 test_wrong_engine (void)
 {
   FbWindow *window = open_scripted ();
@@ -188,6 +200,7 @@ add_timings_tests (void)
 {
   fb_ui_add ("/timings/pin", test_pin);
   fb_ui_add ("/timings/fix", test_fix);
+  fb_ui_add ("/timings/faster", test_faster);
   fb_ui_add ("/timings/wrong-engine", test_wrong_engine);
   fb_ui_add ("/timings/table", test_table);
   fb_ui_add ("/timings/long-table", test_long_table);
