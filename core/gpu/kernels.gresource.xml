@@ -9,6 +9,12 @@
     <file>ir/modes.h</file>
     <file>ir/pointwise.h</file>
     <file>ir/pointwise-real.inc</file>
+    <file>gpu/attention/mma.cu</file>
+    <file>gpu/attention/results.cuh</file>
+    <file>gpu/attention/softmax.cuh</file>
+    <file>gpu/attention/tensor.cuh</file>
+    <file>gpu/attention/wgmma.cu</file>
+    <file>gpu/attention/work.cuh</file>
     <file>gpu/generate/common.cuh</file>
     <file>gpu/reference/data.cu</file>
     <file>gpu/generate/fused.cu</file>

@@ -132,10 +132,9 @@ is_free (GHashTable *matches, const FbAttentionMatch *match)
   return TRUE;
 }
 
-FbProgram *
-fb_recognise_attention (const FbProgram *given)
+static FbProgram *
+rewrite_matches (const FbProgram *program)
 {
-  g_autoptr (FbProgram) program = fb_spell_attention (given, FB_SPELLING_PLAIN, is_too_wide);
   g_autoptr (GHashTable) matches =
     g_hash_table_new_full (NULL, NULL, NULL, (GDestroyNotify)fb_attention_match_free);
   g_autoptr (GHashTable) prescales = g_hash_table_new (NULL, NULL);
@@ -153,7 +152,7 @@ fb_recognise_attention (const FbProgram *given)
     match = NULL;
   }
   if (g_hash_table_size (matches) == 0)
-    return g_steal_pointer (&program);
+    return fb_program_ref (program);
 
   /* What a match stands for is repeated too, and then dropped, since nothing reads it. */
   r = fb_rewriter_new (program);
@@ -171,4 +170,13 @@ fb_recognise_attention (const FbProgram *given)
       fb_rewriter_keep (r, old);
   }
   return fb_rewriter_finish (r);
+}
+
+FbProgram *
+fb_recognise_attention (const FbProgram *program)
+{
+  g_autoptr (FbProgram) found = rewrite_matches (program);
+  g_autoptr (FbProgram) fitted = fb_choose_attention_operands (found);
+
+  return fb_spell_attention (fitted, FB_SPELLING_PLAIN, is_too_wide);
 }

@@ -50,7 +50,9 @@ attention_obstacle (const FbPrim *prim)
     return "paged and ragged attention is not put to cuDNN, since Fuseboard's own kernel runs it";
   if (fb_dtype_is_fp8 (prim->params.attention.weights))
     return "cuDNN's FP8 attention scales the weights before it rounds them, and this has no scales";
-  if ((len_q && len_q->type.dtype != FB_I32) || (len_kv && len_kv->type.dtype != FB_I32))
+  if (!len_q != !len_kv)
+    return "cuDNN takes the lengths of both the queries and the keys, or of neither";
+  if (len_q && (len_q->type.dtype != FB_I32 || len_kv->type.dtype != FB_I32))
     return "cuDNN takes the lengths of sequences only as i32";
   return NULL;
 }

@@ -1,6 +1,7 @@
 plan_sources = files(
   'arena.c',
   'attention-match.c',
+  'attention-operands.c',
   'attention.c',
   'axes.c',
   'cudnn-form.c',

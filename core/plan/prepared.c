@@ -48,12 +48,16 @@ fb_find_prepared (const FbProgram *program)
     origins[prim->id] = origin_of (prim, origins);
     is_prepared[prim->id] = origins[prim->id] == FROM_WEIGHTS;
   }
-  /* What is made of constants and positions alone is prepared where something prepared needs it. */
+  /* What is made of constants and positions alone is prepared where something prepared needs it,
+   * and for attention, which cannot work it out in its own kernel. */
   for (guint i = program->prims->len; i-- > 0;) {
     const FbPrim *prim = program->prims->pdata[i];
 
-    for (int slot = 0; is_prepared[i] && slot < prim->n_operands; slot++)
-      if (prim->operands[slot])
+    for (int slot = 0; slot < prim->n_operands; slot++)
+      if (prim->operands[slot]
+          && (is_prepared[i]
+              || (prim->kind == FB_PRIM_ATTENTION
+                  && origins[prim->operands[slot]->prim->id] == FIXED)))
         is_prepared[prim->operands[slot]->prim->id] = TRUE;
   }
   return is_prepared;

@@ -53,6 +53,18 @@ test(
   timeout: 1200,
 )
 
+attention_program = executable('test-attention', 'test-attention.c', dependencies: gpu_support_dep)
+foreach part : ['compiles', 'runs']
+  test(
+    'attention-' + part,
+    attention_program,
+    args: ['-p', '/attention/' + part],
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
+endforeach
+
 # They are built here, since a program finds the build's libraries from this depth alone.
 subdir('products')
 products_programs = {}

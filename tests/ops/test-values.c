@@ -97,7 +97,7 @@ test_attention_is_one_group (gconstpointer data)
     g_autoptr (FbPlan) plan = fb_plan_new (program, NULL, NULL);
     guint count = 0;
     FB_EACH (FbGroup, group, plan->groups)
-      count += group->program != NULL;
+      count += group->program && !group->is_prepared;
     g_assert_cmpuint (count, ==, 1);
   }
 }

@@ -20,6 +20,12 @@ count_reuses (const FbProgram *form)
   return count;
 }
 
+static gboolean
+is_input (const FbValue *x)
+{
+  return x->prim->kind == FB_PRIM_INPUT;
+}
+
 /* Whether the rows of @x along @axis are contiguous, and start and end at multiples of 16 bytes. */
 static gboolean
 has_aligned_rows (const FbValue *x, int axis_from_end)
@@ -62,6 +68,9 @@ fb_cudnn_hazard (const FbProgram *form)
     return NULL;
   if (first == last || first->kind != FB_PRIM_MATMUL)
     return "cuDNN can use a reduction's result only in attention; elsewhere it must end the graph";
+  if (!is_input (first->operands[0]) || !is_input (first->operands[1])
+      || !is_input (last->operands[1]))
+    return "cuDNN's attention reads q, k and v from memory, so the same graph cannot compute them";
   if (!has_aligned_rows (first->operands[0], 1) || !has_aligned_rows (first->operands[1], 2)
       || !has_aligned_rows (last->operands[1], 1) || !has_aligned_rows (last->outputs[0], 1))
     return "cuDNN's attention needs each row of q, k, v and the result contiguous, with a start "

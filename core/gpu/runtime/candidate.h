@@ -72,6 +72,6 @@ void fb_candidate_free (FbCandidate *candidate);
  * quick and does not touch the GPU, which may be a profile.
  *
  * A group with a product has just one, as its first primitive after the sources, with its operands
- * among the inputs; fused attention, which has two, is offered to cuDNN alone. The rest of it is an
- * epilogue, as gpu/generate/epilogue.h describes. */
+ * among the inputs. The rest of it is an
+ * epilogue, as gpu/generate/epilogue.h describes. Attention is a group by itself. */
 typedef void (*FbProvider) (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);

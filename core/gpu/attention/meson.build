@@ -1,0 +1,7 @@
+gpu_sources += files(
+  'attention.c',
+  'kernel.c',
+  'mma.c',
+  'problem.c',
+  'wgmma.c',
+)
