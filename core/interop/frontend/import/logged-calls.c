@@ -31,7 +31,7 @@ channels_last_strides (JsonObject *descriptor)
   double count = 1;
 
   for (int i = 0; i < rank; i++)
-    count *= shape[i] < 1 ? G_MAXINT64 : (double)shape[i];
+    count *= shape[i] < 1 ? G_MAXDOUBLE : (double)shape[i];
   if (rank < 3 || count > G_MAXUINT32)
     return NULL;
 

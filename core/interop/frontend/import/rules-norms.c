@@ -108,7 +108,7 @@ find_axes (FbTranslation *t, guint candidates)
     if (scale.rank > 0 ? own >= 0 && scale.shape[own] > 1 : stats.shape[i] < x.shape[i])
       axes |= 1U << i;
   }
-  return axes & candidates ? axes & candidates : 1U << MAX (x.rank - 1, 0);
+  return axes & candidates ? axes & candidates : (1U << x.rank) >> 1;
 }
 
 void
