@@ -31,6 +31,7 @@
     <file>gpu/reference/plain.cuh</file>
     <file>gpu/generate/rows.cuh</file>
     <file>gpu/products/ampere.cu</file>
+    <file>gpu/products/boxes.cu</file>
     <file>gpu/products/fragments.cu</file>
     <file>gpu/products/hopper.cu</file>
     <file>gpu/products/instructions.cu</file>
@@ -40,5 +41,6 @@
     <file>gpu/products/stream.cu</file>
     <file>gpu/products/swap-ab.cu</file>
     <file>gpu/products/tiles.cu</file>
+    <file>gpu/products/widen.cu</file>
   </gresource>
 </gresources>

@@ -1,61 +1,90 @@
 /* A product for every GPU from sm_80 on: cp.async fills a ring of stages, each with 128 bytes of
- * terms for TILE_M rows and TILE_N columns, and each warp multiplies 32 rows by 64 columns. */
+ * terms for TILE_M rows and TILE_N columns, and each warp multiplies 32 rows by 64 columns. It
+ * takes operands that lie either way and are aligned to as little as A_WORD and B_WORD bytes. */
 
 #include "gpu/products/tiles.cu"
 
 constexpr int THREADS = TILE_M / 32 * (TILE_N / 64) * 32, LINES = THREADS / 8;
-constexpr int TERMS = 128 / SIZE, CHUNK = 16 / SIZE;
+constexpr int TERMS = 128 / SIZE;
 constexpr int STAGE = (TILE_M + TILE_N) * 128;
 
-/* A line of b's part of a stage is a column's terms or, if b runs along N, 64 columns of a term.
- * In a gate, each 64 are a piece of one product and then the same piece of the other. */
+/* Whether no multiplication of 32 bytes ever takes a stage's terms from @first on. */
+DEVICE bool
+is_past_terms (int first)
+{
+  return !ANY_SHAPE && first * SIZE >= ceil_div (K * SIZE, 32) * 32;
+}
+
+/* In a gate, each 64 columns are a piece of one product and then the same piece of the other. */
 DEVICE void
 load_stage (const Operands &operands, const Tile &tile, const Row *rows, unsigned stage, int k)
 {
-  int first = threadIdx.x / 8, chunk = threadIdx.x % 8;
-
   UNROLL
-  for (int i = 0; i < TILE_M / LINES; i++)
-    rows[i].copy (operands, stage + swizzle (first + i * LINES, chunk), k + chunk * CHUNK);
+  for (int i = 0; i < TILE_M / LINES; i++) {
+    if (!A_ALONG_K && is_past_terms (i * LINES % TERMS))
+      continue;
+    Chunk<A_ALONG_K> chunk (threadIdx.x / 8 + i * LINES, k);
+    if constexpr (A_ALONG_K)
+      rows[i].copy<A_WORD> (operands, stage + swizzle (chunk.line, threadIdx.x % 8), chunk.term);
+    else
+      chunk.copy<A_WORD> (stage, operands.a + a_batch_offset (tile.batch) * SIZE, A_PITCH,
+                          tile.row + chunk.place, tile.row_end);
+  }
   UNROLL
   for (int i = 0; i < TILE_N / LINES; i++) {
-    int line = first + i * LINES;
-    int place = B_ALONG_K ? line : line / 64 * 64 + chunk * CHUNK;
-    int column = tile.column + place / 64 * PIECE + place % PIECE;
-    const char *b =
-      (place % 64 < PIECE ? operands.b[0] : operands.b[1]) + b_batch_offset (tile.batch) * SIZE;
-    int term = k + (B_ALONG_K ? chunk * CHUNK : line % 64);
-    int bytes = B_ALONG_K ? chunk_bytes (term) : min (16, (N - column) * SIZE);
-    long long offset = B_ALONG_K ? column * B_PITCH + term : term * B_PITCH + column;
-    bool inside = column < N && term < K;
-    copy_async (stage + TILE_M * 128 + swizzle (line, chunk), b + (inside ? offset * SIZE : 0),
-                inside ? bytes : 0);
+    if (!B_ALONG_K && is_past_terms (i * LINES % TERMS))
+      continue;
+    Chunk<B_ALONG_K> chunk (threadIdx.x / 8 + i * LINES, k);
+    const char *b = chunk.place % 64 < PIECE ? operands.b[0] : operands.b[1];
+    chunk.copy<B_WORD> (stage + TILE_M * 128, b + b_batch_offset (tile.batch) * SIZE, B_PITCH,
+                        tile.column + chunk.place / 64 * PIECE + chunk.place % PIECE, N);
   }
 }
 
-DEVICE void
-multiply_stage (float (&sums)[2][32], unsigned a, unsigned b)
+/* 32 bytes of terms of 16 rows or columns: first the low terms of each eight, then the high. */
+template <bool ALONG_K>
+DEVICE uint4
+load_sixteen (unsigned lines, int first, int part)
 {
   int lane = threadIdx.x % 32;
+  uint4 v;
 
+  if constexpr (ALONG_K) {
+    v = load_fragments<false> (lines + swizzle (first + lane % 16, part * 2 + lane / 16));
+  } else if constexpr (SIZE == 2) {
+    v = load_fragments<true> (lines
+                              + swizzle (first / 64 * 64 + part * 16 + lane / 16 * 8 + lane % 8,
+                                         first % 64 / 8 + lane / 8 % 2));
+  } else {
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+      int place = first % 32 + i % 2 * 8 + lane / 4;
+      int line = first / 32 * 32 + part * 8 + i / 2 * 4 + lane % 4;
+      (&v.x)[i] = shared_at<unsigned> (lines + swizzle (line, place / 4))[place % 4];
+    }
+  }
+  return round_operand<SIZE> (v);
+}
+
+DEVICE void
+multiply_stage (float (&sums)[2][32], unsigned stage, int top, int left)
+{
   UNROLL
   for (int part = 0; part < 4; part++) {
+    if (is_past_terms (part * 32 / SIZE))
+      break;
+
     uint4 rows[2];
     UNROLL
     for (int i = 0; i < 2; i++)
-      rows[i] = round_operand<SIZE> (
-        load_fragments<false> (a + swizzle (i * 16 + lane % 16, part * 2 + lane / 16)));
+      rows[i] = load_sixteen<A_ALONG_K> (stage, top + i * 16, part);
     UNROLL
     for (int j = 0; j < 4; j++) {
-      uint4 columns = load_fragments<!B_ALONG_K> (
-        b
-        + (B_ALONG_K ? swizzle (j * 16 + lane / 16 * 8 + lane % 8, part * 2 + lane / 8 % 2)
-                     : swizzle (part * 16 + lane % 16, j * 2 + lane / 16)));
-      columns = round_operand<SIZE> (columns);
+      uint4 columns = load_sixteen<B_ALONG_K> (stage + TILE_M * 128, left + j * 16, part);
       UNROLL
       for (int i = 0; i < 2; i++) {
-        mma (&sums[i][j * 8], rows[i], columns.x, columns.y);
-        mma (&sums[i][j * 8 + 4], rows[i], columns.z, columns.w);
+        mma (&sums[i][j * 8], rows[i], columns.x, columns.z);
+        mma (&sums[i][j * 8 + 4], rows[i], columns.y, columns.w);
       }
     }
   }
@@ -70,7 +99,7 @@ __launch_bounds__ (THREADS, 512 / THREADS)
   TileWalk<TILE_M, TILE_N / PRODUCTS> walk;
   Tile tile;
 
-  await_inputs ();
+  fb_await_previous ();
   if (!walk.find (operands, blockIdx.x, tile))
     return;
 
@@ -88,16 +117,14 @@ __launch_bounds__ (THREADS, 512 / THREADS)
     if (ahead < STEPS)
       load_stage (operands, tile, rows, base + ahead % STAGES * STAGE, ahead * TERMS);
     asm volatile("cp.async.commit_group;" ::: "memory");
-    if (step >= 0 && tile.row + top < tile.row_end) {
-      unsigned stage = base + step % STAGES * STAGE;
-      multiply_stage (sums, stage + top * 128, stage + (TILE_M + left) * 128);
-    }
+    if (step >= 0 && tile.row + top < tile.row_end)
+      multiply_stage (sums, base + step % STAGES * STAGE, top, left);
   }
   __syncthreads ();
 
   int row = tile.row + top + threadIdx.x % 32;
   float amax = 0;
-  int target = row < tile.row_end ? result_row (operands, row) : -1;
+  int target = row < tile.row_end ? result_row (operands, tile, row) : -1;
   finish_sums<2, 64, 1> (args, tile.batch, target, tile.column + left / PRODUCTS, sums,
                          shared_at<float> (base + warp * STAGING_BYTES), amax);
   finish_amax (args, amax);

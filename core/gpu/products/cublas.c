@@ -7,7 +7,7 @@
 #include <cublasLt.h>
 #include <dlfcn.h>
 
-#define PICKS 4
+#define PICKS 3
 #define MOST_WORKSPACE (32 << 20)
 
 enum { FIRST, SECOND, ADDEND, RESULT, N_MATRICES };
@@ -296,6 +296,12 @@ suits_recipe (const FbProblem *problem, const FbRecipe *recipe, gboolean row_maj
   if (addend
       && (to_fp8 || addend->type.dtype != dtype
           || !leading_dimension (problem, &addend->type, row_major)))
+    return FALSE;
+  /* Its kernels for misaligned matrices round the sum with the addend before they add the bias. */
+  if (bias && addend
+      && (fb_problem_result_run (problem) * fb_dtype_size (dtype) < 16
+          || addend->prim->alignment < 16
+          || MIN (problem->a.alignment, problem->b[0].alignment) < 16))
     return FALSE;
   /* The library's GELU is the one with tanh, which is off by up to 5e-4. */
   return recipe->activation != FB_FN_GELU;

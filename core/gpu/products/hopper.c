@@ -1,162 +1,143 @@
-/* Proposes hopper.cu, in the tile shapes that an estimate of their times puts first. */
+/* The tilings of hopper.cu, and their candidates. */
 
-#include "gpu/products/kernel.h"
+#include "gpu/products/tiling.h"
 
-#define PROPOSALS 4
 #define MOST_STAGES 8
 /* Beside the stages: their alignment, eight warps' staging, the barriers and the posts. */
 #define OTHER_BYTES (1024 + 8 * FB_STAGING_BYTES + 512)
 
-typedef struct {
-  FbHopperTile tile;
-  double cost; /* of a multiplication, against the best shape's on a large product */
-} Shape;
+#define SHORTEST_STEP_US 0.14
+#define EPILOGUE_CELL_US 6e-5
+#define TALL_COST 1.03
+#define CLUSTER_US 1.5
 
-static const Shape shapes[] = {
-  { { 128, 256, FALSE, 2, 1 }, 1.00 }, { { 128, 256, FALSE, 1, 2 }, 1.02 },
-  { { 128, 256, FALSE, 1, 1 }, 1.03 }, { { 128, 192, TRUE, 1, 2 }, 1.04 },
-  { { 128, 192, TRUE, 1, 1 }, 1.07 },  { { 128, 128, TRUE, 2, 1 }, 1.03 },
-  { { 128, 128, TRUE, 1, 1 }, 1.15 },  { { 128, 128, FALSE, 1, 1 }, 1.15 },
-  { { 64, 256, TRUE, 1, 1 }, 1.35 },   { { 64, 128, TRUE, 1, 1 }, 1.55 },
-  { { 128, 64, TRUE, 1, 1 }, 1.55 },   { { 64, 64, TRUE, 1, 1 }, 2.10 },
-};
-
-/* Lines that straddle cache lines take twice the requests, and then the loads set the pace. */
-static double
-step_cost (const FbProblem *problem, const Shape *shape)
+/* Those of a thread. */
+static int
+count_sums (const FbProblem *problem, const FbTiling *tiling)
 {
-  const FbHopperTile *tile = &shape->tile;
-  int lines = tile->rows / tile->cluster_n + tile->columns / tile->cluster_m;
-  gboolean straddles = problem->b[0].pitch * fb_dtype_size (problem->dtype) % 128 != 0;
-
-  return MAX (shape->cost, straddles ? 145.0 * lines / (tile->rows * tile->columns) : 0);
+  return tiling->rows * tiling->columns * problem->products / (tiling->take_turns ? 128 : 256);
 }
 
-/* Those of whole clusters. */
-static gint64
-count_tiles (const FbProblem *problem, const FbHopperTile *tile)
+/* Unrolled, the epilogue overlaps its loads, which needs registers and takes longer to compile. */
+static gboolean
+unrolls_epilogue (const FbProblem *problem, const FbTiling *tiling)
 {
-  return fb_problem_count_tiles (problem, tile->rows * tile->cluster_m,
-                                 tile->columns / problem->products * tile->cluster_n);
+  return !problem->any_shape && fb_problem_count_maps (problem) <= 10
+         && fb_problem_result_run (problem) >= 4 && count_sums (problem, tiling) <= 160;
 }
 
 static double
-estimate (const FbGpu *gpu, const FbProblem *problem, const Shape *shape)
+estimate (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
 {
-  const FbHopperTile *tile = &shape->tile;
-  int columns = tile->columns / problem->products * tile->cluster_n;
-  int places = gpu->multiprocessors / (tile->cluster_m * tile->cluster_n);
-  double tiles = (double)count_tiles (problem, tile);
+  int cluster = tiling->cluster_m * tiling->cluster_n;
+  double rows = tiling->rows, columns = tiling->columns * problem->products;
+  double tiles = cluster
+                 * fb_expect_tiles (problem, tiling->rows * tiling->cluster_m,
+                                    tiling->columns * tiling->cluster_n);
+  double waves = ceil (tiles / gpu->multiprocessors);
+  double steps = (double)fb_problem_count_steps (problem);
 
-  /* A group leaves half of its last tile empty, on average. */
+  /* The slabs of 64 rows behind a group's end are skipped. */
   if (problem->groups)
-    tiles = MAX (tiles - 0.5 * problem->groups * fb_ceil_div (problem->n, columns), 0.5 * tiles);
+    rows *= MAX (0.7, 64 * fb_expect_tiles (problem, 64, tiling->columns) / (rows * tiles));
 
-  double waves = ceil (tiles / places);
-  double steps = (double)fb_ceil_div (problem->k * fb_dtype_size (problem->dtype), 128);
-  /* An epilogue takes about as long as three steps. Taking turns hides all but the last. */
-  double epilogues = tile->take_turns ? 6 : 3 * waves;
-  return tile->rows * tile->columns * (waves * steps * step_cost (problem, shape) + epilogues);
+  double sums = steps * fb_estimate_step (rows * columns, rows + columns, SHORTEST_STEP_US);
+  if (tiling->rows * (problem->groups ? tiling->cluster_m : 1) >= 256)
+    sums *= TALL_COST;
+
+  double epilogue = EPILOGUE_CELL_US * rows * columns
+                    * fb_epilogue_weight (problem, unrolls_epilogue (problem, tiling));
+  /* Taking turns hides all epilogues but the last, which has half the threads. */
+  double busiest =
+    tiling->take_turns ? waves * MAX (sums, epilogue) + 2 * epilogue : waves * (sums + epilogue);
+  double lines = tiles * steps * (rows / tiling->cluster_n + columns / tiling->cluster_m);
+
+  return fb_estimate_total (problem, busiest, lines) + (cluster > 1 ? CLUSTER_US : 0);
 }
 
 static gboolean
-suits (const FbProblem *problem, const FbHopperTile *tile)
+suits (const FbProblem *problem, const FbTiling *tiling)
 {
-  gboolean convolution = fb_problem_is_convolution (problem);
-  int sums = tile->rows * tile->columns / (tile->take_turns ? 128 : 256);
-
-  /* Rows that threads copy cannot be shared, and a convolution's take registers from the sums. */
-  if (tile->cluster_n > 1 && (convolution || fb_problem_has_mode (problem, FB_GROUPED_GATHER)))
+  /* Rows that threads copy cannot be shared, and a window's take registers from the sums. */
+  if (fb_problem_goes_by_rows (problem) && (tiling->cluster_n > 1 || tiling->rows > 128))
     return FALSE;
-  if (!problem->b[0].along_k && tile->columns / problem->products % 64 != 0)
+  if (count_sums (problem, tiling) > (problem->form == FB_FORM_WINDOWS ? 128 : 192))
     return FALSE;
-  return !convolution || sums <= 128;
-}
-
-/* Unrolling gains a few percent where tiles are many, and compiles the epilogue eight times. */
-static gboolean
-unrolls_epilogue (const FbProblem *problem, const FbHopperTile *tile)
-{
-  guint steps = problem->program->prims->len - problem->program->inputs->len;
-  gint64 tiles = count_tiles (problem, tile) * tile->cluster_m * tile->cluster_n;
-
-  return !problem->any_shape && steps <= 8 && problem->n % 8 == 0 && tiles >= 256
-         && tile->rows * tile->columns <= (tile->take_turns ? 128 * 128 : 128 * 256);
+  /* Each block of a cluster loads half of the boxes that they share. */
+  if (tiling->cluster_n > 1 && tiling->rows == 64)
+    return FALSE;
+  return problem->b[0].along_k || tiling->columns % 64 == 0;
 }
 
 static void
 require_operands (FbProblem *problem)
 {
-  gboolean gathers = fb_problem_has_mode (problem, FB_GROUPED_GATHER);
-
-  fb_problem_require_a (problem, 16, gathers ? FB_READS_ALONG_K : FB_READS_ACROSS);
+  /* A group may start at any row, but a box only at a multiple of 16 bytes. */
+  fb_problem_require_a (problem, 16, problem->groups ? FB_READS_ALONG_K : FB_READS_ACROSS);
   fb_problem_require_b (problem, 16, FB_READS_ACROSS);
 }
 
+void
+fb_list_hopper_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilings)
+{
+  static const FbTiling kinds[] = {
+    { .rows = 128 },
+    { .rows = 128, .take_turns = TRUE },
+    { .rows = 256 },
+    { .rows = 64, .take_turns = TRUE },
+  };
+  FbProblem problem = *given;
+
+  if (gpu->arch != 90)
+    return;
+  require_operands (&problem);
+  for (guint i = 0; i < 3 * G_N_ELEMENTS (kinds); i++) {
+    FbTiling tiling = kinds[i / 3];
+
+    tiling.cluster_m = i % 3 == 1 ? 2 : 1;
+    tiling.cluster_n = i % 3 == 2 ? 2 : 1;
+    for (int columns = 256; columns >= 32; columns -= 16) {
+      tiling.columns = columns / problem.products;
+      if (!suits (&problem, &tiling))
+        continue;
+      tiling.time = estimate (gpu, &problem, &tiling);
+      g_array_append_val (tilings, tiling);
+    }
+  }
+}
+
 FbProductKernel *
-fb_add_hopper (FbGpu *gpu, const FbProblem *given, const FbHopperTile *tile, GPtrArray *candidates)
+fb_add_hopper (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtrArray *candidates)
 {
   FbProblem problem = *given;
-  int stage = (tile->rows + tile->columns) * 128;
+  int columns = tiling->columns * problem.products, stage = (tiling->rows + columns) * 128;
   int stages = MIN (MOST_STAGES, (gpu->shared_bytes - OTHER_BYTES) / stage);
   g_autofree char *id =
-    g_strdup_printf ("wgmma-%dx%d%s%s", tile->rows, tile->columns, tile->take_turns ? "-turns" : "",
-                     tile->cluster_m > 1   ? "-2x1"
-                     : tile->cluster_n > 1 ? "-1x2"
-                                           : "");
+    g_strdup_printf ("wgmma-%dx%d%s%s", tiling->rows, columns, tiling->take_turns ? "-turns" : "",
+                     tiling->cluster_m > 1   ? "-2x1"
+                     : tiling->cluster_n > 1 ? "-1x2"
+                                             : "");
 
   require_operands (&problem);
 
   FbProductKernel *kernel = fb_product_kernel_add (
     candidates, gpu, problem.program, &problem, id,
-    FB_CONSTANTS ({ "TILE_M", tile->rows }, { "TILE_N", tile->columns }, { "STAGES", stages },
-                  { "TAKE_TURNS", tile->take_turns }, { "CLUSTER_M", tile->cluster_m },
-                  { "CLUSTER_N", tile->cluster_n },
-                  { "UNROLLED", unrolls_epilogue (&problem, tile) ? 8 : 1 }));
+    FB_CONSTANTS ({ "TILE_M", tiling->rows }, { "TILE_N", columns }, { "STAGES", stages },
+                  { "TAKE_TURNS", tiling->take_turns }, { "CLUSTER_M", tiling->cluster_m },
+                  { "CLUSTER_N", tiling->cluster_n },
+                  { "UNROLLED", unrolls_epilogue (&problem, tiling) ? 16 : 1 }));
 
   kernel->a_box_lines = 64;
-  kernel->b_box_lines = problem.b[0].along_k ? tile->columns / 2 : 64;
+  kernel->b_box_lines = problem.b[0].along_k ? columns / 2 : 64;
   fb_emit_constants (kernel->source, "int", FB_CONSTANTS ({ "B_BOX", kernel->b_box_lines }));
-  fb_emit_wgmma (kernel->source, &problem, tile->columns, FB_FIRST_IS_A);
+  fb_emit_wgmma (kernel->source, &problem, columns, FB_FIRST_IS_A);
   g_string_append (kernel->source, "#include \"gpu/products/hopper.cu\"\n");
-  kernel->cluster = tile->cluster_m * tile->cluster_n;
-  kernel->blocks = kernel->cluster * count_tiles (&problem, tile);
+  kernel->cluster = tiling->cluster_m * tiling->cluster_n;
+  kernel->blocks = kernel->cluster
+                   * fb_problem_count_tiles (&problem, tiling->rows * tiling->cluster_m,
+                                             tiling->columns * tiling->cluster_n);
   kernel->threads = 384;
   kernel->shared_bytes = stages * stage + OTHER_BYTES;
-  kernel->persistent = TRUE;
+  kernel->persistent = kernel->fetches_ahead = TRUE;
   return kernel;
-}
-
-void
-fb_propose_hopper (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
-{
-  FbProblem problem = *given;
-  double times[G_N_ELEMENTS (shapes)];
-
-  if (gpu->arch != 90)
-    return;
-  require_operands (&problem);
-  /* One tile shape, so that no change of extents has it compiled again. */
-  if (problem.any_shape) {
-    FbHopperTile tile = { 128, fb_problem_is_convolution (&problem) ? 128 : 256, FALSE, 1, 1 };
-
-    fb_add_hopper (gpu, &problem, &tile, candidates);
-    return;
-  }
-
-  for (guint i = 0; i < G_N_ELEMENTS (shapes); i++)
-    times[i] = suits (&problem, &shapes[i].tile) ? estimate (gpu, &problem, &shapes[i]) : INFINITY;
-
-  double limit = INFINITY;
-  for (int count = 0; count < PROPOSALS; count++) {
-    guint best = 0;
-
-    for (guint i = 1; i < G_N_ELEMENTS (shapes); i++)
-      best = times[i] < times[best] ? i : best;
-    if (times[best] >= limit)
-      break;
-    fb_add_hopper (gpu, &problem, &shapes[best].tile, candidates);
-    limit = MIN (limit, 1.5 * times[best]);
-    times[best] = INFINITY;
-  }
 }

@@ -7,15 +7,14 @@
  * other multiplies; otherwise they share one larger tile. Two blocks in a cluster work on
  * neighbouring tiles, and each loads half of the operand that they have in common. */
 
-#include "gpu/products/pipeline.cu"
-#include "gpu/products/tiles.cu"
+#include "gpu/products/boxes.cu"
 
 constexpr int TERMS = 128 / SIZE, A_SLABS = TILE_M / 64, STAGE = (TILE_M + TILE_N) * 128;
 constexpr int B_BOXES = TILE_N / B_BOX, RESULT_COLUMNS = TILE_N / PRODUCTS;
 constexpr int SHARERS = TAKE_TURNS ? 1 : 2, OWN_SLABS = A_SLABS / SHARERS;
 constexpr int CLUSTER = CLUSTER_M * CLUSTER_N;
 /* The copy engine takes boxes alone, so threads copy rows that lie apart. */
-constexpr bool BY_ROWS = GATHER || CONVOLUTION;
+constexpr bool BY_ROWS = GATHER || WINDOWS;
 
 /* The tiles that have been claimed, and the clusters that have found none left. The last of those
  * clears both for the next launch. */
@@ -99,6 +98,12 @@ struct Schedule {
       return false;
     tile.row += blockIdx.x % CLUSTER_M * TILE_M;
     tile.column += blockIdx.x % CLUSTER_N * RESULT_COLUMNS;
+    /* The copy engine is slow to fill in zeros, so the last tile overlaps the one before it where
+     * its boxes stay aligned. Both then store the same cells. */
+    if (!GROUPED && M >= TILE_M && (A_ALONG_K || M % 8 == 0))
+      tile.row = min (tile.row, M - TILE_M);
+    if (N >= RESULT_COLUMNS && (B_ALONG_K || N % 8 == 0))
+      tile.column = min (tile.column, N - RESULT_COLUMNS);
     return true;
   }
 };
@@ -113,17 +118,13 @@ live_slabs (const Tile &tile)
 }
 
 /* The @nth box of an operand that READERS blocks need. */
-template <int READERS>
+template <Side SIDE, int READERS>
 DEVICE void
-share_box (const TensorMap &map, Corner at, unsigned to, unsigned barrier, int nth)
+share_box (const TensorMap &map, const Tile &tile, int first, int k, unsigned to, unsigned barrier,
+           int nth)
 {
-  if constexpr (READERS == 1)
-    load_box (map, at, to, barrier);
-  else if (nth % 2 == blockIdx.x % 2)
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
-                 "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.batch), "h"((short)3)
-                 : "memory");
+  if (READERS == 1 || nth % 2 == blockIdx.x % 2)
+    load_operand<SIDE, (READERS > 1)> (map, tile, first, k, to, barrier);
 }
 
 DEVICE void
@@ -136,8 +137,6 @@ produce (const TensorMaps &maps, const Operands &operands, Ring ring)
   while (schedule.find (operands, nth++, tile)) {
     unsigned claimed = 0;
     int live = live_slabs (tile);
-    int a_batch = a_batch_offset (tile.batch) / A_BATCH_UNIT;
-    int b_batch = b_batch_offset (tile.batch) / B_BATCH_UNIT;
     Row rows[TILE_M / 16];
     if constexpr (BY_ROWS) {
       UNROLL
@@ -146,7 +145,7 @@ produce (const TensorMaps &maps, const Operands &operands, Ring ring)
     }
 
 #pragma unroll 1
-    for (int k = 0; k < K; k += TERMS, ring.advance (1)) {
+    for (int k = 0, end = count_terms (tile); k < end; k += TERMS, ring.advance (1)) {
       unsigned full = ring.full (ring.slot);
       if (schedule.claims () && k == max (0, STEPS - 2) * TERMS)
         claimed = atomicAdd (&claimed_tiles, 1);
@@ -155,15 +154,14 @@ produce (const TensorMaps &maps, const Operands &operands, Ring ring)
         barrier_expect (full, TILE_N * 128 + (BY_ROWS ? 0 : live) * SLAB);
         UNROLL
         for (int i = 0; i < B_BOXES; i++)
-          share_box<CLUSTER_M> (
-            maps.b[i * B_BOX / RESULT_COLUMNS],
-            corner_at<B_ALONG_K> (tile.column + i * B_BOX % RESULT_COLUMNS, k, b_batch),
-            ring.stage () + (TILE_M + i * B_BOX) * 128, full, i);
+          share_box<SIDE_B, CLUSTER_M> (maps.b[i * B_BOX / RESULT_COLUMNS], tile,
+                                        tile.column + i * B_BOX % RESULT_COLUMNS, k,
+                                        ring.stage () + (TILE_M + i * B_BOX) * 128, full, i);
         UNROLL
         for (int i = 0; i < A_SLABS; i++)
           if (!BY_ROWS && i < live)
-            share_box<CLUSTER_N> (maps.a, corner_at<A_ALONG_K> (tile.row + i * 64, k, a_batch),
-                                  ring.stage () + i * SLAB, full, i);
+            share_box<SIDE_A, CLUSTER_N> (maps.a, tile, tile.row + i * 64, k,
+                                          ring.stage () + i * SLAB, full, i);
       }
       if constexpr (BY_ROWS) {
         UNROLL
@@ -192,21 +190,27 @@ produce (const TensorMaps &maps, const Operands &operands, Ring ring)
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+DEVICE int
+count_steps (const Tile &tile)
+{
+  return ceil_div (count_terms (tile), TERMS);
+}
+
 using Sums = float[OWN_SLABS][TILE_N / 2];
 
 /* Takes a tile's stages from the ring, and multiplies the first @live of this warpgroup's slabs.
  * A branch among the wgmmas would make them wait for each other, so each count has its own loop. */
 template <int LIVE>
 DEVICE void
-multiply (Sums &sums, Ring &ring, int warpgroup, int live)
+multiply (Sums &sums, Ring &ring, int warpgroup, int live, int steps)
 {
   if constexpr (GROUPED && LIVE > 0)
     if (live < LIVE)
-      return multiply<LIVE - 1> (sums, ring, warpgroup, live);
+      return multiply<LIVE - 1> (sums, ring, warpgroup, live, steps);
 
   int previous = 0;
 #pragma unroll 1
-  for (int step = 0; step < STEPS; step++) {
+  for (int step = 0; step < steps; step++) {
     unsigned a = ring.stage () + warpgroup % SHARERS * SLAB, b = ring.stage () + A_SLABS * SLAB;
     barrier_wait (ring.full (ring.slot), ring.parity);
     if constexpr (LIVE > 0) {
@@ -244,20 +248,24 @@ consume (const Operands &operands, const FbArgs &args, Ring ring, int warp)
   Tile tile;
   float amax = 0;
 
-  if (TAKE_TURNS && warpgroup == 1)
-    ring.advance (STEPS);
   for (int nth = TAKE_TURNS ? warpgroup : 0; schedule.find (operands, nth, tile);
        nth += TAKE_TURNS ? 2 : 1) {
     int row = tile.row + (lane / 16 % OWN_SLABS * SHARERS + share) * 64 + warp % 4 * 16 + lane % 16;
-    int target = row < tile.row_end ? result_row (operands, row) : -1;
+    int target = row < tile.row_end ? result_row (operands, tile, row) : -1;
     Sums sums;
 
+    if (target >= 0)
+      prefetch_addends<RESULT_COLUMNS> (args, tile.batch, target, tile.column);
+    if (TAKE_TURNS && nth > 0) {
+      Tile other = tile;
+      if constexpr (!EQUAL_DEPTHS)
+        schedule.find (operands, nth - 1, other);
+      ring.advance (count_steps (other));
+    }
     if constexpr (TAKE_TURNS)
       barrier_wait (ring.turn (warpgroup), (nth / 2 ^ warpgroup ^ 1) & 1);
-    multiply<OWN_SLABS> (sums, ring, warpgroup,
-                         (live_slabs (tile) + SHARERS - 1 - share) / SHARERS);
-    if constexpr (TAKE_TURNS)
-      ring.advance (STEPS);
+    multiply<OWN_SLABS> (sums, ring, warpgroup, (live_slabs (tile) + SHARERS - 1 - share) / SHARERS,
+                         count_steps (tile));
     finish_sums<OWN_SLABS, TILE_N, UNROLLED> (args, tile.batch, target, tile.column, sums,
                                               shared_at<float> (ring.staging (warp)), amax);
   }
@@ -268,7 +276,7 @@ extern "C" __global__ void __launch_bounds__ (384, 1) __cluster_dims__ (CLUSTER,
   product (const Operands operands, const __grid_constant__ FbArgs args,
            const __grid_constant__ TensorMaps maps)
 {
-  constexpr int PRODUCER_REGISTERS = CONVOLUTION ? 120 : GATHER ? 56 : 40;
+  constexpr int PRODUCER_REGISTERS = WINDOWS ? 120 : GATHER ? 56 : 40;
   constexpr int CONSUMER_REGISTERS = (504 - PRODUCER_REGISTERS) / 2;
   Ring ring = { (shared_base () + 1023) & ~1023 };
   int warp = __shfl_sync (ALL_LANES, threadIdx.x / 32, 0);
@@ -287,7 +295,7 @@ extern "C" __global__ void __launch_bounds__ (384, 1) __cluster_dims__ (CLUSTER,
   if (threadIdx.x < Schedule::POSTS)
     shared_at<unsigned long long> (ring.posts ())[threadIdx.x] = 0;
   cluster_sync ();
-  await_inputs ();
+  fb_await_previous ();
 
   if (warp < 4) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(PRODUCER_REGISTERS));

@@ -27,16 +27,6 @@ shared_at (unsigned address)
   return (T *)((char *)shared_memory + (address - shared_base ()));
 }
 
-/* A kernel may start while the one before it still runs (programmatic dependent launch). Each
- * thread calls this before it touches global memory. It also lets the next kernel start. */
-DEVICE void
-await_inputs ()
-{
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
 /* Where the 16-byte @chunk of a 128-byte @row lies, so that eight rows meet no bank twice. */
 DEVICE unsigned
 swizzle (int row, int chunk)
@@ -44,12 +34,30 @@ swizzle (int row, int chunk)
   return row * 128 + ((chunk ^ (row & 7)) << 4);
 }
 
-/* Copies @bytes, and fills the rest of 16 with zeros. */
+/* Copies @bytes, and fills the rest of 16 with zeros. @from is a multiple of WORD. Below 4 there is
+ * no asynchronous copy, so the bytes pass through registers. */
+template <int WORD = 16>
 DEVICE void
-copy_async (unsigned to, const void *from, int bytes)
+copy_async (unsigned to, const char *from, int bytes)
 {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
-               : "memory");
+  if constexpr (WORD == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+                 : "memory");
+  } else if constexpr (WORD >= 4) {
+    UNROLL
+    for (int at = 0; at < 16; at += WORD)
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to + at),
+                   "l"(from + (at < bytes ? at : 0)), "r"(max (0, min (WORD, bytes - at))),
+                   "n"(WORD));
+  } else {
+    uint4 chunk = {};
+    UNROLL
+    for (int at = 0; at < 16; at += WORD)
+      (&chunk.x)[at / 4] |=
+        unsigned (at < bytes ? __ldg ((const typename FbWord<WORD>::Type *)(from + at)) : 0)
+        << at % 4 * 8;
+    *shared_at<uint4> (to) = chunk;
+  }
 }
 
 /* Four 8 by 8 matrices of 16-bit cells. Each lane names one of their rows. */

@@ -1,8 +1,13 @@
 #include "gpu/products/kernel.h"
 
 #include "gpu/generate/generate.h"
+#include "gpu/products/tensor-map.h"
 #include "gpu/reference/reference.h"
 #include "gpu/runtime/compiler.h"
+#include "gpu/runtime/launch.h"
+
+/* More blocks start more slowly if the kernel may overlap the one before it. */
+#define MOST_OVERLAPPING_BLOCKS 8192
 
 /* a, and then each b. */
 static const FbProductOperand *
@@ -16,10 +21,8 @@ describe_repack (FbGpu *gpu, const FbProblem *problem, const FbProductOperand *o
 {
   FbPart *part = fb_part_new (problem->program);
   FbValue *x = fb_part_repeat (part, operand->value);
-  FbType to = operand->type;
+  FbType to = fb_operand_restore (operand);
 
-  /* Folding has changed the shape. */
-  fb_type_reshape (&operand->type, x->type.rank, x->type.shape, &to);
   fb_builder_set_node (part->b, problem->prim->node);
 
   FbPrim *copy = fb_builder_append (part->b, FB_PRIM_POINTWISE, FB_F32, &x, 1);
@@ -144,48 +147,6 @@ place_operand (FbProductKernel *self, int which, const FbLaunch *launch,
                          launch->stream, error);
 }
 
-/* What lies outside the matrix is read as zeros. */
-static gboolean
-encode_map (const FbProductKernel *self, int which, CUdeviceptr address, CUtensorMap *map,
-            GError **error)
-{
-  const FbProblem *problem = &self->problem;
-  const FbProductOperand *operand = operand_of (self, which);
-  int size = fb_dtype_size (operand->type.dtype);
-  gint64 extent = which ? problem->n : problem->m;
-  cuuint64_t shape[] = { operand->along_k ? problem->k : extent,
-                         operand->along_k ? extent : problem->k, operand->batch_units };
-  cuuint64_t strides[] = { operand->pitch * size, operand->batch_unit * size };
-  cuuint32_t box[] = { 128 / size, which ? self->b_box_lines : self->a_box_lines, 1 };
-  cuuint32_t steps[] = { 1, 1, 1 };
-  CUtensorMapDataType type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                             : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                         : CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
-  /* Fetching more than was asked for costs a fifth of the time where lines straddle cache lines. */
-  CUtensorMapL2promotion promotion =
-    strides[0] % 128 ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
-
-  return FB_CUDA (cuTensorMapEncodeTiled (map, type, 3, (void *)address, shape, strides, box, steps,
-                                          CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                          promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-                  error);
-}
-
-static gboolean
-start (const FbProductKernel *self, CUfunction function, CUlaunchConfig config, int cluster,
-       void **parameters, GError **error)
-{
-  CUlaunchAttribute attributes[] = {
-    { CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-      .value.programmaticStreamSerializationAllowed = 1 },
-    { CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = { cluster, 1, 1 } },
-  };
-
-  config.attrs = attributes;
-  config.numAttrs = self->parent.gpu->arch < 90 ? 0 : cluster > 1 ? 2 : 1;
-  return FB_CUDA (cuLaunchKernelEx (&config, function, parameters, NULL), error);
-}
-
 /* As tiles.cu has them. */
 typedef struct {
   CUdeviceptr matrices[3], lists[3], partials;
@@ -208,13 +169,13 @@ launch_kernel (FbCandidate *candidate, const FbLaunch *launch, GError **error)
     if (problem->prim->operands[slot])
       operands.lists[slot - 2] = addresses[problem->prim->operands[slot]->id];
 
-  gboolean by_rows =
-    fb_problem_is_convolution (problem) || fb_problem_has_mode (problem, FB_GROUPED_GATHER);
   for (int i = 0; i <= problem->products; i++) {
     if (!place_operand (self, i, launch, addresses, &operands.matrices[i], error))
       return FALSE;
-    if (self->b_box_lines && (i > 0 || !by_rows)
-        && !encode_map (self, i, operands.matrices[i], &maps[i], error))
+    if (self->b_box_lines && (i > 0 || !fb_problem_goes_by_rows (problem))
+        && !fb_encode_tensor_map (problem, operand_of (self, i),
+                                  i ? self->b_box_lines : self->a_box_lines, self->fetches_ahead,
+                                  operands.matrices[i], &maps[i], error))
       return FALSE;
   }
 
@@ -223,12 +184,17 @@ launch_kernel (FbCandidate *candidate, const FbLaunch *launch, GError **error)
     return FALSE;
 
   void *parameters[] = { &operands, args, maps };
-  CUlaunchConfig product = { self->blocks,       self->blocks_y, 1, self->threads, 1, 1,
-                             self->shared_bytes, launch->stream };
-  CUlaunchConfig finish = { self->finish_blocks[0], self->finish_blocks[1], 1, 256, 1, 1, 0,
-                            launch->stream };
-  return start (self, self->function, product, self->cluster, parameters, error)
-         && (!self->partials_bytes || start (self, self->finish, finish, 1, parameters, error));
+  FbGrid product = { { self->blocks, self->blocks_y },
+                     self->threads,
+                     self->shared_bytes,
+                     { self->cluster },
+                     self->blocks <= MOST_OVERLAPPING_BLOCKS };
+  FbGrid finish = { { self->finish_blocks[0], self->finish_blocks[1] }, 256, .overlaps = TRUE };
+  return fb_launch_grid (candidate->gpu, self->function, &product, launch->stream, parameters,
+                         error)
+         && (!self->partials_bytes
+             || fb_launch_grid (candidate->gpu, self->finish, &finish, launch->stream, parameters,
+                                error));
 }
 
 static void

@@ -1,6 +1,7 @@
 /* The candidate that all of our product kernels share. It repacks the operands that need it, clears
  * the amax, and launches the kernel "product" of a .cu file with the arguments Operands and FbArgs.
- * Each kernel calls await_inputs, since it may start before the one in front of it has ended. */
+ * Each kernel calls fb_await_previous, since it may start before the one in front of it has ended.
+ */
 #pragma once
 
 #include "gpu/products/part.h"
@@ -18,6 +19,7 @@ typedef struct {
   gboolean persistent;
   /* If set, TensorMaps follow the arguments, with boxes of so many lines of 128 bytes. */
   int a_box_lines, b_box_lines;
+  gboolean fetches_ahead; /* see fb_encode_tensor_map */
   /* If set, the workspace starts with room for partial sums, and the kernel "finish" follows, in
    * blocks of 256 threads. */
   gint64 partials_bytes, finish_blocks[2];
@@ -39,10 +41,8 @@ FbProductKernel *fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const
 
 /* Each appends its candidates, if the problem suits it. */
 void fb_propose_cublas (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
-void fb_propose_hopper (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_ampere (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
-void fb_propose_swapped (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_patch (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
 /* For a problem with an empty epilogue: a kernel that is compiled once for all shapes. */
 void fb_propose_any_shape (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
@@ -50,27 +50,6 @@ void fb_propose_any_shape (FbGpu *gpu, const FbProblem *given, GPtrArray *candid
 void fb_propose_two_steps (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
 /* For a convolution, an epilogue and then max pooling. */
 void fb_propose_pooled_patch (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);
-
-/* A tile of hopper.cu. In a gate, half of the columns are each product's. */
-typedef struct {
-  int rows, columns;
-  gboolean take_turns;
-  int cluster_m, cluster_n;
-} FbHopperTile;
-
-/* A tile of swap-ab.cu, with @columns of each product. */
-typedef struct {
-  int rows, columns, splits;
-  gboolean is_clustered;
-  int resident; /* the blocks that share a multiprocessor's shared memory */
-  int most_stages;
-} FbSwappedTile;
-
-/* Each appends the candidate for a tile that suits the problem. */
-FbProductKernel *fb_add_hopper (FbGpu *gpu, const FbProblem *given, const FbHopperTile *tile,
-                                GPtrArray *candidates);
-FbProductKernel *fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbSwappedTile *tile,
-                                 GPtrArray *candidates);
 
 /* Shared memory through which a warp passes its sums; see result.cu. */
 #define FB_STAGING_BYTES (8 * 72 * 4)

@@ -1,8 +1,10 @@
 gpu_sources += files(
   'ampere.c',
+  'convolution.c',
   'cublas.c',
   'hopper.c',
   'kernel.c',
+  'operand.c',
   'operations.c',
   'part.c',
   'patch.c',
@@ -13,5 +15,7 @@ gpu_sources += files(
   'recipe.c',
   'stream.c',
   'swap-ab.c',
+  'tensor-map.c',
+  'tiling.c',
   'two-steps.c',
 )

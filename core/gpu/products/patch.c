@@ -124,7 +124,7 @@ suits (const FbProblem *problem)
 {
   const FbType *x = &problem->a.type;
 
-  return fb_problem_is_convolution (problem) && x->rank == 4 && x->shape[1] <= MOST_CHANNELS
+  return problem->form == FB_FORM_WINDOWS && x->rank == 4 && x->shape[1] <= MOST_CHANNELS
          && problem->a.input && problem->b[0].input && fb_dtype_size (x->dtype) == 2
          && fb_dtype_is_float (x->dtype) && problem->b[0].type.dtype == x->dtype
          && problem->prim->params.conv.window.dilation[1] == 1 && problem->n <= 64 * G_MAXUINT16;

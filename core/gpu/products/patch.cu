@@ -10,8 +10,8 @@
 constexpr int THREADS = WARPS * 32;
 constexpr int PATCH_H = (TILE_H - 1) * STRIDE_H + (WINDOW_H - 1) * DILATION_H + 1;
 constexpr int PATCH_RUN = ((TILE_W - 1) * STRIDE_W + WINDOW_W) * PADDED_CHANNELS;
-/* A row of a window is RUN terms, taken in eights. */
-constexpr int RUN = WINDOW_W * PADDED_CHANNELS, EIGHTS = ceil_div (RUN, 8);
+/* A row of a window is WINDOW_RUN terms, taken in eights. */
+constexpr int WINDOW_RUN = WINDOW_W * PADDED_CHANNELS, EIGHTS = ceil_div (WINDOW_RUN, 8);
 constexpr int STEPS = ceil_div (WINDOW_H * EIGHTS, 2);
 constexpr int DOWN = ceil_div (RESULT_H, KEPT_H), ACROSS = ceil_div (RESULT_W, KEPT_W);
 constexpr int LOADS_H = ceil_div (PATCH_H, WARPS), LOADS_W = ceil_div (PATCH_RUN, 32);
@@ -66,7 +66,7 @@ load_filters (const Operands &operands, Shared &shared)
     UNROLL
     for (int i = 0; i < 8; i++) {
       unsigned term = eight % EIGHTS * 8 + i;
-      if (filter < N && y < WINDOW_H && term < RUN && term % PADDED_CHANNELS < CHANNELS)
+      if (filter < N && y < WINDOW_H && term < WINDOW_RUN && term % PADDED_CHANNELS < CHANNELS)
         (&chunk.x)[i / 2] |= __ldg (row + run_offset<W_W, W_C> (term)) << i % 2 * 16;
     }
     if (place < 64)
@@ -116,9 +116,9 @@ load_terms (const unsigned short *window, int eight)
 {
   if (eight >= WINDOW_H * EIGHTS)
     return 0;
-  int first = eight % EIGHTS * 8, left = RUN - first - int (threadIdx.x % 4) * 2;
+  int first = eight % EIGHTS * 8, left = WINDOW_RUN - first - int (threadIdx.x % 4) * 2;
   unsigned pair = *(const unsigned *)(window + eight / EIGHTS * DILATION_H * PATCH_PITCH + first);
-  return first + 8 <= RUN ? pair : pair & (left >= 2 ? ~0u : left == 1 ? 0xffff : 0);
+  return first + 8 <= WINDOW_RUN ? pair : pair & (left >= 2 ? ~0u : left == 1 ? 0xffff : 0);
 }
 
 /* Convolves 16 pixels of the tile, of which this lane has @pixel and the eighth after it. */
@@ -255,7 +255,7 @@ __launch_bounds__ (THREADS, 2)
   Fetched fetched;
   float amax = 0;
 
-  await_inputs ();
+  fb_await_previous ();
   fetch_patch (operands, Tile (blockIdx.x), fetched);
   load_filters (operands, shared);
   for (unsigned number = blockIdx.x; number < TILES; number += gridDim.x) {

@@ -1,4 +1,4 @@
-/* Barriers in shared memory, and the copy engine (TMA) that completes them. From sm_90 on. */
+/* Barriers in shared memory, and the copy engine (TMA) that completes them from sm_90 on. */
 #pragma once
 
 #include "gpu/products/instructions.cu"
@@ -28,13 +28,21 @@ barrier_init (unsigned barrier, int count)
 DEVICE void
 barrier_publish ()
 {
+#if __CUDA_ARCH__ >= 900
   asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async;" ::: "memory");
+#endif
 }
 
 DEVICE void
 barrier_wait (unsigned barrier, int parity)
 {
-  asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+#if __CUDA_ARCH__ >= 900
+#define BARRIER_POLL "try_wait"
+#else
+#define BARRIER_POLL "test_wait"
+#endif
+  asm volatile("{ .reg .pred done; again: mbarrier." BARRIER_POLL
+               ".parity.shared.b64 done, [%0], %1;"
                "@!done bra again; }" ::"r"(barrier),
                "r"(parity)
                : "memory");
@@ -78,21 +86,21 @@ struct Corner {
   int x, y, batch;
 };
 
-/* The box from row of a, or column of b, @first and term @k on. */
-template <bool ALONG_K>
-DEVICE Corner
-corner_at (int first, int k, int batch)
-{
-  return { ALONG_K ? k : first, ALONG_K ? first : k, batch };
-}
-
 DEVICE void
-load_box (const TensorMap &map, Corner at, unsigned to, unsigned barrier,
-          unsigned long long policy = EVICT_NORMAL)
+load_box (const TensorMap &map, Corner at, unsigned to, unsigned barrier, unsigned long long policy)
 {
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
                ".L2::cache_hint [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
                "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.batch), "l"(policy)
+               : "memory");
+}
+
+DEVICE void
+multicast_box (const TensorMap &map, Corner at, unsigned to, unsigned barrier)
+{
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+               ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
+               "l"(&map), "r"(barrier), "r"(at.x), "r"(at.y), "r"(at.batch), "h"((short)3)
                : "memory");
 }
 

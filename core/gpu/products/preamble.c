@@ -1,5 +1,7 @@
 #include "gpu/products/preamble.h"
 
+#include "gpu/products/convolution.h"
+
 #define LONG "%" G_GINT64_FORMAT
 #define MOST_NUMBERS 128
 
@@ -73,56 +75,111 @@ emit_offset (Writer *w, const char *name, int count, const gint64 *shape, const 
   g_string_append (w->source, "; }\n");
 }
 
+/* The filters of taps, and a grouped matmul's b, have batches of their own. */
+static void
+emit_batch_offset (Writer *w, const char *name, const FbProblem *problem,
+                   const FbProductOperand *operand, const FbType *type)
+{
+  gboolean has_own = problem->form == FB_FORM_TAPS || problem->groups;
+
+  if (operand->is_image)
+    emit_offset (w, name, 0, type->shape, type);
+  else if (has_own)
+    emit_offset (w, name, type->rank - 2, type->shape, type);
+  else
+    emit_offset (w, name, problem->batch_axes, problem->arranged.shape, type);
+}
+
 static void
 emit_batch_offsets (Writer *w, const FbProblem *problem)
 {
-  gboolean batched = problem->prim->kind == FB_PRIM_MATMUL && !problem->folded;
-  int axes = batched ? problem->result.rank - 2 : 0;
-  const FbType *b = &problem->b[0].type;
+  const FbProductOperand *a = &problem->a, *b = &problem->b[0];
 
-  emit_offset (w, "a_batch_offset", axes, problem->result.shape, &problem->a.type);
-  if (problem->groups)
-    axes = 1;
+  emit_batch_offset (w, "a_batch_offset", problem, a, &a->type);
+  emit_batch_offset (w, "b_batch_offset", problem, b, &b->type);
+  if (b->prologue.narrow) {
+    FbType places = b->type;
 
-  const gint64 *shape = problem->groups ? b->shape : problem->result.shape;
-  emit_offset (w, "b_batch_offset", axes, shape, b);
-  if (problem->b[0].prologue.narrow) {
-    FbType places = axes ? fb_type (b->dtype, axes, b->shape) : *b;
-
-    emit_offset (w, "b_batch_index", axes, shape, &places);
+    places.shape[places.rank - 1] = places.shape[places.rank - 2] = 1;
+    fb_type_set_layout (&places, FB_ROW_MAJOR);
+    emit_batch_offset (w, "b_batch_index", problem, b, &places);
   }
+}
+
+/* For @count axes of the arranged result, from @first on. */
+static void
+emit_result_offset (Writer *w, const char *name, const FbProblem *problem, int first, int count)
+{
+  FbType axes = { .rank = count };
+
+  memcpy (axes.shape, problem->arranged.shape + first, count * sizeof (gint64));
+  memcpy (axes.strides, problem->arranged.strides + first, count * sizeof (gint64));
+  emit_offset (w, name, count, axes.shape, &axes);
+}
+
+static gboolean
+feeds_product (const FbValue *value)
+{
+  FB_EACH (FbPrim, user, value->users)
+    if (fb_prim_is_product (user))
+      return TRUE;
+  return FALSE;
+}
+
+/* Asks for the cache lines of a cell's residual and bias: inputs that lie as the result does, or
+ * have a cell for each column. */
+static void
+emit_prefetch (GString *source, const FbProblem *problem)
+{
+  int column_axis = fb_prim_has_window (problem->prim) ? 1 : problem->result.rank - 1;
+
+  g_string_append (source,
+                   "template <typename Fetch> FB_INLINE void\n"
+                   "each_addend (const FbArgs &args, i64 offset, int column, Fetch fetch) {\n");
+  for (guint i = 0; i < problem->program->inputs->len; i++) {
+    const FbValue *input = problem->program->inputs->pdata[i];
+    FbType seen = input->type, like = problem->result;
+    int axis = column_axis + seen.rank - like.rank;
+
+    like.dtype = seen.dtype;
+    gboolean is_bias = !problem->transposed && axis >= 0 && axis < seen.rank
+                       && seen.strides[axis] == 1 && seen.shape[axis] == problem->n
+                       && fb_type_count (&seen) == problem->n;
+    if ((is_bias || fb_type_equal (&seen, &like)) && !feeds_product (input))
+      g_string_append_printf (source, "  fetch ((const char *)args.in[%u] + %s * %d);\n", i,
+                              is_bias ? "(i64)column" : "offset", fb_dtype_size (seen.dtype));
+  }
+  g_string_append (source, "}\n");
 }
 
 static void
 emit_result (Writer *w, const FbProblem *problem)
 {
-  FbType type = fb_problem_arrange_result (problem);
-  int last = type.rank - 1, size = fb_dtype_size (type.dtype), alignment = 16;
-  gboolean batched = problem->prim->kind == FB_PRIM_MATMUL && !problem->folded;
+  const FbType *type = &problem->arranged, *result = &problem->result;
+  int rows_end = problem->batch_axes + problem->row_axes, run = fb_problem_result_run (problem);
+  gboolean is_conv = fb_prim_has_window (problem->prim), is_empty = problem->epilogue.is_empty;
+  gint64 own_rows = result->shape[result->rank - 2];
 
-  for (int axis = 0; axis < last; axis++)
-    if (type.shape[axis] > 1)
-      alignment = fb_alignment_of (type.strides[axis] * size, alignment);
-  gboolean in_runs =
-    type.strides[last] == 1 && problem->n % 8 == 0 && alignment >= MIN (8 * size, 16);
-
-  emit_offset (w, "result_batch_offset", batched ? last - 1 : 0, type.shape, &type);
-  if (batched) {
-    FbType rows = { .shape = { type.shape[last - 1] }, .strides = { type.strides[last - 1] } };
-
-    emit_offset (w, "result_row_offset", 1, rows.shape, &rows);
-  } else {
-    emit_offset (w, "result_row_offset", last, type.shape, &type);
-  }
-  fb_emit_constants (
-    w->source, "int",
-    FB_CONSTANTS ({ "RESULT", problem->epilogue.result }, { "IN_RUNS", in_runs },
-                  { "AMAX", problem->epilogue.amax },
-                  { "FOLDED_ROWS", problem->folded && !problem->epilogue.is_empty
-                                     ? problem->result.shape[problem->result.rank - 2]
-                                     : 0 }));
-  emit_sizes (w, "int", FB_CONSTANTS ({ "RESULT_DTYPE", type.dtype }));
-  emit_sizes (w, "long long", FB_CONSTANTS ({ "COLUMN_STRIDE", type.strides[last] }));
+  if (problem->any_shape && run < 8)
+    run = 1;
+  emit_result_offset (w, "result_batch_offset", problem, 0, problem->batch_axes);
+  emit_result_offset (w, "result_row_offset", problem, problem->batch_axes, problem->row_axes);
+  emit_result_offset (w, "result_column_offset", problem, rows_end, type->rank - rows_end);
+  emit_prefetch (w->source, problem);
+  fb_emit_constants (w->source, "int",
+                     FB_CONSTANTS ({ "RESULT", problem->epilogue.result },
+                                   { "RESULTS", problem->program->results->len }, { "RUN", run },
+                                   { "EPILOGUE_RUN", problem->transposed && problem->folded
+                                                       ? fb_alignment_of (own_rows, run)
+                                                       : run },
+                                   { "AMAX", problem->epilogue.amax },
+                                   { "FOLDED_ROWS", problem->folded && !is_empty ? own_rows : 0 },
+                                   { "IMAGE_ROWS", !is_conv || !problem->batch_axes || is_empty ? 0
+                                                   : problem->transposed ? problem->n
+                                                                         : problem->m }));
+  emit_sizes (w, "int",
+              FB_CONSTANTS ({ "RESULT_DTYPE", type->dtype },
+                            { "COLUMNS_ADJOIN", type->strides[type->rank - 1] == 1 }));
 }
 
 static void
@@ -189,8 +246,9 @@ fb_emit_problem (GString *source, const FbProblem *problem)
   Writer w = { source, problem->any_shape ? g_array_new (FALSE, FALSE, sizeof (gint64)) : NULL };
 
   fb_epilogue_emit (problem->program, &problem->epilogue, source);
-  g_string_append_printf (source, "#define ANY_SHAPE %d\n#define CONVOLUTION %d\n",
-                          problem->any_shape, fb_problem_is_convolution (problem));
+  g_string_append_printf (source, "#define ANY_SHAPE %d\n#define WINDOWS %d\n#define TAPPED %d\n",
+                          problem->any_shape, problem->form == FB_FORM_WINDOWS,
+                          problem->form == FB_FORM_TAPS);
   if (problem->any_shape)
     g_string_append_printf (source, "__constant__ long long NUMBERS[%d];\n", MOST_NUMBERS);
   fb_emit_constants (source, "int",
@@ -208,7 +266,9 @@ fb_emit_problem (GString *source, const FbProblem *problem)
   emit_batch_offsets (&w, problem);
   emit_result (&w, problem);
   emit_routing (&w, problem);
-  if (fb_problem_is_convolution (problem))
+  if (problem->form == FB_FORM_WINDOWS)
     emit_geometry (&w, problem);
+  if (problem->form == FB_FORM_TAPS)
+    fb_convolution_emit_taps (source, problem);
   return w.numbers;
 }

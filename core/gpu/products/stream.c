@@ -1,28 +1,34 @@
-/* Proposes stream.cu, for products with few rows. */
+/* Proposes stream.cu, for products with few rows. It starts sooner than swap-ab.cu, and reads a b
+ * that is not aligned, but keeps fewer loads in flight. */
 
-#include "gpu/products/kernel.h"
+#include "gpu/products/tiling.h"
 
 #define MOST_ROWS 64
+/* Where swap-ab.cu can read b too, this kernel only has a chance within these. */
+#define FEW_ROWS 32
+#define FEW_BYTES (40 << 20)
 
 static void
-propose (FbGpu *gpu, const FbProblem *problem, int rows, int columns, int most_warps,
-         GPtrArray *candidates)
+propose (FbGpu *gpu, const FbProblem *problem, int rows, int columns, GPtrArray *candidates)
 {
+  gint64 tiles = fb_problem_count_tiles (problem, rows, columns / problem->products);
+  int size = fb_dtype_size (problem->b[0].type.dtype);
   /* A warp keeps @depth loads of 64 bytes in flight for each line, in registers. */
-  int depth = rows + columns <= 32 ? 4 : 2;
-
-  gint64 runs = fb_ceil_div (problem->k * fb_dtype_size (problem->dtype), depth * 64);
+  int depth = rows * fb_dtype_size (problem->dtype) / size + columns <= 32 ? 4 : 2;
+  gint64 spans = fb_ceil_div (problem->k * size, depth * 64);
+  int most_warps = rows <= 16 && tiles <= gpu->multiprocessors ? 16 : 8;
   int warp_bytes = rows * (columns + 8) * 4;
-  int warps = (int)MIN (runs, MIN (most_warps, gpu->shared_bytes / warp_bytes));
+  int warps = (int)MIN (spans, MIN (most_warps, gpu->shared_bytes / warp_bytes));
   g_autofree char *id = g_strdup_printf ("stream-%dx%d", rows, columns);
   FbProductKernel *kernel =
     fb_product_kernel_add (candidates, gpu, problem->program, problem, id,
                            FB_CONSTANTS ({ "TILE_M", rows }, { "TILE_N", columns },
                                          { "WARPS", warps }, { "DEPTH", depth }));
 
+  fb_emit_conversion (kernel->source, problem);
   fb_emit_mma (kernel->source, problem, FB_FIRST_IS_A);
   g_string_append (kernel->source, "#include \"gpu/products/stream.cu\"\n");
-  kernel->blocks = fb_problem_count_tiles (problem, rows, columns / problem->products);
+  kernel->blocks = tiles;
   kernel->threads = warps * 32;
   kernel->shared_bytes = warps * warp_bytes;
 }
@@ -33,15 +39,17 @@ fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   FbProblem problem = *given;
   gint64 typical = fb_problem_typical_rows (&problem);
 
-  if (fb_problem_is_convolution (&problem) || typical > MOST_ROWS)
+  if (problem.form != FB_FORM_MATRICES || typical > MOST_ROWS || !problem.b[0].along_k)
     return;
   /* Repacking b would take longer than the product, and the few rows of a cost little. */
-  fb_problem_require_b (&problem, 1, FB_READS_ALONG_K);
+  fb_problem_require_b (&problem, 1, FB_READS_ANYTHING);
   fb_problem_require_a (&problem, 1, FB_READS_ALONG_K);
-  if (problem.b[0].repacked)
+  if (problem.b[0].repacked
+      || (gpu->arch == 90 && problem.b[0].alignment == 16
+          && (typical > FEW_ROWS || fb_expect_b_bytes (&problem) > FEW_BYTES)))
     return;
 
   int rows = (int)fb_round_up (typical, 16);
-  propose (gpu, &problem, rows, 32, rows > 16 ? 8 : 16, candidates);
-  propose (gpu, &problem, rows, 16, 8, candidates);
+  gboolean fills = fb_problem_count_tiles (&problem, rows, 16) >= gpu->multiprocessors * 3 / 4;
+  propose (gpu, &problem, rows, (fills ? 16 : 8) * problem.products, candidates);
 }

@@ -3,19 +3,22 @@
  * terms in any order, so 16 neighbouring bytes can stand for those that a lane ought to hold. */
 
 #include "gpu/products/tiles.cu"
+#include "gpu/products/widen.cu"
 
-constexpr int SLABS = TILE_M / 16, STRIPS = TILE_N / 8, CHUNK = 16 / SIZE;
+constexpr int SLABS = TILE_M / 16, STRIPS = TILE_N / 8;
 /* In a gate, half of the columns are each product's. */
 constexpr int PITCH = TILE_N + 8, OWN_STRIPS = STRIPS / PRODUCTS;
+/* The terms in 16 bytes of b, and the chunks of 16 bytes that they fill once they are wide. */
+constexpr int B_SIZE = B_BITS / 8, CHUNK = 16 / B_SIZE, WIDE = SIZE / B_SIZE;
 
 /* The 16 bytes from term @k on, with zeros past the row's end. */
-template <int ALIGNMENT, bool ONCE>
+template <int CELL, int ALIGNMENT, bool ONCE>
 DEVICE uint4
 load_chunk (const char *row, int k)
 {
-  constexpr int BITS = ALIGNMENT | K * SIZE, WORD = BITS & -BITS;
+  constexpr int BITS = ALIGNMENT | K * CELL, WORD = BITS & -BITS;
   using Word = typename FbWord<WORD>::Type;
-  const Word *from = (const Word *)(row + k * SIZE);
+  const Word *from = (const Word *)(row + k * CELL);
   union {
     uint4 chunk;
     Word words[16 / WORD];
@@ -23,49 +26,82 @@ load_chunk (const char *row, int k)
 
   UNROLL
   for (int i = 0; i < 16 / WORD; i++)
-    if (k + i * WORD / SIZE < K)
+    if (k + i * WORD / CELL < K)
       v.words[i] = ONCE && WORD == 16 ? __ldcs (from + i) : __ldg (from + i);
   return v.chunk;
 }
 
+struct Column {
+  const char *start;
+#if NARROW
+  Scaler scaler;
+#endif
+
+  DEVICE void seek (const Operands &operands, const FbArgs &args, int product, int batch, int at)
+  {
+    start = operands.b[product] + (b_batch_offset (batch) + min (at, N - 1) * B_PITCH) * B_SIZE;
+#if NARROW
+    scaler.seek (args, product, batch, at);
+#endif
+  }
+
+  /* The @nth 16 bytes that the tensor cores take, of a @chunk that starts at term @k. */
+  DEVICE uint4 convert (const FbArgs &args, uint4 chunk, int nth, int k) const
+  {
+#if NARROW
+    unsigned low = nth ? chunk.z : chunk.x, high = nth ? chunk.w : chunk.y;
+    auto scaling = [&] (int i) { return scaler.at<false> (args, k + nth * 8 + i * 2); };
+    return { widen<0, 1> (low, scaling (0)), widen<2, 3> (low, scaling (1)),
+             widen<0, 1> (high, scaling (2)), widen<2, 3> (high, scaling (3)) };
+#else
+    return round_operand<SIZE> (chunk);
+#endif
+  }
+};
+
 DEVICE void
-multiply (const Operands &operands, const Tile &tile, float (&sums)[SLABS][STRIPS][4])
+multiply (const Operands &operands, const FbArgs &args, const Tile &tile,
+          float (&sums)[SLABS][STRIPS][4])
 {
   int lane = threadIdx.x % 32;
   Row rows[SLABS * 2];
-  const char *columns[STRIPS];
+  Column columns[STRIPS];
   UNROLL
   for (int i = 0; i < SLABS * 2; i++)
     rows[i].seek (operands, tile, tile.row + i * 8 + lane / 4);
   UNROLL
   for (int j = 0; j < STRIPS; j++)
-    columns[j] = operands.b[j / OWN_STRIPS]
-                 + (b_batch_offset (tile.batch)
-                    + min (tile.column + j % OWN_STRIPS * 8 + lane / 4, N - 1) * B_PITCH)
-                     * SIZE;
+    columns[j].seek (operands, args, j / OWN_STRIPS, tile.batch,
+                     tile.column + j % OWN_STRIPS * 8 + lane / 4);
 
-  constexpr int RUN = DEPTH * 4 * CHUNK;
+  constexpr int SPAN = DEPTH * 4 * CHUNK;
 #pragma unroll 1
-  for (int first = threadIdx.x / 32 * RUN; first < K; first += WARPS * RUN) {
-    uint4 a[DEPTH][SLABS * 2], b[DEPTH][STRIPS];
-    int k = first + lane % 4 * CHUNK;
+  for (int first = threadIdx.x / 32 * SPAN; first < K; first += WARPS * SPAN) {
+    uint4 a[DEPTH * WIDE][SLABS * 2], b[DEPTH][STRIPS];
+    auto term = [&] (int depth) { return first + (depth * 4 + lane % 4) * CHUNK; };
     UNROLL
     for (int i = 0; i < STRIPS * DEPTH; i++)
       b[i % DEPTH][i / DEPTH] =
-        load_chunk<B_ALIGNMENT, true> (columns[i / DEPTH], k + i % DEPTH * 4 * CHUNK);
+        load_chunk<B_SIZE, B_ALIGNMENT, true> (columns[i / DEPTH].start, term (i % DEPTH));
     UNROLL
-    for (int i = 0; i < SLABS * 2 * DEPTH; i++)
-      a[i % DEPTH][i / DEPTH] =
-        load_chunk<A_ALIGNMENT, false> (rows[i / DEPTH].start, k + i % DEPTH * 4 * CHUNK);
+    for (int i = 0; i < SLABS * 2 * DEPTH * WIDE; i++) {
+      int part = i % (DEPTH * WIDE), row = i / (DEPTH * WIDE);
+      a[part][row] = load_chunk<SIZE, A_ALIGNMENT, false> (
+        rows[row].start, term (part / WIDE) + part % WIDE * (16 / SIZE));
+    }
 
     UNROLL
-    for (int i = 0; i < DEPTH * SLABS * STRIPS; i++) {
-      int d = i / (SLABS * STRIPS), slab = i / STRIPS % SLABS, strip = i % STRIPS;
-      uint4 upper = round_operand<SIZE> (a[d][slab * 2]);
-      uint4 lower = round_operand<SIZE> (a[d][slab * 2 + 1]);
-      uint4 terms = round_operand<SIZE> (b[d][strip]);
-      mma (sums[slab][strip], make_uint4 (upper.x, lower.x, upper.y, lower.y), terms.x, terms.y);
-      mma (sums[slab][strip], make_uint4 (upper.z, lower.z, upper.w, lower.w), terms.z, terms.w);
+    for (int i = 0; i < DEPTH * WIDE * STRIPS; i++) {
+      int part = i / STRIPS, strip = i % STRIPS;
+      uint4 terms =
+        columns[strip].convert (args, b[part / WIDE][strip], part % WIDE, term (part / WIDE));
+      UNROLL
+      for (int slab = 0; slab < SLABS; slab++) {
+        uint4 upper = round_operand<SIZE> (a[part][slab * 2]);
+        uint4 lower = round_operand<SIZE> (a[part][slab * 2 + 1]);
+        mma (sums[slab][strip], make_uint4 (upper.x, lower.x, upper.y, lower.y), terms.x, terms.y);
+        mma (sums[slab][strip], make_uint4 (upper.z, lower.z, upper.w, lower.w), terms.z, terms.w);
+      }
     }
   }
 }
@@ -79,12 +115,15 @@ __launch_bounds__ (WARPS * 32, 1)
   TileWalk<TILE_M, TILE_N / PRODUCTS> walk;
   Tile tile;
 
-  await_inputs ();
+  fb_await_previous ();
   if (!walk.find (operands, blockIdx.x, tile))
     return;
 
   float sums[SLABS][STRIPS][4] = {};
-  multiply (operands, tile, sums);
+  if (threadIdx.x < TILE_M && tile.row + threadIdx.x < tile.row_end)
+    prefetch_addends<TILE_N / PRODUCTS> (
+      args, tile.batch, result_row (operands, tile, tile.row + threadIdx.x), tile.column);
+  multiply (operands, args, tile, sums);
   UNROLL
   for (int i = 0; i < SLABS * 2 * STRIPS; i++) {
     const float *pair = &sums[i / STRIPS / 2][i % STRIPS][i / STRIPS % 2 * 2];
@@ -105,8 +144,8 @@ __launch_bounds__ (WARPS * 32, 1)
       to[0] += part.x, to[1] += part.y, to[2] += part.z, to[3] += part.w;
     }
     if (tile.row + down < tile.row_end && tile.column + across < N)
-      finish_run (args, tile.batch, result_row (operands, tile.row + down), tile.column + across,
-                  runs[0], amax, runs[PRODUCTS - 1]);
+      finish_run (args, tile.batch, result_row (operands, tile, tile.row + down),
+                  tile.column + across, runs[0], amax, runs[PRODUCTS - 1]);
   }
   finish_amax (args, amax);
 }

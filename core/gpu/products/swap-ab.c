@@ -1,14 +1,25 @@
-/* Proposes swap-ab.cu: for few rows, few tiles, and a b that the other kernels would have to copy.
- */
+/* The tilings of swap-ab.cu, and their candidates. */
 
-#include "gpu/products/kernel.h"
+#include "gpu/products/tiling.h"
 
-#define MOST_STAGES 8
-#define LARGEST_CLUSTER 2
-/* Beside the ring: its alignment and the barriers. The driver keeps as much again for each block.
- */
+#define MOST_STAGES 12
+#define LARGEST_CLUSTER 8
+/* Beside the ring: its alignment and the barriers. The driver keeps some for each block too. */
 #define OTHER_BYTES (1024 + 16 * MOST_STAGES)
 #define RESERVED_BYTES 1024
+/* So many bytes of b on their way to each multiprocessor keep the memory busy. More are slower. */
+#define BYTES_IN_FLIGHT (56 << 10)
+/* A b of up to this many times the L2 cache is read faster if it displaces nothing there. */
+#define LARGEST_EVICTED_FIRST 5
+
+#define STEP_LATENCY_US 0.185
+#define WIDENING_LATENCY_US 0.24
+#define WIDENING_COLUMN_US 2.9e-3
+#define EPILOGUE_CELL_US 1.75e-4
+#define BLOCK_START_US 0.8
+#define CLUSTER_BLOCK_US 0.35
+#define FINISH_US 1.9
+#define PARTIAL_BYTES_PER_US 3.5e6
 
 static int
 element_size (const FbProblem *problem)
@@ -16,144 +27,245 @@ element_size (const FbProblem *problem)
   return fb_dtype_size (problem->b[0].type.dtype);
 }
 
-static gint64
-count_steps (const FbProblem *problem)
+/* The lines of a row of a in a stage. */
+static int
+widening (const FbProblem *problem)
 {
-  return fb_ceil_div (problem->k * element_size (problem), 128);
+  return fb_dtype_size (problem->dtype) / element_size (problem);
+}
+
+/* The tensor cores take 64 columns at a time, though a tile may have fewer. */
+static int
+padded_columns (const FbTiling *tiling)
+{
+  return (int)fb_round_up (tiling->columns, 64);
 }
 
 static int
-stage_bytes (const FbProblem *problem, const FbSwappedTile *tile)
+stage_lines (const FbProblem *problem, const FbTiling *tiling)
 {
-  int a_lines = fb_dtype_size (problem->dtype) / element_size (problem);
+  return problem->products * tiling->columns + widening (problem) * tiling->rows;
+}
 
-  return (problem->products * tile->columns + a_lines * tile->rows) * 128;
+static gboolean
+ends_in_block (const FbTiling *tiling)
+{
+  return tiling->splits == 1 || tiling->is_clustered;
+}
+
+/* The padding columns read what follows their stage, and the sums take the ring's place at the end.
+ */
+static int
+ring_bytes (const FbProblem *problem, const FbTiling *tiling)
+{
+  int lines =
+    tiling->stages * stage_lines (problem, tiling) + padded_columns (tiling) - tiling->columns;
+  int sums = problem->products * tiling->rows * (padded_columns (tiling) + 4) * 4;
+
+  return MAX (lines * 128, ends_in_block (tiling) ? sums : 0);
 }
 
 static int
-sums_bytes (const FbProblem *problem, const FbSwappedTile *tile)
+count_registers (const FbProblem *problem, const FbTiling *tiling)
 {
-  return problem->products * tile->rows * (tile->columns + 4) * 4;
+  int fragments = widening (problem) > 1 ? 40 : 16;
+
+  return (int)fb_round_up (problem->products * (tiling->rows / 2 + fragments) + 32, 8);
 }
 
+/* The blocks that fit on a multiprocessor, each quarter of which has 512 registers for a lane. */
 static int
-count_registers (const FbProblem *problem, const FbSwappedTile *tile)
+count_fitting (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
 {
-  int fragments = element_size (problem) < fb_dtype_size (problem->dtype) ? 40 : 16;
+  int warps = 4 * (512 / count_registers (problem, tiling));
+  int bytes = ring_bytes (problem, tiling) + OTHER_BYTES + RESERVED_BYTES;
 
-  return (int)fb_round_up (problem->products * (tile->rows / 2 + fragments) + 32, 8);
+  return MIN (MAX (1, warps / (padded_columns (tiling) / 16 + 1)),
+              (gpu->shared_bytes + RESERVED_BYTES) / bytes);
 }
 
-/* As many blocks as the registers allow. Each quarter of a multiprocessor has 512 for a lane. */
-static int
-most_resident (const FbProblem *problem, const FbSwappedTile *tile)
+/* Sets @resident and @stages. FALSE if the blocks do not fit. */
+static gboolean
+fit (const FbGpu *gpu, const FbProblem *problem, double blocks, FbTiling *tiling)
 {
-  return MAX (1, 4 * (512 / count_registers (problem, tile)) / (tile->columns / 16 + 1));
+  int steps =
+    (int)MIN (fb_ceil_div (fb_problem_count_steps (problem), tiling->splits), MOST_STAGES);
+
+  /* Phases differ in their steps, and a stage may be released only when the next has come. */
+  steps += problem->form == FB_FORM_TAPS;
+  tiling->stages = MIN (steps, tiling->rows > 64 ? 4 : 3);
+  tiling->resident =
+    (int)MIN (ceil (blocks / gpu->multiprocessors), count_fitting (gpu, problem, tiling));
+  if (tiling->resident == 0)
+    return FALSE;
+
+  /* Tiles that share their columns wait for the same bytes. */
+  double readers = (double)fb_ceil_div (fb_problem_typical_rows (problem), tiling->rows);
+  double at_once = MIN (blocks / gpu->multiprocessors, tiling->resident) / readers;
+  double wanted = ceil (BYTES_IN_FLIGHT / (at_once * problem->products * tiling->columns * 128));
+  tiling->stages = (int)MIN (MIN (steps, MOST_STAGES), MAX (wanted, tiling->rows > 64 ? 6 : 3));
+  while (count_fitting (gpu, problem, tiling) < tiling->resident)
+    tiling->stages--;
+
+  /* Splitting is for filling the chip once: a second wave would leave much of it idle. */
+  if (tiling->splits > 1 && blocks > gpu->multiprocessors * tiling->resident)
+    return FALSE;
+  /* Larger clusters cannot fill every place, since each must lie within one part of the chip. */
+  return tiling->splits <= 2 || !tiling->is_clustered
+         || blocks <= 0.7 * gpu->multiprocessors * count_fitting (gpu, problem, tiling);
+}
+
+static double
+estimate (const FbGpu *gpu, const FbProblem *problem, double blocks, const FbTiling *tiling)
+{
+  gboolean widens = widening (problem) > 1;
+  double each = ceil (blocks / gpu->multiprocessors), waves = ceil (each / tiling->resident);
+  double steps = (double)fb_ceil_div (fb_problem_count_steps (problem), tiling->splits);
+  double columns = problem->products * padded_columns (tiling), cells = tiling->rows * columns;
+  double step = fb_estimate_step (cells * widening (problem), stage_lines (problem, tiling),
+                                  widens ? WIDENING_COLUMN_US * columns : 0);
+  double epilogue = EPILOGUE_CELL_US * cells * fb_epilogue_weight (problem, TRUE);
+  double latency = waves * (steps * (widens ? WIDENING_LATENCY_US : STEP_LATENCY_US) + epilogue);
+  double busiest = MAX (each * (steps * step + epilogue / tiling->resident), latency)
+                   + BLOCK_START_US * (waves - 1);
+  double joining = tiling->splits == 1    ? 0
+                   : tiling->is_clustered ? CLUSTER_BLOCK_US * tiling->splits
+                                          : FINISH_US + blocks * cells * 4 / PARTIAL_BYTES_PER_US;
+
+  return fb_estimate_total (problem, busiest, blocks * steps * stage_lines (problem, tiling))
+         + joining;
 }
 
 static void
-add_finish (FbProductKernel *kernel, const FbSwappedTile *tile, gint64 tiles)
+require_operands (const FbGpu *gpu, FbProblem *problem, int rows)
 {
-  int lanes = tile->splits >= 64 ? 16 : tile->splits >= 16 ? 4 : 1;
+  gboolean may_lie_across = gpu->arch == 90 && rows % 64 == 0 && !problem->groups;
 
-  g_string_append_printf (kernel->source, "#define FINISH_LANES %d\n", lanes);
-  kernel->partials_bytes =
-    tiles * tile->splits * kernel->problem.products * tile->rows * tile->columns * 4;
-  kernel->finish_blocks[0] = tiles;
-  kernel->finish_blocks[1] = fb_ceil_div (tile->rows * tile->columns / 8 * lanes, 256);
+  fb_problem_require_a (problem, 16, may_lie_across ? FB_READS_ACROSS : FB_READS_ALONG_K);
+  fb_problem_require_b (problem, 16, FB_READS_ANYTHING);
 }
 
-FbProductKernel *
-fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbSwappedTile *tile,
-                GPtrArray *candidates)
+static void
+list_splits (const FbGpu *gpu, const FbProblem *problem, FbTiling tiling, GArray *tilings)
+{
+  double tiles = fb_expect_tiles (problem, tiling.rows, tiling.columns);
+  int filling = (int)(gpu->multiprocessors / tiles);
+  int most = (int)MAX (fb_problem_count_steps (problem) / 2, 1);
+  const int choices[] = { 1, 2, MIN (filling, LARGEST_CLUSTER), filling / 2, filling, 2 * filling };
+
+  for (guint i = 0; i < 2 * G_N_ELEMENTS (choices); i++) {
+    tiling.splits = CLAMP (choices[i / 2], 1, most);
+    tiling.is_clustered = i % 2 == 1;
+    if (tiling.is_clustered
+        && (gpu->arch != 90 || tiling.splits == 1 || tiling.splits > LARGEST_CLUSTER))
+      continue;
+    if (!fit (gpu, problem, tiles * tiling.splits, &tiling))
+      continue;
+    tiling.time = estimate (gpu, problem, tiles * tiling.splits, &tiling);
+    g_array_append_val (tilings, tiling);
+  }
+}
+
+static void
+list_columns (const FbGpu *gpu, const FbProblem *given, int rows, GArray *tilings)
 {
   FbProblem problem = *given;
-  gboolean has_wgmma = gpu->arch == 90;
-  gboolean a_may_lie_across =
-    has_wgmma && tile->rows % 64 == 0 && !fb_problem_has_mode (&problem, FB_GROUPED_GATHER);
 
-  fb_problem_require_a (&problem, 16, a_may_lie_across ? FB_READS_ACROSS : FB_READS_ALONG_K);
-  fb_problem_require_b (&problem, 16, FB_READS_ANYTHING);
+  require_operands (gpu, &problem, rows);
 
-  gint64 tiles = fb_problem_count_tiles (&problem, tile->rows, tile->columns);
-  gboolean is_clustered = tile->splits > 1 && tile->is_clustered;
-  int stage = stage_bytes (&problem, tile);
-  int room = (gpu->shared_bytes + RESERVED_BYTES) / tile->resident - RESERVED_BYTES - OTHER_BYTES;
-  int stages = (int)MIN (MIN (room / stage, tile->most_stages),
-                         fb_ceil_div (count_steps (&problem), tile->splits));
-  stages = CLAMP (stages, count_steps (&problem) > 1 ? 2 : 1, MOST_STAGES);
-  int ring =
-    MAX (stages * stage, tile->splits == 1 || is_clustered ? sums_bytes (&problem, tile) : 0);
-
-  g_autofree char *split =
-    g_strdup_printf ("-%s%d", is_clustered ? "cluster" : "split", tile->splits);
-  g_autofree char *id =
-    g_strdup_printf ("swapab-%dx%d%s", tile->rows, tile->columns, tile->splits > 1 ? split : "");
-  FbProductKernel *kernel = fb_product_kernel_add (
-    candidates, gpu, problem.program, &problem, id,
-    FB_CONSTANTS ({ "TILE_M", tile->rows }, { "TILE_N", tile->columns }, { "STAGES", stages },
-                  { "SPLITS", tile->splits }, { "CLUSTERED", is_clustered }));
-
-  /* Nine warps may have 168 registers each. For more, the producer must be a warpgroup. */
-  gboolean lends = has_wgmma && tile->columns == 128 && count_registers (&problem, tile) > 168;
-  kernel->threads = tile->columns * 2 + (lends ? 128 : 32);
-  fb_emit_constants (
-    kernel->source, "int",
-    FB_CONSTANTS ({ "THREADS", kernel->threads }, { "RING_BYTES", ring },
-                  { "RESIDENT", MIN (tile->resident, most_resident (&problem, tile)) },
-                  { "B_IS_READ_ONCE", fb_problem_typical_rows (&problem) <= tile->rows
-                                        && problem.b[0].batch_units >= problem.batches }));
-  fb_emit_conversion (kernel->source, &problem);
-  g_string_append_printf (kernel->source, "#define WGMMA %d\n", has_wgmma);
-  if (has_wgmma)
-    fb_emit_wgmma (kernel->source, &problem, tile->rows, FB_FIRST_IS_B_IN_REGISTERS);
-  else
-    fb_emit_mma (kernel->source, &problem, FB_FIRST_IS_B_IN_REGISTERS);
-  if (tile->splits > 1 && !is_clustered)
-    add_finish (kernel, tile, tiles);
-  g_string_append (kernel->source, "#include \"gpu/products/swap-ab.cu\"\n");
-
-  kernel->blocks = tiles * tile->splits;
-  kernel->cluster = is_clustered ? tile->splits : 1;
-  kernel->shared_bytes = ring + OTHER_BYTES;
-  kernel->a_box_lines = problem.a.along_k ? tile->rows : 64;
-  kernel->b_box_lines = problem.b[0].along_k ? tile->columns : 128 / element_size (&problem);
-  return kernel;
-}
-
-static int
-choose_rows (const FbProblem *problem)
-{
-  gint64 typical = fb_problem_typical_rows (problem),
-         most = fb_problem_has_mode (problem, FB_GROUPED_GATHER) ? 128 : 256 / problem->products;
-  /* A group that spills into a second tile reads its weights twice. */
-  gint64 rows = problem->groups ? MIN (2 * typical, problem->m) : typical;
-
-  rows = fb_ceil_div (rows, fb_ceil_div (rows, most));
-  if (!problem->a.along_k && rows > 32)
-    return (int)fb_round_up (rows, 64);
-  return (int)fb_round_up (rows, rows > 64 ? 16 : 8);
+  /* Boxes that run along N have 128 bytes. */
+  int unit = problem.b[0].along_k ? 8 : MAX (64, 128 / element_size (&problem));
+  for (int columns = 128; columns >= MAX (unit, 16); columns -= unit)
+    list_splits (gpu, &problem, (FbTiling){ TRUE, .rows = rows, .columns = columns }, tilings);
 }
 
 void
-fb_propose_swapped (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
+fb_list_swapped_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilings)
+{
+  gint64 typical = fb_problem_typical_rows (given), previous = 0;
+  /* A group that spills into a second tile reads its weights twice. */
+  gint64 wanted = given->groups ? MIN (2 * typical + 4, given->m) : typical;
+  int largest = gpu->arch != 90                   ? 64
+                : fb_problem_goes_by_rows (given) ? 128
+                                                  : 256 / given->products;
+
+  if (given->form == FB_FORM_WINDOWS || (given->form == FB_FORM_TAPS && gpu->arch < 90))
+    return;
+  for (int most = largest; most >= 32; most /= 2) {
+    gint64 even = fb_ceil_div (wanted, fb_ceil_div (wanted, most));
+    gint64 rows = fb_round_up (even, given->a.along_k ? 8 : MIN (most, 64));
+
+    if (rows != previous)
+      list_columns (gpu, given, (int)rows, tilings);
+    previous = rows;
+  }
+}
+
+static void
+add_finish (FbProductKernel *kernel, const FbTiling *tiling, gint64 tiles)
+{
+  int lanes = tiling->splits >= 64 ? 16 : tiling->splits >= 16 ? 4 : 1;
+  gint64 cells = tiling->rows * padded_columns (tiling);
+
+  g_string_append_printf (kernel->source, "#define FINISH_LANES %d\n", lanes);
+  kernel->partials_bytes = tiles * tiling->splits * kernel->problem.products * cells * 4;
+  kernel->finish_blocks[0] = tiles;
+  kernel->finish_blocks[1] = fb_ceil_div (tiling->rows * tiling->columns / 8 * lanes, 256);
+}
+
+static gboolean
+evicts_b_first (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
+{
+  const FbProductOperand *b = &problem->b[0];
+  gboolean is_read_once = fb_problem_typical_rows (problem) <= tiling->rows && !b->is_image
+                          && b->batch_units >= problem->batches;
+
+  return is_read_once
+         && fb_expect_b_bytes (problem) <= LARGEST_EVICTED_FIRST * (double)gpu->l2_bytes;
+}
+
+FbProductKernel *
+fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtrArray *candidates)
 {
   FbProblem problem = *given;
+  gboolean has_wgmma = gpu->arch == 90, has_tma = gpu->arch >= 90;
+  gint64 tiles = fb_problem_count_tiles (&problem, tiling->rows, tiling->columns);
+  g_autofree char *split =
+    g_strdup_printf ("-%s%d", tiling->is_clustered ? "cluster" : "split", tiling->splits);
+  g_autofree char *id = g_strdup_printf ("swapab-%dx%d%s", tiling->rows, tiling->columns,
+                                         tiling->splits > 1 ? split : "");
 
-  if (gpu->arch < 90 || fb_problem_is_convolution (&problem))
-    return;
-  fb_problem_require_b (&problem, 16, FB_READS_ANYTHING);
+  require_operands (gpu, &problem, tiling->rows);
 
-  FbSwappedTile tile = { choose_rows (&problem), .most_stages = MOST_STAGES };
-  gboolean needs_wide = !problem.b[0].along_k && element_size (&problem) == 1;
-  tile.columns = needs_wide || (tile.rows > 32 && problem.n > 64) ? 128 : 64;
+  FbProductKernel *kernel =
+    fb_product_kernel_add (candidates, gpu, problem.program, &problem, id,
+                           FB_CONSTANTS ({ "TILE_M", tiling->rows }, { "TILE_N", tiling->columns },
+                                         { "STAGES", tiling->stages }, { "SPLITS", tiling->splits },
+                                         { "CLUSTERED", tiling->is_clustered }));
+  /* Nine warps may have 168 registers each. For more, the producer must be a warpgroup. */
+  gboolean lends = has_wgmma && tiling->columns > 64 && count_registers (&problem, tiling) > 168;
 
-  gint64 tiles = fb_problem_count_tiles (&problem, tile.rows, tile.columns);
-  tile.splits = (int)CLAMP (gpu->multiprocessors / tiles, 1, MAX (count_steps (&problem) / 4, 1));
-  tile.is_clustered = gpu->arch == 90 && tile.splits <= LARGEST_CLUSTER;
-  tile.resident =
-    (int)MIN (fb_ceil_div (tiles * tile.splits, gpu->multiprocessors),
-              MIN (most_resident (&problem, &tile),
-                   MAX (1, gpu->shared_bytes / (3 * stage_bytes (&problem, &tile) + 3072))));
-  fb_add_swapped (gpu, &problem, &tile, candidates);
+  kernel->blocks = tiles * tiling->splits;
+  kernel->cluster = tiling->is_clustered ? tiling->splits : 1;
+  kernel->threads = padded_columns (tiling) * 2 + (lends ? 128 : 32);
+  kernel->shared_bytes = ring_bytes (&problem, tiling) + OTHER_BYTES;
+  if (has_tma) {
+    kernel->a_box_lines = problem.a.along_k ? tiling->rows : 64;
+    kernel->b_box_lines = problem.b[0].along_k ? tiling->columns : 128 / element_size (&problem);
+  }
+  fb_emit_constants (kernel->source, "int",
+                     FB_CONSTANTS ({ "HAS_TMA", has_tma }, { "THREADS", kernel->threads },
+                                   { "RING_BYTES", ring_bytes (&problem, tiling) },
+                                   { "RESIDENT", tiling->resident },
+                                   { "EVICTS_B_FIRST", evicts_b_first (gpu, &problem, tiling) }));
+  fb_emit_conversion (kernel->source, &problem);
+  g_string_append_printf (kernel->source, "#define WGMMA %d\n", has_wgmma);
+  if (has_wgmma)
+    fb_emit_wgmma (kernel->source, &problem, tiling->rows, FB_FIRST_IS_B_IN_REGISTERS);
+  else
+    fb_emit_mma (kernel->source, &problem, FB_FIRST_IS_B_IN_REGISTERS);
+  if (!ends_in_block (tiling))
+    add_finish (kernel, tiling, tiles);
+  g_string_append (kernel->source, "#include \"gpu/products/swap-ab.cu\"\n");
+  return kernel;
 }

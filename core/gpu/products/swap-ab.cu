@@ -6,19 +6,20 @@
  * stages. The ranges' sums meet in the shared memory of a cluster or, unless CLUSTERED, in the
  * workspace, where the kernel "finish" adds them. Either way their order is fixed. */
 
+#include "gpu/products/boxes.cu"
 #include "gpu/products/fragments.cu"
-#include "gpu/products/pipeline.cu"
-#include "gpu/products/tiles.cu"
 
-constexpr int WARPS = TILE_N / 16, CONSUMERS = WARPS * 32;
+/* Whole warpgroups multiply, so the columns past TILE_N are made of rubbish, and never stored. */
+constexpr int PADDED_N = ceil_div (TILE_N, 64) * 64, WARPS = PADDED_N / 16, CONSUMERS = WARPS * 32;
 /* Only a whole warpgroup can give its registers to the others. */
 constexpr bool LENDS_REGISTERS = THREADS == CONSUMERS + 128;
 /* a has more than one line of 128 bytes for each of b's if b is narrower. */
 constexpr int A_LINES = PARTS / 4, A_BYTES = TILE_M * 128, B_BYTES = TILE_N * 128;
-constexpr int STAGE = PRODUCTS * B_BYTES + A_LINES * A_BYTES, ALL_STEPS = ceil_div (K, TERMS);
+constexpr int STAGE = PRODUCTS * B_BYTES + A_LINES * A_BYTES;
+constexpr bool BY_ROWS = GATHER || !HAS_TMA;
 constexpr bool ENDS_HERE = SPLITS == 1 || CLUSTERED;
-constexpr int PITCH = ENDS_HERE ? TILE_N + 4 : TILE_N, SUMS = PRODUCTS * TILE_M * PITCH;
-constexpr unsigned long long B_POLICY = B_IS_READ_ONCE ? EVICT_FIRST : EVICT_NORMAL;
+constexpr int PITCH = ENDS_HERE ? PADDED_N + 4 : PADDED_N, SUMS = PRODUCTS * TILE_M * PITCH;
+constexpr unsigned long long B_POLICY = EVICTS_B_FIRST ? EVICT_FIRST : EVICT_NORMAL;
 
 using Sums = float[PRODUCTS][TILE_M / 2];
 
@@ -50,28 +51,24 @@ struct Ring {
 
 /* The first term of this block's range or, with 1, of the next one's. */
 DEVICE int
-first_term (int next)
+first_term (const Tile &tile, int next)
 {
-  return int ((long long)ALL_STEPS * (blockIdx.x % SPLITS + next) / SPLITS) * TERMS;
-}
-
-DEVICE Corner
-b_corner (const Tile &tile, int box, int k)
-{
-  return corner_at<B_ALONG_K> (tile.column + box * BOX_COLUMNS, k,
-                               b_batch_offset (tile.batch) / B_BATCH_UNIT);
+  long long steps = ceil_div (count_terms (tile), TERMS);
+  return int (steps * (blockIdx.x % SPLITS + next) / SPLITS) * TERMS;
 }
 
 /* What the ring will hold first can be on its way while the kernel before this one ends. */
 DEVICE void
 prefetch (const TensorMaps &maps, const Tile &tile)
 {
-  int k = first_term (0) + threadIdx.x % 32 * TERMS;
+  int k = first_term (tile, 0) + threadIdx.x % 32 * TERMS;
 
-  if (threadIdx.x % 32 < STAGES && k < first_term (1)) {
+  if (threadIdx.x % 32 < STAGES && k < first_term (tile, 1)) {
     UNROLL
     for (int i = 0; i < PRODUCTS * TILE_N / BOX_COLUMNS; i++)
-      prefetch_box (maps.b[i % PRODUCTS], b_corner (tile, i / PRODUCTS, k), B_POLICY);
+      prefetch_box (maps.b[i % PRODUCTS],
+                    corner_at<SIDE_B> (tile, tile.column + i / PRODUCTS * BOX_COLUMNS, k),
+                    B_POLICY);
   }
 }
 
@@ -80,22 +77,45 @@ load_boxes (const TensorMaps &maps, const Tile &tile, const Ring &ring, int k)
 {
   constexpr int A_BOXES = A_ALONG_K ? 1 : TILE_M / 64;
   unsigned full = ring.full (ring.slot);
-  int a_batch = a_batch_offset (tile.batch) / A_BATCH_UNIT;
 
   barrier_expect (full, GATHER ? PRODUCTS * B_BYTES : STAGE);
   UNROLL
   for (int i = 0; i < PRODUCTS * TILE_N / BOX_COLUMNS; i++)
-    load_box (maps.b[i % PRODUCTS], b_corner (tile, i / PRODUCTS, k),
-              ring.b (i % PRODUCTS) + i / PRODUCTS * BOX_BYTES, full, B_POLICY);
+    load_operand<SIDE_B> (maps.b[i % PRODUCTS], tile, tile.column + i / PRODUCTS * BOX_COLUMNS, k,
+                          ring.b (i % PRODUCTS) + i / PRODUCTS * BOX_BYTES, full, B_POLICY);
   UNROLL
   for (int i = 0; i < (GATHER ? 0 : A_LINES * A_BOXES); i++)
-    load_box (
-      maps.a,
-      corner_at<A_ALONG_K> (tile.row + i / A_LINES * 64, k + i % A_LINES * (128 / SIZE), a_batch),
-      ring.a (i % A_LINES) + i / A_LINES * SLAB, full);
+    load_operand<SIDE_A> (maps.a, tile, tile.row + i / A_LINES * 64, k + i % A_LINES * (128 / SIZE),
+                          ring.a (i % A_LINES) + i / A_LINES * SLAB, full);
 }
 
-/* Gathered rows past the tile's end are not loaded: rubbish there spoils only their own sums. */
+DEVICE void
+copy_b (const Operands &operands, const Tile &tile, const Ring &ring, int k)
+{
+  UNROLL
+  for (int i = 0; i < PRODUCTS * TILE_N / 4; i++) {
+    Chunk<B_ALONG_K, B_BITS / 8> chunk (i / PRODUCTS * 4 + threadIdx.x % 32 / 8, k);
+    chunk.copy (ring.b (i % PRODUCTS),
+                operands.b[i % PRODUCTS] + b_batch_offset (tile.batch) * (B_BITS / 8), B_PITCH,
+                tile.column + chunk.place, N);
+  }
+}
+
+/* Rows past the tile's end are not copied: rubbish there spoils only their own sums. */
+DEVICE void
+copy_rows (const Operands &operands, const Tile &tile, const Row *rows, const Ring &ring, int k)
+{
+  int lane = threadIdx.x % 32;
+
+  UNROLL
+  for (int i = 0; i < TILE_M / 4 * A_LINES; i++) {
+    int row = i / A_LINES * 4 + lane / 8, line = i % A_LINES;
+    if (tile.row + row < tile.row_end)
+      rows[i / A_LINES].copy (operands, ring.a (line) + swizzle (row, lane % 8),
+                              k + (line * 8 + lane % 8) * (16 / SIZE));
+  }
+}
+
 DEVICE void
 produce (const TensorMaps &maps, const Operands &operands, const Tile &tile, Ring ring)
 {
@@ -103,26 +123,23 @@ produce (const TensorMaps &maps, const Operands &operands, const Tile &tile, Rin
   Row rows[TILE_M / 4];
 
   UNROLL
-  for (int i = 0; i < (GATHER ? TILE_M / 4 : 0); i++)
+  for (int i = 0; i < (BY_ROWS ? TILE_M / 4 : 0); i++)
     rows[i].seek (operands, tile, tile.row + i * 4 + lane / 8);
 #pragma unroll 1
-  for (int k = first_term (0), end = first_term (1); k < end; k += TERMS, ring.advance ()) {
+  for (int k = first_term (tile, 0), end = first_term (tile, 1); k < end;
+       k += TERMS, ring.advance ()) {
     barrier_wait (ring.empty (ring.slot), ring.parity ^ 1);
-    if (lane == 0)
+    if constexpr (!HAS_TMA)
+      copy_b (operands, tile, ring, k);
+    else if (lane == 0)
       load_boxes (maps, tile, ring, k);
-    if constexpr (GATHER) {
-      UNROLL
-      for (int i = 0; i < TILE_M / 4 * A_LINES; i++) {
-        int row = i / A_LINES * 4 + lane / 8, line = i % A_LINES;
-        if (tile.row + row < tile.row_end)
-          rows[i / A_LINES].copy (operands, ring.a (line) + swizzle (row, lane % 8),
-                                  k + (line * 8 + lane % 8) * (16 / SIZE));
-      }
+    if constexpr (BY_ROWS) {
+      copy_rows (operands, tile, rows, ring, k);
       barrier_arrive_after_copies (ring.full (ring.slot));
     }
     __syncwarp ();
   }
-  if constexpr (GATHER)
+  if constexpr (BY_ROWS)
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
@@ -184,7 +201,8 @@ consume (const FbArgs &args, const Tile &tile, Ring ring, int warp, Sums &sums)
   for (int p = 0; p < PRODUCTS; p++)
     fragments[p].seek (args, p, tile.batch, tile.column + warp * 16);
 #pragma unroll 1
-  for (int k = first_term (0), end = first_term (1); k < end; k += TERMS, ring.advance ()) {
+  for (int k = first_term (tile, 0), end = first_term (tile, 1); k < end;
+       k += TERMS, ring.advance ()) {
     barrier_wait (ring.full (ring.slot), ring.parity);
     UNROLL
     for (int half = 0; half < 2; half++) {
@@ -220,15 +238,16 @@ store_sums (const Sums &sums, const Tile &tile, int warp, float *to)
   }
 }
 
-/* Eight columns of a row. Neighbouring threads take runs that are neighbours in the result. */
+/* V columns of a row. Neighbouring threads take runs that are neighbours in the result. */
 struct Run {
-  static constexpr int ACROSS = TILE_N / 8, COUNT = TILE_M * ACROSS;
+  static constexpr int V = ENDS_HERE && COLUMNS_ADJOIN ? RUN : 8;
+  static constexpr int ACROSS = TILE_N / V, COUNT = TILE_M * ACROSS;
   int row, column;
-  float cells[PRODUCTS][8] = {};
+  float cells[PRODUCTS][V] = {};
 
   DEVICE Run (int at)
-      : row (COLUMN_STRIDE == 1 ? at / ACROSS : at % TILE_M),
-        column ((COLUMN_STRIDE == 1 ? at % ACROSS : at / TILE_M) * 8)
+      : row (COLUMNS_ADJOIN ? at / ACROSS : at % TILE_M),
+        column ((COLUMNS_ADJOIN ? at % ACROSS : at / TILE_M) * V)
   {
   }
 
@@ -239,17 +258,21 @@ struct Run {
 
   DEVICE void add (const float *sums)
   {
+    constexpr int WIDTH = V < 4 ? V : 4;
+    using Word = typename FbWord<WIDTH * 4>::Type;
+
     UNROLL
-    for (int i = 0; i < PRODUCTS * 2; i++) {
-      float4 v = *(const float4 *)&sums[(i / 2 * TILE_M + row) * PITCH + column + i % 2 * 4];
-      float *to = &cells[i / 2][i % 2 * 4];
-      to[0] += v.x, to[1] += v.y, to[2] += v.z, to[3] += v.w;
+    for (int i = 0; i < PRODUCTS * V; i += WIDTH) {
+      Word word = *(const Word *)&sums[(i / V * TILE_M + row) * PITCH + column + i % V];
+      UNROLL
+      for (int j = 0; j < WIDTH; j++)
+        cells[i / V][i % V + j] += __uint_as_float (((unsigned *)&word)[j]);
     }
   }
 
   DEVICE void finish (const Operands &operands, const FbArgs &args, const Tile &tile, float &amax)
   {
-    finish_run (args, tile.batch, result_row (operands, tile.row + row), tile.column + column,
+    finish_run (args, tile.batch, result_row (operands, tile, tile.row + row), tile.column + column,
                 cells[0], amax, cells[PRODUCTS - 1]);
   }
 };
@@ -274,7 +297,7 @@ sync_splits ()
 DEVICE void
 finish_tile (const Operands &operands, const FbArgs &args, const Tile &tile, const float *sums)
 {
-  constexpr int UNROLLED = Run::COUNT >= 4 * SPLITS * CONSUMERS ? 2 : 1;
+  constexpr int UNROLLED = Run::COUNT >= 4 * SPLITS * CONSUMERS ? 4 : 1;
   float amax = 0;
 
   sync_splits ();
@@ -310,16 +333,17 @@ __launch_bounds__ (THREADS, RESIDENT)
   Tile tile;
 
   if (threadIdx.x < STAGES) {
-    barrier_init (ring.full (threadIdx.x), GATHER ? 33 : 1);
+    barrier_init (ring.full (threadIdx.x), BY_ROWS * 32 + HAS_TMA);
     barrier_init (ring.empty (threadIdx.x), WARPS);
     barrier_publish ();
   }
-  if (threadIdx.x / 32 == 1 && threadIdx.x % 32 < PRODUCTS + !GATHER)
+  if (HAS_TMA && threadIdx.x / 32 == 1 && threadIdx.x % 32 < PRODUCTS + !GATHER)
     prefetch_map (threadIdx.x % 32 < PRODUCTS ? maps.b[threadIdx.x % 32] : maps.a);
-  if (!GROUPED && warp == WARPS && walk.find (operands, blockIdx.x / SPLITS, tile))
+  if (HAS_TMA && !GROUPED && !IS_IMAGE<SIDE_B> && warp == WARPS
+      && walk.find (operands, blockIdx.x / SPLITS, tile))
     prefetch (maps, tile);
   __syncthreads ();
-  await_inputs ();
+  fb_await_previous ();
   if (!walk.find (operands, blockIdx.x / SPLITS, tile))
     return;
 
@@ -331,6 +355,11 @@ __launch_bounds__ (THREADS, RESIDENT)
   } else {
     if constexpr (LENDS_REGISTERS)
       asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GATHER ? 200 : 232));
+
+    for (int row = tile.row + threadIdx.x;
+         ENDS_HERE && blockIdx.x % SPLITS == 0 && row < min (tile.row + TILE_M, tile.row_end);
+         row += CONSUMERS)
+      prefetch_addends<TILE_N> (args, tile.batch, result_row (operands, tile, row), tile.column);
 
     Sums sums = {};
     consume (args, tile, ring, warp, sums);
@@ -353,7 +382,7 @@ extern "C" __global__ void __launch_bounds__ (256)
   TileWalk<TILE_M, TILE_N> walk;
   Tile tile;
 
-  await_inputs ();
+  fb_await_previous ();
   if (!walk.find (operands, blockIdx.x, tile))
     return;
 

@@ -16,7 +16,7 @@ struct Operands {
 };
 
 struct Tile {
-  int batch; /* the expert, in a grouped matmul */
+  int batch; /* the expert in a grouped matmul, and the phase in a transposed convolution */
   int row, row_end, column;
 };
 
@@ -33,6 +33,16 @@ template <int ROWS, int COLUMNS> struct TileWalk {
     const int each = ceil_div (M, ROWS) * across ();
     if (GROUPED)
       return find_in_groups (operands, number, tile);
+#if TAPPED
+    /* The phases of a tile read the same pixels, so they run together. They may differ in depth, so
+     * their order turns from tile to tile, and a block does not always get the same. */
+    if (BATCHES > 1) {
+      int down = number / (across () * BATCHES);
+      tile = { (number / across () + down) % BATCHES, down * ROWS, M,
+               number % across () * COLUMNS };
+      return tile.row < M;
+    }
+#endif
     tile = place (number / each, 0, M, number % each);
     return tile.batch < BATCHES;
   }
@@ -76,24 +86,55 @@ template <int ROWS, int COLUMNS> struct TileWalk {
 
 /* The row of the result that @row of the product goes to. */
 DEVICE int
-result_row (const Operands &operands, int row)
+result_row (const Operands &operands, const Tile &tile, int row)
 {
+#if TAPPED
+  if (BATCHES > 1)
+    return (unsigned (row) / GRID_W * PHASES_H + tile.batch / PHASES_W) * (GRID_W * PHASES_W)
+           + unsigned (row) % GRID_W * PHASES_W + tile.batch % PHASES_W;
+#endif
   if constexpr (SCATTER)
     return __ldg (operands.index + row * INDEX_STRIDE) * TOP_K
            + __ldg (operands.ks + row * KS_STRIDE);
   return row;
 }
 
-/* How many of the 16 bytes from term @k on lie within a row. */
+/* How many of the 16 bytes from term @k on lie within a row of cells of CELL bytes. */
+template <int CELL = SIZE>
 DEVICE int
 chunk_bytes (int k)
 {
-  if (K * SIZE % 16 == 0)
+  if (K * CELL % 16 == 0)
     return k < K ? 16 : 0;
-  return max (0, min (16, (K - k) * SIZE));
+  return max (0, min (16, (K - k) * CELL));
 }
 
-#if CONVOLUTION
+/* This thread's 16 bytes of a line of a stage. The line holds the terms of one row or column or, if
+ * the operand lies across them, one term of as many rows or columns as a stage has terms. */
+template <bool ALONG_K, int CELL = SIZE> struct Chunk {
+  static constexpr int CELLS = 128 / CELL;
+  int line, place, term;
+
+  DEVICE Chunk (int nth, int k) : line (nth)
+  {
+    int first = threadIdx.x % 8 * (16 / CELL);
+    place = ALONG_K ? line : line / CELLS * CELLS + first;
+    term = k + (ALONG_K ? first : line % CELLS);
+  }
+
+  /* @at is the row or column of @matrix that the place stands for, and @end is past the last. */
+  template <int WORD = 16>
+  DEVICE void copy (unsigned lines, const char *matrix, long long pitch, int at, int end) const
+  {
+    int bytes = ALONG_K ? chunk_bytes<CELL> (term) : min (16, (end - at) * CELL);
+    long long offset = ALONG_K ? at * pitch + term : term * pitch + at;
+    bool inside = at < end && term < K;
+    copy_async<WORD> (lines + swizzle (line, threadIdx.x % 8),
+                      matrix + (inside ? offset * CELL : 0), inside ? bytes : 0);
+  }
+};
+
+#if WINDOWS
 struct Geometry {
   int channels;
   long long x_image, x_stride[3];
@@ -119,7 +160,7 @@ struct Row {
     corner = operands.a + (offset + rest * g.x_image) * SIZE;
   }
 
-  DEVICE void copy (const Operands &operands, unsigned to, int k) const
+  template <int WORD = 16> DEVICE void copy (const Operands &operands, unsigned to, int k) const
   {
     const Geometry g = GEOMETRY;
     unsigned rest = unsigned (k) / g.channels;
@@ -148,10 +189,10 @@ struct Row {
     start = operands.a + (a_batch_offset (tile.batch) + row * A_PITCH) * SIZE;
   }
 
-  DEVICE void copy (const Operands &, unsigned to, int k) const
+  template <int WORD = 16> DEVICE void copy (const Operands &, unsigned to, int k) const
   {
     int bytes = chunk_bytes (k);
-    copy_async (to, start + (bytes ? k * SIZE : 0), bytes);
+    copy_async<WORD> (to, start + (bytes ? k * SIZE : 0), bytes);
   }
 };
 #endif

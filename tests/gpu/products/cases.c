@@ -71,7 +71,7 @@ const FbProductCase fb_product_cases[] = {
     PLAIN ("bf16", "[13, 2600]", "", "[2600, 72]", COLUMNS) BIAS ("f32", "[72]") OUTPUT ("biased", "") },
   { "few-rows-odd", "stream", PLAIN ("f16", "[37, 333]", "", "[333, 21]", COLUMNS) OUTPUT ("p", "") },
   { "grouped", "wgmma",
-    INPUT ("a", "bf16", "[600, 136]", "") INPUT ("b", "bf16", "[3, 136, 9000]", "")
+    INPUT ("a", "bf16", "[600, 136]", "") INPUT ("b", "bf16", "[3, 136, 4600]", "")
     OFFSETS ("i64", UNEVEN) GROUPED ("", "") OUTPUT ("p", "") },
   { "many-groups", "stream",
     INPUT ("a", "f16", "[500, 64]", "") INPUT ("b", "f16", "[35, 64, 264]", COLUMNS)

@@ -1,7 +1,9 @@
 #include "checks.h"
 
 #include "cpu/compare.h"
+#include "gpu/products/convolution.h"
 #include "gpu/products/products.h"
+#include "gpu/products/tiling.h"
 #include "gpu/runtime/compiler.h"
 #include "gpu/tune/trial.h"
 #include "support.h"
@@ -24,6 +26,7 @@ fb_imagine_gpu (int arch)
 {
   return (FbGpu){ .arch = arch,
                   .multiprocessors = 132,
+                  .l2_bytes = 50 << 20,
                   .shared_bytes = (arch == 75    ? 64
                                    : arch == 80  ? 163
                                    : arch == 120 ? 99
@@ -178,8 +181,29 @@ add_foreign (GPtrArray *candidates, FbGpu *other, const FbProgram *program)
   for (guint i = theirs->len; i-- > 0;) {
     const char *id = ((FbCandidate *)theirs->pdata[i])->id;
 
-    if (g_str_has_prefix (id, other->arch > 90 ? "swapab" : "mma"))
+    if (g_str_has_prefix (id, "swapab") || (other->arch < 90 && g_str_has_prefix (id, "mma")))
       g_ptr_array_add (candidates, g_ptr_array_steal_index (theirs, i));
+  }
+}
+
+/* Adds each tiled kernel's likeliest for the product and its transpose, proposed or not. */
+static void
+add_outsiders (GPtrArray *candidates, FbGpu *gpu, const FbProgram *program)
+{
+  FbProblem problem;
+
+  if (gpu->arch != 90 || !fb_problem_init (&problem, gpu, program))
+    return;
+  fb_convolution_take_boxes (&problem);
+
+  g_autoptr (GArray) tilings = fb_rank_tilings (gpu, &problem);
+  gboolean is_seen[2][2] = { { FALSE } };
+  for (guint i = 0; i < tilings->len; i++) {
+    const FbTiling *tiling = &g_array_index (tilings, FbTiling, i);
+
+    if (i > 0 && !is_seen[tiling->is_swapped][tiling->transposed])
+      fb_add_tiling (gpu, &problem, tiling, candidates);
+    is_seen[tiling->is_swapped][tiling->transposed] = TRUE;
   }
 }
 
@@ -195,6 +219,7 @@ fb_check_products (FbGpu *gpu, const FbProgram *program, GPtrArray *inputs, GPtr
     add_foreign (candidates, &older, program);
   if (gpu->arch == 90)
     add_foreign (candidates, &newer, program);
+  add_outsiders (candidates, gpu, program);
   fb_build_candidates (gpu, candidates);
 
   FB_EACH (FbCandidate, candidate, candidates) {

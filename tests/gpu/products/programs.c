@@ -174,6 +174,36 @@ multiply (Maker *maker)
   return sums[1] ? fb_binary (b, FB_FN_MUL, fb_unary (b, FB_FN_SILU, sums[0]), sums[1]) : sums[0];
 }
 
+static FbType
+images (const Maker *maker, const char *name, FbDtype dtype, const gint64 *shape)
+{
+  FbType type = fb_type (dtype, 4, shape);
+
+  fb_type_set_layout (&type, says (maker, name, "nchw") ? FB_ROW_MAJOR : FB_CHANNELS_LAST);
+  return type;
+}
+
+static FbValue *
+convolve (Maker *maker)
+{
+  gboolean up = word (maker, "up") != NULL;
+  gint64 size = number (maker, "conv", 1), stride = number (maker, "stride", 1);
+  gint64 pad = number (maker, "pad", (size - 1) / 2), height = number (maker, "side", 1);
+  gint64 x[] = { maker->batch, maker->k, height, number (maker, "width", height) };
+  gint64 w[] = { up ? maker->k : maker->n, up ? maker->n : maker->k, size, size };
+  gint64 y[4] = { maker->batch, maker->n };
+  FbStencil window = {
+    .stride = { stride, stride }, .dilation = { 1, 1 }, .pre = { pad, pad }, .post = { pad, pad }
+  };
+  FbType x_type = images (maker, "x", maker->dtype, x),
+         w_type = images (maker, "w", maker->dtype, w);
+  FbValue *image = random_input (maker, &x_type), *filters = random_input (maker, &w_type);
+
+  for (int axis = 2; axis < 4; axis++)
+    y[axis] = up ? x[axis] * stride : (x[axis] + 2 * pad - size) / stride + 1;
+  return fb_conv (maker->b, image, filters, &window, 1, up, y);
+}
+
 static void
 add_epilogue (Maker *maker, FbValue *y)
 {
@@ -184,6 +214,10 @@ add_epilogue (Maker *maker, FbValue *y)
                             says (maker, "y", "m"));
 
   result.shape[result.rank - 1] = maker->n;
+  if (word (maker, "conv")) {
+    result = images (maker, "y", dtype, y->type.shape);
+    bias = FB_TYPE (dtype, maker->n, 1, 1);
+  }
   if (word (maker, "bias"))
     y = fb_binary (b, FB_FN_ADD, y, random_input (maker, &bias));
   if (word (maker, "gelu"))
@@ -208,6 +242,6 @@ fb_product_program (const char *words)
   maker.k = number (&maker, "k", 1);
   maker.batch = number (&maker, "batch", 0);
   maker.experts = number (&maker, "experts", 0);
-  add_epilogue (&maker, multiply (&maker));
+  add_epilogue (&maker, word (&maker, "conv") ? convolve (&maker) : multiply (&maker));
   return fb_builder_finish (b, TRUE);
 }

@@ -9,6 +9,8 @@
  *   narrow            b is cast from this dtype; with of_a, a is
  *   zero, scale       one for each column or term (k), or for the tensor
  *   zero_dtype, scale_dtype, global, squared    a second scale; a prologue that is no scaling
+ *   conv, stride, pad, up    a convolution of that size from k channels to n; up: a transposed one
+ *   side, width, x=nchw, w=nchw, y=nchw    its image's extents, and what is not channels last
  *   bias, gelu, residual, amax, sums            the epilogue; sums is a second result
  */
 #pragma once

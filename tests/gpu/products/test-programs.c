@@ -38,17 +38,32 @@ static const Case cases[] = {
   { "i8-experts", "swapab", "m=50 n=72 k=400 experts=4 mode=gather narrow=i8 scale=column gate" },
   { "i8-batches", "swapab", "batch=3 m=5 n=72 k=400 narrow=i8 scale=column" },
   { "i8-a", "swapab", "m=200 n=8 k=400 narrow=i8 of_a scale=column bias" },
-  { "i8-odd", NULL, "m=16 n=77 k=333 narrow=i8 scale=column" },
+  { "i8-odd", "stream", "m=16 n=77 k=333 narrow=i8 scale=column" },
   { "no-scaling", NULL, "m=16 n=72 k=400 narrow=i8 scale=column squared" },
   { "fp8-across", "swapab", "m=16 n=208 k=416 b=n dtype=f8e4m3 out=bf16 amax" },
   { "tf32-across", "swapab", "m=30 n=100 k=300 b=n dtype=f32" },
   { "deep", "swapab", "m=64 n=72 k=70000 a=m b=n bias gelu amax", TRUE },
   { "deep-few-splits", "swapab", "m=200 n=136 k=6000 residual" },
-  { "few-columns", "swapab", "batch=3 shared m=700 n=8 k=520 residual" },
+  { "few-columns", "swapab", "batch=3 shared m=7000 n=8 k=520 residual" },
   { "transposed", "wgmma", "m=1200 n=904 k=136 y=m bias" },
   { "strided-rows", "swapab", "m=20 n=72 k=136 pitch=100" },
   { "small-batches", "swapab", "batch=300 m=24 n=40 k=32 b=n" },
+  { "small-odd", "mma", "batch=300 m=49 n=49 k=33 a=m b=n bias residual", TRUE },
+  { "small-odd-tf32", "mma", "batch=30 m=97 n=70 k=45 a=m b=n dtype=f32" },
+  { "small-odd-gate", "mma", "batch=30 m=20 n=50 k=45 b=n dtype=f32 gate" },
   { "two-results", "wgmma", "m=700 n=904 k=72 sums bias gelu" },
+  { "runs-of-two", "wgmma", "m=1100 n=902 k=72 bias residual" },
+  { "taps", "wgmma", "conv=3 batch=9 side=29 width=31 k=56 n=136 bias residual" },
+  { "taps-strided", "wgmma", "conv=3 stride=2 batch=9 side=30 width=33 k=64 n=72 dtype=f32" },
+  { "taps-deep", "swapab", "conv=3 batch=1 side=8 k=1088 n=72 bias", TRUE },
+  { "taps-to-nchw", "wgmma", "conv=3 batch=40 side=14 k=64 n=136 y=nchw bias residual" },
+  { "pointwise", "wgmma", "conv=1 batch=9 side=30 k=72 n=136 bias residual" },
+  { "pointwise-from-nchw", "wgmma", "conv=1 batch=9 side=28 k=72 n=136 x=nchw bias residual" },
+  { "pointwise-nchw", "wgmma", "conv=1 batch=40 side=28 k=72 n=136 x=nchw y=nchw bias residual" },
+  { "pointwise-odd-nchw", NULL, "conv=1 batch=9 side=7 k=72 n=136 x=nchw y=nchw w=nchw bias" },
+  { "up", "wgmma", "conv=4 stride=2 up batch=7 side=20 width=19 k=128 n=72 bias residual" },
+  { "up-unequal", "wgmma", "conv=3 stride=2 up batch=20 side=20 width=19 k=72 n=64 bias" },
+  { "up-nchw", NULL, "conv=2 stride=2 up batch=3 side=20 k=64 n=24 x=nchw w=nchw y=nchw" },
 };
 /* clang-format on */
 
@@ -72,7 +87,8 @@ test_proposed (gconstpointer data)
 
     FB_EACH (FbCandidate, each, candidates)
       has_quick |= !each->is_slow_to_build;
-    g_assert_true (has_quick);
+    /* cuDNN gives the first time of a transposed convolution. */
+    g_assert_cmpint (has_quick, ==, !strstr (row->words, " up "));
     if (gpu.arch == 90 && row->offered) {
       g_assert_nonnull (candidate);
       g_assert_false (((FbProductKernel *)candidate)->problem.b[0].repacked);
@@ -92,7 +108,7 @@ test_runs (gconstpointer data)
 
   g_autoptr (FbProgram) program = fb_product_program (row->words);
   g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
-  fb_check_products (gpu, program, program->inputs, expected, "two-steps");
+  fb_check_products (gpu, program, program->inputs, expected, "swapab");
 }
 
 void

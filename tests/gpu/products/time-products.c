@@ -1,16 +1,18 @@
 /* time-products build|time|source < LINES
  *
- * Verifies and times what is proposed for a product, beside tiles of your choice: the tool behind
- * the proposers' estimates. A line has the words of programs.h, and then any of
+ * Verifies and times what is proposed for a product, and other tilings beside it: the tool behind
+ * the estimates of gpu/products/tiling.h. A line has the words of programs.h, and then any of
  *
+ *   next=COUNT    that many of the likeliest tilings
  *   wgmma:ROWS,COLUMNS,TAKE_TURNS,CLUSTER_M,CLUSTER_N
  *   swapab:ROWS,COLUMNS,SPLITS,CLUSTERED,RESIDENT,STAGES
  *
- * each perhaps with a T in front, for the transposed product. "build" only verifies, and so fills
- * the cache. "source" needs no GPU, and prints the kernel of each line's last candidate. */
+ * The last two may have a T in front, for the transposed product. "build" only verifies, and so
+ * fills the cache. "source" needs no GPU, and prints the kernel of each line's last candidate. */
 
 #include "checks.h"
-#include "gpu/products/kernel.h"
+#include "gpu/products/convolution.h"
+#include "gpu/products/tiling.h"
 #include "gpu/tune/trial.h"
 #include "programs.h"
 #include "worker/devices/libraries.h"
@@ -20,27 +22,34 @@
 #define RUNS 15
 
 static void
-add_tile (FbGpu *gpu, const FbProgram *program, const char *word, GPtrArray *candidates)
+add_tiling (FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling, GPtrArray *candidates)
+{
+  FbCandidate *added = &fb_add_tiling (gpu, problem, tiling, candidates)->parent;
+  g_autofree char *id = added->id;
+  added->id =
+    g_strdup_printf ("%s/%d", id, (int)json_object_get_int_member (added->knobs, "stages"));
+}
+
+static FbTiling
+parse_tiling (const char *word)
 {
   g_auto (GStrv) fields = g_strsplit_set (word, ":,", -1);
   int v[6] = { 0 };
-  FbProblem problem;
-  FbProductKernel *kernel;
 
-  if (!fb_problem_init (&problem, gpu, program)
-      || (*word == 'T' && !fb_problem_transpose (&problem)))
-    g_error ("%s does not suit this product", word);
   for (guint i = 0; i < G_N_ELEMENTS (v) && fields[i + 1]; i++)
     v[i] = (int)g_ascii_strtoll (fields[i + 1], NULL, 10);
-  if (g_str_has_suffix (fields[0], "wgmma")) {
-    kernel =
-      fb_add_hopper (gpu, &problem, &(FbHopperTile){ v[0], v[1], v[2], v[3], v[4] }, candidates);
-  } else {
-    kernel = fb_add_swapped (gpu, &problem, &(FbSwappedTile){ v[0], v[1], v[2], v[3], v[4], v[5] },
-                             candidates);
-  }
-  g_free (kernel->parent.id);
-  kernel->parent.id = g_strdup (word);
+  if (g_str_has_suffix (fields[0], "wgmma"))
+    return (FbTiling){ FALSE, *word == 'T', v[0], v[1], .take_turns = v[2], v[3], v[4] };
+  return (FbTiling){ TRUE, *word == 'T', v[0], v[1], .splits = v[2], v[3], v[4], v[5] };
+}
+
+static void
+add_likeliest (FbGpu *gpu, const FbProblem *problem, guint count, GPtrArray *candidates)
+{
+  g_autoptr (GArray) tilings = fb_rank_tilings (gpu, problem);
+
+  for (guint i = 0; i < MIN (count, tilings->len); i++)
+    add_tiling (gpu, problem, &g_array_index (tilings, FbTiling, i), candidates);
 }
 
 static GPtrArray *
@@ -48,13 +57,20 @@ list_candidates (FbGpu *gpu, const FbProgram *program, const char *line)
 {
   GPtrArray *candidates = fb_list_products (gpu, program);
   g_auto (GStrv) words = g_strsplit (line, " ", -1);
+  FbProblem problem;
 
-  for (guint i = candidates->len; i-- > 0 && g_strv_contains ((const char **)words, "only");)
-    if (!strchr ("c", ((FbCandidate *)candidates->pdata[i])->id[0]))
-      g_ptr_array_remove_index (candidates, i);
-  for (char **word = words; *word; word++)
-    if (strchr (*word, ':'))
-      add_tile (gpu, program, *word, candidates);
+  if (!fb_problem_init (&problem, gpu, program))
+    g_error ("no tiles can express %s", line);
+  fb_convolution_take_boxes (&problem);
+  for (char **word = words; *word; word++) {
+    if (g_str_has_prefix (*word, "next=")) {
+      add_likeliest (gpu, &problem, (guint)g_ascii_strtoull (*word + 5, NULL, 10), candidates);
+    } else if (strchr (*word, ':')) {
+      FbTiling tiling = parse_tiling (*word);
+
+      add_tiling (gpu, &problem, &tiling, candidates);
+    }
+  }
   return candidates;
 }
 

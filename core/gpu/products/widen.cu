@@ -1,0 +1,158 @@
+/* Turns narrow elements of b into the tensor cores' dtype, with their zero points and scales.
+ * operations.c writes the constants and the functions b_zero and b_scale that this file reads. */
+#pragma once
+
+#include "gpu/products/instructions.cu"
+
+#if NARROW
+DEVICE unsigned
+pack (float low, float high)
+{
+  unsigned pair;
+  asm("cvt.rn." WIDE_PAIR ".f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+/* Before sm_90, this is the only arithmetic on bf16. */
+DEVICE unsigned
+fma_pairs (unsigned a, unsigned b, unsigned c)
+{
+  asm("fma.rn." WIDE_PAIR " %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
+DEVICE unsigned
+subtract_pairs (unsigned a, unsigned b)
+{
+  constexpr unsigned MINUS_ONES = WIDE_DTYPE == FB_F16 ? 0xbc00bc00 : 0xbf80bf80;
+  return fma_pairs (b, MINUS_ONES, a);
+}
+
+DEVICE unsigned
+multiply_pairs (unsigned a, unsigned b)
+{
+  constexpr unsigned MINUS_ZEROS = 0x80008000;
+  return fma_pairs (a, b, MINUS_ZEROS);
+}
+
+/* The zero point and the scale of two neighbouring terms. */
+struct Scaling {
+  float2 zero, scale;
+};
+
+/* Integers become floats by taking the low bits of a float whose last place is 1. The signed ones
+ * are made unsigned first, by adding BIAS. */
+constexpr int BIAS = NARROW_DTYPE == FB_I8 ? 128 : 0;
+
+/* prmt takes one immediate. Given two constants, the compiler moves one into a register anew for
+ * each use; threadIdx.z is 0, but it cannot know. */
+DEVICE unsigned
+in_register (unsigned constant)
+{
+  return constant + threadIdx.z;
+}
+
+template <int LOW, int HIGH>
+DEVICE unsigned
+fp8_to_f16 (unsigned word)
+{
+  unsigned pair = __byte_perm (word, 0, HIGH << 12 | LOW << 4 | 0x0404);
+
+  if constexpr (NARROW_DTYPE == FB_F8E4M3) {
+#if __CUDA_ARCH__ >= 890
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;"
+        : "=r"(pair)
+        : "h"((unsigned short)(HIGH == 1 ? word : __byte_perm (word, 0, HIGH << 4 | LOW))));
+#else
+    /* With its exponent's bits in place, an f16 is 256 times too small. All ones must become NaN.
+     */
+    unsigned magnitudes = (pair & 0x7f007f00) >> 1;
+    unsigned nans = (magnitudes + 0x00800080) & 0x40004000;
+    asm("mul.f16x2 %0, %1, %2;"
+        : "=r"(pair)
+        : "r"((pair & 0x80008000) | magnitudes | nans), "r"(0x5c005c00));
+#endif
+  }
+  return pair;
+}
+
+/* Two cells at a time, where prologue.c has found that only the last step can round. */
+template <int LOW, int HIGH>
+DEVICE unsigned
+widen_packed (unsigned word, Scaling s)
+{
+  constexpr int SPREAD = HIGH << 8 | LOW | 0x4040;
+  unsigned pair;
+
+  if constexpr (IS_FP8) {
+    pair = fp8_to_f16<LOW, HIGH> (word);
+  } else if constexpr (WIDE_DTYPE == FB_F16) {
+    pair = subtract_pairs (__byte_perm (word ^ BIAS * 0x01010101u, in_register (0x64), SPREAD),
+                           pack (1024 + BIAS + s.zero.x, 1024 + BIAS + s.zero.y));
+  } else {
+    /* bf16 has room for seven bits, on top of 128. The eighth makes that 128 or 256. */
+    pair = __byte_perm (word, in_register (0x43), SPREAD);
+    pair = subtract_pairs (pair & 0xff7fff7f, (pair & 0xff80ff80) ^ (BIAS ? 0 : 0x00800080));
+    if (HAS_ZERO || !BIAS)
+      pair = subtract_pairs (pair, pack (s.zero.x + (BIAS - 128), s.zero.y + (BIAS - 128)));
+  }
+  return HAS_SCALE ? multiply_pairs (pair, pack (s.scale.x, s.scale.y)) : pair;
+}
+
+template <int BYTE>
+DEVICE float
+centre (unsigned word, float zero)
+{
+  constexpr float ANCHOR = 0x1p23f + BIAS;
+  float x = __uint_as_float (
+    __byte_perm (word ^ BIAS * 0x01010101u, in_register (0x4b000000), 0x7440 | BYTE));
+  return WHOLE_ZERO ? x - (ANCHOR + zero) : x - ANCHOR - zero;
+}
+
+/* The bytes LOW and HIGH of @word, as two cells of the wide dtype. */
+template <int LOW, int HIGH>
+DEVICE unsigned
+widen (unsigned word, Scaling s)
+{
+  if constexpr (PACKED) {
+    return widen_packed<LOW, HIGH> (word, s);
+  } else if constexpr (IS_FP8) {
+    unsigned pair = fp8_to_f16<LOW, HIGH> (word);
+    return pack ((fb_f16_to_f32 (pair) - s.zero.x) * s.scale.x,
+                 (fb_f16_to_f32 (pair >> 16) - s.zero.y) * s.scale.y);
+  } else {
+    return pack (centre<LOW> (word, s.zero.x) * s.scale.x,
+                 centre<HIGH> (word, s.zero.y) * s.scale.y);
+  }
+}
+
+/* One column of one product's b. What does not vary along K is read once. */
+struct Scaler {
+  int product, batch, column;
+  float zero, scale;
+
+  DEVICE void seek (const FbArgs &args, int which, int tile_batch, int at)
+  {
+    product = which;
+    batch = b_batch_index (tile_batch);
+    column = min (at, N - 1);
+    zero = ZERO_VARIES ? 0 : b_zero (args, product, batch, 0, column);
+    scale = SCALE_VARIES ? 1 : b_scale (args, product, batch, 0, column);
+  }
+
+  /* Of the terms @k and @k + 1, which lie within the column if IS_INSIDE. */
+  template <bool IS_INSIDE> DEVICE Scaling at (const FbArgs &args, int k) const
+  {
+    int low = IS_INSIDE ? k : min (k, K - 1), high = IS_INSIDE ? k + 1 : min (k + 1, K - 1);
+    Scaling s = { { zero, zero }, { scale, scale } };
+
+    if (ZERO_VARIES)
+      s.zero = { b_zero (args, product, batch, low, column),
+                 b_zero (args, product, batch, high, column) };
+    if (SCALE_VARIES)
+      s.scale = { b_scale (args, product, batch, low, column),
+                  b_scale (args, product, batch, high, column) };
+    return s;
+  }
+};
+#endif
