@@ -9,8 +9,6 @@
 #define RESERVED_BYTES 1024
 /* So many bytes of b on their way to each multiprocessor keep the memory busy. More are slower. */
 #define BYTES_IN_FLIGHT (56 << 10)
-/* A b of up to this many times the L2 cache is read faster if it displaces nothing there. */
-#define LARGEST_EVICTED_FIRST 5
 
 #define STEP_LATENCY_US 0.185
 #define WIDENING_LATENCY_US 0.24
@@ -126,7 +124,7 @@ estimate (const FbGpu *gpu, const FbProblem *problem, double blocks, const FbTil
                                   widens ? WIDENING_COLUMN_US * columns : 0);
   double epilogue = EPILOGUE_CELL_US * cells * fb_epilogue_weight (problem, TRUE);
   double latency = waves * (steps * (widens ? WIDENING_LATENCY_US : STEP_LATENCY_US) + epilogue);
-  double busiest = MAX (each * (steps * step + epilogue / tiling->resident), latency)
+  double busiest = MAX (each * (steps * step + epilogue / MIN (tiling->resident, 2)), latency)
                    + BLOCK_START_US * (waves - 1);
   double joining = tiling->splits == 1    ? 0
                    : tiling->is_clustered ? CLUSTER_BLOCK_US * tiling->splits
@@ -214,14 +212,10 @@ add_finish (FbProductKernel *kernel, const FbTiling *tiling, gint64 tiles)
 }
 
 static gboolean
-evicts_b_first (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
+reads_b_once (const FbProblem *problem, const FbTiling *tiling)
 {
-  const FbProductOperand *b = &problem->b[0];
-  gboolean is_read_once = fb_problem_typical_rows (problem) <= tiling->rows && !b->is_image
-                          && b->batch_units >= problem->batches;
-
-  return is_read_once
-         && fb_expect_b_bytes (problem) <= LARGEST_EVICTED_FIRST * (double)gpu->l2_bytes;
+  return fb_problem_typical_rows (problem) <= tiling->rows && !problem->b[0].is_image
+         && problem->b[0].batch_units >= problem->batches;
 }
 
 FbProductKernel *
@@ -249,6 +243,7 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
   kernel->cluster = tiling->is_clustered ? tiling->splits : 1;
   kernel->threads = padded_columns (tiling) * 2 + (lends ? 128 : 32);
   kernel->shared_bytes = ring_bytes (&problem, tiling) + OTHER_BYTES;
+  kernel->streamed_bytes = reads_b_once (&problem, tiling) ? fb_expect_b_bytes (&problem) : 0;
   if (has_tma) {
     kernel->a_box_lines = problem.a.along_k ? tiling->rows : 64;
     kernel->b_box_lines = problem.b[0].along_k ? tiling->columns : 128 / element_size (&problem);
@@ -256,8 +251,7 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
   fb_emit_constants (kernel->source, "int",
                      FB_CONSTANTS ({ "HAS_TMA", has_tma }, { "THREADS", kernel->threads },
                                    { "RING_BYTES", ring_bytes (&problem, tiling) },
-                                   { "RESIDENT", tiling->resident },
-                                   { "EVICTS_B_FIRST", evicts_b_first (gpu, &problem, tiling) }));
+                                   { "RESIDENT", tiling->resident }));
   fb_emit_conversion (kernel->source, &problem);
   g_string_append_printf (kernel->source, "#define WGMMA %d\n", has_wgmma);
   if (has_wgmma)

@@ -19,7 +19,6 @@ constexpr int STAGE = PRODUCTS * B_BYTES + A_LINES * A_BYTES;
 constexpr bool BY_ROWS = GATHER || !HAS_TMA;
 constexpr bool ENDS_HERE = SPLITS == 1 || CLUSTERED;
 constexpr int PITCH = ENDS_HERE ? PADDED_N + 4 : PADDED_N, SUMS = PRODUCTS * TILE_M * PITCH;
-constexpr unsigned long long B_POLICY = EVICTS_B_FIRST ? EVICT_FIRST : EVICT_NORMAL;
 
 using Sums = float[PRODUCTS][TILE_M / 2];
 
@@ -57,9 +56,15 @@ first_term (const Tile &tile, int next)
   return int (steps * (blockIdx.x % SPLITS + next) / SPLITS) * TERMS;
 }
 
+DEVICE unsigned long long
+b_policy (const Operands &operands)
+{
+  return operands.evicts_b_first ? EVICT_FIRST : EVICT_NORMAL;
+}
+
 /* What the ring will hold first can be on its way while the kernel before this one ends. */
 DEVICE void
-prefetch (const TensorMaps &maps, const Tile &tile)
+prefetch (const TensorMaps &maps, const Operands &operands, const Tile &tile)
 {
   int k = first_term (tile, 0) + threadIdx.x % 32 * TERMS;
 
@@ -68,12 +73,13 @@ prefetch (const TensorMaps &maps, const Tile &tile)
     for (int i = 0; i < PRODUCTS * TILE_N / BOX_COLUMNS; i++)
       prefetch_box (maps.b[i % PRODUCTS],
                     corner_at<SIDE_B> (tile, tile.column + i / PRODUCTS * BOX_COLUMNS, k),
-                    B_POLICY);
+                    b_policy (operands));
   }
 }
 
 DEVICE void
-load_boxes (const TensorMaps &maps, const Tile &tile, const Ring &ring, int k)
+load_boxes (const TensorMaps &maps, const Operands &operands, const Tile &tile, const Ring &ring,
+            int k)
 {
   constexpr int A_BOXES = A_ALONG_K ? 1 : TILE_M / 64;
   unsigned full = ring.full (ring.slot);
@@ -82,7 +88,8 @@ load_boxes (const TensorMaps &maps, const Tile &tile, const Ring &ring, int k)
   UNROLL
   for (int i = 0; i < PRODUCTS * TILE_N / BOX_COLUMNS; i++)
     load_operand<SIDE_B> (maps.b[i % PRODUCTS], tile, tile.column + i / PRODUCTS * BOX_COLUMNS, k,
-                          ring.b (i % PRODUCTS) + i / PRODUCTS * BOX_BYTES, full, B_POLICY);
+                          ring.b (i % PRODUCTS) + i / PRODUCTS * BOX_BYTES, full,
+                          b_policy (operands));
   UNROLL
   for (int i = 0; i < (GATHER ? 0 : A_LINES * A_BOXES); i++)
     load_operand<SIDE_A> (maps.a, tile, tile.row + i / A_LINES * 64, k + i % A_LINES * (128 / SIZE),
@@ -132,7 +139,7 @@ produce (const TensorMaps &maps, const Operands &operands, const Tile &tile, Rin
     if constexpr (!HAS_TMA)
       copy_b (operands, tile, ring, k);
     else if (lane == 0)
-      load_boxes (maps, tile, ring, k);
+      load_boxes (maps, operands, tile, ring, k);
     if constexpr (BY_ROWS) {
       copy_rows (operands, tile, rows, ring, k);
       barrier_arrive_after_copies (ring.full (ring.slot));
@@ -341,7 +348,7 @@ __launch_bounds__ (THREADS, RESIDENT)
     prefetch_map (threadIdx.x % 32 < PRODUCTS ? maps.b[threadIdx.x % 32] : maps.a);
   if (HAS_TMA && !GROUPED && !IS_IMAGE<SIDE_B> && warp == WARPS
       && walk.find (operands, blockIdx.x / SPLITS, tile))
-    prefetch (maps, tile);
+    prefetch (maps, operands, tile);
   __syncthreads ();
   fb_await_previous ();
   if (!walk.find (operands, blockIdx.x / SPLITS, tile))

@@ -12,7 +12,8 @@ struct Operands {
   const Offset *offsets;
   const Index *index;
   const Choice *ks;
-  float *partials; /* room for sums, in a kernel that asked for it */
+  float *partials;          /* room for sums, in a kernel that asked for it */
+  long long evicts_b_first; /* see FbProductKernel */
 };
 
 struct Tile {
