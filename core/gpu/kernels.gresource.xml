@@ -39,6 +39,7 @@
     <file>gpu/products/pipeline.cu</file>
     <file>gpu/products/result.cu</file>
     <file>gpu/products/stream.cu</file>
+    <file>gpu/products/swap-ab-sums.cu</file>
     <file>gpu/products/swap-ab.cu</file>
     <file>gpu/products/tiles.cu</file>
     <file>gpu/products/widen.cu</file>

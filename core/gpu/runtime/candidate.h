@@ -72,7 +72,6 @@ void fb_candidate_free (FbCandidate *candidate);
 /* Appends the candidates that it has for a group's program, the likeliest first, or none. It is
  * quick and does not touch the GPU, which may be a profile.
  *
- * A group with a product has just one, as its first primitive after the sources, with its operands
- * among the inputs. The rest of it is an
- * epilogue, as gpu/generate/epilogue.h describes. Attention is a group by itself. */
+ * A group with a product has just one, or the two of a gate, with maps in front of the operands and
+ * an epilogue, as gpu/generate/epilogue.h describes. Attention is a group by itself. */
 typedef void (*FbProvider) (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);
