@@ -47,6 +47,7 @@ static const struct {
   { CANVAS, "Leave it", "<Shift>Tab", "canvas.leave" },
   { CANVAS, "Unfold it in place, or fold it", "u", "canvas.unfold" },
   { CANVAS, "Make it unique", "<Shift>u", "canvas.make-unique" },
+  { CANVAS, "Type the number of a pass", "p", "panels.choose-pass" },
   { CANVAS, "Show the next pass", "Page_Down", "canvas.next-pass" },
   { CANVAS, "Show the previous pass", "Page_Up", "canvas.previous-pass" },
 

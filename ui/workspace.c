@@ -15,7 +15,7 @@ struct _FbWorkspace {
   FbPicker *picker;
   FbMinimap *minimap;
   FbInspector *inspector;
-  GtkWidget *palette, *results, *empty_hint;
+  GtkWidget *palette, *results, *empty_hint, *breadcrumb;
   GtkStack *pages;
   GtkLabel *zoom;
   GSimpleActionGroup *actions;
@@ -127,6 +127,12 @@ on_focus_canvas (GSimpleAction *action, GVariant *parameter, gpointer data)
 }
 
 static void
+on_choose_pass (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  fb_breadcrumb_focus_pass (FB_WORKSPACE (data)->breadcrumb);
+}
+
+static void
 add_toggle (FbWorkspace *self, const char *name, gpointer panel)
 {
   g_autoptr (GPropertyAction) action = g_property_action_new (name, panel, "visible");
@@ -159,17 +165,18 @@ fb_workspace_new (FbRunner *runner)
     { "edit", on_edit },
     { "focus-canvas", on_focus_canvas },
     { "dimensions", on_dimensions },
+    { "choose-pass", on_choose_pass },
     { "add-dimension", on_add_dimension },
   };
   FbWorkspace *self = g_object_new (FB_TYPE_WORKSPACE, NULL);
   GtkWidget *overlay = gtk_widget_get_parent (GTK_WIDGET (self->canvas));
-  GtkWidget *breadcrumb = fb_breadcrumb_new (fb_runner_get_document (runner));
 
   fb_canvas_bind (self->canvas, runner, self->picker);
   fb_shortcuts_add_to_canvas (GTK_WIDGET (self->canvas));
   fb_minimap_bind (self->minimap, self->canvas);
-  gtk_overlay_add_overlay (GTK_OVERLAY (overlay), breadcrumb);
-  gtk_widget_insert_before (breadcrumb, overlay, GTK_WIDGET (self->picker));
+  self->breadcrumb = fb_breadcrumb_new (fb_runner_get_document (runner));
+  gtk_overlay_add_overlay (GTK_OVERLAY (overlay), self->breadcrumb);
+  gtk_widget_insert_before (self->breadcrumb, overlay, GTK_WIDGET (self->picker));
   g_signal_connect_object (self->canvas, "library-changed", G_CALLBACK (fb_palette_reload),
                            self->palette, G_CONNECT_SWAPPED);
   fb_inspector_bind (self->inspector, fb_runner_get_document (runner));

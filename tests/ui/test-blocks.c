@@ -84,11 +84,9 @@ test_llama (void)
   pick ("c", "new");
   pick ("e", "output");
   key ("Left");
-  fb_ui_drag (fb_ui_input (window, "transformer_layer", "cos"),
-              shifted (fb_ui_input (window, "transformer_layer", "cos"), -80, 130));
-  fb_ui_type ("angles\n");
-  n_gestures += 2;
-  click (fb_ui_node (window, "transformer_layer"));
+  pick ("c", "new node");
+  key ("Return");
+  key ("Right");
   pick ("Return", "32");
   key ("Escape");
   g_test_message ("built and repeated in %d gestures", n_gestures);
@@ -135,6 +133,9 @@ test_passes (void)
   await_label (window, "Max", "6");
   fb_ui_click (fb_ui_node (window, "y"));
   await_label (window, "Max", "10");
+
+  choose ("p", "5");
+  await_label (window, "Max", "15");
 
   /* The pass that is shown goes away. */
   fb_graph_set_dim (fb_ui_graph (window), "L", fb_json_int (3), NULL);

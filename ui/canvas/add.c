@@ -100,6 +100,17 @@ fb_canvas_add (FbCanvas *self, const char *key, const char *query, FbPoint at, F
   present (self, node);
 }
 
+/* Whether it is a block with an output of the name of the input that waits for a wire. */
+static gboolean
+is_made_for_end (FbCanvas *self, const FbOffer *offer)
+{
+  FbEnd end = self->pending;
+  g_autofree char *port =
+    end.node && !end.is_output ? fb_port_name (end.node->op->inputs, end.slot) : NULL;
+
+  return port && strlen (port) > 1 && fb_match_word (offer->outputs, port) == 3;
+}
+
 static void
 offer (FbCanvas *self, const char *query, gboolean (*suits) (FbCanvas *self, const FbOffer *offer))
 {
@@ -112,10 +123,11 @@ offer (FbCanvas *self, const char *query, gboolean (*suits) (FbCanvas *self, con
   g_free (self->query);
   self->query = g_strdup (query);
   offers = fb_catalogue_search (fb_canvas_graph (self), self->library, query);
-  for (FB_IN (FbOffer, each, offers))
-    if (suits (self, each))
-      fb_picker_add (self->picker, each->op, each->title, each->summary,
-                     (FbChoice){ (gpointer)each->key });
+  for (int first = 1; first >= 0; first--)
+    for (FB_IN (FbOffer, each, offers))
+      if (is_made_for_end (self, each) == first && suits (self, each))
+        fb_picker_add (self->picker, each->op, each->title, each->summary,
+                       (FbChoice){ (gpointer)each->key });
 }
 
 /* What a block takes shows only once it is wired. */

@@ -99,7 +99,8 @@ append_stepper (FbBreadcrumb *self, guint index, gint64 first, gint64 count)
   GtkEventController *focus = gtk_event_controller_focus_new ();
   GtkWidget *label = fb_label_new (total, "hint");
 
-  g_object_set (stepper, "valign", GTK_ALIGN_CENTER, "xalign", 0.5, NULL);
+  g_object_set (stepper, "valign", GTK_ALIGN_CENTER, "xalign", 0.5, "width-chars",
+                first + count > 1000 ? 6 : 3, NULL);
   fb_widget_set_label (stepper, "Pass");
   fb_widget_set_tip (stepper, "The pass whose values and times are shown");
   g_object_set_data (G_OBJECT (stepper), "depth", GUINT_TO_POINTER (index));
@@ -192,6 +193,15 @@ fb_breadcrumb_new (FbDocument *document)
   g_signal_connect_object (document, "notify::name", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
   update (self);
   return GTK_WIDGET (self);
+}
+
+void
+fb_breadcrumb_focus_pass (GtkWidget *breadcrumb)
+{
+  GPtrArray *steppers = FB_BREADCRUMB (breadcrumb)->steppers;
+
+  if (steppers->len)
+    gtk_widget_grab_focus (steppers->pdata[steppers->len - 1]);
 }
 
 static void

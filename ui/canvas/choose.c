@@ -13,6 +13,7 @@ fb_canvas_open_picker (FbCanvas *self, const FbPickerMode *mode, FbPoint at, FbE
   fb_picker_open (self->picker, mode, GTK_WIDGET (self), fb_view_to_pixel (&self->view, at));
 }
 
+#define NEW_NODE_GAP 130
 #define BEST_MATCH 3
 
 /* From 0, for none, to BEST_MATCH, for the very id. @word is case-folded. */
@@ -75,6 +76,9 @@ offer_source (FbCanvas *self, FbNode *source, const char *port)
   return TRUE;
 }
 
+/* The slots of the choices that are no node of the graph. */
+enum { NEW_INPUT, NEW_NODE };
+
 /* The query is a node, or node:port. */
 static void
 search_sources (gpointer data, const char *query)
@@ -84,13 +88,19 @@ search_sources (gpointer data, const char *query)
   g_autofree char *id = g_strndup (query, strcspn (query, ":"));
   g_autoptr (GPtrArray) nodes = find_nodes (fb_canvas_graph (self), id);
   g_autoptr (GHashTable) cyclic = fb_node_reach (self->pending.node, TRUE);
+  g_autofree char *port = fb_port_name (self->pending.node->op->inputs, self->pending.slot);
+  g_autofree char *new_input = g_strconcat ("New Input → ", port, NULL);
+  g_autofree char *new_node = g_strconcat ("New Node → ", port, NULL);
 
   FB_EACH (FbNode, node, nodes)
     if (!g_hash_table_contains (cyclic, node) && !offer_source (self, node, colon ? colon + 1 : ""))
       break;
   if (strstr ("new input weight", query))
-    fb_picker_add (self->picker, &fb_op_input, "New Input", "Of the shape that the port wants",
-                   (FbChoice){ NULL });
+    fb_picker_add (self->picker, &fb_op_input, new_input, "Of the shape that the port wants",
+                   (FbChoice){ NULL, NEW_INPUT });
+  if (strstr ("new node op block", query))
+    fb_picker_add (self->picker, &fb_op_block, new_node, "Choose an op or a block",
+                   (FbChoice){ NULL, NEW_NODE });
 }
 
 /* A weight stays inlined, and any other input stands before its reader. */
@@ -114,11 +124,15 @@ static void
 choose_source (gpointer data, FbChoice choice)
 {
   FbCanvas *self = data;
+  FbPoint port = fb_figure_input_point (fb_scene_lookup (self->painter.scene, self->pending.node),
+                                        self->pending.slot);
 
   if (choice.item)
     fb_canvas_connect (self, (FbEnd){ choice.item, choice.slot, TRUE }, self->pending);
-  else
+  else if (choice.slot == NEW_INPUT)
     connect_new_input (self, self->pending);
+  else
+    fb_canvas_pick_op (self, (FbPoint){ port.x - NEW_NODE_GAP, port.y }, self->pending, FALSE);
 }
 
 void

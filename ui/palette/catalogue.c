@@ -36,13 +36,17 @@ offer_block (GArray *found[3], FbGraph *block, const char *key, const char *titl
 {
   const char *note = fb_json_get_string (fb_graph_get_header (block), "note", "A block");
   g_autofree char *names = g_strjoin (" ", title, fb_block_get_name (block), "block", NULL);
+  g_autoptr (GString) outputs = g_string_new (NULL);
   FbOffer offer = { g_intern_string (key), g_intern_string (title), g_intern_string (note),
                     category, &fb_op_block };
 
   FB_EACH (FbNode, node, fb_graph_get_nodes (block)) {
     offer.has_inputs |= node->op == &fb_op_argument;
-    offer.has_outputs |= node->op == &fb_op_output;
+    if (node->op == &fb_op_output)
+      g_string_append_printf (outputs, "%s ", node->id);
   }
+  offer.has_outputs = outputs->len > 0;
+  offer.outputs = g_intern_string (outputs->str);
   g_array_append_val (found[match_block (names, note, query)], offer);
 }
 

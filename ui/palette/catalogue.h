@@ -9,6 +9,7 @@ typedef struct {
   const char *title, *summary, *category;
   const FbOp *op; /* fb_op_block for a block */
   gboolean has_inputs, has_outputs;
+  const char *outputs; /* those of a block, separated by spaces */
 } FbOffer;
 
 /* Of FbOffer: the best answer to @query first, or with a blank one all in the palette's order.
