@@ -34,8 +34,9 @@ print_unusable (JsonArray *cards, const char *why_cpu)
   }
 }
 
+/* Advice that is in @said is not given again. */
 static void
-print_library (const char *lead, JsonObject *library, const char *why_cpu)
+print_library (const char *lead, JsonObject *library, GString *said)
 {
   const char *indent = "          ", *fix = fb_json_get_string (library, "fix", "");
   JsonObject *unsuitable = fb_json_get_object (library, "unsuitable");
@@ -51,8 +52,9 @@ print_library (const char *lead, JsonObject *library, const char *why_cpu)
 
     fb_print_wrapped (indent, "not taken: %s", fb_json_get_string (unsuitable, path, path));
   }
-  if (!strstr (why_cpu, fix))
+  if (!strstr (said->str, fix))
     fb_print_wrapped (indent, "%s", fix);
+  g_string_append (said, fix);
 }
 
 static void
@@ -60,16 +62,17 @@ print_survey (JsonObject *survey)
 {
   JsonObject *libraries = fb_json_get_object (survey, "libraries");
   const char *why_cpu = fb_json_get_string (fb_json_get_object (survey, "device"), "why", "");
+  g_autoptr (GString) said = g_string_new (why_cpu);
 
   fb_print_wrapped ("", "Fuseboard %s on %s", fb_json_get_string (survey, "version", ""),
                     fb_json_get_string (survey, "host", ""));
   print_devices (fb_json_get_array (survey, "devices"));
   print_unusable (fb_json_get_array (survey, "unusable"), why_cpu);
   fb_print_heading ("Libraries");
-  print_library ("driver    ", fb_json_get_object (libraries, "driver"), why_cpu);
-  print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"), why_cpu);
-  print_library ("NVRTC     ", fb_json_get_object (libraries, "nvrtc"), why_cpu);
-  print_library ("cuBLASLt  ", fb_json_get_object (libraries, "cublas"), why_cpu);
+  print_library ("driver    ", fb_json_get_object (libraries, "driver"), said);
+  print_library ("cuDNN     ", fb_json_get_object (libraries, "cudnn"), said);
+  print_library ("NVRTC     ", fb_json_get_object (libraries, "nvrtc"), said);
+  print_library ("cuBLASLt  ", fb_json_get_object (libraries, "cublas"), said);
   putchar ('\n');
 }
 

@@ -136,8 +136,7 @@ look_elsewhere (Search *search)
 
   look_in (search, own, "/nvidia/*/lib", "Fuseboard's own folder");
   look_in (search, build, "/../.deps/*{,/nvidia/*}/lib", "the checkout's .deps");
-  if (build)
-    look_in_list (search, FB_CUDA_ROOTS, BELOW_PREFIX, "the build's settings");
+  look_in_list (search, FB_CUDA_ROOTS, BELOW_PREFIX, "the build's settings");
   look_around_program (search, "python3", "the python3 on PATH");
   look_around_program (search, "nvcc", "the nvcc on PATH");
   look_in (search, g_get_home_dir (), "/.local" BELOW_PREFIX, "pip's user folder");
