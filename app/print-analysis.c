@@ -178,7 +178,7 @@ get_side (JsonObject *report, const char *key, const char *side)
 }
 
 static void
-add_totals (FbTable *table, JsonObject *report, const char *kind, double noise)
+add_totals (FbTable *table, JsonObject *report, const char *kind, const char *heading, double noise)
 {
   JsonObject *totals = fb_json_get_object (report, "totals");
   JsonObject *a = fb_json_get_object (fb_json_get_object (totals, "a"), kind);
@@ -186,6 +186,11 @@ add_totals (FbTable *table, JsonObject *report, const char *kind, double noise)
   g_autoptr (JsonObject) either = fb_json_copy (a);
 
   fb_json_merge (either, b);
+  if (json_object_get_size (either) > 0) {
+    fb_table_add (table, heading);
+    for (int column = 1; column < 4; column++)
+      fb_table_add (table, "");
+  }
   FB_JSON_EACH_MEMBER (name, total, either) {
     g_autofree char *indented = g_strconcat ("  ", name, NULL);
     add_cost (table, indented, fb_group_get_time (fb_json_get_object (a, name)),
@@ -218,11 +223,11 @@ fb_print_comparison (JsonObject *report)
   print_errors (fb_json_get_object (report, "nodes"), "node", "Nodes that differ", TRUE);
 
   add_cost (table, "time", a, b, fb_format_time, noise);
-  add_totals (table, report, "blocks", noise);
-  add_totals (table, report, "ops", noise);
   if (get_side (report, "memory", "a") > 0)
     add_cost (table, "memory", get_side (report, "memory", "a"), get_side (report, "memory", "b"),
               fb_format_bytes, 0);
+  add_totals (table, report, "blocks", "time by block", noise);
+  add_totals (table, report, "ops", "time by op", noise);
   fb_print_heading ("Time and memory");
   fb_table_print (table);
 }

@@ -1,5 +1,6 @@
 #include "tensor/file.h"
 
+#include "base/each.h"
 #include "base/text.h"
 #include "tensor/listing.h"
 
@@ -157,8 +158,9 @@ refuse_key (GPtrArray *entries, const char *key, GError **error)
   g_autofree const char **keys = g_new0 (const char *, entries->len + 1);
   g_autofree char *asked = key ? fb_format_excerpt (key) : NULL;
 
-  for (guint i = 0; i < entries->len; i++)
-    keys[i] = ((FbTensorEntry *)entries->pdata[i])->key;
+  guint count = 0;
+  FB_EACH (FbTensorEntry, entry, entries)
+    keys[count++] = entry->key;
 
   if (entries->len == 0) {
     fb_fail (error, FB_ERROR_INVALID, "the archive is empty");

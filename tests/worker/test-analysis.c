@@ -173,6 +173,11 @@ test_compare_blocks (Rig *rig)
   g_autoptr (FbTestRun) run = run_compare (rig, PASSES ("2", "y"), changed->str);
   g_autoptr (FbTestRun) broken = run_compare (rig, PASSES ("2", "y"), "{'id': 'y', 'op': 'neg'}");
 
+  const char *first = NULL;
+  FB_JSON_EACH_MEMBER (path, gap, fb_json_get_object (run->report, "nodes"))
+    if (!first && fb_json_get_real (fb_json_as_object (gap), "max_abs", 0) > 0)
+      first = path;
+  g_assert_cmpstr (first, ==, "layers/17/mlp/up");
   g_assert_cmpfloat (figure (run->report, "nodes", "layers/16/centred", "max_abs"), ==, 0);
   g_assert_cmpfloat (figure (run->report, "nodes", "layers/17/mlp/up", "max_abs"), ==, 4.5);
   g_assert_cmpfloat_with_epsilon (real_at (run->report, "outputs/y/rel_l2"), 0.75, 1e-6);

@@ -41,6 +41,26 @@ add_entry (const FbPlace *place, gpointer entries)
                      g_memdup2 (&(Entry){ g_strdup (place->path), *type }, sizeof (Entry)));
 }
 
+static gboolean
+is_inside (const Entry *entry, const Entry *block)
+{
+  return g_str_has_prefix (entry->path, block->path) && entry->path[strlen (block->path)] == '/';
+}
+
+/* A walk meets a block before its nodes, but its result comes after theirs. */
+static void
+put_blocks_last (GPtrArray *entries)
+{
+  g_autoptr (GPtrArray) open = g_ptr_array_new ();
+
+  for (guint i = 0, done = 0; i <= entries->len; i++) {
+    Entry *next = i < entries->len ? entries->pdata[i] : NULL;
+    while (open->len > 0 && !(next && is_inside (next, open->pdata[open->len - 1])))
+      entries->pdata[done++] = g_ptr_array_steal_index (open, open->len - 1);
+    g_ptr_array_add (open, next);
+  }
+}
+
 /* Each node after those that it reads. */
 static GPtrArray *
 list_entries (FbWork *work, GError **error)
@@ -52,6 +72,7 @@ list_entries (FbWork *work, GError **error)
   GPtrArray *entries = g_ptr_array_new_with_free_func ((GDestroyNotify)entry_free);
   fb_graph_walk (graph, add_entry, entries);
   fb_work_unlock (work);
+  put_blocks_last (entries);
   return entries;
 }
 

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* What a kernel takes beyond its floor, among others in a CUDA graph: docs/report.md. */
-#define LAUNCH_US 1.5
+#define LAUNCH_US 2.0
 #define MOST_CANDIDATES 20000
 
 /* What the callbacks of one request see. */

@@ -170,7 +170,9 @@ find_first_bad (FbGraph *flat, GHashTable *findings)
   for (const FbWire *wire;
        (wire = find_worst_wire (findings, at.from)) && port_on (findings, wire)->taint > WRITTEN;)
     at = *wire;
-  return blame (at.from, at.from_slot, port_on (findings, &at)->stats, result);
+  const FbStats *stats = port_on (findings, &at)->stats;
+  g_assert (stats);
+  return blame (at.from, at.from_slot, stats, result);
 }
 
 JsonObject *

@@ -16,7 +16,7 @@ void fb_logged_scan_torch (const char *at, const char *end, FbLoggedFunc found, 
 #define FB_LOGGED_KIND "descriptor_kind"
 
 JsonObject *fb_logged_from_call (const char *function, JsonObject *record);
-JsonObject *fb_logged_from_operations (JsonArray *operations);
+JsonObject *fb_logged_from_operations (JsonArray *list);
 /* From the "operationGraph" that cuDNN 9 logs as JSON. */
 JsonObject *fb_logged_from_json (JsonObject *operation_graph);
 
