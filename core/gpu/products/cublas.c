@@ -5,7 +5,6 @@
 #include "gpu/products/recipe.h"
 
 #include <cublasLt.h>
-#include <dlfcn.h>
 
 #define PICKS 3
 #define MOST_WORKSPACE (32 << 20)
@@ -317,9 +316,6 @@ fb_propose_cublas (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates)
 
   gboolean row_major = leading_dimension (problem, &problem->result, TRUE) > 0;
   if (!suits_recipe (problem, &recipe, row_major))
-    return;
-  /* The library is optional, and a plan for a profile never calls it. */
-  if (!gpu->profile && !dlsym (RTLD_DEFAULT, "cublasLtMatmul"))
     return;
 
   for (int pick = 0; pick < PICKS; pick++) {
