@@ -191,7 +191,7 @@ name_node (FbAxisNames *names, const FbNode *node)
   for (int slot = 0; slot < (int)count; slot++) {
     const FbType *type = fb_scope_get_type (names, node, slot);
     const FbNode *port =
-      inner && type ? fb_graph_find (inner->graph, node->op->outputs[slot].name) : NULL;
+      inner && type && node->op ? fb_graph_find (inner->graph, node->op->outputs[slot].name) : NULL;
 
     for (int axis = 0; type && axis < type->rank; axis++)
       outputs[slot].of[axis] =

@@ -10,6 +10,9 @@
 #define WRAP_FROM 2400.0
 /* The shape of bands is judged by this many columns. */
 #define SAMPLE 160
+/* Up to that many, a part stays in one piece rather than send more wires back to the next band. */
+#define MAX_WIRES_BACK 2
+#define BAND_WIDTH 1800.0
 #define ASPECT 1.7
 #define MAX_GUTTER 200.0
 
@@ -73,7 +76,7 @@ count_wires_after (GPtrArray *columns, guint end)
   return count;
 }
 
-/* Near @wanted, a band ends where the fewest wires must go back to the start of the next. */
+/* Near @wanted, a band ends where few wires must go back to the start of the next. */
 static guint
 find_band_end (GPtrArray *columns, guint wanted, guint slack)
 {
@@ -84,7 +87,7 @@ find_band_end (GPtrArray *columns, guint wanted, guint slack)
   for (guint step = 1; step <= 2 * slack; step++) {
     guint end = step % 2 ? wanted + (step + 1) / 2 : wanted - step / 2;
 
-    if (count_wires_after (columns, end) < count_wires_after (columns, best))
+    if (MAX (count_wires_after (columns, end), MAX_WIRES_BACK) < count_wires_after (columns, best))
       best = end;
   }
   return best;
@@ -101,14 +104,14 @@ place_part (GPtrArray *columns)
     return bounds;
   sample = place_band (columns, 0, n_sampled, 0);
   n_bands = (guint)lround (sqrt (bounds.width / ASPECT / (sample.height + 2 * FB_PART_GAP)));
-  n_bands = CLAMP (n_bands, 1, (guint)ceil (bounds.width / WRAP_FROM));
+  n_bands = CLAMP (n_bands, 1, (guint)ceil (bounds.width / BAND_WIDTH));
   per_band = (columns->len + n_bands - 1) / n_bands;
   bounds = (FbRect){ 0, 0, 0, -2 * FB_PART_GAP };
   for (guint first = 0, end; first < columns->len; first = end) {
-    end = find_band_end (columns, first + per_band, per_band / 4);
-    /* A part that one screen could nearly show is not worth a tangle. */
-    while (columns->len <= SAMPLE && end < columns->len && count_wires_after (columns, end) > 1)
-      end++;
+    end = find_band_end (columns, first + per_band, per_band / 3);
+    if (columns->len <= SAMPLE && end < columns->len
+        && count_wires_after (columns, end) > MAX_WIRES_BACK)
+      return place_band (columns, 0, columns->len, 0);
     bounds =
       fb_rect_union (bounds, place_band (columns, first, end, bounds.height + 2 * FB_PART_GAP));
   }

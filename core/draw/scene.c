@@ -200,10 +200,10 @@ fb_scene_update (FbScene *scene, const FbChange *change)
   }
   FB_EACH (FbNode, node, change->moved)
     relist |= follow_move (scene, node);
-  if (relist)
+  if (relist) {
     list_figures (scene);
-  if (relist || change->changed->len)
     mark_unused (scene);
+  }
   if (spread)
     fb_scene_spread (scene);
   /* A second output gets its label when it gets its first wire. */

@@ -20,7 +20,7 @@ static const Synonyms op_synonyms[] = {
             "MultiHeadAttention GroupQueryAttention flash_attention flash_attn_func" },
   { "conv", "convolution conv_fprop" },
   { "conv_transpose", "conv_dgrad deconv deconvolution" },
-  { "resample", "max_pool adaptive_max_pool pooling", "{'mode': 'max'}" },
+  { "resample", "max_pool max_pool2d_with_indices adaptive_max_pool pooling", "{'mode': 'max'}" },
   { "resample", "avg_pool adaptive_avg_pool", "{'mode': 'avg_include_padding'}" },
   { "resample", "AveragePool", "{'mode': 'avg_exclude_padding'}" },
   { "resample", "interpolate Upsample upsample_nearest Resize",

@@ -58,7 +58,7 @@ shoot_guide (const char *folder)
 
   window = show_example ("llama", 0, 0);
   fb_document_reveal (fb_window_get_document (window), "model.layers/2/self_attn/k_proj");
-  fb_ui_keys ("v");
+  fb_ui_keys ("F9 Home v");
   FB_UI_WAIT (fb_ui_find (window, "bf16 [1, 64, 128]"));
   shoot (folder, window, "blocks");
 

@@ -26,7 +26,7 @@ create (FbCanvas *self, const char *key, const char *query, FbEnd end, const cha
   if (node)
     fb_graph_move (graph, node, 0, 0);
   fb_graph_end (graph);
-  if (!node)
+  if (error)
     fb_document_notice (self->document, "%s", error->message);
   return node;
 }

@@ -218,8 +218,11 @@ build_node (const FbSubject *subject, GtkBox *box)
   FbNode *node = subject->node;
   const FbOp *op = node->op;
   JsonObject *block = node->block ? fb_graph_get_header (node->block) : NULL;
-  GtkBox *sheet =
-    fb_sheet_new (fb_json_get_string (block, "title", op ? op->name : "Unknown Op"), op);
+  GtkBox *sheet = fb_sheet_new (fb_json_get_string (block, "title",
+                                                    block ? fb_block_get_name (node->block)
+                                                    : op  ? op->name
+                                                          : "Unknown Op"),
+                                op);
 
   gtk_box_append (box, GTK_WIDGET (sheet));
   if (op)
