@@ -106,7 +106,7 @@ propose (const FbAttentionProblem *p, int rows, GPtrArray *candidates)
 void
 fb_propose_attention_wgmma (const FbAttentionProblem *p, GPtrArray *candidates)
 {
-  if (p->gpu->arch != 90 || p->dtype == FB_F32 || p->alignment < 16 || p->rows <= 32)
+  if (p->gpu->arch != 90 || p->dtype == FB_F32 || p->alignment < 4 || p->rows <= 32)
     return;
   /* With narrow heads the exponentials take as long as the products, and a third warpgroup helps,
    * as long as there are keys enough to make up for its smaller tiles. */

@@ -7,8 +7,6 @@
 #include "gpu/attention/tensor.cuh"
 
 constexpr int SIZE = sizeof (Q::Cell), LOADERS = 128;
-/* Keys that only one block reads should push nothing else out of the L2 cache. */
-constexpr bool IS_READ_ONCE = TILES == 1;
 /* In shared memory, heads are filled up with zeros. */
 constexpr int FULL_DEPTH = ceil_div (DEPTH, 16) * 16, FULL_WIDTH = ceil_div (VALUE_DEPTH, 16) * 16;
 
@@ -115,29 +113,6 @@ struct Line {
   bool is_there; /* if not, it is zeros */
 };
 
-/* Copies @bytes, and fills the rest of 16 with zeros. What is not aligned passes through registers.
- */
-template <int ALIGN>
-DEVICE void
-copy_chunk (unsigned to, const char *from, int bytes)
-{
-  if constexpr (ALIGN == 16 && IS_READ_ONCE) {
-    unsigned long long policy;
-
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    asm volatile(
-      "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
-      "l"(from), "r"(bytes), "l"(policy)
-      : "memory");
-  } else if constexpr (ALIGN == 16) {
-    copy_async (to, from, bytes);
-  } else {
-    UNROLL
-    for (int i = 0; i < 16 / SIZE; i++)
-      shared_at<Q::Cell> (to)[i] = i * SIZE < bytes ? __ldg ((const Q::Cell *)from + i) : 0;
-  }
-}
-
 /* @x, of which the compiler then knows nothing. It would else work out every address of a tile
  * before the loop over tiles, and keep them in registers that it does not have. */
 template <typename T>
@@ -175,7 +150,7 @@ copy_lines (Source source, Target target)
 
       if ((part + LANES <= CHUNKS || part + lane < CHUNKS)
           && (i * STEP + STEP <= LINES || first + i * STEP < LINES))
-        copy_chunk<T::ALIGN> (to + Target::distance (i * STEP, part),
+        copy_async<T::ALIGN> (to + Target::distance (i * STEP, part),
                               (const char *)lines[i].data + part * 16,
                               lines[i].is_there ? bytes : 0);
     }
