@@ -8,8 +8,6 @@
 
 /* More blocks start more slowly if the kernel may overlap the one before it. */
 #define MOST_OVERLAPPING_BLOCKS 8192
-/* In sizes of the L2 cache. */
-#define LONGEST_SHORT_RUN 4.5
 
 /* a, and then each b. */
 static const FbProductOperand *
@@ -149,20 +147,9 @@ place_operand (FbProductKernel *self, int which, const FbLaunch *launch,
                          launch->stream, error);
 }
 
-/* Lines that are evicted first displace nothing, which saves writing back up to a cache full, but
- * they come a tenth more slowly. */
-static gboolean
-evicts_b_first (const FbProductKernel *self, const FbLaunch *launch)
-{
-  return self->streamed_bytes > 0
-         && MAX (self->streamed_bytes, (double)launch->run_bytes)
-              <= LONGEST_SHORT_RUN * (double)self->parent.gpu->l2_bytes;
-}
-
 /* As tiles.cu has them. */
 typedef struct {
   CUdeviceptr matrices[3], lists[3], partials;
-  gint64 evicts_b_first;
 } Operands;
 
 static gboolean
@@ -173,8 +160,7 @@ launch_kernel (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   guint inputs = candidate->program->inputs->len, results = candidate->program->results->len;
   CUdeviceptr *args = g_newa (CUdeviceptr, inputs + results);
   g_autofree CUdeviceptr *addresses = fb_launch_addresses (problem->program, launch);
-  Operands operands = { .partials = launch->workspace,
-                        .evicts_b_first = evicts_b_first (self, launch) };
+  Operands operands = { .partials = launch->workspace };
   CUtensorMap maps[3] = { 0 };
 
   memcpy (args, launch->inputs, inputs * sizeof *args);

@@ -23,8 +23,6 @@ typedef struct {
   /* If set, the workspace starts with room for partial sums, and the kernel "finish" follows, in
    * blocks of 256 threads. */
   gint64 partials_bytes, finish_blocks[2];
-  /* The size of a b that is read once. In a short run, the kernel is told to evict it first. */
-  double streamed_bytes;
   FbProgram *owned_program; /* freed with the candidate */
 
   GArray *numbers; /* as fb_emit_problem gives them */

@@ -44,7 +44,7 @@ FbType
 fb_operand_restore (const FbProductOperand *operand)
 {
   FbType permuted = fb_type_permuted (&operand->value->type, operand->order), split;
-  int inverse[FB_MAX_RANK];
+  int inverse[FB_MAX_RANK] = { 0 };
 
   /* Reshaping has only merged axes, and they can always be split again. */
   fb_type_reshape (&operand->type, permuted.rank, permuted.shape, &split);
@@ -204,7 +204,8 @@ can_read (const FbProblem *problem, const FbProductOperand *operand, int alignme
   gboolean is_typed = operand->repacked || is_direct (problem, operand)
                       || (reads == FB_READS_ANYTHING && operand->input && operand->prologue.narrow);
 
-  return is_typed && (operand->along_k || can_lie_across (problem, operand, reads))
+  return is_typed && operand->pitch > 0
+         && (operand->along_k || can_lie_across (problem, operand, reads))
          && operand->alignment >= alignment && operand->batch_units <= FB_LARGEST_EXTENT;
 }
 

@@ -24,7 +24,7 @@ struct Shared {
 
 struct Operands {
   const unsigned short *x, *w;
-  const void *unused[6];
+  const void *unused[5];
 };
 
 struct Tile {

@@ -66,12 +66,19 @@ fb_problem_result_run (const FbProblem *problem)
   return fb_alignment_of (cells, alignment == 16 ? 8 : MIN (alignment / size, 8));
 }
 
+/* Wider integers would be rounded. */
+static gboolean
+fits_floats (FbDtype dtype)
+{
+  return fb_dtype_is_float (dtype) || dtype == FB_I8 || dtype == FB_U8;
+}
+
 static gboolean
 choose_dtype (FbProblem *problem, const FbGpu *gpu)
 {
   FbDtype a = problem->prim->operands[0]->type.dtype, b = problem->prim->operands[1]->type.dtype;
 
-  if (!fb_dtype_is_float (a) && !fb_dtype_is_float (b))
+  if ((!fb_dtype_is_float (a) && !fb_dtype_is_float (b)) || !fits_floats (a) || !fits_floats (b))
     return FALSE;
   if (fb_dtype_is_fp8 (a) && fb_dtype_is_fp8 (b))
     problem->dtype = gpu->arch >= 89 ? a : FB_F16;

@@ -9,6 +9,8 @@
 #define RESERVED_BYTES 1024
 /* So many bytes of b on their way to each multiprocessor keep the memory busy. More are slower. */
 #define BYTES_IN_FLIGHT (56 << 10)
+/* A b of up to this many times the L2 cache is read faster if it displaces nothing there. */
+#define LARGEST_EVICTED_FIRST 4.5
 
 #define STEP_LATENCY_US 0.185
 #define WIDENING_LATENCY_US 0.24
@@ -202,9 +204,12 @@ fb_list_swapped_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilin
 static void
 add_finish (FbProductKernel *kernel, const FbTiling *tiling, gint64 tiles)
 {
-  int lanes = tiling->splits >= 64 ? 16 : tiling->splits >= 16 ? 4 : 1;
   gint64 cells = tiling->rows * padded_columns (tiling);
+  int lanes = 1;
 
+  /* A thread has the sums of eight splits in flight at once. */
+  while (lanes * 8 < tiling->splits && lanes < 32)
+    lanes *= 2;
   g_string_append_printf (kernel->source, "#define FINISH_LANES %d\n", lanes);
   kernel->partials_bytes = tiles * tiling->splits * kernel->problem.products * cells * 4;
   kernel->finish_blocks[0] = tiles;
@@ -212,10 +217,24 @@ add_finish (FbProductKernel *kernel, const FbTiling *tiling, gint64 tiles)
 }
 
 static gboolean
-reads_b_once (const FbProblem *problem, const FbTiling *tiling)
+evicts_b_first (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
 {
   return fb_problem_typical_rows (problem) <= tiling->rows && !problem->b[0].is_image
-         && problem->b[0].batch_units >= problem->batches;
+         && problem->b[0].batch_units >= problem->batches
+         && fb_expect_b_bytes (problem) <= LARGEST_EVICTED_FIRST * (double)gpu->l2_bytes;
+}
+
+/* A kernel that starts while another ends gets the multiprocessors one by one, and would pile its
+ * blocks on the first. So a block asks for enough shared memory to keep out all but the planned
+ * ones, and one more where their number or their places are uncertain. */
+static int
+claim_shared_bytes (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
+{
+  gboolean is_uncertain = problem->groups || (tiling->is_clustered && tiling->splits > 2);
+  int too_many = tiling->resident + is_uncertain + 1;
+
+  return MAX (ring_bytes (problem, tiling) + OTHER_BYTES,
+              (gpu->shared_bytes + RESERVED_BYTES) / too_many - RESERVED_BYTES + 128);
 }
 
 FbProductKernel *
@@ -242,8 +261,7 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
   kernel->blocks = tiles * tiling->splits;
   kernel->cluster = tiling->is_clustered ? tiling->splits : 1;
   kernel->threads = padded_columns (tiling) * 2 + (lends ? 128 : 32);
-  kernel->shared_bytes = ring_bytes (&problem, tiling) + OTHER_BYTES;
-  kernel->streamed_bytes = reads_b_once (&problem, tiling) ? fb_expect_b_bytes (&problem) : 0;
+  kernel->shared_bytes = claim_shared_bytes (gpu, &problem, tiling);
   if (has_tma) {
     kernel->a_box_lines = problem.a.along_k ? tiling->rows : 64;
     kernel->b_box_lines = problem.b[0].along_k ? tiling->columns : 128 / element_size (&problem);
@@ -251,7 +269,8 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
   fb_emit_constants (kernel->source, "int",
                      FB_CONSTANTS ({ "HAS_TMA", has_tma }, { "THREADS", kernel->threads },
                                    { "RING_BYTES", ring_bytes (&problem, tiling) },
-                                   { "RESIDENT", tiling->resident }));
+                                   { "RESIDENT", tiling->resident },
+                                   { "EVICTS_B_FIRST", evicts_b_first (gpu, &problem, tiling) }));
   fb_emit_conversion (kernel->source, &problem);
   g_string_append_printf (kernel->source, "#define WGMMA %d\n", has_wgmma);
   if (has_wgmma)

@@ -14,6 +14,7 @@ constexpr bool LENDS_REGISTERS = THREADS == CONSUMERS + 128;
 constexpr int A_LINES = PARTS / 4, A_BYTES = TILE_M * 128, B_BYTES = TILE_N * 128;
 constexpr int STAGE = PRODUCTS * B_BYTES + A_LINES * A_BYTES;
 constexpr bool BY_ROWS = GATHER || !HAS_TMA;
+constexpr unsigned long long B_POLICY = EVICTS_B_FIRST ? EVICT_FIRST : EVICT_NORMAL;
 
 struct Ring {
   unsigned base;
@@ -49,15 +50,9 @@ first_term (const Tile &tile, int next)
   return int (steps * (blockIdx.x % SPLITS + next) / SPLITS) * TERMS;
 }
 
-DEVICE unsigned long long
-b_policy (const Operands &operands)
-{
-  return operands.evicts_b_first ? EVICT_FIRST : EVICT_NORMAL;
-}
-
 /* What the ring will hold first can be on its way while the kernel before this one ends. */
 DEVICE void
-prefetch (const TensorMaps &maps, const Operands &operands, const Tile &tile)
+prefetch (const TensorMaps &maps, const Tile &tile)
 {
   int k = first_term (tile, 0) + threadIdx.x % 32 * TERMS;
 
@@ -66,13 +61,12 @@ prefetch (const TensorMaps &maps, const Operands &operands, const Tile &tile)
     for (int i = 0; i < PRODUCTS * TILE_N / BOX_COLUMNS; i++)
       prefetch_box (maps.b[i % PRODUCTS],
                     corner_at<SIDE_B> (tile, tile.column + i / PRODUCTS * BOX_COLUMNS, k),
-                    b_policy (operands));
+                    B_POLICY);
   }
 }
 
 DEVICE void
-load_boxes (const TensorMaps &maps, const Operands &operands, const Tile &tile, const Ring &ring,
-            int k)
+load_boxes (const TensorMaps &maps, const Tile &tile, const Ring &ring, int k)
 {
   constexpr int A_BOXES = A_ALONG_K ? 1 : TILE_M / 64;
   unsigned full = ring.full (ring.slot);
@@ -81,8 +75,7 @@ load_boxes (const TensorMaps &maps, const Operands &operands, const Tile &tile, 
   UNROLL
   for (int i = 0; i < PRODUCTS * TILE_N / BOX_COLUMNS; i++)
     load_operand<SIDE_B> (maps.b[i % PRODUCTS], tile, tile.column + i / PRODUCTS * BOX_COLUMNS, k,
-                          ring.b (i % PRODUCTS) + i / PRODUCTS * BOX_BYTES, full,
-                          b_policy (operands));
+                          ring.b (i % PRODUCTS) + i / PRODUCTS * BOX_BYTES, full, B_POLICY);
   UNROLL
   for (int i = 0; i < (GATHER ? 0 : A_LINES * A_BOXES); i++)
     load_operand<SIDE_A> (maps.a, tile, tile.row + i / A_LINES * 64, k + i % A_LINES * (128 / SIZE),
@@ -132,7 +125,7 @@ produce (const TensorMaps &maps, const Operands &operands, const Tile &tile, Rin
     if constexpr (!HAS_TMA)
       copy_b (operands, tile, ring, k);
     else if (lane == 0)
-      load_boxes (maps, operands, tile, ring, k);
+      load_boxes (maps, tile, ring, k);
     if constexpr (BY_ROWS) {
       copy_rows (operands, tile, rows, ring, k);
       barrier_arrive_after_copies (ring.full (ring.slot));
@@ -242,7 +235,7 @@ __launch_bounds__ (THREADS, RESIDENT)
     prefetch_map (threadIdx.x % 32 < PRODUCTS ? maps.b[threadIdx.x % 32] : maps.a);
   if (HAS_TMA && !GROUPED && !IS_IMAGE<SIDE_B> && warp == WARPS
       && walk.find (operands, blockIdx.x / SPLITS, tile))
-    prefetch (maps, operands, tile);
+    prefetch (maps, tile);
   __syncthreads ();
   fb_await_previous ();
   if (!walk.find (operands, blockIdx.x / SPLITS, tile))

@@ -12,8 +12,7 @@ struct Operands {
   const Offset *offsets;
   const Index *index;
   const Choice *ks;
-  float *partials;          /* room for sums, in a kernel that asked for it */
-  long long evicts_b_first; /* see FbProductKernel */
+  float *partials; /* room for sums, in a kernel that asked for it */
 };
 
 struct Tile {

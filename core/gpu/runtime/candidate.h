@@ -12,7 +12,6 @@ typedef struct {
   const CUdeviceptr *inputs, *results;
   CUdeviceptr workspace;
   CUstream stream;
-  gint64 run_bytes; /* about what the whole run touches, or 0 if this launch is all of it */
 } FbLaunch;
 
 typedef enum {

@@ -97,6 +97,41 @@ test_proposed (gconstpointer data)
   }
 }
 
+/* Arithmetic in 16 bits must give what the graph's, in f32, gives. */
+static void
+test_prologues (void)
+{
+  static const struct {
+    const char *words;
+    gboolean is_in_loads, is_packed;
+  } prologues[] = {
+    { "narrow=i8", TRUE, TRUE },
+    { "narrow=u8 zero=column scale=k", TRUE, TRUE },
+    { "narrow=f8e4m3 scale=column dtype=f16", TRUE, TRUE },
+    { "narrow=f8e4m3 scale=column", TRUE, FALSE },
+    { "narrow=i8 scale=column scale_dtype=f32", TRUE, FALSE },
+    { "narrow=i8 scale=column scale_dtype=f16", TRUE, FALSE },
+    { "narrow=i8 scale=column global", TRUE, FALSE },
+    { "narrow=u8 zero=column zero_dtype=i8", TRUE, FALSE },
+    { "narrow=u8 zero=column zero_dtype=bf16", TRUE, FALSE },
+    { "narrow=i8 squared", FALSE, FALSE },
+    { "narrow=i32", FALSE, FALSE },
+    { "narrow=i8 dtype=f32", FALSE, FALSE },
+  };
+  FbGpu gpu = fb_imagine_gpu (90);
+
+  for (guint i = 0; i < G_N_ELEMENTS (prologues); i++) {
+    g_autofree char *words = g_strconcat ("m=8 n=64 k=128 ", prologues[i].words, NULL);
+    g_autoptr (FbProgram) program = fb_product_program (words);
+    FbProblem problem;
+
+    g_test_message ("%s", words);
+    g_assert_true (fb_problem_init (&problem, &gpu, program));
+    g_assert_cmpint (problem.b[0].prologue.narrow != NULL, ==, prologues[i].is_in_loads);
+    g_assert_cmpint (problem.b[0].prologue.is_packed, ==, prologues[i].is_packed);
+  }
+}
+
 static void
 test_runs (gconstpointer data)
 {
@@ -114,6 +149,7 @@ test_runs (gconstpointer data)
 void
 fb_add_program_tests (void)
 {
+  g_test_add_func ("/products/proposed/prologues", test_prologues);
   for (const Case *row = cases; row < cases + G_N_ELEMENTS (cases); row++) {
     g_autofree char *proposed = g_strconcat ("/products/proposed/", row->name, NULL);
     g_autofree char *runs = g_strconcat ("/products/runs/", row->name, NULL);
