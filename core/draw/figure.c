@@ -321,7 +321,7 @@ fb_figure_measure (FbFigure *figure)
     if (!text)
       continue;
     width =
-      fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE) + (bottom < ports_bottom ? 14 : 0));
+      fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE) + (bottom < ports_bottom ? 14 : 4));
     bottom += FB_FIGURE_LINE;
   }
   bottom = MAX (bottom, ports_bottom) + 5;

@@ -143,14 +143,21 @@ static const Synonyms word_synonyms[] = {
   { "wrap", "circular" },
 };
 
+static gpointer
+compile_extras (gpointer data)
+{
+  return g_regex_new (
+    "^((torch|ops|aten|prims|nn|functional|f|onnx|cudnn|graph|linalg|tensor)(\\.|::))+"
+    "|^cudnn_(pointwise_)?|\\..*|(?<=[a-z])_?[123]d(?=$|\\.)|_(fwd|forward)$|[_ -]",
+    0, 0, NULL);
+}
+
 /* "torch.ops.aten.avg_pool2d.default" and "AvgPool" both give "avgpool". */
 static char *
 normalise (const char *name)
 {
-  g_autoptr (GRegex) extras =
-    g_regex_new ("^((torch|ops|aten|prims|nn|functional|f|onnx|cudnn|graph|linalg|tensor)(\\.|::))+"
-                 "|^cudnn_(pointwise_)?|\\..*|(?<=[a-z])_?[123]d(?=$|\\.)|_(fwd|forward)$|[_ -]",
-                 0, 0, NULL);
+  static GOnce once = G_ONCE_INIT;
+  GRegex *extras = g_once (&once, compile_extras, NULL);
   g_autofree char *lower = g_ascii_strdown (name, -1);
 
   return g_regex_replace_literal (extras, lower, -1, 0, "", 0, NULL);

@@ -133,7 +133,7 @@ update_instances (FbCanvas *self)
       continue;
     time = fb_format_time (figure->share);
     figure->share /= total > 0 ? total : 1;
-    share = figure->share < 0.001 ? g_strdup ("0%") : fb_format_share (figure->share);
+    share = figure->share < 0.001 ? g_strdup ("<0.1%") : fb_format_share (figure->share);
     figure->stale = fb_runner_is_stale (self->runner);
     figure->sprite_outdated = TRUE;
     g_free (figure->status);

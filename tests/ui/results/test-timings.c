@@ -195,11 +195,42 @@ test_profile (void)
     fb_assert_contains (text_of (FB_WINDOW (fb_ui_top ()), "run-summary"), "not measured");
 }
 
+/* The product lies in a block, and the relu of its epilogue outside. */
+static void
+test_fusion_across_a_block (void)
+{
+  use_device ("profile:h200", NULL);
+
+  FbWindow *window =
+    fb_ui_open ("{'fuseboard': 1, 'blocks': {'square': {'nodes': [{'id': 'x', 'op': 'argument'},"
+                "{'id': 'mm', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'x'}},"
+                "{'id': 'y', 'op': 'output', 'inputs': {'x': 'mm'}}]}}, 'nodes': ["
+                "{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [128, 128]}},"
+                "{'id': 'b', 'op': 'block', 'inputs': {'x': 'x'}, 'attrs': {'block': 'square'}},"
+                "{'id': 'act', 'op': 'relu', 'inputs': {'x': 'b'}}]}");
+  GPtrArray *outlines = fb_canvas_get_painter (fb_ui_canvas (window))->outlines;
+
+  if (skip_without_device (window))
+    return;
+  fb_ui_await_report (window);
+  for (guint inside = 0; inside <= 1; inside++) {
+    const FbOutline *outline;
+
+    fb_document_reveal (fb_window_get_document (window), inside ? "b/mm" : "act");
+    fb_ui_settle ();
+    g_assert_cmpuint (outlines->len, ==, 1);
+    outline = outlines->pdata[0];
+    g_assert_true (outline->crosses);
+    g_assert_cmpuint (outline->figures->len, ==, inside ? 1 : 2);
+  }
+}
+
 void
 add_timings_tests (void)
 {
   fb_ui_add ("/timings/pin", test_pin);
   fb_ui_add ("/timings/fix", test_fix);
+  fb_ui_add ("/timings/fusion-across-a-block", test_fusion_across_a_block);
   fb_ui_add ("/timings/faster", test_faster);
   fb_ui_add ("/timings/wrong-engine", test_wrong_engine);
   fb_ui_add ("/timings/table", test_table);
