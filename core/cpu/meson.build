@@ -11,6 +11,7 @@ cpu_dep = declare_dependency(
     'gemm.c',
     'matmul.c',
     'move.c',
+    'order.c',
     'parallel.c',
     'pointwise.c',
     'reduce.c',

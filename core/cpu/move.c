@@ -15,6 +15,13 @@ fb_cpu_concat (FbStep *step)
   }
 }
 
+/* Only indices that are never used can be out of range here. */
+static gint64
+find_entry (gint64 index, gint64 extent)
+{
+  return CLAMP (index < 0 ? index + extent : index, 0, extent - 1);
+}
+
 static void
 gather_entries (gint64 begin, gint64 end, gpointer data)
 {
@@ -29,8 +36,8 @@ gather_entries (gint64 begin, gint64 end, gpointer data)
     to.type.strides[i] = y->type.strides[i < axis ? i : i + added];
   memcpy (places.strides, y->type.strides + axis, places.rank * sizeof *places.strides);
   for (gint64 i = begin; i < end; i++) {
-    gint64 index = fb_tensor_get_int (indices, i);
-    FbTensor from = fb_cpu_narrow (*x, axis, index < 0 ? index + x->type.shape[axis] : index, 1);
+    gint64 index = find_entry (fb_tensor_get_int (indices, i), x->type.shape[axis]);
+    FbTensor from = fb_cpu_narrow (*x, axis, index, 1);
 
     to.data = fb_cpu_at (y, fb_type_offset (&places, i));
     fb_tensor_assign (&to, &from);
@@ -45,94 +52,83 @@ fb_cpu_gather (FbStep *step)
   fb_step_parallel (step, count, fb_type_count (&step->out[0]->type) / count, gather_entries, step);
 }
 
-typedef struct {
-  union {
-    double real;
-    gint64 whole;
-  };
-  gint32 expert;
-} Score;
-
-static int
-by_whole (const void *left, const void *right)
+/* The rows of @tensor along @axis that those of @space lie over. It borrows @tensor. */
+static FbRows
+rows_under (FbTensor *tensor, const FbType *space, int axis)
 {
-  const Score *a = left, *b = right;
-
-  if (a->whole == b->whole)
-    return a->expert - b->expert;
-  return a->whole > b->whole ? -1 : 1;
+  for (int i = 0; i < space->rank; i++)
+    if (i != axis)
+      tensor->type.shape[i] = space->shape[i];
+  return fb_rows (tensor, &tensor->type, 1U << axis);
 }
 
-static int
-by_real (const void *left, const void *right)
-{
-  const Score *a = left, *b = right;
-
-  if (a->real == b->real || (isnan (a->real) && isnan (b->real)))
-    return a->expert - b->expert;
-  return a->real > b->real || isnan (a->real) ? -1 : 1;
-}
-
-typedef struct {
-  const FbStep *step;
-  gint32 *chosen; /* [T, top_k] */
-} Routing;
-
+/* Gathers by element into the rows of y, or scatters the rows of updates. */
 static void
-choose_experts (gint64 begin, gint64 end, gpointer data)
+move_elements (gint64 begin, gint64 end, gpointer data)
 {
-  const Routing *r = data;
-  const FbTensor *scores = r->step->in[0], *top = r->step->out[3];
-  FbDtype wide = r->step->compute == FB_I64 ? FB_I64 : FB_F64;
-  gint64 experts = scores->type.shape[1], top_k = r->step->prim->params.grouped.top_k;
-  g_autofree Score *row = g_new (Score, experts);
+  const FbStep *step = data;
+  gboolean scatters = step->prim->kind == FB_PRIM_SCATTER;
+  int axis = step->prim->params.axis;
+  const FbTensor *moved = scatters ? step->in[2] : step->out[0];
+  FbTensor x_part = *step->in[0], y_part = *step->out[0];
+  FbRows x = rows_under (&x_part, &moved->type, axis), y = rows_under (&y_part, &moved->type, axis);
+  FbRows indices = fb_rows (step->in[1], &moved->type, 1U << axis);
+  FbRows updates = fb_rows (moved, &moved->type, 1U << axis);
+  FbDtype dtype = fb_step_cell_dtype (step);
+  g_autofree FbWideCell *line = g_new (FbWideCell, x.length),
+                        *cells = g_new (FbWideCell, indices.length);
+  g_autofree gint64 *places = g_new (gint64, indices.length);
 
-  for (gint64 t = begin; t < end; t++) {
-    for (gint32 e = 0; e < experts; e++) {
-      fb_cpu_load (&row[e], wide, scores, fb_type_offset (&scores->type, t * experts + e), 1, 1);
-      row[e].expert = e;
+  for (gint64 row = begin; row < end; row++) {
+    fb_rows_load (&x, row, line, dtype);
+    fb_rows_load (&indices, row, places, FB_I64);
+    if (scatters)
+      fb_rows_load (&updates, row, cells, dtype);
+    for (gint64 i = 0; i < indices.length; i++) {
+      FbWideCell *cell = &line[find_entry (places[i], x.length)];
+
+      if (!scatters)
+        cells[i] = *cell;
+      else if (step->prim->params.adds)
+        fb_step_add_cell (step, cell, cells[i]);
+      else
+        *cell = cells[i];
     }
-    qsort (row, experts, sizeof *row, wide == FB_I64 ? by_whole : by_real);
-    for (gint64 k = 0; k < top_k; k++) {
-      r->chosen[t * top_k + k] = row[k].expert;
-      if (top)
-        fb_cpu_store (top, fb_type_offset (&top->type, t * top_k + k), 1, 1, &row[k], wide);
-    }
+    fb_rows_store (&y, row, scatters ? line : cells, dtype);
   }
 }
 
 static void
-put (const FbTensor *vector, gint64 position, gint64 value)
+move_all_elements (FbStep *step, const FbTensor *moved)
 {
-  if (vector)
-    fb_cpu_store (vector, position * vector->type.strides[0], 1, 1, &value, FB_I64);
+  int axis = step->prim->params.axis;
+  FbRows rows = fb_rows (moved, &moved->type, 1U << axis);
+  gint64 cells = step->in[0]->type.shape[axis] + 2 * rows.length;
+
+  if (fb_rows_claim (step, &rows, cells * (gint64)sizeof (FbWideCell)))
+    fb_step_parallel (step, rows.count, cells, move_elements, step);
 }
 
 void
-fb_cpu_routing (FbStep *step)
+fb_cpu_gather_elements (FbStep *step)
 {
-  gint64 tokens = step->in[0]->type.shape[0], experts = step->in[0]->type.shape[1];
-  gint64 top_k = step->prim->params.grouped.top_k, rows = tokens * top_k;
+  move_all_elements (step, step->out[0]);
+}
 
-  if (!fb_step_claim (
-        step, 4 * rows + experts * (8 + (gint64)sizeof (Score) * fb_step_count_threads (step))))
-    return;
+void
+fb_cpu_scatter (FbStep *step)
+{
+  fb_step_copy (step, step->out[0], step->in[0]);
+  move_all_elements (step, step->in[2]);
+}
 
-  g_autofree gint32 *chosen = g_new0 (gint32, rows);
-  g_autofree gint64 *next = g_new0 (gint64, experts + 1);
-  fb_step_parallel (step, tokens, 16 * experts, choose_experts, &(Routing){ step, chosen });
+void
+fb_cpu_bitcast (FbStep *step)
+{
+  const FbTensor *x =
+    fb_step_stage (step, step->in[0], step->prim->operands[0]->type.dtype, FB_ROW_MAJOR);
+  FbTensor *y = fb_step_draft (step, 0, step->prim->outputs[0]->type.dtype, FB_ROW_MAJOR);
 
-  /* A counting sort, which keeps the tokens in order. */
-  for (gint64 i = 0; i < rows; i++)
-    next[chosen[i] + 1]++;
-  for (gint64 e = 0; e < experts; e++) {
-    next[e + 1] += next[e];
-    put (step->out[0], e, next[e]);
-  }
-  for (gint64 i = 0; i < rows; i++) {
-    gint64 row = next[chosen[i]]++;
-
-    put (step->out[1], row, i / top_k);
-    put (step->out[2], row, i % top_k);
-  }
+  if (x && y)
+    memcpy (y->data, x->data, fb_type_span (&y->type));
 }

@@ -49,6 +49,16 @@ find_kernel (FbPrimKind kind)
     return fb_cpu_concat;
   case FB_PRIM_GATHER:
     return fb_cpu_gather;
+  case FB_PRIM_GATHER_ELEMENTS:
+    return fb_cpu_gather_elements;
+  case FB_PRIM_SCATTER:
+    return fb_cpu_scatter;
+  case FB_PRIM_SORT:
+    return fb_cpu_sort;
+  case FB_PRIM_SCAN:
+    return fb_cpu_scan;
+  case FB_PRIM_BITCAST:
+    return fb_cpu_bitcast;
   case FB_PRIM_ATTENTION:
     return fb_cpu_attention;
   case FB_PRIM_ROUTING:

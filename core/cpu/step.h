@@ -36,6 +36,11 @@ void fb_cpu_interpolate (FbStep *step);
 void fb_cpu_concat (FbStep *step);
 void fb_cpu_gather (FbStep *step);
 void fb_cpu_attention (FbStep *step);
+void fb_cpu_gather_elements (FbStep *step);
+void fb_cpu_scatter (FbStep *step);
+void fb_cpu_sort (FbStep *step);
+void fb_cpu_scan (FbStep *step);
+void fb_cpu_bitcast (FbStep *step);
 void fb_cpu_routing (FbStep *step);
 
 /* Turns the @n scores at @x, which has room for FB_WHOLE_LANES (@n), into probabilities. */

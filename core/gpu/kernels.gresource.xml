@@ -24,6 +24,7 @@
     <file>gpu/reference/plain-attention.cu</file>
     <file>gpu/reference/plain-map.cu</file>
     <file>gpu/reference/plain-narrow-tile.cuh</file>
+    <file>gpu/reference/plain-order.cu</file>
     <file>gpu/reference/plain-pick.cu</file>
     <file>gpu/reference/plain-product.cu</file>
     <file>gpu/reference/plain-row.cu</file>
@@ -43,5 +44,9 @@
     <file>gpu/products/swap-ab.cu</file>
     <file>gpu/products/tiles.cu</file>
     <file>gpu/products/widen.cu</file>
+    <file>gpu/indexing/passes.cuh</file>
+    <file>gpu/indexing/scan.cu</file>
+    <file>gpu/indexing/scatter.cu</file>
+    <file>gpu/indexing/sort.cu</file>
   </gresource>
 </gresources>

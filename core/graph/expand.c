@@ -73,6 +73,14 @@ expand (FbGraph *graph, GArray *targets, GError **error)
   FB_EACH (FbNode, node, graph->order)
     if (nodes[NODE (node)->index].needed && !expand_node (graph, node, b, nodes, error))
       return NULL;
+  FB_EACH (FbNode, node, graph->nodes) {
+    const char *path = fb_node_get_updated (node);
+    FbNode *input = path ? fb_graph_find (graph, path) : NULL;
+    FbValue *old = input ? nodes[NODE (input)->index].outputs[0] : NULL;
+
+    if (old)
+      old->prim->is_weight = FALSE;
+  }
   for (guint i = 0; i < targets->len; i++) {
     const Target *target = &g_array_index (targets, Target, i);
 

@@ -66,6 +66,13 @@ add_record (Flattening *self, const FbNode *node, Symbols *symbols)
   fb_json_set (record, "inputs", fb_json_from_object (inputs));
   if (self->root->instances->len > 0)
     fb_json_set (record, "position", NULL);
+  if (self->is_file && fb_node_get_updated (node)) {
+    JsonNode *flat_name = fb_json_take_string (fb_path_flatten (fb_node_get_updated (node)));
+    g_autoptr (JsonObject) old = record;
+
+    record =
+      fb_record_with_entry (old, "attrs", fb_json_find_key (node->attrs, "updates"), flat_name);
+  }
   g_ptr_array_add (self->records, record);
 }
 

@@ -45,6 +45,7 @@ graph_dep = declare_dependency(
     'show.c',
     'symbols.c',
     'typing.c',
+    'updates.c',
     'write.c',
     library_resources,
     dependencies: ops_dep,

@@ -257,4 +257,5 @@ fb_graph_check_blocks (FbGraph *root)
   }
   fb_graph_find_clashes (root, NULL, root->block_diagnostics);
   fb_graph_check_fills (root, root->block_diagnostics);
+  fb_graph_check_updates (root, root->block_diagnostics);
 }

@@ -231,6 +231,12 @@ FbOpNode fb_graph_describe (FbGraph *graph, const FbNode *node, GArray *inputs);
 /* Whether the node's results depend on @wire, which they may not if it is bypassed. */
 gboolean fb_wire_is_live (const FbWire *wire);
 
+/* updates.c */
+
+/* The path that an output's attribute "updates" holds, or NULL. */
+const char *fb_node_get_updated (const FbNode *node);
+void fb_graph_check_updates (FbGraph *root, GPtrArray *diagnostics);
+
 /* record.c: these return new objects, and take @value. */
 
 gboolean fb_json_same (JsonNode *a, JsonNode *b);

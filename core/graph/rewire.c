@@ -6,7 +6,7 @@
 
 typedef struct {
   FbNode *to;
-  char *port, *source;
+  char *port, *source; /* no port stands for the attribute "updates" */
 } Rewiring;
 
 static void
@@ -46,7 +46,11 @@ void
 fb_rewirings_apply (Rewirings *self)
 {
   for (FB_IN (Rewiring, rewiring, self->wires))
-    fb_graph_set_source (rewiring->to->graph, rewiring->to, rewiring->port, rewiring->source);
+    if (rewiring->port)
+      fb_graph_set_source (rewiring->to->graph, rewiring->to, rewiring->port, rewiring->source);
+    else
+      fb_graph_set_attr (rewiring->to->graph, rewiring->to, "updates",
+                         fb_json_string (rewiring->source));
   if (json_object_get_size (self->fills) > 0)
     fb_graph_set_fills (self->graph, self->fills);
 }
@@ -100,12 +104,28 @@ fb_rewirings_redirect_fills (Rewirings *self, gboolean keep_keys, Redirect redir
     fb_graph_walk (root, redirect_fill, &(Redirection){ self, redirect, data, keep_keys });
 }
 
+static void
+redirect_updates (const Redirection *redirection)
+{
+  Rewirings *self = redirection->rewirings;
+  FbGraph *root = self->graph->root;
+
+  FB_EACH (FbNode, node, root->nodes) {
+    const char *updated = fb_node_get_updated (node);
+    g_autofree char *path = updated ? redirect_path (redirection, root, updated) : NULL;
+
+    if (path && *path)
+      fb_rewirings_add (self, node, NULL, g_steal_pointer (&path));
+  }
+}
+
 void
 fb_rewirings_redirect (Rewirings *self, gboolean inside, Redirect redirect, gpointer data)
 {
   g_autoptr (GPtrArray) all = fb_graph_list_all (self->graph);
   Redirection redirection = { self, redirect, data };
 
+  redirect_updates (&redirection);
   FB_EACH (FbGraph, graph, all) {
     /* No path leads up to the root. */
     if (graph == self->graph ? !inside : self->graph == graph->root)

@@ -32,6 +32,8 @@ FbValue *fb_slice (FbBuilder *b, FbValue *x, const gint64 *start, const gint64 *
 FbValue *fb_transpose (FbBuilder *b, FbValue *x, const int *perm);
 /* A view if the strides allow, else a view of a row-major copy. */
 FbValue *fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape);
+/* @x broadcast to @shape, with the stride 0 where it repeats. It may be @x itself. */
+FbValue *fb_expand (FbBuilder *b, FbValue *x, int rank, const gint64 *shape);
 
 /* @x as @dtype. With @rounded, and always for FP8 and integers, no back end may keep it wider. It
  * may be @x itself, so an op that does nothing else starts with an identity, to have a primitive.
@@ -72,7 +74,17 @@ FbValue *fb_interpolate (FbBuilder *b, FbValue *x, FbSampleMode mode, const FbFr
                          const FbFraction *step, const gint64 *shape);
 
 FbValue *fb_concat (FbBuilder *b, FbValue *const *parts, int n_parts, int axis);
-FbValue *fb_gather (FbBuilder *b, FbValue *x, FbValue *indices, int axis);
+FbValue *fb_gather (FbBuilder *b, FbValue *x, FbValue *indices, int axis, FbIndexRule rule);
+FbValue *fb_gather_elements (FbBuilder *b, FbValue *x, FbValue *indices, int axis);
+/* The same along the last axis, under FB_INDICES_CLASSES. */
+FbValue *fb_gather_classes (FbBuilder *b, FbValue *x, FbValue *targets, gint64 ignored);
+FbValue *fb_scatter (FbBuilder *b, FbValue *x, FbValue *indices, FbValue *updates, int axis,
+                     gboolean adds, FbIndexRule rule);
+FbValue *fb_scan (FbBuilder *b, FbValue *x, int axis);
+/* Keeps the first @count along @axis. */
+FbPrim *fb_sort (FbBuilder *b, FbValue *x, int axis, gint64 count, gboolean descending);
+/* @type is the result's, which has as many bits as @x. */
+FbValue *fb_bitcast (FbBuilder *b, FbValue *x, const FbType *type);
 FbPrim *fb_routing (FbBuilder *b, FbValue *scores, gint64 top_k);
 
 /* For passes that rewrite one program as another. */

@@ -7,13 +7,22 @@
 enum { TOKEN, WEIGHT, OFFSETS, INDEX, KS };
 
 gboolean
+fb_prim_takes_indices (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_GATHER || prim->kind == FB_PRIM_GATHER_ELEMENTS
+         || prim->kind == FB_PRIM_SCATTER;
+}
+
+gboolean
 fb_prim_is_address (const FbPrim *prim, int slot)
 {
   if (!fb_prim_operand (prim, slot))
     return FALSE;
   switch (prim->kind) {
   case FB_PRIM_GATHER:
-    return slot == 1;
+  case FB_PRIM_GATHER_ELEMENTS:
+  case FB_PRIM_SCATTER:
+    return slot == 1 && prim->params.rule != FB_INDICES_VALID;
   case FB_PRIM_GROUPED_MATMUL:
     return slot >= OFFSETS;
   case FB_PRIM_ATTENTION:
@@ -34,6 +43,9 @@ fb_prim_is_address (const FbPrim *prim, int slot)
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
   case FB_PRIM_CONCAT:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
+  case FB_PRIM_BITCAST:
   case FB_PRIM_ROUTING:
     break;
   }
@@ -143,16 +155,38 @@ check_attention (const FbPrim *prim, FbTensor *const *operands, GError **error)
                              in[FB_ATTENTION_V]->type.shape[0], error));
 }
 
+static gboolean
+check_entries (const FbPrim *prim, const FbTensor *indices, GError **error)
+{
+  gint64 extent = prim->operands[0]->type.shape[prim->params.axis];
+
+  switch (prim->params.rule) {
+  case FB_INDICES_CHECKED:
+    return check_range (prim, "indices", indices, -extent, extent, "the end of the axis", error);
+  case FB_INDICES_CLASSES:
+    for (gint64 i = 0, n = fb_type_count (&indices->type); i < n; i++) {
+      gint64 target = fb_tensor_get_int (indices, i);
+
+      if (target != prim->params.ignored && (target < 0 || target >= extent))
+        return fb_fail (error, FB_ERROR_INVALID,
+                        "%s: targets[" WHOLE "] is " WHOLE ", but must be a class from 0 to " WHOLE
+                        ", or the ignore_index " WHOLE,
+                        prim->node, i, target, extent - 1, prim->params.ignored);
+    }
+    break;
+  case FB_INDICES_VALID:
+    break;
+  }
+  return TRUE;
+}
+
 gboolean
 fb_prim_check_indices (const FbPrim *prim, FbTensor *const *operands, GError **error)
 {
   gint64 extent, rows;
 
-  if (prim->kind == FB_PRIM_GATHER) {
-    extent = prim->operands[0]->type.shape[prim->params.axis];
-    return check_range (prim, "indices", operands[1], -extent, extent, "the end of the axis",
-                        error);
-  }
+  if (fb_prim_takes_indices (prim))
+    return check_entries (prim, operands[1], error);
   if (prim->kind == FB_PRIM_ATTENTION)
     return check_attention (prim, operands, error);
   if (prim->kind != FB_PRIM_GROUPED_MATMUL)

@@ -3,6 +3,7 @@ ir_dep = declare_dependency(
     'ir',
     'attention.c',
     'builder.c',
+    'indexing.c',
     'indices.c',
     'primitives.c',
     'program.c',

@@ -53,7 +53,19 @@ FB_APPLY (FbFunction fn, FB_REAL a, FB_REAL b, FB_REAL c, FB_REAL p, FB_REAL q)
   case FB_FN_AND: return a != 0 && b != 0;
   case FB_FN_OR: return a != 0 || b != 0;
   case FB_FN_SELECT: return a != 0 ? b : c;
-  case FB_FN_IDENTITY: break;
+  case FB_FN_ROUND: return FB_MATH (rint) (a);
+  case FB_FN_FLOOR_DIV: { /* from the remainder, since a / b may round up to a whole number */
+    const FB_REAL rest = FB_MATH (fmod) (a, b);
+
+    return b == 0 ? a / b : FB_MATH (rint) ((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+  }
+  case FB_FN_IDENTITY:
+  /* These take integers alone. */
+  case FB_FN_BIT_AND:
+  case FB_FN_BIT_OR:
+  case FB_FN_BIT_XOR:
+  case FB_FN_SHIFT_LEFT:
+  case FB_FN_SHIFT_RIGHT: break;
   }
   return a;
 }

@@ -48,7 +48,14 @@
   X (GE, ge, 2, BOOL, CHEAP)                                                                       \
   X (AND, and, 2, BOOL, CHEAP)                                                                     \
   X (OR, or, 2, BOOL, CHEAP)                                                                       \
-  X (SELECT, select, 3, SAME, CHEAP)
+  X (SELECT, select, 3, SAME, CHEAP)                                                               \
+  X (ROUND, round, 1, SAME, CHEAP)                                                                 \
+  X (FLOOR_DIV, floor_div, 2, SAME, COSTLY)                                                        \
+  X (BIT_AND, bit_and, 2, SAME, CHEAP)                                                             \
+  X (BIT_OR, bit_or, 2, SAME, CHEAP)                                                               \
+  X (BIT_XOR, bit_xor, 2, SAME, CHEAP)                                                             \
+  X (SHIFT_LEFT, shift_left, 2, SAME, CHEAP)                                                       \
+  X (SHIFT_RIGHT, shift_right, 2, SAME, CHEAP)
 
 typedef enum {
 #define FB_FUNCTION_CONSTANT(NAME, ...) FB_FN_##NAME,
@@ -161,7 +168,22 @@ fb_apply_i64 (FbFunction fn, long long a, long long b, long long c, double p, do
     return a || b;
   case FB_FN_SELECT:
     return a ? b : c;
+  case FB_FN_FLOOR_DIV:
+    if (b == 0 || b == -1)
+      return ua * ub;
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+  case FB_FN_BIT_AND:
+    return a & b;
+  case FB_FN_BIT_OR:
+    return a | b;
+  case FB_FN_BIT_XOR:
+    return a ^ b;
+  case FB_FN_SHIFT_LEFT:
+    return ub < 64 ? ua << ub : 0;
+  case FB_FN_SHIFT_RIGHT:
+    return a >> (ub < 64 ? ub : 63);
   case FB_FN_IDENTITY:
+  case FB_FN_ROUND:
   case FB_FN_CEIL:
   case FB_FN_FLOOR:
   /* These compute in floats. */

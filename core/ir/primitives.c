@@ -133,19 +133,48 @@ fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape)
   return view (b, x, FB_VIEW_RESHAPE, &type);
 }
 
+static FbValue *
+raise_rank (FbBuilder *b, FbValue *x, int rank)
+{
+  gint64 shape[FB_MAX_RANK];
+  int added = rank - x->type.rank;
+
+  for (int axis = 0; axis < rank; axis++)
+    shape[axis] = axis < added ? 1 : x->type.shape[axis - added];
+  return added ? fb_reshape (b, x, rank, shape) : x;
+}
+
+FbValue *
+fb_expand (FbBuilder *b, FbValue *x, int rank, const gint64 *shape)
+{
+  FbValue *raised = raise_rank (b, x, rank);
+  FbType type = fb_type_expand (&raised->type, rank, shape);
+
+  return fb_type_same_shape (&type, &raised->type) ? raised
+                                                   : view (b, raised, FB_VIEW_EXPAND, &type);
+}
+
 FbValue *
 fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x)
 {
   const FbValue *model = prim->outputs[0];
-  FbValue *y;
+  FbValue *y = NULL;
 
   fb_builder_set_node (b, prim->node);
-  if (prim->params.view.kind == FB_VIEW_SLICE)
+  switch (prim->params.view.kind) {
+  case FB_VIEW_SLICE:
     y = fb_slice (b, x, prim->params.view.start, prim->params.view.step, model->type.shape);
-  else if (prim->params.view.kind == FB_VIEW_TRANSPOSE)
+    break;
+  case FB_VIEW_TRANSPOSE:
     y = fb_transpose (b, x, prim->params.view.perm);
-  else
+    break;
+  case FB_VIEW_RESHAPE:
     y = fb_reshape (b, x, model->type.rank, model->type.shape);
+    break;
+  case FB_VIEW_EXPAND:
+    y = fb_expand (b, x, model->type.rank, model->type.shape);
+    break;
+  }
   fb_builder_set_port (b, y, model->port);
   return y;
 }
@@ -277,17 +306,6 @@ fb_norm (FbBuilder *b, FbValue *x, FbValue *scale, FbValue *bias, guint axes, gb
   return fb_builder_add_output (b, prim, 0, &type);
 }
 
-static FbValue *
-raise_rank (FbBuilder *b, FbValue *x, int rank)
-{
-  gint64 shape[FB_MAX_RANK];
-  int added = rank - x->type.rank;
-
-  for (int axis = 0; axis < rank; axis++)
-    shape[axis] = axis < added ? 1 : x->type.shape[axis - added];
-  return added ? fb_reshape (b, x, rank, shape) : x;
-}
-
 FbValue *
 fb_matmul (FbBuilder *b, FbValue *x, FbValue *y, FbValue *const *overrides, double padding_value)
 {
@@ -408,24 +426,6 @@ fb_concat (FbBuilder *b, FbValue *const *parts, int n_parts, int axis)
   return add_row_major (b, prim, 0, prim->compute, type.rank, type.shape);
 }
 
-FbValue *
-fb_gather (FbBuilder *b, FbValue *x, FbValue *indices, int axis)
-{
-  FbPrim *prim = fb_builder_append (b, FB_PRIM_GATHER, compute_dtype (&x, 1, FALSE),
-                                    (FbValue *[]){ x, indices }, 2);
-  gint64 shape[FB_MAX_RANK];
-  int rank = 0;
-
-  prim->params.axis = axis;
-  for (int i = 0; i < x->type.rank; i++)
-    if (i != axis)
-      shape[rank++] = x->type.shape[i];
-    else
-      for (int j = 0; j < indices->type.rank; j++)
-        shape[rank++] = indices->type.shape[j];
-  return add_row_major (b, prim, 0, prim->compute, rank, shape);
-}
-
 FbPrim *
 fb_routing (FbBuilder *b, FbValue *scores, gint64 top_k)
 {
@@ -438,5 +438,6 @@ fb_routing (FbBuilder *b, FbValue *scores, gint64 top_k)
   add_row_major (b, prim, 1, FB_I32, 1, &rows);
   add_row_major (b, prim, 2, FB_I32, 1, &rows);
   add_row_major (b, prim, 3, prim->compute, 2, (gint64[]){ tokens, top_k });
+  add_row_major (b, prim, 4, FB_I32, 2, (gint64[]){ tokens, top_k });
   return prim;
 }

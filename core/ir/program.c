@@ -125,7 +125,15 @@ append_params (GString *text, const FbPrim *prim)
   case FB_PRIM_INDEX:
   case FB_PRIM_CONCAT:
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
+  case FB_PRIM_SCATTER:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
     g_string_append_printf (text, " axis %d", p->axis);
+    if (p->rule || p->adds || p->descending)
+      append_list (text, (gint64[]){ p->rule, p->ignored, p->adds, p->descending }, 4);
+    break;
+  case FB_PRIM_BITCAST:
     break;
   case FB_PRIM_REDUCE:
   case FB_PRIM_SOFTMAX:

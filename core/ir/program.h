@@ -26,7 +26,14 @@ struct _FbValue {
   const char *port; /* the output of prim->node that this is, or NULL within an expansion */
 };
 
-typedef enum { FB_VIEW_SLICE, FB_VIEW_TRANSPOSE, FB_VIEW_RESHAPE } FbViewKind;
+typedef enum { FB_VIEW_SLICE, FB_VIEW_TRANSPOSE, FB_VIEW_RESHAPE, FB_VIEW_EXPAND } FbViewKind;
+
+/* What the indices of a gather or a scatter may be. Every back end clamps them to the axis. */
+typedef enum {
+  FB_INDICES_CHECKED, /* within the axis, counted from either end, or else the run fails */
+  FB_INDICES_CLASSES, /* the same, but counted from the start, or the one that is ignored */
+  FB_INDICES_VALID,   /* an expansion has computed them, so the same kernel may */
+} FbIndexRule;
 
 typedef union {
   struct {
@@ -42,7 +49,13 @@ typedef union {
     FbFunction fn;
     double p, q; /* as in fb_apply_f32 */
   } pointwise;
-  int axis; /* index, concat, gather */
+  struct {
+    int axis;            /* index, concat, the gathers, scatter, sort, scan */
+    FbIndexRule rule;    /* the gathers, scatter */
+    gint64 ignored;      /* FB_INDICES_CLASSES */
+    gboolean adds;       /* scatter; otherwise the last of equal indices wins */
+    gboolean descending; /* sort */
+  };
   struct {
     guint axes;        /* a bit for each axis that is reduced; one bit for softmax */
     FbReduceMode mode; /* reduce */
@@ -143,6 +156,8 @@ gboolean fb_function_is_cheap (FbFunction fn);
 const FbStencil *fb_prim_window (const FbPrim *prim);
 FbSampling fb_prim_sampling (const FbPrim *prim, int spatial_axis);
 
+/* A gather or a scatter, whose second operand names entries along an axis of its first. */
+gboolean fb_prim_takes_indices (const FbPrim *prim);
 /* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */
 gboolean fb_prim_is_address (const FbPrim *prim, int slot);
 /* @operands has a host tensor in each such slot. The error names the node and the entry. */

@@ -52,10 +52,21 @@ typedef enum {
   X (FB_PRIM_CONCAT, "concat", PICK, 1, FALSE)                                                     \
   /* x, indices, along @axis; a negative index counts from the end */                              \
   X (FB_PRIM_GATHER, "gather", PICK, 1, FALSE)                                                     \
+  /* x, indices of the same rank, along @axis -> the shape of the indices */                       \
+  X (FB_PRIM_GATHER_ELEMENTS, "gather by element", PICK, 1, FALSE)                                 \
+  /* x, indices, updates, of one rank, along @axis; the indices broadcast to the updates on the    \
+   * others */                                                                                     \
+  X (FB_PRIM_SCATTER, "scatter", OWN, 1, FALSE)                                                    \
+  /* x -> the first values in order along @axis, and their positions */                            \
+  X (FB_PRIM_SORT, "sort", OWN, 2, FALSE)                                                          \
+  /* x: its running sums along @axis */                                                            \
+  X (FB_PRIM_SCAN, "running sum", OWN, 1, FALSE)                                                   \
+  /* x: its bits in row-major order */                                                             \
+  X (FB_PRIM_BITCAST, "bitcast", OWN, 1, FALSE)                                                    \
   /* as in ir/band.h -> y, stats, max, sum_exp */                                                  \
   X (FB_PRIM_ATTENTION, "attention", OWN, 4, FALSE)                                                \
-  /* scores [T,E] -> offsets [E], index [T*k], ks [T*k], top [T,k] */                              \
-  X (FB_PRIM_ROUTING, "routing", OWN, 4, FALSE)
+  /* scores [T,E] -> offsets [E], index [T*k], ks [T*k], top [T,k], experts [T,k] */               \
+  X (FB_PRIM_ROUTING, "routing", OWN, 5, FALSE)
 
 typedef enum {
 #define FB_PRIM_KIND(kind, ...) kind,

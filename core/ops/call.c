@@ -258,6 +258,26 @@ fb_need_at_least (FbCall *call, const char *attr, gint64 low)
 }
 
 gboolean
+fb_need_countable (FbCall *call, int slot, int axis)
+{
+  return fb_in (call, slot)->shape[axis] <= 1 << 30
+         || fb_refuse_input (call, slot, "Split that axis.",
+                             "%s, but may have at most 2^30 cells along axis %d.",
+                             fb_say_input (call, slot), axis);
+}
+
+gboolean
+fb_need_probability (FbCall *call, const char *attr)
+{
+  const FbArg *arg = fb_arg (call, attr);
+
+  return (arg->real >= 0 && arg->real <= 1)
+         || fb_refuse_attr (call, attr, "Write 0.1 for one in ten.",
+                            "%s is %s, but must be from 0 to 1.", attr,
+                            fb_keep (call, fb_json_excerpt (arg->json)));
+}
+
+gboolean
 fb_need_axis (FbCall *call, const char *attr, gint64 written, int *axis)
 {
   int rank = fb_in (call, 0)->rank;
@@ -352,4 +372,26 @@ fb_along (FbBuilder *b, FbValue *vector, int rank, int axis)
   for (int i = 0; i < rank; i++)
     shape[i] = i == axis ? fb_type_count (&vector->type) : 1;
   return fb_shaped (b, vector, rank, shape);
+}
+
+FbValue *
+fb_narrow (FbBuilder *b, FbValue *x, int axis, gint64 start, gint64 step, gint64 length)
+{
+  gint64 starts[FB_MAX_RANK] = { 0 }, steps[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
+  FbType y = x->type;
+
+  starts[axis] = start;
+  steps[axis] = step;
+  y.shape[axis] = length;
+  return fb_slice (b, x, starts, steps, y.shape);
+}
+
+FbValue *
+fb_positions (FbBuilder *b, const FbType *like, int axis)
+{
+  gint64 shape[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
+
+  shape[axis] = like->shape[axis];
+  FbType line = fb_type (FB_I32, like->rank, shape);
+  return fb_index (b, &line, axis);
 }

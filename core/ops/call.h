@@ -36,6 +36,11 @@ struct _FbCall {
       .unset = "follows the operands", .shown = TRUE                                               \
   }
 
+#define FB_EPSILON_ATTR                                                                            \
+  {                                                                                                \
+    "epsilon", FB_ATTR_REAL, "Keeps the divisor above zero.", "1e-5"                               \
+  }
+
 const FbArg *fb_arg (const FbCall *call, const char *name);
 /* The type of an input, or NULL if it is not wired. */
 const FbType *fb_in (const FbCall *call, int slot);
@@ -79,6 +84,9 @@ gboolean fb_need_vector (FbCall *call, int slot, gint64 length, const char *per)
 /* Broadcasts to the shape of @full, which is called @what, and does not widen it. */
 gboolean fb_need_fit (FbCall *call, int slot, const FbType *full, const char *what);
 gboolean fb_need_at_least (FbCall *call, const char *attr, gint64 low);
+/* An i32 can count the cells along @axis. */
+gboolean fb_need_countable (FbCall *call, int slot, int axis);
+gboolean fb_need_probability (FbCall *call, const char *attr);
 /* @written, from the attribute @attr, as an axis of the first input that counts from 0. */
 gboolean fb_need_axis (FbCall *call, const char *attr, gint64 written, int *axis);
 /* The attribute "axis", once it has passed fb_need_axis. */
@@ -105,6 +113,11 @@ FbValue *fb_settle (FbCall *call, FbBuilder *b, FbValue *value);
 FbValue *fb_shaped (FbBuilder *b, FbValue *value, int rank, const gint64 *shape);
 /* A vector laid along @axis of @rank axes. NULL stays NULL. */
 FbValue *fb_along (FbBuilder *b, FbValue *vector, int rank, int axis);
+
+/* @length entries of @axis, @step apart, from @start on. */
+FbValue *fb_narrow (FbBuilder *b, FbValue *x, int axis, gint64 start, gint64 step, gint64 length);
+/* Each cell's position along @axis of @like, with the extent 1 on the other axes. */
+FbValue *fb_positions (FbBuilder *b, const FbType *like, int axis);
 
 /* Reading attributes. */
 

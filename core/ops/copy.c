@@ -85,7 +85,7 @@ gather_infer (FbCall *call)
 static void
 gather_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
-  *out = fb_gather (b, in[0], in[1], fb_call_axis (call));
+  *out = fb_gather (b, in[0], in[1], fb_call_axis (call), FB_INDICES_CHECKED);
 }
 
 const FbOp fb_op_gather = {

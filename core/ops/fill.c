@@ -203,3 +203,17 @@ fb_fill_read (FbCall *call, FbType *type, FbFill *fill)
                   say_flat_name (call));
   return TRUE;
 }
+
+FbValue *
+fb_draw_kept (FbCall *call, FbBuilder *b, const FbType *like, double p)
+{
+  const FbArg *seed = fb_arg (call, "seed");
+  FbType type = fb_type (FB_F32, like->rank, like->shape);
+  FbFill fill = { FB_FILL_UNIFORM, 0, 1 };
+
+  fb_fill_seed (&fill, call->node->seed, seed->written ? &seed->whole : NULL, say_flat_name (call));
+  FbValue *draws = fb_input (b, &type, &fill);
+  /* They never change, so the mask is prepared, and a run reads one byte for each cell. */
+  draws->prim->is_weight = TRUE;
+  return fb_binary (b, FB_FN_GE, draws, fb_real (b, FB_F32, p));
+}

@@ -5,15 +5,19 @@
 #define OPS(X) \
   X (input) X (constant) X (output) X (argument) X (block) \
   X (matmul) X (matmul_fp8) X (moe_grouped_matmul) X (moe_routing) \
-  X (softmax) X (sdpa) \
+  X (softmax) X (log_softmax) X (rope) X (sdpa) \
   X (conv) X (conv_transpose) X (resample) \
-  X (layer_norm) X (rms_norm) X (batch_norm) X (reduce) \
-  X (slice) X (reshape) X (transpose) X (concat) X (gather) X (cast) X (index) X (identity) \
-  X (relu) X (gelu) X (gelu_tanh) X (silu) X (sigmoid) X (tanh) X (elu) X (softplus) \
-  X (add) X (sub) X (mul) X (div) X (pow) X (mod) X (max) X (min) X (add_square) \
-  X (abs) X (neg) X (ceil) X (floor) X (reciprocal) \
+  X (layer_norm) X (rms_norm) X (batch_norm) X (group_norm) \
+  X (reduce) X (cumsum) X (sort) X (top_k) X (cross_entropy) \
+  X (slice) X (reshape) X (transpose) X (expand_view) X (concat) X (pad) \
+  X (gather) X (gather_elements) X (scatter) X (scatter_elements) \
+  X (cast) X (bitcast) X (index) X (identity) \
+  X (relu) X (gelu) X (gelu_tanh) X (silu) X (sigmoid) X (tanh) X (elu) X (softplus) X (dropout) \
+  X (add) X (sub) X (mul) X (div) X (pow) X (mod) X (floor_div) X (max) X (min) X (clamp) \
+  X (add_square) X (abs) X (neg) X (sign) X (ceil) X (floor) X (round) X (reciprocal) \
   X (exp) X (log) X (sqrt) X (rsqrt) X (sin) X (cos) X (tan) X (atan2) X (erf) \
-  X (select) X (eq) X (ne) X (lt) X (le) X (gt) X (ge) X (and) X (or) X (not)
+  X (select) X (eq) X (ne) X (lt) X (le) X (gt) X (ge) X (and) X (or) X (not) \
+  X (is_nan) X (bit_and) X (bit_or) X (bit_xor) X (shift_left) X (shift_right)
 /* clang-format on */
 
 #define DECLARE(name) extern const FbOp fb_op_##name;

@@ -1,7 +1,7 @@
 /* Mixture of experts. */
 #include "ops/call.h"
 
-enum { TOKEN, WEIGHT, OFFSET, INDEX, KS };
+enum { TOKEN, WEIGHT, OFFSET, INDEX, KS, BIAS };
 
 static gboolean
 need_wired (FbCall *call, int slot, const char *mode)
@@ -36,6 +36,12 @@ check_operands (FbCall *call)
                             "%s and %s, but token's last axis must equal weight's second.",
                             fb_say_input (call, TOKEN), fb_say_input (call, WEIGHT))
            || (weight->shape[2] == k && fb_offer_insert (call, WEIGHT, "transpose", NULL, NULL));
+  FbType per_expert = FB_TYPE (FB_F32, weight->shape[0], weight->shape[2]);
+  if (fb_in (call, BIAS) && !fb_type_same_shape (fb_in (call, BIAS), &per_expert))
+    return fb_refuse_input (
+      call, BIAS, fb_say (call, "Give it the shape %s.", fb_say_shape (call, &per_expert)),
+      "%s and %s, but each expert needs a bias for each column.", fb_say_input (call, WEIGHT),
+      fb_say_input (call, BIAS));
   if (groups % weight->shape[0] != 0)
     return fb_refuse_input (call, OFFSET,
                             "Give each group its first row, with no entry for the end.",
@@ -74,6 +80,27 @@ grouped_infer (FbCall *call)
   return fb_give (call, 0, &y);
 }
 
+/* The expert of each row of the result of @product: that of the last group to start by it. */
+static FbValue *
+find_experts (FbBuilder *b, const FbPrim *product)
+{
+  FbValue *const *in = product->operands;
+  const FbType *y = &product->outputs[0]->type;
+  FbValue *has_started = fb_binary (b, FB_FN_LE, in[OFFSET], fb_positions (b, y, 0));
+  FbValue *count = fb_reshape (b, fb_reduce (b, FB_REDUCE_SUM, has_started, 1U << 1), 1, y->shape);
+  FbValue *group = fb_binary (b, FB_FN_SUB, count, fb_whole (b, FB_I64, 1));
+  FbValue *expert =
+    fb_binary (b, FB_FN_MOD, group, fb_whole (b, FB_I64, in[WEIGHT]->type.shape[0]));
+
+  if (!in[KS])
+    return expert;
+
+  FbValue *first =
+    fb_binary (b, FB_FN_MUL, in[INDEX], fb_whole (b, FB_I64, product->params.grouped.top_k));
+  return fb_scatter (b, expert, fb_binary (b, FB_FN_ADD, first, in[KS]), expert, 0, FALSE,
+                     FB_INDICES_VALID);
+}
+
 static void
 grouped_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
@@ -88,6 +115,9 @@ grouped_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   };
   FbValue *rows = fb_grouped_matmul (b, operands, mode, fb_arg (call, "top_k")->whole);
 
+  if (in[BIAS])
+    rows = fb_binary (b, FB_FN_ADD, rows,
+                      fb_gather (b, in[BIAS], find_experts (b, rows->prim), 0, FB_INDICES_VALID));
   *out = fb_shaped (b, fb_settle (call, b, rows), y->rank, y->shape);
 }
 
@@ -109,7 +139,8 @@ const FbOp fb_op_moe_grouped_matmul = {
     { "token_index", "For gather and scatter: each row's token, [R] or [1, R, 1].",
       .optional = TRUE },
     { "token_ks", "For scatter: which of its token's top_k places each row takes.",
-      .optional = TRUE }),
+      .optional = TRUE },
+    { "bias", "[E, N]: each row gets its expert's added.", .optional = TRUE }),
   .outputs = FB_PORTS ({ "y", "[1, R, N] or [R, N], as token is. R is T, except in gather." }),
   .attrs = FB_ATTRS (
     { "mode", FB_ATTR_CHOICE, "How rows of token map to rows of y.", "\"none\"", .shown = TRUE,
@@ -142,7 +173,8 @@ routing_infer (FbCall *call)
   FbType rows = { FB_I32, 1, { tokens * top_k } };
   return fb_give (call, 0, &(FbType){ FB_I32, 1, { experts } }) && fb_give (call, 1, &rows)
          && fb_give (call, 2, &rows)
-         && fb_give (call, 3, &(FbType){ fb_call_promote (call, 0, 0), 2, { tokens, top_k } });
+         && fb_give (call, 3, &(FbType){ fb_call_promote (call, 0, 0), 2, { tokens, top_k } })
+         && fb_give (call, 4, &(FbType){ FB_I32, 2, { tokens, top_k } });
 }
 
 static void
@@ -166,7 +198,8 @@ const FbOp fb_op_moe_routing = {
     FB_PORTS ({ "first_token_offset", "i32 [E]: each expert's first row." },
               { "token_index", "i32 [T · top_k]: each row's token." },
               { "token_ks", "i32 [T · top_k]: 0 for the token's best expert, 1 for the next." },
-              { "top_scores", "[T, top_k]: the chosen scores, falling." }),
+              { "top_scores", "[T, top_k]: the chosen scores, falling." },
+              { "top_indices", "i32 [T, top_k]: the experts that have those scores." }),
   .attrs = FB_ATTRS (
     { "top_k", FB_ATTR_WHOLE, "How many experts a token gets.", .required = TRUE, .shown = TRUE },
     FB_DTYPE_ATTR),

@@ -1,10 +1,5 @@
 #include "ops/call.h"
 
-#define EPSILON_ATTR                                                                               \
-  {                                                                                                \
-    "epsilon", FB_ATTR_REAL, "Keeps the divisor above zero.", "1e-5"                               \
-  }
-
 static gboolean
 give_normalised (FbCall *call)
 {
@@ -43,7 +38,7 @@ static const FbPort row_inputs[] = {
 static const FbPort outputs[] = { { "y", "In the dtype, shape and layout of x." }, { NULL } };
 static const FbAttr row_attrs[] = {
   { "axis", FB_ATTR_AXIS, "A row is this axis and all after it.", "-1", .shown = TRUE },
-  EPSILON_ATTR,
+  FB_EPSILON_ATTR,
   FB_DTYPE_ATTR,
   { NULL },
 };
@@ -53,7 +48,7 @@ const FbOp fb_op_layer_norm = {
   .category = "Norms and sums",
   .summary = "Gives each row a mean of 0 and a variance of 1.",
   .formula = "y = (x − mean(x)) / √(var(x) + epsilon) · scale + bias",
-  .keywords = "LayerNorm ln normalize instance_norm",
+  .keywords = "LayerNorm ln normalize",
   .inputs = row_inputs,
   .outputs = outputs,
   .attrs = row_attrs,
@@ -117,7 +112,7 @@ const FbOp fb_op_batch_norm = {
                       { "scale", "[C]; 1 if absent.", .optional = TRUE },
                       { "bias", "[C]; 0 if absent.", .optional = TRUE }),
   .outputs = outputs,
-  .attrs = FB_ATTRS (EPSILON_ATTR, FB_DTYPE_ATTR),
+  .attrs = FB_ATTRS (FB_EPSILON_ATTR, FB_DTYPE_ATTR),
   .infer = batch_norm_infer,
   .expand = batch_norm_expand,
 };

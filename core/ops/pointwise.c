@@ -1,5 +1,4 @@
-/* Ops that work on each element by itself. An op's variant is its FbFunction. */
-#include "ops/call.h"
+#include "ops/pointwise.h"
 #include "tensor/scalar.h"
 
 static FbDtype
@@ -37,8 +36,8 @@ refuse_clash (FbCall *call, int first, int second, int back)
   return FALSE;
 }
 
-static gboolean
-pointwise_infer (FbCall *call)
+gboolean
+fb_pointwise_infer (FbCall *call)
 {
   FbFunction fn = call->node->op->variant;
   int arity = fb_function_arity (fn);
@@ -84,8 +83,8 @@ compared (FbCall *call, FbBuilder *b, FbValue *const *in, int slot)
   return fb_shaped (b, rounded, own->type.rank, own->type.shape);
 }
 
-static void
-pointwise_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+void
+fb_pointwise_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
   FbFunction fn = call->node->op->variant;
 
@@ -106,108 +105,102 @@ activation_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out
   *out = fb_activation (b, call->node->op->variant, in[0], call->args[0].real, call->args[1].real);
 }
 
-static const FbPort one[] = { { "x", "Any tensor." }, { NULL } };
-static const FbPort two[] = {
+const FbPort fb_ports_x[] = { { "x", "Any tensor." }, { NULL } };
+const FbPort fb_ports_ab[] = {
   { "a", "Any tensor." },
   { "b", "Broadcasts against a." },
   { NULL },
 };
-static const FbPort result[] = { { "y", "One value for each element." }, { NULL } };
-static const FbAttr only_dtype[] = { FB_DTYPE_ATTR, { NULL } };
+const FbPort fb_ports_y[] = { { "y", "One value for each element." }, { NULL } };
+const FbAttr fb_attrs_dtype[] = { FB_DTYPE_ATTR, { NULL } };
 
-#define POINTWISE(op, FN, ports, group, sentence, ...)                                             \
-  const FbOp fb_op_##op = {                                                                        \
-    .name = #op,                                                                                   \
-    .category = (group),                                                                           \
-    .summary = (sentence),                                                                         \
-    .inputs = (ports),                                                                             \
-    .outputs = result,                                                                             \
-    .attrs = only_dtype,                                                                           \
-    .variant = FB_FN_##FN,                                                                         \
-    .infer = pointwise_infer,                                                                      \
-    .expand = pointwise_expand,                                                                    \
-    .formula = __VA_ARGS__,                                                                        \
-  }
+#define POINTWISE(op, FN, ports, ...)                                                              \
+  FB_ELEMENTWISE (op, FN, fb_pointwise_infer, fb_pointwise_expand, fb_ports_##ports, __VA_ARGS__)
 
-POINTWISE (identity, IDENTITY, one, "Shape and type", "Hands its input on.", "y = x",
+POINTWISE (identity, IDENTITY, x, "Shape and type", "Hands its input on.", "y = x",
            .keywords = "copy clone noop");
 
-POINTWISE (gelu, GELU, one, "Activations", "The Gaussian error linear unit.",
+POINTWISE (gelu, GELU, x, "Activations", "The Gaussian error linear unit.",
            "y = x · (1 + erf(x / √2)) / 2", .keywords = "GELU_FWD");
-POINTWISE (gelu_tanh, GELU_TANH, one, "Activations", "GELU in its approximation by tanh.",
+POINTWISE (gelu_tanh, GELU_TANH, x, "Activations", "GELU in its approximation by tanh.",
            "y = x · (1 + tanh(√(2/π) · (x + 0.044715 x³))) / 2",
            .keywords = "gelu_new approximate GELU_APPROX_TANH_FWD");
-POINTWISE (silu, SILU, one, "Activations", "Weights each value by its own sigmoid.",
+POINTWISE (silu, SILU, x, "Activations", "Weights each value by its own sigmoid.",
            "y = x / (1 + exp(−x))", .keywords = "swish swiglu SWISH_FWD");
-POINTWISE (sigmoid, SIGMOID, one, "Activations", "Squeezes values into 0 to 1.",
+POINTWISE (sigmoid, SIGMOID, x, "Activations", "Squeezes values into 0 to 1.",
            "y = 1 / (1 + exp(−x))", .keywords = "logistic expit SIGMOID_FWD");
-POINTWISE (tanh, TANH, one, "Activations", "Squeezes values into −1 to 1.", "y = tanh(x)",
+POINTWISE (tanh, TANH, x, "Activations", "Squeezes values into −1 to 1.", "y = tanh(x)",
            .keywords = "hyperbolic TANH_FWD");
 
-POINTWISE (add, ADD, two, "Arithmetic", "Adds two tensors.", "y = a + b",
+POINTWISE (add, ADD, ab, "Arithmetic", "Adds two tensors.", "y = a + b",
            .keywords = "+ plus bias residual");
-POINTWISE (sub, SUB, two, "Arithmetic", "Subtracts b from a.", "y = a − b",
+POINTWISE (sub, SUB, ab, "Arithmetic", "Subtracts b from a.", "y = a − b",
            .keywords = "- minus subtract");
-POINTWISE (mul, MUL, two, "Arithmetic", "Multiplies element by element.", "y = a · b",
+POINTWISE (mul, MUL, ab, "Arithmetic", "Multiplies element by element.", "y = a · b",
            .keywords = "* times multiply scale gate hadamard");
-POINTWISE (div, DIV, two, "Arithmetic", "Divides a by b.", "y = a / b",
+POINTWISE (div, DIV, ab, "Arithmetic", "Divides a by b.", "y = a / b",
            .help = "This is true division: integers give f32.", .keywords = "/ divide true_divide");
-POINTWISE (pow, POW, two, "Arithmetic", "Raises a to the power of b.", "y = a ^ b",
+POINTWISE (pow, POW, ab, "Arithmetic", "Raises a to the power of b.", "y = a ^ b",
            .keywords = "** ^ power square");
-POINTWISE (mod, MOD, two, "Arithmetic", "The remainder of a divided by b.",
+POINTWISE (mod, MOD, ab, "Arithmetic", "The remainder of a divided by b.",
            "y = a − b · trunc(a / b)",
            .help = "The result has the sign of a, as in C. With integers, a divisor of 0 gives 0.",
            .keywords = "% fmod remainder");
-POINTWISE (max, MAX, two, "Arithmetic", "The larger of two values.", "y = max(a, b)",
+POINTWISE (floor_div, FLOOR_DIV, ab, "Arithmetic", "Divides a by b, and rounds down.",
+           "y = ⌊a / b⌋", .help = "Integers stay integers, and a divisor of 0 then gives 0.",
+           .keywords = "// floor_divide quotient");
+POINTWISE (max, MAX, ab, "Arithmetic", "The larger of two values.", "y = max(a, b)",
            .help = "A NaN on either side gives NaN.", .keywords = "maximum clamp_min clip");
-POINTWISE (min, MIN, two, "Arithmetic", "The smaller of two values.", "y = min(a, b)",
+POINTWISE (min, MIN, ab, "Arithmetic", "The smaller of two values.", "y = min(a, b)",
            .help = "A NaN on either side gives NaN.", .keywords = "minimum clamp_max clip");
-POINTWISE (add_square, ADD_SQUARE, two, "Arithmetic", "Adds the square of b to a.", "y = a + b²",
+POINTWISE (add_square, ADD_SQUARE, ab, "Arithmetic", "Adds the square of b to a.", "y = a + b²",
            .keywords = "addcmul");
-POINTWISE (abs, ABS, one, "Arithmetic", "Drops the sign.", "y = |x|",
+POINTWISE (abs, ABS, x, "Arithmetic", "Drops the sign.", "y = |x|",
            .keywords = "absolute magnitude");
-POINTWISE (neg, NEG, one, "Arithmetic", "Flips the sign.", "y = −x", .keywords = "negate negative");
-POINTWISE (ceil, CEIL, one, "Arithmetic", "Rounds up to a whole number.", "y = ⌈x⌉",
-           .keywords = "ceiling round");
-POINTWISE (floor, FLOOR, one, "Arithmetic", "Rounds down to a whole number.", "y = ⌊x⌋",
-           .keywords = "round");
-POINTWISE (reciprocal, RECIPROCAL, one, "Arithmetic", "Divides 1 by each value.", "y = 1 / x",
+POINTWISE (neg, NEG, x, "Arithmetic", "Flips the sign.", "y = −x", .keywords = "negate negative");
+POINTWISE (ceil, CEIL, x, "Arithmetic", "Rounds up to a whole number.", "y = ⌈x⌉",
+           .keywords = "ceiling");
+POINTWISE (floor, FLOOR, x, "Arithmetic", "Rounds down to a whole number.", "y = ⌊x⌋",
+           .keywords = "round_down");
+POINTWISE (round, ROUND, x, "Arithmetic", "Rounds to the nearest whole number.", "y = round(x)",
+           .help = "A tie goes to the even one.", .keywords = "rint nearest");
+POINTWISE (reciprocal, RECIPROCAL, x, "Arithmetic", "Divides 1 by each value.", "y = 1 / x",
            .keywords = "inverse rcp");
 
-POINTWISE (exp, EXP, one, "Functions", "The exponential function.", "y = exp(x)",
+POINTWISE (exp, EXP, x, "Functions", "The exponential function.", "y = exp(x)",
            .keywords = "exponential");
-POINTWISE (log, LOG, one, "Functions", "The natural logarithm.", "y = ln(x)",
+POINTWISE (log, LOG, x, "Functions", "The natural logarithm.", "y = ln(x)",
            .keywords = "ln logarithm");
-POINTWISE (sqrt, SQRT, one, "Functions", "The square root.", "y = √x", .keywords = "root");
-POINTWISE (rsqrt, RSQRT, one, "Functions", "The reciprocal of the square root.", "y = 1 / √x",
+POINTWISE (sqrt, SQRT, x, "Functions", "The square root.", "y = √x", .keywords = "root");
+POINTWISE (rsqrt, RSQRT, x, "Functions", "The reciprocal of the square root.", "y = 1 / √x",
            .keywords = "inverse root");
-POINTWISE (sin, SIN, one, "Functions", "The sine of an angle in radians.", "y = sin(x)",
+POINTWISE (sin, SIN, x, "Functions", "The sine of an angle in radians.", "y = sin(x)",
            .keywords = "sine rope rotary");
-POINTWISE (cos, COS, one, "Functions", "The cosine of an angle in radians.", "y = cos(x)",
+POINTWISE (cos, COS, x, "Functions", "The cosine of an angle in radians.", "y = cos(x)",
            .keywords = "cosine rope rotary");
-POINTWISE (tan, TAN, one, "Functions", "The tangent of an angle in radians.", "y = tan(x)",
+POINTWISE (tan, TAN, x, "Functions", "The tangent of an angle in radians.", "y = tan(x)",
            .keywords = "tangent");
-POINTWISE (atan2, ATAN2, two, "Functions", "The angle of the point (b, a), from −π to π.",
+POINTWISE (atan2, ATAN2, ab, "Functions", "The angle of the point (b, a), from −π to π.",
            "y = atan2(a, b)", .keywords = "arctan2 angle");
-POINTWISE (erf, ERF, one, "Functions", "The error function.", "y = erf(x)", .keywords = "gauss");
+POINTWISE (erf, ERF, x, "Functions", "The error function.", "y = erf(x)", .keywords = "gauss");
 
-POINTWISE (eq, EQ, two, "Logic", "Whether a equals b.", "y = (a = b)",
+POINTWISE (eq, EQ, ab, "Logic", "Whether a equals b.", "y = (a = b)",
            .keywords = "== equal compare CMP_EQ");
-POINTWISE (ne, NE, two, "Logic", "Whether a differs from b.", "y = (a ≠ b)",
-           .keywords = "!= not_equal compare isnan CMP_NEQ");
-POINTWISE (lt, LT, two, "Logic", "Whether a is less than b.", "y = (a < b)",
+POINTWISE (ne, NE, ab, "Logic", "Whether a differs from b.", "y = (a ≠ b)",
+           .keywords = "!= not_equal compare CMP_NEQ");
+POINTWISE (lt, LT, ab, "Logic", "Whether a is less than b.", "y = (a < b)",
            .keywords = "< less compare CMP_LT");
-POINTWISE (le, LE, two, "Logic", "Whether a is at most b.", "y = (a ≤ b)",
+POINTWISE (le, LE, ab, "Logic", "Whether a is at most b.", "y = (a ≤ b)",
            .keywords = "<= less_equal compare CMP_LE");
-POINTWISE (gt, GT, two, "Logic", "Whether a is greater than b.", "y = (a > b)",
+POINTWISE (gt, GT, ab, "Logic", "Whether a is greater than b.", "y = (a > b)",
            .keywords = "> greater compare CMP_GT");
-POINTWISE (ge, GE, two, "Logic", "Whether a is at least b.", "y = (a ≥ b)",
+POINTWISE (ge, GE, ab, "Logic", "Whether a is at least b.", "y = (a ≥ b)",
            .keywords = ">= greater_equal compare CMP_GE");
-POINTWISE (and, AND, two, "Logic", "Whether both are nonzero.", "y = (a ≠ 0 and b ≠ 0)",
+POINTWISE (and, AND, ab, "Logic", "Whether both are nonzero.", "y = (a ≠ 0 and b ≠ 0)",
            .keywords = "& logical_and");
-POINTWISE (or, OR, two, "Logic", "Whether either is nonzero.", "y = (a ≠ 0 or b ≠ 0)",
+POINTWISE (or, OR, ab, "Logic", "Whether either is nonzero.", "y = (a ≠ 0 or b ≠ 0)",
            .keywords = "| logical_or");
-POINTWISE (not, NOT, one, "Logic", "Whether a value is zero.", "y = (x = 0)",
+POINTWISE (not, NOT, x, "Logic", "Whether a value is zero.", "y = (x = 0)",
            .keywords = "! ~ logical_not invert");
 
 const FbOp fb_op_relu = {
@@ -216,13 +209,13 @@ const FbOp fb_op_relu = {
   .summary = "Cuts off negative values.",
   .formula = "y = slope · x if x < 0, else min(x, max)",
   .keywords = "leaky_relu relu6 clipped clamp rectifier RELU_FWD",
-  .inputs = one,
-  .outputs = result,
+  .inputs = fb_ports_x,
+  .outputs = fb_ports_y,
   .attrs =
     FB_ATTRS ({ "slope", FB_ATTR_REAL, "The factor for negative values.", "0", .shown = TRUE },
               { "max", FB_ATTR_REAL, "The upper limit.", "\"inf\"", .shown = TRUE }, FB_DTYPE_ATTR),
   .variant = FB_FN_RELU,
-  .infer = pointwise_infer,
+  .infer = fb_pointwise_infer,
   .expand = activation_expand,
 };
 
@@ -232,13 +225,13 @@ const FbOp fb_op_elu = {
   .summary = "The exponential linear unit.",
   .formula = "y = x if x > 0, else alpha · (exp(x) − 1)",
   .keywords = "ELU_FWD",
-  .inputs = one,
-  .outputs = result,
+  .inputs = fb_ports_x,
+  .outputs = fb_ports_y,
   .attrs =
     FB_ATTRS ({ "alpha", FB_ATTR_REAL, "Negative values tend to −alpha.", "1", .shown = TRUE },
               FB_DTYPE_ATTR),
   .variant = FB_FN_ELU,
-  .infer = pointwise_infer,
+  .infer = fb_pointwise_infer,
   .expand = activation_expand,
 };
 
@@ -248,13 +241,13 @@ const FbOp fb_op_softplus = {
   .summary = "A smooth relu.",
   .formula = "y = ln(1 + exp(beta · x)) / beta",
   .keywords = "SOFTPLUS_FWD",
-  .inputs = one,
-  .outputs = result,
+  .inputs = fb_ports_x,
+  .outputs = fb_ports_y,
   .attrs =
     FB_ATTRS ({ "beta", FB_ATTR_REAL, "The larger, the sharper the bend.", "1", .shown = TRUE },
               FB_DTYPE_ATTR),
   .variant = FB_FN_SOFTPLUS,
-  .infer = pointwise_infer,
+  .infer = fb_pointwise_infer,
   .expand = activation_expand,
 };
 
@@ -266,12 +259,12 @@ const FbOp fb_op_select = {
   .keywords = "where mask masked_fill if BINARY_SELECT",
   .inputs = FB_PORTS ({ "cond", "Any dtype; nonzero is true. All three broadcast." },
                       { "a", "Taken where cond holds." }, { "b", "Taken elsewhere." }),
-  .outputs = result,
-  .attrs = only_dtype,
+  .outputs = fb_ports_y,
+  .attrs = fb_attrs_dtype,
   .bypass = 1,
   .variant = FB_FN_SELECT,
-  .infer = pointwise_infer,
-  .expand = pointwise_expand,
+  .infer = fb_pointwise_infer,
+  .expand = fb_pointwise_expand,
 };
 
 static void
@@ -288,13 +281,13 @@ const FbOp fb_op_cast = {
   .help = "Floats round to nearest even, and saturate in FP8. A float becomes an integer by "
           "truncating and saturating, and NaN becomes 0. Integers wrap.",
   .keywords = "to astype convert quantize dequantize dtype",
-  .inputs = one,
-  .outputs = result,
+  .inputs = fb_ports_x,
+  .outputs = fb_ports_y,
   .attrs =
     FB_ATTRS ({ "dtype", FB_ATTR_DTYPE, "The dtype of y.", .required = TRUE, .shown = TRUE }),
   .starter = "{\"dtype\": \"bf16\"}",
   .variant = FB_FN_IDENTITY,
-  .infer = pointwise_infer,
+  .infer = fb_pointwise_infer,
   .expand = cast_expand,
 };
 
@@ -322,7 +315,7 @@ const FbOp fb_op_index = {
   .formula = "y[…, i, …] = i",
   .help = "Only the shape of x matters. Compare two of these to make a causal mask.",
   .keywords = "iota arange position GEN_INDEX",
-  .inputs = one,
+  .inputs = fb_ports_x,
   .outputs = FB_PORTS ({ "y", "i32, in the shape of x." }),
   .attrs =
     FB_ATTRS ({ "axis", FB_ATTR_AXIS, "The axis to count along.", .required = TRUE, .shown = TRUE },

@@ -184,7 +184,14 @@ const FbOp fb_op_constant = {
 static gboolean
 output_infer (FbCall *call)
 {
+  if (fb_arg (call, "updates")->written && call->node->prefix && *call->node->prefix)
+    return fb_refuse_attr (
+             call, "updates", "Put it on an output at the top level, with the input's path.",
+             "inside a block an output is a port, not a result, so it updates nothing.")
+           || fb_offer_attr (call, "updates", NULL);
   call->out[0].type = *fb_in (call, 0);
+  if (fb_type_repeats (fb_in (call, 0)))
+    fb_type_follow (&call->out[0].type, fb_in (call, 0));
   return read_placement (call, &call->out[0].type);
 }
 
@@ -204,7 +211,11 @@ const FbOp fb_op_output = {
   .outputs = FB_NO_PORTS,
   .attrs = FB_ATTRS ({ "layout", FB_ATTR_CHOICE, "How the result lies in memory.",
                        .unset = "as it comes", .shown = TRUE, .choices = LAYOUTS },
-                     STRIDES_ATTR),
+                     STRIDES_ATTR,
+                     { "updates", FB_ATTR_TEXT,
+                       "The id or path of the input whose next value this is, such as a KV cache. "
+                       "Each run still starts from that input's fill.",
+                       .unset = "none", .shown = TRUE }),
   .infer = output_infer,
   .expand = output_expand,
 };

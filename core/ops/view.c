@@ -249,3 +249,50 @@ const FbOp fb_op_transpose = {
   .infer = transpose_infer,
   .expand = transpose_expand,
 };
+
+static gboolean
+expand_infer (FbCall *call)
+{
+  const FbType *x = fb_in (call, 0);
+  const FbArg *shape = fb_arg (call, "shape");
+  FbType y = { x->dtype, MAX (shape->count, 1), { 1 } };
+
+  for (int i = 0; i < shape->count; i++) {
+    int own = i - (y.rank - x->rank);
+
+    y.shape[i] = shape->list[i].num == -1 && own >= 0 ? x->shape[own] : shape->list[i].num;
+  }
+  for (int i = 0; i < y.rank; i++)
+    if (y.shape[i] < 1)
+      return fb_refuse_attr (call, "shape", "Extents are 1 or more, or -1 to keep one of x.",
+                             "the shape %s is not possible.", fb_say_shape (call, &y));
+  if (!fb_need_fit (call, 0, &y, "the shape") || !fb_need_size (call, "the result", &y))
+    return FALSE;
+  call->out[0].type = fb_type_expand (x, y.rank, y.shape);
+  return TRUE;
+}
+
+static void
+expand_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  const FbType *y = &call->out[0].type;
+
+  *out = fb_type_count (y) > fb_type_count (&in[0]->type)
+           ? fb_expand (b, in[0], y->rank, y->shape)
+           : fb_reshape (b, in[0], y->rank, y->shape);
+}
+
+const FbOp fb_op_expand_view = {
+  .name = "expand",
+  .category = "Shape and type",
+  .summary = "Repeats axes of extent 1, without a copy.",
+  .help = "The shape may have more axes than x, which come first.",
+  .keywords = "broadcast_to expand_as repeat_kv tile view",
+  .inputs = FB_PORTS ({ "x", "Any tensor." }),
+  .outputs = FB_PORTS ({ "y", "A view of x, with the stride 0 along the repeated axes." }),
+  .attrs = FB_ATTRS ({ "shape", FB_ATTR_WHOLES, "The new extents; -1 keeps that of x.",
+                       .required = TRUE, .shown = TRUE }),
+  .starter = "{\"shape\": [2, -1, -1]}",
+  .infer = expand_infer,
+  .expand = expand_expand,
+};

@@ -41,6 +41,19 @@ dtype_obstacle (const FbPrim *prim)
 }
 
 static const char *
+function_obstacle (FbFunction fn)
+{
+  if (fn == FB_FN_ROUND)
+    return "cuDNN's pointwise operations round only up or down";
+  if (fn == FB_FN_FLOOR_DIV)
+    return "cuDNN has no floor division; floor (a / b) differs where the quotient rounds up";
+  if (fn == FB_FN_BIT_AND || fn == FB_FN_BIT_OR || fn == FB_FN_BIT_XOR || fn == FB_FN_SHIFT_LEFT
+      || fn == FB_FN_SHIFT_RIGHT)
+    return "cuDNN has no operations on bits";
+  return NULL;
+}
+
+static const char *
 attention_obstacle (const FbPrim *prim)
 {
   const FbValue *len_q = prim->operands[FB_ATTENTION_LEN_Q];
@@ -63,11 +76,25 @@ obstacle (const FbPrim *prim)
 {
   switch (prim->kind) {
   case FB_PRIM_INPUT:
+    return fb_type_repeats (&prim->outputs[0]->type)
+             ? "cuDNN broadcasts axes of extent 1, not axes of stride 0"
+             : NULL;
   case FB_PRIM_CONSTANT:
-  case FB_PRIM_VIEW:
     return NULL;
+  case FB_PRIM_VIEW:
+    return prim->params.view.kind == FB_VIEW_EXPAND ? "cuDNN has no operation that repeats an axis"
+                                                    : NULL;
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
     return "cuDNN has no gather operation";
+  case FB_PRIM_SCATTER:
+    return "cuDNN scatters only the rows of a grouped matmul";
+  case FB_PRIM_SORT:
+    return "cuDNN has no operation that sorts";
+  case FB_PRIM_SCAN:
+    return "cuDNN has no running sum";
+  case FB_PRIM_BITCAST:
+    return "cuDNN converts values between dtypes, and cannot reinterpret their bits";
   case FB_PRIM_ROUTING:
     return "cuDNN has no operation that routes tokens";
   case FB_PRIM_ATTENTION:
@@ -94,6 +121,9 @@ obstacle (const FbPrim *prim)
         return "cuDNN takes offsets and indices only as i32 inputs";
     break;
   case FB_PRIM_POINTWISE:
+    if (function_obstacle (prim->params.pointwise.fn))
+      return function_obstacle (prim->params.pointwise.fn);
+    break;
   case FB_PRIM_INDEX:
   case FB_PRIM_REDUCE:
   case FB_PRIM_SOFTMAX:

@@ -103,6 +103,8 @@ operand_share (const Count *c, const FbPrim *prim, int slot)
   if (prim->kind == FB_PRIM_GATHER && slot == 0)
     return used_share (c, prim, (double)x->type.shape[prim->params.axis],
                        count_of (prim->operands[1]));
+  if (prim->kind == FB_PRIM_GATHER_ELEMENTS && slot == 0)
+    return MIN (count_of (y) / count_of (x), 1);
   if (prim->kind == FB_PRIM_GROUPED_MATMUL && slot == 1)
     return used_share (c, prim, (double)x->type.shape[0], (double)y->type.shape[0]);
   return fb_prim_has_window (prim) && slot == 0 ? window_share (prim) : 1;

@@ -68,10 +68,14 @@ fb_type_has_layout (const FbType *type, FbLayout layout)
 void
 fb_type_axis_order (const FbType *type, int *order)
 {
+  gint64 keys[FB_MAX_RANK] = { 0 }, previous = G_MAXINT64;
+
   for (int axis = 0; axis < type->rank; axis++) {
     int at = axis;
 
-    for (; at > 0 && type->strides[order[at - 1]] < type->strides[axis]; at--)
+    keys[axis] = type->strides[axis] ? type->strides[axis] : previous;
+    previous = type->shape[axis] > 1 ? keys[axis] : previous;
+    for (; at > 0 && keys[order[at - 1]] < keys[axis]; at--)
       order[at] = order[at - 1];
     order[at] = axis;
   }
@@ -164,6 +168,26 @@ fb_type_stretch (const FbType *type, const FbType *full)
     seen.strides[axis] = own >= 0 && type->shape[own] == full->shape[axis] ? type->strides[own] : 0;
   }
   return seen;
+}
+
+FbType
+fb_type_expand (const FbType *type, int rank, const gint64 *shape)
+{
+  FbType full = fb_type (type->dtype, rank, shape), view = fb_type_stretch (type, &full);
+
+  for (int axis = 0; axis < rank; axis++)
+    if (shape[axis] == 1 && view.strides[axis] == 0)
+      view.strides[axis] = fb_type_span (type) / fb_dtype_size (type->dtype);
+  return view;
+}
+
+gboolean
+fb_type_repeats (const FbType *type)
+{
+  for (int axis = 0; axis < type->rank; axis++)
+    if (type->shape[axis] > 1 && type->strides[axis] == 0)
+      return TRUE;
+  return FALSE;
 }
 
 gboolean

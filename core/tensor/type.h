@@ -26,7 +26,8 @@ const char *fb_layout_name (FbLayout layout);
 void fb_type_set_layout (FbType *type, FbLayout layout);
 /* Axes of extent 1 take no part in this, nor in fb_type_equal. */
 gboolean fb_type_has_layout (const FbType *type, FbLayout layout);
-/* Fills @order with the axes from the slowest to the fastest. Ties keep the axes' own order. */
+/* Fills @order with the axes from the slowest to the fastest. Ties keep the axes' own order,
+ * and an axis of stride 0 follows the one before it. */
 void fb_type_axis_order (const FbType *type, int *order);
 /* Dense strides in the axis order of @model, which has the same rank. */
 void fb_type_follow (FbType *type, const FbType *model);
@@ -44,6 +45,10 @@ gboolean fb_type_equal (const FbType *a, const FbType *b);
 gboolean fb_type_broadcast (FbType *type, const FbType *other);
 /* @type as seen from the shape of @full: its rank and extents, and stride 0 where it repeats. */
 FbType fb_type_stretch (const FbType *type, const FbType *full);
+/* The same as the type of a value, in which only an axis that repeats has the stride 0. */
+FbType fb_type_expand (const FbType *type, int rank, const gint64 *shape);
+/* Whether several of its cells share one element. */
+gboolean fb_type_repeats (const FbType *type);
 /* The same elements in row-major order under another shape. FALSE if that needs a copy. */
 gboolean fb_type_reshape (const FbType *type, int rank, const gint64 *shape, FbType *view);
 

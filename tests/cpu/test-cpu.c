@@ -144,15 +144,25 @@ test_too_large (void)
 static void
 test_bad_index (void)
 {
-  g_autoptr (GError) error = NULL;
+  static const char *const cases[][2] = {
+    { "'gather', 'inputs': {'x': 'x', 'indices': 'i'}", "pick: indices[3] is 3" },
+    { "'gather_elements', 'inputs': {'x': 'x', 'indices': 'i'}", "pick: indices[3] is 3" },
+    { "'scatter', 'inputs': {'x': 'x', 'indices': 'i', 'updates': 'i'}", "pick: indices[3] is 3" },
+    { "'cross_entropy', 'inputs': {'logits': 'm', 'targets': 'i'}",
+      "pick: targets[3] is 3, but must be a class from 0 to 2" },
+  };
 
-  g_assert_null (
-    run (RANGE ("x", "f32", "[3]", "") "," RANGE (
-           "i", "i32", "[4]",
-           "") ", {'id': 'pick', 'op': 'gather', 'inputs': {'x': 'x', 'indices': 'i'}}",
-         &error));
-  g_assert_error (error, FB_ERROR, FB_ERROR_INVALID);
-  fb_assert_contains (error->message, "pick: indices[3] is 3");
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (GError) error = NULL;
+    g_autofree char *nodes = g_strdup_printf (
+      RANGE ("x", "f32", "[3]", "") "," RANGE ("m", "f32", "[4, 3]", "") "," RANGE (
+        "i", "i32", "[4]", "") ", {'id': 'pick', 'op': %s}",
+      cases[i][0]);
+
+    g_assert_null (run (nodes, &error));
+    g_assert_error (error, FB_ERROR, FB_ERROR_INVALID);
+    fb_assert_contains (error->message, cases[i][1]);
+  }
 }
 
 static void

@@ -18,15 +18,15 @@
 /* Of [2, heads, 5, 32]. */
 #define ROPE(x)                                                                                    \
   SLICE (x "1", x, "null,null,null,[0,16]")                                                        \
-  SLICE (x "2", x, "null,null,null,[16,32]") UNARY (x "n", "neg", x "2")                           \
-    CONCAT (x "t", x "n", x "1", "3") BINARY (x "c", "mul", x, "cos")                              \
-      BINARY (x "s", "mul", x "t", "sin") BINARY (x "y", "add", x "c", x "s")                      \
-        OUTPUT (x "o", x "y")
+  SLICE (x "2", x, "null,null,null,[16,32]")                                                       \
+  UNARY (x "n", "neg", x "2") CONCAT (x "t", x "n", x "1", "3") BINARY (x "c", "mul", x, "cos")    \
+    BINARY (x "s", "mul", x "t", "sin") BINARY (x "y", "add", x "c", x "s") OUTPUT (x "o", x "y")
 #define ANGLES INPUT ("cos", "bf16", "5,32") INPUT ("sin", "bf16", "5,32")
+#define HALF_ANGLES INPUT ("cos", "f32", "5,16") INPUT ("sin", "f32", "5,16")
 #define HEADS(id, range, heads)                                                                    \
   SLICE (id "0", "x", "null,null," range)                                                          \
-  RESHAPE (id "h", id "0", "2,5," heads ",32") UNARY (id "r", "rms_norm", id "h")                  \
-    PERMUTE (id, id "r", "0,2,1,3")
+  RESHAPE (id "h", id "0", "2,5," heads ",32")                                                     \
+  UNARY (id "r", "rms_norm", id "h") PERMUTE (id, id "r", "0,2,1,3")
 #define GATE(g, u) UNARY ("act", "silu", g) BINARY ("y", "mul", "act", u)
 
 /* clang-format off */
@@ -67,6 +67,18 @@ const FbFusionCase fb_fusion_cases[] = {
   { "resize-by-a-fraction", INPUT_WITH ("x", "f32", "2,8,6,10", CHANNELS_LAST) ON ("y", "resample", "x", "'mode':'bilinear','scale':'3/2'"), 1 },
   { "depthwise", INPUT_WITH ("x", "bf16", "2,16,8,8", CHANNELS_LAST) WEIGHT ("w", "bf16", "16,1,7,7") DEPTHWISE ("'padding':3") UNARY ("y", "relu", "c"), 1 },
   { "depthwise-row-major", X ("f32", "2,4,12,16") INPUT ("w", "f32", "8,1,3,3") DEPTHWISE ("'padding':2,'dilation':2,'stride':2"), 1 },
+  { "rope-op", X ("bf16", "2,3,5,32") HALF_ANGLES NODE ("y", "rope", "'x':'x','cos':'cos','sin':'sin'", ""), 1 },
+  { "rope-op-interleaved", X ("bf16", "2,5,3,32") PERMUTE ("t", "x", "0,2,1,3") HALF_ANGLES
+    NODE ("y", "rope", "'x':'t','cos':'cos','sin':'sin'", "'interleaved':true"), 1 },
+  { "expanded-heads", X ("f16", "2,1,5,32") UNARY ("e", "tanh", "x") ON ("r", "expand", "e", "'shape':[2,4,5,32]") RESHAPE ("y", "r", "8,5,32"), 1 },
+  { "pad", X ("f32", "2,3,6,10") UNARY ("e", "exp", "x") ON ("p", "pad", "e", "'pads':[[1,2],[3,-1]],'value':2") UNARY ("y", "sqrt", "p"), 1 },
+  { "pad-reflect", X ("f32", "2,3,6,10") UNARY ("e", "abs", "x") ON ("y", "pad", "e", "'pads':[[1,2],[3,3]],'mode':'reflect'"), 1 },
+  { "log-softmax", X ("bf16", "9,200") UNARY ("y", "log_softmax", "x"), 1 },
+  { "argmax", X ("bf16", "9,200") UNARY ("a", "abs", "x") REDUCE ("y", "a", "argmax", "1"), 1 },
+  { "group-norm", X ("f32", "2,12,6,6") INPUT ("s", "f32", "12") NODE ("n", "group_norm", "'x':'x','scale':'s'", "'groups':3") UNARY ("y", "silu", "n"), 1 },
+  { "group-norm-channels-last", INPUT_WITH ("x", "f32", "2,16,12,12", CHANNELS_LAST) ON ("n", "group_norm", "x", "'groups':4") UNARY ("y", "silu", "n"), 3 },
+  { "gather-elements", X ("f32", "9,40") INPUT ("i", "i64", "9,4") NODE ("g", "gather_elements", "'x':'x','indices':'i'", "'axis':1") UNARY ("y", "softmax", "g"), 1 },
+  { "cross-entropy", X ("bf16", "9,200") INPUT ("t", "i64", "9") NODE ("y", "cross_entropy", "'logits':'x','targets':'t'", ""), 2 },
   { "gate", X ("bf16", "16,64") WEIGHT ("g", "bf16", "64,32") WEIGHT ("u", "bf16", "64,32") BINARY ("a", "matmul", "x", "g") BINARY ("b", "matmul", "x", "u") GATE ("a", "b"), 1 },
   { "packed-gate", X ("bf16", "2,8,64") WEIGHT ("w", "bf16", "64,64") WEIGHT ("bias", "bf16", "64") BINARY ("m", "matmul", "x", "w") BINARY ("s", "add", "m", "bias")
     SLICE ("a", "s", "null,null,[0,64,2]") SLICE ("b", "s", "null,null,[1,64,2]") GATE ("a", "b"), 1 },

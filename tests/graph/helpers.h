@@ -44,3 +44,4 @@ void add_file_tests (void);
 void add_infer_tests (void);
 void add_library_tests (void);
 void add_random_edit_tests (void);
+void add_update_tests (void);

@@ -45,5 +45,6 @@ main (int argc, char **argv)
   add_block_edit_tests ();
   add_block_limit_tests ();
   add_library_tests ();
+  add_update_tests ();
   return g_test_run ();
 }

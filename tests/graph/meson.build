@@ -11,6 +11,7 @@ test(
     'test-infer.c',
     'test-library.c',
     'test-random-edits.c',
+    'test-updates.c',
     dependencies: support_dep,
   ),
   protocol: 'tap',

@@ -70,7 +70,7 @@ def pointwise():
     wide = listed("12", [*SPECIAL, 1.0625, 1.1875, 300, -70000, 1.00390625, 2**-10], "f32")
     for dtype in "f16 bf16 f8e4m3 f8e5m2 i32 i8 u8 bool".split():
         case(f"cast/extremes-{dtype}", {}, {"x": wide}, dtype=dtype)
-    for op in "relu exp log tanh sigmoid softplus not".split():
+    for op in "relu exp log tanh sigmoid softplus not sign is_nan round".split():
         case(f"{op}/special", {}, {"x": listed("6", SPECIAL, "f32")})
     for op in "max min eq ne ge div".split():
         case(
@@ -85,11 +85,33 @@ def pointwise():
     case("mul/wraps", d, {"a": small, "b": small}, dtype="i8")
     case("pow/i64", d, {"a": uniform(x, -9, 9, "i64"), "b": uniform(row, 0, 6, "i64")})
     case("abs/i8", d, {"x": small})
+    case("sign/i8", d, {"x": small})
+    case("round/ties", {}, {"x": listed("6", [-2.5, -1.5, -0.5, 0.5, 1.5, 2.5])})
+    signed = listed("4", [-7, -1, 2, 5], "i32")
+    case("floor_div/i32", d, {"a": uniform("M 4", -99, 99, "i32"), "b": signed})
+    case("floor_div/tenth", {}, {"a": listed("2", [1, -1], "f64"), "b": listed("1", [0.1], "f64")})
+    for op in reference.BITWISE:
+        case(op, d, {"a": uniform(x, -9999, 9999, "i32"), "b": uniform(row, 0, 15, "i32")})
+        case(f"{op}/u8", d, {"a": uniform(x, 0, 256, "u8"), "b": uniform(row, 0, 8, "u8")})
+        far = listed("5", [-1, 31, 32, 64, 99], "i32")
+        case(f"{op}/far", {}, {"a": listed("2 1", [-4, 6], "i32"), "b": far})
+    case("bit_xor/bool", d, {"a": tensor(x, "bool"), "b": tensor(row, "bool")})
+    for source, dtype in [("f32", "u8"), ("bf16", "i32"), ("i64", "i8"), ("f16", "f8e5m2")]:
+        case(f"bitcast/{source}", d, {"x": tensor("M 2*N", source)}, dtype=dtype)
+    case("bitcast/to-float", d, {"x": uniform("M 2*N", 56, 68, "u8")}, dtype="bf16")
+
+    case("clamp", d, {"x": x}, min=-0.5, max=1.5)
+    case("clamp/crossed", d, {"x": x}, min=1, max=-1)
+    case("clamp/special", {}, {"x": listed("6", SPECIAL, "f32")}, min=0.5)
+    case("clamp/i8", d, {"x": small}, min=-7, max=1000)
+    case("clamp/fraction", d, {"x": small}, max=2.5)
+    case("dropout", d, {"x": x}, seed=7)
+    case("dropout/p", d, {"x": x}, p=0.75, seed=-3)
 
 
 def rows():
     d = {"B": [2, 3, 4], "M": [2, 19, 32], "N": [5, 1031, 256]}
-    x = "B M N"
+    x, special = "B M N", listed("3 6", SPECIAL[::-1] + SPECIAL + ["inf", 1] * 3, "f32")
     for mode in "sum prod min max amax mean norm1 norm2".split():
         values = uniform(x, 0.75, 1.3) if mode == "prod" else x
         case(f"reduce/{mode}", d, {"x": values}, mode=mode, axes=[1])
@@ -99,6 +121,37 @@ def rows():
     case("reduce/all", d, {"x": x}, mode="amax", keep_dims=False)
     for mode in ("min", "max", "amax"):
         case(f"reduce/{mode}-nan", {}, {"x": listed("3 2", SPECIAL, "f32")}, mode=mode, axes=[1])
+
+    for mode in ("argmax", "argmin"):
+        case(f"reduce/{mode}", d, {"x": x}, mode=mode, axes=[-1])
+        case(f"reduce/{mode}-ties", d, {"x": uniform(x, 0, 3, "i32")}, mode=mode, axes=[0, 2])
+        case(f"reduce/{mode}-all", d, {"x": x}, mode=mode, keep_dims=False)
+        case(f"reduce/{mode}-nan", {}, {"x": special}, mode=mode, axes=[1])
+
+    case("log_softmax", d, {"x": x})
+    case("log_softmax/axis", d, {"x": x}, axis=0)
+    case("log_softmax/large", {}, {"x": listed("4", [1e6, 1e6 - 1, "-inf", 1e6 - 3], "f32")})
+    case("cross_entropy", d, {"logits": "M N", "targets": uniform("M", 0, "N", "i64")})
+    some = {"logits": "4 N", "targets": listed("4", [2, -100, 0, "N-1"], "i32")}
+    case("cross_entropy/ignored", d, some)
+    some = {"logits": "4 N", "targets": listed("4", [2, 1, 0, 1], "i64")}
+    case("cross_entropy/ignore_index", d, some, ignore_index=1)
+
+    long = {"B": [2, 3, 2], "N": [9, 70001, 32768]}
+    case("cumsum", d, {"x": x})
+    case("cumsum/axis", d, {"x": x}, axis=1)
+    case("cumsum/long", long, {"x": uniform("B N", -99, 99, "i32")})
+    case("cumsum/long-columns", long, {"x": tensor("N B", "bool")}, axis=0)
+    case("sort", d, {"x": x})
+    case("sort/descending", d, {"x": x}, axis=1, descending=True)
+    case("sort/long", long, {"x": uniform("B N", -999, 999, "i64")})
+    case("sort/special", {}, {"x": special})
+    case("sort/zeros", {}, {"x": listed("4", [0.0, -0.0, 0.0, -0.0], "f32")}, descending=True)
+    case("top_k", d, {"x": x}, k=3)
+    case("top_k/axis", d, {"x": uniform(x, 0, 3, "u8")}, k=2, axis=1)
+    case("top_k/long", long, {"x": tensor("B N", "bf16")}, k=7)
+    case("top_k/most", long, {"x": tensor("B N", "f32")}, k="N-2")
+    case("top_k/special", {}, {"x": special}, k=3)
 
     case("softmax", d, {"x": x})
     case("softmax/axis", d, {"x": x}, axis=1)
@@ -116,6 +169,11 @@ def rows():
     statistics = {"x": "B M 2 N", "mean": "M", "var": uniform("M", 0.5, 2)}
     case("batch_norm", d, statistics | {"scale": "M", "bias": "M"})
     case("batch_norm/bare", d, statistics | {"x": "N M"}, epsilon=0.25)
+    case("group_norm", d, {"x": "B 6 M N", "scale": "6", "bias": "6"}, groups=3)
+    case("group_norm/instances", d, {"x": x}, groups="M", epsilon=0.25)
+    case("group_norm/flat", d, {"x": "M 2*N", "bias": "2*N"}, groups=2)
+    far = tensor("B 4 N", "f32", kind="range", start=4096, step=1)
+    case("group_norm/large-mean", d, {"x": far}, groups=2)
 
 
 def moves():
@@ -130,6 +188,26 @@ def moves():
     case("concat/mixed", d, {"x0": "M N", "x1": tensor("2 N", "i8")}, axis=0)
     case("gather", d, {"x": "M N", "indices": uniform("B 2", 0, "M", "i64")})
     case("gather/negative", d, {"x": x, "indices": uniform("5", "-M", "M", "i32")}, axis=1)
+    case("expand", d, {"x": "B 1 N"}, shape=[2, -1, "M", "N"])
+    case("expand/last", d, {"x": "M 1"}, shape=["M", "N"])
+    for mode in ("constant", "edge", "reflect", "wrap"):
+        case(f"pad/{mode}", d, {"x": x}, pads=[[2, 1], [0, 3]], mode=mode)
+        case(f"pad/{mode}-cut", d, {"x": x}, pads=[[2, -1]], mode=mode)
+    case("pad/value", d, {"x": uniform(x, -9, 9, "i8")}, pads=[[1, 0], [0, 0], [-1, 1]], value=-7)
+    case("pad/nothing", d, {"x": x}, pads=[[0, 0]])
+
+    for mode in ("set", "add"):
+        few = {"indices": listed("4", [2, 0, -1, 0], "i64"), "updates": "B 4 N"}
+        case(f"scatter/{mode}", d, {"x": x} | few, axis=1, mode=mode)
+        many = {"indices": uniform("2*N", "-M", "M", "i32"), "updates": "2*N B"}
+        case(f"scatter/{mode}-many", d, {"x": "M B"} | many, mode=mode)
+        each = {"indices": uniform("B-1 M 2*N", "-N", "N", "i32"), "updates": "B M 2*N+1"}
+        case(f"scatter_elements/{mode}", d, {"x": x} | each, axis=-1, mode=mode)
+        one = {"indices": uniform("2 N", 0, "M", "i64"), "updates": listed("1", [3], "i8")}
+        case(f"scatter_elements/{mode}-one", d, {"x": tensor("M N", "i8")} | one, mode=mode)
+    case("gather_elements", d, {"x": "M N", "indices": uniform("B N", 0, "M", "i64")})
+    each = {"x": x, "indices": uniform("B-1 1 2*N", "-N", "N", "i32")}
+    case("gather_elements/smaller", d, each, axis=2)
 
 
 def products():
@@ -176,6 +254,7 @@ def experts():
     case(f"{op}/uneven", d, base)
     case(f"{op}/empty-ends", d, base | {"first_token_offset": listed("4", [0, 0, 2, "T"], "i64")})
     case(f"{op}/shared", d, base | {"weight": "2 K N"})
+    case(f"{op}/bias", d, base | {"weight": "2 K N", "bias": "2 N"})
     case(f"{op}/i8", d, base | {"token": tensor("T K", "i8"), "weight": tensor("4 K N", "i8")})
     case(
         f"{op}/gather", d, base | {"token_index": uniform("1 T+3 1", 0, "T", "i32")}, mode="gather"
@@ -191,6 +270,7 @@ def experts():
     )
     places = {"token_index": counting("T", "T-1", -1), "token_ks": counting("T", 0, 0)}
     case(f"{op}/scatter-one", d, base | places, mode="scatter")
+    case(f"{op}/scatter-bias", d, base | places | {"bias": "4 N"}, mode="scatter")
 
     d = {"T": [5, 131, 256], "E": [4, 37, 64]}
     case("moe_routing", d, {"scores": "T E"}, top_k=2)
@@ -207,6 +287,11 @@ def attention():
     d = {"S": [3, 37, 128], "T": [4, 53, 192], "D": [2, 24, 64]}
     qkv = {"q": "2 2 S D", "k": "2 2 T D", "v": "2 2 T D"}
     lengths = {"seq_len_q": counting("2", "S", -1), "seq_len_kv": counting("2", "T-3", 2)}
+    angles = {"x": "2 3 S D", "cos": "S D/2", "sin": "S D/2"}
+    case("rope", d | {"D": [4, 26, 64]}, angles)
+    case("rope/interleaved", d | {"D": [4, 26, 64]}, angles, interleaved=True)
+    deep = {"x": "1 2 1 1 1 1 S D", "cos": tensor("S 1", "f32"), "sin": tensor("1", "f32")}
+    case("rope/rank-8", d, deep, interleaved=True)
     case("sdpa", d, qkv)
     case("sdpa/causal", d, qkv, causal=True, scale=0.25)
     case("sdpa/grouped", d, {"q": "1 4 S D", "k": "1 2 T D", "v": "1 1 T 2*D"})
@@ -351,10 +436,14 @@ def complete(entry):
     rng, dims = random.Random(entry["name"]), entry["dims"]
     drawn = {port: draw(spec, dims, rng) for port, spec in entry["inputs"].items()}
     attrs = dict(entry["attrs"])
+    for name in attrs.keys() & {"k", "groups"}:
+        attrs[name] = int(evaluate(attrs[name], dims))
     if "shape" in attrs:
         attrs["shape"] = [int(evaluate(extent, dims)) for extent in attrs["shape"]]
     op = entry["name"].split("/")[0]
-    outputs = reference.compute(op, {port: made for port, (made, _) in drawn.items()}, attrs)
+    inputs = {port: made for port, (made, _) in drawn.items()}
+    dtypes = {port: spec.get("dtype") for port, spec in entry["inputs"].items()}
+    outputs = reference.compute(op, inputs, attrs, dtypes)
     return entry | {
         "values": {port: written(made) for port, (made, stored) in drawn.items() if stored},
         "expected": {

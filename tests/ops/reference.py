@@ -1,5 +1,6 @@
 """What each op should give, by PyTorch and NumPy in f64, or by plain loops over its definition."""
 
+import hashlib
 import itertools
 import math
 from fractions import Fraction
@@ -13,6 +14,9 @@ UNARY = {
         name: getattr(torch, name)
         for name in "abs neg ceil floor exp log sqrt rsqrt reciprocal sin cos tan erf tanh".split()
     },
+    "round": torch.round,
+    "sign": torch.sign,
+    "is_nan": torch.isnan,
     "sigmoid": torch.sigmoid,
     "silu": F.silu,
     "gelu": F.gelu,
@@ -25,11 +29,19 @@ BINARY = {
         name: getattr(torch, name) for name in "add sub mul div pow atan2 eq ne lt le gt ge".split()
     },
     "mod": torch.fmod,
+    "floor_div": torch.floor_divide,
     "max": torch.maximum,
     "min": torch.minimum,
     "add_square": lambda a, b: a + b * b,
     "and": torch.logical_and,
     "or": torch.logical_or,
+}
+BITWISE = {
+    "bit_and": torch.bitwise_and,
+    "bit_or": torch.bitwise_or,
+    "bit_xor": torch.bitwise_xor,
+    "shift_left": torch.bitwise_left_shift,
+    "shift_right": torch.bitwise_right_shift,
 }
 
 
@@ -45,6 +57,29 @@ def softplus(x, beta=1.0):
     return F.softplus(x, beta, threshold=700)
 
 
+def clamp(x, min=None, max=None):
+    return x.clamp(min, max)
+
+
+def uniform_fill(count, seed):
+    """Philox4x32-10, as docs/format.md has it, in a graph whose own seed is 0."""
+    key, words = int(hashlib.sha256(f"0 seed {seed}".encode()).hexdigest()[:16], 16), []
+    for counter in range((count + 3) // 4):
+        (k0, k1), w = divmod(key, 1 << 32), [counter, 0, 0, 0]
+        for _ in range(10):
+            high0, low0 = divmod(0xD2511F53 * w[0], 1 << 32)
+            high1, low1 = divmod(0xCD9E8D57 * w[2], 1 << 32)
+            w = [high1 ^ w[1] ^ k0, low1, high0 ^ w[3] ^ k1, low0]
+            k0, k1 = (k0 + 0x9E3779B9) % (1 << 32), (k1 + 0xBB67AE85) % (1 << 32)
+        words += w
+    return (torch.tensor(words[:count]) / 2**32).float()
+
+
+def dropout(x, seed, p=0.5):
+    kept = uniform_fill(x.numel(), seed).reshape(x.shape) >= np.float32(p)
+    return torch.where(kept, x / (1 - p), 0)
+
+
 def select(cond, a, b):
     return torch.where(cond != 0, a, b)
 
@@ -58,6 +93,12 @@ def cast(x):
 
 
 def reduce(x, mode, axes=None, keep_dims=True):
+    if mode.startswith("arg"):
+        axes = sorted(axis % x.ndim for axis in axes or range(x.ndim))
+        y = getattr(torch, mode)(
+            x.movedim(axes, list(range(len(axes)))).flatten(0, len(axes) - 1), 0
+        )
+        return y.reshape([1 if i in axes else n for i, n in enumerate(x.shape)]) if keep_dims else y
     fold = {
         "amax": lambda v, **k: np.max(abs(v), **k),
         "norm1": lambda v, **k: np.sum(abs(v), **k),
@@ -73,6 +114,35 @@ def softmax(x, sink=None, axis=-1):
     y = scores.softmax(axis).narrow(axis, 0, x.shape[axis]).masked_fill(masked, 0)
     sum_exp = (stats - top).exp().masked_fill(masked, 0)
     return {"y": y, "stats": stats, "max": top, "sum_exp": sum_exp}
+
+
+def log_softmax(x, axis=-1):
+    return x.log_softmax(axis)
+
+
+def cross_entropy(logits, targets, ignore_index=-100):
+    return F.cross_entropy(logits, targets, ignore_index=ignore_index)
+
+
+def cumsum(x, axis=-1):
+    return x.cumsum(axis)
+
+
+def sort(x, axis=-1, descending=False):
+    y, indices = x.sort(dim=axis, descending=descending, stable=True)
+    return {"y": y, "indices": indices}
+
+
+def top_k(x, k, axis=-1):
+    best = {port: y.narrow(axis, 0, k) for port, y in sort(x, axis, True).items()}
+    torch.testing.assert_close(best["y"], x.topk(k, axis).values, equal_nan=True)
+    return best
+
+
+def rope(x, cos, sin, interleaved=False):
+    a, b = (x[..., ::2], x[..., 1::2]) if interleaved else x.chunk(2, -1)
+    turned = torch.view_as_real(torch.complex(a, b) * torch.complex(cos, sin))
+    return (turned if interleaved else turned.mT).flatten(-2)
 
 
 def matmul(a, b, m_override=None, n_override=None, k_override=None, padding_value=0):
@@ -99,13 +169,22 @@ def matmul_fp8(a, b, descale_a=1, descale_b=1, scale_c=1, heads=None, **override
 
 
 def moe_grouped_matmul(
-    token, weight, first_token_offset, token_index=None, token_ks=None, mode="none", top_k=1
+    token,
+    weight,
+    first_token_offset,
+    token_index=None,
+    token_ks=None,
+    bias=None,
+    mode="none",
+    top_k=1,
 ):
     rows = token.reshape(-1, token.shape[-1])
     if mode == "gather":
         rows = rows[token_index.flatten()]
     groups = np.searchsorted(first_token_offset.flatten(), range(len(rows)), side="right") - 1
     y = torch.einsum("rk,rkn->rn", rows, weight[groups % len(weight)])
+    if bias is not None:
+        y = y + bias[groups % len(weight)]
     if mode == "scatter":
         y = torch.empty_like(y).index_copy(0, (token_index * top_k + token_ks).flatten(), y)
     return y.reshape(*token.shape[:-2], *y.shape)
@@ -119,6 +198,7 @@ def moe_routing(scores, top_k):
         "token_index": order // top_k,
         "token_ks": order % top_k,
         "top_scores": top,
+        "top_indices": experts,
     }
 
 
@@ -216,6 +296,44 @@ def gather(x, indices, axis=0):
     return torch.from_numpy(np.take(x.numpy(), indices.numpy(), axis))
 
 
+def gather_elements(x, indices, axis=0):
+    return x.gather(axis, indices % x.shape[axis])
+
+
+def scatter(x, indices, updates, axis=0, mode="set"):
+    """One index at a time, since PyTorch does not say which of equal ones wins."""
+    for i, at in enumerate(indices % x.shape[axis]):
+        write = x.index_add if mode == "add" else x.index_copy
+        x = write(axis, at[None], updates.narrow(axis, i, 1))
+    return x
+
+
+def scatter_elements(x, indices, updates, axis=0, mode="set"):
+    updates = updates.expand_as(indices) if updates.numel() == 1 else updates
+    for i in range(indices.shape[axis]):
+        write = x.scatter_add if mode == "add" else x.scatter
+        x = write(axis, indices.narrow(axis, i, 1) % x.shape[axis], updates.narrow(axis, i, 1))
+    return x
+
+
+def expand(x, shape):
+    return x.expand(shape)
+
+
+def pad_(x, pads, mode="constant", value=0):
+    sizes = [side for pair in pads[::-1] for side in pair]
+    if mode == "constant":
+        return F.pad(x, sizes, value=float(value))
+    how = {"edge": "replicate", "reflect": "reflect", "wrap": "circular"}[mode]
+    y = F.pad(x.reshape(1, -1, *x.shape[-len(pads) :]).double(), sizes, how)
+    return y.reshape(*x.shape[: -len(pads)], *y.shape[2:])
+
+
+def group_norm(x, groups, scale=1, bias=0, epsilon=1e-5):
+    y = F.group_norm(x, groups, eps=epsilon)
+    return (y.movedim(1, -1) * scale + bias).movedim(-1, 1)
+
+
 def layer_norm(x, scale=1, bias=0, axis=-1, epsilon=1e-5):
     return F.layer_norm(x, x.shape[axis:], eps=epsilon) * scale + bias
 
@@ -292,18 +410,22 @@ def convert(y, dtype):
     return y.to(to)
 
 
-def compute(op, inputs, attrs):
-    """The op's outputs by port."""
+def compute(op, inputs, attrs, dtypes):
+    """The op's outputs by port. dtypes has those of the inputs that are not generic."""
     attrs = dict(attrs)
     dtype = attrs.pop("dtype", "f8e4m3" if op == "matmul_fp8" else None)
     if op in ("softmax", "resample"):
         inputs = inputs | {"x": inputs["x"].double()}
     if op == "matmul":
         inputs = inputs | {side: inputs[side].double() for side in "ab"}
-    if op in UNARY or op in BINARY:
+    if op == "bitcast":
+        return {"y": convert(inputs["x"], dtypes["x"]).view(convert(inputs["x"], dtype).dtype)}
+    if op in BITWISE:
+        result = BITWISE[op](*(convert(x, dtypes[port]) for port, x in inputs.items()))
+    elif op in UNARY or op in BINARY:
         result = (UNARY | BINARY)[op](*inputs.values())
     else:
-        result = globals()["slice_" if op == "slice" else op](**inputs, **attrs)
+        result = globals()[f"{op}_" if op in ("slice", "pad") else op](**inputs, **attrs)
     result = result if isinstance(result, dict) else {"y": result}
     if dtype:
         first = next(iter(result))

@@ -230,6 +230,19 @@ is_read (const FbMaker *m, const char *source)
   return FALSE;
 }
 
+/* The first node, if it is an input that @next could follow. */
+static const char *
+find_updated (const FbMaker *m, const FbType *next)
+{
+  JsonObject *first = json_array_get_object_element (m->nodes, 0);
+  const FbType *old = &g_array_index (m->values, FbMade, 0).operand.type;
+
+  return g_str_equal (fb_json_get_string (first, "op", ""), "input") && old->dtype == next->dtype
+             && fb_type_same_shape (old, next)
+           ? fb_json_get_string (first, "id", NULL)
+           : NULL;
+}
+
 /* Without these, the results are the first outputs that nothing reads. */
 static void
 add_outputs (FbMaker *m)
@@ -244,6 +257,8 @@ add_outputs (FbMaker *m)
     output.in[0] = made;
     if (fb_chance (m, 0.25))
       roll_placement (m, &made.operand.type, output.attrs);
+    if (i + 1 == m->values->len)
+      fb_json_set (output.attrs, "updates", fb_json_string (find_updated (m, &made.operand.type)));
     fb_add (m, &output);
   }
 }

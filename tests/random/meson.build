@@ -2,6 +2,7 @@ random_dep = declare_dependency(
   link_with: static_library(
     'random',
     'generate.c',
+    'model-recipes.c',
     'oracle.c',
     'property.c',
     'recipes.c',

@@ -1,39 +1,6 @@
 /* How to draw a node of each op. A draw that inference refuses is taken back, so these only need
  * to be right most of the time. */
-#include "maker.h"
-
-static gboolean
-is_among (const FbDraft *d, const char *names)
-{
-  g_auto (GStrv) list = g_strsplit (names, " ", -1);
-
-  return g_strv_contains ((const char *const *)list, d->op->name);
-}
-
-static void
-set_int (FbDraft *d, const char *attr, gint64 value)
-{
-  fb_json_set (d->attrs, attr, fb_json_int (value));
-}
-
-static int
-roll_choice (FbMaker *m, FbDraft *d, const char *attr)
-{
-  const char *const *choices = fb_attr_find (d->op->attrs, attr)->choices;
-  int choice = fb_roll (m, 0, (int)g_strv_length ((char **)choices) - 1);
-
-  fb_json_set (d->attrs, attr, fb_json_string (choices[choice]));
-  return choice;
-}
-
-static int
-roll_axis (FbMaker *m, FbDraft *d, int rank)
-{
-  int axis = fb_chance (m, 0.5) ? rank - 1 : fb_roll (m, 0, rank - 1);
-
-  set_int (d, "axis", fb_chance (m, 0.5) ? axis : axis - rank);
-  return axis;
-}
+#include "recipes.h"
 
 /* Sets @attr at times, to an entry from @low to @high for each spatial axis. */
 static void
@@ -50,44 +17,6 @@ roll_paddings (FbMaker *m, FbDraft *d)
   roll_spatial (m, d, "padding", 0, 1, 0.6);
   roll_spatial (m, d, "pre_padding", 0, 3, 0.2);
   roll_spatial (m, d, "post_padding", 0, 2, 0.2);
-}
-
-static FbType
-subject (FbMaker *m, FbDraft *d, int low, int high, FbLayout native)
-{
-  d->in[0] = fb_make_subject (m, low, high, FALSE, native);
-  if (d->in[0].operand.type.rank < low) /* spoilt */
-    return fb_type (FB_F32, low, (gint64[]){ 1, 1, 1, 1 });
-  return d->in[0].operand.type;
-}
-
-static FbMade
-uniform (FbMaker *m, FbType type, double low, double high)
-{
-  return fb_make_input (m, type, FB_ROW_MAJOR,
-                        fb_json_object ("kind", fb_json_string ("uniform"), "low",
-                                        fb_json_real (low), "high", fb_json_real (high), NULL));
-}
-
-static FbMade
-listed (FbMaker *m, const gint64 *values, gint64 count)
-{
-  return fb_make_input (m, FB_TYPE (FB_PICK (m, FB_I32, FB_I32, FB_I64), count), FB_ROW_MAJOR,
-                        fb_json_object ("kind", fb_json_string ("values"), "values",
-                                        fb_json_ints (values, (int)count), NULL));
-}
-
-/* Something that broadcasts to @full, in a dtype of its own. */
-static FbType
-narrowed (FbMaker *m, const FbType *full)
-{
-  int dropped = fb_chance (m, 0.6) ? 0 : fb_roll (m, 0, full->rank - 1);
-  FbType type = fb_type (fb_roll_dtype (m), full->rank - dropped, full->shape + dropped);
-
-  for (int i = 0; i < type.rank; i++)
-    if (fb_chance (m, 0.2))
-      type.shape[i] = 1;
-  return type;
 }
 
 static FbMade
@@ -110,9 +39,9 @@ partner (FbMaker *m, const FbType *x, gboolean exact)
 static void
 pointwise (FbMaker *m, FbDraft *d)
 {
-  gboolean jumps = is_among (
-    d,
-    "floor ceil mod tan reciprocal atan2 pow log sqrt rsqrt eq ne lt le gt ge and or not select");
+  gboolean jumps =
+    is_among (d, "floor ceil round sign mod floor_div tan reciprocal atan2 pow log sqrt rsqrt "
+                 "eq ne lt le gt ge and or not is_nan select");
   int arity = fb_port_count (d->op->inputs);
 
   d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK, jumps, FB_ROW_MAJOR);
@@ -262,6 +191,9 @@ grouped (FbMaker *m, FbDraft *d)
   d->in[1] = fb_make_operand (m, FB_TYPE (token.dtype, experts, token.shape[1], fb_roll_extent (m)),
                               FB_COL_MAJOR);
   d->in[2] = listed (m, offsets, groups);
+  if (fb_chance (m, 0.3))
+    d->in[5] = fb_make_operand (m, FB_TYPE (token.dtype, experts, d->in[1].operand.type.shape[2]),
+                                FB_ROW_MAJOR);
   if (mode == FB_GROUPED_GATHER)
     d->in[3] = uniform (m, FB_TYPE (FB_I32, 1, rows, 1), 0, (double)token.shape[0]);
   if (mode != FB_GROUPED_SCATTER)
@@ -415,7 +347,18 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     void (*draw) (FbMaker *, FbDraft *);
   } recipes[] = {
     { "cast", cast },
-    { "index concat gather softmax layer_norm rms_norm", along_axis },
+    { "index concat gather softmax log_softmax cumsum layer_norm rms_norm", along_axis },
+    { "bit_and bit_or bit_xor shift_left shift_right", fb_draw_bits },
+    { "bitcast", fb_draw_bitcast },
+    { "dropout", fb_draw_dropout },
+    { "expand", fb_draw_expand },
+    { "pad", fb_draw_pad },
+    { "rope", fb_draw_rope },
+    { "group_norm", fb_draw_group_norm },
+    { "cross_entropy", fb_draw_cross_entropy },
+    { "sort top_k", fb_draw_sort },
+    { "gather_elements scatter_elements", fb_draw_elements },
+    { "scatter", fb_draw_scatter },
     { "reduce", reduce },
     { "slice reshape transpose", view },
     { "matmul matmul_fp8", matmul },
@@ -432,7 +375,7 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     if (is_among (d, recipes[i].ops))
       draw = recipes[i].draw;
   draw (m, d);
-  if (fb_attr_find (d->op->attrs, "dtype") && !is_among (d, "cast moe_routing")
+  if (fb_attr_find (d->op->attrs, "dtype") && !is_among (d, "cast bitcast moe_routing sort top_k")
       && fb_chance (m, is_among (d, "matmul_fp8") ? 0.6 : 0.08))
     fb_json_set (d->attrs, "dtype",
                  fb_json_string (fb_dtype_name (fb_roll (m, FB_F64, FB_F8E5M2))));
@@ -445,12 +388,15 @@ fb_draft_keeps_exact (const FbDraft *d, FbDtype result)
   gboolean picks =
     g_strv_contains ((const char *const[]){ "min", "max", "amax", "nearest", NULL }, mode);
 
-  if (is_among (d, "input constant output cast gather slice reshape transpose"))
+  if (is_among (d, "input constant output cast bitcast gather slice reshape transpose expand"))
     return TRUE;
-  if (!picks && !is_among (d, "identity abs neg ceil floor max min mod select concat"))
+  if (!picks
+      && !is_among (d, "identity abs neg ceil floor round sign max min mod select concat pad "
+                       "gather_elements sort top_k"))
     return FALSE;
+  gsize n_values = is_among (d, "gather_elements") ? 1 : G_N_ELEMENTS (d->in);
   /* A back end need not round to a narrower result. */
-  for (gsize slot = is_among (d, "select"); slot < G_N_ELEMENTS (d->in); slot++) {
+  for (gsize slot = is_among (d, "select"); slot < n_values; slot++) {
     FbDtype dtype = d->in[slot].operand.type.dtype;
 
     if (d->in[slot].source[0] && dtype != result

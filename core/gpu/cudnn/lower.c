@@ -82,6 +82,15 @@ pointwise_mode (FbFunction fn)
     return CUDNN_POINTWISE_GELU_APPROX_TANH_FWD;
   case FB_FN_SELECT:
     return CUDNN_POINTWISE_BINARY_SELECT;
+  /* These cannot be in the form. */
+  case FB_FN_ROUND:
+  case FB_FN_FLOOR_DIV:
+  case FB_FN_BIT_AND:
+  case FB_FN_BIT_OR:
+  case FB_FN_BIT_XOR:
+  case FB_FN_SHIFT_LEFT:
+  case FB_FN_SHIFT_RIGHT:
+    break;
   }
   g_assert_not_reached ();
 }
@@ -442,6 +451,11 @@ lower (Lowering *l, const FbPrim *prim)
   case FB_PRIM_CONSTANT:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
+  case FB_PRIM_SCATTER:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
+  case FB_PRIM_BITCAST:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     break;

@@ -284,11 +284,16 @@ compute (FbEmitter *e, const FbValue *value, const FbPoint *tile)
   case FB_PRIM_CONCAT:
     return emit_concat (e, prim, tile);
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
     return emit_gather (e, prim, tile);
   case FB_PRIM_MATMUL:
   case FB_PRIM_GROUPED_MATMUL:
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_ATTENTION:
+  case FB_PRIM_SCATTER:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
+  case FB_PRIM_BITCAST:
   case FB_PRIM_ROUTING:
     break;
   }

@@ -3,6 +3,7 @@ gpu_sources += files(
   'expected.c',
   'plain.c',
   'reference-attention.c',
+  'reference-order.c',
   'reference-prims.c',
   'reference.c',
   'slab.c',

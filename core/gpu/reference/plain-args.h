@@ -21,7 +21,7 @@ typedef struct {
 } FbPlainTensor;
 
 typedef struct {
-  FbPlainTensor in[5], out[4];
+  FbPlainTensor in[5], out[5];
   FbExtent count;  /* of cells or rows */
   FbExtent length; /* of a row, or of each sum of a product */
   FbExtent extent; /* top_k, groups, or the extent of a gathered axis */

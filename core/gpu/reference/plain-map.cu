@@ -69,6 +69,13 @@ own_bound (const FbPlainArgs &args, float a, float b, float y)
   case FB_FN_AND:
   case FB_FN_OR:
   case FB_FN_SELECT:
+  case FB_FN_ROUND:
+  case FB_FN_FLOOR_DIV:
+  case FB_FN_BIT_AND:
+  case FB_FN_BIT_OR:
+  case FB_FN_BIT_XOR:
+  case FB_FN_SHIFT_LEFT:
+  case FB_FN_SHIFT_RIGHT:
     break;
   }
   return -1; /* exact */

@@ -152,6 +152,8 @@ FB_PLAIN_KERNEL (choose)
       FOR_OUTPUT (3)
       fb_write (args.out[3], token * args.out[3].strides[0] + rank * args.out[3].strides[1], own,
                 0);
+      FOR_OUTPUT (4)
+      fb_write (args.out[4], fb_offset (args.out[4], token * args.extent + rank), expert, 0);
     }
   }
 }

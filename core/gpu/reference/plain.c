@@ -13,6 +13,7 @@ static const struct {
   [FB_PLAIN_MAP] = { "plain-map", TRUE },
   [FB_PLAIN_PICK] = { "plain-pick", TRUE },
   [FB_PLAIN_ROW] = { "plain-row", TRUE },
+  [FB_PLAIN_ORDER] = { "plain-order", TRUE },
   [FB_PLAIN_ATTENTION_FILE] = { "plain-attention", TRUE },
   [FB_PLAIN_MATMUL_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_MATMUL },
   [FB_PLAIN_GROUPED_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_GROUPED },

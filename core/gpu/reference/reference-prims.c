@@ -38,8 +38,14 @@ fb_reference_file (const FbGpu *gpu, const FbPrim *prim)
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
   case FB_PRIM_ROUTING:
     return FB_PLAIN_PICK;
+  case FB_PRIM_SCATTER:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
+  case FB_PRIM_BITCAST:
+    return FB_PLAIN_ORDER;
   case FB_PRIM_REDUCE:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_NORM:
@@ -80,7 +86,7 @@ launch_cells (Call *c, const char *name, GError **error)
 static void
 stretch_all (Call *c, const FbType *space, const int *order)
 {
-  for (int i = 0; i < 9; i++) {
+  for (int i = 0; i < 10; i++) {
     FbPlainTensor *t = i < 5 ? &c->args.in[i] : &c->args.out[i - 5], old = *t;
 
     for (int place = 0; old.rank && place < space->rank; place++) {
@@ -166,6 +172,18 @@ launch_gather (Call *c, GError **error)
     c->args.in[1].strides[i] = is_index ? indices.strides[i - axis] : 0;
   }
   return launch_map (c, "gather", space, error);
+}
+
+static gboolean
+launch_gather_elements (Call *c, GError **error)
+{
+  FbPlainTensor *x = &c->args.in[0];
+  int axis = c->prim->params.axis;
+
+  c->args.extent = x->shape[axis];
+  c->args.length = x->strides[axis];
+  x->strides[axis] = 0;
+  return launch_map (c, "gather", &c->prim->outputs[0]->type, error);
 }
 
 static gboolean
@@ -311,6 +329,16 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
     return launch_concat (&c, error);
   case FB_PRIM_GATHER:
     return launch_gather (&c, error);
+  case FB_PRIM_GATHER_ELEMENTS:
+    return launch_gather_elements (&c, error);
+  case FB_PRIM_SCATTER:
+    return fb_reference_scatter (run, prim, error);
+  case FB_PRIM_SORT:
+    return fb_reference_sort (run, prim, error);
+  case FB_PRIM_SCAN:
+    return fb_reference_scan (run, prim, error);
+  case FB_PRIM_BITCAST:
+    return fb_reference_bitcast (run, prim, error);
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
     return launch_window (&c, error);

@@ -84,9 +84,8 @@ lay_out (const FbProgram *program, gboolean with_bounds)
       if (prim->operands[slot])
         reads[prim->operands[slot]->id]++;
   FB_EACH (FbPrim, prim, program->prims) {
-    if (prim->kind == FB_PRIM_ROUTING)
-      layout.scratch =
-        fb_arena_take (arena, prim->operands[0]->type.shape[0] * prim->params.grouped.top_k * 4);
+    if (fb_reference_scratch (prim))
+      layout.scratch = fb_arena_take (arena, fb_reference_scratch (prim));
     for (int slot = 0; prim->kind != FB_PRIM_INPUT && slot < prim->n_outputs; slot++)
       if (prim->outputs[slot] && (with_bounds || !prim->outputs[slot]->is_result))
         place (&layout, arena, prim->outputs[slot], with_bounds);

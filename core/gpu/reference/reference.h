@@ -24,7 +24,7 @@ typedef struct {
   const FbProgram *program;
   CUstream stream;
   const FbPlainTensor *tensors;
-  CUdeviceptr scratch; /* an i32 for each choice of a routing */
+  CUdeviceptr scratch; /* of the size that fb_reference_scratch gives */
 } FbReferenceRun;
 
 FbPlainFile fb_reference_file (const FbGpu *gpu, const FbPrim *prim);
@@ -33,3 +33,10 @@ gboolean fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GEr
 float fb_reference_function_error (const FbProgram *program, FbDtype compute);
 /* reference-attention.c */
 gboolean fb_reference_attend (const FbReferenceRun *run, const FbPrim *prim, GError **error);
+
+/* reference-order.c */
+gint64 fb_reference_scratch (const FbPrim *prim);
+gboolean fb_reference_scatter (const FbReferenceRun *run, const FbPrim *prim, GError **error);
+gboolean fb_reference_sort (const FbReferenceRun *run, const FbPrim *prim, GError **error);
+gboolean fb_reference_scan (const FbReferenceRun *run, const FbPrim *prim, GError **error);
+gboolean fb_reference_bitcast (const FbReferenceRun *run, const FbPrim *prim, GError **error);

@@ -139,10 +139,10 @@ fill_address (FbFill *fill, const FbValue *input, const FbPrim *user, int slot)
     double extent = (double)(slot == 4 ? x->shape[x->rank - 1] : y->shape[y->rank - 4 + slot]);
 
     uniform (fill, ceil (extent / 3), extent + 1);
+  } else if (fb_prim_takes_indices (user) && slot == 1) {
+    uniform (fill, 0, MIN ((double)x->shape[user->params.axis], fb_dtype_max (input->type.dtype)));
   } else if (!fb_prim_is_address (user, slot)) {
     return FALSE;
-  } else if (user->kind == FB_PRIM_GATHER) {
-    uniform (fill, 0, MIN ((double)x->shape[user->params.axis], fb_dtype_max (input->type.dtype)));
   } else if (slot == 2) {
     fill_offsets (fill, input, input->type.shape[0], y->shape[0]);
   } else if (user->params.grouped.mode == FB_GROUPED_GATHER) {

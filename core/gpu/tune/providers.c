@@ -2,6 +2,7 @@
 
 #include "gpu/attention/attention.h"
 #include "gpu/generate/generate.h"
+#include "gpu/indexing/indexing.h"
 #include "gpu/products/products.h"
 #include "gpu/reference/reference.h"
 
@@ -10,6 +11,7 @@ fb_propose_kernels (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates)
 {
   fb_propose_products (gpu, program, candidates);
   fb_propose_attention (gpu, program, candidates);
+  fb_propose_indexing (gpu, program, candidates);
   fb_propose_generated (gpu, program, candidates);
   fb_propose_reference (gpu, program, candidates);
 }

@@ -84,12 +84,20 @@ fb_views_from_base (JsonArray *steps, const FbValue *value)
 
   FB_EACH (FbValue, view, chain) {
     const FbParams *params = &view->prim->params;
-    if (params->view.kind == FB_VIEW_SLICE)
+    switch (params->view.kind) {
+    case FB_VIEW_SLICE:
       add_slice (steps, params, &view->type);
-    else if (params->view.kind == FB_VIEW_TRANSPOSE)
+      break;
+    case FB_VIEW_TRANSPOSE:
       add_transpose (steps, params->view.perm, view->type.rank);
-    else
+      break;
+    case FB_VIEW_RESHAPE:
       add_reshape (steps, &view->type);
+      break;
+    case FB_VIEW_EXPAND:
+      add_step (steps, "expand", "shape", fb_json_ints (view->type.shape, view->type.rank));
+      break;
+    }
   }
 }
 

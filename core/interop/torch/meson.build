@@ -1,5 +1,6 @@
 interop_sources += files(
   'torch-attention.c',
+  'torch-indexing.c',
   'torch-pointwise.c',
   'torch-prims.c',
   'torch.c',

@@ -149,6 +149,20 @@ find_spelling (FbFunction fn)
     return CALL ("torch.minimum");
   case FB_FN_ATAN2:
     return CALL ("torch.atan2");
+  case FB_FN_ROUND:
+    return CALL ("torch.round");
+  case FB_FN_FLOOR_DIV:
+    return CALL ("torch.floor_divide");
+  case FB_FN_BIT_AND:
+    return CALL ("torch.bitwise_and");
+  case FB_FN_BIT_OR:
+    return CALL ("torch.bitwise_or");
+  case FB_FN_BIT_XOR:
+    return CALL ("torch.bitwise_xor");
+  case FB_FN_SHIFT_LEFT:
+    return CALL ("torch.bitwise_left_shift");
+  case FB_FN_SHIFT_RIGHT:
+    return CALL ("torch.bitwise_right_shift");
   case FB_FN_NEG:
     return OPERATOR ("-", SIGN);
   case FB_FN_NOT:
@@ -239,8 +253,8 @@ working_dtype (const FbPrim *prim, const FbTerm *in, int first)
 
   gboolean gives_result = fb_function_is_test (fn) ? !has_number || promoted == FB_I32
                                                    : promoted == prim->outputs[0]->type.dtype;
-  /* This is two operations to PyTorch, and the first may overflow. */
-  gboolean is_one_step = fn != FB_FN_ADD_SQUARE;
+  /* These are several operations to PyTorch, each of which rounds or may overflow. */
+  gboolean is_one_step = fn != FB_FN_ADD_SQUARE && fn != FB_FN_FLOOR_DIV;
   return is_uniform && promoted != FB_BOOL && gives_result && is_one_step
              && holds_numbers (prim, in, promoted)
            ? promoted
@@ -297,6 +311,9 @@ spell (GStringChunk *strings, const FbPrim *prim, const FbTerm *x, FbDtype dtype
 
   if (fn == FB_FN_MOD && !fb_dtype_is_float (dtype))
     return fb_term_format (strings, binding, dtype, "integer_mod(%s, %s)", x[0].text, x[1].text);
+  if (fn == FB_FN_FLOOR_DIV && !fb_dtype_is_float (dtype))
+    return fb_term_format (strings, binding, dtype, "integer_floor_div(%s, %s)", x[0].text,
+                           x[1].text);
   if (fn == FB_FN_POW && !fb_dtype_is_float (dtype))
     return fb_term_format (strings, FB_BINDS_ATOM, dtype, "torch.pow(%s, %s)", x[0].text,
                            x[1].text);

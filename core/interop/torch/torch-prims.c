@@ -1,6 +1,7 @@
 #include "interop/common/code.h"
 #include "interop/common/vocabulary.h"
 #include "interop/torch/torch-term.h"
+#include "interop/torch/torch.h"
 
 typedef struct {
   GStringChunk *strings;
@@ -87,7 +88,7 @@ view (const Call *call)
     gint64 extent = call->type->shape[i];
     if (params->view.kind != FB_VIEW_SLICE) {
       fb_code_add (items, "%" G_GINT64_FORMAT,
-                   params->view.kind == FB_VIEW_RESHAPE ? extent : params->view.perm[i]);
+                   params->view.kind == FB_VIEW_TRANSPOSE ? params->view.perm[i] : extent);
       continue;
     }
     gint64 start = params->view.start[i], step = params->view.step[i];
@@ -105,7 +106,9 @@ view (const Call *call)
     return ATOM (call, "%s[%s]", receiver (call, 0), keep (call, fb_code_join (items)));
   }
   return ATOM (call, "%s.%s(%s)", receiver (call, 0),
-               params->view.kind == FB_VIEW_RESHAPE ? "reshape" : "permute",
+               params->view.kind == FB_VIEW_TRANSPOSE ? "permute"
+               : params->view.kind == FB_VIEW_EXPAND  ? "expand"
+                                                      : "reshape",
                keep (call, fb_code_join (items)));
 }
 
@@ -465,6 +468,19 @@ fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, in
     return concat (&call);
   case FB_PRIM_GATHER:
     return gather (&call);
+  case FB_PRIM_GATHER_ELEMENTS:
+    return fb_term_of_gather_elements (strings, prim, in);
+  case FB_PRIM_SCATTER:
+    return fb_term_of_scatter (strings, prim, in);
+  case FB_PRIM_SORT:
+    *n_results = prim->n_outputs;
+    return fb_term_of_sort (strings, prim, in);
+  case FB_PRIM_SCAN:
+    return fb_term_of_scan (strings, prim, in);
+  case FB_PRIM_BITCAST:
+    call.dtype = call.type->dtype;
+    return ATOM (&call, "%s.flatten().clone().view(%s).reshape(%s)", receiver (&call, 0),
+                 fb_torch_dtype (call.dtype), tuple (&call, call.type->shape, call.type->rank));
   case FB_PRIM_ATTENTION:
     return fb_term_of_attention (strings, prim, in, n_results);
   case FB_PRIM_ROUTING:

@@ -124,9 +124,9 @@ unpack (FbTorch *self, const FbPrim *prim, FbTerm tuple, int count)
 
   for (int slot = 0; slot < count; slot++) {
     FbTerm given = { names->pdata[slot], FB_BINDS_ATOM, tuple.dtype };
-    if (prim->kind == FB_PRIM_POOL && slot == 1)
+    if ((prim->kind == FB_PRIM_POOL || prim->kind == FB_PRIM_SORT) && slot == 1)
       given.dtype = FB_I64;
-    if (prim->kind == FB_PRIM_ROUTING && slot < 3)
+    if (prim->kind == FB_PRIM_ROUTING && slot != 3)
       given.dtype = FB_I32;
     if (prim->outputs[slot] && prim->outputs[slot]->type.dtype != given.dtype)
       g_string_append_printf (

@@ -87,6 +87,8 @@ fb_coordinates_of_source (const FbPrim *view, const FbCoordinates *c)
     break;
   case FB_VIEW_RESHAPE:
     return reshape (c, y, x);
+  case FB_VIEW_EXPAND:
+    return fb_coordinates_align (c, y, x);
   }
   return fb_coordinates_align (&source, x, x);
 }
@@ -107,17 +109,19 @@ fb_coordinates_in_view (const FbPrim *view, const FbCoordinates *c)
 FbCoordinates
 fb_coordinates_of_indices (const FbPrim *gather, const FbCoordinates *c)
 {
+  int first = gather->kind == FB_PRIM_GATHER ? gather->params.axis : 0;
   FbCoordinates own = { 0 };
 
   for (int axis = 0; axis < gather->operands[1]->type.rank; axis++)
-    own.at[axis] = c->at[gather->params.axis + axis];
+    own.at[axis] = c->at[first + axis];
   return own;
 }
 
 FbCoordinates
 fb_coordinates_of_gathered (const FbPrim *gather, const FbCoordinates *c, const FbIndex *index)
 {
-  int along = gather->params.axis, added = gather->operands[1]->type.rank - 1;
+  int along = gather->params.axis,
+      added = gather->outputs[0]->type.rank - gather->operands[0]->type.rank;
   FbCoordinates own = { 0 };
 
   for (int axis = 0; axis < gather->operands[0]->type.rank; axis++)

@@ -244,11 +244,16 @@ visit (Survey *s, const FbValue *value, const FbCoordinates *c, double times)
   case FB_PRIM_CONCAT:
     return visit_concat (s, prim, c, times);
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
     return visit_gather (s, prim, c, times);
   case FB_PRIM_MATMUL:
   case FB_PRIM_GROUPED_MATMUL:
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_ATTENTION:
+  case FB_PRIM_SCATTER:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
+  case FB_PRIM_BITCAST:
   case FB_PRIM_ROUTING:
     break;
   }

@@ -54,7 +54,12 @@ only_moves (const FbPrim *prim)
   case FB_PRIM_VIEW:
   case FB_PRIM_CONCAT:
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
+  case FB_PRIM_SORT:
+  case FB_PRIM_BITCAST:
     return TRUE;
+  case FB_PRIM_SCATTER:
+    return !prim->params.adds;
   case FB_PRIM_POINTWISE:
     return prim->params.pointwise.fn == FB_FN_IDENTITY
            && prim->operands[0]->type.dtype == prim->outputs[0]->type.dtype;
@@ -68,6 +73,7 @@ only_moves (const FbPrim *prim)
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
+  case FB_PRIM_SCAN:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     break;

@@ -258,6 +258,11 @@ describe (const FbPrim *prim, JsonObject *settings)
   case FB_PRIM_CONSTANT:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_GATHER:
+  case FB_PRIM_GATHER_ELEMENTS:
+  case FB_PRIM_SCATTER:
+  case FB_PRIM_SORT:
+  case FB_PRIM_SCAN:
+  case FB_PRIM_BITCAST:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
     break;

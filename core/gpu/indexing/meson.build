@@ -1,0 +1,6 @@
+gpu_sources += files(
+  'indexing.c',
+  'scan.c',
+  'scatter.c',
+  'sort.c',
+)

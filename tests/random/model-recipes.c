@@ -1,0 +1,145 @@
+/* Recipes for the ops that imported models need beyond cuDNN's own. */
+#include "recipes.h"
+
+static FbDtype
+roll_index_dtype (FbMaker *m)
+{
+  return FB_PICK (m, FB_I32, FB_I64);
+}
+
+void
+fb_draw_bits (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR), other = narrowed (m, &x);
+
+  if (fb_dtype_is_float (x.dtype)) {
+    x.dtype = FB_PICK (m, FB_I64, FB_I32, FB_I32, FB_I8, FB_U8);
+    d->in[0] = uniform (m, x, 0, 100);
+  }
+  other.dtype = FB_PICK (m, FB_I32, FB_U8, FB_BOOL);
+  d->in[1] = fb_make_input (m, other, FB_ROW_MAJOR, NULL);
+}
+
+/* Any other bits would make numbers that are huge, or no numbers. */
+void
+fb_draw_bitcast (FbMaker *m, FbDraft *d)
+{
+  d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK, TRUE, FB_ROW_MAJOR);
+  fb_json_set (d->attrs, "dtype", fb_json_string (fb_dtype_name (FB_PICK (m, FB_U8, FB_I8))));
+}
+
+void
+fb_draw_dropout (FbMaker *m, FbDraft *d)
+{
+  subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR);
+  fb_json_set (d->attrs, "p", fb_json_real (fb_roll (m, 0, 6) / 8.0));
+  set_int (d, "seed", fb_roll (m, 0, 9));
+}
+
+void
+fb_draw_expand (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 1, FB_MAX_RANK - 1, FB_ROW_MAJOR);
+
+  if (fb_chance (m, 0.6))
+    fb_json_push (d->attrs, "shape", fb_json_int (fb_roll (m, 1, 3)));
+  for (int axis = 0; axis < x.rank; axis++)
+    fb_json_push (
+      d->attrs, "shape",
+      fb_json_int (x.shape[axis] == 1 ? fb_roll (m, 1, 4) : FB_PICK (m, -1, (int)x.shape[axis])));
+}
+
+void
+fb_draw_pad (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 1, FB_MAX_RANK, FB_CHANNELS_LAST);
+
+  if (roll_choice (m, d, "mode") == 0)
+    set_int (d, "value", fb_roll (m, 0, 2));
+  for (int axis = fb_roll (m, MAX (x.rank - 3, 0), x.rank - 1); axis < x.rank; axis++) {
+    int most = (int)MIN (x.shape[axis] - 1, 3);
+    gint64 pair[2];
+
+    for (int side = 0; side < 2; side++)
+      pair[side] = fb_chance (m, 0.1) ? -MIN (most, 1) : fb_roll (m, 0, most);
+    fb_json_push (d->attrs, "pads", fb_json_ints (pair, 2));
+  }
+}
+
+void
+fb_draw_rope (FbMaker *m, FbDraft *d)
+{
+  FbType half = subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR);
+
+  half.shape[half.rank - 1] = MAX (half.shape[half.rank - 1] / 2, 1);
+  for (int slot = 1; slot <= 2; slot++)
+    d->in[slot] = fb_make_operand (m, narrowed (m, &half), FB_ROW_MAJOR);
+  fb_json_set (d->attrs, "interleaved", fb_json_bool (fb_chance (m, 0.5)));
+}
+
+void
+fb_draw_group_norm (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 2, 5, FB_CHANNELS_LAST);
+
+  set_int (d, "groups", FB_PICK (m, 1, 2 - (int)x.shape[1] % 2, (int)x.shape[1]));
+  for (int slot = 1; slot <= 2; slot++)
+    if (fb_chance (m, 0.6))
+      d->in[slot] = fb_make_operand (m, FB_TYPE (fb_roll_dtype (m), x.shape[1]), FB_ROW_MAJOR);
+}
+
+void
+fb_draw_cross_entropy (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 2, 2, FB_ROW_MAJOR);
+  int ignored = fb_roll (m, -1, 0);
+
+  set_int (d, "ignore_index", ignored);
+  d->in[1] = uniform (m, FB_TYPE (roll_index_dtype (m), x.shape[0]), ignored, (double)x.shape[1]);
+}
+
+void
+fb_draw_sort (FbMaker *m, FbDraft *d)
+{
+  d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK, TRUE, FB_ROW_MAJOR);
+
+  const FbType *x = &d->in[0].operand.type;
+  int axis = roll_axis (m, d, x->rank);
+  if (is_among (d, "top_k"))
+    set_int (d, "k", fb_roll (m, 1, (int)x->shape[axis]));
+  else
+    fb_json_set (d->attrs, "descending", fb_json_bool (fb_chance (m, 0.5)));
+}
+
+void
+fb_draw_elements (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR), indices = x;
+  int axis = roll_axis (m, d, x.rank);
+
+  for (int i = 0; i < x.rank; i++)
+    if (fb_chance (m, 0.2))
+      indices.shape[i] = fb_roll (m, 1, (int)x.shape[i]);
+  indices.shape[axis] = fb_roll_extent (m);
+  indices.dtype = roll_index_dtype (m);
+  d->in[1] = uniform (m, indices, (double)-x.shape[axis], (double)x.shape[axis]);
+  if (is_among (d, "gather_elements"))
+    return;
+  roll_choice (m, d, "mode");
+  indices.dtype = x.dtype;
+  indices.shape[0] += fb_chance (m, 0.2);
+  d->in[2] = fb_make_operand (m, fb_chance (m, 0.1) ? FB_TYPE (x.dtype, 1) : indices, FB_ROW_MAJOR);
+}
+
+void
+fb_draw_scatter (FbMaker *m, FbDraft *d)
+{
+  FbType x = subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR), updates = x;
+  int axis = roll_axis (m, d, x.rank);
+
+  roll_choice (m, d, "mode");
+  updates.shape[axis] = fb_roll_extent (m);
+  d->in[1] = uniform (m, FB_TYPE (roll_index_dtype (m), updates.shape[axis]),
+                      (double)-x.shape[axis], (double)x.shape[axis]);
+  d->in[2] = fb_make_operand (m, updates, FB_ROW_MAJOR);
+}
