@@ -95,23 +95,13 @@ match_shape (FbImporter *self, FbImported source, FbForeignTensor *tensor)
   }
 }
 
-/* An input holds one entry of an axis whose stride is 0. This repeats it along @axes. */
+/* An input holds one entry of an axis whose stride is 0. This repeats it, if there are @axes. */
 static FbImported
 repeat (FbImporter *self, FbImported source, const FbType *type, guint axes)
 {
-  for (int i = 0; i < type->rank; i++) {
-    if (!(axes >> i & 1))
-      continue;
-    JsonObject *fill =
-      fb_json_object ("kind", fb_json_string ("constant"), "value", fb_json_int (0), NULL);
-    FbNode *zeros = fb_importer_add (self, "input", "zeros",
-                                     fb_json_object ("dtype", fb_json_string ("i32"), "shape",
-                                                     fb_json_ints (&type->shape[i], 1), "fill",
-                                                     fb_json_from_object (fill), NULL));
-    source = fb_importer_add_step (self, source, "gather", "axis", fb_json_int (i));
-    fb_importer_wire (self, (FbImported){ zeros }, source.node, "indices");
-  }
-  return source;
+  return axes ? fb_importer_add_step (self, source, "expand", "shape",
+                                      fb_json_ints (type->shape, type->rank))
+              : source;
 }
 
 typedef struct {

@@ -162,21 +162,14 @@ fb_rule_rope (FbTranslation *t)
   FbPart *rows = fb_part_slice (t, fb_rule_input (t, "FREQS"), 0, 0, type.shape[2]);
   FbPart *angles = fb_part_reshape (t, fb_part_slice (t, rows, 3, 0, width / 2), 4,
                                     (gint64[]){ 1, 1, type.shape[2], width / 2 });
-  FbPart *cosine = fb_part_unary (t, "cos", angles), *sine = fb_part_unary (t, "sin", angles);
-  FbPart *low = fb_part_slice (t, x, 3, depth - width, depth - width / 2);
-  FbPart *high = fb_part_slice (t, x, 3, depth - width / 2, depth);
-  FbPart *pieces[] = {
-    fb_part_slice (t, x, 3, 0, depth - width),
-    fb_part_binary (t, "sub", fb_part_binary (t, "mul", low, cosine),
-                    fb_part_binary (t, "mul", high, sine)),
-    fb_part_binary (t, "add", fb_part_binary (t, "mul", high, cosine),
-                    fb_part_binary (t, "mul", low, sine)),
-  };
-  FbPart *y = width < depth
-                ? fb_part_new (t, "concat", "x0", pieces[0], "x1", pieces[1], "x2", pieces[2], NULL)
-                : fb_part_new (t, "concat", "x0", pieces[1], "x1", pieces[2], NULL);
+  FbPart *y = fb_part_new (
+    t, "rope", "x", width < depth ? fb_part_slice (t, x, 3, depth - width, depth) : x, "cos",
+    fb_part_unary (t, "cos", angles), "sin", fb_part_unary (t, "sin", angles), NULL);
 
-  fb_part_set (y, "axis", fb_json_int (3));
+  if (width < depth) {
+    y = fb_part_new (t, "concat", "x0", fb_part_slice (t, x, 3, 0, depth - width), "x1", y, NULL);
+    fb_part_set (y, "axis", fb_json_int (3));
+  }
   fb_rule_give (t, "OUTPUT",
                 scale == 1 ? y : fb_part_binary (t, "mul", y, fb_part_number (t, scale)));
 }
