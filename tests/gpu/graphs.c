@@ -92,6 +92,19 @@ const FbGraphCase fb_findings[] = {
   { NULL },
 };
 
+#define SCATTER(op, attrs) NODE ("y", op, "'x':'x','indices':'i','updates':'u'", attrs)
+const FbGraphCase fb_indexing_cases[] = {
+  { "top-k", INPUT ("x", "bf16", "3,128256") NODE ("t", "top_k", "'x':'x'", "'k':50") OUTPUT ("y", "t") OUTPUT ("i", "t:indices") },
+  { "sort-merged", INPUT ("x", "f64", "5001,2") NODE ("y", "sort", "'x':'x'", "'axis':0") },
+  { "scan-rows", INPUT ("x", "f16", "3,70001") UNARY ("y", "cumsum", "x") },
+  { "scan-columns", INPUT ("x", "i32", "999,130") NODE ("y", "cumsum", "'x':'x'", "'axis':0") },
+  { "scatter-few", INPUT ("x", "bf16", "4,50,64") INPUT ("i", "i64", "3") INPUT ("u", "bf16", "4,3,64") SCATTER ("scatter", "'axis':1") },
+  { "scatter-many", INPUT_WITH ("x", "i8", "30,65", "'strides':[70,1]") INPUT ("i", "i32", "99,65") INPUT ("u", "i8", "99,65") SCATTER ("scatter_elements", "") },
+  { "scatter-add", INPUT ("x", "bf16", "30,65") INPUT ("i", "i32", "99") INPUT ("u", "bf16", "99,65") SCATTER ("scatter", "'mode':'add'") },
+  { "bitcast", INPUT ("x", "i32", "33,7") NODE ("y", "bitcast", "'x':'x'", "'dtype':'u8'") },
+  { NULL },
+};
+
 const FbGraphCase fb_generated_cases[] = {
   { "map", INPUT ("x", "bf16", "2050,2056") INPUT ("b", "f32", "2056") BINARY ("s", "add", "x", "b") NODE ("y", "gelu", "'x':'s'", "'dtype':'f8e4m3'") },
   { "map-odd", INPUT ("x", "f16", "701,703") NODE ("s", "slice", "'x':'x'", "'slices':[[1,null],[3,null,2]]") UNARY ("y", "silu", "s") },

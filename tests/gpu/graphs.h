@@ -18,6 +18,7 @@ typedef struct {
 extern const FbGraphCase fb_findings[];
 /* Graphs that between them need every part of the kernel generator. */
 extern const FbGraphCase fb_generated_cases[];
+extern const FbGraphCase fb_indexing_cases[];
 /* Graphs that each need half of an 8 GB card. */
 extern const FbGraphCase fb_large_graphs[];
 

@@ -108,6 +108,7 @@ fb_add_compile_tests (void)
     g_test_add_data_func (path, GINT_TO_POINTER (file), test_plain);
   }
   fb_test_add_cases ("/gpu/compile/generated", fb_generated_cases, test_generated);
+  fb_test_add_cases ("/gpu/compile/indexing", fb_indexing_cases, test_generated);
   g_test_add_func ("/gpu/compile/failure", test_failure);
   g_test_add_func ("/gpu/compile/many-in-one-process", test_many_in_one_process);
 }

@@ -93,6 +93,8 @@ fb_add_kernel_tests (void)
 {
   fb_test_add_cases ("/gpu/reference/generated", fb_generated_cases, test_reference);
   fb_test_add_cases ("/gpu/reference/findings", fb_findings, test_reference);
+  fb_test_add_cases ("/gpu/reference/indexing", fb_indexing_cases, test_reference);
+  fb_test_add_cases ("/gpu/kernels/indexing", fb_indexing_cases, test_generated);
   fb_test_add_cases ("/gpu/kernels/generated", fb_generated_cases, test_generated);
   fb_test_add_cases ("/gpu/kernels/findings", fb_findings, test_finding);
   for (const FbFusionCase *c = fb_fusion_cases; c->name; c++) {

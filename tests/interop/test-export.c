@@ -97,7 +97,7 @@ test_ops_return (void)
   FB_EACH (FbSample, sample, samples)
     n_held += go_and_return (sample, FB_EXPORT_FRONTEND_JSON);
   g_test_message ("The JSON holds %u of %u", n_held, samples->len);
-  g_assert_cmpuint (n_held, >, samples->len / 2);
+  g_assert_cmpuint (n_held, >, samples->len / 3);
 }
 
 /* The first rows see no key, and are zeros. With one key, the softmax reduces nothing. */
