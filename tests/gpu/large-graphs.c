@@ -32,6 +32,9 @@ const FbGraphCase fb_large_graphs[] = {
     BINARY ("s", "add", "x", "r") NODE ("n", "rms_norm", "'x':'s','scale':'g'", "")
     NODE ("h", "reshape", "'x':'n'", "'shape':[4,32768,32,128]") NODE ("t", "transpose", "'x':'h'", "'perm':[0,2,1,3]")
     UNARY ("z", "tanh", "t") OUTPUT ("sum", "s") OUTPUT ("y", "z") },
+  { "cache-step", INPUT ("c", "bf16", "32,8,32768,128") INPUT ("n", "bf16", "32,8,1,128")
+    INPUT_WITH ("i", "i32", "1", "'fill':{'kind':'values','values':[77]}")
+    NODE ("y", "scatter", "'x':'c','indices':'i','updates':'n'", "'axis':2") },
   { NULL },
 };
 /* clang-format on */

@@ -44,15 +44,25 @@ product_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
   return slot == 0 ? WHOLE : prim->kind == FB_PRIM_CONV ? 0 : 1;
 }
 
+/* For those that work along one axis, and treat each line of it by itself. */
 static int
-pick_axis (const FbPrim *prim, int slot, int axis)
+line_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
+{
+  int own = broadcast_axis (&prim->operands[slot]->type, y, axis);
+  gboolean repeats = prim->kind == FB_PRIM_SCATTER && slot == 1;
+
+  return axis == prim->params.axis || (own == WHOLE && !repeats) ? UNCUT : own;
+}
+
+static int
+pick_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
 {
   int along = prim->params.axis;
 
   if (prim->kind == FB_PRIM_POOL || prim->kind == FB_PRIM_INTERPOLATE)
     return axis < 2 ? axis : UNCUT;
-  if (prim->kind == FB_PRIM_CONCAT)
-    return axis == along ? UNCUT : axis;
+  if (prim->kind == FB_PRIM_CONCAT || prim->kind == FB_PRIM_GATHER_ELEMENTS)
+    return line_axis (prim, slot, y, axis);
   if (prim->kind != FB_PRIM_GATHER)
     return UNCUT;
 
@@ -88,8 +98,10 @@ operand_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
   case FB_FAMILY_PRODUCT:
     return product_axis (prim, slot, y, axis);
   case FB_FAMILY_PICK:
-    return pick_axis (prim, slot, axis);
+    return pick_axis (prim, slot, y, axis);
   case FB_FAMILY_OWN:
+    if (prim->kind == FB_PRIM_SCATTER || prim->kind == FB_PRIM_SORT || prim->kind == FB_PRIM_SCAN)
+      return line_axis (prim, slot, y, axis);
     return prim->kind == FB_PRIM_ATTENTION ? attention_axis (prim, slot, y, axis) : UNCUT;
   case FB_FAMILY_VIEW:
     for (int own = 0; own < x->rank; own++)
