@@ -33,6 +33,32 @@ graph_of_extremes (const char *dtype, const char *values, const char *constant)
   return fb_test_graph ("%s", nodes->str);
 }
 
+/* The second has names that Python or the script already uses, and carries that change places. */
+static void
+add_block_samples (GPtrArray *samples)
+{
+  g_autofree char *path = fb_test_source ("tests/app/version-1/graphs/blocks-nested.fuse.json");
+
+  fb_samples_add (samples, "nested-blocks", fb_graph_load (path, NULL));
+  fb_samples_add (
+    samples, "odd-blocks",
+    fb_test_graph (
+      "{'fuseboard': 1, 'blocks': {'print': {'note': 'a\\nb', 'nodes': ["
+      "{'id': 'weights', 'op': 'argument'}, {'id': 'i', 'op': 'argument'},"
+      "{'id': 'prefix', 'op': 'input', 'attrs': {'shape': [3]}},"
+      "{'id': 'range', 'op': 'add', 'inputs': {'a': 'weights', 'b': 'prefix'}},"
+      "{'id': 'print', 'op': 'mul', 'inputs': {'a': 'range', 'b': 'i'}},"
+      "{'id': 'def', 'op': 'output', 'inputs': {'x': 'print'}},"
+      "{'id': 'ß', 'op': 'output', 'inputs': {'x': 'weights'}}]}}, 'nodes': ["
+      "{'id': 'inner', 'op': 'input', 'attrs': {'shape': [3]}},"
+      "{'id': 'print', 'op': 'block', 'inputs': {'weights': 'inner', 'i': 'inner'}, 'attrs': "
+      "{'block': 'print', 'repeat': 5, 'carry': {'weights': 'def', 'i': 'ß'}}},"
+      "{'id': 'é-2', 'op': 'block', 'inputs': {'weights': 'print', 'i': 'inner'}, 'attrs': "
+      "{'block': 'print', 'repeat': 4, 'first': 7}},"
+      "{'id': 'y', 'op': 'output', 'inputs': {'x': 'é-2'}},"
+      "{'id': 'early', 'op': 'output', 'inputs': {'x': 'é-2/8/range'}}]}"));
+}
+
 static void
 test_torch (gconstpointer tools)
 {
@@ -46,6 +72,7 @@ test_torch (gconstpointer tools)
   fb_samples_add (samples, "u8", graph_of_extremes ("u8", "255, 3, 1, 0", "-300"));
   fb_samples_add (samples, "f16", graph_of_extremes ("f16", "-60000, 300, 0.1, -7", "70000.0"));
   fb_samples_add (samples, "bf16", graph_of_extremes ("bf16", "257, -3, 0.1, 1e30", "0.1"));
+  add_block_samples (samples);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .size = FB_CASE_SMALL }, NULL);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_BF16, .size = FB_CASE_ODD }, NULL);
 

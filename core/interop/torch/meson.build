@@ -1,6 +1,8 @@
 interop_sources += files(
   'torch-attention.c',
   'torch-indexing.c',
+  'torch-blocks.c',
+  'torch-loops.c',
   'torch-pointwise.c',
   'torch-prims.c',
   'torch.c',

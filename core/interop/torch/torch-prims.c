@@ -105,6 +105,10 @@ view (const Call *call)
     g_ptr_array_set_size (items, n_needed);
     return ATOM (call, "%s[%s]", receiver (call, 0), keep (call, fb_code_join (items)));
   }
+  /* Without the extents, so that one function serves a block's instances of any size. */
+  if (params->view.kind == FB_VIEW_RESHAPE && call->type->rank == from->rank + 1
+      && memcmp (call->type->shape + 1, from->shape, from->rank * sizeof (gint64)) == 0)
+    return ATOM (call, "%s[None]", receiver (call, 0));
   return ATOM (call, "%s.%s(%s)", receiver (call, 0),
                params->view.kind == FB_VIEW_TRANSPOSE ? "permute"
                : params->view.kind == FB_VIEW_EXPAND  ? "expand"

@@ -8,6 +8,7 @@
 
 struct _FbTorch {
   const FbExporter *exporter;
+  const char *prefix; /* that variables leave out of their names */
   GString *body;
   FbNames *names;
   GStringChunk *strings;
@@ -19,8 +20,15 @@ struct _FbTorch {
 FbTorch *
 fb_torch_new (const FbExporter *exporter)
 {
+  return fb_torch_new_within (exporter, "");
+}
+
+FbTorch *
+fb_torch_new_within (const FbExporter *exporter, const char *prefix)
+{
   FbTorch *self = g_new0 (FbTorch, 1);
   self->exporter = exporter;
+  self->prefix = prefix;
   self->body = g_string_new (NULL);
   self->names = fb_names_new (FB_NAMES_PYTHON);
   self->strings = g_string_chunk_new (1024);
@@ -52,13 +60,27 @@ remember (FbTorch *self, const FbValue *value, FbTerm term)
   g_hash_table_insert (self->terms, (gpointer)value, g_memdup2 (&term, sizeof term));
 }
 
+FbNames *
+fb_torch_names (FbTorch *self)
+{
+  return self->names;
+}
+
+void
+fb_torch_bind (FbTorch *self, const FbValue *value, const char *variable)
+{
+  const char *text = g_string_chunk_insert (self->strings, variable);
+  remember (self, value, (FbTerm){ text, FB_BINDS_ATOM, value->type.dtype });
+  g_hash_table_add (self->variables, (gpointer)value);
+}
+
 const char *
 fb_torch_declare (FbTorch *self, const FbValue *value)
 {
   g_autofree char *wish = fb_exporter_value_name (self->exporter, value);
-  const char *name = fb_names_claim (self->names, wish);
-  remember (self, value, (FbTerm){ name, FB_BINDS_ATOM, value->type.dtype });
-  g_hash_table_add (self->variables, (gpointer)value);
+  gsize outer = g_str_has_prefix (value->prim->node, self->prefix) ? strlen (self->prefix) : 0;
+  const char *name = fb_names_claim (self->names, wish + outer);
+  fb_torch_bind (self, value, name);
   return name;
 }
 
@@ -82,8 +104,8 @@ assign (FbTorch *self, const FbValue *value, FbTerm term)
 
 static void write_prim (FbTorch *self, const FbPrim *prim, GPtrArray *kept);
 
-static gboolean
-is_constant (const FbValue *value)
+gboolean
+fb_torch_is_constant (const FbValue *value)
 {
   return value->base->prim->kind == FB_PRIM_CONSTANT;
 }
@@ -92,11 +114,11 @@ is_constant (const FbValue *value)
 static FbTerm
 term_of (FbTorch *self, const FbValue *value, const FbPrim *user)
 {
-  if (!g_hash_table_contains (self->terms, value) && is_constant (value)) {
+  if (!g_hash_table_contains (self->terms, value) && fb_torch_is_constant (value)) {
     FbTerm number = fb_term_of_constant (self->strings, value);
     for (int slot = 0; user && user->kind == FB_PRIM_POINTWISE && slot < user->n_operands; slot++)
       if (value->type.rank == 1
-          || (user->operands[slot] && !is_constant (user->operands[slot])
+          || (user->operands[slot] && !fb_torch_is_constant (user->operands[slot])
               && user->operands[slot]->type.rank >= value->type.rank))
         return number;
 
@@ -180,7 +202,7 @@ void
 fb_torch_write (FbTorch *self, GPtrArray *prims, GPtrArray *kept)
 {
   FB_EACH (FbPrim, prim, prims)
-    if (!is_constant (fb_prim_output (prim)) && prim->kind != FB_PRIM_INPUT
+    if (!fb_torch_is_constant (fb_prim_output (prim)) && prim->kind != FB_PRIM_INPUT
         && !g_hash_table_contains (self->terms, fb_prim_output (prim)))
       write_prim (self, prim, kept);
 }
@@ -206,6 +228,17 @@ fb_torch_begin_function (FbTorch *self, GString *out, const char *name, GPtrArra
 }
 
 void
+fb_torch_append_body (FbTorch *self, GString *out, GPtrArray *sources)
+{
+  if (strstr (self->body->str, "device)") && sources->len > 0)
+    g_string_append_printf (out, "    device = %s.device\n",
+                            fb_torch_variable (self, sources->pdata[0]));
+  else if (strstr (self->body->str, "device)"))
+    g_string_append (out, "    device = \"cuda\" if torch.cuda.is_available() else \"cpu\"\n");
+  g_string_append (out, self->body->str);
+}
+
+void
 fb_torch_end_function (FbTorch *self, GString *out, GPtrArray *sources)
 {
   g_autoptr (GPtrArray) results = fb_exporter_list_results (self->exporter);
@@ -215,11 +248,6 @@ fb_torch_end_function (FbTorch *self, GString *out, GPtrArray *sources)
     fb_code_add (entries, "%s: %s", key, fb_torch_variable (self, result->value));
   }
 
-  if (strstr (self->body->str, "device)") && sources->len > 0)
-    g_string_append_printf (out, "    device = %s.device\n",
-                            fb_torch_variable (self, sources->pdata[0]));
-  else if (strstr (self->body->str, "device)"))
-    g_string_append (out, "    device = \"cuda\" if torch.cuda.is_available() else \"cpu\"\n");
-  g_string_append (out, self->body->str);
+  fb_torch_append_body (self, out, sources);
   fb_code_call (out, 4, "return {", entries, "}");
 }

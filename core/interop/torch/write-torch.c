@@ -1,5 +1,5 @@
+#include "interop/torch/torch-blocks.h"
 #include "interop/torch/torch-term.h"
-#include "interop/torch/torch.h"
 
 char *
 fb_torch_heading (const FbExporter *exporter, const char *text)
@@ -127,16 +127,25 @@ fb_torch_write_inputs (const FbExporter *exporter, GString *out, GPtrArray *sour
   g_string_append (out, "    }\n");
 }
 
-gboolean
-fb_write_torch (FbExporter *self, GError **error)
+static void
+write_flat (const FbExporter *self, GString *code, GPtrArray *inputs)
 {
   g_autoptr (FbTorch) torch = fb_torch_new (self);
-  g_autoptr (GString) code = g_string_new (NULL);
-  GPtrArray *inputs = self->program->inputs;
 
+  g_ptr_array_extend (inputs, self->program->inputs, NULL, NULL);
   fb_torch_begin_function (torch, code, "run", inputs);
   fb_torch_write (torch, self->program->prims, NULL);
   fb_torch_end_function (torch, code, inputs);
+}
+
+gboolean
+fb_write_torch (FbExporter *self, GError **error)
+{
+  g_autoptr (GString) code = g_string_new (NULL);
+  g_autoptr (GPtrArray) inputs = g_ptr_array_new ();
+
+  (self->document == self->request->graph ? write_flat : fb_torch_write_blocks) (self, code,
+                                                                                 inputs);
   fb_torch_write_inputs (self, code, inputs);
 
   g_autofree char *heading =
