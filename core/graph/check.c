@@ -4,10 +4,8 @@
 
 #include <string.h>
 
-/* Searching all ids for each broken wire would take quadratic time. */
-#define NEIGHBOURS 64
-#define MOST_NODES_SEARCHED 10000
 #define MOST_KEYS_SEARCHED 4
+#define MOST_BLOCKS_SEARCHED 128
 
 gboolean
 fb_check_id (const char *id, GError **error)
@@ -62,9 +60,8 @@ fb_check_keys (GPtrArray *diagnostics, const char *id, JsonObject *object, const
   g_ptr_array_add (diagnostics, warning);
 }
 
-G_GNUC_PRINTF (2, 3)
-static FbDiagnostic *
-error_at (const FbNode *node, const char *format, ...)
+FbDiagnostic *
+fb_node_error (const FbNode *node, const char *format, ...)
 {
   FbDiagnostic *error;
   va_list args;
@@ -73,42 +70,6 @@ error_at (const FbNode *node, const char *format, ...)
   error = fb_diagnostic_new_valist (FB_SEVERITY_ERROR, *node->id ? node->id : NULL, format, args);
   va_end (args);
   return error;
-}
-
-static void
-offer_source (FbDiagnostic *error, const char *label, const char *port, const char *source)
-{
-  fb_diagnostic_offer (error, label,
-                       fb_json_object ("node", fb_json_string (error->node), "port",
-                                       fb_json_string (port), "source",
-                                       source ? fb_json_string (source) : fb_json_null (), NULL));
-}
-
-GPtrArray *
-fb_list_ports (const FbPort *ports)
-{
-  GPtrArray *names = g_ptr_array_new_with_free_func (g_free);
-
-  for (int i = 0; ports[0].variadic ? i < 3 : ports[i].name != NULL; i++)
-    g_ptr_array_add (names, fb_port_name (ports, i));
-  return names;
-}
-
-char *
-fb_explain_missing_output (const FbNode *from, const char *port)
-{
-  g_autoptr (GPtrArray) names = fb_list_ports (from->op->outputs);
-  g_autofree char *shown = fb_format_excerpt (port ? port : "");
-  g_autofree char *list = fb_format_list (NAMES (names), "and");
-
-  if (names->len == 0 && from->block)
-    return g_strdup_printf ("the block %s has no output node.", from->block->name);
-  if (names->len == 0)
-    return g_strdup_printf ("%s is an output node, which nothing can read.", from->id);
-  if (names->len == 1)
-    return g_strdup_printf ("%s has no output \"%s\". Its only one is %s.", from->id, shown, list);
-  return g_strdup_printf ("%s has no output \"%s\". The nearest of %s is %s.", from->id, shown,
-                          list, fb_nearest_name (shown, NAMES (names)));
 }
 
 static FbDiagnostic *
@@ -121,15 +82,16 @@ check_id (FbGraph *graph, const Node *node)
   if (!fb_json_as_string (written, NULL)) {
     g_autofree char *shown = written ? fb_json_excerpt (written) : NULL;
 
-    return shown ? error_at (&node->base, "A node's id is %s, but must be text in quotes.", shown)
-                 : error_at (&node->base, "A node has no \"id\".");
+    return shown
+             ? fb_node_error (&node->base, "A node's id is %s, but must be text in quotes.", shown)
+             : fb_node_error (&node->base, "A node has no \"id\".");
   }
   if (!graph->aliases && !fb_check_id (node->id, &problem)) {
-    error = error_at (&node->base, "%s", problem->message);
+    error = fb_node_error (&node->base, "%s", problem->message);
     fb_diagnostic_set_fix (error, "Put free text in the node's \"label\".");
   } else if (node->is_duplicate) {
-    error =
-      error_at (&node->base, "Another node has the id %s too, and wires mean that one.", node->id);
+    error = fb_node_error (&node->base, "Another node has the id %s too, and wires mean that one.",
+                           node->id);
     fb_diagnostic_set_fix (error, "Rename one of them.");
   }
   return error;
@@ -146,16 +108,16 @@ check_op (const FbNode *node)
   if (node->op)
     return NULL;
   if (!*node->op_name)
-    return error_at (node, "It has no \"op\", such as \"matmul\".");
+    return fb_node_error (node, "It has no \"op\", such as \"matmul\".");
   /* An import keeps what it cannot translate as "cudnn.RNG" or the like, and notes why. */
   if (strchr (node->op_name, '.') && node->note && *node->note) {
-    error = error_at (node, "%s%s", node->note, g_str_has_suffix (node->note, ".") ? "" : ".");
+    error = fb_node_error (node, "%s%s", node->note, g_str_has_suffix (node->note, ".") ? "" : ".");
     fb_diagnostic_set_fix (error, "Replace the node with ops that compute the same.");
     return error;
   }
   shown = fb_format_excerpt (node->op_name);
   nearest = fb_op_suggest (shown, &implied);
-  error = error_at (node, "There is no op \"%s\".", shown);
+  error = fb_node_error (node, "There is no op \"%s\".", shown);
   if (!nearest) {
     fb_diagnostic_set_fix (error, "The op reference lists all that there are.");
     return error;
@@ -183,11 +145,11 @@ check_block (const FbNode *node)
   if (node->op != &fb_op_block)
     return NULL;
   names = g_ptr_array_new ();
-  for (guint i = 0; i < MIN (blocks->len, 2 * NEIGHBOURS); i++)
+  for (guint i = 0; i < MIN (blocks->len, MOST_BLOCKS_SEARCHED); i++)
     g_ptr_array_add (names, ((FbGraph *)blocks->pdata[i])->name);
   shown = fb_format_excerpt (name ? name : "");
-  error = name ? error_at (node, "The file defines no block \"%s\".", shown)
-               : error_at (node, "block needs the attribute block, the name of a definition.");
+  error = name ? fb_node_error (node, "The file defines no block \"%s\".", shown)
+               : fb_node_error (node, "block needs the attribute block, the name of a definition.");
   error->attr = g_strdup ("block");
   if (!name || !(similar = fb_similar_name (shown, NAMES (names)))) {
     fb_diagnostic_set_fix (error, "Name one under the file's \"blocks\".");
@@ -211,7 +173,7 @@ check_key (const FbNode *node, JsonObject *object, const char *key, gboolean fit
     return NULL;
   name = fb_format_excerpt (key);
   shown = fb_json_excerpt (value);
-  return error_at (node, "\"%s\" is %s, but must be %s.", name, shown, wanted);
+  return fb_node_error (node, "\"%s\" is %s, but must be %s.", name, shown, wanted);
 }
 
 static FbDiagnostic *
@@ -235,114 +197,6 @@ check_form (const FbNode *node)
   return error;
 }
 
-static FbDiagnostic *
-explain_unknown_input (const FbWire *wire)
-{
-  const FbNode *node = wire->to;
-  g_autoptr (GPtrArray) names = fb_list_ports (node->op->inputs), vacant = g_ptr_array_new ();
-  g_autofree char *shown = fb_format_excerpt (wire->port), *label = NULL;
-  g_autofree char *list = fb_format_list (NAMES (names), "and");
-  const char *nearest, *owner = node->block ? node->block->name : node->op->name;
-  FbDiagnostic *error;
-
-  if (names->len == 0)
-    error = error_at (node, "%s takes no inputs, but \"%s\" is wired.", owner, shown);
-  else
-    error = error_at (node, "%s has no input \"%s\", only %s%s.", owner, shown, list,
-                      node->op->inputs[0].variadic ? " and so on" : "");
-  for (guint slot = 0; slot < names->len; slot++)
-    if (!fb_node_get_wire (node, (int)slot))
-      g_ptr_array_add (vacant, names->pdata[slot]);
-  nearest = fb_name_suggest (shown, NAMES (vacant));
-  /* A wire must go somewhere, so here the only place left is no far guess. */
-  if (!nearest && vacant->len == 1)
-    nearest = vacant->pdata[0];
-  label = nearest ? g_strdup_printf ("Wire to %s", nearest) : g_strdup ("Remove Wire");
-  offer_source (error, label, wire->port, NULL);
-  if (nearest) {
-    fb_diagnostic_set_fix (error, "Did you mean %s?", nearest);
-    offer_source (error, label, nearest, wire->source);
-  } else
-    fb_diagnostic_set_fix (error, "Remove that wire.");
-  return error;
-}
-
-const char *
-fb_graph_suggest_id (FbGraph *graph, const char *id, const FbNode *reader)
-{
-  g_autoptr (GPtrArray) ids = g_ptr_array_new ();
-  guint first = 0, end = graph->nodes->len;
-
-  if (reader && end > MOST_NODES_SEARCHED)
-    return NULL;
-  if (reader) {
-    first = MAX (NODE (reader)->index, NEIGHBOURS) - NEIGHBOURS;
-    end = MIN (end, first + 2 * NEIGHBOURS);
-  }
-  for (guint i = first; i < end; i++) {
-    FbNode *node = graph->nodes->pdata[i];
-
-    if (node != reader && *node->id && !(reader && node->op == &fb_op_output))
-      g_ptr_array_add (ids, (char *)node->id);
-  }
-  return fb_similar_name (id, NAMES (ids));
-}
-
-static FbDiagnostic *
-explain_missing_source (FbGraph *graph, const FbWire *wire)
-{
-  g_autofree char *id = g_strndup (wire->source, strcspn (wire->source, wire->inner ? "/" : ":"));
-  g_autofree char *shown = fb_format_excerpt (id);
-  const char *similar = fb_graph_suggest_id (graph, id, wire->to);
-  FbDiagnostic *error =
-    error_at (wire->to, "%s reads \"%s\", but no node has that id.", wire->port, shown);
-
-  if (similar) {
-    g_autofree char *label = g_strdup_printf ("Wire from %s", similar);
-    g_autofree char *source = g_strconcat (similar, wire->source + strlen (id), NULL);
-
-    fb_diagnostic_set_fix (error, "Did you mean %s?", similar);
-    offer_source (error, label, wire->port, source);
-  } else {
-    fb_diagnostic_set_fix (error, "Add that node, or wire %s from another.", wire->port);
-    offer_source (error, "Remove Wire", wire->port, NULL);
-  }
-  return error;
-}
-
-static FbDiagnostic *
-check_wire (FbGraph *graph, const FbWire *wire)
-{
-  const char *colon = strchr (wire->source, ':');
-  g_autofree char *why = NULL;
-
-  if (wire->slot < 0)
-    return explain_unknown_input (wire);
-  if (!wire->from)
-    return explain_missing_source (graph, wire);
-  if (wire->from_slot >= 0 || wire->inner || !fb_node_has_ports (wire->from))
-    return NULL;
-  why = fb_explain_missing_output (wire->from, colon ? colon + 1 : NULL);
-  return error_at (wire->to, "%s is wired wrongly: %s", wire->port, why);
-}
-
-static FbDiagnostic *
-check_wires (FbGraph *graph, const Node *node)
-{
-  FbDiagnostic *error = NULL;
-
-  for (int i = 0; i < node->base.n_wires; i++)
-    if ((error = check_wire (graph, &node->base.wires[i]))) {
-      error->port = g_strdup (node->base.wires[i].port);
-      return error;
-    }
-  if (node->cycle) {
-    error = error_at (&node->base, "It depends on its own result: %s.", node->cycle);
-    fb_diagnostic_set_fix (error, "Remove a wire of that cycle.");
-  }
-  return error;
-}
-
 static void
 add_warning (GPtrArray *findings, FbDiagnostic *diagnostic)
 {
@@ -360,7 +214,7 @@ fb_graph_check_node (FbGraph *graph, Node *node)
   GPtrArray *findings = fb_diagnostics_new ();
 
   if (error || (error = check_op (base)) || (error = check_form (base))
-      || (error = check_block (base)) || (error = check_wires (graph, node)))
+      || (error = check_block (base)) || (error = fb_graph_check_wires (graph, node)))
     g_ptr_array_add (findings, error);
   node->is_malformed = error != NULL;
 
@@ -368,6 +222,11 @@ fb_graph_check_node (FbGraph *graph, Node *node)
   add_warning (findings, check_key (base, base->record, "note", base->note != NULL, "text"));
   add_warning (findings, check_key (base, base->record, "position", base->has_position,
                                     "two numbers, such as [240, 60]"));
+  if (fb_node_is_port (base) && fb_node_get_updated (base))
+    add_warning (
+      findings,
+      fb_node_error (base, "updates has no effect on a block's output, which is no result. Give it "
+                           "to an output at the top level, with the input's path."));
   fb_check_keys (findings, base->id, base->record, fb_node_keys);
 
   /* An attribute written beside "attrs" would leave its default in force. */
@@ -386,30 +245,4 @@ fb_graph_check_node (FbGraph *graph, Node *node)
     node->findings = findings;
   else
     g_ptr_array_unref (findings);
-}
-
-FbNode *
-fb_graph_find_port (FbGraph *graph, const char *source, int *slot, GError **error)
-{
-  const char *colon = strchr (source, ':');
-  g_autofree char *why = NULL;
-  FbPlace place;
-  int found;
-
-  if (!fb_graph_locate (graph, source, &place, error))
-    return NULL;
-  if (fb_graph_split_path (graph, source))
-    found = fb_node_find_output (place.node, source);
-  else
-    fb_graph_resolve (graph, source, &found);
-  if (found >= 0 || !colon) {
-    if (slot)
-      *slot = MAX (found, 0);
-    return place.node;
-  }
-  why = fb_node_has_ports (place.node)
-          ? fb_explain_missing_output (place.node, colon + 1)
-          : g_strdup_printf ("The op of %s is unknown, and so are its outputs.", place.node->id);
-  fb_fail (error, FB_ERROR_INVALID, "%s", why);
-  return NULL;
 }

@@ -36,39 +36,6 @@ error_in (const FbNode *node, const char *attr, const char *format, ...)
   return error;
 }
 
-static FbDiagnostic *
-refuse_carried (const FbNode *node, const char *what, const char *name, const FbPort *ports)
-{
-  g_autoptr (GPtrArray) names = fb_list_ports (ports);
-  g_autofree char *shown = fb_format_excerpt (name), *list = fb_format_list (NAMES (names), "and");
-  FbDiagnostic *error = error_in (node, "carry", "carry names \"%s\", but %s has no such %s.",
-                                  shown, node->block->name, what);
-
-  fb_diagnostic_set_fix (error, "It has %s.", *list ? list : "none");
-  return error;
-}
-
-FbDiagnostic *
-fb_instance_read_carry (const FbNode *node, int *feeds)
-{
-  JsonObject *carry = fb_json_as_object (fb_node_get_attr (node, "carry"));
-  const FbOp *op = node->op;
-
-  for (int slot = 0; op->inputs[slot].name; slot++)
-    feeds[slot] = slot == 0 && !carry && op->outputs[0].name ? 0 : -1;
-  FB_JSON_EACH_MEMBER (argument, value, carry) {
-    g_autofree char *written = fb_json_as_string (value, NULL) ? NULL : fb_json_excerpt (value);
-    const char *output = fb_json_as_string (value, written);
-    int slot = fb_port_find (op->inputs, argument);
-
-    if (slot < 0)
-      return refuse_carried (node, "argument", argument, op->inputs);
-    if ((feeds[slot] = fb_port_find (op->outputs, output)) < 0)
-      return refuse_carried (node, "output", output, op->outputs);
-  }
-  return NULL;
-}
-
 /* An argument whose wire waits is left without a type, and the nodes that need it wait too. */
 static FbDiagnostic *
 read_arguments (Instance *self)
@@ -117,50 +84,6 @@ read_given (const Instance *self, gint64 pass, FbDims **given)
     if (!fb_expr_read_fraction (value, dims, &exact, &error))
       return error_in (self->node, "dims", "dims: %s has no value: %s", name, error->message);
     fb_dims_set (*given, name, exact);
-  }
-  return NULL;
-}
-
-static const FbOperand *
-output_of (const Body *body, int slot)
-{
-  return fb_typing_get (fb_typing_of (body, body->block->outputs->pdata[slot]), 0);
-}
-
-static FbDiagnostic *
-refuse_carry (const Instance *self, int slot, const FbType *given)
-{
-  const FbOp *op = self->node->op;
-  g_autofree char *wanted = fb_type_format (&self->arguments[slot].type);
-  g_autofree char *found = fb_type_format (given);
-  FbDiagnostic *error = error_in (
-    self->node, "carry",
-    "the output %s of %s is %s, but feeds its argument %s in the next pass, which is %s.",
-    op->outputs[self->feeds[slot]].name, self->block->name, found, op->inputs[slot].name, wanted);
-
-  fb_diagnostic_set_fix (error, "Give both one dtype and shape, or carry other ports.");
-  return error;
-}
-
-/* @changed says whether the next pass gets other arguments than @body did. */
-static FbDiagnostic *
-carry_over (Instance *self, const Body *body, gboolean *changed)
-{
-  static const FbOperand waiting;
-
-  *changed = FALSE;
-  for (int slot = 0; slot < self->n_arguments; slot++) {
-    const FbOperand *next = self->feeds[slot] < 0 ? NULL : output_of (body, self->feeds[slot]);
-    FbOperand *argument = &self->arguments[slot];
-
-    if (self->feeds[slot] < 0)
-      continue;
-    if (next && argument->type.rank > 0
-        && (next->type.dtype != argument->type.dtype
-            || !fb_type_same_shape (&next->type, &argument->type)))
-      return refuse_carry (self, slot, &next->type);
-    *changed |= !fb_operand_same (argument, next ? next : &waiting);
-    *argument = next ? *next : waiting;
   }
   return NULL;
 }
@@ -240,7 +163,7 @@ infer_passes (Instance *self)
     Body *last = passes->pdata[passes->len - 1];
     gboolean changed;
 
-    if ((error = carry_over (self, last, &changed)))
+    if ((error = fb_instance_carry (self->node, last, self->feeds, self->arguments, &changed)))
       break;
     if (changed || differ)
       error = infer_pass (self, passes->len);
@@ -263,8 +186,8 @@ hand_out (const Instance *self)
   typing->n_outputs = (int)self->block->outputs->len;
   typing->outputs = g_new0 (FbOperand, typing->n_outputs);
   for (int slot = 0; slot < typing->n_outputs; slot++)
-    if (output_of (last, slot))
-      typing->outputs[slot] = *output_of (last, slot);
+    if (fb_body_get_output (last, slot))
+      typing->outputs[slot] = *fb_body_get_output (last, slot);
     else
       typing->state = FB_NODE_WAITING;
 }

@@ -11,6 +11,8 @@ graph_dep = declare_dependency(
     'block-edit.c',
     'block.c',
     'body.c',
+    'carry.c',
+    'check-wires.c',
     'check.c',
     'clipboard.c',
     'dissolve.c',

@@ -211,6 +211,13 @@ void fb_graph_check_node (FbGraph *graph, Node *node);
 /* Warns of the keys of @object that are not among @known. */
 void fb_check_keys (GPtrArray *diagnostics, const char *id, JsonObject *object,
                     const char *const *known);
+/* A new error on @node. */
+FbDiagnostic *fb_node_error (const FbNode *node, const char *format, ...) G_GNUC_PRINTF (2, 3);
+
+/* check-wires.c */
+
+/* The error of the node's first broken wire, or of a cycle that it closes; or NULL. */
+FbDiagnostic *fb_graph_check_wires (FbGraph *graph, const Node *node);
 /* The names of @ports, or the first few of a variadic one. */
 GPtrArray *fb_list_ports (const FbPort *ports);
 /* The id that @id may be a slip for, near @reader unless that is NULL; or NULL. */

@@ -192,7 +192,7 @@ infer_op (Scope *scope, const Node *node, FbOperand *outputs)
   if (!(error = fb_op_infer (&described, outputs)) && model)
     *model = node;
   /* A block's output is no result, and hands on what it gets. */
-  if (!error && fb_node_is_port (&node->base))
+  if (!error && described.inputs && fb_node_is_port (&node->base))
     outputs[0] = described.inputs[0];
   return error;
 }

@@ -95,6 +95,14 @@ const FbOperand *fb_scope_read (const Scope *scope, const FbWire *wire, FbDiagno
 /* instance.c */
 
 void fb_instance_infer (Scope *scope, const Node *node, Typing *typing);
+
+/* carry.c */
+
+/* NULL if that output of the block has no type. */
+const FbOperand *fb_body_get_output (const Body *body, int slot);
+/* Turns the @arguments of @body into those of the next pass. @changed says whether they differ. */
+FbDiagnostic *fb_instance_carry (const FbNode *node, const Body *body, const int *feeds,
+                                 FbOperand *arguments, gboolean *changed);
 /* Sets, for each argument, the output that feeds it in the next pass, or -1. */
 FbDiagnostic *fb_instance_read_carry (const FbNode *node, int *feeds);
 
