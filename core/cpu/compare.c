@@ -4,10 +4,31 @@
 #include "tensor/row.h"
 
 /* Several roundings' worth, so that a whole network passes, and far below what a fault causes. */
-static const double tolerances[FB_N_DTYPES] = {
-  [FB_F64] = 1e-10, [FB_F32] = 1e-4,     [FB_F16] = 4e-3,
-  [FB_BF16] = 3e-2, [FB_F8E4M3] = 0.125, [FB_F8E5M2] = 0.25,
-};
+static double
+dtype_tolerance (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_F64:
+    return 1e-10;
+  case FB_F32:
+    return 1e-4;
+  case FB_F16:
+    return 4e-3;
+  case FB_BF16:
+    return 3e-2;
+  case FB_F8E4M3:
+    return 0.125;
+  case FB_F8E5M2:
+    return 0.25;
+  case FB_I64:
+  case FB_I32:
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
+    return 0;
+  }
+  g_assert_not_reached ();
+}
 
 /* What @value's own primitive may lose. */
 static double
@@ -18,20 +39,20 @@ own_tolerance (const FbValue *value, gboolean tf32)
   if (fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW)
     return 0;
 
-  double tolerance = MAX (tolerances[prim->compute], tolerances[value->type.dtype]);
+  double tolerance = MAX (dtype_tolerance (prim->compute), dtype_tolerance (value->type.dtype));
   if (prim->kind == FB_PRIM_ATTENTION) {
     FbDtype weights = prim->params.attention.weights;
 
-    tolerance = MAX (tolerance, tolerances[tf32 && weights == FB_F32 ? FB_F16 : weights]);
+    tolerance = MAX (tolerance, dtype_tolerance (tf32 && weights == FB_F32 ? FB_F16 : weights));
   }
   for (int slot = 0; fb_prim_is_product (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
     FbDtype operand = prim->operands[slot]->type.dtype;
 
     /* Tensor cores keep about 14 bits of an FP8 product's sum. TF32 has the 11 bits of f16. */
     if (fb_dtype_is_fp8 (operand))
-      tolerance = MAX (tolerance, tolerances[FB_BF16]);
+      tolerance = MAX (tolerance, dtype_tolerance (FB_BF16));
     else if (tf32 && operand != FB_F16 && operand != FB_BF16)
-      tolerance = MAX (tolerance, tolerances[FB_F16]);
+      tolerance = MAX (tolerance, dtype_tolerance (FB_F16));
   }
   return tolerance;
 }
@@ -66,7 +87,7 @@ static void
 load (long double *to, const FbTensor *tensor, const FbWalk *walk, int which)
 {
   FbDtype dtype = tensor->type.dtype;
-  const guint8 *from = tensor->data + walk->offset[which] * fb_dtype_size (dtype);
+  const guint8 *from = tensor->data + fb_dtype_bytes (dtype, walk->offset[which]);
   double reals[FB_WALK_RUN];
 
   if (dtype != FB_I64)

@@ -30,7 +30,7 @@ fb_rows_load (const FbRows *rows, gint64 row, void *to, FbDtype compute)
   gint64 start = fb_rows_start (rows, row);
 
   for (FbWalk walk = rows->along; fb_walk_next (&walk);)
-    fb_cpu_load ((guint8 *)to + walk.offset[0] * fb_dtype_size (compute), compute, rows->tensor,
+    fb_cpu_load ((guint8 *)to + fb_dtype_bytes (compute, walk.offset[0]), compute, rows->tensor,
                  start + walk.offset[1], walk.stride[1], walk.count);
 }
 
@@ -43,7 +43,7 @@ fb_rows_store (const FbRows *rows, gint64 row, const void *from, FbDtype compute
   gint64 start = fb_rows_start (rows, row);
   for (FbWalk walk = rows->along; fb_walk_next (&walk);)
     fb_cpu_store (rows->tensor, start + walk.offset[1], walk.stride[1], walk.count,
-                  (const guint8 *)from + walk.offset[0] * fb_dtype_size (compute), compute);
+                  (const guint8 *)from + fb_dtype_bytes (compute, walk.offset[0]), compute);
 }
 
 gboolean

@@ -84,7 +84,7 @@ void fb_step_copy (FbStep *step, const FbTensor *to, const FbTensor *from);
 static inline guint8 *
 fb_cpu_at (const FbTensor *tensor, gint64 offset)
 {
-  return tensor->data + offset * fb_dtype_size (tensor->type.dtype);
+  return tensor->data + fb_dtype_bytes (tensor->type.dtype, offset);
 }
 
 /* @length entries of @axis from @start on. It borrows the memory, and is not to be freed. */

@@ -43,16 +43,38 @@ fb_theme_get (gboolean dark)
   return &themes[!!dark];
 }
 
+static Hue
+dtype_hue (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_F64:
+    return SLATE;
+  case FB_F32:
+    return BLUE;
+  case FB_F16:
+    return TEAL;
+  case FB_BF16:
+    return PURPLE;
+  case FB_F8E4M3:
+    return ORANGE;
+  case FB_F8E5M2:
+    return YELLOW;
+  case FB_I64:
+  case FB_I32:
+    return GREEN;
+  case FB_I8:
+  case FB_U8:
+    return BROWN;
+  case FB_BOOL:
+    return PINK;
+  }
+  g_assert_not_reached ();
+}
+
 FbColor
 fb_theme_type_color (const FbTheme *theme, const FbType *type)
 {
-  static const Hue by_dtype[] = {
-    [FB_F64] = SLATE,     [FB_F32] = BLUE,      [FB_F16] = TEAL,  [FB_BF16] = PURPLE,
-    [FB_F8E4M3] = ORANGE, [FB_F8E5M2] = YELLOW, [FB_I64] = GREEN, [FB_I32] = GREEN,
-    [FB_I8] = BROWN,      [FB_U8] = BROWN,      [FB_BOOL] = PINK,
-  };
-
-  return type ? hues[by_dtype[type->dtype]][theme->dark] : theme->untyped;
+  return type ? hues[dtype_hue (type->dtype)][theme->dark] : theme->untyped;
 }
 
 FbColor

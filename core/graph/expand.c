@@ -78,8 +78,10 @@ expand (FbGraph *graph, GArray *targets, GError **error)
     FbNode *input = path ? fb_graph_find (graph, path) : NULL;
     FbValue *old = input ? nodes[NODE (input)->index].outputs[0] : NULL;
 
-    if (old)
+    if (old) {
       old->prim->is_weight = FALSE;
+      old->prim->params.is_updated = TRUE;
+    }
   }
   for (guint i = 0; i < targets->len; i++) {
     const Target *target = &g_array_index (targets, Target, i);

@@ -36,6 +36,7 @@ typedef enum {
 } FbIndexRule;
 
 typedef union {
+  gboolean is_updated; /* input: a result is its next value */
   struct {
     double real;
     gint64 whole; /* the value, if the dtype is no float */
@@ -156,6 +157,9 @@ gboolean fb_function_is_cheap (FbFunction fn);
 const FbStencil *fb_prim_window (const FbPrim *prim);
 FbSampling fb_prim_sampling (const FbPrim *prim, int spatial_axis);
 
+/* A scatter that may write into the memory of its first operand: an updated input that nothing else
+ * reads. It only sets cells, so running it again changes nothing. */
+gboolean fb_prim_is_in_place (const FbPrim *prim);
 /* A gather or a scatter, whose second operand names entries along an axis of its first. */
 gboolean fb_prim_takes_indices (const FbPrim *prim);
 /* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */

@@ -90,3 +90,13 @@ fb_function_is_cheap (FbFunction fn)
 {
   return functions[fn].cost == CHEAP;
 }
+
+gboolean
+fb_prim_is_in_place (const FbPrim *prim)
+{
+  const FbValue *x = prim->kind == FB_PRIM_SCATTER ? prim->operands[0] : NULL;
+
+  return x && !prim->params.adds && x->prim->kind == FB_PRIM_INPUT && x->prim->params.is_updated
+         && x->users->len == 1 && !x->is_result
+         && fb_type_equal (&x->type, &prim->outputs[0]->type);
+}

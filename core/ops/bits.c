@@ -33,17 +33,17 @@ static gboolean
 bitcast_infer (FbCall *call)
 {
   FbType y = *fb_in (call, 0);
-  gint64 *last = &y.shape[y.rank - 1], bits = *last * 8 * fb_dtype_size (y.dtype);
+  gint64 *last = &y.shape[y.rank - 1], bits = *last * fb_dtype_bits (y.dtype);
 
   y.dtype = fb_arg (call, "dtype")->whole;
   if (y.dtype == FB_BOOL)
     return fb_refuse_attr (call, "dtype", "Bitcast to u8, and cast that.",
                            "dtype is bool, which holds only the bytes 0 and 1.");
-  if (bits % (8 * fb_dtype_size (y.dtype)) != 0)
+  if (bits % fb_dtype_bits (y.dtype) != 0)
     return fb_refuse_attr (call, "dtype", "Pad or slice the last axis.",
                            "%s, whose rows of %" PRId64 " bits hold no whole number of %s.",
                            fb_say_input (call, 0), bits, fb_dtype_name (y.dtype));
-  *last = bits / (8 * fb_dtype_size (y.dtype));
+  *last = bits / fb_dtype_bits (y.dtype);
   return fb_give (call, 0, &y);
 }
 

@@ -8,7 +8,7 @@
 static FbValue *
 add_input (FbRewriter *r, FbGroup *group, FbValue *old)
 {
-  gint64 bytes = old->offset * fb_dtype_size (old->type.dtype) | 16;
+  gint64 bytes = fb_dtype_bytes (old->type.dtype, old->offset) | 16;
   FbValue *input;
 
   fb_builder_set_node (r->b, old->prim->node);

@@ -16,9 +16,9 @@ widens (const FbPrim *prim)
   }
   if (prim->kind == FB_PRIM_VIEW)
     return fb_type_count (y) > fb_type_count (x);
-  if (prim->kind != FB_PRIM_POINTWISE || fb_dtype_size (y->dtype) <= fb_dtype_size (x->dtype))
+  if (prim->kind != FB_PRIM_POINTWISE || fb_dtype_bits (y->dtype) <= fb_dtype_bits (x->dtype))
     return FALSE;
-  return prim->params.pointwise.fn == FB_FN_IDENTITY || fb_dtype_size (x->dtype) == 1;
+  return prim->params.pointwise.fn == FB_FN_IDENTITY || fb_dtype_bits (x->dtype) <= 8;
 }
 
 static Origin

@@ -1,31 +1,26 @@
 #include "tensor/dtype.h"
 
-#include <float.h>
+/* Ours first. */
+#define NAMES_F64 "f64", "float64", "double", "fp64"
+#define NAMES_F32 "f32", "float32", "float", "fp32", "single"
+#define NAMES_F16 "f16", "float16", "half", "fp16"
+#define NAMES_BF16 "bf16", "bfloat16"
+#define NAMES_F8E4M3 "f8e4m3", "float8_e4m3fn", "fp8_e4m3", "f8_e4m3", "e4m3"
+#define NAMES_F8E5M2 "f8e5m2", "float8_e5m2", "fp8_e5m2", "f8_e5m2", "e5m2"
+#define NAMES_I64 "i64", "int64", "long"
+#define NAMES_I32 "i32", "int32"
+#define NAMES_I8 "i8", "int8"
+#define NAMES_U8 "u8", "uint8"
+#define NAMES_BOOL "bool", "boolean", "bool_"
 
 static const struct {
-  const char *names[6]; /* ours first */
-  int size;
-  double epsilon, max, tiny;
-} dtypes[FB_N_DTYPES] = {
-  [FB_F64] = { { "f64", "float64", "double", "fp64" }, 8, DBL_EPSILON, DBL_MAX, DBL_TRUE_MIN },
-  [FB_F32] = { { "f32", "float32", "float", "fp32", "single" }, 4, 0x1p-23, FLT_MAX, 0x1p-149 },
-  [FB_F16] = { { "f16", "float16", "half", "fp16" }, 2, 0x1p-10, 65504, 0x1p-24 },
-  [FB_BF16] = { { "bf16", "bfloat16" }, 2, 0x1p-7, 0x1.fep127, 0x1p-133 },
-  [FB_F8E4M3] = { { "f8e4m3", "float8_e4m3fn", "fp8_e4m3", "f8_e4m3", "e4m3" },
-                  1,
-                  0x1p-3,
-                  448,
-                  0x1p-9 },
-  [FB_F8E5M2] = { { "f8e5m2", "float8_e5m2", "fp8_e5m2", "f8_e5m2", "e5m2" },
-                  1,
-                  0x1p-2,
-                  57344,
-                  0x1p-16 },
-  [FB_I64] = { { "i64", "int64", "long" }, 8, 0, 0x1p63, 1 },
-  [FB_I32] = { { "i32", "int32" }, 4, 0, G_MAXINT32, 1 },
-  [FB_I8] = { { "i8", "int8" }, 1, 0, 127, 1 },
-  [FB_U8] = { { "u8", "uint8" }, 1, 0, 255, 1 },
-  [FB_BOOL] = { { "bool", "boolean", "bool_" }, 1, 0, 1, 1 },
+  const char *names[6];
+  int bits;
+  double epsilon, tiny, max;
+} dtypes[] = {
+#define ENTRY(NAME, kind, ...) [FB_##NAME] = { { NAMES_##NAME }, __VA_ARGS__ },
+  FB_DTYPES (ENTRY)
+#undef ENTRY
 };
 
 const char *
@@ -51,16 +46,17 @@ fb_dtype_parse (const char *name, FbDtype *dtype)
   return FALSE;
 }
 
+gint64
+fb_dtype_bytes (FbDtype dtype, gint64 count)
+{
+  return (count * dtypes[dtype].bits + 7) >> 3;
+}
+
 int
 fb_dtype_size (FbDtype dtype)
 {
-  return dtypes[dtype].size;
-}
-
-gboolean
-fb_dtype_is_float (FbDtype dtype)
-{
-  return dtype < FB_I64;
+  g_assert (dtypes[dtype].bits % 8 == 0);
+  return dtypes[dtype].bits / 8;
 }
 
 gboolean
@@ -69,20 +65,25 @@ fb_dtype_is_fp8 (FbDtype dtype)
   return dtype == FB_F8E4M3 || dtype == FB_F8E5M2;
 }
 
+/* Whether every value of @b is one of @a. A float counts as holding every integer. */
+static gboolean
+holds (FbDtype a, FbDtype b)
+{
+  if (fb_dtype_is_float (a) != fb_dtype_is_float (b))
+    return fb_dtype_is_float (a);
+  return dtypes[a].max >= dtypes[b].max && dtypes[a].epsilon <= dtypes[b].epsilon
+         && (fb_dtype_number_kind (a) == FB_KIND_SIGNED
+             || fb_dtype_number_kind (b) != FB_KIND_SIGNED);
+}
+
 FbDtype
 fb_dtype_promote (FbDtype a, FbDtype b)
 {
   a = fb_dtype_is_fp8 (a) ? FB_BF16 : a;
   b = fb_dtype_is_fp8 (b) ? FB_BF16 : b;
-
-  /* The enum runs from the widest, so the earlier wins unless neither holds the other. */
-  FbDtype wide = MIN (a, b), narrow = MAX (a, b);
-
-  if (wide == FB_F16 && narrow == FB_BF16)
-    return FB_F32;
-  if (wide == FB_I8 && narrow == FB_U8)
-    return FB_I32; /* for PyTorch's int16, which is not among ours */
-  return wide;
+  if (holds (a, b) || holds (b, a))
+    return holds (a, b) ? a : b;
+  return fb_dtype_is_float (a) ? FB_F32 : FB_I32; /* for PyTorch's int16, which is not among ours */
 }
 
 double

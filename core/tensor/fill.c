@@ -112,7 +112,7 @@ write_random (const FbFill *fill, FbTensor *dense)
     draw (random, start, values);
     if (dtype != FB_F64 && fb_dtype_is_float (dtype)) {
       fb_row_load_f32 (narrow, values, 1, count, FB_F64);
-      fb_row_store_f32 (dense->data + start * fb_dtype_size (dtype), narrow, 1, count, dtype);
+      fb_row_store_f32 (dense->data + fb_dtype_bytes (dtype, start), narrow, 1, count, dtype);
     } else {
       for (gint64 i = 0; i < count; i++)
         fb_random_put (random, values[i], dense->data, start + i, dtype);

@@ -59,7 +59,7 @@ fb_tensor_describe_loss (const FbTensor *tensor, FbDtype dtype)
 
   double safe = fb_dtype_is_float (dtype) ? fb_dtype_max (dtype) : 0;
   for (FbWalk walk = fb_walk (types, 2); fb_walk_next (&walk);) {
-    fb_row_load_f64 (values, tensor->data + walk.offset[1] * fb_dtype_size (types[1].dtype),
+    fb_row_load_f64 (values, tensor->data + fb_dtype_bytes (types[1].dtype, walk.offset[1]),
                      walk.stride[1], walk.count, types[1].dtype);
     for (gint64 i = 0; i < walk.count; i++)
       if (!(fabs (values[i]) <= safe) && is_lost (values[i], dtype) && count++ == 0)
@@ -71,7 +71,7 @@ fb_tensor_describe_loss (const FbTensor *tensor, FbDtype dtype)
   FbType one = FB_TYPE (tensor->type.dtype, 1), narrow = FB_TYPE (dtype, 1), index = tensor->type;
   const FbTensor *cell =
     &(FbTensor){ one,
-                 tensor->data + fb_type_offset (&tensor->type, first) * fb_dtype_size (one.dtype) };
+                 tensor->data + fb_dtype_bytes (one.dtype, fb_type_offset (&tensor->type, first)) };
   g_autoptr (FbTensor) kept = fb_tensor_new (&narrow, NULL);
   if (!kept)
     return NULL;

@@ -4,25 +4,59 @@
 
 #ifdef __CUDACC__
 #define FB_INLINE static __device__ __forceinline__
+#define FB_CONSTANT FB_INLINE constexpr
 #else
 #include <math.h>
 #include <string.h>
 #define FB_INLINE static inline
+#define FB_CONSTANT FB_INLINE
 #endif
 
 #define FB_MAX_RANK 8
 
-typedef enum {
-  FB_F64,
-  FB_F32,
-  FB_F16,
-  FB_BF16,
-  FB_F8E4M3,
-  FB_F8E5M2,
-  FB_I64,
-  FB_I32,
-  FB_I8,
-  FB_U8,
-  FB_BOOL, /* a byte, 0 or 1 */
-  FB_N_DTYPES,
-} FbDtype;
+/* The dtypes: name; kind; bits in memory; the gap between 1 and the next value, or 0 for integers;
+ * the smallest positive value; and the largest finite one. Their order means nothing. Whatever
+ * differs between them is a column here or a switch without a default, so that one that is added
+ * here and left out there does not compile. */
+#define FB_DTYPES(X)                                                                               \
+  X (F64, FLOAT, 64, 0x1p-52, 0x1p-1074, 0x1.fffffffffffffp1023)                                   \
+  X (F32, FLOAT, 32, 0x1p-23, 0x1p-149, 0x1.fffffep127)                                            \
+  X (F16, FLOAT, 16, 0x1p-10, 0x1p-24, 65504)                                                      \
+  X (BF16, FLOAT, 16, 0x1p-7, 0x1p-133, 0x1.fep127)                                                \
+  X (F8E4M3, FLOAT, 8, 0x1p-3, 0x1p-9, 448)                                                        \
+  X (F8E5M2, FLOAT, 8, 0x1p-2, 0x1p-16, 57344)                                                     \
+  X (I64, SIGNED, 64, 0, 1, 0x1p63)                                                                \
+  X (I32, SIGNED, 32, 0, 1, 2147483647)                                                            \
+  X (I8, SIGNED, 8, 0, 1, 127)                                                                     \
+  X (U8, UNSIGNED, 8, 0, 1, 255)                                                                   \
+  X (BOOL, TRUTH, 8, 0, 1, 1)
+
+#define FB_DTYPE_CONSTANT(NAME, ...) FB_##NAME,
+typedef enum { FB_DTYPES (FB_DTYPE_CONSTANT) } FbDtype;
+
+#define FB_DTYPE_COUNTER(NAME, ...) FB_DTYPES_BEFORE_##NAME,
+enum { FB_DTYPES (FB_DTYPE_COUNTER) FB_DTYPE_COUNT };
+#define FB_N_DTYPES ((int)FB_DTYPE_COUNT)
+
+typedef enum { FB_KIND_FLOAT, FB_KIND_SIGNED, FB_KIND_UNSIGNED, FB_KIND_TRUTH } FbNumberKind;
+
+#define FB_DTYPE_KIND(NAME, kind, ...) dtype == FB_##NAME ? FB_KIND_##kind:
+#define FB_DTYPE_BITS(NAME, kind, bits, ...) dtype == FB_##NAME ? bits:
+
+FB_CONSTANT FbNumberKind
+fb_dtype_number_kind (FbDtype dtype)
+{
+  return FB_DTYPES (FB_DTYPE_KIND) FB_KIND_TRUTH;
+}
+
+FB_CONSTANT int
+fb_dtype_bits (FbDtype dtype)
+{
+  return FB_DTYPES (FB_DTYPE_BITS) 0;
+}
+
+FB_CONSTANT int
+fb_dtype_is_float (FbDtype dtype)
+{
+  return fb_dtype_number_kind (dtype) == FB_KIND_FLOAT;
+}

@@ -76,7 +76,7 @@ fb_random_uniform (FbRandom random, unsigned word)
 FB_INLINE void
 fb_random_put (FbRandom random, double value, void *base, long long index, FbDtype dtype)
 {
-  if (dtype != FB_F64 && dtype < FB_I64) {
+  if (dtype != FB_F64 && fb_dtype_is_float (dtype)) {
     fb_store_f32 (base, index, dtype, (float)value);
     return;
   }

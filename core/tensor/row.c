@@ -24,8 +24,6 @@
     CASE (FB_I8, step)                                                                             \
     CASE (FB_U8, step)                                                                             \
     CASE (FB_BOOL, step)                                                                           \
-  default:                                                                                         \
-    g_assert_not_reached ();                                                                       \
   }
 
 FB_VECTORISED void

@@ -192,11 +192,9 @@ fb_i64_to_odd (long long value)
 FB_INLINE long long
 fb_f64_to_integer (double value, FbDtype dtype)
 {
-  long long high = dtype == FB_I64   ? 0x7fffffffffffffffLL
-                   : dtype == FB_I32 ? 0x7fffffff
-                   : dtype == FB_I8  ? 127
-                                     : 255;
-  long long low = dtype == FB_U8 ? 0 : -high - 1;
+  int is_signed = fb_dtype_number_kind (dtype) == FB_KIND_SIGNED;
+  long long high = (long long)(~0ULL >> (64 - fb_dtype_bits (dtype) + is_signed));
+  long long low = is_signed ? -high - 1 : 0;
 
   if (dtype == FB_BOOL)
     return value != 0;
@@ -231,9 +229,10 @@ fb_load_f32 (const void *base, long long index, FbDtype dtype)
     return ((const signed char *)base)[index];
   case FB_U8:
     return ((const unsigned char *)base)[index];
-  default:
-    return ((const unsigned char *)base)[index] != 0;
+  case FB_BOOL:
+    break;
   }
+  return ((const unsigned char *)base)[index] != 0;
 }
 
 FB_INLINE double
@@ -246,9 +245,18 @@ fb_load_f64 (const void *base, long long index, FbDtype dtype)
     return (double)((const long long *)base)[index];
   case FB_I32:
     return ((const int *)base)[index];
-  default:
-    return fb_load_f32 (base, index, dtype);
+  /* f32 holds these. */
+  case FB_F32:
+  case FB_F16:
+  case FB_BF16:
+  case FB_F8E4M3:
+  case FB_F8E5M2:
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
+    break;
   }
+  return fb_load_f32 (base, index, dtype);
 }
 
 FB_INLINE long long
@@ -265,21 +273,41 @@ fb_load_i64 (const void *base, long long index, FbDtype dtype)
     return ((const unsigned char *)base)[index];
   case FB_BOOL:
     return ((const unsigned char *)base)[index] != 0;
-  default:
-    return fb_f64_to_integer (fb_load_f64 (base, index, dtype), FB_I64);
+  case FB_F64:
+  case FB_F32:
+  case FB_F16:
+  case FB_BF16:
+  case FB_F8E4M3:
+  case FB_F8E5M2:
+    break;
   }
+  return fb_f64_to_integer (fb_load_f64 (base, index, dtype), FB_I64);
 }
 
 /* @dtype is an integer type or bool. */
 FB_INLINE void
 fb_store_integer (void *base, long long index, FbDtype dtype, long long value)
 {
-  if (dtype == FB_I64)
+  switch (dtype) {
+  case FB_I64:
     ((long long *)base)[index] = value;
-  else if (dtype == FB_I32)
+    break;
+  case FB_I32:
     ((unsigned *)base)[index] = (unsigned)value;
-  else
+    break;
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
     ((unsigned char *)base)[index] = dtype == FB_BOOL ? value != 0 : (unsigned char)value;
+    break;
+  case FB_F64:
+  case FB_F32:
+  case FB_F16:
+  case FB_BF16:
+  case FB_F8E4M3:
+  case FB_F8E5M2:
+    break;
+  }
 }
 
 FB_INLINE void
@@ -304,7 +332,11 @@ fb_store_f32 (void *base, long long index, FbDtype dtype, float value)
   case FB_F8E5M2:
     ((unsigned char *)base)[index] = (unsigned char)fb_f32_to_f8e5m2 (value);
     break;
-  default:
+  case FB_I64:
+  case FB_I32:
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
     fb_store_integer (base, index, dtype, fb_f64_to_integer (value, dtype));
   }
 }
@@ -316,7 +348,7 @@ fb_store_f64 (void *base, long long index, FbDtype dtype, double value)
     ((double *)base)[index] = value;
   else if (dtype == FB_F32)
     ((float *)base)[index] = (float)value;
-  else if (dtype < FB_I64)
+  else if (fb_dtype_is_float (dtype))
     fb_store_f32 (base, index, dtype, fb_f64_to_odd (value));
   else
     fb_store_integer (base, index, dtype, fb_f64_to_integer (value, dtype));
@@ -329,7 +361,7 @@ fb_store_i64 (void *base, long long index, FbDtype dtype, long long value)
     ((double *)base)[index] = (double)value;
   else if (dtype == FB_F32)
     ((float *)base)[index] = (float)value;
-  else if (dtype < FB_I64)
+  else if (fb_dtype_is_float (dtype))
     fb_store_f32 (base, index, dtype, fb_i64_to_odd (value));
   else
     fb_store_integer (base, index, dtype, value);
@@ -351,9 +383,14 @@ fb_round_f32 (float value, FbDtype dtype)
     return fb_f8e4m3_to_f32 (fb_f32_to_f8e4m3 (value));
   case FB_F8E5M2:
     return fb_f8e5m2_to_f32 (fb_f32_to_f8e5m2 (value));
-  default:
-    return (float)fb_f64_to_integer (value, dtype);
+  case FB_I64:
+  case FB_I32:
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
+    break;
   }
+  return (float)fb_f64_to_integer (value, dtype);
 }
 
 FB_INLINE double
@@ -363,7 +400,7 @@ fb_round_f64 (double value, FbDtype dtype)
     return value;
   if (dtype == FB_F32)
     return (float)value;
-  if (dtype < FB_I64)
+  if (fb_dtype_is_float (dtype))
     return fb_round_f32 (fb_f64_to_odd (value), dtype);
   return (double)fb_f64_to_integer (value, dtype);
 }

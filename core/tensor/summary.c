@@ -19,7 +19,7 @@ load_run (double *values, const FbTensor *tensor, const FbWalk *run)
 {
   FbDtype dtype = tensor->type.dtype;
 
-  fb_row_load_f64 (values, tensor->data + run->offset[0] * fb_dtype_size (dtype), run->stride[0],
+  fb_row_load_f64 (values, tensor->data + fb_dtype_bytes (dtype, run->offset[0]), run->stride[0],
                    run->count, dtype);
 }
 

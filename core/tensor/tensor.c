@@ -45,7 +45,7 @@ fb_tensor_wrap (const FbType *type, gconstpointer data, GBytes *owner)
 FbTensor *
 fb_tensor_view (const FbTensor *tensor, const FbType *type, gint64 offset)
 {
-  return fb_tensor_wrap (type, tensor->data + offset * fb_dtype_size (tensor->type.dtype),
+  return fb_tensor_wrap (type, tensor->data + fb_dtype_bytes (tensor->type.dtype, offset),
                          tensor->owner);
 }
 
@@ -148,7 +148,7 @@ fb_tensor_assign (FbTensor *to, const FbTensor *from)
 
     for (FbTensor *strip = strips; strip < strips + 2; strip++) {
       strip->type.shape[axis] = MIN (STRIP, to->type.shape[axis] - start);
-      strip->data += start * strip->type.strides[axis] * fb_dtype_size (strip->type.dtype);
+      strip->data += fb_dtype_bytes (strip->type.dtype, start * strip->type.strides[axis]);
     }
     assign_runs (&strips[0], &strips[1]);
   }

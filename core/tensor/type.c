@@ -101,7 +101,7 @@ fb_type_count (const FbType *type)
 }
 
 gint64
-fb_type_span (const FbType *type)
+fb_type_reach (const FbType *type)
 {
   gint64 elements = 1;
 
@@ -109,7 +109,15 @@ fb_type_span (const FbType *type)
     if (__builtin_add_overflow (elements, times (type->shape[axis] - 1, type->strides[axis]),
                                 &elements))
       return G_MAXINT64;
-  return times (elements, fb_dtype_size (type->dtype));
+  return elements;
+}
+
+gint64
+fb_type_span (const FbType *type)
+{
+  gint64 elements = fb_type_reach (type);
+
+  return elements > G_MAXINT64 / 64 ? G_MAXINT64 : fb_dtype_bytes (type->dtype, elements);
 }
 
 gboolean
@@ -177,7 +185,7 @@ fb_type_expand (const FbType *type, int rank, const gint64 *shape)
 
   for (int axis = 0; axis < rank; axis++)
     if (shape[axis] == 1 && view.strides[axis] == 0)
-      view.strides[axis] = fb_type_span (type) / fb_dtype_size (type->dtype);
+      view.strides[axis] = fb_type_reach (type);
   return view;
 }
 

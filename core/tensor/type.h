@@ -32,9 +32,10 @@ void fb_type_axis_order (const FbType *type, int *order);
 /* Dense strides in the axis order of @model, which has the same rank. */
 void fb_type_follow (FbType *type, const FbType *model);
 
-/* These two saturate at G_MAXINT64. */
+/* These three saturate at G_MAXINT64. */
 gint64 fb_type_count (const FbType *type);
-/* Bytes from the first element to the end of the last, gaps included. */
+/* From the first element to the end of the last, gaps included: in elements, and in bytes. */
+gint64 fb_type_reach (const FbType *type);
 gint64 fb_type_span (const FbType *type);
 /* Whether it has no gaps, in whatever axis order. */
 gboolean fb_type_is_dense (const FbType *type);

@@ -47,9 +47,10 @@ test_case (gconstpointer data)
   FbCase c = { (JsonObject *)data, FB_F32 };
 
   check (&c, FB_CPU_WIDE);
-  for (c.dtype = FB_F64; c.dtype <= (fb_case_is_generic (c.entry) ? FB_F8E5M2 : FB_F64); c.dtype++)
-    for (c.layout = FB_CASE_DENSE; c.layout <= FB_CASE_NATIVE; c.layout++)
-      check (&c, FB_CPU_AS_TYPED);
+  for (c.dtype = 0; c.dtype < FB_N_DTYPES; c.dtype++)
+    if (fb_case_is_generic (c.entry) ? fb_dtype_is_float (c.dtype) : c.dtype == FB_F64)
+      for (c.layout = FB_CASE_DENSE; c.layout <= FB_CASE_NATIVE; c.layout++)
+        check (&c, FB_CPU_AS_TYPED);
 }
 
 static gboolean

@@ -90,8 +90,9 @@ test_edges (void)
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
     g_assert_cmpfloat (fb_round_f64 (cases[i].value, cases[i].dtype), ==, cases[i].rounded);
-  for (FbDtype dtype = FB_F64; dtype < FB_I64; dtype++)
-    g_assert_true (isnan (fb_round_f64 (NAN, dtype)));
+  for (FbDtype dtype = 0; dtype < FB_N_DTYPES; dtype++)
+    if (fb_dtype_is_float (dtype))
+      g_assert_true (isnan (fb_round_f64 (NAN, dtype)));
   g_assert_true (isinf (fb_f8e5m2_to_f32 (0x7c)));
 }
 

@@ -10,14 +10,35 @@ typedef struct {
   FbDescriptor in[5], out[2]; /* the tensors of @prim */
 } Lowering;
 
-static const cudnnDataType_t dtypes[] = {
-  [FB_F64] = CUDNN_DATA_DOUBLE,      [FB_F32] = CUDNN_DATA_FLOAT,
-  [FB_F16] = CUDNN_DATA_HALF,        [FB_BF16] = CUDNN_DATA_BFLOAT16,
-  [FB_F8E4M3] = CUDNN_DATA_FP8_E4M3, [FB_F8E5M2] = CUDNN_DATA_FP8_E5M2,
-  [FB_I64] = CUDNN_DATA_INT64,       [FB_I32] = CUDNN_DATA_INT32,
-  [FB_I8] = CUDNN_DATA_INT8,         [FB_U8] = CUDNN_DATA_UINT8,
-  [FB_BOOL] = CUDNN_DATA_BOOLEAN,
-};
+static cudnnDataType_t
+data_type (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_F64:
+    return CUDNN_DATA_DOUBLE;
+  case FB_F32:
+    return CUDNN_DATA_FLOAT;
+  case FB_F16:
+    return CUDNN_DATA_HALF;
+  case FB_BF16:
+    return CUDNN_DATA_BFLOAT16;
+  case FB_F8E4M3:
+    return CUDNN_DATA_FP8_E4M3;
+  case FB_F8E5M2:
+    return CUDNN_DATA_FP8_E5M2;
+  case FB_I64:
+    return CUDNN_DATA_INT64;
+  case FB_I32:
+    return CUDNN_DATA_INT32;
+  case FB_I8:
+    return CUDNN_DATA_INT8;
+  case FB_U8:
+    return CUDNN_DATA_UINT8;
+  case FB_BOOL:
+    return CUDNN_DATA_BOOLEAN;
+  }
+  g_assert_not_reached ();
+}
 
 #define SAME(NAME)                                                                                 \
   case FB_FN_##NAME:                                                                               \
@@ -104,7 +125,7 @@ tensor (Lowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_
     g_array_append_vals (l->graph->scalars, scalar, 1);
   }
   return FB_DESCRIPTOR (
-    l->s, TENSOR, FB_ENUM (TENSOR_DATA_TYPE, DATA_TYPE, dtypes[type->dtype]),
+    l->s, TENSOR, FB_ENUM (TENSOR_DATA_TYPE, DATA_TYPE, data_type (type->dtype)),
     FB_LIST (TENSOR_DIMENSIONS, INT64, type->rank, type->shape),
     FB_LIST (TENSOR_STRIDES, INT64, type->rank, type->strides), FB_INT (TENSOR_UNIQUE_ID, uid),
     FB_INT (TENSOR_BYTE_ALIGNMENT, alignment),
@@ -131,7 +152,7 @@ row_alignment (const Lowering *l, const FbValue *value)
   for (int axis = 0; (l->n_products > 1 || !fb_type_is_dense (type)) && axis < type->rank; axis++)
     if (type->shape[axis] > 1 && type->strides[axis] > 1
         && (type->shape[type->rank - 1] > 1 || l->n_products < 2))
-      bytes |= type->strides[axis] * fb_dtype_size (type->dtype);
+      bytes |= fb_dtype_bytes (type->dtype, type->strides[axis]);
   return (int)(bytes & -bytes);
 }
 
@@ -151,7 +172,7 @@ add_tensor (Lowering *l, const FbValue *value)
 static cudnnDataType_t
 precision (const FbPrim *prim)
 {
-  return prim->compute == FB_I64 ? CUDNN_DATA_INT32 : dtypes[prim->compute];
+  return prim->compute == FB_I64 ? CUDNN_DATA_INT32 : data_type (prim->compute);
 }
 
 static FbDescriptor

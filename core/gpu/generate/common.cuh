@@ -38,20 +38,15 @@ template <> struct FbWord<16> {
   typedef uint4 Type;
 };
 
+/* How an element lies in memory. */
 template <FbDtype D> struct FbCell {
-  typedef unsigned char Type;
+  typedef typename FbWord<fb_dtype_bits (D) / 8>::Type Type;
 };
 template <> struct FbCell<FB_F64> {
   typedef double Type;
 };
 template <> struct FbCell<FB_F32> {
   typedef float Type;
-};
-template <> struct FbCell<FB_F16> {
-  typedef unsigned short Type;
-};
-template <> struct FbCell<FB_BF16> {
-  typedef unsigned short Type;
 };
 template <> struct FbCell<FB_I64> {
   typedef i64 Type;

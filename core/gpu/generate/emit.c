@@ -44,7 +44,7 @@ needs_wide_indices (const FbProgram *program)
     const FbPrim *prim = value->prim;
 
     most = MAX (most, (double)fb_type_count (&value->type));
-    most = MAX (most, (double)fb_type_span (&value->type) / fb_dtype_size (value->type.dtype));
+    most = MAX (most, (double)fb_type_reach (&value->type));
     for (int axis = 2; fb_prim_has_window (prim) && axis < value->type.rank; axis++) {
       double outputs = (double)value->type.shape[axis];
 

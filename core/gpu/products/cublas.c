@@ -44,12 +44,30 @@ check (cublasStatus_t status, GError **error)
 static cudaDataType
 library_type (FbDtype dtype)
 {
-  static const cudaDataType types[] = {
-    [FB_F64] = CUDA_R_64F,   [FB_F32] = CUDA_R_32F,        [FB_F16] = CUDA_R_16F,
-    [FB_BF16] = CUDA_R_16BF, [FB_F8E4M3] = CUDA_R_8F_E4M3, [FB_F8E5M2] = CUDA_R_8F_E5M2,
-  };
-
-  return types[dtype];
+  switch (dtype) {
+  case FB_F64:
+    return CUDA_R_64F;
+  case FB_F32:
+    return CUDA_R_32F;
+  case FB_F16:
+    return CUDA_R_16F;
+  case FB_BF16:
+    return CUDA_R_16BF;
+  case FB_F8E4M3:
+    return CUDA_R_8F_E4M3;
+  case FB_F8E5M2:
+    return CUDA_R_8F_E5M2;
+  case FB_I64:
+    return CUDA_R_64I;
+  case FB_I32:
+    return CUDA_R_32I;
+  case FB_I8:
+    return CUDA_R_8I;
+  case FB_U8:
+  case FB_BOOL:
+    return CUDA_R_8U;
+  }
+  g_assert_not_reached ();
 }
 
 /* The stride from batch to batch of @type among the result's batches, or -1 if it varies. */

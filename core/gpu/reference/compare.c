@@ -60,7 +60,7 @@ format_cell (FbGpu *gpu, const FbPlainTensor *tensor, gint64 position)
   FbType type = fb_plain_type (tensor), one = FB_TYPE (type.dtype, 1);
   g_autoptr (FbTensor) cell = fb_gpu_download (
     gpu, &one,
-    (CUdeviceptr)tensor->data + fb_type_offset (&type, position) * fb_dtype_size (type.dtype),
+    (CUdeviceptr)tensor->data + fb_dtype_bytes (type.dtype, fb_type_offset (&type, position)),
     NULL);
 
   return cell ? fb_format_real (fb_tensor_get (cell, 0), type.dtype == FB_F64 ? 15 : 7)

@@ -18,7 +18,7 @@ is_narrow_product (const FbGpu *gpu, const FbPrim *prim)
   for (int slot = 0; slot < 2; slot++) {
     FbDtype dtype = prim->operands[slot]->type.dtype;
 
-    if (!fb_dtype_is_float (dtype) || fb_dtype_size (dtype) > 2)
+    if (!fb_dtype_is_float (dtype) || fb_dtype_bits (dtype) > 16)
       return FALSE;
   }
   return prim->operands[1]->prim->kind == FB_PRIM_INPUT;
@@ -119,7 +119,7 @@ fb_reference_function_error (const FbProgram *program, FbDtype compute)
   gboolean is_narrow = FALSE;
 
   FB_EACH (FbResult, result, program->results)
-    is_narrow |= fb_dtype_size (result->value->type.dtype) <= 2
+    is_narrow |= fb_dtype_bits (result->value->type.dtype) <= 16
                  && fb_dtype_is_float (result->value->type.dtype);
   return compute != FB_F32 ? 0x1p-48F : is_narrow ? 0x1p-10F : 0x1p-15F;
 }
@@ -127,7 +127,7 @@ fb_reference_function_error (const FbProgram *program, FbDtype compute)
 static FbPlainTensor
 part_of (FbPlainTensor t, const FbType *view, gint64 offset)
 {
-  t.data = (char *)t.data + offset * fb_dtype_size (t.dtype);
+  t.data = (char *)t.data + fb_dtype_bytes (t.dtype, offset);
   t.bound = t.bound ? t.bound + offset : NULL;
   t.rank = view->rank;
   memcpy (t.shape, view->shape, sizeof t.shape);

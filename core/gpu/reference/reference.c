@@ -42,7 +42,7 @@ rounding (const FbValue *value)
 static gint64
 cells (const FbValue *value)
 {
-  return fb_type_span (&value->type) / fb_dtype_size (value->type.dtype);
+  return fb_type_reach (&value->type);
 }
 
 static void
@@ -54,7 +54,7 @@ place (Layout *layout, FbArena *arena, const FbValue *value, gboolean with_bound
   *t = fb_plain_tensor (&value->type, 0);
   t->dtype = (int)(value->rounded ? value->type.dtype : value->prim->compute);
   t->rounding = rounding (value);
-  t->data = (void *)(1 + fb_arena_take (arena, count * fb_dtype_size (t->dtype)));
+  t->data = (void *)(1 + fb_arena_take (arena, fb_dtype_bytes (t->dtype, count)));
   if (with_bounds && (!is_exact (layout, value->prim) || t->rounding == FB_ROUND_MAYBE))
     t->bound = (float *)(1 + fb_arena_take (arena, count * 4));
 }
@@ -66,7 +66,7 @@ release (Layout *layout, FbArena *arena, const FbValue *value)
   gint64 count = cells (value);
 
   if (t->data)
-    fb_arena_release (arena, (gint64)t->data - 1, count * fb_dtype_size (t->dtype));
+    fb_arena_release (arena, (gint64)t->data - 1, fb_dtype_bytes (t->dtype, count));
   if (t->bound)
     fb_arena_release (arena, (gint64)t->bound - 1, count * 4);
 }

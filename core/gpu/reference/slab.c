@@ -316,7 +316,7 @@ fb_slab_locate (const FbSlab *slab, const CUdeviceptr *inputs, gint64 first)
     const FbValue *input = slab->program.inputs->pdata[i];
 
     addresses[i] = inputs[source->input]
-                   + (source->offset + first * source->step) * fb_dtype_size (input->type.dtype);
+                   + fb_dtype_bytes (input->type.dtype, source->offset + first * source->step);
   }
   return addresses;
 }

@@ -1,11 +1,5 @@
 #include "interop/common/vocabulary.h"
 
-static const char *const dtypes[FB_N_DTYPES] = {
-  [FB_F64] = "DOUBLE",      [FB_F32] = "FLOAT",       [FB_F16] = "HALF",     [FB_BF16] = "BFLOAT16",
-  [FB_F8E4M3] = "FP8_E4M3", [FB_F8E5M2] = "FP8_E5M2", [FB_I64] = "INT64",    [FB_I32] = "INT32",
-  [FB_I8] = "INT8",         [FB_U8] = "UINT8",        [FB_BOOL] = "BOOLEAN",
-};
-
 static const FbFrontendFunction functions[] = {
   { FB_FN_IDENTITY, "identity", "IDENTITY", "identity" },
   { FB_FN_ABS, "abs", "ABS", "abs" },
@@ -86,16 +80,40 @@ const FbFrontendWord fb_frontend_grouped_modes[] = {
 const char *
 fb_frontend_dtype (FbDtype dtype)
 {
-  return dtypes[dtype];
+  switch (dtype) {
+  case FB_F64:
+    return "DOUBLE";
+  case FB_F32:
+    return "FLOAT";
+  case FB_F16:
+    return "HALF";
+  case FB_BF16:
+    return "BFLOAT16";
+  case FB_F8E4M3:
+    return "FP8_E4M3";
+  case FB_F8E5M2:
+    return "FP8_E5M2";
+  case FB_I64:
+    return "INT64";
+  case FB_I32:
+    return "INT32";
+  case FB_I8:
+    return "INT8";
+  case FB_U8:
+    return "UINT8";
+  case FB_BOOL:
+    return "BOOLEAN";
+  }
+  g_assert_not_reached ();
 }
 
 gboolean
 fb_frontend_parse_dtype (const char *name, FbDtype *dtype)
 {
   if (g_strcmp0 (name, "BYTE_BOOLEAN") == 0)
-    name = dtypes[FB_BOOL];
+    name = fb_frontend_dtype (FB_BOOL);
   for (FbDtype each = 0; each < FB_N_DTYPES; each++)
-    if (g_strcmp0 (name, dtypes[each]) == 0) {
+    if (g_strcmp0 (name, fb_frontend_dtype (each)) == 0) {
       *dtype = each;
       return TRUE;
     }

@@ -30,20 +30,31 @@ fb_term_real (GStringChunk *strings, double value)
 const char *
 fb_torch_dtype (FbDtype dtype)
 {
-  static const char *const names[FB_N_DTYPES] = {
-    [FB_F64] = "torch.float64",
-    [FB_F32] = "torch.float32",
-    [FB_F16] = "torch.float16",
-    [FB_BF16] = "torch.bfloat16",
-    [FB_F8E4M3] = "torch.float8_e4m3fn",
-    [FB_F8E5M2] = "torch.float8_e5m2",
-    [FB_I64] = "torch.int64",
-    [FB_I32] = "torch.int32",
-    [FB_I8] = "torch.int8",
-    [FB_U8] = "torch.uint8",
-    [FB_BOOL] = "torch.bool",
-  };
-  return names[dtype];
+  switch (dtype) {
+  case FB_F64:
+    return "torch.float64";
+  case FB_F32:
+    return "torch.float32";
+  case FB_F16:
+    return "torch.float16";
+  case FB_BF16:
+    return "torch.bfloat16";
+  case FB_F8E4M3:
+    return "torch.float8_e4m3fn";
+  case FB_F8E5M2:
+    return "torch.float8_e5m2";
+  case FB_I64:
+    return "torch.int64";
+  case FB_I32:
+    return "torch.int32";
+  case FB_I8:
+    return "torch.int8";
+  case FB_U8:
+    return "torch.uint8";
+  case FB_BOOL:
+    return "torch.bool";
+  }
+  g_assert_not_reached ();
 }
 
 FbTerm
@@ -71,6 +82,7 @@ fb_term_of_constant (GStringChunk *strings, const FbValue *value)
 FbTerm
 fb_term_convert (GStringChunk *strings, FbTerm x, FbDtype dtype)
 {
+  /* Shorthands for .to(). */
   static const char *const methods[FB_N_DTYPES] = {
     [FB_F64] = "double", [FB_F32] = "float", [FB_F16] = "half",  [FB_BF16] = "bfloat16",
     [FB_I64] = "long",   [FB_I32] = "int",   [FB_BOOL] = "bool",

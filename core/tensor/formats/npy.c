@@ -161,18 +161,43 @@ npy_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 
 const FbReader fb_npy_reader = { npy_list, npy_load };
 
+/* NULL for the floats that NumPy lacks, which f32 holds. */
+static const char *
+find_descr (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_F64:
+    return "<f8";
+  case FB_F32:
+    return "<f4";
+  case FB_F16:
+    return "<f2";
+  case FB_I64:
+    return "<i8";
+  case FB_I32:
+    return "<i4";
+  case FB_I8:
+    return "|i1";
+  case FB_U8:
+    return "|u1";
+  case FB_BOOL:
+    return "|b1";
+  case FB_BF16:
+  case FB_F8E4M3:
+  case FB_F8E5M2:
+    break;
+  }
+  return NULL;
+}
+
 FbTensor *
 fb_npy_prepare (const FbTensor *tensor, GString *header, GError **error)
 {
-  static const char *const descrs[FB_N_DTYPES] = {
-    [FB_F64] = "<f8", [FB_F32] = "<f4", [FB_F16] = "<f2", [FB_I64] = "<i8",
-    [FB_I32] = "<i4", [FB_I8] = "|i1",  [FB_U8] = "|u1",  [FB_BOOL] = "|b1",
-  };
   const FbType *type = &tensor->type;
-  FbDtype dtype = descrs[type->dtype] ? type->dtype : FB_F32;
+  FbDtype dtype = find_descr (type->dtype) ? type->dtype : FB_F32;
   g_autoptr (GString) text = g_string_new (NULL);
 
-  g_string_printf (text, "{'descr': '%s', 'fortran_order': False, 'shape': (", descrs[dtype]);
+  g_string_printf (text, "{'descr': '%s', 'fortran_order': False, 'shape': (", find_descr (dtype));
   for (int axis = 0; axis < type->rank; axis++)
     g_string_append_printf (text, "%s%" G_GINT64_FORMAT, axis ? ", " : "", type->shape[axis]);
   g_string_append (text, type->rank == 1 ? ",), }" : "), }");

@@ -9,9 +9,35 @@
 #define METADATA "__metadata__"
 #define PIECE ((gint64)1 << 22)
 
-static const char *const dtype_names[FB_N_DTYPES] = {
-  "F64", "F32", "F16", "BF16", "F8_E4M3", "F8_E5M2", "I64", "I32", "I8", "U8", "BOOL",
-};
+static const char *
+dtype_name (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_F64:
+    return "F64";
+  case FB_F32:
+    return "F32";
+  case FB_F16:
+    return "F16";
+  case FB_BF16:
+    return "BF16";
+  case FB_F8E4M3:
+    return "F8_E4M3";
+  case FB_F8E5M2:
+    return "F8_E5M2";
+  case FB_I64:
+    return "I64";
+  case FB_I32:
+    return "I32";
+  case FB_I8:
+    return "I8";
+  case FB_U8:
+    return "U8";
+  case FB_BOOL:
+    return "BOOL";
+  }
+  g_assert_not_reached ();
+}
 
 typedef struct {
   FbType type;
@@ -56,7 +82,7 @@ parse_dtype (const char *name, FbDtype *dtype, FbEncoding *encoding, GError **er
     return fb_encoding_dtype (*encoding, dtype);
   }
   for (*dtype = 0; *dtype < FB_N_DTYPES; ++*dtype)
-    if (g_str_equal (name, dtype_names[*dtype])) {
+    if (g_str_equal (name, dtype_name (*dtype))) {
       *encoding = (FbEncoding){ *dtype == FB_BOOL ? 'b' : 0, fb_dtype_size (*dtype) };
       return TRUE;
     }
@@ -217,7 +243,7 @@ write_feed (FILE *stream, gpointer data, GError **error)
       range[1] += fb_type_count (type) * size;
       fb_json_set (
         header, feed->keys[i],
-        fb_json_from_object (fb_json_object ("dtype", fb_json_string (dtype_names[type->dtype]),
+        fb_json_from_object (fb_json_object ("dtype", fb_json_string (dtype_name (type->dtype)),
                                              "shape", fb_json_ints (type->shape, type->rank),
                                              "data_offsets", fb_json_ints (range, 2), NULL)));
       g_array_append_val (order, i);

@@ -37,7 +37,7 @@ pair_next (Pair *pair)
   for (int i = 0; i < 2 && pair->count > 0; i++) {
     FbDtype dtype = pair->tensors[i]->type.dtype;
     fb_row_load_f64 (i ? pair->expected : pair->found,
-                     pair->tensors[i]->data + pair->start * fb_dtype_size (dtype), 1, pair->count,
+                     pair->tensors[i]->data + fb_dtype_bytes (dtype, pair->start), 1, pair->count,
                      dtype);
   }
   return pair->count > 0;

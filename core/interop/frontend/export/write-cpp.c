@@ -55,16 +55,38 @@ describe_tensor (const FbFrontendTensor *tensor)
   return calls;
 }
 
+static const char *
+scalar_type (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_I64:
+    return "int64_t";
+  case FB_I32:
+    return "int32_t";
+  case FB_F32:
+    return "float";
+  case FB_F64:
+    return "double";
+  /* These are never passed by value. */
+  case FB_F16:
+  case FB_BF16:
+  case FB_F8E4M3:
+  case FB_F8E5M2:
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
+    break;
+  }
+  g_assert_not_reached ();
+}
+
 static void
 write_source (GString *out, const FbFrontendTensor *tensor, const char *variable)
 {
-  static const char *const types[FB_N_DTYPES] = {
-    [FB_I64] = "int64_t", [FB_I32] = "int32_t", [FB_F32] = "float", [FB_F64] = "double"
-  };
   if (tensor->value && !tensor->on_device) {
     g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_CPP);
     g_string_append_printf (out, "    auto %s = scalar<%s>(*graph, %s, %d);\n", variable,
-                            types[tensor->type.dtype], number, tensor->type.rank);
+                            scalar_type (tensor->type.dtype), number, tensor->type.rank);
     return;
   }
   g_autofree char *head = g_strdup_printf ("auto %s = graph->tensor(Tensor_attributes()", variable);

@@ -115,18 +115,42 @@ describe_outputs (const FbExporter *self, const FbFrontendTensor *tensor)
   return json_object_get_size (extra) > 0 ? g_steal_pointer (&extra) : NULL;
 }
 
+/* The place of a scalar's dtype among the frontend's six kinds of number. */
+static int
+number_place (FbDtype dtype)
+{
+  switch (dtype) {
+  case FB_I64:
+    return 0;
+  case FB_I32:
+    return 1;
+  case FB_F32:
+    return 3;
+  case FB_F64:
+    return 4;
+  /* These are never passed by value. */
+  case FB_F16:
+  case FB_BF16:
+  case FB_F8E4M3:
+  case FB_F8E5M2:
+  case FB_I8:
+  case FB_U8:
+  case FB_BOOL:
+    break;
+  }
+  g_assert_not_reached ();
+}
+
 static JsonNode *
 write_passed (const FbFrontendTensor *tensor)
 {
-  /* The places of the dtypes among the frontend's six kinds of number. */
-  static const int places[FB_N_DTYPES] = { [FB_I64] = 0, [FB_I32] = 1, [FB_F32] = 3, [FB_F64] = 4 };
   if (!tensor->value || tensor->on_device)
     return fb_json_null ();
   JsonNode *value = tensor->type.dtype == FB_F32
                       ? fb_frontend_write_f32 (fb_json_as_real (tensor->value, 0))
                       : json_node_copy (tensor->value);
-  return fb_json_from_object (
-    fb_json_object ("index", fb_json_int (places[tensor->type.dtype]), "value", value, NULL));
+  return fb_json_from_object (fb_json_object (
+    "index", fb_json_int (number_place (tensor->type.dtype)), "value", value, NULL));
 }
 
 static JsonObject *
@@ -252,7 +276,7 @@ warn_of_limits (FbExporter *self, const FbGroup *group, const FbFrontendGraph *g
       fb_exporter_warn (
         self, value->prim->node,
         "the tensor \"%s\" is a view: pass the address of %s plus %" G_GINT64_FORMAT " bytes",
-        tensor->name, value->base->prim->node, value->offset * fb_dtype_size (value->type.dtype));
+        tensor->name, value->base->prim->node, fb_dtype_bytes (value->type.dtype, value->offset));
     if (tensor->on_device) {
       g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_PYTHON);
       fb_exporter_warn (self, NULL,
