@@ -4,11 +4,15 @@
 
 #ifdef __CUDACC__
 #define FB_INLINE static __device__ __forceinline__
-#define FB_CONSTANT FB_INLINE constexpr
 #else
 #include <math.h>
 #include <string.h>
 #define FB_INLINE static inline
+#endif
+
+#ifdef __cplusplus
+#define FB_CONSTANT FB_INLINE constexpr
+#else
 #define FB_CONSTANT FB_INLINE
 #endif
 

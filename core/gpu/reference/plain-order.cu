@@ -36,8 +36,8 @@ FB_PLAIN_KERNEL (merge)
         high = middle;
     }
     SCRATCH (int)
-    [!args.variant * cells + row * n + place / (2 * run) * 2 * run + place % run + low
-     - neighbour] = own;
+    [!args.variant * cells + row * n + place / (2 * run) * 2 * run + place % run + low -
+      neighbour] = own;
   }
 }
 
@@ -71,11 +71,11 @@ write_sum (const FbPlainTensor &y, i64 offset, Sum sum, float sizes, i64 terms)
   fb_write (y, offset, (T)sum, REAL ? fb_step_bound (fb_size (sum), bound) : 0);
 }
 
-/* A block for each row, and a stretch of it for each thread. */
+/* A block of up to 256 threads for each row, and a stretch of it for each thread. */
 FB_PLAIN_KERNEL (scan)
 {
-  __shared__ Sum sums[1024];
-  __shared__ float all_sizes[1024];
+  __shared__ Sum sums[256];
+  __shared__ float all_sizes[256];
   const i64 stretch = (args.length + blockDim.x - 1) / blockDim.x, first = threadIdx.x * stretch;
   const i64 end = min (first + stretch, args.length);
 

@@ -88,7 +88,7 @@ fb_reference_scan (const FbReferenceRun *run, const FbPrim *prim, GError **error
   Call c = call_along (run, prim, prim->params.axis);
 
   return launch (&c, "scan", MIN (c.args.count, 1 << 20),
-                 (int)CLAMP (fb_round_up (c.args.length / 16, 32), 32, 1024), error);
+                 (int)CLAMP (fb_round_up (c.args.length / 16, 32), 32, 256), error);
 }
 
 gboolean
