@@ -3,6 +3,8 @@ fuzzers = {
   'graph': ['mutate-json.c'],
   'import': ['mutate-json.c'],
   'message': ['mutate-json.c'],
+  'onnx': ['models.c'],
+  'pt2': ['models.c', 'mutate-json.c'],
   'tensor': [],
 }
 

@@ -64,10 +64,56 @@ test_import (void)
   g_assert_cmpstr (fb_document_get_name (fb_window_get_document (window)), ==, "both");
 }
 
+/* A copy, since the graph is written beside it. */
+static char *
+copy_model (const char *name, gssize length)
+{
+  g_autofree char *source = fb_test_source ("tests/fuzz/seeds/onnx/decoder-model.onnx"),
+                  *bytes = NULL;
+  char *path = fb_ui_path (name);
+  gsize whole = 0;
+
+  g_assert_true (g_file_get_contents (source, &bytes, &whole, NULL));
+  g_assert_true (g_file_set_contents (path, bytes, length < 0 ? (gssize)whole : length, NULL));
+  return path;
+}
+
+static void
+test_open_model (void)
+{
+  g_autofree char *path = copy_model ("net.onnx", -1), *earlier = fb_ui_path ("net.fuse.json");
+  g_autoptr (GFile) file = g_file_new_for_path (path);
+  FbWindow *window = fb_ui_show (NULL, 0, 0);
+
+  g_assert_true (g_file_set_contents (earlier, "edited", -1, NULL));
+  fb_window_open_file (window, file);
+  FB_UI_WAIT (fb_window_get_document (window));
+  g_assert_cmpstr (fb_document_get_name (fb_window_get_document (window)), ==, "net-2");
+  g_assert_false (fb_graph_has_errors (fb_ui_graph (window)));
+  g_assert_cmpstr (fb_graph_find (fb_ui_graph (window), "layers")->op_name, ==, "block");
+
+  g_autofree char *kept = fb_test_read (earlier);
+  g_assert_cmpstr (kept, ==, "edited");
+}
+
+static void
+test_open_damaged_model (void)
+{
+  g_autofree char *path = copy_model ("short.onnx", 999);
+  FbWindow *window = fb_ui_show (NULL, 0, 0);
+
+  fb_ui_keys ("ctrl+i");
+  fb_ui_choose_path (path);
+  FB_UI_WAIT (fb_ui_find (fb_ui_top (), "Nothing Was Imported"));
+  g_assert_null (fb_window_get_document (window));
+}
+
 void
 add_interop_tests (void)
 {
   fb_ui_add ("/interop/export", test_export);
   fb_ui_add ("/interop/export-groups", test_export_groups);
   fb_ui_add ("/interop/import", test_import);
+  fb_ui_add ("/interop/open-model", test_open_model);
+  fb_ui_add ("/interop/open-damaged-model", test_open_damaged_model);
 }

@@ -54,24 +54,27 @@ apply_to_numbers (const char *op, FbSym **x, int count, JsonObject *attrs)
 static void
 shrink_operands (FbSym **x, int first, int count)
 {
-  FbSym *tensor = NULL;
+  gboolean has_tensor = FALSE;
+  FbDtype dtype = FB_I64;
 
   for (int i = 0; i < count; i++) {
     if (fb_sym_is (x[i], "expand"))
       x[i] = x[i]->in[0];
-    if (i >= first && !fb_sym_uniform (x[i]))
-      tensor = x[i];
+    if (i >= first && !fb_sym_uniform (x[i])) {
+      has_tensor = TRUE;
+      dtype = x[i]->dtype;
+    }
   }
   for (int i = 0; i < count; i++) {
     FbSym *number = fb_sym_uniform (x[i]);
 
-    if (number && tensor && tensor->dtype == x[i]->dtype)
+    if (number && has_tensor && dtype == x[i]->dtype)
       x[i] = number;
     else if (number && fb_sym_count (x[i]) > 1)
       x[i] = fb_sym_cast (number, x[i]->dtype);
     /* In the file an expression is a float, unless it has a dtype. */
-    if (is_expression (x[i]) && !(tensor && fb_dtype_is_float (tensor->dtype)))
-      x[i] = fb_sym_cast (x[i], tensor && tensor->dtype == FB_I32 ? FB_I32 : FB_I64);
+    if (is_expression (x[i]) && !fb_dtype_is_float (dtype))
+      x[i] = fb_sym_cast (x[i], dtype == FB_I32 ? FB_I32 : FB_I64);
   }
 }
 

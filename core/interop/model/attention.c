@@ -63,11 +63,11 @@ get_lead (const FbSym *x)
   return fb_shape_splice (x->model, x->shape, x->shape.rank - 2, 2, 0, NULL);
 }
 
-/* @x, whose leading axes broadcast to @from, with the leading axes @to. NULL stays NULL. */
+/* @x, whose leading axes broadcast to @from, with the leading axes @to. */
 static FbSym *
 regroup (FbSym *x, FbShape from, FbShape to)
 {
-  if (!x || fb_shape_equal (from, to))
+  if (fb_shape_equal (from, to))
     return x;
 
   FbModel *model = x->model;
@@ -144,7 +144,8 @@ fb_sym_attention (const FbAttentionParts *parts)
 
     FbShape two = FB_SHAPE (model, fb_shape_product (model, lead, 0, rank - 3), lead.at[rank - 3]);
     for (gsize i = 0; i < G_N_ELEMENTS (operands); i++)
-      *operands[i] = regroup (*operands[i], lead, two);
+      if (i < 3 || *operands[i])
+        *operands[i] = regroup (*operands[i], lead, two);
   }
   for (int i = 0; i < 3; i++)
     *operands[i] = fb_sym_raise (*operands[i], 4);
@@ -199,6 +200,8 @@ read_scores (FbSym *term, Scores *scores, int depth)
   if (fb_sym_is (term, "add"))
     return read_biased (term, term->in[0], term->in[1], scores, depth)
            || read_biased (term, term->in[1], term->in[0], scores, depth);
+  if (fb_sym_is (term, "sub"))
+    return read_biased (term, term->in[0], fb_sym_unary ("neg", term->in[1]), scores, depth);
   /* Next to such a number a score is lost in rounding, so to add it is to replace the score. */
   for (int side = 1; side <= 2 && fb_sym_is (term, "select"); side++)
     if (fb_sym_get_number (term->in[side], &number) && number * scores->factor <= -1e9) {
@@ -267,14 +270,15 @@ fb_sym_match_attention (FbSym *draft)
   for (int i = 0; i < scores.n_biases && lead.rank != 2; i++)
     lead = get_lead (scores.biases[i].at);
 
-  FbAttentionParts parts = { .scale = scores.factor, .softcap = scores.softcap };
-  FbSym *keys = regroup (unscale (scores.product->in[1], &parts.scale), first, lead);
+  double scale = scores.factor;
+  FbSym *q = unscale (regroup (unscale (scores.product->in[0], &scale), first, lead), &scale);
+  FbSym *keys = unscale (regroup (unscale (scores.product->in[1], &scale), first, lead), &scale);
+  FbSym *k = unscale (fb_sym_swap (keys, -1, -2), &scale);
+  FbAttentionParts parts = { q, k, regroup (draft->in[1], get_lead (draft), lead), .scale = scale,
+                             .softcap = scores.softcap };
 
-  parts.q = regroup (unscale (scores.product->in[0], &parts.scale), first, lead);
-  parts.q = unscale (parts.q, &parts.scale);
-  parts.k = unscale (fb_sym_swap (unscale (keys, &parts.scale), -1, -2), &parts.scale);
-  parts.v = regroup (draft->in[1], get_lead (draft), lead);
-  parts.sink = regroup (fb_sym_get (softmax, "sink"), get_lead (softmax), lead);
+  if (softmax->n_in > 1)
+    parts.sink = regroup (softmax->in[1], get_lead (softmax), lead);
   for (int i = 0; i < scores.n_biases; i++) {
     FbSym *bias = regroup (fb_sym_scale (scores.biases[i].term, scores.biases[i].factor),
                            get_lead (scores.biases[i].at), lead);

@@ -109,10 +109,10 @@ imply_result (const char *equation)
 {
   GString *result = g_string_new ("...");
 
-  for (char letter = 'A'; letter <= 'z'; letter++)
+  for (int letter = 'A'; letter <= 'z'; letter++)
     if (g_ascii_isalpha (letter) && strchr (equation, letter)
         && strchr (equation, letter) == strrchr (equation, letter))
-      g_string_append_c (result, letter);
+      g_string_append_c (result, (char)letter);
   return g_string_free (result, FALSE);
 }
 
@@ -137,7 +137,9 @@ fb_sym_einsum (FbModel *model, const char *equation, FbSym *const *operands, int
       n_unnamed = MAX (n_unnamed, own);
   }
 
-  g_autofree char *wanted = !ok ? NULL : sides[1] ? g_strdup (sides[1]) : imply_result (sides[0]);
+  g_autofree char *wanted = !ok                        ? NULL
+                            : strstr (bare->str, "->") ? g_strdup (sides[1])
+                                                       : imply_result (bare->str);
   if (!ok || !read_axes (wanted, n_unnamed, result))
     return fb_model_refuse (model, "the equation \"%s\" does not fit its operands", equation);
 

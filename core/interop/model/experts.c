@@ -49,7 +49,7 @@ is_routed_by (const FbSym *product, const FbSym *top)
   const FbSym *routing =
     fb_sym_is (product, "moe_grouped_matmul") ? fb_sym_get (product, "first_token_offset") : NULL;
 
-  return top && fb_sym_is (routing, "moe_routing") && routing->in[0] == top->in[0]
+  return top && routing && fb_sym_is (routing, "moe_routing") && routing->in[0] == top->in[0]
          && fb_json_get_int (routing->attrs, "top_k", 0) == top->shape.at[1]->value;
 }
 
@@ -140,8 +140,8 @@ static FbSym *
 make_product (FbSym *x, FbSym *weights, FbSym *bias, FbSym *offsets, const char *mode,
               const FbSym *top)
 {
-  gboolean scatters = g_strcmp0 (mode, "scatter") == 0;
-  FbSym *tokens = mode ? get_rows (offsets, "token_index", top) : NULL;
+  gboolean scatters = top && g_strcmp0 (mode, "scatter") == 0;
+  FbSym *tokens = top && mode ? get_rows (offsets, "token_index", top) : NULL;
 
   return fb_sym_make ("moe_grouped_matmul",
                       FB_SHAPE (x->model, (tokens ? tokens : x)->shape.at[0], weights->shape.at[2]),

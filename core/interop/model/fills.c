@@ -55,7 +55,7 @@ fill_input (const FbModelOutline *outline, const FbSym *term)
 static double
 count_summed (const FbSym *term, const FbOutlinePlace *use)
 {
-  if (fb_sym_is (use->reader, "gather"))
+  if (!use->reader || fb_sym_is (use->reader, "gather"))
     return 1;
   if (fb_sym_is (use->reader, "matmul") || fb_sym_is (use->reader, "moe_grouped_matmul"))
     return (double)fb_sym_extent (use->reader->in[0], -1)->value;

@@ -31,6 +31,7 @@ struct _FbForeignOp {
   GPtrArray *results; /* of FbSym; NULL for one that the rule does not give */
   int n_results;      /* that the file names */
   int version;        /* ONNX: of the op's set */
+  const char *writer; /* ONNX: the program that wrote the file, or NULL */
   FbDtype dtype;      /* PyTorch: of the first result */
   FbType layout;      /* PyTorch: the type of "x", with its strides; rank 0 if not known */
 };
@@ -87,6 +88,13 @@ void fb_foreign_give_parts (FbForeignOp *op, gint64 axis, FbSymIntList extents,
                             const FbSymInt *each);
 /* "x" with its axes in the order of the argument. */
 FbSym *fb_foreign_permute (FbForeignOp *op, const char *names);
+
+typedef struct {
+  gboolean is_nearest, repeats_edge, aligns_corners;
+} FbGridSampling;
+
+/* "x" at the places in "grid", as torch.nn.functional.grid_sample has it. */
+FbSym *fb_foreign_sample_grid (FbForeignOp *op, const FbGridSampling *how);
 
 /* A formula has numbers, + - * /, parentheses, the op's arguments by name, with `alpha?1` for a
  * default, and calls such as `relu(x, slope=0.1)`: of our pointwise ops, or of those that

@@ -86,9 +86,12 @@ describe_dimensions (FbModel *model)
 
   FB_EACH (FbDimension, dimension, fb_symint_pool_get_dimensions (model->sizes))
     if (dimension->meaning && dimension->meaning->is_fixed)
-      fb_model_warn (model,
-                     "The graph holds only for %s = %" PRId64 ", which is therefore no dimension.",
-                     dimension->name, dimension->meaning->value);
+      fb_model_warn (
+        model, "The graph holds only for %s = %" PRId64 ", which is therefore no dimension.%s",
+        dimension->name, dimension->meaning->value,
+        dimension->is_guess && dimension->value == dimension->meaning->value
+          ? " That value is a guess: import with --dim for another."
+          : "");
     else if (!dimension->meaning && dimension->is_guess)
       g_string_append_printf (guesses, "%s%s = %" PRId64, guesses->len ? ", " : "", dimension->name,
                               dimension->value);

@@ -105,6 +105,15 @@ shrink (FbSym *term)
   return term;
 }
 
+static gboolean
+keeps_truth (const FbSym *term)
+{
+  if (fb_sym_is (term, "cast"))
+    return term->dtype == FB_BOOL || term->in[0]->dtype == FB_BOOL;
+  return fb_sym_is (term, "select") && fb_sym_is_number (term->in[1], 1)
+         && fb_sym_is_number (term->in[2], 0);
+}
+
 static void
 add_test (FbBandMask *mask, FbSym *term, gboolean negated, int depth)
 {
@@ -120,11 +129,7 @@ add_test (FbBandMask *mask, FbSym *term, gboolean negated, int depth)
              && (fb_sym_is (test, "not")
                  || (fb_sym_is (test, "eq") && fb_sym_is_number (test->in[1], 0)))) {
     add_test (mask, test->in[0], !negated, depth + 1);
-  } else if (depth < MAX_DEPTH && fb_sym_is (test, "cast")
-             && (test->dtype == FB_BOOL || test->in[0]->dtype == FB_BOOL)) {
-    add_test (mask, test->in[0], negated, depth + 1);
-  } else if (fb_sym_is (test, "select") && fb_sym_is_number (test->in[1], 1)
-             && fb_sym_is_number (test->in[2], 0) && depth < MAX_DEPTH) {
+  } else if (depth < MAX_DEPTH && keeps_truth (test)) {
     add_test (mask, test->in[0], negated, depth + 1);
   } else if (!read_comparison (mask, test, negated)
              && !read_table (mask, test, negated ? AS_HIDDEN : AS_VISIBLE)) {

@@ -10,6 +10,8 @@ interop_sources += files(
   'fold.c',
   'foreign.c',
   'formula.c',
+  'grid-sample.c',
+  'hoist.c',
   'import.c',
   'indexing.c',
   'mask.c',

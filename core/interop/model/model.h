@@ -194,7 +194,12 @@ FbSym *fb_sym_finish_foreign (FbSym *draft, FbDtype dtype, const char *note);
 
 /* Looking. */
 
-gboolean fb_sym_is (const FbSym *term, const char *op);
+/* FALSE for NULL. */
+static inline gboolean
+fb_sym_is (const FbSym *term, const char *op)
+{
+  return term && term->kind == FB_SYM_NODE && g_str_equal (term->op, op);
+}
 /* What is wired to @port, or NULL. */
 FbSym *fb_sym_get (const FbSym *term, const char *port);
 /* Saturates. */

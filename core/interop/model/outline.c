@@ -193,6 +193,7 @@ fb_model_outline_new (FbModel *model)
         place->reader_port = term->ports[i];
       }
     }
+  fb_model_outline_hoist (outline);
   fb_model_outline_choose_blocks (outline);
   fb_model_outline_name (outline);
   connect_blocks (outline);

@@ -57,6 +57,7 @@ gint64 fb_module_path_number (const char *path);
 
 /* The steps. */
 GPtrArray *fb_model_outline_list_terms (FbModel *model);
+void fb_model_outline_hoist (FbModelOutline *outline);
 void fb_model_outline_choose_blocks (FbModelOutline *outline);
 void fb_model_outline_name (FbModelOutline *outline);
 /* An id like @wanted that nothing in @block has yet. It lasts as long as the model. */

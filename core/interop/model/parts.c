@@ -160,7 +160,7 @@ fb_sym_concat (FbModel *model, FbSym *const *parts, int count, gint64 axis)
   for (int i = 0; i < count; i++)
     if (parts[i]->kind != FB_SYM_EMPTY)
       g_ptr_array_add (kept, parts[i]);
-  if (count == 0 || model->refusal)
+  if (count < 1 || model->refusal)
     return fb_model_refuse (model, "there is nothing to join");
   if (kept->len <= 1)
     return kept->len ? kept->pdata[0] : parts[0];

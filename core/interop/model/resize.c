@@ -88,7 +88,7 @@ locate (const Line *line, gint64 output)
       && (sampling == FB_SAMPLE_CORNERS || sampling == FB_SAMPLE_HALF_PIXEL_OR_FIRST))
     return 0;
   if (sampling == FB_SAMPLE_CORNERS)
-    return at * (double)(line->in - 1) / (double)(line->out - 1);
+    return at * (double)(line->in - 1) / (line->scale * (double)line->in - 1);
   /* Which cell is nearest turns on the last bit, and the frameworks work in f32. */
   if (line->how->mode == FB_RESIZE_NEAREST)
     return sampling == FB_SAMPLE_ORIGIN ? (float)at * (float)(1 / line->scale)

@@ -237,12 +237,6 @@ fb_sym_finish_foreign (FbSym *draft, FbDtype dtype, const char *note)
   return draft;
 }
 
-gboolean
-fb_sym_is (const FbSym *term, const char *op)
-{
-  return term && term->kind == FB_SYM_NODE && strcmp (term->op, op) == 0;
-}
-
 FbSym *
 fb_sym_get (const FbSym *term, const char *port)
 {

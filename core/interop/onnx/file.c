@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define OLDEST_OPSET 6
 #define EXTERNAL 1
 
 /* Unpacking copies the weights out of the mapped file. Letting go of the pages that it has read
@@ -66,16 +65,8 @@ unpack (FbOnnxFile *self, GError **error)
     self->model = fb_onnx_model__unpack (&(ProtobufCAllocator){ allocate, release, mapping },
                                          g_mapped_file_get_length (mapping),
                                          (const guint8 *)g_mapped_file_get_contents (mapping));
-  if (!self->model || !self->model->graph)
-    return fb_fail (error, FB_ERROR_INVALID, "It is cut short, damaged or no ONNX model.");
-
-  int opset =
-    fb_onnx_find_opset (self->model->opset_import, self->model->n_opset_import, OLDEST_OPSET);
-  return opset >= OLDEST_OPSET
-         || fb_fail (error, FB_ERROR_INVALID,
-                     "It has opset %d, and the oldest that is read is %d. onnx.version_converter "
-                     "upgrades it.",
-                     opset, OLDEST_OPSET);
+  return (self->model && self->model->graph)
+         || fb_fail (error, FB_ERROR_INVALID, "It is cut short, damaged or no ONNX model.");
 }
 
 gpointer

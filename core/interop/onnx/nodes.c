@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 #include "interop/onnx/private.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Functions that each call the next twice would else take for ever. */
@@ -187,6 +188,23 @@ bind_results (FbOnnxFrame *frame, const FbOnnxNode *node, FbForeignOp *op)
   g_clear_pointer (&model->refusal, g_free);
 }
 
+/* PyTorch's exporter spells sdpa's boolean mask with the least finite number, which would give a
+ * query without keys their mean. The model itself gave it zeros. */
+static void
+restore_mask (const FbOnnxNode *node, FbForeignOp *op)
+{
+  const char *origin = fb_onnx_find_pair (node->metadata_props, node->n_metadata_props,
+                                          "pkg.torch.onnx.class_hierarchy");
+  double hidden = 0;
+
+  if (g_strcmp0 (node->op_type, "Where") == 0 && origin
+      && strstr (origin, "'aten.scaled_dot_product_attention.")
+      && fb_sym_get_number (fb_foreign_find (op, "b"), &hidden)
+      && (float)hidden <= (float)-fb_dtype_max (op->x->dtype))
+    fb_foreign_set (
+      op, (FbForeignArg){ "b", fb_sym_cast (fb_sym_real (op->model, -INFINITY), op->x->dtype) });
+}
+
 static gboolean
 read_node (FbOnnxFrame *frame, const FbOnnxNode *node, GError **error)
 {
@@ -201,6 +219,7 @@ read_node (FbOnnxFrame *frame, const FbOnnxNode *node, GError **error)
                ? NULL
                : fb_foreign_rule_find (tables, is_standard ? FB_ONNX_TEXT (node->op_type) : name);
   op->version = frame->opset;
+  op->writer = reading->file->model->producer_name;
   for (gsize i = 0; i < node->n_output; i++)
     op->n_results = *node->output[i] ? (int)i + 1 : op->n_results;
   if (!read_arguments (frame, node, op, error))
@@ -216,6 +235,7 @@ read_node (FbOnnxFrame *frame, const FbOnnxNode *node, GError **error)
       op, fb_sym_stored (op->model, fb_onnx_is_made_up (node->output[0]) ? NULL : node->output[0],
                          op->x->shape, &op->x->stored));
   } else {
+    restore_mask (node, op);
     fb_foreign_translate (op);
   }
   bind_results (frame, node, op);

@@ -2,6 +2,7 @@
 #include "interop/onnx/private.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { EXPLICIT, VALID, SAME_UPPER, SAME_LOWER };
 
@@ -219,10 +220,24 @@ resize (FbForeignOp *op)
   }
   fb_foreign_ignore (op, "roi extrapolation_value");
   read_target (op, &how);
+  /* The standard puts the last corner at extent · scale, and PyTorch at the last whole cell. */
+  if (how.sampling == FB_SAMPLE_CORNERS && g_strcmp0 (op->writer, "pytorch") == 0)
+    memset (how.scales, 0, sizeof how.scales);
   fb_foreign_give (op, fb_sym_resize (op->x, &how));
 }
 
+static void
+sample_grid (FbForeignOp *op)
+{
+  FbGridSampling how = { fb_foreign_choice (op, "mode", "linear bilinear nearest") == 2,
+                         fb_foreign_choice (op, "padding_mode", "zeros border"),
+                         fb_foreign_int (op, "align_corners", 0) != 0 };
+
+  fb_foreign_give (op, fb_foreign_sample_grid (op, &how));
+}
+
 const FbForeignRule fb_onnx_windows[] = {
+  { "GridSample", sample_grid, NULL, "x grid" },
   { "Conv", convolve, NULL, "x w bias" },
   { "ConvInteger", convolve_integers, NULL, "x w x_zero w_zero" },
   { "ConvTranspose", convolve_transposed, NULL, "x w bias" },

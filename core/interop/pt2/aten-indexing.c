@@ -210,7 +210,37 @@ search (FbForeignOp *op)
                                       1U << MAX (behind->shape.rank - 1, 0), FALSE));
 }
 
+static void
+is_among (FbForeignOp *op)
+{
+  FbSym *x = fb_sym_unsqueeze (fb_foreign_term (op, "elements element"), -1);
+  FbSym *same = fb_sym_binary (
+    "eq", x, fb_sym_flatten (fb_foreign_term (op, "test_elements test_element"), 0, -1));
+  FbSym *found = fb_sym_reduce (same, "any", 1U << MAX (same->shape.rank - 1, 0), FALSE);
+
+  fb_foreign_ignore (op, "assume_unique");
+  fb_foreign_give (op, fb_foreign_int (op, "invert", 0) ? fb_sym_unary ("not", found) : found);
+}
+
+/* The nth place that the mask picks gets the nth element of the source. */
+static void
+scatter_by_mask (FbForeignOp *op)
+{
+  FbSym *mask = fb_sym_expand (fb_foreign_term (op, "mask"), op->x->shape);
+  FbSym *counts = fb_sym_along_axis ("cumsum", fb_sym_flatten (mask, 0, -1), 0);
+
+  fb_foreign_set (op, (FbForeignArg){ "counts", fb_sym_reshape (counts, mask->shape) });
+
+  FbSym *places = fb_foreign_compute (op, "max(counts - 1, 0)");
+  fb_foreign_give (
+    op, fb_sym_select (
+          mask, fb_sym_gather (fb_sym_flatten (fb_foreign_term (op, "source"), 0, -1), places, 0),
+          op->x));
+}
+
 const FbForeignRule fb_aten_indexing[] = {
+  { "isin", is_among },
+  { "masked_scatter", scatter_by_mask },
   { "embedding", embed },
   { "index_select", index_select },
   { "take", take },

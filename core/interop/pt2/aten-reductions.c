@@ -136,6 +136,13 @@ along_axis (FbForeignOp *op)
 }
 
 static void
+reduce_formula (FbForeignOp *op)
+{
+  fb_foreign_give (
+    op, fb_sym_reduce (fb_foreign_compute (op, op->rule->text), "sum", get_axes (op), keeps (op)));
+}
+
+static void
 difference (FbForeignOp *op)
 {
   FbSym *x = op->x, *before = fb_foreign_find (op, "prepend"),
@@ -199,6 +206,23 @@ einsum (FbForeignOp *op)
 }
 
 static void
+tensordot (FbForeignOp *op)
+{
+  FbSym *operands[] = { op->x, fb_foreign_term (op, "other") };
+  FbSymIntList mine = fb_foreign_sizes (op, "dims_self"),
+               others = fb_foreign_sizes (op, "dims_other");
+  g_autofree char *a = g_strndup ("abcdefgh", op->x->shape.rank),
+                  *b = g_strndup ("ijklmnop", operands[1]->shape.rank);
+
+  for (int i = 0; i < MIN (mine.count, others.count) && *a && *b; i++)
+    b[fb_model_axis (op->model, others.at[i]->value, operands[1]->shape.rank)] =
+      a[fb_model_axis (op->model, mine.at[i]->value, op->x->shape.rank)];
+
+  g_autofree char *equation = g_strconcat (a, ",", b, NULL);
+  fb_foreign_give (op, fb_sym_einsum (op->model, equation, operands, 2));
+}
+
+static void
 grouped_matmul (FbForeignOp *op)
 {
   FbSym *weights = fb_foreign_term (op, "weight mat2");
@@ -250,6 +274,8 @@ const FbForeignRule fb_aten_reductions[] = {
   { "any", reduce, "any" },
   { "all", reduce, "all" },
   { "logsumexp", reduce, "logsumexp" },
+  { "count_nonzero", reduce_formula, "ne(x, 0)" },
+  { "nansum", reduce_formula, "select(is_nan(x), 0, x)" },
   { "max", find_extreme, "max" },
   { "min", find_extreme, "min" },
   { "argmax", find_position, "argmax" },
@@ -269,6 +295,7 @@ const FbForeignRule fb_aten_reductions[] = {
   { "addmm baddbmm addmv", add_product },
   { "outer ger", outer },
   { "einsum", einsum },
+  { "tensordot", tensordot },
   { "_grouped_mm transformers.grouped_mm_fallback", grouped_matmul },
   { "nll_loss nll_loss_nd nll_loss_forward nll_loss2d nll_loss2d_forward", class_loss },
   { "cross_entropy_loss", class_loss, "of logits" },

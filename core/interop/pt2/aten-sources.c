@@ -102,7 +102,21 @@ measure (FbForeignOp *op)
                    : shape.at[fb_model_axis (model, fb_foreign_int (op, "dim", 0), shape.rank)]));
 }
 
+static void
+embed_diagonal (FbForeignOp *op)
+{
+  FbSym *rows = fb_sym_unsqueeze (op->x, -1),
+        *places = fb_sym_iota (op->model, fb_sym_extent (op->x, -1));
+
+  if (op->rule->text && op->x->shape.rank != 1)
+    fb_model_refuse (op->model, "it takes the diagonal of a matrix: write x.diagonal()");
+  fb_foreign_give (op, fb_sym_select (fb_sym_binary ("eq", fb_sym_unsqueeze (places, 1), places),
+                                      rows, fb_sym_whole (op->model, 0)));
+}
+
 const FbForeignRule fb_aten_sources[] = {
+  { "diag_embed", embed_diagonal },
+  { "diag", embed_diagonal, "of a vector" },
   { "zeros zeros_like new_zeros zero empty empty_like new_empty empty_strided new_empty_strided "
     "empty_permuted",
     fill, "0" },

@@ -126,7 +126,21 @@ resize (FbForeignOp *op)
   fb_foreign_give (op, fb_sym_resize (op->x, &how));
 }
 
+static void
+sample_grid (FbForeignOp *op)
+{
+  gint64 mode = fb_foreign_int (op, "interpolation_mode", 0),
+         padding = fb_foreign_int (op, "padding_mode", 0);
+
+  if (mode > 1 || padding > 1)
+    fb_model_refuse (op->model, "it is bicubic, or reflects");
+  fb_foreign_give (op, fb_foreign_sample_grid (
+                         op, &(FbGridSampling){ mode == 1, padding == 1,
+                                                fb_foreign_int (op, "align_corners", 0) != 0 }));
+}
+
 const FbForeignRule fb_aten_windows[] = {
+  { "grid_sampler grid_sampler_2d grid_sampler_3d", sample_grid },
   { "conv1d conv2d conv3d convolution _convolution", convolve },
   { "conv_transpose1d conv_transpose2d conv_transpose3d", convolve, "transposed" },
   { "avg_pool1d avg_pool2d avg_pool3d", pool },

@@ -1,16 +1,18 @@
 /* A graph of the program, node by node. */
 #include "base/error.h"
 #include "interop/pt2/private.h"
+#include "tensor/file.h"
 
 #include <string.h>
 
 #define MAX_NESTING 16
 #define MAX_VIEWS_IN_A_ROW 512
 
-static const FbForeignRule *const tables[] = { fb_aten_pointwise, fb_aten_shapes,
-                                               fb_aten_sources,   fb_aten_indexing,
-                                               fb_aten_layers,    fb_aten_reductions,
-                                               fb_aten_windows,   NULL };
+static const FbForeignRule *const tables[] = {
+  fb_aten_pointwise, fb_aten_shapes,  fb_aten_sources,
+  fb_aten_indexing,  fb_aten_layers,  fb_aten_reductions,
+  fb_aten_fused,     fb_aten_windows, NULL
+};
 
 typedef struct {
   FbPt2Reading *reading;
@@ -169,10 +171,11 @@ settle_results (Frame *frame, Step *step)
     results->pdata[i] = fb_sym_cast (term, dtype);
 
     gboolean is_known = fb_pt2_read_shape (frame->reading, meta, &shape);
-    gboolean agrees = shape.rank == term->shape.rank;
-    for (int axis = 0; is_known && axis < shape.rank; axis++)
-      agrees &= shape.at[axis]->value == term->shape.at[axis]->value;
-    if (!agrees)
+    FbType recorded = fb_shape_to_type (shape, dtype),
+           found = fb_shape_to_type (term->shape, dtype);
+
+    /* PyTorch 2.10 records an LSTM's last states with one more axis than it gives them. */
+    if (is_known && !fb_tensor_file_fits (&found, &recorded))
       fb_model_refuse (model, "its result would be %s, and PyTorch's is %s",
                        fb_shape_format (model, term->shape), fb_shape_format (model, shape));
   }

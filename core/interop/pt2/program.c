@@ -198,8 +198,11 @@ note_change (FbModel *model, FbSym *before, FbSym *after)
 {
   if (before == after || !before->name)
     return;
-  if (fb_sym_is (after, "scatter") && after->in[0] == before
-      && fb_attr_find (fb_op_output.attrs, "updates")) {
+  /* A buffer may be registered under several names. */
+  for (FB_IN (FbModelOutput, output, model->outputs))
+    if (output->updates == before)
+      return;
+  if (fb_sym_is (after, "scatter") && after->in[0] == before) {
     g_autofree char *name = g_strconcat (before->name, ".next", NULL);
 
     fb_model_add_output (model, name, after, before);

@@ -1,0 +1,98 @@
+"""Exports models that need PyTorch alone, imports them and compares: test_pt2.py BUILD_FOLDER"""
+
+import sys
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from compare import Refused, Wrong, import_model
+from export_families import export
+from operators import OPERATORS, Function, Layer
+
+FUSEBOARD = Path(sys.argv[1]) / "app/fuseboard"
+
+
+@torch.library.custom_op("tests::double_in_place", mutates_args=["x"])
+def double_in_place(x: torch.Tensor) -> None:
+    x *= 2
+
+
+class Pt2(unittest.TestCase):
+    def setUp(self):
+        warnings.simplefilter("ignore")
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def check(self, name, route="model.pt2"):
+        folder = self.folder / name
+        export(OPERATORS[name], folder, [route])
+        imported = import_model(FUSEBOARD, folder / route, folder)
+        for inputs in folder.glob("*.inputs.npz"):
+            expected = np.load(str(inputs).replace(".inputs.", ".outputs."))
+            imported.check(np.load(inputs), list(expected.values()))
+        return imported
+
+    def save(self, model, *inputs):
+        torch.export.save(torch.export.export(model, inputs), self.folder / "model.pt2")
+        return self.folder / "model.pt2"
+
+    def test_operators(self):
+        for name in sorted(set(OPERATORS) - {"decoder", "attention_masks"}):
+            with self.subTest(name):
+                self.check(name)
+
+    def test_a_difference_is_found(self):
+        imported = self.check("changed_buffers")
+        inputs = dict(np.load(self.folder / "changed_buffers/first.inputs.npz"))
+        with self.assertRaises(Wrong):
+            imported.check(inputs, [imported.run(inputs)[0] * 1.001])
+
+    def test_a_decoder_looks_drawn_by_hand(self):
+        for route in "model.pt2", "decomposed.pt2":
+            imported = self.check("decoder", route)
+            counts = imported.count_ops()
+            wanted = dict(repeat=1, causal=3, rope=6, rms_norm=3, layer_norm=3, gelu_tanh=3)
+            self.assertEqual({op: counts[op] for op in wanted}, wanted)
+            self.assertEqual(counts["softmax"] + counts["select"] + counts["reduce"], 0)
+            self.assertEqual(imported.graph["dims"], {"x_0": 2, "x_1": 9})
+            nodes = {node["id"]: node for node in imported.graph["blocks"]["Layer"]["nodes"]}
+            self.assertEqual(nodes["qkv.weight"]["attrs"]["shape"], [32, 16])
+            self.assertTrue(nodes["qkv.weight"]["attrs"]["weight"])
+
+    def test_masks_become_attributes(self):
+        nodes = self.check("attention_masks").nodes("sdpa")
+        found = [(n.get("attrs", {}), sorted(set(n["inputs"]) - set("qkv"))) for n in nodes]
+        causal = {"causal": True}
+        expected = [
+            (causal, []),
+            (causal | {"window": 11}, []),
+            (causal | {"align": "bottom_right"}, []),
+            ({"window_right": 1}, ["mask"]),
+            (causal, ["bias"]),
+            ({"softcap": 5}, ["bias"]),
+        ]
+        self.assertEqual(found, expected)
+
+    def test_without_weights(self):
+        with torch.device("meta"):
+            inputs = torch.empty(1, 5, 16), torch.empty(5, 4), torch.empty(5, 4)
+            imported = import_model(FUSEBOARD, self.save(Layer(), *inputs), self.folder)
+        self.assertEqual(list(self.folder.glob("*.safetensors")), [])
+        self.assertLess(np.abs(imported.run({})[0]).max(), 100)
+
+    def test_an_unknown_write_is_marked(self):
+        def forward(m, x, y):
+            z = x + y
+            double_in_place(z[0])
+            return z, y.sin()
+
+        path = self.save(Function(forward, {}), torch.ones(2, 3), torch.ones(2, 3))
+        with self.assertRaisesRegex(Refused, "tests.double_in_place"):
+            import_model(FUSEBOARD, path, self.folder)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    unittest.main(argv=sys.argv[:1] + sys.argv[2:])
