@@ -7,10 +7,13 @@
 /* Tuning repeats a run for a steadier time, within these limits. */
 #define MAX_RUNS 15
 #define TIMING_US 2e5
+/* The most memory that earlier runs' values may keep. */
+#define MAX_KEPT_BYTES (2LL << 30)
 
 typedef struct {
   FbBackend parent;
   GHashTable *inputs;
+  FbValueCache *cache;
 } Cpu;
 
 static JsonObject *
@@ -206,6 +209,7 @@ run_timed (const FbRequest *request, FbCpuRun *job, GPtrArray *groups, GError **
       return FALSE;
     if (!tensors)
       tensors = g_steal_pointer (&latest);
+    job->cache = NULL;
 
     double typical = median_time (&times, request->program->prims, &least);
     spent += typical;
@@ -218,6 +222,17 @@ run_timed (const FbRequest *request, FbCpuRun *job, GPtrArray *groups, GError **
   }
 }
 
+/* The values of earlier runs may have a quarter of what this one leaves free. */
+static void
+limit_cache (Cpu *cpu, const FbProgram *program)
+{
+  gint64 available;
+
+  fb_host_memory (&available);
+  available += fb_value_cache_get_size (cpu->cache) - count_memory (program);
+  fb_value_cache_set_budget (cpu->cache, MIN (available / 4, MAX_KEPT_BYTES));
+}
+
 static gboolean
 run (FbBackend *self, const FbRequest *request, GError **error)
 {
@@ -227,8 +242,10 @@ run (FbBackend *self, const FbRequest *request, GError **error)
                    request->cancellable,
                    cpu->inputs,
                    .progress = request->progress,
-                   .data = request->data };
+                   .data = request->data,
+                   .cache = request->live ? cpu->cache : NULL };
 
+  limit_cache (cpu, request->program);
   if (request->effort == FB_EFFORT_VALUES) {
     g_autoptr (GPtrArray) tensors = fb_cpu_execute (&job, error);
     g_autoptr (JsonObject) report = json_object_new ();
@@ -280,6 +297,7 @@ static void
 cpu_free (FbBackend *self)
 {
   g_hash_table_unref (((Cpu *)self)->inputs);
+  fb_value_cache_free (((Cpu *)self)->cache);
   g_free (self);
 }
 
@@ -296,5 +314,6 @@ fb_cpu_backend_new (void)
                              .free = cpu_free };
   cpu->inputs =
     g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify)fb_tensor_free);
+  cpu->cache = fb_value_cache_new ();
   return &cpu->parent;
 }

@@ -133,6 +133,12 @@ compute (const FbCpuRun *run, FbStep *step)
 }
 
 static gboolean
+computes (const FbPrim *prim)
+{
+  return !fb_prim_is_source (prim) && prim->kind != FB_PRIM_VIEW;
+}
+
+static gboolean
 run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTensor **tensors,
           GError **error)
 {
@@ -159,8 +165,7 @@ run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTenso
   else
     compute (run, &step);
   if (run->times)
-    run->times[prim->id] =
-      fb_prim_is_source (prim) || prim->kind == FB_PRIM_VIEW ? 0 : now_us () - start;
+    run->times[prim->id] = computes (prim) ? now_us () - start : 0;
 
   for (int slot = 0; slot < prim->n_outputs; slot++)
     if (prim->outputs[slot])
@@ -172,12 +177,63 @@ run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTenso
   return !g_cancellable_set_error_if_cancelled (run->cancellable, error);
 }
 
+/* Fills @tensors with the cache's values that the results need. Returns for each primitive whether
+ * it need not run. */
+static gboolean *
+take_known (const FbCpuRun *run, const FbDigest *digests, FbTensor **tensors)
+{
+  const FbProgram *program = run->program;
+  g_autofree gboolean *is_wanted = g_new0 (gboolean, program->values->len + 1);
+  gboolean *is_skipped = g_new0 (gboolean, program->prims->len + 1);
+
+  for (guint i = program->prims->len; digests && i-- > 0;) {
+    const FbPrim *prim = program->prims->pdata[i];
+    double *time = run->times ? &run->times[i] : NULL;
+
+    is_skipped[i] = TRUE;
+    for (int slot = 0; slot < prim->n_outputs; slot++) {
+      const FbValue *value = prim->outputs[slot];
+      g_autoptr (FbTensor) known =
+        value ? fb_value_cache_find (run->cache, digests[value->id], time) : NULL;
+
+      if (value && (value->is_result || is_wanted[value->id])) {
+        tensors[value->id] = g_steal_pointer (&known);
+        is_skipped[i] &= tensors[value->id] != NULL;
+      }
+    }
+    for (int slot = 0; !is_skipped[i] && slot < prim->n_operands; slot++)
+      if (prim->operands[slot])
+        is_wanted[prim->operands[slot]->id] = TRUE;
+    for (int slot = 0; !is_skipped[i] && slot < prim->n_outputs; slot++)
+      if (prim->outputs[slot])
+        g_clear_pointer (&tensors[prim->outputs[slot]->id], fb_tensor_free);
+    if (run->n_reused)
+      *run->n_reused += is_skipped[i] && computes (prim);
+  }
+  return is_skipped;
+}
+
+static void
+keep (const FbCpuRun *run, const FbPrim *prim, const FbDigest *digests, FbTensor *const *tensors)
+{
+  for (int slot = 0; digests && computes (prim) && slot < prim->n_outputs; slot++) {
+    const FbValue *value = prim->outputs[slot];
+    const FbTensor *tensor = value ? tensors[value->id] : NULL;
+
+    if (tensor && fb_value_cache_admit (run->cache, digests[value->id], &tensor->type))
+      fb_value_cache_add (run->cache, digests[value->id], fb_tensor_view (tensor, &tensor->type, 0),
+                          run->times ? run->times[prim->id] : 0);
+  }
+}
+
 GPtrArray *
 fb_cpu_execute (const FbCpuRun *run, GError **error)
 {
   const FbProgram *program = run->program;
   g_autofree FbTensor **tensors = g_new0 (FbTensor *, program->values->len + 1);
   g_autofree guint *reads = g_new0 (guint, program->values->len + 1);
+  g_autofree FbDigest *digests = run->cache ? fb_value_cache_open (run->cache, program) : NULL;
+  g_autofree gboolean *is_skipped = take_known (run, digests, tensors);
   GThreadPool *threads = fb_cpu_threads_new ();
   GPtrArray *results = NULL;
   double told = now_us ();
@@ -190,9 +246,10 @@ fb_cpu_execute (const FbCpuRun *run, GError **error)
       run->progress (text, (int)prim->id, (int)program->prims->len, run->data);
       told = now_us ();
     }
-    ok = run_prim (run, prim, threads, tensors, error);
+    ok = is_skipped[prim->id] || run_prim (run, prim, threads, tensors, error);
     if (!ok)
       break;
+    keep (run, prim, digests, tensors);
     for (int slot = 0; slot < prim->n_operands; slot++) {
       const FbValue *value = prim->operands[slot];
 

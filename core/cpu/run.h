@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/cpu.h"
+#include "ir/value-cache.h"
 
 typedef struct {
   const FbProgram *program;
@@ -11,6 +12,10 @@ typedef struct {
   double *times;      /* gets the µs of each primitive, by its id */
   void (*progress) (const char *text, int done, int total, gpointer data);
   gpointer data;
+  /* Only the primitives run that lead from its values to the results, and it gets theirs. The
+   * others keep the times that they took. It serves one precision. */
+  FbValueCache *cache;
+  guint *n_reused; /* gets how many did not run, sources and views aside */
 } FbCpuRun;
 
 /* As fb_cpu_run. */

@@ -1,14 +1,14 @@
 /* waiting DEVICE ENGINES [[--interrupt] GRAPH]...
  *
  * Sends the graphs to one worker in turn, as the editor does after each edit. Prints a line for
- * each: the milliseconds until the first report with outputs and a time, and until the tuned one.
- * With --interrupt, the next graph is sent 100 ms into this one's tuning. */
+ * each: the milliseconds until the first report with outputs, the first with a time too, and the
+ * tuned one. With --interrupt, the next graph is sent 100 ms into this one's tuning. */
 
 #include "base/json.h"
 #include "worker/client/client.h"
 
 typedef struct {
-  gint64 first, last;
+  gint64 numbers, first, last;
 } Arrivals;
 
 static void
@@ -16,6 +16,8 @@ on_report (FbClient *client, JsonObject *report, gboolean final, Arrivals *arriv
 {
   gint64 now = g_get_monotonic_time ();
 
+  if (!arrivals->numbers && fb_json_get (report, "outputs"))
+    arrivals->numbers = now;
   if (!arrivals->first && fb_json_get (report, "outputs") && fb_json_get (report, "time_us"))
     arrivals->first = now;
   if (final)
@@ -48,7 +50,8 @@ time_run (FbClient *client, FbJob job, const char *path, gboolean interrupt, GEr
     g_propagate_prefixed_error (error, g_error_copy (fb_client_get_error (client)), "%s: ", path);
     return FALSE;
   }
-  g_print ("%.1f %.1f\n", (arrivals.first - start) / 1e3, (arrivals.last - start) / 1e3);
+  g_print ("%.1f %.1f %.1f\n", (arrivals.numbers - start) / 1e3, (arrivals.first - start) / 1e3,
+           (arrivals.last - start) / 1e3);
   return TRUE;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
   GPtrArray *expected;
   GString *stages;
   char *first_timed; /* the engine */
+  gint64 n_reused;
 } Watch;
 
 static void
@@ -65,8 +66,64 @@ test_live (gconstpointer data)
   g_free (w.first_timed);
 }
 
+#define LAYERS 40
+
+/* Each layer is a product, an activation and a residual. */
+static FbProgram *
+make_model (const char *const *activations)
+{
+  g_autoptr (GString) nodes = g_string_new (INPUT ("h0", "f32", "48,64"));
+
+  for (int i = 0; i < LAYERS; i++)
+    g_string_append_printf (
+      nodes,
+      INPUT_WITH ("w%1$d", "f32", "64,64", "'fill':{'kind':'normal','std':0.02}")
+        BINARY ("p%1$d", "matmul", "h%1$d", "w%1$d") UNARY ("n%1$d", "layer_norm", "p%1$d")
+          UNARY ("a%1$d", "%3$s", "n%1$d") BINARY ("h%2$d", "add", "h%1$d", "a%1$d"),
+      i, i + 1, activations[i]);
+  return fb_test_program (nodes->str);
+}
+
+static void
+on_edited (JsonObject *report, GPtrArray *tensors, gboolean final, gpointer data)
+{
+  Watch *w = data;
+
+  w->n_reused += fb_json_get_int (report, "reused", 0);
+  on_publish (report, tensors, final, data);
+}
+
+static void
+test_edits (void)
+{
+  static const char *const choices[] = { "tanh", "sigmoid", "sin" };
+  FbBackend *backend = fb_test_backend ("cuda");
+  const char *activations[LAYERS];
+
+  for (int i = 0; i < LAYERS; i++)
+    activations[i] = choices[0];
+  for (int edit = 0; backend && edit < 12; edit++) {
+    int layer = g_test_rand_int_range (1, LAYERS);
+
+    activations[layer] = choices[g_test_rand_int_range (0, G_N_ELEMENTS (choices))];
+
+    g_autoptr (FbProgram) program = make_model (activations);
+    g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
+    g_autoptr (GString) stages = g_string_new (NULL);
+    Watch w = { backend, program, expected, stages };
+    FbRequest request = { program, FB_ENGINES_FASTEST,   FB_EFFORT_TUNED,
+                          TRUE,    .publish = on_edited, .data = &w };
+
+    g_assert_true (backend->run (backend, &request, NULL));
+    g_assert_cmpstr (stages->str, ==, "numbers time tuned ");
+    g_assert_cmpint (w.n_reused, >=, edit ? layer : 0);
+    g_free (w.first_timed);
+  }
+}
+
 void
 fb_add_live_tests (void)
 {
+  g_test_add_func ("/gpu/live/edits", test_edits);
   fb_test_add_cases ("/gpu/live", cases, test_live);
 }

@@ -29,6 +29,14 @@ test(
 )
 
 test(
+  'random-reuse',
+  executable('test-random-reuse', 'test-reuse.c', dependencies: random_dep),
+  protocol: 'tap',
+  suite: 'core',
+  timeout: 300,
+)
+
+test(
   'random-gpu',
   executable('test-random-gpu', 'test-gpu.c', dependencies: [random_dep, device_dep]),
   depends: device_programs,

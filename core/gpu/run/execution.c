@@ -189,7 +189,7 @@ run_reference (FbExecution *x, const FbPlanStep *step, GError **error)
 
 /* A check that there is no memory for is left out. */
 static gboolean
-check_step (FbExecution *x, FbPlanStep *step, gboolean correct, GError **error)
+check_step (FbExecution *x, FbPlanStep *step, gboolean correct, FbReuse *reuse, GError **error)
 {
   const FbProgram *program = step->group->program;
   FbLaunch launch = launch_of (x, step);
@@ -202,11 +202,13 @@ check_step (FbExecution *x, FbPlanStep *step, gboolean correct, GError **error)
     return FALSE;
   g_clear_pointer (&expected, fb_expected_free);
   step->mismatch = g_steal_pointer (&verdict.fault);
+  if (reuse)
+    fb_reuse_set_checked (reuse, step->group, step->candidate, !step->mismatch);
   return !step->mismatch || !correct || run_reference (x, step, error);
 }
 
 static gboolean
-run_step (FbExecution *x, FbPlanStep *step, FbPass pass, GError **error)
+run_step (FbExecution *x, FbPlanStep *step, FbPass pass, FbReuse *reuse, GError **error)
 {
   FB_GPU_LOCK (x->gpu);
   Stretch alone = { x, step, step + 1 };
@@ -221,15 +223,28 @@ run_step (FbExecution *x, FbPlanStep *step, FbPass pass, GError **error)
     step->time_us = time.median;
   }
   return pass < FB_PASS_CHECK || g_str_equal (step->candidate->id, FB_REFERENCE_ID)
-         || check_step (x, step, pass == FB_PASS_CORRECT, error);
+         || (reuse && fb_reuse_is_checked (reuse, step->group, step->candidate))
+         || check_step (x, step, pass == FB_PASS_CORRECT, reuse, error);
+}
+
+static gboolean
+take_step (FbExecution *x, FbPlanStep *step, FbPass pass, FbReuse *reuse, GError **error)
+{
+  const CUdeviceptr *results = launch_of (x, step).results;
+
+  if (reuse && !fb_reuse_is_needed (reuse, step - x->steps))
+    return fb_reuse_restore (reuse, step->group, results, error);
+  return run_step (x, step, pass, reuse, error)
+         && (!reuse || fb_reuse_keep (reuse, step->group, results, error));
 }
 
 gboolean
-fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable, GError **error)
+fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, GCancellable *cancellable,
+                  GError **error)
 {
   for (FbPlanStep *step = x->steps; step < x->steps + x->plan->groups->len; step++)
     if (g_cancellable_set_error_if_cancelled (cancellable, error)
-        || (step->candidate && !run_step (x, step, pass, error)))
+        || (step->candidate && !take_step (x, step, pass, reuse, error)))
       return FALSE;
 
   FB_GPU_LOCK (x->gpu);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/run/inputs.h"
+#include "gpu/run/reuse.h"
 #include "gpu/runtime/candidate.h"
 #include "gpu/runtime/timer.h"
 #include "plan/plan.h"
@@ -45,9 +46,11 @@ typedef enum {
   FB_PASS_CORRECT, /* and goes on with the reference's results where they differ */
 } FbPass;
 
-/* Runs each step in turn, once its offsets and indices have been checked. */
-gboolean fb_execution_run (FbExecution *x, FbPass pass, GCancellable *cancellable, GError **error);
-/* Of all steps together but the prepared ones. It must have run first. */
+/* Runs each step in turn, once its offsets and indices have been checked. With @reuse, which may be
+ * NULL, it leaves out the steps and the checks that earlier runs have made, and keeps its own. */
+gboolean fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, GCancellable *cancellable,
+                           GError **error);
+/* Of all steps together but the prepared ones. Each must have run first. */
 gboolean fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error);
 /* An FbTensor for each of the program's results. */
 GPtrArray *fb_execution_results (const FbExecution *x);

@@ -5,6 +5,7 @@ gpu_sources += files(
   'inputs.c',
   'module.c',
   'report.c',
+  'reuse.c',
   'run.c',
   'tuned-plan.c',
 )

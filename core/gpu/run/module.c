@@ -13,6 +13,7 @@ typedef struct {
   FbCudnn *cudnn;
   FbTuner *tuner;
   FbInputs *inputs; /* NULL for a profile */
+  FbValueCache *cache;
 } Backend;
 
 static JsonObject *
@@ -46,7 +47,7 @@ run (FbBackend *backend, const FbRequest *request, GError **error)
 
   fb_gpu_enter (self->gpu);
   fb_tuner_begin (self->tuner, request);
-  fb_gpu_run (self->tuner, self->inputs, &failure);
+  fb_gpu_run (self->tuner, self->inputs, self->cache, &failure);
   if (self->inputs) {
     FB_GPU_LOCK (self->gpu);
 
@@ -132,6 +133,7 @@ backend_free (FbBackend *backend)
   fb_gpu_enter (self->gpu);
   fb_tuner_free (self->tuner);
   g_clear_pointer (&self->inputs, fb_inputs_free);
+  fb_value_cache_free (self->cache);
   fb_cudnn_free (self->cudnn);
   fb_gpu_free (self->gpu);
   g_free (self);
@@ -153,6 +155,7 @@ backend_new (FbGpu *gpu, GError **error)
     return NULL;
   }
   self.tuner = fb_tuner_new (gpu, cudnn);
+  self.cache = fb_value_cache_new ();
   if (!gpu->profile) {
     self.inputs = fb_inputs_new (gpu);
     fb_measure_peaks (gpu);

@@ -15,16 +15,21 @@
 /* How long the first numbers wait for cuDNN's heuristics, and tuning for the first time. */
 #define EARLY_ASK_US 15000
 #define HEAD_START_US 250000
+/* A graph beyond either takes long enough to run and check that its values are worth keeping. */
+#define HEAVY_FLOOR_US 1000
+#define HEAVY_GROUPS 64
 
 typedef struct {
   FbTuner *tuner;
   const FbRequest *request;
   FbInputs *inputs;
+  FbValueCache *cache;
   gint64 start;
 
-  FbTunedPlan *plan;    /* the best so far */
-  FbAutotune *autotune; /* from the start of tuning */
-  gboolean shows_early; /* it is live, and there is memory for results beside the final ones */
+  FbTunedPlan *plan;     /* the best so far */
+  FbAutotune *autotune;  /* from the start of tuning */
+  gboolean shows_early;  /* it is live, and there is memory for results beside the final ones */
+  gboolean keeps_values; /* it shows early results, and the graph is heavy */
   gboolean has_first_time;
   double other_providers; /* the share of the time that they would take, or 0 */
 } Run;
@@ -46,8 +51,10 @@ prepare (Run *run, const FbTunedPlan *plan, gboolean stand_ins, GError **error)
 {
   g_autofree FbCandidate **candidates = g_new0 (FbCandidate *, plan->plan->groups->len + 1);
 
-  if (run->tuner->is_memory_suspect)
+  if (run->tuner->is_memory_suspect) {
     fb_inputs_forget (run->inputs);
+    fb_value_cache_clear (run->cache);
+  }
   run->tuner->is_memory_suspect = FALSE;
   for (guint i = 0; i < plan->plan->groups->len; i++) {
     const FbChoice *choice = fb_tuned_plan_choice (plan, i);
@@ -79,6 +86,16 @@ publish (Run *run, JsonObject *report, const FbExecution *execution, gboolean is
   json_object_unref (report);
 }
 
+/* The reference needs more memory than fused kernels do, and a run can do without early results. */
+static gboolean
+is_bearable (const GError *failure, GError **error)
+{
+  if (g_error_matches (failure, FB_ERROR, FB_ERROR_NO_MEMORY))
+    return TRUE;
+  g_propagate_error (error, g_error_copy (failure));
+  return FALSE;
+}
+
 /* Numbers from whatever is ready, with a time if no stand-in is among it. */
 static gboolean
 publish_early (Run *run, const FbTunedPlan *plan, GError **error)
@@ -92,17 +109,31 @@ publish_early (Run *run, const FbTunedPlan *plan, GError **error)
   for (guint i = 0; execution && i < plan->plan->groups->len; i++)
     run->has_first_time &= execution->steps[i].candidate == fb_tuned_plan_best (plan, i);
   if (!execution
-      || !fb_execution_run (execution, FB_PASS_PLAIN, run->request->cancellable, &failure)
-      || (run->has_first_time && !fb_execution_time (execution, FIRST_RUNS, &time, &failure))) {
-    /* The reference needs more memory than fused kernels do, and the run can do without it. */
-    if (g_error_matches (failure, FB_ERROR, FB_ERROR_NO_MEMORY))
-      return TRUE;
-    g_propagate_error (error, g_steal_pointer (&failure));
-    return FALSE;
-  }
+      || !fb_execution_run (execution, FB_PASS_PLAIN, NULL, run->request->cancellable, &failure)
+      || (run->has_first_time && !fb_execution_time (execution, FIRST_RUNS, &time, &failure)))
+    return is_bearable (failure, error);
   report = fb_report_new (run->tuner, plan, execution, FALSE);
   if (run->has_first_time)
     fb_report_set_time (report, &time, FALSE);
+  publish (run, report, execution, FALSE);
+  return TRUE;
+}
+
+/* Numbers without a time, for which only the groups run that an edit has changed. */
+static gboolean
+publish_changes (Run *run, GError **error)
+{
+  g_autoptr (GError) failure = NULL;
+  g_autoptr (FbExecution) execution = prepare (run, run->plan, TRUE, &failure);
+  g_autoptr (FbReuse) reuse = fb_reuse_new (run->tuner->gpu, run->cache, run->plan->plan);
+  guint n_reused = fb_reuse_skip_known (reuse);
+  JsonObject *report;
+
+  if (!execution
+      || !fb_execution_run (execution, FB_PASS_PLAIN, reuse, run->request->cancellable, &failure))
+    return is_bearable (failure, error);
+  report = fb_report_new (run->tuner, run->plan, execution, FALSE);
+  fb_json_set (report, "reused", n_reused ? fb_json_int (n_reused) : NULL);
   publish (run, report, execution, FALSE);
   return TRUE;
 }
@@ -158,6 +189,15 @@ trials_fit (FbGpu *gpu, const FbPlan *plan)
   return TRUE;
 }
 
+static gboolean
+is_heavy (const FbGpu *gpu, const FbPlan *plan)
+{
+  FbNeeded needed = fb_plan_needs (plan, NULL);
+
+  return plan->groups->len > HEAVY_GROUPS
+         || fb_floor_us (gpu, &needed, plan->program->tf32) > HEAVY_FLOOR_US;
+}
+
 /* Refuses a graph that is too large before anything is allocated. */
 static gboolean
 make_room (Run *run, GError **error)
@@ -166,9 +206,13 @@ make_room (Run *run, GError **error)
   const FbPlan *plan = run->plan->plan;
   gint64 size = fb_execution_size (plan),
          needed = size + fb_inputs_trim (run->inputs, plan->program, gpu->memory / 16);
-  gboolean is_roomy = needed < fb_gpu_available (gpu) / 2 && size < fb_gpu_available (gpu) / 8;
+  gint64 room = fb_gpu_available (gpu) + fb_value_cache_get_size (run->cache);
+  gboolean is_roomy = needed < room / 2 && size < room / 8;
 
   run->shows_early = run->request->live && is_roomy;
+  run->keeps_values =
+    run->shows_early && run->request->engines != FB_ENGINES_AS_WRITTEN && is_heavy (gpu, plan);
+  fb_value_cache_set_budget (run->cache, is_roomy ? (room - needed) / 8 : 0);
   if (!is_roomy) {
     if (run->request->effort != FB_EFFORT_VALUES && !trials_fit (gpu, plan))
       fb_inputs_forget (run->inputs);
@@ -183,10 +227,16 @@ show_first_numbers (Run *run, GError **error)
 {
   if (!run->shows_early)
     return TRUE;
-  if (run->request->effort == FB_EFFORT_TUNED && !fb_tuned_plan_is_ready (run->plan)) {
-    build_first (run, run->plan);
 
+  gboolean builds = run->request->effort == FB_EFFORT_TUNED && !fb_tuned_plan_is_ready (run->plan);
+
+  if (builds)
+    build_first (run, run->plan);
+  if (run->keeps_values)
+    return publish_changes (run, error);
+  if (builds) {
     g_autoptr (FbTunedPlan) asked = fb_plan_by_estimate (run->tuner, EARLY_ASK_US, NULL);
+
     build_first (run, asked);
   }
   return publish_early (run, run->plan, error);
@@ -273,17 +323,19 @@ show_results (Run *run, GError **error)
   const FbRequest *request = run->request;
   gboolean is_tuned = request->effort == FB_EFFORT_TUNED;
   g_autoptr (FbExecution) execution = prepare (run, run->plan, FALSE, error);
+  g_autoptr (FbReuse) reuse =
+    run->keeps_values ? fb_reuse_new (run->tuner->gpu, run->cache, run->plan->plan) : NULL;
   JsonObject *report;
   FbTime time;
 
-  if (!execution || !fb_execution_run (execution, FB_PASS_TIME, request->cancellable, error))
+  if (!execution || !fb_execution_run (execution, FB_PASS_TIME, NULL, request->cancellable, error))
     return FALSE;
   if (is_tuned)
     rest (run);
   if (!fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
       || !fb_execution_run (
         execution, request->engines == FB_ENGINES_AS_WRITTEN ? FB_PASS_CHECK : FB_PASS_CORRECT,
-        request->cancellable, error))
+        reuse, request->cancellable, error))
     return FALSE;
   report = final_report (run, execution);
   fb_report_set_time (report, &time, is_tuned);
@@ -297,7 +349,8 @@ show_values (Run *run, GError **error)
 {
   g_autoptr (FbExecution) execution = prepare (run, run->plan, TRUE, error);
 
-  if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, run->request->cancellable, error))
+  if (!execution
+      || !fb_execution_run (execution, FB_PASS_PLAIN, NULL, run->request->cancellable, error))
     return FALSE;
   publish (run, json_object_new (), execution, TRUE);
   return TRUE;
@@ -337,9 +390,9 @@ list_stages (FbEffort effort)
 }
 
 gboolean
-fb_gpu_run (FbTuner *tuner, FbInputs *inputs, GError **error)
+fb_gpu_run (FbTuner *tuner, FbInputs *inputs, FbValueCache *cache, GError **error)
 {
-  Run run = { tuner, tuner->request, inputs, g_get_monotonic_time () };
+  Run run = { tuner, tuner->request, inputs, cache, g_get_monotonic_time () };
   const Stage *stage = list_stages (run.request->effort);
 
   while (*stage && (*stage) (&run, error))

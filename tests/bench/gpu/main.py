@@ -64,10 +64,17 @@ def time_jobs(options, jobs, folder):
 
 def measure_waiting(options, names, folder):
     rows = {}
-    print_header(["case, ms", *waiting.COLUMNS])
-    for name, row in waiting.measure(options, names, folder):
-        rows[name] = row
-        print_row([name, *row.values()])
+    tables = []
+    if cases := [name for name in names if name != waiting.MODEL]:
+        tables.append((["case, ms", *waiting.COLUMNS], waiting.measure(options, cases, folder)))
+    if waiting.MODEL in names:
+        header = [f"{waiting.MODEL}, ms", *waiting.MODEL_COLUMNS]
+        tables.append((header, waiting.measure_model(options, folder)))
+    for header, table in tables:
+        print_header(header)
+        for name, row in table:
+            rows[name] = row
+            print_row([name, *row.values()])
     if options.json:
         options.json.write_text(json.dumps(rows))
 
@@ -115,6 +122,7 @@ def parse_options():
     else:
         models = options.seed is None and not options.waiting
         known, suffixes = [name for name, case in CASES.items() if case.ranges or models], ("",)
+        known += [waiting.MODEL] if options.waiting else []
     for name in options.cases:
         if not any(name == stem + suffix for stem in known for suffix in suffixes):
             parser.error(f"there is no case {name}; choose from {', '.join(known)}")
