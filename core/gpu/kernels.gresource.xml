@@ -48,5 +48,6 @@
     <file>gpu/indexing/scan.cu</file>
     <file>gpu/indexing/scatter.cu</file>
     <file>gpu/indexing/sort.cu</file>
+    <file>gpu/routing/routing.cu</file>
   </gresource>
 </gresources>

@@ -93,9 +93,13 @@ const FbGraphCase fb_findings[] = {
 };
 
 #define SCATTER(op, attrs) NODE ("y", op, "'x':'x','indices':'i','updates':'u'", attrs)
+#define ROUTE(k) NODE ("r", "moe_routing", "'scores':'x'", "'top_k':" k) OUTPUT ("o", "r:first_token_offset") OUTPUT ("t", "r:token_index") OUTPUT ("k", "r:token_ks")
 const FbGraphCase fb_indexing_cases[] = {
   { "top-k", INPUT ("x", "bf16", "3,128256") NODE ("t", "top_k", "'x':'x'", "'k':50") OUTPUT ("y", "t") OUTPUT ("i", "t:indices") },
   { "sort-merged", INPUT ("x", "f64", "5001,2") NODE ("y", "sort", "'x':'x'", "'axis':0") },
+  { "route-few", INPUT ("x", "bf16", "19,70") ROUTE ("6") OUTPUT ("s", "r:top_scores") OUTPUT ("e", "r:top_indices") },
+  { "route-many", INPUT_WITH ("x", "f32", "33001,9", COL_MAJOR) ROUTE ("2") OUTPUT ("s", "r:top_scores") },
+  { "route-ties", INPUT ("x", "f8e5m2", "300,1000") ROUTE ("32") },
   { "scan-rows", INPUT ("x", "f16", "3,70001") UNARY ("y", "cumsum", "x") },
   { "scan-columns", INPUT ("x", "i32", "999,130") NODE ("y", "cumsum", "'x':'x'", "'axis':0") },
   { "scatter-few", INPUT ("x", "bf16", "4,50,64") INPUT ("i", "i64", "3") INPUT ("u", "bf16", "4,3,64") SCATTER ("scatter", "'axis':1") },

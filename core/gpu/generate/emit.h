@@ -67,4 +67,4 @@ FbCells fb_emit_interpolation (FbEmitter *e, const FbPrim *prim, const FbPoint *
 /* rows.c */
 FbCells fb_emit_row_output (FbEmitter *e, const FbValue *value, const FbPoint *tile);
 
-#define FB_EACH_POINT(i, e) for (int i = 0; i < (e)->n_points; i++)
+#define FB_EACH_POINT(i, e) for (int (i) = 0; (i) < (e)->n_points; (i)++)

@@ -110,6 +110,13 @@ is_large (const Chooser *c)
   return fb_type_count (c->space) > 16384LL * c->gpu->multiprocessors;
 }
 
+/* So small that a kernel's time is that of fetching its instructions, and of one thread's work. */
+static gboolean
+is_tiny (const Chooser *c)
+{
+  return fb_type_count (c->space) <= 4096LL * c->gpu->multiprocessors;
+}
+
 static FbSchedule
 start (const Chooser *c, const char *style, int threads)
 {
@@ -141,6 +148,8 @@ list_lines (Chooser *c, const FbAxisRun *all)
   if (!is_large (c)) {
     add_line (c, all, MIN (first, 8), 1, 128);
     add_line (c, all, MIN (even, 2), 1, 256);
+    if (is_tiny (c))
+      add_line (c, all, 1, 1, 256);
     return;
   }
   add_line (c, all, first, 2 * repeats, 256);
@@ -293,6 +302,11 @@ list_rows (Chooser *c, FbSchedule s)
     set_lanes (c, &s, 256 << 2 * i);
     add_rows (c, s, wanted_splits (c, &s, i ? 2 : 8));
   }
+  for (s.along.cells /= 2; is_tiny (c) && c->alone && s.along.cells; s.along.cells /= 2)
+    if (length <= 1024 * s.along.cells) {
+      set_lanes (c, &s, length / s.along.cells);
+      add_rows (c, s, 1);
+    }
 }
 
 static void

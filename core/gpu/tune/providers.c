@@ -5,6 +5,7 @@
 #include "gpu/indexing/indexing.h"
 #include "gpu/products/products.h"
 #include "gpu/reference/reference.h"
+#include "gpu/routing/routing.h"
 
 void
 fb_propose_kernels (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates)
@@ -12,6 +13,7 @@ fb_propose_kernels (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates)
   fb_propose_products (gpu, program, candidates);
   fb_propose_attention (gpu, program, candidates);
   fb_propose_indexing (gpu, program, candidates);
+  fb_propose_routing (gpu, program, candidates);
   fb_propose_generated (gpu, program, candidates);
   fb_propose_reference (gpu, program, candidates);
 }
