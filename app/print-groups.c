@@ -24,13 +24,19 @@ format_bytes_at (JsonObject *object, const char *key)
   return bytes > 0 ? fb_format_bytes (bytes) : NULL;
 }
 
+static gboolean
+is_prepared (JsonObject *group)
+{
+  return fb_json_get_bool (group, "prepared", FALSE);
+}
+
 static double
 sum_of (JsonArray *groups, const char *key)
 {
   double sum = 0;
 
   FB_JSON_EACH_OBJECT (group, groups)
-    sum += fb_json_get_real (group, key, 0);
+    sum += is_prepared (group) ? 0 : fb_json_get_real (group, key, 0);
   return sum;
 }
 
@@ -81,6 +87,10 @@ fill_row (char **cells, JsonObject *group, double total)
   cells[BY] = g_strdup (fb_json_get_string (group, "by", NULL));
   if (g_strcmp0 (cells[BY], "view") == 0)
     return;
+  if (is_prepared (group)) {
+    cells[ENGINE] = g_strdup ("prepared once, from weights");
+    return;
+  }
   cells[TIME] = fb_format_time_at (group, "time_us");
   cells[SHARE] = fb_format_share (time / total);
   cells[FLOOR] = floor_us > 0 ? fb_format_time (floor_us) : NULL;
@@ -231,7 +241,8 @@ print_total (JsonObject *report, JsonArray *groups)
   JsonObject *time = fb_json_get_object (report, "time_us");
   g_autofree char *median = fb_format_time_at (time, "median"),
                   *least = fb_format_time_at (time, "min");
-  double floor_us = sum_of (groups, "floor_us");
+  double floor_us = fb_json_get_real (report, "floor_us", sum_of (groups, "floor_us"));
+  g_autofree char *faster = fb_format_time_at (fb_json_get_object (report, "faster"), "time_us");
   g_autofree char *floor_text = floor_us > 0 ? fb_format_time (floor_us) : NULL;
   g_autofree char *estimate = fb_format_time_at (report, "estimate_us");
   g_autoptr (GString) line = g_string_new (NULL);
@@ -248,6 +259,8 @@ print_total (JsonObject *report, JsonArray *groups)
     g_string_append_printf (line, " With the launch of each kernel, expect at least %s.", estimate);
   if (median && !fb_json_get_bool (time, "tuned", TRUE))
     g_string_append (line, " Not tuned: faster candidates may exist.");
+  if (faster)
+    g_string_append_printf (line, " With `--engines fastest` it would take about %s.", faster);
   if (line->len)
     fb_print_heading (line->str);
 }

@@ -97,6 +97,12 @@ ignore_report (JsonObject *report, GPtrArray *tensors, gboolean final, gpointer 
 {
 }
 
+static void
+keep_report (JsonObject *report, GPtrArray *tensors, gboolean final, gpointer data)
+{
+  *(JsonObject **)data = json_object_ref (report);
+}
+
 /* Asking is a trial, and what was banned once stays so for a later worker. */
 static void
 test_crashing_heuristics (void)
@@ -122,6 +128,96 @@ test_crashing_heuristics (void)
   }
 }
 
+/* Each of @n branches reads x, and a chain of sums joins them. */
+static char *
+write_branches (int n)
+{
+  GString *nodes = g_string_new (INPUT ("x", "f32", "8,8") UNARY ("s0", "neg", "x"));
+
+  for (int i = 0; i < n; i++)
+    g_string_append_printf (nodes,
+                            NODE ("b%1$d", "relu", "'x':'x'", "'slope':%1$d")
+                              BINARY ("s%2$d", "add", "s%1$d", "b%1$d"),
+                            i, i + 1);
+  return g_string_free (nodes, FALSE);
+}
+
+/* cuDNN would take hours over them. */
+static void
+test_parallel_branches (void)
+{
+  g_autofree char *few = write_branches (3), *many = write_branches (40);
+  g_autoptr (JsonObject) small = plan (few, FB_ENGINES_CUDNN, NULL),
+                         large = plan (many, FB_ENGINES_CUDNN, NULL);
+  g_autofree char *groups = fb_test_groups (small);
+
+  if (g_test_failed ())
+    return;
+  g_assert_true (g_str_has_prefix (groups, "cudnn "));
+  fb_assert_contains (fb_json_get_string (fb_json_get_object (large, "whole_graph"), "why", NULL),
+                      "parallel branches");
+}
+
+static void
+assert_plan (const char *nodes, FbEngines engines, const char *expected)
+{
+  g_autoptr (JsonObject) report = plan (nodes, engines, NULL);
+  g_autofree char *groups = fb_test_groups (report);
+
+  if (!g_test_failed ())
+    g_assert_cmpstr (groups, ==, expected);
+}
+
+static void
+test_written_layout (void)
+{
+  assert_plan (INPUT ("x", "f32", "1,32,40,40") INPUT ("w", "f32", "48,32,3,3")
+                 NODE ("y", "conv", "'x':'x','w':'w'", "'stride':2"),
+               FB_ENGINES_CUDNN_ONLY, "cudnn y");
+}
+
+/* cuDNN reads an operand out of bounds if it repeats along the batch and one more axis. */
+static void
+test_broadcast_over_batch (void)
+{
+  g_autoptr (FbProgram) program = fb_test_program (
+    INPUT ("x", "f32", "4,6,8") INPUT ("s", "f32", "1,6,1") BINARY ("y", "mul", "x", "s"));
+  g_autoptr (GError) error = NULL;
+  g_autoptr (FbProgram) normal = fb_cudnn_form (program, FALSE, &error);
+
+  g_assert_null (normal);
+  fb_assert_contains (error->message, "out of bounds");
+}
+
+static void
+test_batch_becomes_rows (void)
+{
+  g_autoptr (FbProgram) program = fb_test_program (
+    INPUT ("x", "bf16", "16,1,64") INPUT ("w", "bf16", "64,32") BINARY ("y", "matmul", "x", "w"));
+  g_autoptr (FbPlan) grouped = fb_plan_new (program, NULL, NULL);
+  const FbProgram *form = ((FbGroup *)grouped->groups->pdata[0])->cudnn;
+
+  g_assert_cmpmem (fb_program_result (form, 0)->type.shape, 3 * sizeof (gint64),
+                   ((gint64[]){ 1, 16, 32 }), 3 * sizeof (gint64));
+}
+
+static void
+test_idle_pin (void)
+{
+  FbBackend *backend = fb_test_backend ("profile:h200");
+  g_autoptr (FbProgram) program = fb_test_program (INPUT ("x", "f32", "8") UNARY ("y", "exp", "x"));
+  g_autoptr (JsonObject) pins = fb_test_object ("{'0123456789abcdef': 'eng0'}"), report = NULL;
+  FbRequest request = { program, .effort = FB_EFFORT_PLAN, .pins = pins, .publish = keep_report,
+                        .data = &report };
+
+  if (!backend)
+    return;
+  g_assert_true (backend->run (backend, &request, NULL));
+
+  g_autofree char *text = fb_json_format_object (report, FB_JSON_LINE);
+  fb_assert_contains (text, "The pin stays in the file");
+}
+
 static void
 test_reason (void)
 {
@@ -141,5 +237,10 @@ fb_add_lowering_tests (void)
   g_test_add_func ("/gpu/lowering/explanations", test_explanations);
   g_test_add_func ("/gpu/lowering/strict-modes", test_strict_modes);
   g_test_add_func ("/gpu/lowering/crashing-heuristics", test_crashing_heuristics);
+  g_test_add_func ("/gpu/lowering/parallel-branches", test_parallel_branches);
+  g_test_add_func ("/gpu/lowering/written-layout", test_written_layout);
+  g_test_add_func ("/gpu/lowering/broadcast-over-batch", test_broadcast_over_batch);
+  g_test_add_func ("/gpu/lowering/batch-becomes-rows", test_batch_becomes_rows);
+  g_test_add_func ("/gpu/lowering/idle-pin", test_idle_pin);
   g_test_add_func ("/gpu/lowering/reason", test_reason);
 }

@@ -11,3 +11,12 @@ test(
   protocol: 'tap',
   suite: 'core',
 )
+
+foreach name : ['index', 'models']
+  test(
+    'plan-' + name,
+    executable('test-' + name, 'test-' + name + '.c', dependencies: [support_dep, plan_dep]),
+    protocol: 'tap',
+    suite: 'core',
+  )
+endforeach

@@ -1,6 +1,6 @@
 /* Random graphs on the GPU against the CPU. Besides the variables of property.h:
  *   FUSEBOARD_TEST_EFFORT   "tuned" lets the candidates race; else the first verified one runs
- *   FUSEBOARD_TEST_ENGINES  "fastest" lets every engine take part
+ *   FUSEBOARD_TEST_ENGINES  one mode for all graphs; else every other one runs with "fastest"
  *   FUSEBOARD_TEST_DEVICE   another device than "cuda" */
 #include "device.h"
 #include "property.h"
@@ -9,6 +9,7 @@
 typedef struct {
   FbClient *client;
   gboolean shrinking;
+  guint n_graphs;
   guint groups, by_cudnn; /* views aside */
 } Trial;
 
@@ -18,15 +19,27 @@ is_set (const char *variable, const char *value)
   return g_strcmp0 (g_getenv (variable), value) == 0;
 }
 
+/* A graph is shrunk in the mode in which it failed. */
+static FbEngines
+choose_engines (Trial *trial)
+{
+  const char *name = g_getenv ("FUSEBOARD_TEST_ENGINES");
+  FbEngines engines;
+
+  trial->n_graphs += !trial->shrinking;
+  if (!name)
+    return trial->n_graphs % 2 ? FB_ENGINES_CUDNN : FB_ENGINES_FASTEST;
+  g_assert_true (fb_engines_parse (name, &engines));
+  return engines;
+}
+
 static char *
 matches_cpu (const FbOracle *oracle, gpointer data)
 {
   Trial *trial = data;
   g_autoptr (GError) error = NULL;
   g_autoptr (JsonObject) report = NULL;
-  FbJob job = { oracle->text, "/",
-                is_set ("FUSEBOARD_TEST_ENGINES", "fastest") ? FB_ENGINES_FASTEST
-                                                             : FB_ENGINES_CUDNN,
+  FbJob job = { oracle->text, "/", choose_engines (trial),
                 is_set ("FUSEBOARD_TEST_EFFORT", "tuned") ? FB_EFFORT_TUNED : FB_EFFORT_FIRST };
   g_autoptr (GPtrArray) found =
     fb_test_client_run (trial->client, &job, oracle->program, &report, &error);

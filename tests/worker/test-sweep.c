@@ -37,8 +37,8 @@ test_csv_keeps_text_as_text (void)
   g_autoptr (JsonObject) device = fb_json_object ("name", fb_json_string ("GPU, \"big\""), NULL);
   g_autoptr (JsonObject) failed = fb_test_object (
     "{'ok': false, 'diagnostics': [{'severity': 'error', 'node': '-2', 'message': 'No.'}]}");
-  g_autoptr (JsonObject) done = fb_test_object (
-    "{'ok': true, 'time_us': {'median': 1.5}, 'groups': [{'floor_us': 0.25}, {'floor_us': 1}]}");
+  g_autoptr (JsonObject) done =
+    fb_test_object ("{'ok': true, 'time_us': {'median': 1.5}, 'floor_us': 1.25}");
   g_autoptr (JsonArray) points = fb_sweep_make_points (dims);
 
   fb_sweep_end_point (json_array_get_object_element (points, 0), failed, NULL);

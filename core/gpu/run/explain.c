@@ -99,6 +99,17 @@ push_edit (JsonObject *fix, const FbValue *source, const char *attr, const char 
                   "value", value ? fb_json_string (value) : fb_json_null (), NULL)));
 }
 
+/* The only cure for a copy that the planner added is the layout that it copies to. Any other would
+ * need a copy too, whose fix would lead back. */
+static gboolean
+can_improve (const FbGroup *group, FbLayout layout)
+{
+  const FbPrim *prim = group->prims->pdata[0];
+
+  return !prim->inserted || group->prims->len > 1
+         || fb_type_has_layout (&prim->outputs[0]->type, layout);
+}
+
 static void
 try_layouts (FbTuner *tuner, const FbGroup *group, const FbValue *input, gboolean as_written,
              JsonObject *json)
@@ -111,7 +122,7 @@ try_layouts (FbTuner *tuner, const FbGroup *group, const FbValue *input, gboolea
     g_autoptr (FbProgram) changed = NULL;
     JsonObject *fix;
 
-    if (fb_type_has_layout (&input->type, layout)
+    if (fb_type_has_layout (&input->type, layout) || !can_improve (group, layout)
         || input->type.rank < (layout == FB_CHANNELS_LAST ? 4 : 2))
       continue;
     changed = apply_change (group->program, &(Change){ input, layout });

@@ -109,12 +109,39 @@ find_only_group (FbExporter *self, GError **error)
   return self->only->cudnn != NULL;
 }
 
+/* The nodes that the report's plan grouped otherwise than for cuDNN. The widest groups are for
+ * Fuseboard's own kernels, so only a reproducer of one keeps them. */
+static GHashTable *
+read_groupings (const FbExportRequest *request)
+{
+  GHashTable *groupings = g_hash_table_new (g_str_hash, g_str_equal);
+
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (request->report, "groups")) {
+    const char *name = fb_json_get_string (group, "grouping", "");
+    FbGrouping grouping =
+      g_str_equal (name, fb_grouping_name (FB_GROUPING_PLAIN)) ? FB_GROUPING_PLAIN
+      : request->group && g_str_equal (name, fb_grouping_name (FB_GROUPING_WIDEST))
+        ? FB_GROUPING_WIDEST
+        : FB_GROUPING_CUDNN;
+
+    if (grouping != FB_GROUPING_CUDNN)
+      FB_JSON_EACH (node, fb_json_get_array (group, "nodes"))
+        g_hash_table_insert (groupings, (gpointer)fb_json_as_string (node, ""),
+                             GINT_TO_POINTER (grouping));
+  }
+  return groupings;
+}
+
 static FbPlan *
 plan_as_reported (FbExporter *self)
 {
   const FbExportRequest *request = self->request;
-  if (fb_json_get_object (request->report, "whole_graph"))
-    return fb_plan_new (self->program, accept_reported, (gpointer)request);
+  if (fb_json_get_object (request->report, "whole_graph")) {
+    g_autoptr (GHashTable) exceptions = read_groupings (request);
+
+    return fb_plan_new_mixed (self->program, &(FbGroupings){ FB_GROUPING_CUDNN, exceptions },
+                              accept_reported, (gpointer)request);
+  }
 
   fb_exporter_warn (self, NULL,
                     "cuDNN could not be asked, so the groups are Fuseboard's proposals, and cuDNN "

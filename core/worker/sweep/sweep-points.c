@@ -112,11 +112,6 @@ fb_sweep_end_point (JsonObject *point, JsonObject *report, JsonObject *device)
 {
   gboolean ok = fb_json_get_bool (report, "ok", FALSE);
   const char *name = fb_json_get_string (device, "name", NULL);
-  double floor_us = NAN;
-
-  FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
-    if (fb_json_get (group, "floor_us"))
-      floor_us = (isnan (floor_us) ? 0 : floor_us) + fb_json_get_real (group, "floor_us", 0);
 
   fb_json_set (point, "pending", NULL);
   fb_json_set (point, "ok", fb_json_bool (ok));
@@ -127,7 +122,7 @@ fb_sweep_end_point (JsonObject *point, JsonObject *report, JsonObject *device)
     point, "time_us",
     real_or_null (ok ? fb_json_get_real (fb_json_get_object (report, "time_us"), "median", NAN)
                      : NAN));
-  fb_json_set (point, "floor_us", real_or_null (floor_us));
+  fb_json_set (point, "floor_us", real_or_null (fb_json_get_real (report, "floor_us", NAN)));
   if (fb_json_get (report, "estimate_us"))
     fb_json_set (point, "estimate_us", json_node_copy (fb_json_get (report, "estimate_us")));
   FB_JSON_EACH (diagnostic, fb_json_get_array (report, "diagnostics"))

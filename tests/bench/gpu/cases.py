@@ -1,11 +1,9 @@
-"""The benchmark's graphs: their arithmetic, their second shapes, and their routing."""
+"""The benchmark's graphs: their second shapes, and their routing."""
 
 import json
 import random
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -14,40 +12,18 @@ FOLDER = Path(__file__).resolve().parent.parent / "cases"
 
 @dataclass
 class Case:
-    # The tensor-core operations that the graph needs, counting one in FP8 as a half.
-    flops: Callable[[SimpleNamespace], float]
     # For the second set: each dimension is drawn from a sequence. None for a whole model.
     ranges: dict | None = None
 
 
-def no_flops(d):
-    return 0
-
-
-def product_flops(d):
-    return 2 * d.M * d.K * d.N
-
-
-def resnet_flops(d):
-    # Each stage after the first halves the image and doubles the channels.
-    full = 56 * 56 * 64 * 64
-    return 2 * d.N * (112 * 112 * 64 * 147 + 4 * 9 * full + 3 * 32 * full + 512 * 1000)
-
-
 # Sizes are odd wherever PyTorch's kernel for the case takes them.
 CASES = {
-    "linear": Case(
-        product_flops, {"M": range(1000, 6000), "K": range(1000, 5000), "N": range(1000, 6000)}
-    ),
-    "linear_decode": Case(
-        product_flops, {"M": range(1, 33), "K": range(2048, 8192, 8), "N": range(2000, 12000)}
-    ),
+    "linear": Case({"M": range(1000, 6000), "K": range(1000, 5000), "N": range(1000, 6000)}),
+    "linear_decode": Case({"M": range(1, 33), "K": range(2048, 8192, 8), "N": range(2000, 12000)}),
     "fp8": Case(
-        lambda d: product_flops(d) / 2,
         {"M": range(1000, 6000), "K": range(1024, 6000, 16), "N": range(1024, 6000, 16)},
     ),
     "moe": Case(
-        lambda d: 2 * d.T * d.top_k * d.K * d.N,
         {
             "T": range(1000, 5000),
             "E": range(5, 33),
@@ -56,7 +32,6 @@ CASES = {
         },
     ),
     "moe_layer": Case(
-        lambda d: 6 * d.T * d.top_k * d.H * d.I,
         {
             "T": range(1000, 5000),
             "top_k": range(2, 9),
@@ -65,25 +40,21 @@ CASES = {
             "I": range(512, 1536, 8),
         },
     ),
-    "softmax": Case(no_flops, {"M": range(4000, 30000), "N": range(500, 9000)}),
+    "softmax": Case({"M": range(4000, 30000), "N": range(500, 9000)}),
     "softmax_sink": Case(
-        no_flops,
         {"B": range(1, 6), "H": range(8, 33), "S": range(500, 1500), "L": range(500, 1500)},
     ),
     "attention": Case(
-        lambda d: 2 * d.B * d.H * d.S * d.S * d.D,
         {"B": range(1, 6), "H": range(8, 33), "S": range(700, 3000), "D": (64, 128)},
     ),
     "max_pool": Case(
-        no_flops,
         {"N": range(16, 65), "C": range(24, 129), "H": range(50, 150), "W": range(50, 150)},
     ),
     "upsample": Case(
-        no_flops, {"N": range(8, 33), "C": range(24, 200), "H": range(30, 90), "W": range(30, 90)}
+        {"N": range(8, 33), "C": range(24, 200), "H": range(30, 90), "W": range(30, 90)}
     ),
-    "slice_gate": Case(no_flops, {"M": range(2000, 9000), "I": range(2000, 15000)}),
+    "slice_gate": Case({"M": range(2000, 9000), "I": range(2000, 15000)}),
     "conv_stem": Case(
-        lambda d: 2 * d.N * d.K * ((d.H + 1) // 2) * ((d.W + 1) // 2) * d.C * 49,
         {
             "N": range(16, 65),
             "C": range(1, 5),
@@ -92,8 +63,8 @@ CASES = {
             "K": range(32, 129, 8),
         },
     ),
-    "resnet18": Case(resnet_flops),
-    "gpt2_block": Case(lambda d: 2 * d.B * d.S * d.H * d.D * (12 * d.H * d.D + d.S)),
+    "resnet18": Case(),
+    "gpt2_block": Case(),
 }
 
 

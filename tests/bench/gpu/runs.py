@@ -1,26 +1,9 @@
 """Runs a case in Fuseboard, and sets its time and its outputs beside the peer's."""
 
-import math
 import time
-from types import SimpleNamespace
 
 import samples
-from cases import CASES
 from jobs import fuseboard
-
-SIZES = {"f32": 4, "i32": 4, "bf16": 2, "f8e4m3": 1}
-
-
-def floor_us(job, report):
-    device = report["device"]
-    if "floor_us" in report or job.name not in CASES or "peak_flops" not in device:
-        return report.get("floor_us")
-    nodes = job.graph()["nodes"]
-    inputs = [report["tensors"][f"{n['id']}:y"] for n in nodes if n["op"] == "input"]
-    kinds = [*inputs, *report["outputs"].values()]
-    size = sum(math.prod(kind["shape"]) * SIZES[kind["dtype"]] for kind in kinds)
-    flops = CASES[job.name].flops(SimpleNamespace(**job.dims))
-    return 1e6 * max(size / device["peak_bytes_per_s"], flops / device["peak_flops"])
 
 
 def run_mode(options, job, engines, expected, environment, row):
@@ -32,7 +15,7 @@ def run_mode(options, job, engines, expected, environment, row):
     row["reports"][engines], row["seconds"] = report, time.monotonic() - start
     if not report["ok"]:
         return [diagnostic["message"] for diagnostic in report["diagnostics"]]
-    row[engines], row["floor"] = report["time_us"]["median"], floor_us(job, report)
+    row[engines], row["floor"] = report["time_us"]["median"], report.get("floor_us")
     problems = []
     if expected:
         row[f"{engines} error"], problems = samples.compare(saved, expected)
