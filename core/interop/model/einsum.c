@@ -74,6 +74,12 @@ as_matrices (FbSym *x, int n_batch, int n_rows)
   return fb_sym_reshape (x, fb_shape_splice (model, x->shape, n_batch, FB_MAX_RANK, 2, sides));
 }
 
+static void
+append (char *axes, char axis)
+{
+  axes[strlen (axes)] = axis;
+}
+
 static Operand
 contract (const Operand *a, const Operand *b, const char *needed)
 {
@@ -82,10 +88,10 @@ contract (const Operand *a, const Operand *b, const char *needed)
                            columns[FB_MAX_RANK + 1] = "";
 
   for (const char *at = a->axes; *at; at++)
-    strncat (!strchr (b->axes, *at) ? rows : strchr (needed, *at) ? batch : inner, at, 1);
+    append (!strchr (b->axes, *at) ? rows : strchr (needed, *at) ? batch : inner, *at);
   for (const char *at = b->axes; *at; at++)
     if (!strchr (a->axes, *at))
-      strncat (columns, at, 1);
+      append (columns, *at);
 
   g_autofree char *of_a = g_strconcat (batch, rows, inner, NULL);
   g_autofree char *of_b = g_strconcat (batch, inner, columns, NULL);
