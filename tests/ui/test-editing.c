@@ -1,4 +1,5 @@
 /* Changing a graph that is there: replacing, inserting, and editing many nodes at once. */
+#include "document/port-input.h"
 #include "editor-tests.h"
 
 #define PRODUCT                                                                                    \
@@ -86,6 +87,42 @@ test_input_for_port (void)
                 "{'shape': ['K', 'K'], 'weight': true, 'fill': {'kind': 'normal', 'std': 0.25}, "
                 "'dtype': 'bf16'}");
   g_assert_false (fb_graph_has_errors (fb_ui_graph (window)));
+}
+
+/* Each op gets its first input as written here, and a new input for each of the other ports. */
+static void
+test_inputs_suit_their_ports (void)
+{
+  static const char *const cases[][3] = {
+    { "matmul", "'shape': [3, 8]", "b m_override n_override k_override" },
+    { "matmul_fp8", "'shape': [3, 16], 'dtype': 'f8e4m3'", "b descale_a descale_b scale_c" },
+    { "moe_grouped_matmul", "'shape': [8, 16]", "weight first_token_offset" },
+    { "conv", "'shape': [1, 4, 9, 9]", "w bias" },
+    { "conv_transpose", "'shape': [1, 4, 9]", "w bias" },
+    { "layer_norm", "'shape': [3, 8], 'dtype': 'bf16'", "scale bias" },
+    { "batch_norm", "'shape': [2, 4, 5, 5]", "mean var scale bias" },
+    { "sdpa", "'shape': [2, 3, 5, 8]", "k v bias mask sink seq_len_q seq_len_kv" },
+    { "softmax", "'shape': [3, 8]", "sink" },
+    { "gather", "'shape': [3, 8]", "indices" },
+    { "select", "'shape': [3, 8], 'dtype': 'bool'", "a b" },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    const FbOp *op = fb_op_find (cases[i][0]);
+    g_autoptr (FbGraph) graph = fb_test_graph ("{'id': 'first', 'op': 'input', 'attrs': {%s}}, "
+                                               "{'id': 'n', 'op': '%s', 'inputs': {'%s': 'first'}}",
+                                               cases[i][1], op->name, op->inputs->name);
+    g_auto (GStrv) ports = g_strsplit (cases[i][2], " ", -1);
+    FbNode *node = fb_graph_find (graph, "n");
+    g_autoptr (GError) error = NULL;
+
+    for (char **port = ports; *port; port++)
+      fb_graph_connect (graph,
+                        fb_add_input_for (graph, NULL, node, fb_port_find (op->inputs, *port)), 0,
+                        node, *port, NULL);
+    if (!fb_graph_check (graph, &error))
+      g_test_fail_printf ("%s: %s", op->name, error->message);
+  }
 }
 
 static void
@@ -205,6 +242,7 @@ add_editing_tests (void)
   fb_ui_add ("/editing/insert", test_insert);
   fb_ui_add ("/editing/many", test_many);
   fb_ui_add ("/editing/input-for-port", test_input_for_port);
+  fb_ui_add ("/editing/inputs-suit-their-ports", test_inputs_suit_their_ports);
   fb_ui_add ("/editing/inline", test_inline);
   fb_ui_add ("/editing/fix-from-a-field", test_fix_from_a_field);
   fb_ui_add ("/editing/ellipsis", test_ellipsis);
