@@ -233,6 +233,9 @@ test_checkpoint (void)
   g_assert_cmpstr (find_fill (moved, "layers/1/g/down.weight")->entry, ==, "layers.1.down.weight");
 
   fb_graph_undo (graph);
+  fb_graph_set_dim (graph, "D", fb_json_int (4), NULL);
+  assert_error (graph, "layers/0/up.weight: layers.0.up.weight in");
+  fb_graph_undo (graph);
   fb_graph_set_dim (graph, "L", fb_json_int (4), NULL);
   assert_error (graph, "has no key \"layers.3.up.weight\"");
 }

@@ -73,6 +73,12 @@ test_torch (gconstpointer tools)
   fb_samples_add (samples, "f16", graph_of_extremes ("f16", "-60000, 300, 0.1, -7", "70000.0"));
   fb_samples_add (samples, "bf16", graph_of_extremes ("bf16", "257, -3, 0.1, 1e30", "0.1"));
   add_block_samples (samples);
+  fb_samples_add (
+    samples, "lowest-float",
+    fb_test_graph ("{'id': 'c', 'op': 'input', 'attrs': {'dtype': 'bool', 'shape': [8]}},"
+                   "{'id': 'x', 'op': 'input', 'attrs': {'shape': [8]}},"
+                   "{'id': 'low', 'op': 'constant', 'attrs': {'value': -3.4028234663852886e38}},"
+                   "{'id': 'y', 'op': 'select', 'inputs': {'cond': 'c', 'a': 'x', 'b': 'low'}}"));
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .size = FB_CASE_SMALL }, NULL);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_BF16, .size = FB_CASE_ODD }, NULL);
 

@@ -19,7 +19,7 @@ typedef struct {
   GHashTable *stems;     /* from each definition to the name of its first function */
   GHashTable *counts;    /* from each definition to the number of its functions */
   GHashTable *functions; /* from the stem and the text of each function to its name */
-  GHashTable *reaches;   /* see note_reach */
+  GHashTable *reaches;
 } Module;
 
 static void
@@ -48,93 +48,6 @@ stem_of (Module *self, FbGraph *block)
     g_hash_table_insert (self->stems, block,
                          (char *)fb_names_claim (self->names, fb_block_get_name (block)));
   return g_hash_table_lookup (self->stems, block);
-}
-
-/* How many slashes the two paths have in the part that they share. */
-static guint
-count_shared_levels (const char *a, const char *b)
-{
-  guint count = 0;
-
-  for (; *a && *a == *b; a++, b++)
-    count += *a == '/';
-  return count;
-}
-
-/* The same for a value in each pass. */
-static char *
-describe_value (const FbValue *value)
-{
-  g_auto (GStrv) parts = g_strsplit (value->prim->node, "/", -1);
-  g_autofree char *path = NULL;
-
-  for (char **part = parts; part[0] && part[1]; part++)
-    if (!(*part)[strspn (*part, "0123456789")])
-      **part = '\0';
-  path = g_strjoinv ("/", parts);
-  return g_strconcat (path, ":", value->port, NULL);
-}
-
-/* Keeps the outermost level at which a port is read in any pass. All passes return it that far, so
- * that a wire into one of them does not break their loop. */
-static void
-note_reach (Module *self, const FbValue *value)
-{
-  char *key = describe_value (value);
-  gpointer known;
-  guint level = value->is_result ? 0 : G_MAXUINT;
-
-  FB_EACH (FbPrim, user, value->users)
-    level = MIN (level, count_shared_levels (user->node, value->prim->node));
-  if (g_hash_table_lookup_extended (self->reaches, key, NULL, &known))
-    level = MIN (level, GPOINTER_TO_UINT (known));
-  g_hash_table_insert (self->reaches, key, GUINT_TO_POINTER (level));
-}
-
-static gboolean
-is_within (const FbTorchCall *call, const FbPrim *prim)
-{
-  return prim->id >= call->first && prim->id < call->end;
-}
-
-static gboolean
-is_returned (const Module *self, const FbTorchCall *call, const FbValue *value)
-{
-  g_autofree char *key = value->port ? describe_value (value) : NULL;
-
-  FB_EACH (FbPrim, user, value->users)
-    if (!is_within (call, user))
-      return TRUE;
-  return value->is_result
-         || (key
-             && GPOINTER_TO_UINT (g_hash_table_lookup (self->reaches, key))
-                  < count_shared_levels (call->prefix, call->prefix));
-}
-
-/* A constant is written out wherever it is read. */
-static void
-find_edge (const Module *self, FbTorchCall *call)
-{
-  g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
-
-  for (guint i = call->first; i < call->end; i++) {
-    const FbPrim *prim = self->exporter->program->prims->pdata[i];
-
-    call->has_weights |= prim->kind == FB_PRIM_INPUT;
-    for (int slot = 0; slot < prim->n_operands; slot++) {
-      FbValue *value = prim->operands[slot];
-
-      if (value && !is_within (call, value->prim) && !fb_torch_is_constant (value)
-          && g_hash_table_add (seen, value))
-        g_ptr_array_add (call->arguments, value);
-    }
-    for (int slot = 0; slot < prim->n_outputs; slot++) {
-      FbValue *value = prim->outputs[slot];
-
-      if (value && !fb_torch_is_constant (value) && is_returned (self, call, value))
-        g_ptr_array_add (call->results, value);
-    }
-  }
 }
 
 /* Puts those of @values that @ports carry first, in their order, and lists the ports' names. */
@@ -177,7 +90,7 @@ begin_scope (Module *self, FbGraph *graph, const char *prefix)
 
 static void write_scope (Module *self, FbTorch *torch, const FbTorchCall *caller);
 
-/* Appends the function with @text after its name, unless there is one, and gives its name. */
+/* Appends the function with @parameters and @body, unless there is one, and gives its name. */
 static const char *
 define (Module *self, FbGraph *block, GPtrArray *parameters, const char *body)
 {
@@ -274,7 +187,7 @@ find_call (Module *self, const char *prefix, guint first, guint end)
   while (call->end < end
          && g_str_has_prefix (((FbPrim *)prims->pdata[call->end])->node, call->prefix))
     call->end++;
-  find_edge (self, call);
+  fb_torch_find_edge (call, self->exporter->program, self->reaches);
   return call;
 }
 
@@ -361,12 +274,9 @@ fb_torch_write_blocks (const FbExporter *exporter, GString *out, GPtrArray *inpu
                          counts = g_hash_table_new (NULL, NULL);
   g_autoptr (GHashTable) functions =
     g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
-  g_autoptr (GHashTable) reaches = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr (GHashTable) reaches = fb_torch_find_reaches (exporter->program);
   Module self = { exporter, out, names, stems, counts, functions, reaches };
 
   claim_all (names, MODULE_NAMES " " LOCAL_NAMES);
-  FB_EACH (FbValue, value, exporter->program->values)
-    if (value->port)
-      note_reach (&self, value);
   write_run (&self, inputs);
 }

@@ -23,6 +23,11 @@ struct _FbTorchCall {
  * those of the top level first. */
 void fb_torch_write_blocks (const FbExporter *exporter, GString *out, GPtrArray *inputs);
 
+/* How far out each port is read, for the next function. */
+GHashTable *fb_torch_find_reaches (const FbProgram *program);
+/* Fills in the arguments and results of @call, and whether it has weights. */
+void fb_torch_find_edge (FbTorchCall *call, const FbProgram *program, GHashTable *reaches);
+
 /* Appends to the body of @torch the first of @count calls, or a loop for as many as it can. Returns
  * how many it wrote. */
 guint fb_torch_write_calls (FbTorch *torch, FbTorchCall *const *calls, guint count);

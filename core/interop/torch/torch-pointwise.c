@@ -66,7 +66,8 @@ fb_term_of_constant (GStringChunk *strings, const FbValue *value)
 
   if (fb_dtype_is_float (dtype)) {
     double real = params->constant.real;
-    if (dtype != FB_F64)
+    /* The short form of the largest value lies past it, and PyTorch refuses that. */
+    if (dtype != FB_F64 && fabs (real) < 1e38)
       real = fb_shortest_f32 ((float)real);
     term = fb_term_format (strings, FB_BINDS_ATOM, dtype, "%s", fb_term_real (strings, real));
   } else {
