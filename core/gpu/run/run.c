@@ -177,14 +177,12 @@ plan_asked (Run *run, GError **error)
   return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_ALL, error));
 }
 
-/* Beside the inputs that earlier runs have left, and with room for workspaces and the reference. */
+/* A trial has inputs of its own, and leaves a quarter of @room to workspaces and the reference. */
 static gboolean
-trials_fit (FbGpu *gpu, const FbPlan *plan)
+trials_fit (const FbPlan *plan, gint64 room)
 {
-  gint64 room = fb_gpu_available (gpu) - gpu->memory / 8;
-
   FB_EACH (FbGroup, group, plan->groups)
-    if (group->program && fb_trial_size (group->program) > room)
+    if (group->program && fb_trial_size (group->program) > room - room / 4)
       return FALSE;
   return TRUE;
 }
@@ -207,14 +205,14 @@ make_room (Run *run, GError **error)
   gint64 size = fb_execution_size (plan),
          needed = size + fb_inputs_trim (run->inputs, plan->program, gpu->memory / 16);
   gint64 room = fb_gpu_available (gpu) + fb_value_cache_get_size (run->cache);
-  gboolean is_roomy = needed < room / 2 && size < room / 8;
+  gboolean is_roomy = needed < room / 2 && size < room / 8 && trials_fit (plan, room - needed);
 
   run->shows_early = run->request->live && is_roomy;
   run->keeps_values =
     run->shows_early && run->request->engines != FB_ENGINES_AS_WRITTEN && is_heavy (gpu, plan);
   fb_value_cache_set_budget (run->cache, is_roomy ? (room - needed) / 8 : 0);
   if (!is_roomy) {
-    if (run->request->effort != FB_EFFORT_VALUES && !trials_fit (gpu, plan))
+    if (run->request->effort != FB_EFFORT_VALUES && !trials_fit (plan, fb_gpu_available (gpu)))
       fb_inputs_forget (run->inputs);
     needed = size + fb_inputs_trim (run->inputs, plan->program, 0);
   }
