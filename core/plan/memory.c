@@ -47,7 +47,7 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
     home->owner = home->owner ? home->owner : borrow (m, output->base, place);
     if (!home->owner)
       home->offset = fb_arena_take (m->arena, size);
-    m->live += size;
+    m->live += fb_prim_is_in_place (output->prim) ? 0 : size;
   }
   m->map.live = MAX (m->map.live, m->live + workspace);
   m->map.workspaces[place] = fb_arena_take (m->arena, workspace);
@@ -57,7 +57,7 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
     const FbValue *base = input->base;
     const FbHome *home = &m->map.homes[base->id];
 
-    if (m->last_reads[base->id] != place || home->owner == base)
+    if (m->last_reads[base->id] != place || home->owner == base || fb_prim_is_in_place (base->prim))
       continue;
     /* Another view of it may be among the inputs too. */
     m->last_reads[base->id] = G_MAXUINT;
@@ -97,7 +97,9 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
   FbHome *homes = m.map.homes;
 
   FB_EACH (FbValue, value, program->values)
-    homes[value->id].owner = fb_prim_is_source (value->prim) ? value : NULL;
+    homes[value->id].owner = fb_prim_is_source (value->prim)     ? value
+                             : fb_prim_is_in_place (value->prim) ? value->prim->operands[0]
+                                                                 : NULL;
   FB_EACH (FbResult, result, program->results)
     if (!homes[result->value->base->id].owner) {
       homes[result->value->base->id].owner = result->value->base;
@@ -111,7 +113,7 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
       last_reads[input->base->id] = MAX (last_reads[input->base->id], i);
     FB_EACH (FbValue, output, group->outputs) {
       last_reads[output->id] = MAX (last_reads[output->id], i);
-      if (homes[output->id].owner && !group->is_prepared && m.n_lenders < MAX_LENDERS)
+      if (homes[output->id].owner == output && !group->is_prepared && m.n_lenders < MAX_LENDERS)
         m.lenders[m.n_lenders++] = (Lender){ output, 0, i };
     }
   }

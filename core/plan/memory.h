@@ -1,6 +1,6 @@
 /* Where the tensors of a plan lie. Sources, results and prepared weights have memory of their own.
  * The others, and the workspaces, share one block, or borrow the memory of a result that is still
- * to come. */
+ * to come. A scatter in place lies in the input that it updates. */
 #pragma once
 
 #include "plan/plan.h"

@@ -135,6 +135,16 @@ count_prim (Count *c, const FbPrim *prim)
               work.bytes[slot] / fb_dtype_size (prim->operands[slot]->type.dtype));
     return;
   }
+  if (fb_prim_is_in_place (prim)) {
+    const FbValue *updates = prim->operands[2];
+
+    /* What is read of the result is read from the input, and only the updates are written. */
+    need (c, prim->operands[0], share * count_of (prim->operands[0]));
+    need (c, prim->operands[1], count_of (prim->operands[1]));
+    need (c, updates, count_of (updates));
+    c->needed.bytes += count_of (updates) * fb_dtype_size (prim->outputs[0]->type.dtype);
+    return;
+  }
   if (fb_prim_is_product (prim))
     c->needed.flops[prim->operands[0]->type.dtype] += share * product_flops (prim);
   else if (prim->kind != FB_PRIM_VIEW)
@@ -155,7 +165,7 @@ count (const GPtrArray *prims, const GPtrArray *outputs, GHashTable *shares)
   Count c = { cells, shares };
 
   FB_EACH (FbValue, output, outputs)
-    if (!g_hash_table_contains (cells, output)) {
+    if (!g_hash_table_contains (cells, output) && !fb_prim_is_in_place (output->prim)) {
       need (&c, output, count_of (output));
       c.needed.bytes += count_of (output) * fb_dtype_size (output->type.dtype);
     }

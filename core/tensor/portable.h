@@ -44,19 +44,19 @@ enum { FB_DTYPES (FB_DTYPE_COUNTER) FB_DTYPE_COUNT };
 
 typedef enum { FB_KIND_FLOAT, FB_KIND_SIGNED, FB_KIND_UNSIGNED, FB_KIND_TRUTH } FbNumberKind;
 
-#define FB_DTYPE_KIND(NAME, kind, ...) dtype == FB_##NAME ? FB_KIND_##kind:
-#define FB_DTYPE_BITS(NAME, kind, bits, ...) dtype == FB_##NAME ? bits:
+#define FB_DTYPE_KIND(NAME, kind, ...) | (dtype == FB_##NAME) * FB_KIND_##kind
+#define FB_DTYPE_BITS(NAME, kind, bits, ...) | (dtype == FB_##NAME) * (bits)
 
 FB_CONSTANT FbNumberKind
 fb_dtype_number_kind (FbDtype dtype)
 {
-  return FB_DTYPES (FB_DTYPE_KIND) FB_KIND_TRUTH;
+  return (FbNumberKind)(0 FB_DTYPES (FB_DTYPE_KIND));
 }
 
 FB_CONSTANT int
 fb_dtype_bits (FbDtype dtype)
 {
-  return FB_DTYPES (FB_DTYPE_BITS) 0;
+  return 0 FB_DTYPES (FB_DTYPE_BITS);
 }
 
 FB_CONSTANT int

@@ -182,6 +182,35 @@ test_memory (void)
   g_assert_cmpint (map.block, ==, 5 * unit + 256); /* the least that a workspace takes */
 }
 
+#define CACHE(mode)                                                                                \
+  INPUT ("x", "bf16", "64,32")                                                                     \
+  INPUT ("i", "i32", "2")                                                                          \
+  INPUT ("u", "bf16", "2,32")                                                                      \
+    NODE ("s", "scatter", "'x':'x','indices':'i','updates':'u'", "'mode':'" mode "'")
+#define UPDATE NODE ("next", "output", "'x':'s'", "'updates':'x'")
+
+static void
+test_in_place (void)
+{
+  static const struct {
+    const char *nodes;
+    gint64 results, needed; /* bytes */
+  } forms[] = {
+    { CACHE ("set") UPDATE, 0, 8 + 2 * 128 },
+    { CACHE ("set") OUTPUT ("next", "s"), 4096, 8 + 128 + 2 * 4096 },
+    { CACHE ("add") UPDATE, 4096, 8 + 128 + 2 * 4096 },
+    { CACHE ("set") UPDATE UNARY ("n", "neg", "x") OUTPUT ("old", "n"), 8192, 8 + 128 + 3 * 4096 },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (forms); i++) {
+    g_autoptr (FbPlan) plan = plan_of (forms[i].nodes);
+    g_auto (FbMemoryMap) map = fb_memory_map (plan, NULL);
+
+    g_assert_cmpint (map.results, ==, forms[i].results);
+    g_assert_cmpfloat (fb_plan_needs (plan, NULL).bytes, ==, forms[i].needed);
+  }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -198,5 +227,6 @@ main (int argc, char **argv)
   g_test_add_func ("/plan/arena", test_arena);
   g_test_add_func ("/plan/cut-names-the-reader", test_cut_names_the_reader);
   g_test_add_func ("/plan/memory", test_memory);
+  g_test_add_func ("/plan/in-place", test_in_place);
   return g_test_run ();
 }

@@ -15,6 +15,13 @@ fb_execution_size (const FbPlan *plan)
   return map.block + map.results;
 }
 
+/* The next run must start from the fill again, so such an input cannot be one that is kept. */
+static gboolean
+is_overwritten (const FbValue *value, const FbPrim *user)
+{
+  return fb_prim_is_in_place (user) && user->operands[0] == value;
+}
+
 /* Allocates it on first use. */
 static GBytes *
 own_memory (FbExecution *x, FbInputs *inputs, const FbValue *value, GError **error)
@@ -23,7 +30,10 @@ own_memory (FbExecution *x, FbInputs *inputs, const FbValue *value, GError **err
 
   if (*own)
     return *own;
-  if (fb_prim_is_source (value->prim)) {
+  if (value->users->len == 1 && is_overwritten (value, value->users->pdata[0])) {
+    *own = fb_inputs_make (inputs, value, error);
+    x->live_bytes += fb_type_span (&value->type);
+  } else if (fb_prim_is_source (value->prim)) {
     GBytes *kept = fb_inputs_get (inputs, value, error);
 
     *own = kept ? g_bytes_ref (kept) : NULL;
@@ -42,7 +52,7 @@ find_address (FbExecution *x, FbInputs *inputs, const FbMemoryMap *map, const Fb
   const FbHome *home = &map->homes[value->base->id];
   GBytes *memory = home->owner ? own_memory (x, inputs, home->owner, error) : x->block;
 
-  *address = fb_address (memory) + home->offset + value->offset * fb_dtype_size (value->type.dtype);
+  *address = fb_address (memory) + home->offset + fb_dtype_bytes (value->type.dtype, value->offset);
   return memory != NULL;
 }
 
@@ -271,12 +281,14 @@ fb_execution_results (const FbExecution *x)
 
   FB_EACH (FbResult, result, x->plan->program->results) {
     const FbValue *value = result->value;
-    GBytes *memory = x->memories->pdata[value->base->id];
+    const FbPrim *maker = value->base->prim;
+    GBytes *memory =
+      x->memories->pdata[(fb_prim_is_in_place (maker) ? maker->operands[0] : value->base)->id];
 
     g_ptr_array_add (
       tensors, fb_tensor_wrap (&value->type,
                                (gconstpointer)(fb_address (memory)
-                                               + value->offset * fb_dtype_size (value->type.dtype)),
+                                               + fb_dtype_bytes (value->type.dtype, value->offset)),
                                memory));
   }
   return tensors;

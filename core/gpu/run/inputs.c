@@ -62,6 +62,19 @@ source_fill (const FbValue *source, FbFill *fill)
 }
 
 GBytes *
+fb_inputs_make (FbInputs *inputs, const FbValue *source, GError **error)
+{
+  g_auto (FbFill) fill = { 0 };
+  g_autoptr (GBytes) memory = fb_gpu_alloc (inputs->gpu, fb_type_span (&source->type), error);
+
+  source_fill (source, &fill);
+  if (memory && fb_gpu_fill (inputs->gpu, &fill, &source->type, fb_address (memory), error))
+    return g_steal_pointer (&memory);
+  g_prefix_error (error, "%s: ", source->prim->node);
+  return NULL;
+}
+
+GBytes *
 fb_inputs_get (FbInputs *inputs, const FbValue *source, GError **error)
 {
   g_auto (FbFill) fill = { 0 };
@@ -75,11 +88,9 @@ fb_inputs_get (FbInputs *inputs, const FbValue *source, GError **error)
   if (entry)
     return entry->memory;
 
-  memory = fb_gpu_alloc (inputs->gpu, fb_type_span (&source->type), error);
-  if (!memory || !fb_gpu_fill (inputs->gpu, &fill, &source->type, fb_address (memory), error)) {
-    g_prefix_error (error, "%s: ", source->prim->node);
+  memory = fb_inputs_make (inputs, source, error);
+  if (!memory)
     return NULL;
-  }
   entry = g_malloc (sizeof *entry + strlen (digest) + 1);
   *entry = (Entry){ g_steal_pointer (&memory), inputs->clock };
   memcpy (entry->digest, digest, strlen (digest) + 1);

@@ -13,6 +13,8 @@ void fb_inputs_free (FbInputs *inputs);
 /* The memory of an input or a constant. Take a reference to keep it past the next fb_inputs_trim.
  */
 GBytes *fb_inputs_get (FbInputs *inputs, const FbValue *source, GError **error);
+/* New memory with the same contents, which the caller owns and may write. */
+GBytes *fb_inputs_make (FbInputs *inputs, const FbValue *source, GError **error);
 void fb_inputs_forget (FbInputs *inputs);
 /* Returns the bytes that the sources of @program still need. Of the others, the latest are kept up
  * to @spare bytes. */
