@@ -57,9 +57,10 @@ launch_cells (Call *c, const char *name, gint64 count, GError **error)
 gint64
 fb_reference_scratch (const FbPrim *prim)
 {
-  gint64 cells =
-    prim->n_operands && prim->operands[0] ? fb_type_count (&prim->operands[0]->type) : 0;
+  if (fb_prim_traits (prim->kind)->family != FB_FAMILY_OWN)
+    return 0;
 
+  gint64 cells = fb_type_count (&prim->operands[0]->type);
   if (prim->kind == FB_PRIM_ROUTING)
     return prim->operands[0]->type.shape[0] * prim->params.grouped.top_k * 4;
   if (prim->kind == FB_PRIM_SCATTER)
