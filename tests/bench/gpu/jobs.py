@@ -23,6 +23,8 @@ class Job:
     # What the table says of it.
     dims: dict
     is_model: bool = False
+    # Further arguments of `fuseboard run`.
+    flags: tuple = ()
 
     def graph(self):
         return json.loads(self.path.read_text())

@@ -11,6 +11,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+import imported
 import waiting
 from cases import CASES
 from families import FAMILIES
@@ -38,10 +39,14 @@ def make_jobs(options, names, folder):
     return jobs
 
 
-def time_jobs(options, jobs, folder):
+def time_jobs(options, names, folder):
     """Returns the problems."""
     lock = folder / "gpu.lock"
-    peers = peer_answers(options, jobs, lock)
+    if options.models:
+        jobs, peers = imported.prepare(options, names, folder, lock)
+    else:
+        jobs = make_jobs(options, names, folder)
+        peers = peer_answers(options, jobs, lock)
     if options.peer_only:
         return [f"{name}: {failure}" for name in peers for failure in peers[name]["failures"]]
 
@@ -91,7 +96,8 @@ def make_parser():
     cases = f"all, or some of: {', '.join(CASES)}; with --everyday, of: {', '.join(FAMILIES)}"
     add("cases", nargs="*", metavar="CASE", help=cases)
     add("--everyday", action="store_true", help="draws two graphs from each family, by --seed")
-    modes = "the modes, cudnn,fastest or with --everyday fastest; speeds are those of the last"
+    add("--models", action="store_true", help=f"imports {', '.join(imported.MODELS)}")
+    modes = "the modes: cudnn,fastest, or with those two fastest; speeds are those of the last"
     add("--engines", help=modes)
     add("--seed", type=int, help="draws other shapes, and leaves out the whole models")
     add("--no-peer", dest="peer", action="store_false", help="does not run PyTorch")
@@ -114,10 +120,14 @@ def parse_options():
         parser.error("--everyday needs --seed N, and goes with neither --waiting nor --size")
     if options.jobs < 1:
         parser.error("--jobs must be 1 or more")
-    engines = options.engines or ("fastest" if options.everyday else "cudnn,fastest")
+    engines = options.engines or (
+        "fastest" if options.everyday or options.models else "cudnn,fastest"
+    )
     options.engines = engines.split(",")
 
-    if options.everyday:
+    if options.models:
+        known, suffixes = imported.MODELS, ("",)
+    elif options.everyday:
         known, suffixes = list(FAMILIES), ("", ".1", ".2")
     else:
         models = options.seed is None and not options.waiting
@@ -151,7 +161,7 @@ def main():
     else:
         with scratch_folder(options.jobs) as name:
             folder = Path(name)
-            if problems := time_jobs(options, make_jobs(options, names, folder), folder):
+            if problems := time_jobs(options, names, folder):
                 sys.exit("\n".join(problems))
 
 

@@ -133,12 +133,9 @@ def time_form(card, form, has_convolution, best_us):
         return median_us(graph, best_us), outputs
 
 
-def time_case(card, case):
-    start, best_us = time.monotonic(), float("inf")
+def time_forms(card, forms, has_convolution):
+    best_us = float("inf")
     answer = {"torch": torch.__version__, "forms": {}, "failures": []}
-    has_convolution = any(node["op"].startswith("conv") for node in case["graph"]["nodes"])
-    with card.shared():
-        forms = make_forms(case, "cuda")
     # The likely winners go first, so that the others can be cut short.
     for form in sorted(forms, key=lambda form: not form.is_compiled):
         mode = "compiled" if form.is_compiled else "eager"
@@ -153,7 +150,15 @@ def time_case(card, case):
         if us < best_us:
             with card.shared():
                 best_us, answer["outputs"] = us, {id: sample(x) for id, x in outputs.items()}
-    return answer | {"seconds": time.monotonic() - start}
+    return answer
+
+
+def time_case(card, case):
+    start = time.monotonic()
+    has_convolution = any(node["op"].startswith("conv") for node in case["graph"]["nodes"])
+    with card.shared():
+        forms = make_forms(case, "cuda")
+    return time_forms(card, forms, has_convolution) | {"seconds": time.monotonic() - start}
 
 
 def set_up(card):

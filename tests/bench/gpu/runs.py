@@ -9,7 +9,7 @@ from jobs import fuseboard
 def run_mode(options, job, engines, expected, environment, row):
     """Adds the mode's figures to the row, and returns its problems."""
     saved, start = job.path.with_suffix(".safetensors"), time.monotonic()
-    flags = ["--device", options.device, "--engines", engines]
+    flags = ["--device", options.device, "--engines", engines, *job.flags]
     flags += ["--save", saved] if expected else []
     report = fuseboard(options.build, "run", job.path, *flags, environment=environment)
     row["reports"][engines], row["seconds"] = report, time.monotonic() - start
