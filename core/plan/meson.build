@@ -21,6 +21,7 @@ plan_sources = files(
   'prepared.c',
   'regions.c',
   'rewriter.c',
+  'siblings.c',
   'simplify.c',
   'spell-attention.c',
   'work.c',

@@ -286,10 +286,6 @@ fb_move_views (const FbProgram *program, const FbGroupings *groupings)
     else if (old->kind != FB_PRIM_POINTWISE || !repeat_before_view (r, old))
       fb_rewriter_keep (r, old);
   }
-  FB_EACH (FbResult, result, program->results) {
-    fb_builder_set_node (r->b, result->value->prim->node);
-    fb_rewriter_set (r, result->value,
-                     fb_arrange (r->b, fb_rewriter_get (r, result->value), &result->value->type));
-  }
+  fb_rewriter_arrange_results (r);
   return fb_rewriter_finish (r);
 }

@@ -8,6 +8,9 @@
  * written twice. */
 FbProgram *fb_simplify (const FbProgram *program);
 
+/* In the widest grouping, makes one product of those that multiply one input by several weights. */
+FbProgram *fb_merge_siblings (const FbProgram *program, const FbGroupings *groupings);
+
 /* Moves views from between a product and the pointwise primitives around it, so that those can be
  * its prologue, its epilogue or a gate. */
 FbProgram *fb_move_views (const FbProgram *program, const FbGroupings *groupings);

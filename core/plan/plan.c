@@ -121,7 +121,8 @@ static FbProgram *
 rewrite (const FbProgram *program, const FbGroupings *groupings)
 {
   g_autoptr (FbProgram) simple = fb_simplify (program);
-  g_autoptr (FbProgram) moved = fb_move_views (simple, groupings);
+  g_autoptr (FbProgram) merged = fb_merge_siblings (simple, groupings);
+  g_autoptr (FbProgram) moved = fb_move_views (merged, groupings);
 
   return fb_lay_out (moved, groupings);
 }

@@ -72,6 +72,16 @@ fb_rewriter_replace (FbRewriter *r, const FbValue *old, FbValue *value)
   return value;
 }
 
+void
+fb_rewriter_arrange_results (FbRewriter *r)
+{
+  FB_EACH (FbResult, result, r->from->results) {
+    fb_builder_set_node (r->b, result->value->prim->node);
+    fb_rewriter_set (r, result->value,
+                     fb_arrange (r->b, fb_rewriter_get (r, result->value), &result->value->type));
+  }
+}
+
 FbProgram *
 fb_rewriter_finish (FbRewriter *r)
 {

@@ -25,5 +25,7 @@ void fb_rewriter_keep (FbRewriter *r, const FbPrim *old);
 /* Has @value, which has just been made, stand for @old and take its type, rounding and port. @old
  * may be NULL. Returns @value. */
 FbValue *fb_rewriter_replace (FbRewriter *r, const FbValue *old, FbValue *value);
+/* Copies what stands for each result into that result's layout, where it has another. */
+void fb_rewriter_arrange_results (FbRewriter *r);
 /* With what stands for each of the old results. */
 FbProgram *fb_rewriter_finish (FbRewriter *r);

@@ -19,7 +19,8 @@
 #define ROPE(x)                                                                                    \
   SLICE (x "1", x, "null,null,null,[0,16]")                                                        \
   SLICE (x "2", x, "null,null,null,[16,32]")                                                       \
-  UNARY (x "n", "neg", x "2") CONCAT (x "t", x "n", x "1", "3") BINARY (x "c", "mul", x, "cos")    \
+  UNARY (x "n", "neg", x "2")                                                                      \
+  CONCAT (x "t", x "n", x "1", "3") BINARY (x "c", "mul", x, "cos")                                \
     BINARY (x "s", "mul", x "t", "sin") BINARY (x "y", "add", x "c", x "s") OUTPUT (x "o", x "y")
 #define ANGLES INPUT ("cos", "bf16", "5,32") INPUT ("sin", "bf16", "5,32")
 #define HALF_ANGLES INPUT ("cos", "f32", "5,16") INPUT ("sin", "f32", "5,16")
@@ -27,6 +28,11 @@
   SLICE (id "0", "x", "null,null," range)                                                          \
   RESHAPE (id "h", id "0", "2,5," heads ",32")                                                     \
   UNARY (id "r", "rms_norm", id "h") PERMUTE (id, id "r", "0,2,1,3")
+#define PROJECTION(id, n)                                                                          \
+  WEIGHT (id "w", "f32", n ",32")                                                                  \
+  UNARY (id "t", "transpose", id "w") WEIGHT (id "b", "f32", n)                                    \
+    BINARY (id "p", "matmul", "x", id "t") BINARY (id, "add", id "p", id "b")                      \
+      RESHAPE (id "h", id, "2,5,-1,8") OUTPUT (id "o", id "h")
 #define GATE(g, u) UNARY ("act", "silu", g) BINARY ("y", "mul", "act", u)
 
 /* clang-format off */
@@ -41,6 +47,7 @@ const FbFusionCase fb_fusion_cases[] = {
   { "few-channels", X ("f16", "2,3,20,24") ON ("out", "output", "x", CHANNELS_LAST), 1 },
   { "rope", X ("bf16", "2,3,5,32") ANGLES ROPE ("x"), 1 },
   { "normed-rope-of-siblings", X ("bf16", "2,5,192") ANGLES HEADS ("q", "[0,128]", "4") HEADS ("k", "[128,192]", "2") ROPE ("q") ROPE ("k"), 1 },
+  { "projections", X ("f32", "2,5,32") PROJECTION ("q", "64") PROJECTION ("k", "16") PROJECTION ("v", "16"), 2 },
   { "many-parts", X ("f32", "9,10") INPUT ("z", "f32", "9,3") UNARY ("e", "exp", "z")
     NODE ("y", "concat", "'x0':'x','x1':'e','x2':'z','x3':'x','x4':'z','x5':'x'", "'axis':1"), 1 },
   { "gather-then-norm", X ("f16", "50,96") INPUT_WITH ("i", "i32", "4,7", "'fill':{'kind':'uniform','low':-50,'high':50}")

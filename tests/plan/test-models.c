@@ -151,11 +151,11 @@ count_llama_groups (int layers)
   return count_groups (plan, FALSE);
 }
 
-/* Two norms, q, k and v, RoPE, attention, and three more products, one of them gated. */
+/* Two norms, one product for q, k and v, RoPE, attention, and three more, one of them gated. */
 static void
 test_llama_layer (void)
 {
-  g_assert_cmpuint (count_llama_groups (3) - count_llama_groups (2), <=, 10);
+  g_assert_cmpuint (count_llama_groups (3) - count_llama_groups (2), ==, 8);
 }
 
 int

@@ -280,10 +280,19 @@ verify_whole (Run *run, GError **error)
   return fb_tuner_settle (run->tuner, whole->choices, FALSE, error);
 }
 
+/* The fastest plan may hold copies of weights that there is no room for. */
 static gboolean
 tune (Run *run, GError **error)
 {
-  return replace_plan (run, fb_autotune_finish (run->autotune, error));
+  FbGpu *gpu = run->tuner->gpu;
+  g_autoptr (FbTunedPlan) tuned = fb_autotune_finish (run->autotune, error);
+  gint64 size = tuned ? fb_execution_size (tuned->plan) : 0;
+
+  if (tuned && size > fb_execution_size (run->plan->plan)
+      && size + fb_inputs_trim (run->inputs, tuned->plan->program, gpu->memory / 16)
+           > fb_gpu_available (gpu))
+    return plan_asked (run, error) && verify_first (run, error);
+  return replace_plan (run, g_steal_pointer (&tuned));
 }
 
 static gboolean
