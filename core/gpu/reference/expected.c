@@ -13,12 +13,16 @@
 typedef struct {
   int axis;
   gint64 count, size;
+  /* A total is slow to compute and is one cell, so it is kept from the first look on. */
+  GBytes *memory;
+  FbPlainTensor total;
 } Cut;
 
 struct FbExpected {
   FbGpu *gpu;
   const FbProgram *program;
   CUdeviceptr *inputs;
+  guint n_cuts;
   Cut *cuts; /* for each result, unless the next two are set */
   GBytes *memory;
   FbPlainTensor *tensors; /* for each value */
@@ -75,6 +79,7 @@ fb_expected_new_in_slabs (FbGpu *gpu, const FbProgram *program, const CUdevicept
 {
   FbExpected *expected = expected_new (gpu, program, inputs);
 
+  expected->n_cuts = program->results->len;
   expected->cuts = g_new (Cut, program->results->len);
   for (guint i = 0; i < program->results->len; i++)
     expected->cuts[i] = choose_cut (program, fb_program_result (program, i), budget);
@@ -104,6 +109,8 @@ fb_expected_new (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs
 void
 fb_expected_free (FbExpected *expected)
 {
+  for (guint i = 0; i < expected->n_cuts; i++)
+    g_bytes_unref (expected->cuts[i].memory);
   g_bytes_unref (expected->memory);
   g_free (expected->tensors);
   g_free (expected->cuts);
@@ -116,7 +123,7 @@ fb_expected_size (const FbExpected *expected)
 {
   gint64 size = expected->memory ? (gint64)g_bytes_get_size (expected->memory) : 0;
 
-  for (guint i = 0; expected->cuts && i < expected->program->results->len; i++)
+  for (guint i = 0; i < expected->n_cuts; i++)
     size = MAX (size, expected->cuts[i].size);
   return size;
 }
@@ -167,8 +174,7 @@ keep_subtotal (const FbPlainTensor *part, int axis, gint64 first, GBytes *memory
 }
 
 static gboolean
-visit_total (const FbExpected *e, const FbValue *total, const Cut *cut, FbPartFunc func,
-             gpointer data, GError **error)
+compute_total (const FbExpected *e, const FbValue *total, Cut *cut, GError **error)
 {
   gint64 n = fb_ceil_div (fb_slab_space (total)->shape[cut->axis], cut->count);
   /* The subtotals and then the total, and after those their bounds. */
@@ -190,9 +196,12 @@ visit_total (const FbExpected *e, const FbValue *total, const Cut *cut, FbPartFu
   join.operands = (FbValue *[]){ &x };
   join.outputs = (FbValue *[]){ &y };
   join.params.row.axes = 1;
-  return fb_reference_launch (&(FbReferenceRun){ e->gpu, e->program, e->gpu->stream, tensors },
-                              &join, error)
-         && func (&tensors[1], 0, 0, memory, data, error);
+  if (!fb_reference_launch (&(FbReferenceRun){ e->gpu, e->program, e->gpu->stream, tensors }, &join,
+                            error))
+    return FALSE;
+  cut->total = tensors[1];
+  cut->memory = g_steal_pointer (&memory);
+  return TRUE;
 }
 
 gboolean
@@ -204,9 +213,13 @@ fb_expected_visit (const FbExpected *e, guint result, FbPartFunc func, gpointer 
 
   if (e->tensors)
     return func (&e->tensors[value->id], 0, 0, e->memory, data, error);
-  if (e->cuts[result].count)
-    return (fb_slab_is_total (value) ? visit_total : visit_slabs) (e, value, &e->cuts[result], func,
-                                                                   data, error);
+
+  Cut *cut = &e->cuts[result];
+  if (cut->count && fb_slab_is_total (value))
+    return (cut->memory || compute_total (e, value, cut, error))
+           && func (&cut->total, 0, 0, cut->memory, data, error);
+  if (cut->count)
+    return visit_slabs (e, value, cut, func, data, error);
 
   g_autoptr (GBytes) memory = NULL;
   g_autofree FbPlainTensor *tensors =
