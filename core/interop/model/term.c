@@ -93,7 +93,8 @@ describe_operand (const FbSym *term)
     if (term->cells && !term->cells[0]->is_fixed) {
       operand.scalar = FB_SCALAR_FLOAT;
       operand.type.dtype = FB_F32;
-    } else if (term->dtype == FB_I64 && term->cells[0]->value == (gint32)term->cells[0]->value) {
+    } else if (term->cells && term->dtype == FB_I64
+               && term->cells[0]->value == (gint32)term->cells[0]->value) {
       operand.type.dtype = FB_I32;
     }
   }

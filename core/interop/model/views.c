@@ -113,7 +113,7 @@ FbSym *
 fb_sym_transpose (FbSym *x, const int *perm)
 {
   FbModel *model = x->model;
-  int rank = x->shape.rank, order[FB_MAX_RANK];
+  int rank = x->shape.rank, order[FB_MAX_RANK] = { 0 };
   gint64 written[FB_MAX_RANK];
   gboolean is_same = TRUE, is_usual = TRUE;
   FbShape shape = x->shape;
@@ -158,7 +158,7 @@ FbSym *
 fb_sym_move_axis (FbSym *x, gint64 from, gint64 to)
 {
   int source = fb_model_axis (x->model, from, x->shape.rank);
-  int target = fb_model_axis (x->model, to, x->shape.rank), perm[FB_MAX_RANK];
+  int target = fb_model_axis (x->model, to, x->shape.rank), perm[FB_MAX_RANK] = { 0 };
 
   for (int i = 0, next = 0; i < FB_MAX_RANK; i++) {
     next += next == source;

@@ -10,6 +10,7 @@ interop_sources += files(
   'onnx-shapes.c',
   'onnx-windows.c',
   'scopes.c',
+  'signature.c',
 )
 
 onnx_messages = custom_target(
