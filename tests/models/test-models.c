@@ -107,10 +107,10 @@ static void
 test_external_data (void)
 {
   static const float values[] = { 9, 1, 2, 3, 4 };
-  g_autofree char *inside = fb_test_write ("model/net.data", values, sizeof values);
   g_autofree char *outside = fb_test_write ("other.data", values, sizeof values);
   g_autofree char *link = fb_test_path ("model/link.data");
 
+  g_free (fb_test_write ("model/net.data", values, sizeof values));
   g_assert_cmpint (symlink (outside, link), ==, 0);
   assert_refused (write_external ("../other.data", "0"), "outside the model's folder");
   assert_refused (write_external (outside, "0"), "outside the model's folder");
