@@ -37,8 +37,11 @@ def relative_error(found, expected):
     finite = np.isfinite(expected)
     if not np.array_equal(found[~finite], expected[~finite], equal_nan=True):
         return np.inf
-    gap = np.linalg.norm(found[finite] - expected[finite])
-    return np.nan_to_num(gap / (np.linalg.norm(expected[finite]) or 1), nan=np.inf)
+    # Scaled, so that no square overflows.
+    largest = np.abs(expected[finite]).max(initial=0) or 1
+    found, expected = found[finite] / largest, expected[finite] / largest
+    gap = np.linalg.norm(found - expected)
+    return np.nan_to_num(gap / (np.linalg.norm(expected) or 1), nan=np.inf)
 
 
 @dataclass
