@@ -39,11 +39,14 @@ bitcast_infer (FbCall *call)
   if (y.dtype == FB_BOOL)
     return fb_refuse_attr (call, "dtype", "Bitcast to u8, and cast that.",
                            "dtype is bool, which holds only the bytes 0 and 1.");
-  if (bits % fb_dtype_bits (y.dtype) != 0)
+
+  int width = fb_dtype_bits (y.dtype);
+  g_assert (width > 0);
+  if (bits % width != 0)
     return fb_refuse_attr (call, "dtype", "Pad or slice the last axis.",
                            "%s, whose rows of %" PRId64 " bits hold no whole number of %s.",
                            fb_say_input (call, 0), bits, fb_dtype_name (y.dtype));
-  *last = bits / fb_dtype_bits (y.dtype);
+  *last = bits / width;
   return fb_give (call, 0, &y);
 }
 
