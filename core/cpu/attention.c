@@ -4,7 +4,6 @@
 
 #include "cpu/gemm.h"
 #include "cpu/vector-math.h"
-#include "tensor/scalar.h"
 
 #define MAX_ROWS 128
 #define MAX_SCORES ((gint64)1 << 22)
@@ -14,7 +13,9 @@ typedef struct {
   FbGemm gemm;
   FbAttentionShape shape;
   FbTensor *keys, *values; /* of the sequence and head at hand, as rows in the compute dtype */
-  FbTensor *scores;
+  FbTensor *scores, *sums; /* of the block of queries at hand */
+  double *tops;            /* each of those rows' largest weight */
+  double amax_s, amax_o;
   FbSequencePlace place;
   gint64 sequence, head;
   gint64 first_query, first_key, n_keys; /* of the block of scores, within the sequence */
@@ -71,23 +72,13 @@ finish_scores (const Work *w, gint64 query, double *restrict scores, double *res
     scores[j] = -INFINITY;
 }
 
-static void
-round_weights (const FbStep *step, void *weights, gint64 count)
-{
-  FbDtype dtype = step->prim->params.attention.weights;
-
-  if (step->compute == FB_F32)
-    fb_row_round_f32 (weights, count, dtype);
-  for (gint64 j = 0; step->compute == FB_F64 && fb_dtype_is_fp8 (dtype) && j < count; j++)
-    ((double *)weights)[j] = fb_round_f64 (((double *)weights)[j], dtype);
-}
-
 /* Turns rows of products into weights, in place. */
 static void
 weigh_rows (gint64 begin, gint64 end, gpointer data)
 {
   const Work *w = data;
   const FbStep *step = w->step;
+  FbDtype dtype = step->prim->params.attention.weights;
   gint64 n = w->n_keys;
   g_autofree double *scores = g_new (double, 2 * n + 1);
   double *other = scores + n;
@@ -107,7 +98,11 @@ weigh_rows (gint64 begin, gint64 end, gpointer data)
         scores[j] *= other[j];
       fb_cpu_store (w->scores, start, 1, n, scores, FB_F64);
     }
-    round_weights (step, fb_cpu_at (w->scores, start), n);
+    /* In FP8 most weights of a long row would be 0, which no GPU's kernel makes them. */
+    if (step->compute == FB_F32 && !fb_dtype_is_fp8 (dtype))
+      fb_row_round_f32 ((float *)fb_cpu_at (w->scores, start), n, dtype);
+
+    w->tops[row] = sum_exp == 0 ? 0 : 1 / sum_exp;
 
     const double figures[] = { max + log (sum_exp), max, sum_exp };
     for (int i = 0; i < 3; i++)
@@ -135,6 +130,36 @@ query_rows (const Work *w, const FbTensor *tensor, gint64 count)
   return fb_cpu_narrow (fb_matrix (tensor, offset_of (w, tensor, w->first_query, 0)), 0, 0, count);
 }
 
+static double
+larger (double a, double b)
+{
+  return fb_apply_f64 (FB_FN_MAX, a, b, 0, 0, 0);
+}
+
+static void
+store_rows (Work *w, gint64 rows)
+{
+  const FbTensor *y = w->step->out[FB_ATTENTION_Y];
+  gint64 width = w->shape.value_depth;
+  g_autofree double *o = g_new0 (double, width);
+  double value_scale = 1, result_scale = 1;
+
+  load_row (w, FB_ATTENTION_VALUE_SCALE, 0, &value_scale, 1);
+  load_row (w, FB_ATTENTION_RESULT_SCALE, 0, &result_scale, 1);
+  for (gint64 row = 0; row < rows; row++) {
+    if (w->n_keys > 0)
+      fb_cpu_load (o, FB_F64, w->sums, row * width, 1, width);
+    for (gint64 i = 0; i < width; i++) {
+      w->amax_o = larger (w->amax_o, fabs (o[i] * value_scale));
+      o[i] *= value_scale * result_scale;
+    }
+    w->amax_s = larger (w->amax_s, w->tops[row]);
+    if (y)
+      fb_cpu_store (y, offset_of (w, y, w->first_query + row, 0), y->type.strides[3], width, o,
+                    FB_F64);
+  }
+}
+
 static void
 attend (Work *w, gint64 rows)
 {
@@ -149,15 +174,11 @@ attend (Work *w, gint64 rows)
   fb_gemm (&w->gemm, scores, query_rows (w, step->in[FB_ATTENTION_Q], rows),
            transposed (fb_cpu_narrow (*w->keys, 0, w->first_key, w->n_keys)));
   fb_step_parallel (step, rows, w->n_keys, weigh_rows, w);
-  if (!step->out[0])
-    return;
-
-  FbTensor y = query_rows (w, step->out[0], rows);
   if (w->n_keys > 0)
-    fb_gemm (&w->gemm, y, scores, fb_cpu_narrow (*w->values, 0, w->first_key, w->n_keys));
-  else
-    fb_step_copy (
-      step, &y, &(FbTensor){ { FB_F64, 2, { rows, y.type.shape[1] } }, (guint8 *)&(double){ 0 } });
+    fb_gemm (&w->gemm, fb_cpu_narrow (*w->sums, 0, 0, rows), scores,
+             fb_cpu_narrow (*w->values, 0, w->first_key, w->n_keys));
+  if (!fb_step_stopped (step))
+    store_rows (w, rows);
 }
 
 /* Copies the sequence's own keys or values to @to, a page at a time, and nothing past them. */
@@ -196,11 +217,13 @@ fb_cpu_attention (FbStep *step)
 {
   FbAttentionShape shape = fb_attention_shape (step->prim);
   gint64 block = CLAMP (MAX_SCORES / shape.keys, 1, MIN (MAX_ROWS, shape.queries));
-  Work w = { step, { step }, shape };
+  double tops[MAX_ROWS];
+  Work w = { step, { step }, shape, .tops = tops };
 
   w.keys = matrix_new (step, shape.keys, shape.depth);
   w.values = matrix_new (step, shape.keys, shape.value_depth);
   w.scores = matrix_new (step, block, FB_WHOLE_LANES (shape.keys));
+  w.sums = matrix_new (step, block, shape.value_depth);
   for (; w.sequence < shape.sequences && !fb_step_stopped (step); w.sequence++) {
     w.place = fb_attention_place (step->prim, step->in, w.sequence);
     for (w.head = 0; w.head < shape.heads && !fb_step_stopped (step); w.head++) {
@@ -213,4 +236,7 @@ fb_cpu_attention (FbStep *step)
         attend (&w, MIN (block, w.place.rows - w.first_query));
     }
   }
+  for (int slot = FB_ATTENTION_AMAX_S; slot < step->prim->n_outputs; slot++)
+    if (step->out[slot])
+      fb_tensor_set (step->out[slot], 0, slot == FB_ATTENTION_AMAX_S ? w.amax_s : w.amax_o);
 }

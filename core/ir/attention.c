@@ -124,9 +124,6 @@ fb_attention_wants (const FbPrim *prim, FbAttentionSlot slot, const FbType *give
     return fb_attention_is_per_score (slot) ? with_aligned_rows (given) : *given;
   if (given->dtype == dtype && (given->strides[axis] == 1 || given->shape[axis] == 1))
     return *given;
-  /* Only the reference kernel rounds weights to FP8, and it takes any operands. */
-  if (fb_dtype_is_fp8 (dtype))
-    return *given;
   fb_type_set_layout (&type, slot == FB_ATTENTION_KT ? FB_COL_MAJOR : FB_ROW_MAJOR);
   return type;
 }
@@ -139,7 +136,8 @@ fb_attention_is_plain (const FbPrim *prim)
 
   for (int slot = 0; slot < prim->n_operands; slot++)
     wired += prim->operands[slot] != NULL;
-  return wired == 3 && how->softcap == 0 && how->band.first == -FB_UNLIMITED
+  return wired == 3 && !fb_dtype_is_fp8 (how->weights) && how->softcap == 0
+         && how->band.first == -FB_UNLIMITED
          && (how->band.last == FB_UNLIMITED || (how->band.last == 0 && !how->band.from_end));
 }
 

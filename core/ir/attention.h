@@ -22,7 +22,7 @@ gboolean fb_attention_is_per_score (int slot);
  * have one dtype, and stride 1 along D. A bias or mask for each query and key has rows that start
  * at multiples of 16 bytes, with gaps between them if need be. */
 FbType fb_attention_wants (const FbPrim *prim, FbAttentionSlot slot, const FbType *given);
-/* Whether it has only q, k and v, and no cap and no mask but the causal one. */
+/* Whether it has only q, k and v, not as FP8, and no cap and no mask but the causal one. */
 gboolean fb_attention_is_plain (const FbPrim *prim);
 
 /* Where one sequence lies. */

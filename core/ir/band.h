@@ -24,8 +24,22 @@ typedef enum {
   /* [sequences + 1, 1, 1, 1]: where each sequence starts, in tensors with a batch of 1. */
   FB_ATTENTION_OFFSETS_Q,
   FB_ATTENTION_OFFSETS_KV,
+  /* One number each: o = weights · v · VALUE_SCALE, and y = o · RESULT_SCALE. */
+  FB_ATTENTION_VALUE_SCALE,
+  FB_ATTENTION_RESULT_SCALE,
   FB_ATTENTION_N_OPERANDS,
 } FbAttentionSlot;
+
+/* Its outputs. The last two exist only where they are added. */
+typedef enum {
+  FB_ATTENTION_Y,
+  FB_ATTENTION_STATS, /* these three as in a softmax */
+  FB_ATTENTION_MAX,
+  FB_ATTENTION_SUM_EXP,
+  FB_ATTENTION_AMAX_S, /* f32 [1, 1, 1, 1]: the largest weight before WEIGHT_SCALE, with no sink */
+  FB_ATTENTION_AMAX_O, /* likewise: the largest |o| */
+  FB_ATTENTION_N_OUTPUTS,
+} FbAttentionOutput;
 
 /* Further than any two positions lie apart. */
 #define FB_UNLIMITED ((FbExtent)1 << 44)
@@ -78,13 +92,14 @@ fb_end_key (FbSequence s, FbExtent query)
 
 /* The scores are scale · q·k · SCORE_SCALE. They are then capped, BIAS is added, MASK replaces
  * those where it is 0, and the band and the lengths hide theirs. The softmax of the scores, times
- * WEIGHT_SCALE and converted to @weights, weighs the values. */
+ * WEIGHT_SCALE, weighs the values. */
 typedef struct {
   double scale;
   double softcap; /* scores become softcap · tanh (scores / softcap), unless it is 0 */
   double masked_score;
   FbBand band;
-  FbDtype weights; /* as with any intermediate, only FP8 must be rounded to */
+  FbDtype
+    weights; /* that a back end may round them to, and the dtype of q, k and v in its kernels */
 } FbAttention;
 
 typedef struct {

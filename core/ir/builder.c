@@ -147,6 +147,7 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
       FbValue *value = fb_builder_add_output (b, copy, slot, &model->type);
 
       value->rounded = model->rounded;
+      value->is_kept = model->is_kept;
       value->port = intern (b, model->port);
     }
   }

@@ -5,7 +5,7 @@
 #define OPS(X) \
   X (input) X (constant) X (output) X (argument) X (block) \
   X (matmul) X (matmul_fp8) X (moe_grouped_matmul) X (moe_routing) \
-  X (softmax) X (log_softmax) X (rope) X (sdpa) \
+  X (softmax) X (log_softmax) X (rope) X (sdpa) X (sdpa_fp8) \
   X (conv) X (conv_transpose) X (resample) \
   X (layer_norm) X (rms_norm) X (batch_norm) X (group_norm) \
   X (reduce) X (cumsum) X (sort) X (top_k) X (cross_entropy) \

@@ -22,6 +22,7 @@ ops_dep = declare_dependency(
     'resample.c',
     'rope.c',
     'scatter.c',
+    'sdpa-fp8.c',
     'sdpa.c',
     'softmax.c',
     'source.c',

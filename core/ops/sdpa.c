@@ -1,18 +1,19 @@
-#include "ir/attention.h"
-#include "ops/call.h"
+#include "ops/sdpa.h"
+
+#include "ops/values.h"
 
 enum { Q, K, V, BIAS, SINK, LEN_Q, LEN_KV, MASK, PAGES, PAGES_V, OFFSETS_Q, OFFSETS_KV };
 enum { TOP_LEFT, BOTTOM_RIGHT };
 
 static gboolean
-check_keys (FbCall *call)
+check_keys (FbCall *call, gboolean is_paged)
 {
   const gint64 *q = fb_in (call, Q)->shape, *k = fb_in (call, K)->shape,
                *v = fb_in (call, V)->shape;
 
   for (int slot = K; slot <= V; slot++) {
     const gint64 *own = fb_in (call, slot)->shape;
-    if (own[0] != q[0] && own[0] != 1 && !fb_in (call, PAGES))
+    if (own[0] != q[0] && own[0] != 1 && !is_paged)
       return fb_refuse_input (call, slot, "Give them the same B.",
                               "%s and %s, but their batches must match.", fb_say_input (call, Q),
                               fb_say_input (call, slot));
@@ -30,6 +31,24 @@ check_keys (FbCall *call)
     return fb_refuse_input (call, V, "Give them the same extent on axis 2.",
                             "%s and %s, but there must be a value for each key.",
                             fb_say_input (call, K), fb_say_input (call, V));
+  return TRUE;
+}
+
+gboolean
+fb_sdpa_check (FbCall *call, gboolean is_paged)
+{
+  return fb_need_rank (call, Q, 4, 4, "[B, H, S, D]")
+         && fb_need_rank (call, K, 4, 4, "[B, Hkv, Skv, D]")
+         && fb_need_rank (call, V, 4, 4, "[B, Hkv, Skv, Dv]") && check_keys (call, is_paged)
+         && fb_need_at_least (call, "window", 1) && fb_need_at_least (call, "window_right", 0);
+}
+
+gboolean
+fb_sdpa_check_lengths (FbCall *call, int slot, gint64 sequences)
+{
+  for (int own = slot; own <= slot + 1; own++)
+    if (!fb_need_indices (call, own) || !fb_need_vector (call, own, sequences, "batch entry"))
+      return FALSE;
   return TRUE;
 }
 
@@ -106,7 +125,8 @@ check_scores (FbCall *call, const FbType *scores)
     return fb_refuse_attr (call, "softcap", "Leave it out for no cap.",
                            "softcap is %g, but must be a finite number above 0.", softcap->real)
            || fb_offer_attr (call, "softcap", NULL);
-  return fb_need_size (call, "the scores", scores) && fb_need_fit (call, BIAS, scores, "the scores")
+  return fb_need_probability (call, "dropout") && fb_need_size (call, "the scores", scores)
+         && fb_need_fit (call, BIAS, scores, "the scores")
          && fb_need_fit (call, MASK, scores, "the scores");
 }
 
@@ -115,11 +135,8 @@ sdpa_infer (FbCall *call)
 {
   gint64 sequences;
 
-  if (!fb_need_rank (call, Q, 4, 4, "[B, H, S, D]")
-      || !fb_need_rank (call, K, 4, 4, "[B, Hkv, Skv, D]")
-      || !fb_need_rank (call, V, 4, 4, "[B, Hkv, Skv, Dv]") || !check_keys (call)
-      || !fb_need_at_least (call, "window", 1) || !fb_need_at_least (call, "window_right", 0)
-      || !check_offsets (call, &sequences) || !check_pages (call, sequences))
+  if (!fb_sdpa_check (call, fb_in (call, PAGES) != NULL) || !check_offsets (call, &sequences)
+      || !check_pages (call, sequences) || !fb_sdpa_check_lengths (call, LEN_Q, sequences))
     return FALSE;
 
   const FbType *q = fb_in (call, Q), *table = fb_in (call, PAGES);
@@ -130,9 +147,6 @@ sdpa_infer (FbCall *call)
   stats.dtype = fb_dtype_arithmetic (y.dtype);
   stats.shape[3] = 1;
 
-  for (int slot = LEN_Q; slot <= LEN_KV; slot++)
-    if (!fb_need_indices (call, slot) || !fb_need_vector (call, slot, sequences, "batch entry"))
-      return FALSE;
   return check_scores (call, &scores) && fb_need_fit (call, SINK, &stats, "one value per query")
          && fb_give_like (call, 0, &y, q) && fb_give_like (call, 1, &stats, q);
 }
@@ -152,6 +166,22 @@ read_band (FbCall *call)
   return band;
 }
 
+FbAttention
+fb_sdpa_read (FbCall *call, FbBuilder *b, FbValue *const *in, int lengths_slot, FbValue **operands)
+{
+  const FbArg *scale = fb_arg (call, "scale");
+  FbAttention how = FB_PLAIN_ATTENTION;
+
+  operands[FB_ATTENTION_Q] = in[Q];
+  operands[FB_ATTENTION_KT] = fb_transpose (b, in[K], (int[]){ 0, 1, 3, 2 });
+  operands[FB_ATTENTION_V] = in[V];
+  operands[FB_ATTENTION_LEN_Q] = fb_along (b, in[lengths_slot], 4, 0);
+  operands[FB_ATTENTION_LEN_KV] = fb_along (b, in[lengths_slot + 1], 4, 0);
+  how.scale = scale->written ? scale->real : 1 / sqrt ((double)in[Q]->type.shape[3]);
+  how.band = read_band (call);
+  return how;
+}
+
 static FbValue *
 page_table (FbBuilder *b, FbValue *table)
 {
@@ -162,27 +192,40 @@ page_table (FbBuilder *b, FbValue *table)
                : NULL;
 }
 
+/* The mask has the dtype of the weights, as cuDNN takes it. That would round its scale. */
+static void
+add_dropout (FbCall *call, FbBuilder *b, FbValue **operands, FbDtype dtype)
+{
+  const gint64 *q = operands[FB_ATTENTION_Q]->type.shape;
+  const FbValue *pages = operands[FB_ATTENTION_PAGES_K];
+  gint64 keys = operands[FB_ATTENTION_V]->type.shape[2] * (pages ? pages->type.shape[2] : 1);
+  FbType scores = FB_TYPE (dtype, q[0], q[1], q[2], keys);
+  double p = fb_arg (call, "dropout")->real;
+
+  operands[FB_ATTENTION_WEIGHT_SCALE] = fb_draw_kept (call, b, &scores, p);
+  operands[FB_ATTENTION_WEIGHT_SCALE]->type.dtype = dtype;
+  operands[FB_ATTENTION_VALUE_SCALE] =
+    fb_real (b, fb_dtype_arithmetic (dtype), p < 1 ? 1 / (1 - p) : 0);
+}
+
 static void
 sdpa_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
-  const FbArg *scale = fb_arg (call, "scale"), *softcap = fb_arg (call, "softcap");
-  FbAttention how = FB_PLAIN_ATTENTION;
-  FbValue *pages = page_table (b, in[PAGES]);
+  const FbArg *softcap = fb_arg (call, "softcap");
   FbValue *operands[FB_ATTENTION_N_OPERANDS] = {
-    [FB_ATTENTION_Q] = in[Q],       [FB_ATTENTION_V] = in[V],       [FB_ATTENTION_BIAS] = in[BIAS],
-    [FB_ATTENTION_MASK] = in[MASK], [FB_ATTENTION_SINK] = in[SINK], [FB_ATTENTION_PAGES_K] = pages,
+    [FB_ATTENTION_BIAS] = in[BIAS], [FB_ATTENTION_MASK] = in[MASK], [FB_ATTENTION_SINK] = in[SINK]
   };
+  FbAttention how = fb_sdpa_read (call, b, in, LEN_Q, operands);
+  FbValue *pages = page_table (b, in[PAGES]);
 
-  operands[FB_ATTENTION_KT] = fb_transpose (b, in[K], (int[]){ 0, 1, 3, 2 });
-  operands[FB_ATTENTION_LEN_Q] = fb_along (b, in[LEN_Q], 4, 0);
-  operands[FB_ATTENTION_LEN_KV] = fb_along (b, in[LEN_KV], 4, 0);
+  operands[FB_ATTENTION_PAGES_K] = pages;
   operands[FB_ATTENTION_PAGES_V] = in[PAGES_V] ? page_table (b, in[PAGES_V]) : pages;
   operands[FB_ATTENTION_OFFSETS_Q] = fb_along (b, in[OFFSETS_Q], 4, 0);
   operands[FB_ATTENTION_OFFSETS_KV] = fb_along (b, in[OFFSETS_KV], 4, 0);
-  how.scale = scale->written ? scale->real : 1 / sqrt ((double)in[Q]->type.shape[3]);
   how.softcap = softcap->written ? softcap->real : 0;
-  how.band = read_band (call);
   how.weights = fb_dtype_real (fb_call_promote (call, Q, V));
+  if (fb_arg (call, "dropout")->real > 0)
+    add_dropout (call, b, operands, how.weights);
   memcpy (out, fb_attention (b, operands, &how)->outputs, 2 * sizeof *out);
 }
 
@@ -215,18 +258,14 @@ const FbOp fb_op_sdpa = {
     { "offsets_kv", "The same for k and v, unless they are paged.", .optional = TRUE }),
   .outputs = FB_PORTS ({ "y", "[B, H, S, Dv], laid out like q." },
                        { "stats", "[B, H, S, 1]: each query's log-sum-exp." }),
-  .attrs = FB_ATTRS (
-    { "scale", FB_ATTR_REAL, "The factor on q · kᵀ.", .unset = "1/√D", .shown = TRUE },
-    { "causal", FB_ATTR_FLAG, "Masks the keys after d.", "false", .shown = TRUE },
-    { "window", FB_ATTR_WHOLE, "Masks the keys up to d − window.", .unset = "none", .shown = TRUE },
-    { "window_right", FB_ATTR_WHOLE, "Masks the keys after d + window_right.", .unset = "none",
-      .shown = TRUE },
-    { "softcap", FB_ATTR_REAL,
-      "Scores become softcap · tanh(scores / softcap), before bias and masks.", .unset = "none",
-      .shown = TRUE },
-    { "align", FB_ATTR_CHOICE, "The corner that the diagonal passes through.", "\"top_left\"",
-      .shown = TRUE, .choices = FB_CHOICES ("top_left", "bottom_right") },
-    FB_DTYPE_ATTR),
+  .attrs =
+    FB_ATTRS (FB_SDPA_ATTRS,
+              { "softcap", FB_ATTR_REAL,
+                "Scores become softcap · tanh(scores / softcap), before bias and masks.",
+                .unset = "none", .shown = TRUE },
+              { "dropout", FB_ATTR_REAL,
+                "The share of weights that is dropped, as by the op dropout.", "0", .shown = TRUE },
+              FB_SEED_ATTR, FB_DTYPE_ATTR),
   .infer = sdpa_infer,
   .expand = sdpa_expand,
 };

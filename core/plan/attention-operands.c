@@ -85,6 +85,13 @@ full_lengths (FbBuilder *b, gint64 sequences, gint64 length)
                      TRUE);
 }
 
+/* No fused kernel takes FP8 as it is, and bf16 holds it exactly. */
+static gboolean
+is_fp8 (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_ATTENTION && fb_dtype_is_fp8 (prim->params.attention.weights);
+}
+
 static void
 repeat_attention (FbRewriter *r, const FbPrim *old)
 {
@@ -109,6 +116,8 @@ repeat_attention (FbRewriter *r, const FbPrim *old)
   else if (lacks_a_length (old))
     in[FB_ATTENTION_LEN_KV] = full_lengths (r->b, shape.sequences, shape.keys);
   prim = fb_rewriter_repeat (r, old, in);
+  if (is_fp8 (old))
+    prim->params.attention.weights = FB_BF16;
   FB_EACH (const char, node, passed)
     fb_builder_absorb (r->b, prim, node);
 }
@@ -121,7 +130,7 @@ fb_choose_attention_operands (const FbProgram *program)
   Origin origin;
 
   FB_EACH (FbPrim, prim, program->prims)
-    changes |= lacks_a_length (prim) || has_origin (prim, FB_ATTENTION_KT, &origin)
+    changes |= is_fp8 (prim) || lacks_a_length (prim) || has_origin (prim, FB_ATTENTION_KT, &origin)
                || has_origin (prim, FB_ATTENTION_V, &origin);
   if (!changes)
     return fb_program_ref (program);

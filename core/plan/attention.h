@@ -10,6 +10,6 @@
  * nothing else reads the scores or the weights. Attention whose heads are too wide for a fused
  * kernel becomes those primitives. */
 FbProgram *fb_recognise_attention (const FbProgram *program);
-/* One of its steps. Attention reads k and v from before any copy that repeats their heads, and has
- * both lengths or neither. */
+/* One of its steps. Attention reads k and v from before any copy that repeats their heads, has both
+ * lengths or neither, and takes FP8 as bf16. */
 FbProgram *fb_choose_attention_operands (const FbProgram *program);

@@ -61,8 +61,10 @@ attention_obstacle (const FbPrim *prim)
 
   if (!fb_attention_can_be_spelt (prim))
     return "paged and ragged attention is not put to cuDNN, since Fuseboard's own kernel runs it";
-  if (fb_dtype_is_fp8 (prim->params.attention.weights))
-    return "cuDNN's FP8 attention scales the weights before it rounds them, and this has no scales";
+  if (fb_dtype_is_fp8 (prim->params.attention.weights) || prim->operands[FB_ATTENTION_RESULT_SCALE]
+      || fb_dtype_is_fp8 (fb_prim_output (prim)->type.dtype)
+      || prim->n_outputs > FB_ATTENTION_AMAX_S)
+    return "FP8 attention is not put to cuDNN, since Fuseboard's form of it crashes cuDNN 9.19";
   if (!len_q != !len_kv)
     return "cuDNN takes the lengths of both the queries and the keys, or of neither";
   if (len_q && (len_q->type.dtype != FB_I32 || len_kv->type.dtype != FB_I32))

@@ -144,22 +144,37 @@ fb_spell_scores (FbBuilder *b, const FbPrim *prim, FbValue *const *in, FbSpellin
   return s.scores;
 }
 
+static FbValue *
+scaled (FbBuilder *b, FbValue *x, FbValue *scale)
+{
+  return scale ? fb_binary (b, FB_FN_MUL, x, scale) : x;
+}
+
 static void
 spell (FbRewriter *r, const FbPrim *old, FbValue *const *in, FbSpelling spelling)
 {
+  const guint all_axes = 0xf;
   FbBuilder *b = r->b;
+  FbDtype dtype = old->params.attention.weights;
   FbPrim *softmax =
     fb_softmax (b, fb_spell_scores (b, old, in, spelling), in[FB_ATTENTION_SINK], COLUMN);
-  FbValue *weights = softmax->outputs[0], *y;
+  FbValue *out[FB_ATTENTION_N_OUTPUTS], *weights = softmax->outputs[0], *o;
 
-  if (in[FB_ATTENTION_WEIGHT_SCALE])
-    weights = fb_binary (b, FB_FN_MUL, weights, in[FB_ATTENTION_WEIGHT_SCALE]);
-  y = product (b, fb_convert (b, weights, old->params.attention.weights, FALSE), in[FB_ATTENTION_V],
+  memcpy (out, softmax->outputs, softmax->n_outputs * sizeof *out);
+  out[FB_ATTENTION_AMAX_S] = fb_reduce (b, FB_REDUCE_AMAX, weights, all_axes);
+  /* The values' scale goes on the weights, since cuDNN takes nothing after the second matmul. */
+  weights =
+    scaled (b, scaled (b, weights, in[FB_ATTENTION_VALUE_SCALE]), in[FB_ATTENTION_WEIGHT_SCALE]);
+  /* A conversion to FP8 would have to round. */
+  if (!fb_dtype_is_fp8 (dtype))
+    weights = fb_convert (b, weights, dtype, FALSE);
+  o = product (b, weights, in[FB_ATTENTION_V],
                spelling == FB_SPELLING_CUDNN ? in[FB_ATTENTION_LEN_Q] : NULL, NULL,
                in[FB_ATTENTION_LEN_KV]);
+  out[FB_ATTENTION_AMAX_O] = fb_reduce (b, FB_REDUCE_AMAX, o, all_axes);
+  out[FB_ATTENTION_Y] = scaled (b, o, in[FB_ATTENTION_RESULT_SCALE]);
   for (int slot = 0; slot < old->n_outputs; slot++)
-    if (old->outputs[slot])
-      fb_rewriter_replace (r, old->outputs[slot], slot ? softmax->outputs[slot] : y);
+    fb_rewriter_replace (r, old->outputs[slot], out[slot]);
 }
 
 FbProgram *

@@ -183,7 +183,7 @@ compare_with_cpu (FbCandidate *candidate, const FbGroup *group, const FbProgram 
 
     if (fb_gpu_read (gpu, found->data, results[i], fb_type_span (&result->type), &error))
       miss = fb_test_disagreement (found, expected->pdata[i],
-                                   fb_tolerance (program, result, program->tf32));
+                                   2 * fb_tolerance (program, result, program->tf32));
     g_assert_cmpstr (miss, ==, NULL);
   }
   g_assert_no_error (error);

@@ -27,13 +27,16 @@ def bits(value):
     return struct.pack(">f", value).hex().upper()
 
 
-def case(name, tag, inputs, outputs, constants=None, **keys):
+def case(name, tag, inputs, outputs, constants=None, ragged="", **keys):
     """An input that is a view made by expand has strides of 0."""
     tensors = {}
     for port, t in {**inputs, **outputs}.items():
         dtype = "FLOAT" if t.is_floating_point() else "INT32"
+        dtype = "FP8_E4M3" if t.dtype == torch.float8_e4m3fn else dtype
         strides = list((t if port in inputs else t.contiguous()).stride())
         tensors[port] = {"name": port, "data_type": dtype, "dim": list(t.shape), "stride": strides}
+    for port in ragged:
+        tensors[port]["ragged_offset_name"] = f"{port} offsets"
     for port, value in (constants or {}).items():
         passed = {"index": 3, "value": bits(value)}
         tensors[port] = {"name": port, "data_type": "FLOAT", "dim": [1], "pass_by_value": passed}
@@ -163,6 +166,45 @@ q, k, v = noise(1, 3, 3, 2), *(t.expand(1, 3, 5, 2) for t in qkv[1:])
 attention("shared-heads", "SDPA", q, k, v)
 slopes = torch.tensor([2**-4, 2**-8, 2**-2]).view(1, 3, 1, 1)
 attention("alibi", "SDPA", q, k, v, j <= i, slopes * (j - i), alibi_mask=True, right_bound=0)
+attention("right-band", "SDPA", *qkv, (j > i - 2) & (j <= i + 1), left_bound=2, right_bound=1)
+
+
+def attend(q, k, v):
+    return (q @ k.mT).softmax(-1) @ v
+
+
+def whole(*values):
+    return torch.tensor(values).view(-1, 1, 1, 1)
+
+
+# The second sequence has one page and a half, in other pages for k than for v.
+q, (_, k, v) = qkv[0][0, 0, :2].view(2, 1, 1, 2), (t[0, 0, :4].repeat(2, 1) for t in qkv)
+k, v = (torch.cat([t[:4], -t[:4]]).view(4, 1, 2, 2) for t in (k, v))
+tables = torch.tensor([[3, 0], [2, 1]]), torch.tensor([[0, 1], [3, 2]])
+rows = [
+    attend(q[b, 0], k[tables[0][b]].view(4, 2)[:n], v[tables[1][b]].view(4, 2)[:n])
+    for b, n in enumerate((4, 3))
+]
+inputs = {"Q": q, "K": k, "V": v, "SEQ_LEN_Q": whole(1, 1), "SEQ_LEN_KV": whole(4, 3)}
+inputs |= {"Page_table_K": tables[0].view(2, 1, 2, 1), "Page_table_V": tables[1].view(2, 1, 2, 1)}
+case("paged", "SDPA", inputs, {"O": torch.stack(rows).view(2, 1, 1, 2)})
+
+# Sequences of 1 and 2 queries, and of 2 and 3 keys, end to end in room for 2 and 4 each.
+q, k, v = k[:2], k.view(2, 1, 4, 2), v.view(2, 1, 4, 2)
+flat_q, flat_k, flat_v = (t.view(-1, 2) for t in (q, k, v))
+rows = [attend(flat_q[:1], flat_k[:2], flat_v[:2]), attend(flat_q[1:3], flat_k[2:5], flat_v[2:5])]
+inputs = {"Q": q, "K": k, "V": v, "CU_SEQ_LEN_Q": whole(0, 1, 3), "CU_SEQ_LEN_KV": whole(0, 2, 5)}
+y = torch.cat([*rows, torch.zeros(1, 2)]).view(2, 1, 2, 2)
+case("ragged", "SDPA", inputs, {"O": y}, ragged="QKVO")
+
+q, k, v = (t.to(torch.float8_e4m3fn) for t in qkv)
+weights = (q.double() @ k.double().mT * 0.5 * 0.25).softmax(-1)
+o = weights * 8 @ v.double() * 0.0625 * 3
+names = "Descale_Q", "Descale_K", "Scale_S", "Descale_S", "Descale_V", "Scale_O"
+scales = dict(zip(names, map(one, (0.5, 0.25, 8, 0.0625, 3, 16)), strict=True))
+outputs = {"O": (o * 16).to(torch.float8_e4m3fn), "Amax_S": one(weights.max())}
+outputs["Amax_O"] = one(o.abs().max())
+case("fp8", "SDPA_FP8_FWD", {"Q": q, "K": k, "V": v, **scales}, outputs)
 
 x, angles = noise(1, 2, 2, 6), noise(3, 1, 1, 4)
 turned = torch.complex(x[..., 2:4], x[..., 4:]) * torch.exp(1j * angles[:2, 0, 0, :2])

@@ -304,6 +304,14 @@ def attention():
     case("sdpa/band", d, qkv, window=2, window_right=1)
     case("sdpa/softcap", d, qkv | {"bias": "S T"}, softcap=1.5, causal=True)
     case("sdpa/mask", d, qkv | {"mask": tensor("2 1 S T", "bool")})
+    case("sdpa/dropout", d, qkv, dropout=0.25, seed=5, causal=True)
+    narrow = {port: tensor(shape, "f8e4m3") for port, shape in qkv.items()}
+    names = "descale_q descale_k descale_v descale_s scale_s scale_o".split()
+    factors = (0.5, 0.75, 3, 1 / 64, 64, 2)
+    scales = {name: listed("1", [x], "f32") for name, x in zip(names, factors, strict=True)}
+    case("sdpa_fp8", d, narrow | scales, causal=True, scale=0.5)
+    band = {"window": 3, "window_right": 1, "align": "bottom_right"}
+    case("sdpa_fp8/lengths", d, narrow | lengths, **band, dtype="bf16")
     padded = {side: listed("1 1 3 1", [1, 2, "nan"]) for side in "kv"}
     case("sdpa/nan-padding", {}, {"q": "1 1 2 1", **padded, "seq_len_kv": listed("1", [2], "i32")})
 

@@ -368,6 +368,17 @@ def sdpa(q, k, v, page_table=None, page_table_v=None, offsets_q=None, offsets_kv
     return whole
 
 
+def sdpa_fp8(q, k, v, descale_q=1, descale_k=1, descale_v=1, scale_o=1, **rest):
+    q, v = (
+        q * descale_q * descale_k,
+        v * descale_v * rest.pop("scale_s", 1) * rest.pop("descale_s", 1),
+    )
+    o = dense_sdpa(q, k, v, **rest)
+    weights = dense_sdpa(q, k, torch.eye(k.shape[2]).expand(*k.shape[:3], -1), **rest)["y"]
+    amaxes = {"amax_s": weights.amax(), "amax_o": o["y"].abs().amax()}
+    return o | {"y": o["y"] * scale_o} | {port: x.reshape(1, 1, 1, 1) for port, x in amaxes.items()}
+
+
 def dense_sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scale=None, **masks):
     batch, _, queries, depth = q.shape
     mask = torch.zeros(batch, 1, queries, k.shape[2])
@@ -388,8 +399,10 @@ def dense_sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scal
     if "softcap" in masks:
         scores = masks["softcap"] * torch.tanh(scores / masks["softcap"])
     weights = softmax(scores + bias + mask, sink)
+    if "dropout" in masks:
+        weights["y"] = dropout(weights["y"], masks["seed"], masks["dropout"])
     y = matmul(weights["y"], v)
-    if sink is None and "softcap" not in masks:
+    if sink is None and not masks.keys() & {"softcap", "dropout"}:
         own = F.scaled_dot_product_attention(q, k, v, mask + bias, scale=scale, enable_gqa=True)
         torch.testing.assert_close(y, own.nan_to_num())
     return {"y": y, "stats": weights["stats"]}
@@ -413,7 +426,7 @@ def convert(y, dtype):
 def compute(op, inputs, attrs, dtypes):
     """The op's outputs by port. dtypes has those of the inputs that are not generic."""
     attrs = dict(attrs)
-    dtype = attrs.pop("dtype", "f8e4m3" if op == "matmul_fp8" else None)
+    dtype = attrs.pop("dtype", "f8e4m3" if op in ("matmul_fp8", "sdpa_fp8") else None)
     if op in ("softmax", "resample"):
         inputs = inputs | {"x": inputs["x"].double()}
     if op == "matmul":

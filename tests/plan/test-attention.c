@@ -59,12 +59,17 @@ static const Case cases[] = {
   { "dropped-weights", QKV INPUT ("keep", "f32", "5,7") PRODUCT UNARY ("p", "softmax", "s") BINARY ("d", "mul", "p", "keep")
     BINARY ("y", "matmul", "d", "v"), "[2, 3, 5, 8] x1 weight-scale[1, 1, 5, 7]" },
   { "rank-3", SHAPED ("6,5,8", "6,7,8", "6,7,4") PRODUCT END ("s"), "[1, 6, 5, 8] x1" },
-  { "rank-5-shared-keys", SHAPED ("2,3,2,5,8", "2,3,1,7,8", "2,3,1,7,4") PRODUCT END ("s"), "[2, 6, 5, 8] x1" },
+  { "rank-5-shared-keys", SHAPED ("2,3,2,5,8", "2,3,1,7,8", "2,3,1,7,4") PRODUCT END ("s"), "[2, 6, 5, 8] x1 group2" },
   { "rank-5-windows", SHAPED ("2,4,3,5,8", "2,4,3,7,8", "2,4,3,7,4") INPUT ("b", "f32", "3,5,7") PRODUCT BINARY ("z", "add", "s", "b") END ("z"),
     "[8, 3, 5, 8] x1 bias[1, 3, 5, 7]" },
   { "heads-split-for-the-bias", SHAPED ("6,5,8", "6,7,8", "6,7,4") INPUT ("b", "f32", "2,1,1,7") PRODUCT RESHAPE ("split", "s", "2,3,5,7")
     BINARY ("z", "add", "split", "b") UNARY ("p", "softmax", "z") RESHAPE ("joined", "p", "6,5,7") BINARY ("y", "matmul", "joined", "v"),
     "[2, 3, 5, 8] x1 bias[2, 1, 1, 7]" },
+  { "repeated-heads", SHAPED ("2,6,5,8", "2,3,1,7,8", "2,7,3,1,4") NODE ("ke", "expand", "'x':'k'", "'shape':[2,3,2,7,8]")
+    RESHAPE ("kr", "ke", "2,6,7,8") NODE ("ve", "expand", "'x':'v'", "'shape':[2,7,3,2,4]") RESHAPE ("vr", "ve", "2,7,6,4")
+    NODE ("vt", "transpose", "'x':'vr'", "'perm':[0,2,1,3]") NODE ("y", "sdpa", "'q':'q','k':'kr','v':'vt'", "'scale':1"), "[2, 6, 5, 8] x1 group2" },
+  { "tiled-heads", SHAPED ("2,6,5,8", "2,1,3,7,8", "2,3,7,4") NODE ("ke", "expand", "'x':'k'", "'shape':[2,2,3,7,8]")
+    RESHAPE ("kr", "ke", "2,6,7,8") NODE ("y", "sdpa", "'q':'q','k':'kr','v':'v'", "'scale':1"), "[2, 6, 5, 8] x1" },
 
   { "weights-are-read", QKV PRODUCT END ("s") OUTPUT ("o", "y") OUTPUT ("w", "p"), "" },
   { "scores-are-rounded", QKV PRODUCT NODE ("z", "cast", "'x':'s'", "'dtype':'bf16'") END ("z"), "" },
@@ -95,6 +100,8 @@ describe (const FbProgram *program)
       continue;
     q = fb_type_format_shape (&prim->operands[FB_ATTENTION_Q]->type);
     g_string_append_printf (text, "%s x%g", q, how->scale);
+    if (fb_attention_shape (prim).group > 1)
+      g_string_append_printf (text, " group%d", (int)fb_attention_shape (prim).group);
     if (how->softcap != 0)
       g_string_append_printf (text, " cap%g", how->softcap);
     if (how->band.first != -FB_UNLIMITED)

@@ -191,7 +191,7 @@ roll_op (FbMaker *m, int index)
     "softmax",   "resample", "resample",       "slice",
     "reduce",    "conv",     "conv_transpose", "sdpa",
     "add",       "mul",      "relu",           "cast",
-    "transpose", "select",
+    "transpose", "select",   "sdpa_fp8",
   };
   int count = 1;
 

@@ -62,10 +62,11 @@ repeat_noisily (FbRewriter *r, GRand *rand, const FbPrim *prim)
   for (int slot = 0; slot < prim->n_operands; slot++)
     if (operands[slot] && fb_dtype_is_float (operands[slot]->type.dtype))
       operands[slot] = shake (r, rand, operands[slot], arithmetic, 0);
-  /* Noise on the values stands for the rounding of their weights. */
+  /* Noise on the values stands for the rounding of their weights, to bf16 at the least. */
   if (prim->kind == FB_PRIM_ATTENTION)
-    operands[FB_ATTENTION_V] = shake (r, rand, operands[FB_ATTENTION_V],
-                                      fb_dtype_epsilon (prim->params.attention.weights), 0);
+    operands[FB_ATTENTION_V] = shake (
+      r, rand, operands[FB_ATTENTION_V],
+      MIN (fb_dtype_epsilon (prim->params.attention.weights), fb_dtype_epsilon (FB_BF16)), 0);
   fb_rewriter_repeat (r, prim, operands);
 
   for (int slot = 0; slot < prim->n_outputs; slot++) {

@@ -248,6 +248,17 @@ serve (FbMaker *m, FbDraft *d, const FbType *q, const FbType *kv)
 }
 
 static void
+roll_band (FbMaker *m, FbDraft *d)
+{
+  fb_json_set (d->attrs, "causal", fb_json_bool (fb_chance (m, 0.5)));
+  if (fb_chance (m, 0.25))
+    set_int (d, "window", fb_roll (m, 1, 9));
+  if (fb_chance (m, 0.25))
+    set_int (d, "window_right", fb_roll (m, 0, 9));
+  roll_choice (m, d, "align");
+}
+
+static void
 sdpa (FbMaker *m, FbDraft *d)
 {
   FbType q = subject (m, d, 4, 4, FB_ROW_MAJOR), kv = q;
@@ -269,16 +280,37 @@ sdpa (FbMaker *m, FbDraft *d)
     if (fb_chance (m, 0.2))
       d->in[slot] =
         uniform (m, FB_TYPE (FB_I32, q.shape[0]), 1, (double)(slot == 5 ? q : kv).shape[2] + 1);
-  fb_json_set (d->attrs, "causal", fb_json_bool (fb_chance (m, 0.5)));
-  if (fb_chance (m, 0.2))
-    set_int (d, "window", fb_roll (m, 1, 9));
-  if (fb_chance (m, 0.15))
-    set_int (d, "window_right", fb_roll (m, 0, 9));
+  roll_band (m, d);
+  if (fb_chance (m, 0.15)) {
+    fb_json_set (d->attrs, "dropout", fb_json_real (0.25));
+    set_int (d, "seed", fb_roll (m, 0, 9));
+  }
   if (fb_chance (m, 0.15))
     set_int (d, "softcap", fb_roll (m, 1, 9));
   if (!is_served && fb_chance (m, 0.15))
     d->in[7] = fb_make_input (m, FB_TYPE (FB_BOOL, q.shape[2], kv.shape[2]), FB_ROW_MAJOR, NULL);
-  roll_choice (m, d, "align");
+}
+
+static void
+sdpa_fp8 (FbMaker *m, FbDraft *d)
+{
+  enum { FIRST_SCALE = 3, LEN_Q = 9, LEN_KV };
+  gint64 batch = fb_roll (m, 1, 2), depth = m->aligned ? 64 : fb_roll_extent (m);
+  FbType q = FB_TYPE (FB_PICK (m, FB_F8E4M3, FB_F8E5M2), batch, 2, fb_roll_extent (m), depth);
+  FbType kv = FB_TYPE (q.dtype, batch, fb_roll (m, 1, 2), fb_roll_extent (m), depth);
+
+  /* A graph has few nodes, so some inputs serve twice. */
+  d->in[0] = fb_make_input (m, q, FB_ROW_MAJOR, NULL);
+  d->in[1] = d->in[2] = fb_make_input (m, kv, FB_ROW_MAJOR, NULL);
+  FbMade scale = uniform (m, FB_TYPE (FB_F32, 1), 0.5, 1.5);
+  for (int slot = FIRST_SCALE; slot < LEN_Q; slot++)
+    if (fb_chance (m, 0.6))
+      d->in[slot] = scale;
+  for (int slot = LEN_Q; slot <= LEN_KV; slot++)
+    if (fb_chance (m, 0.3))
+      d->in[slot] =
+        uniform (m, FB_TYPE (FB_I32, batch), 1, (double)(slot == LEN_Q ? q : kv).shape[2] + 1);
+  roll_band (m, d);
 }
 
 static void
@@ -365,6 +397,7 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     { "moe_grouped_matmul", grouped },
     { "moe_routing", routing },
     { "sdpa", sdpa },
+    { "sdpa_fp8", sdpa_fp8 },
     { "conv conv_transpose", conv },
     { "resample", resample },
     { "batch_norm", batch_norm },

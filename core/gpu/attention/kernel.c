@@ -20,6 +20,8 @@ static const char *const tensor_names[N_TENSORS] = {
   [FB_ATTENTION_PAGES_V] = "PagesV",
   [FB_ATTENTION_OFFSETS_Q] = "OffsetsQ",
   [FB_ATTENTION_OFFSETS_KV] = "OffsetsKv",
+  [FB_ATTENTION_VALUE_SCALE] = "ValueScale",
+  [FB_ATTENTION_RESULT_SCALE] = "ResultScale",
   [FB_ATTENTION_N_OPERANDS] = "Y",
   "Stats",
   "Max",

@@ -33,6 +33,7 @@ finish_row (const Pointers &pointers, Position at, float top, float sum, bool wr
     write_figure<Max> (pointers, at, sum == sum ? top : sum);
     write_figure<SumExp> (pointers, at, sum);
   }
+  factor *= ValueScale::first (pointers, {}, 1.f) * ResultScale::first (pointers, {}, 1.f);
   return sum == 0 ? 0 : __fdividef (factor, sum);
 }
 

@@ -35,11 +35,11 @@ typedef struct {
 } FbPlainArgs;
 
 typedef struct {
-  FbPlainTensor in[FB_ATTENTION_N_OPERANDS], out[4]; /* with stride 0 along unit axes */
+  FbPlainTensor in[FB_ATTENTION_N_OPERANDS],
+    out[FB_ATTENTION_N_OUTPUTS]; /* with stride 0 along unit axes */
   FbAttention how;
   FbAttentionShape shape;
-  int modifies_scores, modifies_weights; /* beyond the scale, the band and the lengths */
-  int must_round;                        /* the weights */
+  int modifies_scores; /* beyond the scale, the band and the lengths */
   /* Relative errors: of a term of q·k, of a weight, and of tanh. Then an absolute one, of a weight.
    */
   float term_error, weight_error, function_error, least_weight;

@@ -180,31 +180,18 @@ modify (Args args, const Place &place, i64 row, i64 key, Cell score)
   return score;
 }
 
-/* @weight comes of an exponential that the row's sum, @total, has yet to divide. */
 static __device__ __noinline__ Cell
-finish_weight (Args args, const Place &place, i64 row, i64 key, Cell weight, T total)
+scale_weight (Args args, const Place &place, i64 row, i64 key, Cell weight)
 {
-  if (args.in[FB_ATTENTION_WEIGHT_SCALE].data) {
-    const Cell factor = read_cell (args, place, FB_ATTENTION_WEIGHT_SCALE, row, key);
+  const Cell factor = read_cell (args, place, FB_ATTENTION_WEIGHT_SCALE, row, key);
 
-    weight = { weight.value * factor.value,
-               weight.error * fb_size (factor.value) + factor.error * fb_size (weight.value) };
-  }
-  if (args.must_round && total > 0) {
-    const double w = weight.value / total, doubt = 2 * weight.error / total;
-
-    weight = { (T)fb_round_f64 (w, args.how.weights) * total,
-               (float)((fb_round_f64 (w + doubt, args.how.weights)
-                        - fb_round_f64 (w - doubt, args.how.weights))
-                       * total)
-                 + weight.error };
-  }
-  return weight;
+  return { weight.value * factor.value,
+           weight.error * fb_size (factor.value) + factor.error * fb_size (weight.value) };
 }
 
 /* What a thread keeps of a row. The sums are its own share, until the end. */
 struct Row {
-  T top, sum, total, y[WIDTH / 16];
+  T top, sum, y[WIDTH / 16];
   float sum_error, top_error, y_error[WIDTH / 16];
   i64 first_key, end_key;
 };
@@ -257,8 +244,8 @@ weigh (Args args, const Place &place, const Shared &s, int line, i64 start, Row 
     }
     row.sum += weight.value;
     row.sum_error += weight.error;
-    if (args.modifies_weights && !is_hidden)
-      weight = finish_weight (args, place, own, start + lane + 16 * j, weight, row.total);
+    if (args.in[FB_ATTENTION_WEIGHT_SCALE].data && !is_hidden)
+      weight = scale_weight (args, place, own, start + lane + 16 * j, weight);
     x[j] = weight.value;
     errors[j] = weight.error + (is_hidden ? 0 : args.least_weight);
   }
@@ -288,7 +275,7 @@ multiply_values (Args args, const Place &place, Shared &s, const T (&weights)[4]
     for (int k = 0; k < STEP; k++) {
       EACH (i, 4)
       EACH (c, WIDTH / 16) rows[i].y[c] += s.left[k][down + i] * s.right[k][lane + 16 * c];
-      if (args.out[0].bound)
+      if (args.out[FB_ATTENTION_Y].bound || args.out[FB_ATTENTION_AMAX_O].bound)
         EACH (i, 4) EACH (c, WIDTH / 16)
         {
           rows[i].y_error[c] += s.left_error[k][down + i] * fb_size (s.right[k][lane + 16 * c]);
@@ -297,27 +284,54 @@ multiply_values (Args args, const Place &place, Shared &s, const T (&weights)[4]
   }
 }
 
+/* Magnitudes are ordered as their bits are, with NaN above all. The host has zeroed @t. */
 FB_INLINE void
-write_row (Args args, const Place &place, i64 own, const Row &row, float sum_error, float top_error)
+raise_amax (const FbPlainTensor &t, float size, float bound)
+{
+  if (t.data)
+    atomicMax ((unsigned *)t.data, __float_as_uint (size));
+  if (t.bound)
+    atomicMax ((unsigned *)t.bound, __float_as_uint (bound));
+}
+
+static __device__ __noinline__ T
+number (const FbPlainTensor &t)
+{
+  return t.data ? fb_read<T> (t, 0) : 1;
+}
+
+FB_INLINE void
+write_row (Args args, const Place &place, i64 own, const Row &row)
 {
   const int lane = threadIdx.x % 16;
-  const float share = row.total == 0 ? 0 : sum_error / row.total;
-  const T figures[] = { row.top + log (row.total), row.top, row.total };
-  const float common = share + top_error + 4 * EPSILON * fb_size (row.top);
-  const float bounds[] = { fb_step_bound (fb_size (figures[0]), 2 * common), top_error,
-                           fb_step_bound (row.total, row.total * expm1f (2 * common)) };
-  const FbPlainTensor &out = args.out[0];
+  const float share = row.sum == 0 ? 0 : row.sum_error / row.sum;
+  const T figures[] = { row.top + log (row.sum), row.top, row.sum };
+  const float common = share + row.top_error + 4 * EPSILON * fb_size (row.top);
+  const float bounds[] = { fb_step_bound (fb_size (figures[0]), 2 * common), row.top_error,
+                           fb_step_bound (row.sum, row.sum * expm1f (2 * common)) };
+  const T value_scale = number (args.in[FB_ATTENTION_VALUE_SCALE]);
+  const T result_scale = number (args.in[FB_ATTENTION_RESULT_SCALE]);
+  const FbPlainTensor &out = args.out[FB_ATTENTION_Y];
+  float amax = 0, amax_bound = 0;
 
   EACH (c, WIDTH / 16)
   {
     const i64 column = place.column + lane + 16 * c;
-    const T y = row.total == 0 ? 0 : row.y[c] / row.total;
-    const float error = row.total == 0 ? 0 : row.y_error[c] / row.total + share * fb_size (y);
+    const T o = row.sum == 0 ? 0 : row.y[c] / row.sum * value_scale;
+    const float error =
+      row.sum == 0 ? 0 : row.y_error[c] / row.sum * fb_size (value_scale) + share * fb_size (o);
+    const float bound = share < 0.5f ? fb_step_bound (fb_size (o), error / (1 - share)) : FB_INF;
 
+    amax = fb_max (amax, fb_size (o));
+    amax_bound = fmaxf (amax_bound, bound);
     if (out.data && column < args.shape.value_depth)
-      fb_write (out, place.row_offset (args, out, own) + column * out.strides[3], y,
-                share < 0.5f ? fb_step_bound (fb_size (y), error / (1 - share)) : FB_INF);
+      fb_write (out, place.row_offset (args, out, own) + column * out.strides[3], o * result_scale,
+                bound * fb_size (result_scale));
   }
+  raise_amax (args.out[FB_ATTENTION_AMAX_O], amax, amax_bound);
+  if (lane == 0 && row.sum != 0)
+    raise_amax (args.out[FB_ATTENTION_AMAX_S], fb_size (1 / row.sum),
+                expm1f (2 * common) / row.sum);
   EACH (i, 3)
   {
     if (args.out[1 + i].data && place.column + lane == 0)
@@ -342,52 +356,43 @@ extern "C" __global__ void __launch_bounds__ (4 * TILE)
       place.first_row + threadIdx.x < place.rows
         ? place.row_offset (args, args.in[FB_ATTENTION_Q], place.first_row + threadIdx.x)
         : -1;
-  EACH (i, 4) rows[i].top = -FB_INF;
+  EACH (i, 4)
+  {
+    const i64 own = place.first_row + down + i;
+    Row &row = rows[i];
+    Cell sink = { -FB_INF };
 
-  /* Weights are rounded after the division, so that takes a first pass for the sums. */
-  for (int pass = args.must_round ? 0 : 1; pass < 2; pass++) {
-    EACH (i, 4)
-    {
-      const i64 own = place.first_row + down + i;
-      Row &row = rows[i];
-      Cell sink = { -FB_INF };
+    if (args.in[FB_ATTENTION_SINK].data && own < place.rows)
+      sink = read_cell (args, place, FB_ATTENTION_SINK, own, 0);
+    row.first_key = fb_first_key (place.seen, own / group);
+    row.end_key = fb_end_key (place.seen, own / group);
+    row.top = sink.value;
+    row.top_error = sink.error;
+    row.sum = lane > 0 || sink.value == -FB_INF ? 0 : exp (sink.value - row.top);
+    row.sum_error = row.sum * (sink.error + 8 * EPSILON * (1 + fminf (fb_size (sink.value), 1e6f)));
+  }
+  for (i64 start = fb_first_key (place.seen, place.first_row / group); start < end; start += TILE) {
+    T x[4][4] = {};
+    float errors[4][4];
 
-      if (args.in[FB_ATTENTION_SINK].data && own < place.rows)
-        sink = read_cell (args, place, FB_ATTENTION_SINK, own, 0);
-      row.first_key = fb_first_key (place.seen, own / group);
-      row.end_key = fb_end_key (place.seen, own / group);
-      row.top = fb_max (row.top, sink.value);
-      row.top_error = sink.error;
-      row.sum = lane > 0 || sink.value == -FB_INF ? 0 : exp (sink.value - row.top);
-      row.sum_error =
-        row.sum * (sink.error + 8 * EPSILON * (1 + fminf (fb_size (sink.value), 1e6f)));
+    __syncthreads ();
+    if (threadIdx.x < TILE) {
+      s.keys[threadIdx.x] = place.key_offset (
+        args, args.in[FB_ATTENTION_KT], args.in[FB_ATTENTION_PAGES_K], 3, start + threadIdx.x);
+      s.values[threadIdx.x] = place.key_offset (
+        args, args.in[FB_ATTENTION_V], args.in[FB_ATTENTION_PAGES_V], 2, start + threadIdx.x);
     }
-    for (i64 start = fb_first_key (place.seen, place.first_row / group); start < end;
-         start += TILE) {
-      T x[4][4] = {};
-      float errors[4][4];
-
-      __syncthreads ();
-      if (threadIdx.x < TILE) {
-        s.keys[threadIdx.x] = place.key_offset (
-          args, args.in[FB_ATTENTION_KT], args.in[FB_ATTENTION_PAGES_K], 3, start + threadIdx.x);
-        s.values[threadIdx.x] = place.key_offset (
-          args, args.in[FB_ATTENTION_V], args.in[FB_ATTENTION_PAGES_V], 2, start + threadIdx.x);
-      }
-      multiply_keys (args, s, x);
-      EACH (i, 4) weigh (args, place, s, down + i, start, rows[i], x[i], errors[i]);
-      if (pass == 1)
-        multiply_values (args, place, s, x, errors, rows);
-    }
-    EACH (i, 4) rows[i].total = across<FbSum<T>> (rows[i].sum);
+    multiply_keys (args, s, x);
+    EACH (i, 4) weigh (args, place, s, down + i, start, rows[i], x[i], errors[i]);
+    multiply_values (args, place, s, x, errors, rows);
   }
 
   EACH (i, 4)
   {
-    const float sum_error = across<FbSum<float>> (rows[i].sum_error);
-    const float top_error = across<FbMost<float>> (rows[i].top_error);
-
+    rows[i].sum = across<FbSum<T>> (rows[i].sum);
+    rows[i].sum_error = across<FbSum<float>> (rows[i].sum_error);
+    rows[i].top_error = across<FbMost<float>> (rows[i].top_error);
     if (place.first_row + down + i < place.rows)
-      write_row (args, place, place.first_row + down + i, rows[i], sum_error, top_error);
+      write_row (args, place, place.first_row + down + i, rows[i]);
   }
 }

@@ -2,6 +2,8 @@
 #include "gpu/reference/reference.h"
 #include "ir/attention.h"
 
+G_STATIC_ASSERT (sizeof (FbPlainAttention) <= 4096); /* what a kernel's parameters may take */
+
 static FbPlainTensor
 tensor_of (const FbReferenceRun *run, const FbValue *value)
 {
@@ -20,12 +22,20 @@ allow_errors (FbPlainAttention *args, const FbProgram *program, FbDtype compute)
   double epsilon = fb_dtype_epsilon (compute), keys = (double)args->shape.keys;
   double depth = (double)args->shape.depth;
   gboolean is_tf32 = weights == FB_F32 && program->tf32;
-  double rounding = is_tf32 ? 0x1p-9 : args->must_round ? 0 : fb_dtype_epsilon (weights) / 2;
+  double term = is_tf32 ? 0x1p-9 : 0;
+  double drift = MIN (keys * epsilon / 8, 0.05);
 
-  args->term_error = (float)(epsilon * (8 + sqrt (depth) + depth / 8) + (is_tf32 ? 0x1p-9 : 0));
-  args->weight_error = (float)(epsilon * (32 + sqrt (keys) + MIN (keys / 8, 1e5)) + rounding);
-  args->least_weight = args->must_round ? 0 : (float)MAX (fb_dtype_tiny (weights), 1e-37);
+  args->term_error = (float)(epsilon * (8 + sqrt (depth) + depth / 8) + term);
+  args->weight_error =
+    (float)(epsilon * (32 + sqrt (keys)) + drift + term + fb_dtype_epsilon (weights) / 2);
+  args->least_weight = (float)MAX (fb_dtype_tiny (weights), 1e-37);
   args->function_error = fb_reference_function_error (program, compute);
+}
+
+static gboolean
+clear (const FbReferenceRun *run, void *cell, GError **error)
+{
+  return !cell || FB_CUDA (cuMemsetD32Async ((CUdeviceptr)cell, 0, 1, run->stream), error);
 }
 
 gboolean
@@ -41,11 +51,13 @@ fb_reference_attend (const FbReferenceRun *run, const FbPrim *prim, GError **err
     args.in[slot] = tensor_of (run, prim->operands[slot]);
   for (int slot = 0; slot < prim->n_outputs; slot++)
     args.out[slot] = tensor_of (run, prim->outputs[slot]);
-  args.must_round = fb_dtype_is_fp8 (args.how.weights);
   args.modifies_scores = args.in[FB_ATTENTION_SCORE_SCALE].data || args.how.softcap != 0
                          || args.in[FB_ATTENTION_BIAS].data || args.in[FB_ATTENTION_MASK].data;
-  args.modifies_weights = args.in[FB_ATTENTION_WEIGHT_SCALE].data || args.must_round;
   allow_errors (&args, run->program, prim->compute);
+
+  for (int slot = FB_ATTENTION_AMAX_S; kernel && slot < FB_ATTENTION_N_OUTPUTS; slot++)
+    if (!clear (run, args.out[slot].data, error) || !clear (run, args.out[slot].bound, error))
+      return FALSE;
 
   /* Each sequence that lies end to end with others may end in a tile that is not full. */
   tiles =

@@ -97,6 +97,8 @@ fill_attention (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttent
     break;
   case FB_ATTENTION_SCORE_SCALE:
   case FB_ATTENTION_WEIGHT_SCALE:
+  case FB_ATTENTION_VALUE_SCALE:
+  case FB_ATTENTION_RESULT_SCALE:
     uniform (fill, 0.5, 1.5);
     break;
   case FB_ATTENTION_MASK:

@@ -3,7 +3,6 @@
 #include "interop/common/code.h"
 #include "interop/common/vocabulary.h"
 #include "interop/torch/torch-term.h"
-#include "interop/torch/torch.h"
 #include "ir/attention.h"
 
 static const char *const keywords[FB_ATTENTION_N_OPERANDS] = {
@@ -18,6 +17,8 @@ static const char *const keywords[FB_ATTENTION_N_OPERANDS] = {
   [FB_ATTENTION_PAGES_V] = "pages_v",
   [FB_ATTENTION_OFFSETS_Q] = "offsets_q",
   [FB_ATTENTION_OFFSETS_KV] = "offsets_kv",
+  [FB_ATTENTION_VALUE_SCALE] = "value_scale",
+  [FB_ATTENTION_RESULT_SCALE] = "result_scale",
 };
 
 static void
@@ -35,11 +36,20 @@ add_options (GStringChunk *strings, GPtrArray *arguments, const FbPrim *prim, co
     fb_code_add (arguments, "from_end=True");
   if (how->masked_score != -INFINITY)
     fb_code_add (arguments, "masked=%s", fb_term_real (strings, how->masked_score));
-  if (fb_dtype_is_fp8 (how->weights))
-    fb_code_add (arguments, "rounded=%s", fb_torch_dtype (how->weights));
   for (int slot = 0; slot < FB_ATTENTION_N_OPERANDS; slot++)
     if (keywords[slot] && in[slot].text)
       fb_code_add (arguments, "%s=%s", keywords[slot], in[slot].text);
+}
+
+/* The outputs up to the last that is in use. */
+static int
+count_wanted (const FbPrim *prim)
+{
+  int n = prim->n_outputs;
+
+  while (!prim->outputs[n - 1])
+    n--;
+  return n;
 }
 
 FbTerm
@@ -47,8 +57,9 @@ fb_term_of_attention (GStringChunk *strings, const FbPrim *prim, const FbTerm *i
 {
   const FbAttention *how = &prim->params.attention;
   FbAttentionShape shape = fb_attention_shape (prim);
-  gboolean wants_more = prim->outputs[1] || prim->outputs[2] || prim->outputs[3];
-  gboolean is_own = fb_attention_is_plain (prim) && !wants_more && !fb_dtype_is_fp8 (how->weights);
+  int n_wanted = count_wanted (prim);
+  gboolean wants_more = n_wanted > 1;
+  gboolean is_own = fb_attention_is_plain (prim) && !wants_more;
   FbDtype dtype =
     is_own && prim->outputs[0]->type.dtype == how->weights ? how->weights : prim->compute;
   double usual_scale = 1 / sqrt ((double)shape.depth);
@@ -72,9 +83,11 @@ fb_term_of_attention (GStringChunk *strings, const FbPrim *prim, const FbTerm *i
   if (!is_own)
     add_options (strings, arguments, prim, in);
 
-  *n_results = wants_more ? prim->n_outputs : 1;
+  *n_results = n_wanted;
   list = fb_code_join (arguments);
-  return fb_term_format (strings, FB_BINDS_ATOM, dtype, "%s(%s)%s",
-                         is_own ? "F.scaled_dot_product_attention" : "attention", list,
-                         is_own || wants_more ? "" : "[0]");
+  if (is_own)
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "F.scaled_dot_product_attention(%s)",
+                           list);
+  return fb_term_format (strings, FB_BINDS_ATOM, dtype, "attention(%s)[%s%d]", list,
+                         wants_more ? ":" : "", wants_more ? n_wanted : 0);
 }

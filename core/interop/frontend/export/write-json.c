@@ -31,7 +31,10 @@ write_fill (const FbExporter *self, const FbValue *source)
 
   if (fill.kind == FB_FILL_NORMAL || fill.kind == FB_FILL_UNIFORM) {
     const FbNode *node = fb_graph_find (self->request->graph, source->prim->node);
-    JsonNode *seed = fb_json_get (fb_json_as_object (fb_node_get_attr (node, "fill")), "seed");
+    /* Dropout has the seed of its draws as an attribute of its own. */
+    JsonNode *own = fb_node_get_attr (node, "seed");
+    JsonNode *seed =
+      own ? own : fb_json_get (fb_json_as_object (fb_node_get_attr (node, "fill")), "seed");
     gint64 whole;
     fb_json_set (json, fill.kind == FB_FILL_NORMAL ? "mean" : "low", fb_json_number (fill.a));
     fb_json_set (json, fill.kind == FB_FILL_NORMAL ? "std" : "high", fb_json_number (fill.b));

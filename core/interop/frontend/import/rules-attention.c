@@ -5,13 +5,13 @@
 
 #define FIRST_WITH_RAGGED_OFFSETS 12000
 
-static void
-give_stats (FbTranslation *t, FbPart *whole)
+static FbPart *
+read_stats (FbTranslation *t, FbPart *whole)
 {
   FbPart *stats = fb_part_output (t, whole, "stats");
   if (fb_json_as_bool (fb_rule_key (t, "stats_use_log2"), FALSE))
     stats = fb_part_binary (t, "div", stats, fb_part_number (t, G_LN2));
-  fb_rule_give (t, "Stats", stats);
+  return stats;
 }
 
 void
@@ -22,7 +22,7 @@ fb_rule_softmax (FbTranslation *t)
 
   fb_rule_ignore (t, "use_stats", "use_M_Zinv", NULL);
   fb_rule_give (t, "S", fb_part_copy (t, y, "axis", "axis"));
-  give_stats (t, y);
+  fb_rule_give (t, "Stats", read_stats (t, y));
   fb_rule_give (t, "Max", fb_part_output (t, y, "max"));
   fb_rule_give (t, "Sum_exp", fb_part_output (t, y, "sum_exp"));
 }
@@ -68,8 +68,8 @@ set_masks (FbTranslation *t, FbPart *y)
   JsonNode *right = fb_rule_key (t, "right_bound");
 
   if (fb_json_as_int (right, 0) != 0)
-    fb_rule_lack (t, "attention band that reaches past the diagonal (right_bound)");
-  if (right || causal || from_end)
+    fb_part_copy (t, y, "window_right", "right_bound");
+  else if (right || causal || from_end)
     fb_part_set (y, "causal", fb_json_bool (TRUE));
   fb_part_copy (t, y, "window", "sliding_window_length");
   fb_part_copy (t, y, "window", "left_bound");
@@ -91,40 +91,62 @@ wire_lengths (FbTranslation *t, FbPart *y)
                   "taken to be dense. If the program packs its sequences, this is another graph");
 }
 
-static void
-refuse_variants (FbTranslation *t)
+static gboolean
+is_ragged (const FbTranslation *t, const char *port)
 {
-  static const struct {
-    const char *port, *what;
-  } variants[] = {
-    { "Page_table_K", "paged attention (Page_table_K)" },
-    { "Page_table_V", "paged attention (Page_table_V)" },
-    { "Descale_Q", "FP8 attention" },
-    { "Dropout_mask", "dropout in attention" },
-    { "Block_mask", "block mask in attention" },
-    { "CU_SEQ_LEN_Q", "ragged tensors" },
-    { "CU_SEQ_LEN_KV", "ragged tensors" },
-  };
-
-  for (gsize i = 0; i < G_N_ELEMENTS (variants); i++)
-    if (fb_foreign_input (t->node, variants[i].port))
-      fb_rule_lack (t, variants[i].what);
-  if (fb_rule_f32 (t, "dropout_probability", 0) != 0)
-    fb_rule_lack (t, "dropout in attention");
-  /* PyTorch passes these with a probability of 0. */
-  fb_rule_input (t, "Seed");
-  fb_rule_input (t, "Offset");
+  return fb_translate_is_ragged (fb_foreign_input (t->node, port));
 }
 
-void
-fb_rule_attention (FbTranslation *t)
+static FbPart *
+swap_heads_and_tokens (FbTranslation *t, FbPart *x)
+{
+  return fb_part_set (fb_part_unary (t, "transpose", x), "perm",
+                      fb_json_ints ((gint64[]){ 0, 2, 1, 3 }, 4));
+}
+
+/* [B, H, S, D] as @batch entries of more or fewer tokens. */
+static FbPart *
+regroup (FbTranslation *t, FbPart *x, gint64 batch, gint64 heads, gint64 depth)
+{
+  FbPart *by_token = swap_heads_and_tokens (t, x);
+
+  return swap_heads_and_tokens (
+    t, fb_part_reshape (t, by_token, 4, (gint64[]){ batch, -1, heads, depth }));
+}
+
+/* A ragged tensor is declared with room for B sequences of the longest length. Ours is that memory,
+ * as one batch entry. */
+static FbPart *
+read_matrix (FbTranslation *t, const char *port, gboolean end_to_end)
 {
   const guint batch_and_heads = 3;
+  FbType type = fb_rule_input_type (t, port);
+  FbPart *x = fb_rule_input (t, port);
+
+  if (end_to_end && x)
+    return regroup (t, x, 1, type.shape[1], type.shape[3]);
+  return g_str_equal (port, "Q") ? x : fb_part_broadcast (x, batch_and_heads);
+}
+
+/* The offsets are data, which no log holds. */
+static FbPart *
+read_offsets (FbTranslation *t, const char *port, const char *of)
+{
+  FbType type = fb_rule_input_type (t, of), list = FB_TYPE (FB_I32, type.shape[0] + 1);
+  FbPart *given = fb_rule_input (t, port);
+
+  return given ? given : fb_part_range (t, &list, 0, type.shape[2]);
+}
+
+/* The op @op, with what both kinds of attention have. */
+static FbPart *
+attention (FbTranslation *t, const char *op, gboolean end_to_end)
+{
   FbType q = fb_rule_input_type (t, "Q");
-  FbPart *y = fb_part_new (t, "sdpa", "q", fb_rule_input (t, "Q"), "k",
-                           fb_part_broadcast (fb_rule_input (t, "K"), batch_and_heads), "v",
-                           fb_part_broadcast (fb_rule_input (t, "V"), batch_and_heads), "bias",
-                           bias (t), "sink", fb_rule_input (t, "SINK_TOKEN"), NULL);
+  gboolean is_paged = fb_foreign_input (t->node, "Page_table_K") != NULL;
+  FbPart *y = fb_part_new (t, op, "q", read_matrix (t, "Q", end_to_end), "k",
+                           read_matrix (t, "K", end_to_end && !is_paged), "v",
+                           read_matrix (t, "V", end_to_end && !is_paged), NULL);
 
   /* Unlike ours, the frontend's attention does not scale unless it is told to. */
   double scale = fb_rule_f32 (t, "attn_scale_value", 1);
@@ -133,14 +155,89 @@ fb_rule_attention (FbTranslation *t)
                             q.rank > 0 ? 1 / sqrt ((double)q.shape[q.rank - 1]) : 1);
   fb_part_set (y, "scale", fb_json_real (scale));
 
-  refuse_variants (t);
+  if (fb_foreign_input (t->node, "Block_mask"))
+    fb_rule_lack (t, "block mask in attention");
+  if (fb_foreign_input (t->node, "Dropout_mask"))
+    fb_rule_lack (t, "port for a mask of dropout in attention");
   wire_lengths (t, y);
   set_masks (t, y);
   fb_rule_ignore (t, "generate_stats", "is_inference", "padding_mask", "max_seq_len_kv",
                   "max_total_seq_len_q", "max_total_seq_len_kv", "mma_core_mode", "implementation",
                   "is_mxfp8", "unfuse_fma", "rescale_threshold", NULL);
+  /* PyTorch passes these even with a probability of 0. */
+  fb_rule_input (t, "Seed");
+  fb_rule_input (t, "Offset");
+  return y;
+}
+
+void
+fb_rule_attention_fp8 (FbTranslation *t)
+{
+  static const char *const scales[][2] = {
+    { "descale_q", "Descale_Q" }, { "descale_k", "Descale_K" }, { "descale_v", "Descale_V" },
+    { "descale_s", "Descale_S" }, { "scale_s", "Scale_S" },     { "scale_o", "Scale_O" },
+  };
+  FbPart *y = attention (t, "sdpa_fp8", FALSE);
+
+  if (fb_rule_f32 (t, "dropout_probability", 0) != 0
+      || fb_json_as_bool (fb_rule_key (t, "alibi_mask"), FALSE))
+    fb_rule_lack (t, "dropout or ALiBi in FP8 attention");
+  for (gsize i = 0; i < G_N_ELEMENTS (scales); i++)
+    fb_part_wire (y, scales[i][0], fb_rule_input (t, scales[i][1]));
   fb_rule_give (t, "O", y);
-  give_stats (t, y);
+  fb_rule_give (t, "Stats", read_stats (t, y));
+  fb_rule_give (t, "Amax_S", fb_part_output (t, y, "amax_s"));
+  fb_rule_give (t, "Amax_O", fb_part_output (t, y, "amax_o"));
+}
+
+static void
+wire_pages (FbTranslation *t, FbPart *y)
+{
+  FbPart *keys = fb_rule_input (t, "Page_table_K"), *values = fb_rule_input (t, "Page_table_V");
+
+  if (!keys != !values)
+    fb_rule_lack (t, "attention with pages for only one of k and v");
+  if (is_ragged (t, "Page_table_K") || is_ragged (t, "Page_table_V"))
+    fb_rule_lack (t, "ragged page tables");
+  fb_part_wire (y, "page_table", keys);
+  fb_part_wire (y, "page_table_v", values);
+}
+
+void
+fb_rule_attention (FbTranslation *t)
+{
+  if (fb_foreign_input (t->node, "Descale_Q")) {
+    fb_rule_attention_fp8 (t);
+    return;
+  }
+
+  FbType q = fb_rule_input_type (t, "Q"), v = fb_rule_input_type (t, "V");
+  double dropout = fb_rule_f32 (t, "dropout_probability", 0);
+  gboolean end_to_end = is_ragged (t, "Q") || is_ragged (t, "K") || is_ragged (t, "V");
+  FbPart *y = attention (t, "sdpa", end_to_end), *stats = read_stats (t, y), *added = bias (t);
+
+  fb_part_wire (y, "bias", added);
+  fb_part_wire (y, "sink", fb_rule_input (t, "SINK_TOKEN"));
+  wire_pages (t, y);
+  if (dropout != 0) {
+    fb_part_set (y, "dropout", fb_json_real (dropout));
+    fb_rule_note (t, "Fuseboard's dropout drops other weights than cuDNN's random numbers would");
+  }
+  if (end_to_end) {
+    t->takes_ragged = TRUE;
+    fb_part_wire (y, "offsets_q", read_offsets (t, "CU_SEQ_LEN_Q", "Q"));
+    if (!fb_foreign_input (t->node, "Page_table_K"))
+      fb_part_wire (y, "offsets_kv", read_offsets (t, "CU_SEQ_LEN_KV", "K"));
+    if (added)
+      fb_rule_lack (t, "bias for each sequence of ragged attention");
+    if (!fb_foreign_input (t->node, "CU_SEQ_LEN_Q"))
+      fb_rule_note (t, "the ragged offsets are not in the file, so each sequence is given its full "
+                       "room. Fuseboard's offsets count tokens, not elements");
+    y = regroup (t, y, q.shape[0], q.shape[1], v.shape[3]);
+    stats = regroup (t, stats, q.shape[0], q.shape[1], 1);
+  }
+  fb_rule_give (t, "O", y);
+  fb_rule_give (t, "Stats", stats);
 }
 
 /* Turns the halves of the last rope_dim entries of x [B, H, S, D]. Row s of FREQS starts with the

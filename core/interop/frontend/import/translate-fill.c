@@ -47,6 +47,29 @@ routing_fill (const FbForeignNode *node, const FbForeignTensor *tensor)
   return ks;
 }
 
+/* Sequences that fill their pages, which follow each other, or their room. NULL for another tensor.
+ */
+static JsonObject *
+sequence_fill (const FbForeignNode *node, const FbForeignTensor *tensor)
+{
+  const FbForeignTensor *table = fb_foreign_input (node, "Page_table_K");
+  gboolean is_of_values = tensor == fb_foreign_input (node, "Page_table_V");
+  gint64 count = fb_type_count (&tensor->type);
+
+  if (tensor == table || is_of_values)
+    return steps_of (MIN (extent (node, is_of_values ? "V" : "K", 4), count), count);
+  if (table && tensor == fb_foreign_input (node, "SEQ_LEN_KV")) {
+    gint64 room = extent (node, "Page_table_K", 2) * extent (node, "K", 2);
+
+    return fill ("constant", "value",
+                 fb_json_int (MIN (room, fb_json_get_int (node->json, "max_seq_len_kv", room))));
+  }
+  if (tensor == fb_foreign_input (node, "CU_SEQ_LEN_Q"))
+    return steps_of (extent (node, "Q", 2), 1);
+  return tensor == fb_foreign_input (node, "CU_SEQ_LEN_KV") ? steps_of (extent (node, "K", 2), 1)
+                                                            : NULL;
+}
+
 JsonObject *
 fb_translate_fill (const FbForeignTensor *tensor)
 {
@@ -57,7 +80,9 @@ fb_translate_fill (const FbForeignTensor *tensor)
   } neutral[] = {
     { "SEQ_LEN_Q", "Q", 2 },  { "SEQ_LEN_KV", "K", 2 }, { "M_override", "A", 2 },
     { "N_override", "B", 1 }, { "K_override", "A", 1 }, { "Descale_A", "", 1 },
-    { "Descale_B", "", 1 },   { "Scale_C", "", 1 },
+    { "Descale_B", "", 1 },   { "Scale_C", "", 1 },     { "Descale_Q", "", 1 },
+    { "Descale_K", "", 1 },   { "Descale_V", "", 1 },   { "Descale_S", "", 1 },
+    { "Scale_S", "", 1 },     { "Scale_O", "", 1 },
   };
   /* A variance must be positive, also the one that a count and the sums give. */
   static const struct {
@@ -71,6 +96,10 @@ fb_translate_fill (const FbForeignTensor *tensor)
   };
 
   FB_EACH (FbForeignNode, user, tensor->users) {
+    JsonObject *of_sequences = sequence_fill (user, tensor);
+
+    if (of_sequences)
+      return of_sequences;
     if (g_str_equal (user->tag, "MOE_GROUPED_MATMUL"))
       return routing_fill (user, tensor);
     for (gsize i = 0; i < G_N_ELEMENTS (neutral); i++)

@@ -30,17 +30,17 @@ static const struct {
   { "SOFTMAX", fb_rule_softmax },
   { "SDPA", fb_rule_attention },
   { "SDPA_FWD", fb_rule_attention }, /* up to frontend 1.18 */
+  { "SDPA_FP8_FWD", fb_rule_attention_fp8 },
   { "ROPE", fb_rule_rope },
 };
 
 /* What the nodes without a rule are, in the field's words. */
 static const FbFrontendWord lacking[] = {
-  { "FP8 attention", "SDPA_FP8_FWD" },
   { "MXFP8 attention", "SDPA_MXFP8_FWD" },
   { "backward pass of attention", "SDPA_BWD" },
   { "backward pass of FP8 attention", "SDPA_FP8_BWD" },
   { "backward pass of MXFP8 attention", "SDPA_MXFP8_BWD" },
-  { "paged attention", "PAGED_CACHE_LOAD" },
+  { "load of a paged cache outside attention", "PAGED_CACHE_LOAD" },
   { "gradient of a convolution's weights", "CONV_WGRAD" },
   { "backward pass of batch norm", "DBN" },
   { "backward pass of batch norm", "DBN_WEIGHT" },
@@ -166,13 +166,21 @@ fb_rule_lack (FbTranslation *t, const char *what)
     t->refusal = g_strconcat ("Fuseboard has no ", what, NULL);
 }
 
+gboolean
+fb_translate_is_ragged (const FbForeignTensor *tensor)
+{
+  return tensor
+         && (fb_json_get (tensor->json, "ragged_offset_uid")
+             || *fb_json_get_string (tensor->json, "ragged_offset_name", ""));
+}
+
 static void
 check_storage (FbTranslation *t, GPtrArray *ports)
 {
   FB_EACH (FbForeignPort, port, ports) {
     JsonObject *json = port->tensor->json;
-    if (fb_json_get (json, "ragged_offset_uid"))
-      fb_rule_lack (t, "ragged tensors");
+    if (fb_translate_is_ragged (port->tensor) && !t->takes_ragged)
+      fb_rule_lack (t, "ragged tensors outside attention");
     if (!g_str_equal (fb_json_get_string (json, "reordering_type", "NONE"), "NONE"))
       fb_rule_lack (t, "reordered tensors");
   }

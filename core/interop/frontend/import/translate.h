@@ -34,10 +34,11 @@ typedef struct {
   const FbForeignNode *node;
   JsonObject *graph;
   GPtrArray *parts;
-  GArray *results;  /* of FbPartResult, the main one first */
-  GPtrArray *notes; /* of text: what the file leaves open, and what stands in for it */
-  char *refusal;    /* why our ops cannot compute the same, or NULL */
-  GHashTable *read; /* the keys, and the FbForeignPorts */
+  GArray *results;       /* of FbPartResult, the main one first */
+  GPtrArray *notes;      /* of text: what the file leaves open, and what stands in for it */
+  char *refusal;         /* why our ops cannot compute the same, or NULL */
+  gboolean takes_ragged; /* whether the rule has dealt with ragged tensors */
+  GHashTable *read;      /* the keys, and the FbForeignPorts */
 } FbTranslation;
 
 /* The inputs of @node have their shapes, unless they lie behind an error. */
@@ -51,13 +52,17 @@ JsonObject *fb_translate_fill (const FbForeignTensor *tensor);
 
 /* For the rules. */
 
+/* @tensor may be NULL. */
+gboolean fb_translate_is_ragged (const FbForeignTensor *tensor);
+
 typedef void FbRule (FbTranslation *t);
 
 FbRule fb_rule_pointwise, fb_rule_reduction, fb_rule_slice, fb_rule_transpose, fb_rule_reshape,
   fb_rule_concat, fb_rule_matmul, fb_rule_matmul_fp8, fb_rule_grouped_matmul, fb_rule_conv,
   fb_rule_conv_transpose, fb_rule_resample, fb_rule_layer_norm, fb_rule_ada_layer_norm,
   fb_rule_rms_norm, fb_rule_instance_norm, fb_rule_batch_norm, fb_rule_batch_norm_inference,
-  fb_rule_batch_sums, fb_rule_batch_finalize, fb_rule_softmax, fb_rule_attention, fb_rule_rope;
+  fb_rule_batch_sums, fb_rule_batch_finalize, fb_rule_softmax, fb_rule_attention,
+  fb_rule_attention_fp8, fb_rule_rope;
 
 /* The value of @key, or NULL if it is absent, null or an empty list. */
 JsonNode *fb_rule_key (FbTranslation *t, const char *key);
