@@ -3,6 +3,11 @@
 #include "base/json.h"
 #include "tensor/row.h"
 
+#include <math.h>
+
+/* The tolerances below allow for this many products in a row. */
+#define USUAL_DEPTH 32
+
 /* Several roundings' worth, so that a whole network passes, and far below what a fault causes. */
 static double
 dtype_tolerance (FbDtype dtype)
@@ -57,24 +62,32 @@ own_tolerance (const FbValue *value, gboolean tf32)
   return tolerance;
 }
 
+/* Roundings are independent, so their sum grows with the root of their number. */
 double
 fb_tolerance (const FbProgram *program, const FbValue *value, gboolean tf32)
 {
-  g_autofree gboolean *on_path = g_new0 (gboolean, program->values->len);
+  /* 0 off the way to @value, else 1 more than the most products that lie between the two. */
+  g_autofree int *distances = g_new0 (int, program->values->len);
   double tolerance = 0;
+  int depth = USUAL_DEPTH;
 
-  on_path[value->id] = TRUE;
+  distances[value->id] = 1;
   for (guint id = value->id + 1; id-- > 0;) {
     const FbValue *step = program->values->pdata[id];
+    int distance = distances[id] + fb_prim_is_product (step->prim);
 
-    if (!on_path[id])
+    if (!distances[id])
       continue;
     tolerance = MAX (tolerance, own_tolerance (step, tf32));
-    for (int slot = 0; slot < step->prim->n_operands; slot++)
-      if (step->prim->operands[slot])
-        on_path[step->prim->operands[slot]->id] = TRUE;
+    depth = MAX (depth, distance - 1);
+    for (int slot = 0; slot < step->prim->n_operands; slot++) {
+      const FbValue *operand = step->prim->operands[slot];
+
+      if (operand)
+        distances[operand->id] = MAX (distances[operand->id], distance);
+    }
   }
-  return tolerance;
+  return MIN (tolerance * sqrt ((double)depth / USUAL_DEPTH), dtype_tolerance (FB_F8E5M2));
 }
 
 /* Long doubles hold the square of any double, and the difference of any two i64. */

@@ -15,7 +15,8 @@ typedef struct {
 } FbComparison;
 
 /* What docs/format.md promises for @value: it depends on the narrowest dtype that is computed on
- * the way there. @tf32 says whether f32 products may have used TF32: a GPU, and program->tf32. */
+ * the way there, and grows with the depth of a large model. @tf32 says whether f32 products may
+ * have used TF32: a GPU, and program->tf32. */
 double fb_tolerance (const FbProgram *program, const FbValue *value, gboolean tf32);
 
 /* Of host tensors of one shape, in any dtypes and layouts. @expected counts as rounded to the dtype

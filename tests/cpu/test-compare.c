@@ -75,6 +75,24 @@ test_tolerance (void)
   }
 }
 
+static void
+test_tolerance_of_deep_models (void)
+{
+  g_autoptr (GString) nodes =
+    g_string_new ("{'id': 'h0', 'op': 'input', 'attrs': {'shape': [2, 2], 'dtype': 'bf16'}},");
+
+  for (int i = 0; i < 128; i++)
+    g_string_append_printf (
+      nodes, "{'id': 'h%d', 'op': 'matmul', 'inputs': {'a': 'h%d', 'b': 'h0'}},", i + 1, i);
+  g_string_append (nodes, "{'id': 'shallow', 'op': 'output', 'inputs': {'x': 'h32'}},"
+                          "{'id': 'deep', 'op': 'output', 'inputs': {'x': 'h128'}}");
+
+  g_autoptr (FbProgram) program = program_of (nodes->str);
+
+  g_assert_cmpfloat (fb_tolerance (program, fb_program_result (program, 0), FALSE), ==, 3e-2);
+  g_assert_cmpfloat (fb_tolerance (program, fb_program_result (program, 1), FALSE), ==, 6e-2);
+}
+
 /* 256 + 1 is no bf16. */
 static void
 test_reference_rounds_only_where_it_must (void)
@@ -97,5 +115,6 @@ add_compare_tests (void)
 {
   g_test_add_func ("/cpu/compare/values", test_comparison);
   g_test_add_func ("/cpu/compare/tolerance", test_tolerance);
+  g_test_add_func ("/cpu/compare/deep-models", test_tolerance_of_deep_models);
   g_test_add_func ("/cpu/compare/reference", test_reference_rounds_only_where_it_must);
 }
