@@ -5,6 +5,11 @@ from typing import NamedTuple
 import torch
 import transformers
 from torch import nn
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+# Under CUDA graph capture and torch.compile, the library's own "sdpa" builds a dense mask, which
+# keeps PyTorch from its fastest kernels. Under another name it builds none.
+transformers.AttentionInterface.register("unmasked", sdpa_attention_forward)
 
 LLAMA_8B = dict(
     vocab_size=128256,
@@ -33,7 +38,11 @@ class FirstOutput(nn.Module):
 
 def build(name, config, **sizes):
     settings = getattr(transformers, f"{config}Config")(**sizes)
-    return getattr(transformers, name)._from_config(settings, dtype=torch.bfloat16).eval()
+    attention = (
+        {"attn_implementation": "unmasked"} if hasattr(settings, "num_attention_heads") else {}
+    )
+    model = getattr(transformers, name)._from_config(settings, dtype=torch.bfloat16, **attention)
+    return model.eval()
 
 
 def images(batch):
