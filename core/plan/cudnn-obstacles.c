@@ -27,7 +27,9 @@ dtype_obstacle (const FbPrim *prim)
     return "cuDNN computes in f64 only for a plain convolution; use f32";
   if (prim->compute == FB_I64 && !fb_prim_is_product (prim) && !fb_comes_from_positions (prim)
       && !fb_function_is_test (prim->kind == FB_PRIM_POINTWISE ? prim->params.pointwise.fn : 0))
-    return "cuDNN has no exact, wrapping integer arithmetic; cast to a float first";
+    return prim->kind == FB_PRIM_POINTWISE && prim->params.pointwise.fn == FB_FN_IDENTITY
+             ? "cuDNN is not asked to copy or convert integers, since it may not keep them exact"
+             : "cuDNN has no exact, wrapping integer arithmetic; cast to a float first";
   for (int slot = 0; slot < prim->n_operands; slot++) {
     const FbValue *x = prim->operands[slot];
 
