@@ -11,7 +11,7 @@
   X (reduce) X (cumsum) X (sort) X (top_k) X (cross_entropy) \
   X (slice) X (reshape) X (transpose) X (expand_view) X (concat) X (pad) \
   X (gather) X (gather_elements) X (scatter) X (scatter_elements) \
-  X (cast) X (bitcast) X (index) X (identity) \
+  X (cast) X (bitcast) X (quantize) X (dequantize) X (index) X (identity) \
   X (relu) X (gelu) X (gelu_tanh) X (silu) X (sigmoid) X (tanh) X (elu) X (softplus) X (dropout) \
   X (add) X (sub) X (mul) X (div) X (pow) X (mod) X (floor_div) X (max) X (min) X (clamp) \
   X (add_square) X (abs) X (neg) X (sign) X (ceil) X (floor) X (round) X (reciprocal) \

@@ -18,6 +18,7 @@ ops_dep = declare_dependency(
     'pad.c',
     'piecewise.c',
     'pointwise.c',
+    'quantize.c',
     'reduce.c',
     'resample.c',
     'rope.c',

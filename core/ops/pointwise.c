@@ -280,7 +280,7 @@ const FbOp fb_op_cast = {
   .summary = "Converts to another dtype.",
   .help = "Floats round to nearest even, and saturate in FP8. A float becomes an integer by "
           "truncating and saturating, and NaN becomes 0. Integers wrap.",
-  .keywords = "to astype convert quantize dequantize dtype",
+  .keywords = "to astype convert dtype",
   .inputs = fb_ports_x,
   .outputs = fb_ports_y,
   .attrs =

@@ -20,8 +20,9 @@
   SLICE (x "1", x, "null,null,null,[0,16]")                                                        \
   SLICE (x "2", x, "null,null,null,[16,32]")                                                       \
   UNARY (x "n", "neg", x "2")                                                                      \
-  CONCAT (x "t", x "n", x "1", "3") BINARY (x "c", "mul", x, "cos")                                \
-    BINARY (x "s", "mul", x "t", "sin") BINARY (x "y", "add", x "c", x "s") OUTPUT (x "o", x "y")
+  CONCAT (x "t", x "n", x "1", "3")                                                                \
+  BINARY (x "c", "mul", x, "cos")                                                                  \
+  BINARY (x "s", "mul", x "t", "sin") BINARY (x "y", "add", x "c", x "s") OUTPUT (x "o", x "y")
 #define ANGLES INPUT ("cos", "bf16", "5,32") INPUT ("sin", "bf16", "5,32")
 #define HALF_ANGLES INPUT ("cos", "f32", "5,16") INPUT ("sin", "f32", "5,16")
 #define HEADS(id, range, heads)                                                                    \
@@ -30,9 +31,10 @@
   UNARY (id "r", "rms_norm", id "h") PERMUTE (id, id "r", "0,2,1,3")
 #define PROJECTION(id, n)                                                                          \
   WEIGHT (id "w", "f32", n ",32")                                                                  \
-  UNARY (id "t", "transpose", id "w") WEIGHT (id "b", "f32", n)                                    \
-    BINARY (id "p", "matmul", "x", id "t") BINARY (id, "add", id "p", id "b")                      \
-      RESHAPE (id "h", id, "2,5,-1,8") OUTPUT (id "o", id "h")
+  UNARY (id "t", "transpose", id "w")                                                              \
+  WEIGHT (id "b", "f32", n)                                                                        \
+  BINARY (id "p", "matmul", "x", id "t") BINARY (id, "add", id "p", id "b")                        \
+    RESHAPE (id "h", id, "2,5,-1,8") OUTPUT (id "o", id "h")
 #define GATE(g, u) UNARY ("act", "silu", g) BINARY ("y", "mul", "act", u)
 
 /* clang-format off */
@@ -86,6 +88,8 @@ const FbFusionCase fb_fusion_cases[] = {
   { "group-norm-channels-last", INPUT_WITH ("x", "f32", "2,16,12,12", CHANNELS_LAST) ON ("n", "group_norm", "x", "'groups':4") UNARY ("y", "silu", "n"), 3 },
   { "gather-elements", X ("f32", "9,40") INPUT ("i", "i64", "9,4") NODE ("g", "gather_elements", "'x':'x','indices':'i'", "'axis':1") UNARY ("y", "softmax", "g"), 1 },
   { "cross-entropy", X ("bf16", "9,200") INPUT ("t", "i64", "9") NODE ("y", "cross_entropy", "'logits':'x','targets':'t'", ""), 2 },
+  { "quantize", X ("bf16", "9,256") ON ("q", "quantize", "x", "'dtype':'f8e4m3','block':[128]") OUTPUT ("a", "q") OUTPUT ("b", "q:scale"), 1 },
+  { "dequantize", X ("f8e4m3", "20,72") INPUT ("s", "f32", "2,5") NODE ("y", "dequantize", "'x':'x','scale':'s'", "'block':[16,16]"), 1 },
   { "gate", X ("bf16", "16,64") WEIGHT ("g", "bf16", "64,32") WEIGHT ("u", "bf16", "64,32") BINARY ("a", "matmul", "x", "g") BINARY ("b", "matmul", "x", "u") GATE ("a", "b"), 1 },
   { "packed-gate", X ("bf16", "2,8,64") WEIGHT ("w", "bf16", "64,64") WEIGHT ("bias", "bf16", "64") BINARY ("m", "matmul", "x", "w") BINARY ("s", "add", "m", "bias")
     SLICE ("a", "s", "null,null,[0,64,2]") SLICE ("b", "s", "null,null,[1,64,2]") GATE ("a", "b"), 1 },

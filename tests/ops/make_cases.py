@@ -210,6 +210,26 @@ def moves():
     case("gather_elements/smaller", d, each, axis=2)
 
 
+def quantized():
+    d = {"M": [3, 37, 64], "N": [7, 131, 128]}
+    x, second = {"x": tensor("M N", "bf16")}, {"global_scale": listed("1", [0.375], "f32")}
+    case("quantize", d, x, dtype="f8e4m3")
+    case("quantize/columns", d, x, dtype="i8", block=[0, 1], scale_dtype="f16")
+    case("quantize/tiles", d, x, dtype="f8e5m2", block=[2, 4])
+    case("quantize/ocp", d, x, dtype="f8e4m3", block=[4], scale_rounding="ocp")
+    narrow = {"block": [4], "scale_dtype": "f8e4m3"}
+    case("quantize/up", d, x | second, dtype="i8", scale_rounding="up", **narrow)
+    edges = listed("12", [0, 0, 0, 0, 127, 0.5, 1.5, -2.5, 2**-9, 0, 0, -(2**-10)], "f32")
+    case("quantize/edges", {}, {"x": edges}, dtype="i8", **narrow)
+
+    d = {"M": [2, 19, 32], "N": [2, 33, 32]}
+    x = {"x": uniform("2*M 4*N-1", 0, 256, "u8")}
+    case("dequantize", d, {"x": tensor("M N", "f8e4m3"), "scale": tensor("1", "f32")})
+    case("dequantize/columns", d, x | {"scale": tensor("4*N-1", "bf16")}, block=[0, 1], dtype="f32")
+    tiles = {"scale": tensor("M N", "f32"), "zero_point": uniform("M N", 0, 256, "u8")}
+    case("dequantize/tiles", d, x | tiles | second, block=[2, 4], dtype="f16")
+
+
 def products():
     d = {"M": [3, 67, 128], "K": [4, 131, 192], "N": [2, 35, 64]}
     limits = {
@@ -463,7 +483,7 @@ def complete(entry):
 
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
-    for family in (pointwise, rows, moves, products, experts, attention, images):
+    for family in (pointwise, rows, moves, quantized, products, experts, attention, images):
         family()
     lines = [json.dumps(complete(entry), separators=(",", ":")) for entry in CASES]
     Path(__file__).with_name("cases.json").write_text('{"cases":[\n' + ",\n".join(lines) + "\n]}\n")

@@ -408,6 +408,46 @@ def dense_sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scal
     return {"y": y, "stats": weights["stats"]}
 
 
+def list_blocks(shape, block):
+    """Each block's place among the scales, and its cells."""
+    extents = [0] * len(shape) if block is None else [1] * (len(shape) - len(block)) + block
+    extents = [extent or n for extent, n in zip(extents, shape, strict=True)]
+    counts = [-(-n // extent) for extent, n in zip(extents, shape, strict=True)]
+    cells = {
+        at: tuple(slice(i * e, (i + 1) * e) for i, e in zip(at, extents, strict=True))
+        for at in np.ndindex(*counts)
+    }
+    return counts, cells
+
+
+def quantize(x, dtype, global_scale=1, block=None, scale_dtype="f32", scale_rounding="nearest"):
+    largest = {"f8e4m3": 448, "f8e5m2": 57344, "i8": 127}[dtype]
+    counts, blocks = list_blocks(x.shape, block)
+    x, second = x.float(), torch.as_tensor(global_scale).float().reshape(())
+    y, scale = torch.empty_like(x), torch.empty(counts)
+    for at, cells in blocks.items():
+        amax = x[cells].abs().max()
+        wanted = amax / largest
+        if scale_rounding == "ocp":
+            wanted = torch.tensor(2.0 ** (math.frexp(amax)[1] - math.frexp(largest)[1])).float()
+        wanted = wanted / second if amax else torch.ones(()).float()
+        rounded = convert(wanted, scale_dtype)
+        if not rounded.float() or (scale_rounding == "up" and rounded.float() < wanted):
+            bits = {1: torch.int8, 2: torch.int16}[rounded.element_size()]
+            rounded = (rounded.view(bits) + 1).view(rounded.dtype)
+        scale[at], y[cells] = rounded.float(), x[cells] / (rounded.float() * second)
+    return {"y": y.round() if dtype == "i8" else y, "scale": scale}
+
+
+def dequantize(x, scale, zero_point=0, global_scale=1, block=None):
+    counts, blocks = list_blocks(x.shape, block)
+    y = x.double().clone()
+    for at, cells in blocks.items():
+        zero = torch.as_tensor(zero_point).expand(counts)[at]
+        y[cells] = (y[cells] - zero) * scale.expand(counts)[at] * global_scale
+    return y
+
+
 def convert(y, dtype):
     """PyTorch leaves conversions out of range undefined, so they are clamped first."""
     name = {
@@ -431,6 +471,8 @@ def compute(op, inputs, attrs, dtypes):
         inputs = inputs | {"x": inputs["x"].double()}
     if op == "matmul":
         inputs = inputs | {side: inputs[side].double() for side in "ab"}
+    if op == "quantize":
+        attrs["dtype"] = dtype
     if op == "bitcast":
         return {"y": convert(inputs["x"], dtypes["x"]).view(convert(inputs["x"], dtype).dtype)}
     if op in BITWISE:

@@ -143,3 +143,44 @@ fb_draw_scatter (FbMaker *m, FbDraft *d)
                       (double)-x.shape[axis], (double)x.shape[axis]);
   d->in[2] = fb_make_operand (m, updates, FB_ROW_MAJOR);
 }
+
+/* Returns the type of the scales. */
+static FbType
+roll_block (FbMaker *m, FbDraft *d)
+{
+  FbType scales = d->in[0].operand.type;
+
+  for (int axis = MAX (scales.rank - fb_roll (m, 1, 2), 0); axis < scales.rank; axis++) {
+    int extent = FB_PICK (m, 0, 1, 3, 4, 8);
+
+    fb_json_push (d->attrs, "block", fb_json_int (extent));
+    scales.shape[axis] = extent ? (scales.shape[axis] + extent - 1) / extent : 1;
+  }
+  scales.dtype = FB_PICK (m, FB_F32, FB_F32, FB_BF16);
+  return scales;
+}
+
+void
+fb_draw_quantize (FbMaker *m, FbDraft *d)
+{
+  d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK, TRUE, FB_ROW_MAJOR);
+  fb_json_set (d->attrs, "scale_dtype", fb_json_string (fb_dtype_name (roll_block (m, d).dtype)));
+  fb_json_set (d->attrs, "dtype",
+               fb_json_string (fb_dtype_name (FB_PICK (m, FB_F8E4M3, FB_F8E5M2, FB_I8))));
+  roll_choice (m, d, "scale_rounding");
+  if (fb_chance (m, 0.4))
+    d->in[1] = uniform (m, FB_TYPE (FB_F32, 1), 0.5, 2);
+}
+
+void
+fb_draw_dequantize (FbMaker *m, FbDraft *d)
+{
+  subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR);
+
+  FbType scales = roll_block (m, d);
+  d->in[1] = uniform (m, scales, 0.5, 2);
+  if (fb_chance (m, 0.4))
+    d->in[2] = fb_make_operand (m, narrowed (m, &scales), FB_ROW_MAJOR);
+  if (fb_chance (m, 0.4))
+    d->in[3] = uniform (m, FB_TYPE (FB_F32, 1), 0.5, 2);
+}

@@ -65,7 +65,8 @@ cast (FbMaker *m, FbDraft *d)
 {
   FbDtype dtype = fb_roll (m, 0, FB_N_DTYPES - 1);
 
-  d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK, dtype >= FB_F8E4M3, FB_ROW_MAJOR);
+  d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK,
+                              fb_dtype_is_fp8 (dtype) || !fb_dtype_is_float (dtype), FB_ROW_MAJOR);
   fb_json_set (d->attrs, "dtype", fb_json_string (fb_dtype_name (dtype)));
 }
 
@@ -382,6 +383,8 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     { "index concat gather softmax log_softmax cumsum layer_norm rms_norm", along_axis },
     { "bit_and bit_or bit_xor shift_left shift_right", fb_draw_bits },
     { "bitcast", fb_draw_bitcast },
+    { "quantize", fb_draw_quantize },
+    { "dequantize", fb_draw_dequantize },
     { "dropout", fb_draw_dropout },
     { "expand", fb_draw_expand },
     { "pad", fb_draw_pad },
@@ -408,10 +411,12 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     if (is_among (d, recipes[i].ops))
       draw = recipes[i].draw;
   draw (m, d);
-  if (fb_attr_find (d->op->attrs, "dtype") && !is_among (d, "cast bitcast moe_routing sort top_k")
+  if (fb_attr_find (d->op->attrs, "dtype")
+      && !is_among (d, "cast bitcast quantize moe_routing sort top_k")
       && fb_chance (m, is_among (d, "matmul_fp8") ? 0.6 : 0.08))
     fb_json_set (d->attrs, "dtype",
-                 fb_json_string (fb_dtype_name (fb_roll (m, FB_F64, FB_F8E5M2))));
+                 fb_json_string (fb_dtype_name (
+                   FB_PICK (m, FB_F64, FB_F32, FB_F16, FB_BF16, FB_F8E4M3, FB_F8E5M2))));
 }
 
 gboolean
@@ -421,7 +426,8 @@ fb_draft_keeps_exact (const FbDraft *d, FbDtype result)
   gboolean picks =
     g_strv_contains ((const char *const[]){ "min", "max", "amax", "nearest", NULL }, mode);
 
-  if (is_among (d, "input constant output cast bitcast gather slice reshape transpose expand"))
+  if (is_among (
+        d, "input constant output cast bitcast quantize gather slice reshape transpose expand"))
     return TRUE;
   if (!picks
       && !is_among (d, "identity abs neg ceil floor round sign max min mod select concat pad "

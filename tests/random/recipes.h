@@ -77,6 +77,8 @@ narrowed (FbMaker *m, const FbType *full)
 /* model-recipes.c */
 void fb_draw_bits (FbMaker *m, FbDraft *d);
 void fb_draw_bitcast (FbMaker *m, FbDraft *d);
+void fb_draw_quantize (FbMaker *m, FbDraft *d);
+void fb_draw_dequantize (FbMaker *m, FbDraft *d);
 void fb_draw_dropout (FbMaker *m, FbDraft *d);
 void fb_draw_expand (FbMaker *m, FbDraft *d);
 void fb_draw_pad (FbMaker *m, FbDraft *d);
