@@ -12,6 +12,7 @@ store_constant (FbStep *step)
 {
   const FbParams *params = &step->prim->params;
 
+  g_assert (step->out[0]);
   if (fb_dtype_is_float (step->out[0]->type.dtype))
     fb_cpu_store (step->out[0], 0, 1, 1, &params->constant.real, FB_F64);
   else

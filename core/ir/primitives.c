@@ -125,6 +125,7 @@ fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape)
 {
   FbType type;
 
+  g_assert (x);
   if (!fb_type_reshape (&x->type, rank, shape, &type)) {
     type = fb_type (x->type.dtype, x->type.rank, x->type.shape);
     x = fb_copy (b, x, &type);

@@ -179,6 +179,7 @@ remap_view (FbPrim *prim, const FbPrim *old, int added)
 {
   FbValue *y = prim->outputs[0];
 
+  g_assert (old->outputs[0]);
   y->base = prim->operands[0]->base;
   y->offset = old->outputs[0]->offset;
   for (int axis = 0; axis < y->type.rank; axis++) {

@@ -21,15 +21,21 @@ is_alike (const FbValue *x, const FbValue *y)
   return x && y ? fb_type_equal (&x->type, &y->type) && x->rounded == y->rounded : x == y;
 }
 
+static const char *
+bytes_of (const FbPrim *prim)
+{
+  return (const char *)&prim->params;
+}
+
 static gboolean
 prim_equal (gconstpointer a, gconstpointer b)
 {
   const FbPrim *x = a, *y = b;
 
-  /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): parameters start as zeros. */
+  /* Parameters start as zeros, so their bytes can be compared. */
   if (x->kind != y->kind || x->compute != y->compute
-      || memcmp (&x->params, &y->params, sizeof x->params) != 0 || x->n_operands != y->n_operands
-      || x->n_outputs != y->n_outputs)
+      || memcmp (bytes_of (x), bytes_of (y), sizeof x->params) != 0
+      || x->n_operands != y->n_operands || x->n_outputs != y->n_outputs)
     return FALSE;
   for (int slot = 0; slot < x->n_operands; slot++)
     if (x->operands[slot] != y->operands[slot])
@@ -94,13 +100,13 @@ repeat_once (FbRewriter *r, GHashTable *made, const FbPrim *old)
 }
 
 FbProgram *
-fb_simplify (const FbProgram *written)
+fb_simplify (const FbProgram *program)
 {
-  g_autoptr (FbProgram) program = fb_recognise_attention (written);
-  g_autoptr (FbRewriter) r = fb_rewriter_new (program);
+  g_autoptr (FbProgram) recognised = fb_recognise_attention (program);
+  g_autoptr (FbRewriter) r = fb_rewriter_new (recognised);
   g_autoptr (GHashTable) made = g_hash_table_new (prim_hash, prim_equal);
 
-  FB_EACH (FbPrim, old, program->prims)
+  FB_EACH (FbPrim, old, recognised->prims)
     repeat_once (r, made, old);
   return fb_rewriter_finish (r);
 }

@@ -15,6 +15,7 @@ typedef struct {
 static gint64
 coordinate (int point, int variable)
 {
+  g_assert (variable >= 0 && variable < N_VARIABLES);
   for (int i = 0; i < variable; i++)
     point /= (int)extents[i];
   return point % extents[variable];

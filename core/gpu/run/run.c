@@ -166,8 +166,10 @@ build_first (Run *run, const FbTunedPlan *plan)
 static gboolean
 plan_unasked (Run *run, GError **error)
 {
-  if (!run->inputs)
-    return fb_fail (error, FB_ERROR_DEVICE, "a device profile can plan a graph, but not run it");
+  if (!run->inputs) {
+    fb_fail (error, FB_ERROR_DEVICE, "a device profile can plan a graph, but not run it");
+    return FALSE;
+  }
   return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_NOTHING, error));
 }
 
