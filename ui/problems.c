@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "idle.h"
+#include "run/analysis.h"
 #include "widgets.h"
 
 #define MAX_ROWS 100
@@ -88,8 +89,8 @@ row_new (FbDocument *document, const FbDiagnostic *diagnostic, GtkSizeGroup *nam
   gtk_widget_add_css_class (icon, fb_severity_name (diagnostic->severity));
   fb_widget_set_label (icon, fb_severity_name (diagnostic->severity));
   gtk_label_set_width_chars (
-    GTK_LABEL (node), CLAMP (g_utf8_strlen (gtk_label_get_text (GTK_LABEL (node)), -1), 4, 20));
-  gtk_label_set_max_width_chars (GTK_LABEL (node), 20);
+    GTK_LABEL (node), CLAMP (g_utf8_strlen (gtk_label_get_text (GTK_LABEL (node)), -1), 4, 32));
+  gtk_label_set_max_width_chars (GTK_LABEL (node), 32);
   gtk_label_set_ellipsize (GTK_LABEL (node), PANGO_ELLIPSIZE_START);
   fb_widget_set_tip (node, diagnostic->node);
   gtk_size_group_add_widget (names, node);
@@ -118,12 +119,32 @@ check_output (const char *id, JsonObject *output)
     count == 1 ? "is" : "are", nans > 0 ? "NaN" : "infinite");
 }
 
+/* The node where a NaN or an infinity begins, which stands for the output if just one has any. */
+static void
+add_health (FbProblems *self, GPtrArray *found)
+{
+  guint start = found->len;
+  FbDiagnostic *warning;
+
+  FB_JSON_EACH_MEMBER (id, output,
+                       fb_json_get_object (fb_runner_get_report (self->runner), "outputs"))
+    if ((warning = check_output (id, fb_json_as_object (output))))
+      g_ptr_array_add (found, warning);
+
+  JsonObject *source = fb_json_as_object (
+    fb_json_at (fb_json_get_array (fb_runner_get_health (self->runner)->answer, "diagnostics"), 0));
+  if (!source)
+    return;
+  if (found->len == start + 1)
+    g_ptr_array_remove_index (found, start);
+  g_ptr_array_insert (found, (int)start, fb_diagnostic_from_json (source));
+}
+
 /* A run's report repeats what the graph already says. */
 static void
 add_run_problems (FbProblems *self, GPtrArray *all, GPtrArray *owned)
 {
   g_autoptr (GHashTable) known = g_hash_table_new (g_str_hash, g_str_equal);
-  FbDiagnostic *warning;
 
   if (fb_runner_is_stale (self->runner))
     return;
@@ -134,10 +155,7 @@ add_run_problems (FbProblems *self, GPtrArray *all, GPtrArray *owned)
     if (!g_hash_table_contains (known, fb_json_get_string (entry, "message", ""))) {
       g_ptr_array_add (owned, fb_diagnostic_from_json (entry));
     }
-  FB_JSON_EACH_MEMBER (id, output,
-                       fb_json_get_object (fb_runner_get_report (self->runner), "outputs"))
-    if ((warning = check_output (id, fb_json_as_object (output))))
-      g_ptr_array_add (owned, warning);
+  add_health (self, owned);
   g_ptr_array_extend (all, owned, NULL, NULL);
 }
 
@@ -205,6 +223,7 @@ fb_problems_new (FbRunner *runner)
 
   self->runner = g_object_ref (runner);
   g_signal_connect_object (runner, "changed", G_CALLBACK (queue_update), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (runner, "analysed", G_CALLBACK (queue_update), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (fb_runner_get_document (runner), "changed", G_CALLBACK (queue_update),
                            self, G_CONNECT_SWAPPED);
   g_signal_connect (self, "map", G_CALLBACK (queue_update), NULL);

@@ -1,6 +1,7 @@
 #include "workspace.h"
 
 #include "canvas/breadcrumb.h"
+#include "canvas/colouring.h"
 #include "canvas/minimap.h"
 #include "inspector/inspector.h"
 #include "palette/palette.h"
@@ -170,6 +171,7 @@ fb_workspace_new (FbRunner *runner)
   };
   FbWorkspace *self = g_object_new (FB_TYPE_WORKSPACE, NULL);
   GtkWidget *overlay = gtk_widget_get_parent (GTK_WIDGET (self->canvas));
+  GtkWidget *legend = fb_legend_new (runner);
 
   fb_canvas_bind (self->canvas, runner, self->picker);
   fb_shortcuts_add_to_canvas (GTK_WIDGET (self->canvas));
@@ -177,6 +179,8 @@ fb_workspace_new (FbRunner *runner)
   self->breadcrumb = fb_breadcrumb_new (fb_runner_get_document (runner));
   gtk_overlay_add_overlay (GTK_OVERLAY (overlay), self->breadcrumb);
   gtk_widget_insert_before (self->breadcrumb, overlay, GTK_WIDGET (self->picker));
+  gtk_overlay_add_overlay (GTK_OVERLAY (overlay), legend);
+  gtk_widget_insert_before (legend, overlay, self->breadcrumb);
   g_signal_connect_object (self->canvas, "library-changed", G_CALLBACK (fb_palette_reload),
                            self->palette, G_CONNECT_SWAPPED);
   fb_inspector_bind (self->inspector, fb_runner_get_document (runner));

@@ -279,7 +279,10 @@ fb_link_curve (const FbLink *link)
 FbColor
 fb_link_color (const FbLink *link, const FbTheme *theme)
 {
-  return fb_color_mix (theme->canvas, fb_theme_type_color (theme, link->type),
+  /* Inside a block, an edit that changes no type may still move them all in memory. */
+  const FbType *type = fb_wire_get_type (link->wire);
+
+  return fb_color_mix (theme->canvas, fb_theme_type_color (theme, type),
                        link->to->unused ? 0.45 : 1);
 }
 

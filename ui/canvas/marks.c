@@ -1,4 +1,5 @@
 #include "canvas/canvas-private.h"
+#include "canvas/colouring.h"
 #include "draw/box.h"
 #include "draw/inlined.h"
 
@@ -174,6 +175,7 @@ fb_canvas_draw_marks (FbCanvas *self)
   FbBoxKind kind;
   guint index;
 
+  fb_colouring_draw (self->runner, &self->painter, self->view.zoom);
   if (fb_document_get_box (self->document, &kind, &index))
     fb_box_draw_selection (fb_box_rect (fb_graph_get_box (fb_canvas_graph (self), kind, index)),
                            pen);

@@ -5,6 +5,7 @@ ui_sources += files(
   'canvas.c',
   'choose.c',
   'clipboard.c',
+  'colouring.c',
   'commands.c',
   'drag.c',
   'drop.c',

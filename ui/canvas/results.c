@@ -2,6 +2,7 @@
  */
 #include "base/text.h"
 #include "canvas/canvas-private.h"
+#include "run/analysis.h"
 #include "run/groups.h"
 
 static FbFigure *
@@ -102,7 +103,7 @@ sum_times (FbCanvas *self, gboolean *floors)
 static char *
 describe_trouble (FbCanvas *self, const FbFigure *figure)
 {
-  JsonObject *health = fb_json_get_object (fb_runner_get_report (self->runner), "health");
+  JsonObject *health = fb_runner_get_health (self->runner)->answer;
   const char *first_bad = fb_json_get_string (health, "first_bad", NULL);
   guint count = 0;
 
@@ -229,6 +230,8 @@ fb_canvas_init_results (FbCanvas *self)
   g_signal_connect_object (self->runner, "changed", G_CALLBACK (on_results_changed), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->runner, "group-selected", G_CALLBACK (on_groups_changed), self,
+                           G_CONNECT_SWAPPED);
+  g_signal_connect_object (self->runner, "analysed", G_CALLBACK (on_groups_changed), self,
                            G_CONNECT_SWAPPED);
   g_signal_connect_object (self->runner, "thumbnail", G_CALLBACK (on_thumbnail), self,
                            G_CONNECT_SWAPPED);

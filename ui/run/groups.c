@@ -200,7 +200,8 @@ fb_report_floor (JsonObject *report)
   double sum = 0;
 
   FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
-    sum += fb_json_get_real (group, "floor_us", 0);
+    if (!fb_json_get_bool (group, "prepared", FALSE))
+      sum += fb_json_get_real (group, "floor_us", 0);
   return sum > 0 ? sum : NAN;
 }
 

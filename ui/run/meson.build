@@ -1,6 +1,8 @@
 ui_sources += files(
   'actions.c',
+  'analysis.c',
   'controls.c',
+  'costs.c',
   'focus.c',
   'groups.c',
   'hosts-dialog.c',
@@ -9,4 +11,5 @@ ui_sources += files(
   'save.c',
   'status-bar.c',
   'thumbnails.c',
+  'tints.c',
 )

@@ -37,6 +37,7 @@ set_report (FbRunner *self, JsonObject *report, GPtrArray *groups, char *summary
   self->summary = summary;
   if (self->selected_group >= 0)
     self->selected_group = fb_run_groups_find (groups, old->pdata[self->selected_group]);
+  fb_runner_analyse (self);
   g_signal_emit_by_name (self, "changed");
   fb_free_gradually (old);
 }

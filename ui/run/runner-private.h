@@ -1,7 +1,8 @@
-/* Shared by runner.c, which schedules runs, reports.c, actions.c, and focus.c, which knows what is
- * looked at. */
+/* Shared by runner.c, which schedules runs, reports.c, actions.c, analysis.c, tints.c, and
+ * focus.c, which knows what is looked at. */
 #pragma once
 
+#include "run/analysis.h"
 #include "run/control.h"
 #include "run/groups.h"
 #include "run/thumbnails.h"
@@ -38,6 +39,12 @@ struct _FbRunner {
   guint timed_edit;
   FbThumbnails *thumbnails;
 
+  FbSurvey health, differences;
+  guint surveyed_serial;
+  FbBaseline *baseline;
+  FbColouring colouring;
+  FbTints *tints; /* made when asked for */
+
   int selected_group;
   char *probe;
   gboolean probe_is_chosen; /* by the user; else it follows the first output */
@@ -58,6 +65,16 @@ void fb_runner_clear_report (FbRunner *self);
 
 /* Also restores the user's last choices, and connects. */
 void fb_runner_init_actions (FbRunner *self);
+
+void fb_runner_init_analysis (FbRunner *self);
+/* After the report or its staleness has changed: ends the surveys of an older run, and begins those
+ * that are needed. */
+void fb_runner_analyse (FbRunner *self);
+void fb_runner_announce_analysis (FbRunner *self);
+/* Lets go of all that refers to the client. */
+void fb_runner_clear_analysis (FbRunner *self);
+gboolean fb_colouring_parse (const char *name, FbColouring *colouring);
+void fb_tints_free (FbTints *tints);
 
 /* Moves the probe to an output if its wire is gone, and ends an inspection. */
 void fb_runner_check_probe (FbRunner *self);

@@ -132,6 +132,7 @@ fb_runner_invalidate (FbRunner *self)
   self->edit++;
   schedule (self);
   fb_runner_check_probe (self);
+  fb_runner_analyse (self);
   g_signal_emit_by_name (self, "changed");
 }
 
@@ -155,6 +156,7 @@ static void
 disconnect (FbRunner *self)
 {
   self->digest = NULL;
+  fb_runner_clear_analysis (self);
   g_clear_pointer (&self->thumbnails, fb_thumbnails_free);
   if (self->client) {
     g_signal_handlers_disconnect_by_data (self->client, self);
@@ -247,7 +249,7 @@ fb_runner_class_init (FbRunnerClass *klass)
     guint n_strings;
   } signals[] = {
     { "changed" },      { "progress" },     { "probe-changed" }, { "group-selected" },
-    { "thumbnail", 1 }, { "show-page", 1 }, { "closed" },
+    { "thumbnail", 1 }, { "show-page", 1 }, { "closed" },        { "analysed" },
   };
 
   G_OBJECT_CLASS (klass)->finalize = fb_runner_finalize;

@@ -1,4 +1,4 @@
-/* What stands beside the table of groups. The first three append to a vertical box. */
+/* What stands beside the table of groups. The first four append to a vertical box. */
 #pragma once
 
 #include "run/control.h"
@@ -9,5 +9,9 @@ void fb_run_overview (GtkWidget *box, FbRunner *runner);
 void fb_group_details (GtkWidget *box, FbRunner *runner, const FbRunGroup *group);
 /* Why cuDNN does not run @group and why it ends, with the fixes; nothing if there is no reason. */
 void fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group);
+/* The whole run against the baseline; nothing if none is kept. */
+void fb_baseline_card (GtkWidget *box, FbRunner *runner);
 
+/* Makes @label say "−12%" in green, or "none" for a change within the share @noise. */
+void fb_change_show (GtkWidget *label, double now, double before, double noise);
 GtkWidget *fb_roofline_new (FbRunner *runner);

@@ -62,6 +62,12 @@ get_cost (const FbRunGroup *group, gboolean floors)
   return positive (floors ? fb_json_get_real (group->json, "floor_us", 0) : group->time_us);
 }
 
+static gboolean
+is_prepared (const FbRunGroup *group)
+{
+  return fb_json_get_bool (group->json, "prepared", FALSE);
+}
+
 static FbGroupRow *
 row_new (const FbRunGroup *group, guint index, gboolean floors, double total)
 {
@@ -73,7 +79,7 @@ row_new (const FbRunGroup *group, guint index, gboolean floors, double total)
   values[CHANGE] = fb_is_change (group->time_us, group->before_us)
                      ? positive (group->time_us / group->before_us)
                      : NAN;
-  values[SHARE] = values[TIME] / total;
+  values[SHARE] = is_prepared (group) ? NAN : values[TIME] / total;
   values[PEAK] = fb_run_group_efficiency (group);
   values[FLOPS] = positive (fb_json_get_real (group->json, "flops", 0) * per_second);
   values[BYTES] = positive (fb_json_get_real (group->json, "bytes", 0) * per_second);
@@ -81,8 +87,9 @@ row_new (const FbRunGroup *group, guint index, gboolean floors, double total)
 
   row->nodes = g_strjoinv (", ", group->nodes);
   row->by =
-    g_strdup (fb_json_get_bool (group->json, "provisional", FALSE) ? "Provisional"
-                                                                   : fb_run_by_title (group->by));
+    g_strdup (is_prepared (group)                                    ? "Prepared once"
+              : fb_json_get_bool (group->json, "provisional", FALSE) ? "Provisional"
+                                                                     : fb_run_by_title (group->by));
   return row;
 }
 
@@ -260,7 +267,7 @@ fb_group_table_update (GtkWidget *table)
   double total = 0;
 
   FB_EACH (FbRunGroup, group, groups)
-    total += fmax (get_cost (group, floors), 0);
+    total += is_prepared (group) ? 0 : fmax (get_cost (group, floors), 0);
   for (guint i = 0; i < groups->len; i++) {
     FbGroupRow *row = row_new (groups->pdata[i], i, floors, total);
 
@@ -275,17 +282,6 @@ fb_group_table_update (GtkWidget *table)
     gtk_column_view_column_set_visible (self->columns[column], filled[column]);
   gtk_column_view_column_set_title (self->columns[TIME], floors ? "Floor" : "Time");
   follow_runner (self);
-}
-
-/* A column has no alignment, so its title is reached through the header's widgets. */
-static void
-align_titles (GtkWidget *view)
-{
-  GtkWidget *title = gtk_widget_get_first_child (gtk_widget_get_first_child (view));
-
-  for (int i = 0; title; i++, title = gtk_widget_get_next_sibling (title))
-    if (i != NODES && i != BY && gtk_widget_get_first_child (title))
-      gtk_widget_set_halign (gtk_widget_get_first_child (title), GTK_ALIGN_END);
 }
 
 static void
@@ -323,7 +319,7 @@ fb_group_table_init (FbGroupTable *self)
   }
   g_object_set (view, "model", selection, "reorderable", FALSE, NULL);
   self->list = gtk_widget_get_last_child (GTK_WIDGET (view));
-  align_titles (GTK_WIDGET (view));
+  fb_table_align_titles (GTK_WIDGET (view), 1 << NODES | 1 << BY);
   g_signal_connect_object (gtk_column_view_get_sorter (view), "changed", G_CALLBACK (on_sorted),
                            self, G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   gtk_widget_add_css_class (GTK_WIDGET (view), "data-table");

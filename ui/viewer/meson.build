@@ -1,8 +1,10 @@
 ui_sources += files(
+  'baseline.c',
   'candidates.c',
   'chart.c',
   'colours.c',
   'compare-file.c',
+  'cost-tree.c',
   'group-table.c',
   'heat-map.c',
   'heat-paint.c',

@@ -104,6 +104,17 @@ fb_figures_add (GtkWidget *figures, const char *name, char *value)
   return label;
 }
 
+/* A column has no alignment, so its title is reached through the header's widgets. */
+void
+fb_table_align_titles (GtkWidget *view, guint text_columns)
+{
+  GtkWidget *title = gtk_widget_get_first_child (gtk_widget_get_first_child (view));
+
+  for (int i = 0; title; i++, title = gtk_widget_get_next_sibling (title))
+    if (!(text_columns & 1U << i) && gtk_widget_get_first_child (title))
+      gtk_widget_set_halign (gtk_widget_get_first_child (title), GTK_ALIGN_END);
+}
+
 GtkWidget *
 fb_placeholder_new (void)
 {

@@ -23,6 +23,9 @@ void fb_box_empty (GtkWidget *box);
 GtkWidget *fb_figures_new (int n_columns);
 GtkWidget *fb_figures_add (GtkWidget *figures, const char *name, char *value);
 
+/* Moves a column view's titles to the right, but for those with a bit in @text_columns. */
+void fb_table_align_titles (GtkWidget *view, guint text_columns);
+
 /* What a page shows in place of its content. */
 GtkWidget *fb_placeholder_new (void);
 void fb_placeholder_set (GtkWidget *placeholder, const char *title, const char *text);

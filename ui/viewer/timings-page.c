@@ -1,4 +1,6 @@
+#include "run/analysis.h"
 #include "run/groups.h"
+#include "viewer/cost-tree.h"
 #include "viewer/details.h"
 #include "viewer/group-table.h"
 #include "viewer/pages.h"
@@ -14,8 +16,8 @@ struct _FbTimingsPage {
   JsonObject *report; /* the one shown */
   gboolean stale;
 
-  GtkStack *stack, *tabs;
-  GtkWidget *placeholder, *content, *table, *overview, *details, *roofline;
+  GtkStack *stack, *tables, *tabs;
+  GtkWidget *placeholder, *content, *filter, *blocks, *table, *overview, *details, *roofline;
 };
 
 G_DEFINE_FINAL_TYPE (FbTimingsPage, fb_timings_page, ADW_TYPE_BIN)
@@ -34,6 +36,40 @@ show_details (FbTimingsPage *self)
                                              "see the engines that could run it.",
                                              "dim-label"));
   gtk_widget_queue_draw (self->roofline);
+}
+
+/* A graph without blocks has a tree only to compare its nodes with the baseline's. */
+static void
+offer_tree (FbTimingsPage *self)
+{
+  FbGraph *graph = fb_document_get_graph (fb_runner_get_document (self->runner));
+  GtkStackPage *page = gtk_stack_get_page (self->tables, self->blocks);
+  gboolean has_blocks = fb_graph_get_blocks (graph)->len > 0;
+  gboolean offered = has_blocks || fb_runner_get_baseline (self->runner);
+
+  gtk_stack_page_set_title (page, has_blocks ? "By Block" : "By Node");
+  if (offered == gtk_stack_page_get_visible (page))
+    return;
+  gtk_stack_page_set_visible (page, offered);
+  gtk_stack_set_visible_child (self->tables, offered ? self->blocks : self->table);
+}
+
+static void
+show_overview (FbTimingsPage *self)
+{
+  if (!gtk_widget_get_mapped (GTK_WIDGET (self)))
+    return;
+  offer_tree (self);
+  fb_box_empty (self->overview);
+  fb_run_overview (self->overview, self->runner);
+}
+
+static void
+on_table_chosen (FbTimingsPage *self)
+{
+  if (gtk_widget_get_root (GTK_WIDGET (self)))
+    gtk_widget_set_visible (self->filter,
+                            gtk_stack_get_visible_child (self->tables) != self->table);
 }
 
 static void
@@ -62,8 +98,6 @@ update (FbTimingsPage *self)
   self->report = report ? json_object_ref (report) : NULL;
   self->stale = stale;
   fb_widget_set_class (self->content, "stale", stale);
-  fb_box_empty (self->overview);
-  fb_run_overview (self->overview, self->runner);
   show_details (self);
 }
 
@@ -102,6 +136,7 @@ fb_timings_page_init (FbTimingsPage *self)
   adw_bin_set_child (ADW_BIN (self), GTK_WIDGET (self->stack));
   gtk_widget_add_css_class (GTK_WIDGET (self), "result-page");
   g_signal_connect_after (self, "map", G_CALLBACK (update), NULL);
+  g_signal_connect_after (self, "map", G_CALLBACK (show_overview), NULL);
 }
 
 static GtkWidget *
@@ -118,6 +153,54 @@ add_tab (FbTimingsPage *self, const char *name, const char *title)
   return box;
 }
 
+static GtkWidget *
+colour_button_new (void)
+{
+  g_autoptr (GMenu) menu = g_menu_new ();
+
+  fb_menu_add (menu, "Nothing", "run.colour", "none");
+  fb_menu_add (menu, "Time", "run.colour", "time");
+  fb_menu_add (menu, "Time Above the Floor", "run.colour", "floor");
+  fb_menu_add (menu, "Range of Values", "run.colour", "range");
+  fb_menu_add (menu, "Difference from the Baseline", "run.colour", "difference");
+  return g_object_new (GTK_TYPE_MENU_BUTTON, "label", "Colour", "menu-model", menu, "tooltip-text",
+                       "Colour the Canvas", "focus-on-click", FALSE, "direction", GTK_ARROW_UP,
+                       NULL);
+}
+
+static GtkWidget *
+tables_new (FbTimingsPage *self)
+{
+  GtkWidget *box = fb_column_new (0), *bar = fb_box_add (box, fb_row_new (6));
+
+  self->tables = GTK_STACK (fb_box_add (box, g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, NULL)));
+  fb_box_add (bar, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->tables, "hexpand", TRUE,
+                                 "halign", GTK_ALIGN_START, NULL));
+  self->filter = fb_box_add (bar, g_object_new (GTK_TYPE_SEARCH_ENTRY, "placeholder-text", "Filter",
+                                                "max-width-chars", 10, "visible", FALSE, NULL));
+  fb_widget_set_label (self->filter, "Filter the timings");
+  fb_box_add (bar, colour_button_new ());
+  gtk_widget_set_tooltip_text (
+    fb_box_add (bar, fb_button_new ("Keep as Baseline", "run.keep-baseline", NULL)),
+    "Compare later runs with this one");
+  gtk_widget_add_css_class (bar, "result-bar");
+  gtk_widget_add_css_class (bar, "result-tabs");
+
+  self->table = fb_group_table_new (self->runner);
+  self->blocks = fb_cost_tree_new (self->runner, FB_COSTS_BY_BLOCK, GTK_EDITABLE (self->filter));
+  gtk_stack_page_set_visible (
+    gtk_stack_add_titled (self->tables, self->blocks, "by-block", "By Block"), FALSE);
+  gtk_stack_add_titled (self->tables, self->table, "by-group", "By Group");
+  gtk_stack_add_titled (
+    self->tables, fb_cost_tree_new (self->runner, FB_COSTS_BY_OP, GTK_EDITABLE (self->filter)),
+    "by-op", "By Op");
+  gtk_stack_set_visible_child (self->tables, self->table);
+  g_signal_connect_object (self->tables, "notify::visible-child", G_CALLBACK (on_table_chosen),
+                           self, G_CONNECT_SWAPPED);
+  gtk_widget_set_size_request (box, 440, -1);
+  return box;
+}
+
 GtkWidget *
 fb_timings_page_new (FbRunner *runner)
 {
@@ -125,7 +208,6 @@ fb_timings_page_new (FbRunner *runner)
   GtkWidget *side = fb_column_new (0), *bar = fb_box_add (side, fb_row_new (0));
 
   self->runner = fb_widget_keep (GTK_WIDGET (self), runner);
-  self->table = fb_group_table_new (runner);
   self->roofline = fb_roofline_new (runner);
   self->tabs = GTK_STACK (fb_box_add (side, g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, NULL)));
   self->overview = add_tab (self, "overview", "Overview");
@@ -135,13 +217,13 @@ fb_timings_page_new (FbRunner *runner)
   gtk_widget_add_css_class (bar, "result-tabs");
   fb_box_add (bar, g_object_new (GTK_TYPE_STACK_SWITCHER, "stack", self->tabs, NULL));
   gtk_widget_set_size_request (side, 260, -1);
-  gtk_widget_set_size_request (self->table, 440, -1);
 
-  self->content = g_object_new (GTK_TYPE_PANED, "start-child", self->table, "end-child", side,
+  self->content = g_object_new (GTK_TYPE_PANED, "start-child", tables_new (self), "end-child", side,
                                 "shrink-start-child", FALSE, "shrink-end-child", FALSE, NULL);
   gtk_widget_add_css_class (self->content, "dimmable");
   gtk_stack_add_child (self->stack, self->content);
   g_signal_connect_object (runner, "changed", G_CALLBACK (update), self, G_CONNECT_SWAPPED);
+  g_signal_connect_object (runner, "analysed", G_CALLBACK (show_overview), self, G_CONNECT_SWAPPED);
   g_signal_connect_object (runner, "group-selected", G_CALLBACK (on_group_selected), self,
                            G_CONNECT_SWAPPED);
   return GTK_WIDGET (self);

@@ -3,19 +3,28 @@ scripted_worker = executable('scripted-worker', 'scripted-worker.c', dependencie
 test_results = executable(
   'test-results',
   'results.c',
+  'test-analysis.c',
   'test-gpu.c',
   'test-runs.c',
   'test-tensor.c',
   'test-timings.c',
+  'test-tutorial.c',
   dependencies: harness_dep,
 )
 
-foreach part, suite : {'tensor': 'ui', 'timings': 'ui', 'runs': 'ui', 'gpu': 'gpu'}
+foreach part, suite : {
+  'analysis': 'ui',
+  'gpu': 'gpu',
+  'runs': 'ui',
+  'tensor': 'ui',
+  'timings': 'ui',
+  'tutorial': 'ui',
+}
   test(
     'results-' + part,
     test_results,
     args: ['-p', '/' + part],
-    depends: [fuseboard_worker, scripted_worker],
+    depends: [fuseboard, fuseboard_worker, scripted_worker],
     protocol: 'tap',
     suite: suite,
     is_parallel: suite == 'ui',

@@ -131,6 +131,8 @@ main (int argc, char **argv)
   fb_ui_init (&argc, &argv);
   add_tensor_tests ();
   add_timings_tests ();
+  add_analysis_tests ();
+  add_tutorial_tests ();
   add_run_tests ();
   add_gpu_tests ();
   return fb_ui_run ();
