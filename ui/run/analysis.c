@@ -1,8 +1,5 @@
 #include "run/runner-private.h"
 
-/* Two timings of one graph differ by this share, or by more where their own runs do. */
-#define USUAL_NOISE 0.02
-
 void
 fb_runner_announce_analysis (FbRunner *self)
 {
@@ -130,7 +127,7 @@ find_noise (JsonObject *report)
 {
   double fastest = fb_json_get_real (fb_json_get_object (report, "time_us"), "min", NAN);
 
-  return fmax (USUAL_NOISE, 1 - fastest / fb_report_time (report));
+  return fmax (0, 1 - fastest / fb_report_time (report));
 }
 
 static void

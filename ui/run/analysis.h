@@ -32,7 +32,7 @@ const FbSurvey *fb_runner_get_differences (FbRunner *self);
 const FbBaseline *fb_runner_get_baseline (FbRunner *self);
 /* Whether there is a baseline, and the report is of a later run. */
 gboolean fb_runner_is_comparing (FbRunner *self);
-/* The share by which times may differ from the baseline's by chance. */
+/* How far the fastest run lies below the median, as a share: here or in the baseline, if more. */
 double fb_runner_get_noise (FbRunner *self);
 /* The measured time of the whole graph, or on a device profile its estimate, or 0. */
 double fb_runner_get_time (FbRunner *self);

@@ -12,6 +12,7 @@ void fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group
 /* The whole run against the baseline; nothing if none is kept. */
 void fb_baseline_card (GtkWidget *box, FbRunner *runner);
 
-/* Makes @label say "−12%" in green, or "none" for a change within the share @noise. */
+/* Makes @label say "−12%" in green, or "none" for a change within the share @noise or too
+ * small for fb_is_change. */
 void fb_change_show (GtkWidget *label, double now, double before, double noise);
 GtkWidget *fb_roofline_new (FbRunner *runner);
