@@ -133,6 +133,10 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
 
   fb_builder_set_node (b, prim->node);
   copy = fb_builder_append (b, prim->kind, prim->compute, operands, prim->n_operands);
+  /* It has the same slots, also those past the usual number that are unused. */
+  g_free (copy->outputs);
+  copy->n_outputs = prim->n_outputs;
+  copy->outputs = g_new0 (FbValue *, prim->n_outputs);
   copy->params = prim->params;
   copy->alignment = prim->alignment;
   copy->is_weight = prim->is_weight;

@@ -296,18 +296,22 @@ launch_routing (Call *c, GError **error)
   return launch_cells (c, "choose", error) && launch (c, "route", scores->shape[1], 512, error);
 }
 
+static FbPlainTensor
+tensor_of (const FbReferenceRun *run, const FbValue *value)
+{
+  return value ? run->tensors[value->id] : (FbPlainTensor){ 0 };
+}
+
 gboolean
 fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **error)
 {
   const FbType *space = &fb_prim_output (prim)->type;
   Call c = { run, prim, { .count = fb_type_count (space) } };
 
-  for (int slot = 0; slot < MIN (prim->n_operands, (int)G_N_ELEMENTS (c.args.in)); slot++)
-    if (prim->operands[slot])
-      c.args.in[slot] = run->tensors[prim->operands[slot]->id];
-  for (int slot = 0; slot < MIN (prim->n_outputs, (int)G_N_ELEMENTS (c.args.out)); slot++)
-    if (prim->outputs[slot])
-      c.args.out[slot] = run->tensors[prim->outputs[slot]->id];
+  for (int slot = 0; slot < (int)G_N_ELEMENTS (c.args.in); slot++)
+    c.args.in[slot] = tensor_of (run, fb_prim_operand (prim, slot));
+  for (int slot = 0; slot < (int)G_N_ELEMENTS (c.args.out); slot++)
+    c.args.out[slot] = tensor_of (run, fb_prim_output_at (prim, slot));
 
   switch (prim->kind) {
   case FB_PRIM_CONSTANT:
