@@ -88,6 +88,10 @@ static gboolean
 deliver (FbCli *cli, const FbExport *export, const char *output, GError **error)
 {
   if (g_str_equal (output, "-")) {
+    if (export->onnx)
+      return fb_fail (error, FB_ERROR_USAGE,
+                      "weights this large go in a second file, so -o must name a file");
+
     GBytes *bytes = export->files->pdata[0];
     fwrite (g_bytes_get_data (bytes, NULL), 1, g_bytes_get_size (bytes), stdout);
     return TRUE;
@@ -151,7 +155,7 @@ run_export (FbCli *cli, GError **error)
   g_auto (Options) options = { 0 };
   const GOptionEntry entries[] = {
     { "to", 0, 0, G_OPTION_ARG_FILENAME, &options.format,
-      "frontend-json, frontend-json-1, python, cpp, torch, svg, png or fuseboard", "FORMAT" },
+      "frontend-json, frontend-json-1, python, cpp, torch, onnx, svg, png or fuseboard", "FORMAT" },
     { "output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output,
       "The file to write, or - for stdout", "FILE" },
     { "per-group", 0, 0, G_OPTION_ARG_NONE, &options.per_group,
@@ -200,6 +204,6 @@ run_export (FbCli *cli, GError **error)
 const FbCommand fb_command_export = {
   .name = "export",
   .operand = "GRAPH",
-  .summary = "Write it as cudnn-frontend JSON, Python, C++, PyTorch or a picture",
+  .summary = "Write it as cudnn-frontend JSON, Python, C++, PyTorch, ONNX or a picture",
   .run = run_export,
 };

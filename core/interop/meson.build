@@ -4,10 +4,11 @@ subdir('common')
 subdir('torch')
 subdir('frontend/import')
 subdir('frontend/export')
-subdir('export')
 subdir('model')
 subdir('pt2')
 subdir('onnx')
+subdir('onnx-writer')
+subdir('export')
 interop_sources += files('import-model.c')
 
 interop_deps = [

@@ -11,7 +11,7 @@ _fuseboard() {
   fi
 
   case $before in
-    --to) choices='frontend-json frontend-json-1 python cpp torch svg png fuseboard' ;;
+    --to) choices='frontend-json frontend-json-1 python cpp torch onnx svg png fuseboard' ;;
     --engines) choices='cudnn fastest cudnn-only as-written' ;;
     --device) choices='auto cpu cuda' ;;
     --target) choices=h200 ;;

@@ -28,7 +28,7 @@ test(
   timeout: 300,
 )
 
-foreach name, suite : {'commands': 'app', 'tools': 'slow', 'gpu': 'gpu'}
+foreach name, suite : {'commands': 'app', 'tools': 'slow', 'onnx': 'slow', 'gpu': 'gpu'}
   test(
     'interop-' + name,
     executable('test-interop-' + name, 'test-@0@.c'.format(name), dependencies: samples_dep),

@@ -46,6 +46,13 @@ fb_tools_torch (const FbTools *tools)
 }
 
 char *
+fb_tools_onnx_runtime (const FbTools *tools)
+{
+  return ask_script (tools, "scripts/python-env",
+                     (const char *[]){ "onnxruntime", "onnx", "onnxruntime", NULL });
+}
+
+char *
 fb_tools_frontend (const FbTools *tools, const char *python, const char *release)
 {
   return ask_script (tools, "scripts/cudnn-frontend", (const char *[]){ python, release, NULL });

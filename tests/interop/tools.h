@@ -19,6 +19,8 @@ void fb_tools_init (int *argc, char ***argv);
 /* The path of any Python, and of one that has PyTorch. */
 char *fb_tools_python (const FbTools *tools);
 char *fb_tools_torch (const FbTools *tools);
+/* The path of one that has ONNX and ONNX Runtime. */
+char *fb_tools_onnx_runtime (const FbTools *tools);
 /* The folder that holds that release's C++ headers, and its package for @python. */
 char *fb_tools_frontend (const FbTools *tools, const char *python, const char *release);
 

@@ -11,6 +11,7 @@ typedef enum {
   FB_EXPORT_PYTHON,
   FB_EXPORT_CPP,
   FB_EXPORT_TORCH,
+  FB_EXPORT_ONNX,
   FB_EXPORT_SVG,
   FB_EXPORT_PNG,
   FB_EXPORT_FUSEBOARD,
@@ -42,21 +43,24 @@ typedef struct {
   JsonObject *candidate;
 } FbExportRequest;
 
+typedef struct _FbOnnxDraft FbOnnxDraft;
+
 typedef struct {
   GPtrArray *files;       /* of GBytes: one, or one for each group */
   GPtrArray *warnings;    /* of FbDiagnostic */
   GArray *groups;         /* of guint: the number of each file's group, or empty */
   FbGraph *graph;         /* for a copy, whose paths depend on where it is written */
   gboolean offers_groups; /* cuDNN refuses the whole, and a file for each group would do better */
+  FbOnnxDraft *onnx;      /* in place of files, if its weights need a file of their own */
 } FbExport;
 
-/* Touches no file. What the format cannot hold is FB_ERROR_REFUSED, and names the node. */
+/* Writes no file. What the format cannot hold is FB_ERROR_REFUSED, and names the node. */
 FbExport *fb_export_new (const FbExportRequest *request, GError **error);
 void fb_export_free (FbExport *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbExport, fb_export_free)
 
 /* Writes each file whole or not at all, and returns their paths: @path, or for groups @path with
- * "-group1" and so on before its extension. */
+ * "-group1" and so on before its extension. A large ONNX model adds @path.data. */
 GStrv fb_export_write (const FbExport *self, const char *path, GError **error);
 /* Writes the values of each input as @folder/FLAT_NAME.npy, which the exported programs can read.
  */

@@ -43,4 +43,5 @@ gboolean fb_write_frontend_json (FbExporter *self, GError **error);
 gboolean fb_write_python (FbExporter *self, GError **error);
 gboolean fb_write_cpp (FbExporter *self, GError **error);
 gboolean fb_write_torch (FbExporter *self, GError **error);
+gboolean fb_write_onnx (FbExporter *self, GError **error);
 gboolean fb_write_picture (FbExporter *self, GError **error);

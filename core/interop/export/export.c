@@ -6,6 +6,7 @@
 #include "graph/file.h"
 #include "graph/flatten.h"
 #include "interop/common/exporter.h"
+#include "interop/onnx-writer/draft.h"
 #include "tensor/file.h"
 
 static gboolean
@@ -27,6 +28,7 @@ static const struct {
   { { "python", "cudnn-frontend Python Script", ".py", TRUE, TRUE }, fb_write_python },
   { { "cpp", "cudnn-frontend C++ Program", ".cpp", TRUE, TRUE }, fb_write_cpp },
   { { "torch", "PyTorch Function", ".py", TRUE }, fb_write_torch },
+  { { "onnx", "ONNX Model", ".onnx", TRUE }, fb_write_onnx },
   { { "svg", "SVG Picture", ".svg" }, fb_write_picture },
   { { "png", "PNG Picture", ".png" }, fb_write_picture },
   { { "fuseboard", "Copy of the Graph", ".fuse.json" }, write_fuseboard },
@@ -198,6 +200,7 @@ fb_export_free (FbExport *self)
   g_ptr_array_unref (self->warnings);
   g_array_unref (self->groups);
   g_clear_object (&self->graph);
+  g_clear_pointer (&self->onnx, fb_onnx_draft_free);
   g_free (self);
 }
 
@@ -213,6 +216,9 @@ path_of_group (const char *path, guint number)
 GStrv
 fb_export_write (const FbExport *self, const char *path, GError **error)
 {
+  if (self->onnx)
+    return fb_onnx_draft_save (self->onnx, path, error);
+
   g_auto (GStrv) paths = g_new0 (char *, self->files->len + 1);
   for (guint i = 0; i < self->files->len; i++) {
     paths[i] = self->groups->len > 0 ? path_of_group (path, g_array_index (self->groups, guint, i))
