@@ -164,9 +164,9 @@ expand (FbGraph *graph, GError **error)
 }
 
 FbExport *
-fb_export_new (const FbExportRequest *asked, GError **error)
+fb_export_new (const FbExportRequest *request, GError **error)
 {
-  FbExportRequest own = *asked, *request = &own;
+  FbExportRequest own = *request;
   g_autoptr (FbExport) result = g_new0 (FbExport, 1);
   result->files = g_ptr_array_new_with_free_func ((GDestroyNotify)g_bytes_unref);
   result->warnings = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_diagnostic_free);
@@ -174,23 +174,22 @@ fb_export_new (const FbExportRequest *asked, GError **error)
 
   g_autoptr (FbProgram) program = NULL;
   g_autoptr (FbPlan) plan = NULL;
-  FbExporter self = { .request = request, .result = result };
-  if (request->per_group && formats[request->format].write != fb_write_frontend_json) {
+  FbExporter self = { .&own = &own, .result = result };
+  if (own.per_group && formats[own.format].write != fb_write_frontend_json) {
     fb_fail (error, FB_ERROR_USAGE, "only the two JSON formats come in a file for each group");
     return NULL;
   }
-  if (formats[request->format].info.computes
-      && !(self.program = program = expand (request->graph, error)))
+  if (formats[own.format].info.computes && !(self.program = program = expand (own.graph, error)))
     return NULL;
   if (program) {
-    self.document = fb_graph_get_root (request->graph);
-    request->graph = fb_graph_get_flat (request->graph);
+    self.document = fb_graph_get_root (own.graph);
+    own.graph = fb_graph_get_flat (own.graph);
   }
-  if (formats[request->format].info.grouped)
+  if (formats[own.format].info.grouped)
     self.plan = plan = plan_as_reported (&self);
-  if (request->group && !find_only_group (&self, error))
+  if (own.group && !find_only_group (&self, error))
     return NULL;
-  return formats[request->format].write (&self, error) ? g_steal_pointer (&result) : NULL;
+  return formats[own.format].write (&self, error) ? g_steal_pointer (&result) : NULL;
 }
 
 void
