@@ -40,15 +40,13 @@ write_onnx (FbOnnxNode **nodes, gsize n_nodes, FbOnnxTensor *tensor, FbOnnxFunct
   x.name = "x:0";
   x.type = &type;
   y.name = "y";
-  graph = (FbOnnxGraph){ graph.base,
-                         n_nodes,
-                         nodes,
-                         tensor != NULL,
-                         &tensor,
-                         1,
-                         (FbOnnxValueInfo *[]){ &x },
-                         1,
-                         (FbOnnxValueInfo *[]){ &y } };
+  graph.n_node = n_nodes;
+  graph.node = nodes;
+  graph.n_initializer = tensor != NULL;
+  graph.initializer = &tensor;
+  graph.n_input = graph.n_output = 1;
+  graph.input = (FbOnnxValueInfo *[]){ &x };
+  graph.output = (FbOnnxValueInfo *[]){ &y };
   model.graph = &graph;
   model.n_functions = function != NULL;
   model.functions = &function;

@@ -174,7 +174,7 @@ fb_export_new (const FbExportRequest *request, GError **error)
 
   g_autoptr (FbProgram) program = NULL;
   g_autoptr (FbPlan) plan = NULL;
-  FbExporter self = { .&own = &own, .result = result };
+  FbExporter self = { .request = &own, .result = result };
   if (own.per_group && formats[own.format].write != fb_write_frontend_json) {
     fb_fail (error, FB_ERROR_USAGE, "only the two JSON formats come in a file for each group");
     return NULL;
