@@ -30,15 +30,22 @@ def shrink_pt2(path):
     return json.dumps(prune(program), separators=(",", ":")).encode()
 
 
+def prune_graph(graph):
+    del graph.value_info[:], graph.metadata_props[:]
+    for node in graph.node:
+        kept = [p for p in node.metadata_props if p.key.endswith("name_scopes")]
+        del node.metadata_props[:]
+        node.metadata_props.extend(kept)
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                prune_graph(attribute.g)
+
+
 def shrink_onnx(path):
     import onnx
 
     model = onnx.load(path)
-    del model.graph.value_info[:], model.graph.metadata_props[:]
-    for node in model.graph.node:
-        kept = [p for p in node.metadata_props if p.key.endswith("name_scopes")]
-        del node.metadata_props[:]
-        node.metadata_props.extend(kept)
+    prune_graph(model.graph)
     return model.SerializeToString()
 
 
