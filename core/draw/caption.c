@@ -104,6 +104,12 @@ take_slots (const Captions *all)
 
     try_stack (all, outline, 0, 1);
     try_stack (all, outline, -1, -1);
+    FB_EACH (FbFigure, figure, outline->figures)
+      try_slot (all, outline, slot_at (figure, -1));
+    /* Rather a little apart from its node than under a wire. */
+    if (!meets_mark (all, outline, above)
+        && !try_slot (all, outline, slot_at (fb_outline_anchor (outline), 1)))
+      try_slot (all, outline, slot_at (fb_outline_anchor (outline), -2));
     /* Nodes have been pushed too close for any. */
     if (outline->caption_rect.width <= 0 && !meets_mark (all, outline, above))
       outline->caption_rect = above;

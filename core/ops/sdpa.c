@@ -143,7 +143,8 @@ sdpa_infer (FbCall *call)
   FbType y = *q, scores = *q, stats = *q;
   y.dtype = fb_dtype_real (fb_call_promote (call, Q, V));
   y.shape[3] = fb_in (call, V)->shape[3];
-  scores.shape[3] = fb_in (call, K)->shape[2] * (table ? fb_type_count (table) / sequences : 1);
+  scores.shape[3] =
+    fb_in (call, K)->shape[2] * (table ? fb_type_count (table) / MAX (sequences, 1) : 1);
   stats.dtype = fb_dtype_arithmetic (y.dtype);
   stats.shape[3] = 1;
 
