@@ -3,6 +3,8 @@
 /* Also a small value takes an allocation and an entry. */
 #define LEAST_BYTES 4096
 #define MAX_MARKS 100000
+/* A value that this many programs in a row have not had is dropped. That leaves it for an undo. */
+#define MAX_AGE 4
 
 typedef struct {
   FbDigest digest;
@@ -109,6 +111,8 @@ fb_value_cache_open (FbValueCache *cache, const FbProgram *program)
       entry->program = cache->n_programs;
   }
   g_sequence_sort (cache->queue, by_worth, NULL);
+  while (cache->size && least_worth (cache)->program + MAX_AGE <= cache->n_programs)
+    drop (cache, least_worth (cache));
   return digests;
 }
 

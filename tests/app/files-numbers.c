@@ -83,6 +83,7 @@ test_losses (void)
     fb_test_graph_file ("ids.json", INPUT ("i64", "[7, 4294967297]") THROUGH ("identity", ""));
   g_autoptr (FbTestRun) saved = fb_test_cli ("run", maker, "--device=cpu", "--save=ids.npz", NULL);
 
+  g_assert_cmpint (saved->status, ==, 0);
   for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
     g_autoptr (FbTestRun) run = run_nodes (cases[i].nodes);
     JsonArray *diagnostics = fb_json_get_array (run->report, "diagnostics");

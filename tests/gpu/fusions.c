@@ -33,8 +33,8 @@
   WEIGHT (id "w", "f32", n ",32")                                                                  \
   UNARY (id "t", "transpose", id "w")                                                              \
   WEIGHT (id "b", "f32", n)                                                                        \
-  BINARY (id "p", "matmul", "x", id "t") BINARY (id, "add", id "p", id "b")                        \
-    RESHAPE (id "h", id, "2,5,-1,8") OUTPUT (id "o", id "h")
+  BINARY (id "p", "matmul", "x", id "t")                                                           \
+  BINARY (id, "add", id "p", id "b") RESHAPE (id "h", id, "2,5,-1,8") OUTPUT (id "o", id "h")
 #define GATE(g, u) UNARY ("act", "silu", g) BINARY ("y", "mul", "act", u)
 
 /* clang-format off */

@@ -186,7 +186,7 @@ test_memory (void)
   INPUT ("x", "bf16", "64,32")                                                                     \
   INPUT ("i", "i32", "2")                                                                          \
   INPUT ("u", "bf16", "2,32")                                                                      \
-    NODE ("s", "scatter", "'x':'x','indices':'i','updates':'u'", "'mode':'" mode "'")
+  NODE ("s", "scatter", "'x':'x','indices':'i','updates':'u'", "'mode':'" mode "'")
 #define UPDATE NODE ("next", "output", "'x':'s'", "'updates':'x'")
 
 static void

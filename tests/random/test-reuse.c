@@ -86,8 +86,9 @@ test_edits (gconstpointer data)
 #define CHAIN(last)                                                                                \
   INPUT ("x", "f32", "32,32")                                                                      \
   INPUT ("wide", "f32", "8,1,1")                                                                   \
-  UNARY ("a", "tanh", "x") BINARY ("b", "mul", "a", "wide")                                        \
-    NODE ("c", "reduce", "'x':'b'", "'mode':'sum','axes':[0]") UNARY ("y", last, "c")
+  UNARY ("a", "tanh", "x")                                                                         \
+  BINARY ("b", "mul", "a", "wide")                                                                 \
+  NODE ("c", "reduce", "'x':'b'", "'mode':'sum','axes':[0]") UNARY ("y", last, "c")
 
 /* There is room for the three narrow values, and not for the wide one among them. */
 static void
@@ -104,6 +105,20 @@ test_only_downstream (void)
   g_assert_cmpuint (compare_runs (before, cache), ==, 4);
 }
 
+static void
+test_old_values_go (void)
+{
+  g_autoptr (FbValueCache) cache = fb_value_cache_new ();
+  g_autoptr (FbProgram) old = fb_test_program (CHAIN ("exp")),
+                        other = fb_test_program (INPUT ("z", "f32", "4") UNARY ("y", "neg", "z"));
+
+  fb_value_cache_set_budget (cache, 1 << 20);
+  compare_runs (old, cache);
+  for (int i = 0; i < 4; i++)
+    compare_runs (other, cache);
+  g_assert_cmpint (fb_value_cache_get_size (cache), ==, 4096);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -111,5 +126,6 @@ main (int argc, char **argv)
   g_test_add_data_func ("/reuse/edits", GINT_TO_POINTER (256 << 20), test_edits);
   g_test_add_data_func ("/reuse/edits-in-little-memory", GINT_TO_POINTER (20 << 10), test_edits);
   g_test_add_func ("/reuse/only-downstream", test_only_downstream);
+  g_test_add_func ("/reuse/old-values-go", test_old_values_go);
   return g_test_run ();
 }
