@@ -193,7 +193,8 @@ FB_INLINE long long
 fb_f64_to_integer (double value, FbDtype dtype)
 {
   int is_signed = fb_dtype_number_kind (dtype) == FB_KIND_SIGNED;
-  long long high = (long long)(~0ULL >> (64 - fb_dtype_bits (dtype) + is_signed));
+  int digits = fb_dtype_bits (dtype) - is_signed;
+  long long high = digits > 0 ? (long long)(~0ULL >> (64 - digits)) : 0;
   long long low = is_signed ? -high - 1 : 0;
 
   if (dtype == FB_BOOL)
