@@ -186,6 +186,17 @@ find_changed (const FbPrim *prim, const FbPrim *old)
   return NULL;
 }
 
+/* A concat is row-major as it is written, but should not turn images that are channels-last. */
+static gboolean
+joins_images (const FbPrim *prim, const FbPrim *old)
+{
+  const FbType *first = prim->kind == FB_PRIM_CONCAT ? &prim->operands[0]->type : NULL;
+
+  return first && first->rank >= 4 && !old->outputs[0]->is_result
+         && fb_type_has_layout (first, FB_CHANNELS_LAST)
+         && !fb_type_has_layout (first, FB_ROW_MAJOR);
+}
+
 /* What follows a product or a window lies as that does, so that it can be fused. */
 static void
 choose_layout (Layouter *l, FbPrim *prim, const FbPrim *old)
@@ -205,6 +216,8 @@ choose_layout (Layouter *l, FbPrim *prim, const FbPrim *old)
         fb_type_set_layout (&prim->outputs[slot]->type, FB_CHANNELS_LAST);
   } else if (changed) {
     fb_type_follow (&y->type, &changed->type);
+  } else if (joins_images (prim, old)) {
+    fb_type_set_layout (&y->type, FB_CHANNELS_LAST);
   } else if (y && wish->rank && is_unit_stride (wish, wish->rank - 1) && !old->outputs[0]->is_result
              && !fb_prim_is_source (prim)) {
     fb_type_follow (&y->type, wish);

@@ -77,6 +77,10 @@ undo_view (FbBuilder *b, FbValue *x, const FbPrim *view)
   if (x->prim == view)
     return view->operands[0];
   if (view->params.view.kind == FB_VIEW_TRANSPOSE) {
+    if (is_view (x, FB_VIEW_TRANSPOSE) && x->type.rank == full->rank
+        && memcmp (x->prim->params.view.perm, view->params.view.perm, full->rank * sizeof (int))
+             == 0)
+      return x->prim->operands[0];
     for (int axis = 0; axis < full->rank; axis++)
       back[view->params.view.perm[axis]] = axis;
     return fb_type_count (&x->type) > 1 ? fb_transpose (b, raise_rank (b, x, full->rank), back) : x;
@@ -90,7 +94,8 @@ undo_view (FbBuilder *b, FbValue *x, const FbPrim *view)
            : x;
 }
 
-/* Runs a pointwise primitive before the reshape or the transpose of a product that it reads. */
+/* Runs a pointwise primitive before the reshape or the transpose of a product that it reads. Of
+ * several products, only the last can have it in its epilogue. */
 static gboolean
 repeat_before_view (FbRewriter *r, const FbPrim *old)
 {
@@ -98,12 +103,13 @@ repeat_before_view (FbRewriter *r, const FbPrim *old)
   const FbPrim *view = NULL;
   FbValue *y;
 
-  for (int slot = 0; slot < old->n_operands && !view; slot++) {
+  for (int slot = 0; slot < old->n_operands; slot++) {
     const FbValue *x = operands[slot];
 
     if ((is_view (x, FB_VIEW_RESHAPE) || is_view (x, FB_VIEW_TRANSPOSE))
         && fb_type_same_shape (&x->type, &old->outputs[0]->type)
-        && follows_product (x->prim->operands[0], MAX_DEPTH))
+        && follows_product (x->prim->operands[0], MAX_DEPTH)
+        && (!view || x->prim->operands[0]->id > view->operands[0]->id))
       view = x->prim;
   }
   /* A plain copy is the layout pass's to place. */
