@@ -1,6 +1,10 @@
 #include "plan/arena.h"
 
+#include "base/each.h"
+
 #define ALIGNMENT 256
+/* Repacking takes quadratic time. */
+#define MOST_REPACKED 8192
 
 typedef struct {
   gint64 start, end;
@@ -80,4 +84,58 @@ gint64
 fb_arena_size (const FbArena *arena)
 {
   return arena->size;
+}
+
+typedef struct {
+  gint64 start, end;
+  const FbLifetime *lifetime;
+} Place;
+
+static int
+largest_first (gconstpointer a, gconstpointer b)
+{
+  gint64 x = ((const FbLifetime *)a)->size, y = ((const FbLifetime *)b)->size;
+
+  return (x < y) - (x > y);
+}
+
+/* Takes the lowest offset that is free while @lifetime lasts, and returns the end of that place.
+ * @places stays in the order of its offsets. */
+static gint64
+place_lowest (GArray *places, const FbLifetime *lifetime)
+{
+  gint64 size = padded (lifetime->size), start = 0;
+  guint before = 0;
+
+  for (FB_IN (Place, other, places)) {
+    if (other->start >= start + size)
+      break;
+    if (other->lifetime->first <= lifetime->last && lifetime->first <= other->lifetime->last)
+      start = MAX (start, other->end);
+  }
+  while (before < places->len && g_array_index (places, Place, before).start <= start)
+    before++;
+  g_array_insert_vals (places, before, &(Place){ start, start + size, lifetime }, 1);
+  return start + size;
+}
+
+gint64
+fb_arena_repack (GArray *lifetimes, gint64 size)
+{
+  g_autoptr (GArray) places = g_array_new (FALSE, FALSE, sizeof (Place));
+  gint64 packed = 0;
+
+  if (lifetimes->len > MOST_REPACKED)
+    return size;
+  g_array_sort (lifetimes, largest_first);
+  for (FB_IN (FbLifetime, lifetime, lifetimes)) {
+    gint64 end = place_lowest (places, lifetime);
+
+    packed = MAX (packed, end);
+    if (packed >= size)
+      return size;
+  }
+  for (FB_IN (Place, place, places))
+    *place->lifetime->offset = place->start;
+  return packed;
 }

@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
   FbMemoryMap map;
   FbArena *arena;
+  GArray *lifetimes; /* of what lies in the arena */
   guint *last_reads; /* for each value, a group */
   Lender lenders[MAX_LENDERS];
   guint n_lenders;
@@ -38,6 +39,13 @@ borrow (Mapper *m, const FbValue *value, guint group)
 }
 
 static void
+take (Mapper *m, FbLifetime lifetime)
+{
+  *lifetime.offset = fb_arena_take (m->arena, lifetime.size);
+  g_array_append_val (m->lifetimes, lifetime);
+}
+
+static void
 place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
 {
   FB_EACH (FbValue, output, group->outputs) {
@@ -46,11 +54,12 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
 
     home->owner = home->owner ? home->owner : borrow (m, output->base, place);
     if (!home->owner)
-      home->offset = fb_arena_take (m->arena, size);
+      take (m, (FbLifetime){ size, place, MAX (place, m->last_reads[output->base->id]),
+                             &home->offset });
     m->live += fb_prim_is_in_place (output->prim) ? 0 : size;
   }
   m->map.live = MAX (m->map.live, m->live + workspace);
-  m->map.workspaces[place] = fb_arena_take (m->arena, workspace);
+  take (m, (FbLifetime){ workspace, place, place, &m->map.workspaces[place] });
   fb_arena_release (m->arena, m->map.workspaces[place], workspace);
 
   FB_EACH (FbValue, input, group->inputs) {
@@ -90,9 +99,11 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
 {
   const FbProgram *program = plan->program;
   g_autoptr (FbArena) arena = fb_arena_new ();
+  g_autoptr (GArray) lifetimes = g_array_new (FALSE, FALSE, sizeof (FbLifetime));
   g_autofree guint *last_reads = g_new0 (guint, program->values->len);
   Mapper m = { { g_new0 (FbHome, program->values->len), g_new0 (gint64, plan->groups->len) },
                arena,
+               lifetimes,
                last_reads };
   FbHome *homes = m.map.homes;
 
@@ -119,7 +130,7 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
   }
   for (guint i = 0; i < plan->groups->len; i++)
     place_group (&m, plan->groups->pdata[i], i, workspaces ? workspaces[i] : 0);
-  m.map.block = fb_arena_size (arena);
+  m.map.block = fb_arena_repack (lifetimes, fb_arena_size (arena));
   return m.map;
 }
 

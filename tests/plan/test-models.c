@@ -158,6 +158,61 @@ test_llama_layer (void)
   g_assert_cmpuint (count_llama_groups (3) - count_llama_groups (2), ==, 8);
 }
 
+/* As in ConvNeXt: a linear layer on the channels, between transposes, with a residual. */
+#define MIXER(id, x)                                                                               \
+  NODE (id "_last", "transpose", "'x':'" x "'", "'perm':[0,2,3,1]")                                \
+  BINARY (id "_mm", "matmul", id "_last", "w")                                                     \
+  NODE (id "_back", "transpose", "'x':'" id "_mm'", "'perm':[0,3,1,2]")                            \
+  BINARY (id, "add", x, id "_back")
+#define IMAGE(id) INPUT_WITH (id, "bf16", "2,32,8,8", CHANNELS_LAST)
+
+static void
+test_residuals_behind_transposes (void)
+{
+  g_autoptr (FbPlan) plan = plan_of (IMAGE ("x") WEIGHT ("w", "bf16", "32,32") MIXER ("a", "x")
+                                       MIXER ("b", "a") MIXER ("c", "b"),
+                                     FB_GROUPING_WIDEST);
+
+  g_assert_cmpuint (count_groups (plan, FALSE), ==, 3);
+}
+
+/* As in a U-Net, where two convolutions read the joined skip connection. */
+static void
+test_concat_keeps_channels_last (void)
+{
+  g_autoptr (FbPlan) plan =
+    plan_of (IMAGE ("x") IMAGE ("skip") INPUT_WITH ("w", "bf16", "64,64,1,1", CHANNELS_LAST)
+               NODE ("both", "concat", "'x0':'x','x1':'skip'", "'axis':1")
+                 UNARY ("act", "silu", "both") NODE ("shortcut", "conv", "'x':'both','w':'w'", "")
+                   NODE ("main", "conv", "'x':'act','w':'w'", ""),
+             FB_GROUPING_WIDEST);
+
+  FB_EACH (FbPrim, prim, plan->program->prims)
+    if (prim->inserted)
+      g_assert_true (prim->outputs[0]->is_result);
+}
+
+/* Bottlenecks, as in ResNet, of 4 units between the blocks and 1 within. The fullest step has two
+ * of the first and one of the second; placed in the order they run, the tensors would take 10. */
+#define BOTTLENECK(id, x)                                                                          \
+  BINARY (id "1", "matmul", x, "down")                                                             \
+  BINARY (id "2", "matmul", id "1", "same")                                                        \
+  BINARY (id "3", "matmul", id "2", "up") BINARY (id, "add", id "3", x)
+
+static void
+test_memory_has_no_gaps (void)
+{
+  g_autoptr (FbPlan) plan =
+    plan_of (X WEIGHT ("up", "bf16", "32,128") WEIGHT ("same", "bf16", "32,32")
+               WEIGHT ("down", "bf16", "128,32") BINARY ("s", "matmul", "x", "same")
+                 BINARY ("a", "matmul", "s", "up") BOTTLENECK ("b", "a") BOTTLENECK ("c", "b")
+                   WEIGHT ("head", "bf16", "128,8") BINARY ("y", "matmul", "c", "head"),
+             FB_GROUPING_CUDNN);
+  g_auto (FbMemoryMap) map = fb_memory_map (plan, NULL);
+
+  g_assert_cmpint (map.block, ==, 9 * 64 * 32 * 2 + 256); /* and the least workspace */
+}
+
 int
 main (int argc, char **argv)
 {
@@ -168,5 +223,8 @@ main (int argc, char **argv)
   g_test_add_func ("/models/floor-counts-what-is-read", test_floor_counts_what_is_read);
   g_test_add_func ("/models/regions", test_regions);
   g_test_add_func ("/models/llama-layer", test_llama_layer);
+  g_test_add_func ("/models/residuals-behind-transposes", test_residuals_behind_transposes);
+  g_test_add_func ("/models/concat-keeps-channels-last", test_concat_keeps_channels_last);
+  g_test_add_func ("/models/memory-has-no-gaps", test_memory_has_no_gaps);
   return g_test_run ();
 }
