@@ -8,7 +8,16 @@ from pathlib import Path
 
 from jobs import Job, fuseboard
 
-MODELS = ["llama_8b_prefill", "bert_base", "vit_b16", "resnet50", "convnext_t"]
+MODELS = [
+    "llama_8b_prefill",
+    "llama_8b_decode",
+    "olmoe_7b_prefill",
+    "bert_base",
+    "vit_b16",
+    "resnet50",
+    "convnext_t",
+    "diffusion_unet",
+]
 
 
 def import_job(options, name, folder):
@@ -33,6 +42,7 @@ def prepare(options, names, folder, lock):
         for name in names
     ]
     if failed := [name for name, peer in zip(names, peers, strict=True) if peer.wait()]:
-        sys.exit(f"PyTorch failed on {', '.join(failed)}; --models needs transformers and a GPU")
+        needs = "--models needs transformers, diffusers and a GPU"
+        sys.exit(f"PyTorch failed on {', '.join(failed)}; {needs}")
     answers = {name: json.loads((folder / f"{name}.json").read_text()) for name in names}
     return [import_job(options, name, folder) for name in names], answers
