@@ -12,6 +12,7 @@ cli_sources = files(
   'main.c',
   'print-analysis.c',
   'print-groups.c',
+  'print-peak.c',
   'print-report.c',
   'print.c',
   'session.c',

@@ -279,5 +279,6 @@ fb_print_groups (JsonObject *report, gboolean with_candidates)
   FB_JSON_EACH_OBJECT (group, with_candidates ? groups : NULL)
     print_candidates (group, number_of (group));
   fb_print_totals (report);
+  fb_print_peak (report);
   print_total (report, groups);
 }

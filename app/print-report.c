@@ -1,8 +1,8 @@
 #include "print-report.h"
 
+#include "base/fold-path.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "fold.h"
 #include "print.h"
 #include "table.h"
 

@@ -11,6 +11,7 @@ void fb_print_comparison (JsonObject *report);
 void fb_print_device (JsonObject *device);
 void fb_print_health (JsonObject *health);
 void fb_print_totals (JsonObject *report);
+void fb_print_peak (JsonObject *report);
 void fb_print_groups (JsonObject *report, gboolean with_candidates);
 /* The "fixes" of a group or a verdict, each after @lead. */
 void fb_print_fixes (const char *lead, JsonObject *owner);

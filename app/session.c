@@ -110,8 +110,10 @@ fb_session_show_progress (FbSession *session, const char *text, int done, int to
 
   g_autofree char *bar = total > 0 ? fb_format_bar ((double)done / total, BAR_WIDTH, "░") : NULL;
   g_autofree char *plain = fb_format_plain (text ? text : "");
-  g_free (session->line);
-  session->line = text ? g_strconcat (bar ? bar : "", bar ? " " : "", plain, NULL) : NULL;
+  g_clear_pointer (&session->line, g_free);
+  if (text)
+    session->line =
+      bar ? g_strdup_printf ("%s %s, %d of %d", bar, plain, done, total) : g_strdup (plain);
   draw_progress (session);
 
   /* The clock shows that work goes on while the worker has nothing new to say. */

@@ -2,6 +2,7 @@
 #include "cpu/run.h"
 #include "cpu/step.h"
 #include "plan/group.h"
+#include "plan/peak.h"
 #include "plan/work.h"
 
 /* Tuning repeats a run for a steadier time, within these limits. */
@@ -103,34 +104,6 @@ median_time (const Times *times, GPtrArray *prims, double *least)
   return round (sums[times->count / 2] * 100) / 100;
 }
 
-/* The inputs, and the most that the other tensors take up at once. */
-static gint64
-count_memory (const FbProgram *program)
-{
-  g_autofree gint64 *changes = g_new0 (gint64, program->prims->len + 1);
-  g_autofree guint *ends = g_new0 (guint, program->values->len + 1);
-  gint64 inputs = 0, live = 0, most = 0;
-
-  FB_EACH (FbValue, value, program->values) {
-    guint *end = &ends[value->base->id];
-    *end = MAX (*end, value->is_result ? program->prims->len : value->prim->id + 1);
-    FB_EACH (FbPrim, user, value->users)
-      *end = MAX (*end, user->id + 1);
-  }
-  FB_EACH (FbValue, value, program->values)
-    if (fb_prim_is_source (value->prim)) {
-      inputs += fb_type_span (&value->type);
-    } else if (value->base == value) {
-      changes[value->prim->id] += fb_type_span (&value->type);
-      changes[ends[value->id]] -= fb_type_span (&value->type);
-    }
-  for (guint i = 0; i < program->prims->len; i++) {
-    live += changes[i];
-    most = MAX (most, live);
-  }
-  return inputs + most;
-}
-
 static void
 publish (const FbRequest *request, GPtrArray *groups, const Times *times, GPtrArray *tensors,
          gboolean final)
@@ -157,8 +130,10 @@ publish (const FbRequest *request, GPtrArray *groups, const Times *times, GPtrAr
   }
   if (tensors) {
     double median = median_time (times, request->program->prims, &least);
+    g_auto (FbPeak) peak = fb_program_find_peak (request->program);
 
-    fb_json_set (report, "memory", fb_json_int (count_memory (request->program)));
+    fb_json_set (report, "memory", fb_json_int (peak.bytes));
+    fb_json_set (report, "peak", fb_json_from_object (fb_peak_to_json (&peak)));
     fb_json_set (report, "time_us",
                  fb_json_from_object (fb_json_object (
                    "median", fb_json_real (median), "min", fb_json_real (least), "runs",
@@ -226,10 +201,11 @@ run_timed (const FbRequest *request, FbCpuRun *job, GPtrArray *groups, GError **
 static void
 limit_cache (Cpu *cpu, const FbProgram *program)
 {
+  g_auto (FbPeak) peak = fb_program_find_peak (program);
   gint64 available;
 
   fb_host_memory (&available);
-  available += fb_value_cache_get_size (cpu->cache) - count_memory (program);
+  available += fb_value_cache_get_size (cpu->cache) - peak.bytes;
   fb_value_cache_set_budget (cpu->cache, MIN (available / 4, MAX_KEPT_BYTES));
 }
 

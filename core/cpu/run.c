@@ -5,6 +5,8 @@
 
 #include <time.h>
 
+#define PROGRESS_US 2e5
+
 typedef void (*Kernel) (FbStep *step);
 
 static void
@@ -227,6 +229,35 @@ keep (const FbCpuRun *run, const FbPrim *prim, const FbDigest *digests, FbTensor
   }
 }
 
+/* Whether it is time to tell the progress again. */
+static gboolean
+is_due (const FbCpuRun *run, double *told)
+{
+  if (!run->progress || now_us () - *told < PROGRESS_US)
+    return FALSE;
+  *told = now_us ();
+  return TRUE;
+}
+
+/* Inputs that outlast the run are made first, which takes most of a model's first run. */
+static gboolean
+load_inputs (const FbCpuRun *run, gboolean *is_skipped, FbTensor **tensors, GError **error)
+{
+  const GPtrArray *inputs = run->program->inputs;
+  double told = now_us ();
+
+  for (guint i = 0; run->inputs && i < inputs->len; i++) {
+    const FbPrim *prim = ((const FbValue *)inputs->pdata[i])->prim;
+
+    if (is_due (run, &told))
+      run->progress ("Loading inputs and weights", (int)i, (int)inputs->len, run->data);
+    if (!is_skipped[prim->id] && !run_prim (run, prim, NULL, tensors, error))
+      return FALSE;
+    is_skipped[prim->id] = TRUE;
+  }
+  return TRUE;
+}
+
 GPtrArray *
 fb_cpu_execute (const FbCpuRun *run, GError **error)
 {
@@ -237,17 +268,16 @@ fb_cpu_execute (const FbCpuRun *run, GError **error)
   g_autofree gboolean *is_skipped = take_known (run, digests, tensors);
   GThreadPool *threads = fb_cpu_threads_new ();
   GPtrArray *results = NULL;
+  gboolean ok = load_inputs (run, is_skipped, tensors, error);
   double told = now_us ();
-  gboolean ok = TRUE;
 
   FB_EACH (FbPrim, prim, program->prims) {
-    if (run->progress && now_us () - told > 2e5) {
+    if (ok && is_due (run, &told)) {
       g_autofree char *text = g_strdup_printf ("Running %s", prim->node);
 
       run->progress (text, (int)prim->id, (int)program->prims->len, run->data);
-      told = now_us ();
     }
-    ok = is_skipped[prim->id] || run_prim (run, prim, threads, tensors, error);
+    ok = ok && (is_skipped[prim->id] || run_prim (run, prim, threads, tensors, error));
     if (!ok)
       break;
     keep (run, prim, digests, tensors);

@@ -16,6 +16,7 @@ plan_sources = files(
   'move-views.c',
   'notes.c',
   'partition.c',
+  'peak.c',
   'plan.c',
   'positions.c',
   'prepared.c',

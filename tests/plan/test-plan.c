@@ -4,6 +4,7 @@
 #include "plan/arena.h"
 #include "plan/group.h"
 #include "plan/memory.h"
+#include "plan/peak.h"
 #include "plan/work.h"
 #include "support.h"
 
@@ -182,6 +183,34 @@ test_memory (void)
   g_assert_cmpint (map.block, ==, 5 * unit + 256); /* the least that a workspace takes */
 }
 
+/* x is 1 unit, w half of one, and up 2. Then h, u and n are alive, and the product's workspace. */
+static void
+test_peak (void)
+{
+  const gint64 unit = 64 * 32 * 2, workspaces[] = { 0, 0, 100, 0 };
+  g_autoptr (FbPlan) plan =
+    plan_of (X INPUT ("w", "bf16", "32,32") INPUT ("up", "bf16", "32,128")
+               INPUT ("down", "bf16", "128,32") BINARY ("h", "matmul", "x", "w")
+                 BINARY ("n", "matmul", "h", "w") BINARY ("u", "matmul", "n", "up")
+                   BINARY ("d", "matmul", "u", "down") BINARY ("y", "add", "d", "h"));
+
+  g_assert_cmpuint (plan->groups->len, ==, G_N_ELEMENTS (workspaces));
+
+  g_auto (FbPeak) peak = fb_plan_find_peak (plan, workspaces);
+  g_autoptr (JsonObject) json = fb_peak_to_json (&peak);
+  g_autofree char *computed = fb_json_format (fb_json_get (json, "computed"), FB_JSON_LINE);
+
+  g_assert_cmpstr (peak.node, ==, "u");
+  g_assert_cmpint (peak.bytes, ==, 6 * unit + 11 * unit / 2 + 100);
+  g_strdelimit (computed, "\"", '\'');
+  g_assert_cmpstr (
+    computed, ==,
+    "{'bytes': 24576, 'count': 3, 'tensors': ["
+    "{'node': 'u', 'dtype': 'bf16', 'shape': [64, 128], 'count': 1, 'bytes': 16384}, "
+    "{'node': 'h', 'dtype': 'bf16', 'shape': [64, 32], 'count': 1, 'bytes': 4096}, "
+    "{'node': 'n', 'dtype': 'bf16', 'shape': [64, 32], 'count': 1, 'bytes': 4096}]}");
+}
+
 #define CACHE(mode)                                                                                \
   INPUT ("x", "bf16", "64,32")                                                                     \
   INPUT ("i", "i32", "2")                                                                          \
@@ -227,6 +256,7 @@ main (int argc, char **argv)
   g_test_add_func ("/plan/arena", test_arena);
   g_test_add_func ("/plan/cut-names-the-reader", test_cut_names_the_reader);
   g_test_add_func ("/plan/memory", test_memory);
+  g_test_add_func ("/plan/peak", test_peak);
   g_test_add_func ("/plan/in-place", test_in_place);
   return g_test_run ();
 }

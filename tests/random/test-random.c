@@ -4,6 +4,7 @@
 #include "cpu/cpu.h"
 #include "graph/file.h"
 #include "plan/memory.h"
+#include "plan/peak.h"
 #include "property.h"
 #include "replay.h"
 
@@ -73,6 +74,13 @@ find_overwritten (const FbPlan *plan)
     workspaces[i] = 1 + i % 3 * 1000;
 
   g_auto (FbMemoryMap) map = fb_memory_map (plan, workspaces);
+  g_auto (FbPeak) peak = fb_plan_find_peak (plan, workspaces);
+  gint64 unexplained = peak.bytes - map.live;
+
+  FB_EACH (FbValue, value, peak.values)
+    unexplained -= fb_prim_is_source (value->prim) ? fb_type_span (&value->type) : 0;
+  if (unexplained != 0)
+    return g_strdup ("the tensors at the peak do not add up to the memory that is in use");
   for (guint i = 0; i < plan->groups->len; i++) {
     const FbGroup *group = plan->groups->pdata[i];
 

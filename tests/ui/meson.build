@@ -16,6 +16,7 @@ test_editor = executable(
   'test-editing.c',
   'test-inspector.c',
   'test-interop.c',
+  onnx_messages[1],
   'test-keyboard.c',
   'test-pointer.c',
   'test-random-commands.c',

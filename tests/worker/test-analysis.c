@@ -253,6 +253,45 @@ test_reference_on_device (Rig *rig)
   g_assert_cmpfloat (real_at (miss->report, "outputs/y/error/rel_l2"), ==, 1);
 }
 
+/* The 32 gains are one row. Nothing but the product, its mean and their difference is alive. */
+static void
+test_peak (Rig *rig)
+{
+  g_autoptr (FbTestRun) run = run_with (rig, PASSES ("2", "y"), NULL);
+  JsonObject *largest = fb_json_as_object (json_at (run->report, "peak/inputs/tensors/0"));
+
+  g_assert_cmpfloat (real_at (run->report, "peak/inputs/bytes"), ==, 32 * 2 + 4 * 2);
+  g_assert_cmpstr (text_at (largest, "node"), ==, "layers/0/mlp/gain");
+  g_assert_cmpstr (text_at (largest, "passes"), ==, "layers/*/mlp/gain");
+  g_assert_cmpfloat (real_at (largest, "count"), ==, 32);
+  g_assert_cmpfloat (real_at (run->report, "peak/bytes"), ==,
+                     real_at (run->report, is_cpu (rig) ? "memory" : "live_memory"));
+  if (!is_cpu (rig))
+    return;
+  g_assert_cmpstr (text_at (run->report, "peak/node"), ==, "layers/0/centred");
+  g_assert_cmpfloat (real_at (run->report, "peak/computed/bytes"), ==, 8 + 2 + 8);
+}
+
+/* script gives the command a terminal. */
+static void
+test_progress (void)
+{
+  use_real_worker ();
+  g_autofree char *path = fb_test_graph_file (
+    "g.json", "{'id': 'x', 'op': 'input', 'attrs': {'shape': [4]}}" NODE ("y", "neg", "'x': 'x'"));
+  g_autofree char *program = fb_test_built ("app/fuseboard");
+  g_autofree char *quoted = g_shell_quote (program), *graph = g_shell_quote (path);
+  g_autofree char *command =
+    g_strdup_printf ("TERM=xterm %s run %s --device=cpu --health", quoted, graph);
+  g_autoptr (FbTestRun) shown =
+    fb_test_spawn ((const char *[]){ "script", "-qec", command, "/dev/null", NULL }, NULL);
+  g_autoptr (FbTestRun) piped = fb_test_cli ("run", path, "--device=cpu", "--health", NULL);
+
+  g_assert_cmpint (shown->status, ==, 0);
+  fb_assert_contains (shown->out, "░ Checking every tensor, 0 of 2");
+  g_assert_cmpstr (piped->err, ==, "");
+}
+
 static void
 test_estimate (void)
 {
@@ -281,6 +320,8 @@ add_analysis_tests (const char *device)
   add_device_test ("/analysis/compare", device, test_compare);
   add_device_test ("/analysis/compare-blocks", device, test_compare_blocks);
   add_device_test ("/analysis/totals-and-trace", device, test_totals_and_trace);
+  add_device_test ("/analysis/peak", device, test_peak);
   add_device_test ("/analysis/reference-on-device", device, test_reference_on_device);
+  g_test_add_func ("/analysis/progress", test_progress);
   g_test_add_func ("/analysis/estimate", test_estimate);
 }

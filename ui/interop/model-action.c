@@ -128,6 +128,15 @@ show_imported (Job *job)
                               job->imported->diagnostics);
 }
 
+/* Both names were free, so nothing older is lost. */
+static void
+discard (const Job *job)
+{
+  g_unlink (job->graph_path);
+  if (job->imported->weights_path)
+    g_unlink (job->imported->weights_path);
+}
+
 static void
 on_imported (gpointer data)
 {
@@ -142,6 +151,8 @@ on_imported (gpointer data)
     show_imported (job);
   else if (is_wanted)
     fb_window_show_error (job->window, "Nothing Was Imported", job->error->message);
+  else if (job->imported)
+    discard (job);
   g_clear_object (&job->dialog);
   g_clear_object (&job->bar);
   g_clear_object (&job->document);

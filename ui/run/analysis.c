@@ -5,6 +5,22 @@ fb_runner_announce_analysis (FbRunner *self)
 {
   g_clear_pointer (&self->tints, fb_tints_free);
   g_signal_emit_by_name (self, "analysed");
+  if (!fb_runner_is_running (self) && !fb_runner_is_surveying (self))
+    g_clear_pointer (&self->activity, g_free);
+  g_signal_emit_by_name (self, "progress");
+}
+
+static gboolean
+is_awaited (const FbSurvey *survey)
+{
+  return survey->run && !survey->answer && !survey->failure;
+}
+
+gboolean
+fb_runner_is_surveying (FbRunner *self)
+{
+  return is_awaited (&self->health) || is_awaited (&self->errors)
+         || is_awaited (&self->differences);
 }
 
 static void
@@ -69,6 +85,13 @@ ask_what_is_needed (FbRunner *self)
     question = begin_survey (self, &self->health, FB_PROBE_SOON);
     fb_survey_health (self->health.run, question->cancellable, on_answer, question);
   }
+  /* It takes long, and would hold up the probes. */
+  if (self->colouring != FB_COLOURING_ERROR && is_awaited (&self->errors))
+    clear_survey (&self->errors);
+  if (!self->errors.run && self->colouring == FB_COLOURING_ERROR) {
+    question = begin_survey (self, &self->errors, FB_PROBE_IDLE);
+    fb_survey_errors (self->errors.run, question->cancellable, on_answer, question);
+  }
   if (!self->differences.run && fb_runner_is_comparing (self)) {
     question = begin_survey (self, &self->differences, FB_PROBE_IDLE);
     fb_survey_differences (self->baseline->run, self->differences.run, question->cancellable,
@@ -90,6 +113,7 @@ fb_runner_analyse (FbRunner *self)
 
   if (!current || self->surveyed_serial != self->serial) {
     clear_survey (&self->health);
+    clear_survey (&self->errors);
     clear_survey (&self->differences);
   }
   self->surveyed_serial = self->serial;
@@ -119,6 +143,7 @@ fb_runner_clear_analysis (FbRunner *self)
 {
   drop_baseline (self);
   clear_survey (&self->health);
+  clear_survey (&self->errors);
   g_clear_pointer (&self->tints, fb_tints_free);
 }
 
@@ -144,7 +169,7 @@ on_keep_baseline (GSimpleAction *action, GVariant *parameter, gpointer data)
     .serial = self->serial,
     .time_us = fb_runner_get_time (self),
     .noise = find_noise (self->report),
-    .memory = fb_json_get_real (self->report, "memory", 0),
+    .memory = fb_report_memory (self->report),
     .costs = { fb_costs_new (self, FB_COSTS_BY_BLOCK), fb_costs_new (self, FB_COSTS_BY_OP) },
   };
   fb_runner_analyse (self);

@@ -1,10 +1,10 @@
-/* What the runner finds out beyond the report: the health of every tensor, and how a run differs
- * from the baseline. The worker is asked only for what is needed, and the runner emits "analysed"
- * when anything here has changed.
+/* What the runner finds out beyond the report: the health and the error of every tensor, and how a
+ * run differs from the baseline. The worker is asked only for what is needed, and the runner emits
+ * "analysed" when anything here has changed.
  *
  * These actions are among the runner's:
  *   keep-baseline, drop-baseline
- *   colour    string: "none", "time", "floor", "range" or "difference" */
+ *   colour    string: "none", "time", "floor", "range", "error" or "difference" */
 #pragma once
 
 #include "run/costs.h"
@@ -42,6 +42,7 @@ typedef enum {
   FB_COLOURING_TIME,
   FB_COLOURING_FLOOR,
   FB_COLOURING_RANGE,
+  FB_COLOURING_ERROR,
   FB_COLOURING_DIFFERENCE,
 } FbColouring;
 

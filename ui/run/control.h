@@ -19,6 +19,8 @@ FbJob fb_runner_make_job (FbRunner *self, const char *text, const char *folder);
 void fb_runner_hold (FbRunner *self, gboolean held);
 /* What the run in flight is doing, or what the next waits for; or NULL. */
 const char *fb_runner_get_activity (FbRunner *self);
+/* Whether a run or a survey is in flight. @fraction gets how far that activity is, or NaN. */
+gboolean fb_runner_is_busy (FbRunner *self, double *fraction);
 
 /* The report in one line, or NULL. */
 const char *fb_runner_get_summary (FbRunner *self);

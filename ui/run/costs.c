@@ -91,12 +91,22 @@ walk_next (Walk *walk)
   return TRUE;
 }
 
+/* A grouped product's arithmetic depends on its data. */
+static guint64
+digest_work (JsonObject *group)
+{
+  return (guint64)g_str_hash (fb_json_get_string (group, "key", ""))
+           * g_str_hash (fb_json_get_string (group, "engine", ""))
+         + (guint64)fb_json_get_int (group, "flops", 0);
+}
+
 static void
 charge (FbCost *cost, const FbRunGroup *group, int index, const char *path, gsize length)
 {
   double time = fb_group_get_time (group->json);
 
   cost->time_us += time;
+  cost->work += digest_work (group->json);
   cost->floor_us += fb_json_get_real (group->json, "floor_us", 0);
   if (cost->group >= 0 && time <= cost->slowest_us)
     return;
@@ -165,6 +175,7 @@ static void
 compare_branch (FbCost *root, FbCost *cost, FbCost *old)
 {
   cost->baseline_us = old->time_us;
+  cost->is_as_before = cost->work == old->work;
   for (guint i = 0; i < g_list_model_get_n_items (G_LIST_MODEL (old->children)); i++) {
     g_autoptr (FbCost) child = g_list_model_get_item (G_LIST_MODEL (old->children), i);
 

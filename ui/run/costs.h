@@ -15,10 +15,12 @@ struct _FbCost {
   int group;  /* the index of that group, or -1 if only the baseline has this branch */
   double slowest_us;
   double time_us, floor_us, share;
-  double baseline_us;   /* 0 if the baseline lacks it */
-  double difference;    /* the largest relative L2 against the baseline of a node in it, or NaN */
-  GListStore *children; /* of FbCost, the slowest first */
-  GHashTable *by_key;   /* the root's alone: all that is under it */
+  guint64 work;          /* a digest of its groups' operations and engines */
+  gboolean is_as_before; /* the baseline has the same @work, so only noise parts their times */
+  double baseline_us;    /* 0 if the baseline lacks it */
+  double difference;     /* the largest relative L2 against the baseline of a node in it, or NaN */
+  GListStore *children;  /* of FbCost, the slowest first */
+  GHashTable *by_key;    /* the root's alone: all that is under it */
 };
 
 typedef enum { FB_COSTS_BY_BLOCK, FB_COSTS_BY_OP, FB_N_COST_KINDS } FbCostKind;

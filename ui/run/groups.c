@@ -195,6 +195,13 @@ fb_report_time (JsonObject *report)
 }
 
 double
+fb_report_memory (JsonObject *report)
+{
+  return fb_json_get_real (report, "memory",
+                           fb_json_get_real (fb_json_get_object (report, "peak"), "bytes", 0));
+}
+
+double
 fb_report_floor (JsonObject *report)
 {
   double sum = 0;

@@ -28,6 +28,8 @@ double fb_run_group_efficiency (const FbRunGroup *group);
 double fb_report_time (JsonObject *report);
 /* The sum of its groups' floors, or NaN. */
 double fb_report_floor (JsonObject *report);
+/* The bytes that a run took, or for a plan those alive at its peak, or 0. */
+double fb_report_memory (JsonObject *report);
 /* "196 µs · 1 kernel · verified · cuDNN takes this graph whole". */
 char *fb_report_summarise (JsonObject *report, double before_us);
 /* FALSE if either time is missing or they are as good as equal. */

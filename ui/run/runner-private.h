@@ -25,6 +25,7 @@ struct _FbRunner {
   guint start_source;
   gboolean preparing, start_again; /* a thread writes a run's text; another is due after it */
   char *activity;
+  double fraction; /* of that which is done, or NaN */
 
   /* The numbers of edits: the latest, the last that a run was started for, that of the worker's
    * run, and the report's. */
@@ -39,7 +40,7 @@ struct _FbRunner {
   guint timed_edit;
   FbThumbnails *thumbnails;
 
-  FbSurvey health, differences;
+  FbSurvey health, errors, differences;
   guint surveyed_serial;
   FbBaseline *baseline;
   FbColouring colouring;
@@ -71,6 +72,7 @@ void fb_runner_init_analysis (FbRunner *self);
  * that are needed. */
 void fb_runner_analyse (FbRunner *self);
 void fb_runner_announce_analysis (FbRunner *self);
+gboolean fb_runner_is_surveying (FbRunner *self);
 /* Lets go of all that refers to the client. */
 void fb_runner_clear_analysis (FbRunner *self);
 gboolean fb_colouring_parse (const char *name, FbColouring *colouring);

@@ -32,6 +32,7 @@ on_progress (FbRunner *self, const char *text, int done, int total)
   g_free (self->activity);
   self->activity =
     total > 0 ? g_strdup_printf ("%s, %d of %d", text, done, total) : g_strdup (text);
+  self->fraction = total > 0 ? (double)done / total : NAN;
   g_signal_emit_by_name (self, "progress");
 }
 
@@ -375,9 +376,20 @@ fb_runner_get_activity (FbRunner *self)
 {
   if (fb_runner_is_running (self))
     return self->activity ? self->activity : "Running";
+  if (fb_runner_is_surveying (self))
+    return self->activity ? self->activity : "Checking every tensor";
   if (self->start_edit == self->edit)
     return NULL;
   return self->live ? "Live resumes after the sweep" : "Live is off: press Run";
+}
+
+gboolean
+fb_runner_is_busy (FbRunner *self, double *fraction)
+{
+  gboolean busy = fb_runner_is_running (self) || fb_runner_is_surveying (self);
+
+  *fraction = busy && self->activity ? self->fraction : NAN;
+  return busy;
 }
 
 GPtrArray *

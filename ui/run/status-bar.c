@@ -13,7 +13,7 @@ struct _FbStatusBar {
   GtkBox parent_instance;
 
   FbRunner *runner;
-  GtkWidget *problem, *summary, *activity, *spinner, *retry, *faster;
+  GtkWidget *problem, *summary, *activity, *bar, *spinner, *retry, *faster;
 };
 
 G_DEFINE_FINAL_TYPE (FbStatusBar, fb_status_bar, GTK_TYPE_BOX)
@@ -38,7 +38,9 @@ update_activity (FbStatusBar *self)
   FbClient *client = fb_runner_get_client (self->runner);
   FbClientState state = fb_client_get_state (client);
   gboolean failed = state == FB_CLIENT_FAILED;
-  gboolean busy = !failed && (state != FB_CLIENT_READY || fb_runner_is_running (self->runner));
+  double fraction;
+  gboolean busy =
+    (fb_runner_is_busy (self->runner, &fraction) || state != FB_CLIENT_READY) && !failed;
   g_autofree char *why = NULL;
   const char *text = fb_runner_get_activity (self->runner);
 
@@ -47,7 +49,10 @@ update_activity (FbStatusBar *self)
   else if (!text)
     text = why = explain_device (client);
   fb_label_show (self->activity, text);
-  gtk_widget_set_tooltip_text (self->activity, text);
+  fb_widget_set_tip (self->activity, text);
+  gtk_widget_set_visible (self->bar, state == FB_CLIENT_READY && !isnan (fraction));
+  if (!isnan (fraction))
+    gtk_progress_bar_set_fraction (GTK_PROGRESS_BAR (self->bar), fraction);
   gtk_spinner_set_spinning (GTK_SPINNER (self->spinner), busy);
   gtk_widget_set_visible (self->retry, failed);
 }
@@ -112,8 +117,12 @@ fb_status_bar_init (FbStatusBar *self)
   fb_box_add (box, g_object_new (GTK_TYPE_BOX, "hexpand", TRUE, NULL));
   self->activity = add_label (self, "dim-label numeric");
   gtk_label_set_max_width_chars (GTK_LABEL (self->activity), 70);
+  self->bar =
+    fb_box_add (box, g_object_new (GTK_TYPE_PROGRESS_BAR, "valign", GTK_ALIGN_CENTER, NULL));
+  fb_widget_set_label (self->bar, "Progress");
   self->spinner = fb_box_add (box, gtk_spinner_new ());
   gtk_widget_set_name (self->summary, "run-summary");
+  gtk_widget_set_name (self->activity, "run-activity");
 }
 
 GtkWidget *

@@ -88,6 +88,20 @@ find_ranges (FbRunner *self, GHashTable *values)
   return explain_survey (self, &self->health, "Everything here is zero");
 }
 
+static void
+raise_by_nodes (FbRunner *self, GHashTable *values, JsonObject *answer)
+{
+  FB_JSON_EACH_MEMBER (path, entry, fb_json_get_object (answer, "nodes"))
+    raise_value (self, values, path, fb_json_get_real (fb_json_as_object (entry), "rel_l2", 0));
+}
+
+static const char *
+find_errors (FbRunner *self, GHashTable *values)
+{
+  raise_by_nodes (self, values, self->errors.answer);
+  return explain_survey (self, &self->errors, "Everything here is exact");
+}
+
 static const char *
 find_differences (FbRunner *self, GHashTable *values)
 {
@@ -95,8 +109,7 @@ find_differences (FbRunner *self, GHashTable *values)
 
   if (!fb_runner_is_comparing (self))
     return self->baseline ? "This run is the baseline" : "Keep a baseline on the Timings page";
-  FB_JSON_EACH_MEMBER (path, entry, fb_json_get_object (answer, "nodes"))
-    raise_value (self, values, path, fb_json_get_real (fb_json_as_object (entry), "rel_l2", 0));
+  raise_by_nodes (self, values, answer);
   FB_JSON_EACH (path, fb_json_get_array (answer, "only_b"))
     raise_value (self, values, fb_json_as_string (path, NULL), INFINITY);
   FB_JSON_EACH (path, fb_json_get_array (answer, "reshaped"))
@@ -123,8 +136,10 @@ static const struct {
   [FB_COLOURING_FLOOR] = { "floor", "Time above the floor", find_excesses, fb_format_time },
   [FB_COLOURING_RANGE] = { "range", "Largest magnitude", find_ranges, format_number, "NaN or inf",
                            TRUE },
-  [FB_COLOURING_DIFFERENCE] = { "difference", "Relative L2", find_differences, format_number,
-                                "changed", TRUE },
+  [FB_COLOURING_ERROR] = { "error", "Relative L2 against f64", find_errors, format_number,
+                           "NaN or inf", TRUE },
+  [FB_COLOURING_DIFFERENCE] = { "difference", "Relative L2 against the baseline", find_differences,
+                                format_number, "changed", TRUE },
 };
 
 gboolean

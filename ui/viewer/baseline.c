@@ -88,7 +88,7 @@ fb_baseline_card (GtkWidget *box, FbRunner *runner)
   GtkWidget *figures = fb_box_add (card, fb_figures_new (1));
   add_cost (figures, "Time", fb_format_time, fb_runner_get_time (runner), baseline->time_us,
             fb_runner_get_noise (runner));
-  add_cost (figures, "Memory", fb_format_bytes,
-            fb_json_get_real (fb_runner_get_report (runner), "memory", 0), baseline->memory, 0);
+  add_cost (figures, "Memory", fb_format_bytes, fb_report_memory (fb_runner_get_report (runner)),
+            baseline->memory, 0);
   add_values (card, figures, runner);
 }

@@ -98,7 +98,8 @@ on_bind (GtkListItemFactory *factory, GtkListItem *item, FbCostTree *self)
   g_autofree char *text = format_cell (self, cost, column);
 
   if (column == CHANGE)
-    fb_change_show (label, cost->time_us, cost->baseline_us, fb_runner_get_noise (self->runner));
+    fb_change_show (label, cost->time_us, cost->baseline_us,
+                    cost->is_as_before ? INFINITY : fb_runner_get_noise (self->runner));
   if (column != CHANGE || text)
     gtk_label_set_text (GTK_LABEL (label), text ? text : "");
   if (column == NAME) {

@@ -1,4 +1,4 @@
-/* What stands beside the table of groups. The first four append to a vertical box. */
+/* What stands beside the table of groups. The first five append to a vertical box. */
 #pragma once
 
 #include "run/control.h"
@@ -9,6 +9,8 @@ void fb_run_overview (GtkWidget *box, FbRunner *runner);
 void fb_group_details (GtkWidget *box, FbRunner *runner, const FbRunGroup *group);
 /* Why cuDNN does not run @group and why it ends, with the fixes; nothing if there is no reason. */
 void fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group);
+/* The tensors that are alive at the peak of memory. */
+void fb_peak_memory (GtkWidget *box, FbRunner *runner);
 /* The whole run against the baseline; nothing if none is kept. */
 void fb_baseline_card (GtkWidget *box, FbRunner *runner);
 

@@ -13,6 +13,7 @@ ui_sources += files(
   'overview.c',
   'panels.c',
   'parts.c',
+  'peak-memory.c',
   'plane-bar.c',
   'plane.c',
   'roofline.c',

@@ -153,7 +153,7 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
 {
   double time = fb_report_time (report), floor_us = fb_report_floor (report);
   double before = fb_runner_get_time_before (runner);
-  double memory = fb_json_get_real (report, "memory", 0);
+  double memory = fb_report_memory (report);
   JsonObject *times = fb_json_get_object (report, "time_us");
   GtkWidget *figures = fb_box_add (box, fb_figures_new (2));
 
@@ -167,14 +167,10 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
   if (floor_us > 0)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Floor", fb_format_time (floor_us)),
                                  "What these groups would take at the device's peak rates");
-  if (memory > 0) {
-    g_autofree char *alive = fb_format_bytes (fb_json_get_real (report, "live_memory", memory));
-    g_autofree char *tip = g_strdup_printf (
-      "Inputs, results, intermediates and workspace. At most %s are alive at once.", alive);
-
+  if (memory > 0)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Peak memory", fb_format_bytes (memory)),
-                                 tip);
-  }
+                                 "Inputs, results, intermediates and workspace. The Memory tab "
+                                 "lists those that are alive at once.");
   if (time > 0 && before > 0)
     fb_figures_add (figures, "Before the edit", fb_format_time (before));
   if (fb_runner_only_plans (runner))

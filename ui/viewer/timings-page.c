@@ -17,7 +17,8 @@ struct _FbTimingsPage {
   gboolean stale;
 
   GtkStack *stack, *tables, *tabs;
-  GtkWidget *placeholder, *content, *filter, *blocks, *table, *overview, *details, *roofline;
+  GtkWidget *placeholder, *content, *filter, *blocks, *table, *overview, *details, *memory,
+    *roofline;
 };
 
 G_DEFINE_FINAL_TYPE (FbTimingsPage, fb_timings_page, ADW_TYPE_BIN)
@@ -52,6 +53,15 @@ offer_tree (FbTimingsPage *self)
     return;
   gtk_stack_page_set_visible (page, offered);
   gtk_stack_set_visible_child (self->tables, offered ? self->blocks : self->table);
+}
+
+static void
+show_memory (FbTimingsPage *self)
+{
+  if (!gtk_widget_get_mapped (self->memory))
+    return;
+  fb_box_empty (self->memory);
+  fb_peak_memory (self->memory, self->runner);
 }
 
 static void
@@ -99,6 +109,7 @@ update (FbTimingsPage *self)
   self->stale = stale;
   fb_widget_set_class (self->content, "stale", stale);
   show_details (self);
+  show_memory (self);
 }
 
 static void
@@ -162,6 +173,7 @@ colour_button_new (void)
   fb_menu_add (menu, "Time", "run.colour", "time");
   fb_menu_add (menu, "Time Above the Floor", "run.colour", "floor");
   fb_menu_add (menu, "Range of Values", "run.colour", "range");
+  fb_menu_add (menu, "Error against f64", "run.colour", "error");
   fb_menu_add (menu, "Difference from the Baseline", "run.colour", "difference");
   return g_object_new (GTK_TYPE_MENU_BUTTON, "label", "Colour", "menu-model", menu, "tooltip-text",
                        "Colour the Canvas", "focus-on-click", FALSE, "direction", GTK_ARROW_UP,
@@ -212,6 +224,9 @@ fb_timings_page_new (FbRunner *runner)
   self->tabs = GTK_STACK (fb_box_add (side, g_object_new (GTK_TYPE_STACK, "vexpand", TRUE, NULL)));
   self->overview = add_tab (self, "overview", "Overview");
   self->details = add_tab (self, "group", "Group");
+  self->memory = add_tab (self, "memory", "Memory");
+  g_signal_connect_object (self->memory, "map", G_CALLBACK (show_memory), self,
+                           G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   gtk_stack_add_titled (self->tabs, self->roofline, "roofline", "Roofline");
   gtk_widget_add_css_class (bar, "result-bar");
   gtk_widget_add_css_class (bar, "result-tabs");

@@ -6,6 +6,7 @@
 #include "plan/work.h"
 
 #define BUDGET_US_PER_RUN 5000
+#define PROGRESS_STEPS 50
 
 gint64
 fb_execution_size (const FbPlan *plan)
@@ -249,13 +250,21 @@ take_step (FbExecution *x, FbPlanStep *step, FbPass pass, FbReuse *reuse, GError
 }
 
 gboolean
-fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, GCancellable *cancellable,
+fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
                   GError **error)
 {
-  for (FbPlanStep *step = x->steps; step < x->steps + x->plan->groups->len; step++)
-    if (g_cancellable_set_error_if_cancelled (cancellable, error)
+  int count = (int)x->plan->groups->len;
+
+  for (int i = 0; i < count; i++) {
+    FbPlanStep *step = &x->steps[i];
+
+    /* A message takes longer than a small group's check. */
+    if (pass >= FB_PASS_CHECK && request->progress && i % (count / PROGRESS_STEPS + 1) == 0)
+      request->progress ("Checking the groups' results", i, count, request->data);
+    if (g_cancellable_set_error_if_cancelled (request->cancellable, error)
         || (step->candidate && !take_step (x, step, pass, reuse, error)))
       return FALSE;
+  }
 
   FB_GPU_LOCK (x->gpu);
 

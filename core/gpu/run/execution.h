@@ -47,8 +47,9 @@ typedef enum {
 } FbPass;
 
 /* Runs each step in turn, once its offsets and indices have been checked. With @reuse, which may be
- * NULL, it leaves out the steps and the checks that earlier runs have made, and keeps its own. */
-gboolean fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, GCancellable *cancellable,
+ * NULL, it leaves out the steps and the checks that earlier runs have made, and keeps its own.
+ * @request may cancel it, and hears the progress of checks. */
+gboolean fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
                            GError **error);
 /* Of all steps together but the prepared ones. Each must have run first. */
 gboolean fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error);

@@ -14,6 +14,8 @@ struct FbInputs {
   FbGpu *gpu;
   GHashTable *entries; /* by digest */
   guint64 clock;
+  const FbRequest *request;
+  int n_loaded, n_missing;
 };
 
 static void
@@ -42,6 +44,22 @@ void
 fb_inputs_forget (FbInputs *inputs)
 {
   g_hash_table_remove_all (inputs->entries);
+}
+
+void
+fb_inputs_report_to (FbInputs *inputs, const FbRequest *request)
+{
+  inputs->request = request;
+}
+
+static void
+note_loaded (FbInputs *inputs)
+{
+  const FbRequest *request = inputs->request;
+
+  if (request && request->progress && inputs->n_loaded < inputs->n_missing)
+    request->progress ("Loading inputs and weights", ++inputs->n_loaded, inputs->n_missing,
+                       request->data);
 }
 
 static void
@@ -91,6 +109,8 @@ fb_inputs_get (FbInputs *inputs, const FbValue *source, GError **error)
   memory = fb_inputs_make (inputs, source, error);
   if (!memory)
     return NULL;
+  if (source->prim->kind == FB_PRIM_INPUT)
+    note_loaded (inputs);
   entry = g_malloc (sizeof *entry + strlen (digest) + 1);
   *entry = (Entry){ g_steal_pointer (&memory), inputs->clock };
   memcpy (entry->digest, digest, strlen (digest) + 1);
@@ -114,10 +134,12 @@ fb_inputs_trim (FbInputs *inputs, const FbProgram *program, gint64 spare)
   int n_spares = 0;
 
   inputs->clock++;
+  inputs->n_loaded = inputs->n_missing = 0;
   FB_EACH (FbValue, input, program->inputs) {
     g_autofree char *digest = fb_fill_digest (&input->prim->fill, &input->type);
     Entry *entry = g_hash_table_lookup (inputs->entries, digest);
 
+    inputs->n_missing += !entry;
     if (entry)
       entry->last_used = inputs->clock;
     else

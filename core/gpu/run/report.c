@@ -5,6 +5,7 @@
 #include "gpu/reference/reference.h"
 #include "gpu/run/explain.h"
 #include "plan/group.h"
+#include "plan/peak.h"
 
 /* How many times faster another mode must be for the report to say so. */
 #define WORTH_SAYING 1.2
@@ -145,6 +146,20 @@ warn_of_idle_pins (JsonObject *report, JsonObject *pins, const FbPlan *plan)
   fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (notice)));
 }
 
+/* A plan that has not run knows no workspaces. */
+static JsonObject *
+describe_peak (const FbPlan *plan, const FbExecution *execution)
+{
+  g_autofree gint64 *workspaces = g_new0 (gint64, plan->groups->len + 1);
+
+  for (guint i = 0; execution && i < plan->groups->len; i++)
+    if (execution->steps[i].candidate)
+      workspaces[i] = execution->steps[i].candidate->workspace;
+
+  g_auto (FbPeak) peak = fb_plan_find_peak (plan, workspaces);
+  return fb_peak_to_json (&peak);
+}
+
 JsonObject *
 fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *execution,
                gboolean is_final)
@@ -183,8 +198,10 @@ fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *exec
   }
   fb_json_set (report, "floor_us",
                positive (fb_floor_us (tuner->gpu, &needed, plan->program->tf32)));
-  if (is_final)
+  if (is_final) {
     warn_of_idle_pins (report, tuner->request->pins, plan);
+    fb_json_set (report, "peak", fb_json_from_object (describe_peak (plan, execution)));
+  }
   if (execution) {
     fb_json_set (report, "memory", fb_json_int (execution->bytes));
     fb_json_set (report, "live_memory", fb_json_int (execution->live_bytes));

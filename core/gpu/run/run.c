@@ -108,8 +108,7 @@ publish_early (Run *run, const FbTunedPlan *plan, GError **error)
   run->has_first_time = TRUE;
   for (guint i = 0; execution && i < plan->plan->groups->len; i++)
     run->has_first_time &= execution->steps[i].candidate == fb_tuned_plan_best (plan, i);
-  if (!execution
-      || !fb_execution_run (execution, FB_PASS_PLAIN, NULL, run->request->cancellable, &failure)
+  if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, NULL, run->request, &failure)
       || (run->has_first_time && !fb_execution_time (execution, FIRST_RUNS, &time, &failure)))
     return is_bearable (failure, error);
   report = fb_report_new (run->tuner, plan, execution, FALSE);
@@ -129,8 +128,7 @@ publish_changes (Run *run, GError **error)
   guint n_reused = fb_reuse_skip_known (reuse);
   JsonObject *report;
 
-  if (!execution
-      || !fb_execution_run (execution, FB_PASS_PLAIN, reuse, run->request->cancellable, &failure))
+  if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, reuse, run->request, &failure))
     return is_bearable (failure, error);
   report = fb_report_new (run->tuner, run->plan, execution, FALSE);
   fb_json_set (report, "reused", n_reused ? fb_json_int (n_reused) : NULL);
@@ -337,14 +335,14 @@ show_results (Run *run, GError **error)
   JsonObject *report;
   FbTime time;
 
-  if (!execution || !fb_execution_run (execution, FB_PASS_TIME, NULL, request->cancellable, error))
+  if (!execution || !fb_execution_run (execution, FB_PASS_TIME, NULL, request, error))
     return FALSE;
   if (is_tuned)
     rest (run);
   if (!fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
       || !fb_execution_run (
         execution, request->engines == FB_ENGINES_AS_WRITTEN ? FB_PASS_CHECK : FB_PASS_CORRECT,
-        reuse, request->cancellable, error))
+        reuse, request, error))
     return FALSE;
   report = final_report (run, execution);
   fb_report_set_time (report, &time, is_tuned);
@@ -358,8 +356,7 @@ show_values (Run *run, GError **error)
 {
   g_autoptr (FbExecution) execution = prepare (run, run->plan, TRUE, error);
 
-  if (!execution
-      || !fb_execution_run (execution, FB_PASS_PLAIN, NULL, run->request->cancellable, error))
+  if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, NULL, run->request, error))
     return FALSE;
   publish (run, json_object_new (), execution, TRUE);
   return TRUE;
@@ -404,8 +401,12 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, FbValueCache *cache, GError **erro
   Run run = { tuner, tuner->request, inputs, cache, g_get_monotonic_time () };
   const Stage *stage = list_stages (run.request->effort);
 
+  if (inputs)
+    fb_inputs_report_to (inputs, run.request);
   while (*stage && (*stage) (&run, error))
     stage++;
+  if (inputs)
+    fb_inputs_report_to (inputs, NULL);
   replace_plan (&run, NULL);
   g_clear_pointer (&run.autotune, fb_autotune_free);
   return !*stage;

@@ -79,7 +79,7 @@ run_job (FbBuilders *self, Job *job)
   if (!job->candidate)
     job_free (job);
   else if (self->request && self->request->progress && self->done < self->total)
-    self->request->progress ("Building candidates", ++self->done, self->total, self->request->data);
+    self->request->progress ("Compiling kernels", ++self->done, self->total, self->request->data);
   g_cond_broadcast (&self->changed);
 }
 

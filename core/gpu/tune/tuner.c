@@ -381,7 +381,7 @@ fb_tuner_settle (FbTuner *tuner, const GArray *choices, gboolean race, GError **
       FbCandidate *best;
 
       if (request->progress)
-        request->progress (race ? "Racing candidates" : "Verifying", (int)i, (int)choices->len,
+        request->progress (race ? "Tuning groups" : "Verifying groups", (int)i, (int)choices->len,
                            request->data);
       if (!try_choice (tuner, choice, race, batch, error))
         return FALSE;

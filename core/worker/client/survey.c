@@ -45,6 +45,14 @@ fb_survey_differences (FbKeptRun *a, FbKeptRun *b, GCancellable *cancellable,
                  callback, data);
 }
 
+void
+fb_survey_errors (FbKeptRun *run, GCancellable *cancellable, GAsyncReadyCallback callback,
+                  gpointer data)
+{
+  fb_client_ask (run->client, run->client, &(FbQuestion){ "errors", run->remote }, cancellable,
+                 callback, data);
+}
+
 JsonObject *
 fb_survey_finish (GAsyncResult *result, GError **error)
 {

@@ -19,4 +19,7 @@ void fb_survey_health (FbKeptRun *run, GCancellable *cancellable, GAsyncReadyCal
 /* Gives "nodes", "only_a", "only_b" and "reshaped" of `fuseboard compare`, for @b against @a. */
 void fb_survey_differences (FbKeptRun *a, FbKeptRun *b, GCancellable *cancellable,
                             GAsyncReadyCallback callback, gpointer data);
+/* Gives "nodes" in the same form, for each node against its value in f64. */
+void fb_survey_errors (FbKeptRun *run, GCancellable *cancellable, GAsyncReadyCallback callback,
+                       gpointer data);
 JsonObject *fb_survey_finish (GAsyncResult *result, GError **error);

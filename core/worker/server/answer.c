@@ -230,6 +230,17 @@ answer_nodes (const FbQuery *query, JsonObject *head, GBytes **payload, GError *
          && reply_report (fb_compare_nodes (a.work, b.work, &evaluator, error), head);
 }
 
+static gboolean
+answer_errors (const FbQuery *query, JsonObject *head, GBytes **payload, GError **error)
+{
+  FbAsker asker;
+  FbEvaluator evaluator;
+
+  return find_run (query->found, query, &asker, error)
+         && fb_scheduler_get_evaluator (&asker, &evaluator, error)
+         && reply_report (fb_measure_errors (asker.work, &evaluator, error), head);
+}
+
 typedef struct {
   const char *what;
   Answer answer;
@@ -246,6 +257,7 @@ find_kind (const FbQuery *query)
     { "cells", answer_cells, 1, FALSE },          { "whole", answer_whole, 1, TRUE },
     { "difference", answer_difference, 2, TRUE }, { "nan", answer_nan, 1, TRUE },
     { "health", answer_health, 1, TRUE },         { "nodes", answer_nodes, 2, TRUE },
+    { "errors", answer_errors, 1, TRUE },
   };
   const char *what = fb_json_get_string (query->message->head, "what", "");
 

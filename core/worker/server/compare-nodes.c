@@ -4,6 +4,7 @@
 
 #include "graph/block.h"
 #include "tensor/file.h"
+#include "worker/server/widen.h"
 
 #include <math.h>
 
@@ -184,8 +185,6 @@ join (FbProgram *of_a, FbProgram *of_b, gboolean *differs)
   g_autofree FbValue **right = g_new0 (FbValue *, of_b->values->len + 1);
   Joint joint = { b, prims, { { of_a, left }, { of_b, right } } };
 
-  fb_round_results (of_a);
-  fb_round_results (of_b);
   for (guint i = 0; i < of_a->results->len; i++) {
     FbValue *x = reach (&joint, &joint.sides[0], i), *y = reach (&joint, &joint.sides[1], i);
     if (!(differs[i] = x != y))
@@ -231,6 +230,24 @@ expand (FbWork *work, GPtrArray *paths, GError **error)
   return fb_work_expand (work, wires, error);
 }
 
+/* Adds to @nodes how far each result of @of_b lies from that of @of_a, under its path. */
+static gboolean
+measure (FbProgram *of_a, FbProgram *of_b, GPtrArray *paths, const FbEvaluator *evaluator,
+         const char *text, JsonObject *nodes, GError **error)
+{
+  g_autofree gboolean *differs = g_new0 (gboolean, paths->len + 1);
+  g_autoptr (FbProgram) joint = join (of_a, of_b, differs);
+  g_autofree FbStats *stats = g_new0 (FbStats, joint->results->len + 1);
+  if (!fb_summarise_in_stages (evaluator, (FbStagedRun){ joint, text }, stats, error))
+    return FALSE;
+
+  for (guint i = 0, at = 0; i < paths->len; at += differs[i++] ? 2 : 0)
+    json_object_set_object_member (
+      nodes, paths->pdata[i],
+      differs[i] ? describe_pair (&stats[at], fb_program_result (joint, at)) : describe (0, 0));
+  return TRUE;
+}
+
 JsonObject *
 fb_compare_nodes (FbWork *a, FbWork *b, const FbEvaluator *evaluator, GError **error)
 {
@@ -249,16 +266,34 @@ fb_compare_nodes (FbWork *a, FbWork *b, const FbEvaluator *evaluator, GError **e
   if (!of_b)
     return NULL;
 
-  g_autofree gboolean *differs = g_new0 (gboolean, paths_a->len + 1);
-  g_autoptr (FbProgram) joint = join (of_a, of_b, differs);
-  g_autofree FbStats *stats = g_new0 (FbStats, joint->results->len + 1);
-  if (!fb_summarise_in_stages (evaluator, (FbStagedRun){ joint, "Comparing every node" }, stats,
-                               error))
-    return NULL;
+  fb_round_results (of_a);
+  fb_round_results (of_b);
+  return measure (of_a, of_b, paths_a, evaluator, "Comparing tensors",
+                  fb_json_get_object (report, "nodes"), error)
+           ? g_steal_pointer (&report)
+           : NULL;
+}
 
-  for (guint i = 0, at = 0; i < paths_a->len; at += differs[i++] ? 2 : 0)
-    json_object_set_object_member (
-      fb_json_get_object (report, "nodes"), paths_a->pdata[i],
-      differs[i] ? describe_pair (&stats[at], fb_program_result (joint, at)) : describe (0, 0));
-  return g_steal_pointer (&report);
+JsonObject *
+fb_measure_errors (FbWork *work, const FbEvaluator *evaluator, GError **error)
+{
+  g_autoptr (GPtrArray) entries = list_entries (work, error);
+  g_autoptr (GPtrArray) paths = g_ptr_array_new ();
+  if (!entries)
+    return NULL;
+  FB_EACH (Entry, entry, entries)
+    g_ptr_array_add (paths, entry->path);
+
+  g_autoptr (FbProgram) typed = expand (work, paths, error);
+  g_autoptr (FbProgram) unquantised = typed ? expand (work, paths, error) : NULL;
+  if (!unquantised)
+    return NULL;
+  fb_round_results (typed);
+  fb_drop_quantisation (unquantised);
+
+  g_autoptr (FbProgram) wide = fb_widen (unquantised);
+  g_autoptr (JsonObject) nodes = json_object_new ();
+  return measure (wide, typed, paths, evaluator, "Comparing tensors with f64", nodes, error)
+           ? fb_json_object ("nodes", fb_json_from_object (g_steal_pointer (&nodes)), NULL)
+           : NULL;
 }

@@ -7,6 +7,7 @@
 #include "worker/server/difference.h"
 #include "worker/server/execute.h"
 #include "worker/server/store.h"
+#include "worker/server/widen.h"
 
 struct _FbHeld {
   FbScheduler *scheduler;
@@ -119,14 +120,6 @@ fb_tensor_fetch (const FbTensor *tensor, FbBackend *owner, GError **error)
                                               : fb_tensor_convert (tensor, &type, error);
 }
 
-static void
-drop_quantisation (FbProgram *program)
-{
-  FB_EACH (FbValue, value, program->values)
-    if (fb_dtype_is_fp8 (value->type.dtype))
-      value->rounded = FALSE;
-}
-
 static FbTensor *
 make_reference (FbHeld *held, GCancellable *cancellable, GError **error)
 {
@@ -137,7 +130,7 @@ make_reference (FbHeld *held, GCancellable *cancellable, GError **error)
   if (!program)
     return NULL;
   if (fb_json_get_bool (held->recipe->head, "unquantised", FALSE))
-    drop_quantisation (program);
+    fb_drop_quantisation (program);
   tensors = fb_cpu_run (program, FB_CPU_WIDE, cancellable, error);
   return tensors ? fb_tensor_share (tensors->pdata[0]) : NULL;
 }

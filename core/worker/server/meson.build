@@ -14,5 +14,6 @@ worker_sources += files(
   'trace.c',
   'verify.c',
   'watchdog.c',
+  'widen.c',
   'work.c',
 )

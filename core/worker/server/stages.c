@@ -186,7 +186,11 @@ run_all (Stages *self, GError **error)
     guint end = find_end (program, first, budget), n_visited = self->n_visited;
     g_autoptr (GError) problem = NULL;
 
-    evaluator->progress (self->run->text, (int)first, (int)program->prims->len, evaluator->data);
+    if (self->run->counts_results)
+      evaluator->progress (self->run->text, (int)n_visited, (int)self->results->len,
+                           evaluator->data);
+    else
+      evaluator->progress (self->run->text, (int)first, (int)program->prims->len, evaluator->data);
     if (run_stage (self, first, end, &problem)) {
       first = end;
     } else if (g_error_matches (problem, FB_ERROR, FB_ERROR_NO_MEMORY) && end > first + 1
@@ -252,5 +256,6 @@ fb_summarise_in_stages (const FbEvaluator *evaluator, FbStagedRun run, FbStats *
 
   run.visit = summarise;
   run.data = &summaries;
+  run.counts_results = TRUE;
   return fb_run_in_stages (evaluator, &run, error);
 }

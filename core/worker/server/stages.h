@@ -22,6 +22,7 @@ typedef struct {
    */
   gboolean (*visit) (guint result, const FbTensor *tensor, gpointer data, GError **error);
   gpointer data;
+  gboolean counts_results; /* in its progress, in place of primitives */
 } FbStagedRun;
 
 gboolean fb_run_in_stages (const FbEvaluator *evaluator, const FbStagedRun *run, GError **error);

@@ -147,10 +147,74 @@ test_baseline (void)
   g_assert_nonnull (fb_ui_find_text (window, "Keep a baseline"));
 }
 
+static void
+test_memory (void)
+{
+  FbWindow *window = open_llama (NULL);
+
+  fb_ui_press ("Timings");
+  fb_ui_press ("Memory");
+  picture (window, "memory");
+
+  /* The three weights of an MLP are the largest: 32 passes of 32 × 16 in bf16. */
+  GtkWidget *name = fb_ui_find (window, "model.layers/*/mlp/down_proj/weight");
+  g_assert_nonnull (fb_ui_find (gtk_widget_get_parent (name), "× 32"));
+  g_assert_nonnull (fb_ui_find (gtk_widget_get_parent (name), "32.0 KiB"));
+  reach (window, "model.layers/*/mlp/down_proj/weight");
+
+  g_auto (GStrv) selection = fb_document_dup_selection (fb_window_get_document (window));
+  g_assert_cmpstr (selection[0], ==, "model.layers/0/mlp/down_proj/weight");
+}
+
+/* In bf16, 256 + 1 is 256, and so all of the difference from 256 is lost. */
+static void
+test_error (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window =
+    fb_ui_open ("{'id': 'x', 'op': 'constant', 'attrs': {'dtype': 'bf16', 'value': [256]}},"
+                "{'id': 'one', 'op': 'constant', 'attrs': {'dtype': 'bf16', 'value': [1]}},"
+                "{'id': 'exact', 'op': 'neg', 'inputs': {'x': 'x'}},"
+                "{'id': 'sum', 'op': 'add', 'inputs': {'a': 'x', 'b': 'one'}},"
+                "{'id': 'lost', 'op': 'add', 'inputs': {'a': 'sum', 'b': 'exact'}}");
+
+  fb_ui_await_report (window);
+  colour_by (window, "error");
+  g_assert_cmpstr (text_of (window, "run-activity"), !=, "");
+  FB_UI_WAIT (!isnan (tint_of (window, "sum")));
+  g_assert_cmpfloat_with_epsilon (tint_of (window, "sum"), 1.0 / 257, 1e-9);
+  g_assert_cmpfloat (tint_of (window, "lost"), ==, 1);
+  g_assert_true (isnan (tint_of (window, "exact")));
+  g_assert_cmpstr (text_of (window, "run-activity"), ==, "");
+}
+
+/* Only the MLP does other work. */
+static void
+test_same_work (void)
+{
+  FbWindow *window = open_llama (NULL);
+  FbRunner *runner = fb_window_get_runner (window);
+  g_autoptr (FbCost) before = fb_costs_new (runner, FB_COSTS_BY_BLOCK);
+
+  set_dim (window, "F", 48);
+  fb_ui_await_report (window);
+
+  g_autoptr (FbCost) after = fb_costs_new (runner, FB_COSTS_BY_BLOCK);
+  fb_costs_compare (after, before);
+  g_assert_true (
+    FB_COST (g_hash_table_lookup (after->by_key, "model.layers/self_attn"))->is_as_before);
+  g_assert_false (FB_COST (g_hash_table_lookup (after->by_key, "model.layers/mlp"))->is_as_before);
+  g_assert_false (FB_COST (g_hash_table_lookup (after->by_key, "model.layers"))->is_as_before);
+}
+
 void
 add_analysis_tests (void)
 {
   fb_ui_add ("/analysis/overflow", test_overflow);
   fb_ui_add ("/analysis/tree", test_tree);
   fb_ui_add ("/analysis/baseline", test_baseline);
+  fb_ui_add ("/analysis/same-work", test_same_work);
+  fb_ui_add ("/analysis/memory", test_memory);
+  fb_ui_add ("/analysis/error", test_error);
 }
