@@ -14,7 +14,9 @@ describe (JsonObject *group)
   for (guint i = 0; i < G_N_ELEMENTS (keys); i++)
     if (fb_json_get (group, keys[i]))
       fb_json_append (text, fb_json_get (group, keys[i]));
-  return strchr (text->str, '/') ? fb_fold_path (text->str) : NULL;
+
+  g_autofree char *folded = fb_fold_path (text->str);
+  return g_str_equal (folded, text->str) ? NULL : g_steal_pointer (&folded);
 }
 
 static void

@@ -125,6 +125,9 @@ print_filled_columns (const char *const *headings, guint n_columns, char **cells
   g_free (cells);
 }
 
+/* A longer table leaves out its views. */
+#define MOST_WITH_VIEWS 12
+
 static void
 print_table (JsonArray *groups)
 {
@@ -135,12 +138,18 @@ print_table (JsonArray *groups)
   char **cells = g_new0 (char *, (fb_json_length (groups) + 1) * N_COLUMNS);
   double total = sum_of (groups, "time_us");
   guint n_rows = 0;
+  gint64 n_views = 0;
 
-  FB_JSON_EACH_OBJECT (group, groups) {
-    fill_row (cells + n_rows * N_COLUMNS, group, total);
-    n_rows++;
-  }
+  FB_JSON_EACH_OBJECT (group, groups)
+    if (fb_json_length (groups) > MOST_WITH_VIEWS
+        && g_str_equal (fb_json_get_string (group, "by", ""), "view"))
+      n_views += fb_json_get_int (group, "count", 1);
+    else
+      fill_row (cells + n_rows++ * N_COLUMNS, group, total);
   print_filled_columns (headings, N_COLUMNS, cells, n_rows);
+  if (n_views > 0)
+    fb_print_wrapped ("", "Left out: %" G_GINT64_FORMAT " %s no time.", n_views,
+                      n_views == 1 ? "view, which takes" : "views, which take");
 }
 
 static char *

@@ -17,7 +17,6 @@ typedef struct {
   guint *last_reads; /* for each value, a group */
   Lender lenders[MAX_LENDERS];
   guint n_lenders;
-  gint64 live;
 } Mapper;
 
 /* One that fills less than half would keep out a tensor that saves more. */
@@ -56,9 +55,7 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
     if (!home->owner)
       take (m, (FbLifetime){ size, place, MAX (place, m->last_reads[output->base->id]),
                              &home->offset });
-    m->live += fb_prim_is_in_place (output->prim) ? 0 : size;
   }
-  m->map.live = MAX (m->map.live, m->live + workspace);
   take (m, (FbLifetime){ workspace, place, place, &m->map.workspaces[place] });
   fb_arena_release (m->arena, m->map.workspaces[place], workspace);
 
@@ -70,7 +67,6 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
       continue;
     /* Another view of it may be among the inputs too. */
     m->last_reads[base->id] = G_MAXUINT;
-    m->live -= fb_type_span (&base->type);
     if (!home->owner)
       fb_arena_release (m->arena, home->offset, fb_type_span (&base->type));
   }

@@ -14,7 +14,6 @@ typedef struct {
   FbHome *homes;         /* for each value of the plan's program that is no view */
   gint64 *workspaces;    /* for each group, an offset in the block */
   gint64 block, results; /* bytes */
-  gint64 live;           /* the most bytes that are in use at once, but for the sources */
 } FbMemoryMap;
 
 /* @workspaces has the bytes that each group needs, or is NULL. */

@@ -178,7 +178,6 @@ test_memory (void)
                    BINARY ("d", "matmul", "u", "down") BINARY ("y", "add", "d", "h"));
   g_auto (FbMemoryMap) map = fb_memory_map (plan, NULL);
 
-  g_assert_cmpint (map.live, ==, 6 * unit);
   g_assert_cmpint (map.results, ==, unit);
   g_assert_cmpint (map.block, ==, 5 * unit + 256); /* the least that a workspace takes */
 }

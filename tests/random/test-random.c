@@ -75,12 +75,12 @@ find_overwritten (const FbPlan *plan)
 
   g_auto (FbMemoryMap) map = fb_memory_map (plan, workspaces);
   g_auto (FbPeak) peak = fb_plan_find_peak (plan, workspaces);
-  gint64 unexplained = peak.bytes - map.live;
+  gint64 unexplained = peak.bytes - map.block - map.results;
 
   FB_EACH (FbValue, value, peak.values)
     unexplained -= fb_prim_is_source (value->prim) ? fb_type_span (&value->type) : 0;
-  if (unexplained != 0)
-    return g_strdup ("the tensors at the peak do not add up to the memory that is in use");
+  if (unexplained > 0)
+    return g_strdup ("more is alive at the peak than the plan has memory for");
   for (guint i = 0; i < plan->groups->len; i++) {
     const FbGroup *group = plan->groups->pdata[i];
 

@@ -93,6 +93,9 @@ test_commands (void)
   g_assert_cmpint (export->status, ==, 0);
   g_assert_cmpfloat (real_at (flat->report, "outputs/y/max"), ==, 48);
   fb_assert_contains (flat->out, "layers.2.product:y");
+
+  g_autoptr (FbTestRun) table = fb_test_cli ("run", "flat.fuse.json", "--device", "cpu", NULL);
+  fb_assert_contains (table->out, "layers.*.product");
 }
 
 static void

@@ -33,12 +33,10 @@ own_memory (FbExecution *x, FbInputs *inputs, const FbValue *value, GError **err
     return *own;
   if (value->users->len == 1 && is_overwritten (value, value->users->pdata[0])) {
     *own = fb_inputs_make (inputs, value, error);
-    x->live_bytes += fb_type_span (&value->type);
   } else if (fb_prim_is_source (value->prim)) {
     GBytes *kept = fb_inputs_get (inputs, value, error);
 
     *own = kept ? g_bytes_ref (kept) : NULL;
-    x->live_bytes += fb_type_span (&value->type);
   } else {
     *own = fb_gpu_alloc (x->gpu, fb_type_span (&value->type), error);
   }
@@ -81,7 +79,6 @@ fb_execution_new (FbGpu *gpu, FbInputs *inputs, const FbPlan *plan, FbCandidate 
                       g_ptr_array_new_with_free_func ((GDestroyNotify)g_bytes_unref),
                       fb_gpu_alloc (gpu, map.block, error),
                       map.block,
-                      map.live,
                       g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free) };
   g_ptr_array_set_size (x->memories, (int)plan->program->values->len);
   if (!x->block)

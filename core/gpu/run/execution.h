@@ -26,7 +26,6 @@ typedef struct {
   GPtrArray *memories; /* for each value of the plan's program that has memory of its own */
   GBytes *block;
   gint64 bytes;       /* all that it uses, inputs included */
-  gint64 live_bytes;  /* the least that would do: the inputs, and the most that a step needs */
   GHashTable *shares; /* of the rows and experts that are used, as plan/work.h has them */
 } FbExecution;
 

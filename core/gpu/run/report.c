@@ -147,8 +147,8 @@ warn_of_idle_pins (JsonObject *report, JsonObject *pins, const FbPlan *plan)
 }
 
 /* A plan that has not run knows no workspaces. */
-static JsonObject *
-describe_peak (const FbPlan *plan, const FbExecution *execution)
+static void
+add_peak (JsonObject *report, const FbPlan *plan, const FbExecution *execution)
 {
   g_autofree gint64 *workspaces = g_new0 (gint64, plan->groups->len + 1);
 
@@ -157,7 +157,8 @@ describe_peak (const FbPlan *plan, const FbExecution *execution)
       workspaces[i] = execution->steps[i].candidate->workspace;
 
   g_auto (FbPeak) peak = fb_plan_find_peak (plan, workspaces);
-  return fb_peak_to_json (&peak);
+  fb_json_set (report, "live_memory", execution ? fb_json_int (peak.bytes) : NULL);
+  fb_json_set (report, "peak", fb_json_from_object (fb_peak_to_json (&peak)));
 }
 
 JsonObject *
@@ -200,12 +201,10 @@ fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *exec
                positive (fb_floor_us (tuner->gpu, &needed, plan->program->tf32)));
   if (is_final) {
     warn_of_idle_pins (report, tuner->request->pins, plan);
-    fb_json_set (report, "peak", fb_json_from_object (describe_peak (plan, execution)));
+    add_peak (report, plan, execution);
   }
-  if (execution) {
+  if (execution)
     fb_json_set (report, "memory", fb_json_int (execution->bytes));
-    fb_json_set (report, "live_memory", fb_json_int (execution->live_bytes));
-  }
   return report;
 }
 
