@@ -221,6 +221,32 @@ def changed_buffers(m, x, y):
     return m.cache.sum(1) * m.steps + y
 
 
+class Cached(nn.Module):
+    """It reads one of its caches, and a module within only writes the other."""
+
+    class Log(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("rows", torch.randn(2, 6, 4))
+
+        def forward(self, x):
+            self.rows.index_copy_(1, torch.tensor([1]), x.sin().exp())
+
+    def __init__(self):
+        super().__init__()
+        self.key, self.log = nn.Linear(4, 4), self.Log()
+        self.register_buffer("keys", torch.randn(2, 6, 4))
+
+    def forward(self, x):
+        self.log(x)
+        return x + self.keys.index_copy_(1, torch.tensor([4]), self.key(x)).mean(1, True)
+
+
+@case((2, 1, 4), parts=lambda: {"layers": nn.Sequential(Cached(), Cached(), Cached())})
+def cached_layers(m, x, y):
+    return m.layers(x + y)
+
+
 @case((3, 5))
 def branches(m, x, y):
     with torch.no_grad():

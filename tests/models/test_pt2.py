@@ -39,7 +39,7 @@ class Pt2(unittest.TestCase):
         return self.folder / "model.pt2"
 
     def test_operators(self):
-        for name in sorted(set(OPERATORS) - {"decoder", "attention_masks"}):
+        for name in sorted(set(OPERATORS) - {"decoder", "attention_masks", "cached_layers"}):
             with self.subTest(name):
                 self.check(name)
 
@@ -60,6 +60,13 @@ class Pt2(unittest.TestCase):
             nodes = {node["id"]: node for node in imported.graph["blocks"]["Layer"]["nodes"]}
             self.assertEqual(nodes["qkv.weight"]["attrs"]["shape"], [32, 16])
             self.assertTrue(nodes["qkv.weight"]["attrs"]["weight"])
+
+    def test_layers_with_caches_are_a_repeat(self):
+        imported = self.check("cached_layers")
+        updated = {node.get("attrs", {}).get("updates") for node in imported.nodes("output")}
+        caches = {f"layers/{i}/{name}" for i in range(3) for name in ("keys", "log/rows")}
+        self.assertEqual(updated, caches | {None})
+        self.assertEqual([node["attrs"]["repeat"] for node in imported.nodes("block")], [3])
 
     def test_masks_become_attributes(self):
         nodes = self.check("attention_masks").nodes("sdpa")

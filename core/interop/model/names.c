@@ -72,12 +72,9 @@ place_stored (FbModelOutline *outline)
 
         place->home = place->home ? fb_model_outline_common (place->home, reader) : reader;
       }
-  for (FB_IN (FbModelOutput, output, outline->model->outputs)) {
+  for (FB_IN (FbModelOutput, output, outline->model->outputs))
     if (output->term->kind == FB_SYM_STORED)
       fb_model_outline_locate (outline, output->term)->home = outline->blocks->pdata[0];
-    if (output->updates)
-      fb_model_outline_locate (outline, output->updates)->home = outline->blocks->pdata[0];
-  }
 }
 
 static void

@@ -153,8 +153,10 @@ connect_blocks (FbModelOutline *outline)
     for (int i = 0; term->kind != FB_SYM_PORT && i < term->n_in; i++)
       route (outline, term->in[i], home);
   }
+  /* A cache's next value is read by its path, so that the layers around it need no port for it. */
   for (FB_IN (FbModelOutput, output, outline->model->outputs))
-    route (outline, output->term, outline->blocks->pdata[0]);
+    if (!output->updates)
+      route (outline, output->term, outline->blocks->pdata[0]);
   FB_EACH (FbOutlineBlock, block, outline->blocks)
     g_ptr_array_sort (block->results, compare_order);
 }

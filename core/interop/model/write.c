@@ -87,6 +87,21 @@ write_wire (Writer *writer, FbSym *term)
                                 : g_strdup_printf ("%.*s:%s", stem, child->id, port));
 }
 
+/* From the top level, whose repeats must have been found. */
+static JsonNode *
+write_path (const FbModelOutline *outline, const FbSym *term)
+{
+  const FbOutlinePlace *place = fb_model_outline_locate (outline, term);
+  GString *path = g_string_new (place->id);
+
+  for (const FbOutlineBlock *block = place->home; block->parent; block = block->parent) {
+    g_string_prepend (g_string_prepend_c (path, '/'), block->id);
+    if (block->first_pass)
+      path->str[strrchr (block->id, '.') - block->id] = '/';
+  }
+  return fb_json_take_string (g_string_free (path, FALSE));
+}
+
 static gboolean
 is_updated (const FbSym *term)
 {
@@ -191,15 +206,16 @@ write_results (Writer *writer)
     g_ptr_array_add (block->result_ids, (char *)id);
     add_node (writer, id, "output", fb_json_object ("x", write_wire (writer, term), NULL), NULL);
   }
-  for (FB_IN (FbModelOutput, output, writer->outline->model->outputs)) {
-    const char *updates =
-      output->updates ? fb_model_outline_locate (writer->outline, output->updates)->id : NULL;
-
-    if (!block->parent)
+  if (block->parent)
+    return;
+  for (FB_IN (FbModelOutput, output, writer->outline->model->outputs))
+    if (output->updates)
       add_node (writer, output->name, "output",
-                fb_json_object ("x", write_wire (writer, output->term), NULL),
-                fb_json_object ("updates", fb_json_string (updates), NULL));
-  }
+                fb_json_object ("x", write_path (writer->outline, output->term), NULL),
+                fb_json_object ("updates", write_path (writer->outline, output->updates), NULL));
+    else
+      add_node (writer, output->name, "output",
+                fb_json_object ("x", write_wire (writer, output->term), NULL), NULL);
 }
 
 static void
