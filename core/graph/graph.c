@@ -14,6 +14,7 @@ clear_root (FbGraph *root)
   g_ptr_array_unref (root->block_order);
   g_hash_table_unref (root->by_name);
   g_ptr_array_unref (root->block_diagnostics);
+  g_slist_free (root->obstacles);
   g_hash_table_unref (root->verdicts);
   g_clear_object (&root->flat);
   g_free (root->last_copy);

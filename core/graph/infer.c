@@ -141,6 +141,7 @@ fb_graph_infer (FbGraph *root)
       fb_size_add (&tally, node->own.size, 1);
   fb_graph_check_blocks (root);
   fb_graph_show_blocks (root);
+  fb_graph_check_gradients (root);
 }
 
 void

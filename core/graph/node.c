@@ -17,6 +17,7 @@ fb_node_free (Node *node)
   g_free (node->id);
   g_free (node->cycle);
   g_clear_pointer (&node->findings, g_ptr_array_unref);
+  g_clear_pointer (&node->obstacle, fb_diagnostic_free);
   fb_typing_clear (&node->own);
   g_free (node);
 }

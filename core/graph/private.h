@@ -31,6 +31,7 @@ struct _Node {
   gboolean reads_path;      /* an input in a definition, whose fill is found by its flat name */
   JsonObject *shared_attrs; /* equal to its own, and likelier to be in the processor's cache */
   GPtrArray *findings;      /* the diagnostics that hold whatever its inputs are, or NULL */
+  FbDiagnostic *obstacle;   /* says that a backward pass cannot cross it, or NULL */
   const Typing *typing;     /* what its public fields show */
 
   char *id;
@@ -103,6 +104,7 @@ struct _FbGraph {
   GPtrArray *block_order; /* each definition after those that it uses */
   GHashTable *by_name;
   GPtrArray *block_diagnostics;
+  GSList *obstacles;    /* the nodes that have one */
   GHashTable *verdicts; /* see path-check.c */
   gboolean needs_binding;
   FbGraph *flat;   /* made when it is first asked for */
@@ -243,6 +245,15 @@ gboolean fb_wire_is_live (const FbWire *wire);
 /* The path that an output's attribute "updates" holds, or NULL. */
 const char *fb_node_get_updated (const FbNode *node);
 void fb_graph_check_updates (FbGraph *root, GPtrArray *diagnostics);
+
+/* gradients.c, obstacles.c and expand.c */
+
+/* Whether it is a `grad` that is not bypassed. */
+gboolean fb_node_is_grad (const FbNode *node);
+/* Puts an error on each node that has no gradient where one is needed. It ends inference. */
+void fb_graph_check_gradients (FbGraph *root);
+/* Those errors, by path, for a graph without instances. */
+GPtrArray *fb_graph_find_obstacles (FbGraph *flat);
 
 /* record.c: these return new objects, and take @value. */
 

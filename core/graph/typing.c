@@ -77,8 +77,10 @@ fb_node_show (Node *node, const Typing *typing)
   FbNode *base = &node->base;
 
   node->typing = typing;
-  base->state = node->is_malformed ? FB_NODE_ERROR : typing->state;
+  base->state = node->is_malformed || node->obstacle ? FB_NODE_ERROR : typing->state;
   g_ptr_array_set_size (base->diagnostics, 0);
+  if (node->obstacle)
+    g_ptr_array_add (base->diagnostics, node->obstacle);
   for (int errors = TRUE; errors >= FALSE; errors--) {
     list_diagnostics (base, node->findings, errors);
     list_diagnostics (base, typing->diagnostics, errors);

@@ -1,10 +1,5 @@
 /* The bookkeeping of a program under construction. primitives.c has what ops call. */
-#include "ir/builder.h"
-
-struct _FbBuilder {
-  FbProgram *program;
-  const char *node;
-};
+#include "ir/builder-private.h"
 
 static void
 prim_free (gpointer data)
@@ -46,6 +41,9 @@ void
 fb_builder_free (FbBuilder *b)
 {
   g_clear_pointer (&b->program, fb_program_free);
+  g_clear_pointer (&b->surrogates, g_hash_table_unref);
+  g_clear_pointer (&b->passes, g_ptr_array_unref);
+  g_clear_pointer (&b->obstacles, g_array_unref);
   g_free (b);
 }
 
@@ -91,6 +89,9 @@ fb_builder_append (FbBuilder *b, FbPrimKind kind, FbDtype compute, FbValue *cons
   prim->alignment = 16;
   prim->n_operands = n_operands;
   prim->operands = g_memdup2 (operands, n_operands * sizeof *operands);
+  prim->is_backward = b->is_backward;
+  for (int slot = 0; slot < n_operands; slot++)
+    prim->is_backward |= operands[slot] && operands[slot]->prim->is_backward;
   prim->n_outputs = fb_prim_traits (kind)->n_outputs;
   prim->outputs = g_new0 (FbValue *, prim->n_outputs);
   g_ptr_array_add (b->program->prims, prim);
@@ -141,6 +142,7 @@ fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *operands)
   copy->alignment = prim->alignment;
   copy->is_weight = prim->is_weight;
   copy->inserted = prim->inserted;
+  copy->is_backward = prim->is_backward;
   fb_fill_copy (&copy->fill, &prim->fill);
   for (guint i = 0; prim->absorbed && i < prim->absorbed->len; i++)
     fb_builder_absorb (b, copy, prim->absorbed->pdata[i]);
@@ -195,6 +197,8 @@ can_fold (const FbPrim *prim)
   if (x->is_result || x->users->len > 1 || x->base != x || fb_prim_is_source (x->prim)
       || !fb_type_same_shape (&x->type, &y->type))
     return FALSE;
+  if (x->prim->is_backward != prim->is_backward)
+    return FALSE;
   if (x->prim->node != prim->node) /* a change of layout, which is no node's own work */
     return x->type.dtype == y->type.dtype && !y->port && x->rounded >= y->rounded;
   return x->type.dtype == y->type.dtype || (x->type.dtype == x->prim->compute && !x->port);
@@ -211,6 +215,21 @@ fold (FbPrim *prim)
   y->prim = x->prim;
   y->rounded |= x->rounded && x->type.dtype == y->type.dtype;
   y->port = y->port ? y->port : x->port;
+}
+
+/* A copy that the planner has added belongs to the pass that reads it. */
+static void
+assign_copies (FbProgram *program)
+{
+  for (guint i = program->prims->len; i-- > 0;) {
+    FbPrim *prim = program->prims->pdata[i];
+    const FbValue *y = fb_prim_output (prim);
+    gboolean is_for_backward = prim->inserted && y && y->users->len > 0 && !y->is_result;
+
+    for (guint u = 0; is_for_backward && u < y->users->len; u++)
+      is_for_backward = ((FbPrim *)y->users->pdata[u])->is_backward;
+    prim->is_backward |= is_for_backward;
+  }
 }
 
 /* Frees what is dead, and numbers the rest in order. */
@@ -254,6 +273,7 @@ fb_builder_finish (FbBuilder *b, gboolean tf32)
     if (can_fold (prim))
       fold (prim);
   link_users (program);
+  assign_copies (program);
   compact (program);
   return program;
 }

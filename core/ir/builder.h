@@ -35,6 +35,15 @@ FbValue *fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape);
 /* @x broadcast to @shape, with the stride 0 where it repeats. It may be @x itself. */
 FbValue *fb_expand (FbBuilder *b, FbValue *x, int rank, const gint64 *shape);
 
+/* @value under another shape, with no view if it has that shape already. NULL stays NULL. */
+FbValue *fb_shaped (FbBuilder *b, FbValue *value, int rank, const gint64 *shape);
+/* A vector laid along @axis of @rank axes. NULL stays NULL. */
+FbValue *fb_along (FbBuilder *b, FbValue *vector, int rank, int axis);
+/* @length entries of @axis, @step apart, from @start on. */
+FbValue *fb_narrow (FbBuilder *b, FbValue *x, int axis, gint64 start, gint64 step, gint64 length);
+/* Each cell's position along @axis of @like, with the extent 1 on the other axes. */
+FbValue *fb_positions (FbBuilder *b, const FbType *like, int axis);
+
 /* @x as @dtype. With @rounded, and always for FP8 and integers, no back end may keep it wider. It
  * may be @x itself, so an op that does nothing else starts with an identity, to have a primitive.
  */

@@ -99,3 +99,46 @@ fb_bitcast (FbBuilder *b, FbValue *x, const FbType *type)
   y->rounded = TRUE;
   return y;
 }
+
+FbValue *
+fb_shaped (FbBuilder *b, FbValue *value, int rank, const gint64 *shape)
+{
+  if (!value
+      || (value->type.rank == rank && !memcmp (value->type.shape, shape, rank * sizeof *shape)))
+    return value;
+  return fb_reshape (b, value, rank, shape);
+}
+
+FbValue *
+fb_along (FbBuilder *b, FbValue *vector, int rank, int axis)
+{
+  gint64 shape[FB_MAX_RANK];
+
+  if (!vector)
+    return NULL;
+  for (int i = 0; i < rank; i++)
+    shape[i] = i == axis ? fb_type_count (&vector->type) : 1;
+  return fb_shaped (b, vector, rank, shape);
+}
+
+FbValue *
+fb_narrow (FbBuilder *b, FbValue *x, int axis, gint64 start, gint64 step, gint64 length)
+{
+  gint64 starts[FB_MAX_RANK] = { 0 }, steps[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
+  FbType y = x->type;
+
+  starts[axis] = start;
+  steps[axis] = step;
+  y.shape[axis] = length;
+  return fb_slice (b, x, starts, steps, y.shape);
+}
+
+FbValue *
+fb_positions (FbBuilder *b, const FbType *like, int axis)
+{
+  gint64 shape[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
+
+  shape[axis] = like->shape[axis];
+  FbType line = fb_type (FB_I32, like->rank, shape);
+  return fb_index (b, &line, axis);
+}

@@ -98,6 +98,7 @@ struct _FbPrim {
   int alignment;        /* input: its address is a multiple of this many bytes, 16 at most */
   gboolean is_weight;   /* input: it does not change between runs */
   const char *inserted; /* why the planner added this copy, or NULL if the graph asks for it */
+  gboolean is_backward; /* it is a part of a backward pass, or follows from one */
   int n_operands, n_outputs;
   FbValue **operands, **outputs; /* by slot, as in FB_PRIMS; NULL where absent or unused */
 };

@@ -68,6 +68,7 @@ const FbOp fb_op_bitcast = {
   .attrs =
     FB_ATTRS ({ "dtype", FB_ATTR_DTYPE, "The dtype of y.", .required = TRUE, .shown = TRUE }),
   .starter = "{\"dtype\": \"u8\"}",
+  .may_lack_gradient = TRUE,
   .infer = bitcast_infer,
   .expand = bitcast_expand,
 };

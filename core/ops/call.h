@@ -109,15 +109,6 @@ FbDtype fb_dtype_arithmetic (FbDtype dtype);
 /* @value in the dtype of the first output. That happens by itself to whatever an expansion gives;
  * do it earlier only before a view, whose source would else lie in memory in the wide dtype. */
 FbValue *fb_settle (FbCall *call, FbBuilder *b, FbValue *value);
-/* @value under another shape, with no view if it has that shape already. NULL stays NULL. */
-FbValue *fb_shaped (FbBuilder *b, FbValue *value, int rank, const gint64 *shape);
-/* A vector laid along @axis of @rank axes. NULL stays NULL. */
-FbValue *fb_along (FbBuilder *b, FbValue *vector, int rank, int axis);
-
-/* @length entries of @axis, @step apart, from @start on. */
-FbValue *fb_narrow (FbBuilder *b, FbValue *x, int axis, gint64 start, gint64 step, gint64 length);
-/* Each cell's position along @axis of @like, with the extent 1 on the other axes. */
-FbValue *fb_positions (FbBuilder *b, const FbType *like, int axis);
 
 /* Reading attributes. */
 

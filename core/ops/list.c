@@ -17,7 +17,8 @@
   X (add_square) X (abs) X (neg) X (sign) X (ceil) X (floor) X (round) X (reciprocal) \
   X (exp) X (log) X (sqrt) X (rsqrt) X (sin) X (cos) X (tan) X (atan2) X (erf) \
   X (select) X (eq) X (ne) X (lt) X (le) X (gt) X (ge) X (and) X (or) X (not) \
-  X (is_nan) X (bit_and) X (bit_or) X (bit_xor) X (shift_left) X (shift_right)
+  X (is_nan) X (bit_and) X (bit_or) X (bit_xor) X (shift_left) X (shift_right) \
+  X (grad)
 /* clang-format on */
 
 #define DECLARE(name) extern const FbOp fb_op_##name;
@@ -29,5 +30,5 @@ const FbOp *const fb_ops[] = { OPS (LIST) NULL };
 const char *const fb_op_categories[] = {
   "Inputs and outputs", "Matmul",         "Attention",   "Convolution",
   "Norms and sums",     "Shape and type", "Activations", "Arithmetic",
-  "Functions",          "Logic",          NULL,
+  "Functions",          "Logic",          "Gradients",   NULL,
 };

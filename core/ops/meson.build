@@ -7,6 +7,7 @@ ops_dep = declare_dependency(
     'conv.c',
     'copy.c',
     'fill.c',
+    'grad.c',
     'group-norm.c',
     'list.c',
     'matmul.c',

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "ir/gradient.h"
 #include "ops/call.h"
 
 /* @name is in lower case. Testing its first letter here saves most of the calls. */
@@ -119,7 +120,7 @@ widen_scalars (FbCall *call, FbBuilder *b, FbValue **in)
     return;
   for (int slot = 0; slot < node->n_inputs; slot++)
     if (in[slot] && node->inputs[slot].scalar == FB_SCALAR_FLOAT) {
-      in[slot] = fb_real (b, FB_F64, node->inputs[slot].real);
+      in[slot] = fb_set_surrogate (b, fb_real (b, FB_F64, node->inputs[slot].real), in[slot]);
       in[slot]->type = node->inputs[slot].type;
       in[slot]->type.dtype = FB_F64;
     }

@@ -61,9 +61,10 @@ typedef struct {
   const char *keywords; /* what other tools call it, separated by spaces, or NULL */
   const FbPort *inputs, *outputs;
   const FbAttr *attrs;
-  const char *starter; /* the attributes of a newly added node as a JSON object, or NULL */
-  int bypass;          /* the input that a bypassed node hands on */
-  int variant;         /* tells apart ops that share their functions */
+  const char *starter;        /* the attributes of a newly added node as a JSON object, or NULL */
+  int bypass;                 /* the input that a bypassed node hands on */
+  int variant;                /* tells apart ops that share their functions */
+  gboolean may_lack_gradient; /* some primitive that it expands to has none */
   gboolean (*infer) (FbCall *call);
   void (*expand) (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out);
 } FbOp;
@@ -78,6 +79,8 @@ extern const FbOp *const fb_ops[];
 /* In the palette's order, and then NULL. */
 extern const char *const fb_op_categories[];
 extern const FbOp fb_op_input, fb_op_constant, fb_op_output, fb_op_argument, fb_op_block;
+extern const FbOp fb_op_grad;
+enum { FB_GRAD_Y, FB_GRAD_X, FB_GRAD_DY };
 
 /* The kinds of fill, and then an entry without a name. */
 typedef struct {

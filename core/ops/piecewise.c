@@ -1,4 +1,5 @@
 /* Elementwise ops that expand into comparisons and choices, which cuDNN has. */
+#include "ir/gradient.h"
 #include "ops/pointwise.h"
 #include "ops/values.h"
 
@@ -51,12 +52,20 @@ clamp_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   FbDtype dtype = is_fraction (low) || is_fraction (high) ? fb_dtype_real (own) : own;
   FbValue *y = in[0];
 
+  /* At a bound x gets the whole gradient, where max and min would give it half. */
+  FbValue *is_above = fb_binary (b, FB_FN_GE, y, fb_real (b, dtype, low->real));
+  FbValue *is_below = fb_binary (b, FB_FN_LE, y, fb_real (b, dtype, high->real));
+  FbValue *is_within = fb_binary (b, FB_FN_AND, is_above, is_below);
+  FbValue *passed = fb_select (b, is_within, y, fb_real (b, dtype, 0));
+
   /* Rounded as the result is, so that no later node sees a value past the rounded bound. */
   if (low->real != -INFINITY)
     y = fb_binary (b, FB_FN_MAX, y, fb_real (b, dtype, low->real));
   if (high->real != INFINITY)
     y = fb_binary (b, FB_FN_MIN, y, fb_real (b, dtype, high->real));
   *out = y == in[0] ? fb_unary (b, FB_FN_IDENTITY, y) : y;
+  if (fb_dtype_is_float (y->type.dtype))
+    fb_set_surrogate (b, *out, passed);
 }
 
 const FbOp fb_op_clamp = {

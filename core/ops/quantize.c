@@ -1,4 +1,5 @@
 /* Narrow values with a scale for each block. */
+#include "ir/gradient.h"
 #include "ops/call.h"
 
 enum { NEAREST, UP, OCP };
@@ -152,6 +153,24 @@ round_scale (FbBuilder *b, FbValue *wanted, FbDtype dtype, gboolean upwards)
   return fb_convert (b, fb_select (b, is_short, next, nearest), dtype, TRUE);
 }
 
+/* @y, the rounded quotient, with the gradient that dequantize undoes: it is divided by a scale that
+ * counts as fixed, and what dequantize gives the global scale is taken back. */
+static FbValue *
+pass_straight_through (FbBuilder *b, FbValue *const *in, FbValue *y, FbValue *divisor,
+                       const Blocks *blocks)
+{
+  FbValue *quotient = fb_binary (b, FB_FN_DIV, in[0], fb_detach (b, divisor));
+
+  if (in[1]) {
+    FbValue *global = spread (b, in[1], blocks, &y->type);
+    FbValue *ratio = fb_binary (b, FB_FN_DIV, global, fb_detach (b, global));
+
+    quotient =
+      fb_binary (b, FB_FN_SUB, quotient, fb_binary (b, FB_FN_MUL, fb_detach (b, y), ratio));
+  }
+  return fb_set_surrogate (b, fb_copy (b, y, &y->type), quotient);
+}
+
 static void
 quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
@@ -172,8 +191,11 @@ quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   out[1] = round_scale (b, wanted, call->out[1].type.dtype, rounding == UP);
 
   FbValue *divisor = in[1] ? exactly (b, FB_FN_MUL, out[1], in[1]) : out[1];
-  FbValue *y = exactly (b, FB_FN_DIV, in[0], spread (b, divisor, &blocks, &in[0]->type));
-  out[0] = fb_dtype_is_float (dtype) ? y : fb_unary (b, FB_FN_ROUND, y);
+  divisor = spread (b, divisor, &blocks, &in[0]->type);
+  FbValue *y = exactly (b, FB_FN_DIV, in[0], divisor);
+  y = fb_settle (call, b, fb_dtype_is_float (dtype) ? y : fb_unary (b, FB_FN_ROUND, y));
+  out[0] = pass_straight_through (b, in, y, divisor, &blocks);
+  fb_set_surrogate (b, out[1], NULL);
 }
 
 #define BLOCK_ATTR                                                                                 \

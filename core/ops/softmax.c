@@ -1,3 +1,4 @@
+#include "ir/gradient.h"
 #include "ops/call.h"
 
 enum { X, SINK };
@@ -66,13 +67,19 @@ log_softmax_infer (FbCall *call)
          && fb_give_like (call, 0, &y, &y);
 }
 
-/* -log softmax at @scores. The maximum goes first: added to the logarithm, it would round it. */
+/* -log softmax at @scores. The maximum goes first: added to the logarithm, it would round it. The
+ * gradient is that of stats − scores, in which the maximum has cancelled. */
 static FbValue *
 surprise (FbBuilder *b, const FbPrim *softmax, FbValue *scores)
 {
+  FbValue *zero = fb_real (b, softmax->compute, 0);
+  FbValue *is_masked = fb_binary (b, FB_FN_EQ, softmax->outputs[3], zero);
+  FbValue *plain =
+    fb_select (b, is_masked, zero, fb_binary (b, FB_FN_SUB, softmax->outputs[1], scores));
   FbValue *below_max = fb_binary (b, FB_FN_SUB, softmax->outputs[2], scores);
 
-  return fb_binary (b, FB_FN_ADD, below_max, fb_unary (b, FB_FN_LOG, softmax->outputs[3]));
+  return fb_set_surrogate (
+    b, fb_binary (b, FB_FN_ADD, below_max, fb_unary (b, FB_FN_LOG, softmax->outputs[3])), plain);
 }
 
 static void

@@ -20,15 +20,31 @@ add_input (FbRewriter *r, FbGroup *group, FbValue *old)
   return input;
 }
 
-/* Constants that pointwise primitives use are part of the group, and need no memory. */
+/* Whether @user has the shape of its result from operands that are no constants. */
+static gboolean
+is_shaped_by_others (const FbPrim *user)
+{
+  FbType shape = FB_TYPE (FB_F32, 1);
+
+  for (int slot = 0; slot < user->n_operands; slot++)
+    if (user->operands[slot]->base->prim->kind != FB_PRIM_CONSTANT)
+      fb_type_broadcast (&shape, &user->operands[slot]->type);
+  return fb_type_count (&shape) == fb_type_count (&user->outputs[0]->type);
+}
+
+/* Constants that pointwise primitives use are part of the group, and need no memory. One that has
+ * been expanded becomes a single number again, unless the result has its shape from it. */
 static FbValue *
 bring_in (FbRewriter *r, FbGroup *group, const FbPrim *user, FbValue *old)
 {
   FbValue *value = fb_rewriter_get (r, old);
 
-  if (old->base->prim->kind == FB_PRIM_CONSTANT && user->kind == FB_PRIM_POINTWISE) {
+  if (old->base->prim->kind == FB_PRIM_CONSTANT && user->kind == FB_PRIM_POINTWISE
+      && (fb_type_count (&old->type) == 1 || is_shaped_by_others (user))) {
     value = fb_builder_repeat (r->b, old->base->prim, NULL)->outputs[0];
     value->type = old->type;
+    if (fb_type_count (&old->type) > 1)
+      value->type = fb_type (old->type.dtype, old->type.rank, (gint64[]){ 1, 1, 1, 1, 1, 1, 1, 1 });
   }
   return value ? value : add_input (r, group, old);
 }
@@ -97,6 +113,15 @@ fb_group_nodes (const FbGroup *group)
       g_ptr_array_add (nodes, (gpointer)prim->node);
   }
   return nodes;
+}
+
+gboolean
+fb_group_is_backward (const FbGroup *group)
+{
+  FB_EACH (FbPrim, prim, group->prims)
+    if (prim->is_backward)
+      return TRUE;
+  return FALSE;
 }
 
 gboolean

@@ -66,7 +66,8 @@ add_idle_groups (FbPlan *plan)
       g_hash_table_insert (places, node, GUINT_TO_POINTER (i + 1));
   }
   FB_EACH (FbPrim, prim, plan->written->prims)
-    if (fb_prim_is_source (prim) && !g_hash_table_contains (places, prim->node))
+    if (fb_prim_is_source (prim) && !prim->is_backward
+        && !g_hash_table_contains (places, prim->node))
       g_hash_table_insert (places, (gpointer)prim->node, NULL);
   FB_EACH (FbPrim, prim, plan->written->prims) {
     gpointer own;

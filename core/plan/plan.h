@@ -70,6 +70,8 @@ void fb_group_free (FbGroup *group);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbGroup, fb_group_free)
 /* The ids of its nodes, each once. Free the array alone. */
 GPtrArray *fb_group_nodes (const FbGroup *group);
+/* Whether any of its work is a part of a backward pass. */
+gboolean fb_group_is_backward (const FbGroup *group);
 
 /* Restates a group's program so that each primitive is one cuDNN operation. Inputs and results keep
  * their order and their memory, and may change shape. In the form:

@@ -100,6 +100,7 @@ def pointwise():
         case(f"bitcast/{source}", d, {"x": tensor("M 2*N", source)}, dtype=dtype)
     case("bitcast/to-float", d, {"x": uniform("M 2*N", 56, 68, "u8")}, dtype="bf16")
 
+    case("grad", d, {"y": x, "x": row, "dy": x})
     case("clamp", d, {"x": x}, min=-0.5, max=1.5)
     case("clamp/crossed", d, {"x": x}, min=1, max=-1)
     case("clamp/special", {}, {"x": listed("6", SPECIAL, "f32")}, min=0.5)

@@ -92,6 +92,11 @@ def cast(x):
     return x
 
 
+def grad(y, x, dy=None):
+    """In a case of one node y is an input, which does not depend on x."""
+    return {"dx": torch.zeros_like(x)}
+
+
 def reduce(x, mode, axes=None, keep_dims=True):
     if mode.startswith("arg"):
         axes = sorted(axis % x.ndim for axis in axes or range(x.ndim))

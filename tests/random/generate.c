@@ -36,6 +36,9 @@ fb_draft (const char *op)
   return (FbDraft){ fb_op_find (op), json_object_new () };
 }
 
+/* Outputs whose gradient goes to whichever cell is the largest. */
+static const char *const extremes[] = { "max", "sum_exp", "amax", "amax_s", "amax_o", NULL };
+
 FbMade
 fb_add (FbMaker *m, FbDraft *draft)
 {
@@ -45,8 +48,11 @@ fb_add (FbMaker *m, FbDraft *draft)
   JsonObject *wires = json_object_new ();
   gboolean exact = TRUE, shape_only = g_str_equal (draft->op->name, "index");
 
+  gboolean rough = fb_draft_is_rough (draft);
+
   for (int slot = 0; slot < node.n_inputs; slot++) {
     in[slot] = draft->in[slot].operand;
+    rough |= draft->in[slot].rough;
     if (draft->in[slot].source[0]) {
       g_autofree char *port = fb_port_name (draft->op->inputs, slot);
 
@@ -70,6 +76,7 @@ fb_add (FbMaker *m, FbDraft *draft)
   for (int slot = fb_port_count (draft->op->outputs) - 1; slot >= 0; slot--)
     if (out[slot].type.rank && (exact || fb_dtype_is_float (out[slot].type.dtype))) {
       made = (FbMade){ .operand = out[slot], .exact = exact };
+      made.rough = rough || g_strv_contains (extremes, draft->op->outputs[slot].name);
       g_snprintf (made.source, sizeof made.source, "%s:%s", id, draft->op->outputs[slot].name);
       g_array_append_val (m->values, made);
     }
@@ -191,7 +198,8 @@ roll_op (FbMaker *m, int index)
     "softmax",   "resample", "resample",       "slice",
     "reduce",    "conv",     "conv_transpose", "sdpa",
     "add",       "mul",      "relu",           "cast",
-    "transpose", "select",   "sdpa_fp8",
+    "transpose", "select",   "sdpa_fp8",       "grad",
+    "grad",      "grad",
   };
   int count = 1;
 

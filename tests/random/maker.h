@@ -8,6 +8,7 @@ typedef struct {
   char source[40]; /* as a wire names it; empty for none */
   FbOperand operand;
   gboolean exact;
+  gboolean rough; /* a rounding on the way to it could make its gradient jump */
 } FbMade;
 
 typedef struct {
@@ -46,5 +47,7 @@ FbMade fb_make_subject (FbMaker *m, int low, int high, gboolean exact, FbLayout 
 
 /* Chooses the attributes and operands of @draft, whose op is set. */
 void fb_fill_draft (FbMaker *m, FbDraft *draft);
+/* Whether the node's gradient could jump with a rounding, or it has none. */
+gboolean fb_draft_is_rough (const FbDraft *draft);
 /* Whether the node's first output is exact if all of its operands are. */
 gboolean fb_draft_keeps_exact (const FbDraft *draft, FbDtype result);

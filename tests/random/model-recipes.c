@@ -184,3 +184,35 @@ fb_draw_dequantize (FbMaker *m, FbDraft *d)
   if (fb_chance (m, 0.4))
     d->in[3] = uniform (m, FB_TYPE (FB_F32, 1), 0.5, 2);
 }
+
+gboolean
+fb_draft_is_rough (const FbDraft *d)
+{
+  const char *mode = fb_json_get_string (d->attrs, "mode", "");
+  gboolean is_exact = d->in[0].exact && (d->in[1].exact || !d->in[1].source[0]);
+
+  if (d->op->may_lack_gradient)
+    return TRUE;
+  if (is_among (d, "reduce") && (g_str_has_suffix (mode, "max") || g_str_equal (mode, "min")))
+    return TRUE;
+  return !is_exact
+         && (is_among (d, "relu elu abs max min clamp mod atan2 pow")
+             || g_strv_contains ((const char *const[]){ "max", "norm1", "prod", NULL }, mode));
+}
+
+/* Mostly of the latest value, and mostly by one from long before it. */
+void
+fb_draw_grad (FbMaker *m, FbDraft *d)
+{
+  FbType y = subject (m, d, 1, FB_MAX_RANK, FB_ROW_MAJOR);
+  int count = (int)m->values->len;
+
+  m->spoilt |= d->in[0].rough || count == 0;
+  for (int attempt = 0; attempt < 4 && count > 0; attempt++) {
+    d->in[1] = g_array_index (m->values, FbMade, fb_roll (m, 0, fb_roll (m, 0, count - 1)));
+    if (fb_dtype_is_float (d->in[1].operand.type.dtype))
+      break;
+  }
+  if (fb_chance (m, 0.7))
+    d->in[2] = fb_make_operand (m, fb_chance (m, 0.8) ? y : narrowed (m, &y), FB_ROW_MAJOR);
+}

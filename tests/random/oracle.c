@@ -96,8 +96,8 @@ with_noise (FbGraph *graph, const FbProgram *program, GRand *rand)
 
     if (prim->kind == FB_PRIM_VIEW)
       fb_rewriter_set (r, prim->outputs[0], fb_builder_repeat_view (r->b, prim, operands[0]));
-    else if (node->note || fb_prim_output (prim)->type.dtype == FB_BOOL || prim->compute == FB_I64
-             || fb_prim_is_source (prim)
+    else if ((node->note && !prim->is_backward) || fb_prim_output (prim)->type.dtype == FB_BOOL
+             || prim->compute == FB_I64 || fb_prim_is_source (prim)
              || (copies && prim->outputs[0]->type.dtype == prim->operands[0]->type.dtype))
       fb_rewriter_repeat (r, prim, operands);
     else

@@ -394,6 +394,7 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     { "sort top_k", fb_draw_sort },
     { "gather_elements scatter_elements", fb_draw_elements },
     { "scatter", fb_draw_scatter },
+    { "grad", fb_draw_grad },
     { "reduce", reduce },
     { "slice reshape transpose", view },
     { "matmul matmul_fp8", matmul },

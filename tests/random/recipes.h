@@ -88,3 +88,4 @@ void fb_draw_cross_entropy (FbMaker *m, FbDraft *d);
 void fb_draw_sort (FbMaker *m, FbDraft *d);
 void fb_draw_elements (FbMaker *m, FbDraft *d);
 void fb_draw_scatter (FbMaker *m, FbDraft *d);
+void fb_draw_grad (FbMaker *m, FbDraft *d);
