@@ -30,7 +30,25 @@ have_editor = (
 )
 summary('Editor', have_editor, bool_yn: true)
 
+program_dir = get_option('bindir')
+module_dir = get_option('libdir') / 'fuseboard'
+cuda_roots = get_option('nvidia_roots')
+if get_option('wheel')
+  # The package is a prefix of its own, and NVIDIA's headers may be among Python's packages.
+  python = import('python').find_installation()
+  package_dir = python.get_install_dir(pure: false) / 'fuseboard'
+  program_dir = package_dir / program_dir
+  module_dir = package_dir / module_dir
+  found_roots = run_command('bash', 'scripts/cuda-roots', python.full_path(), check: true)
+  cuda_roots = found_roots.stdout().strip() == '' ? [] : found_roots.stdout().strip().split(',')
+endif
+
 subdir('core')
+if get_option('wheel')
+  subdir('app')
+  subdir_done()
+endif
+
 subdir('data')
 if have_editor
   subdir('ui')

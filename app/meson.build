@@ -19,14 +19,23 @@ cli_sources = files(
   'table.c',
 )
 
-fuseboard = executable('fuseboard', cli_sources, dependencies: [interop_dep], install: true)
+fuseboard = executable(
+  'fuseboard',
+  cli_sources,
+  dependencies: interop_dep,
+  install: true,
+  install_dir: program_dir,
+)
 
 fuseboard_worker = executable(
   'fuseboard-worker',
   'worker.c',
   dependencies: worker_dep,
   install: true,
+  install_dir: program_dir,
 )
+
+subdir('python')
 
 if have_editor
   fuseboard_editor = executable('fuseboard-editor', 'editor.c', dependencies: ui_dep, install: true)

@@ -17,5 +17,6 @@ if have_editor
   subdir('ui')
 endif
 subdir('models')
+subdir('python')
 subdir('fuzz')
 subdir('bench')

@@ -18,6 +18,7 @@ cpu_dep = declare_dependency(
     'resample.c',
     'rows.c',
     'run.c',
+    'runner.c',
     'softmax.c',
     'step.c',
     # These let the compiler vectorise the loops. NaN and the infinities keep their meaning.

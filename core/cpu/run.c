@@ -83,6 +83,14 @@ now_us (void)
 }
 
 static FbTensor *
+find_placed (const FbCpuRun *run, const FbValue *value)
+{
+  const FbTensor *tensor = run->placed ? run->placed[value->id] : NULL;
+
+  return tensor ? fb_tensor_view (tensor, &tensor->type, 0) : NULL;
+}
+
+static FbTensor *
 make_input (const FbCpuRun *run, FbStep *step)
 {
   const FbFill *fill = &step->prim->fill;
@@ -125,7 +133,8 @@ compute (const FbCpuRun *run, FbStep *step)
     FbType type = prim->outputs[slot]->type;
     if (wide && !prim->outputs[slot]->rounded && fb_dtype_is_float (type.dtype))
       type.dtype = FB_F64;
-    if (fb_step_claim (step, fb_type_span (&type)))
+    step->out[slot] = find_placed (run, prim->outputs[slot]);
+    if (!step->out[slot] && fb_step_claim (step, fb_type_span (&type)))
       step->out[slot] = fb_tensor_new (&type, &step->error);
   }
   if (step->error)
@@ -161,7 +170,9 @@ run_prim (const FbCpuRun *run, const FbPrim *prim, GThreadPool *threads, FbTenso
     return FALSE;
 
   double start = now_us ();
-  if (prim->kind == FB_PRIM_INPUT)
+  if (prim->kind == FB_PRIM_INPUT && run->placed)
+    step.out[0] = find_placed (run, prim->outputs[0]);
+  else if (prim->kind == FB_PRIM_INPUT)
     step.out[0] = make_input (run, &step);
   else if (prim->kind == FB_PRIM_VIEW)
     step.out[0] = make_view (&step);

@@ -16,6 +16,8 @@ typedef struct {
    * others keep the times that they took. It serves one precision. */
   FbValueCache *cache;
   guint *n_reused; /* gets how many did not run, sources and views aside */
+  /* By a value's id, the tensor of each input, and of any other value the one to compute it in. */
+  FbTensor *const *placed;
 } FbCpuRun;
 
 /* As fb_cpu_run. */

@@ -15,6 +15,8 @@
     <file>gpu/attention/tensor.cuh</file>
     <file>gpu/attention/wgmma.cu</file>
     <file>gpu/attention/work.cuh</file>
+    <file>gpu/call/edges.cu</file>
+    <file>gpu/call/edges.h</file>
     <file>gpu/generate/common.cuh</file>
     <file>gpu/reference/data.cu</file>
     <file>gpu/generate/fused.cu</file>

@@ -1,7 +1,6 @@
 # The GPU back end is built wherever NVIDIA's headers are. It links none of their libraries: the
 # worker finds and loads those at run time, and the module's calls bind to them lazily.
 fs = import('fs')
-cuda_roots = get_option('nvidia_roots')
 
 nvidia_includes = []
 foreach root : cuda_roots
@@ -32,6 +31,7 @@ subdir('indexing')
 subdir('routing')
 subdir('cudnn')
 subdir('tune')
+subdir('call')
 subdir('run')
 
 gpu_kernels = gnome.compile_resources(
@@ -55,7 +55,7 @@ gpu_module = shared_library(
   # It calls its own copy of the core, also in a test that has another.
   link_args: ['-Wl,-z,lazy', '-Wl,--exclude-libs,ALL'],
   install: true,
-  install_dir: get_option('libdir') / 'fuseboard',
+  install_dir: module_dir,
 )
 
 executable(
@@ -65,7 +65,7 @@ executable(
   gpu_kernels,
   dependencies: [base_dep, nvidia_dep],
   install: true,
-  install_dir: get_option('libdir') / 'fuseboard',
+  install_dir: module_dir,
 )
 
 # For tests, which call the module's parts.

@@ -45,6 +45,7 @@ typedef struct {
 } FbRequest;
 
 typedef struct _FbBackend FbBackend;
+typedef struct _FbRunner FbRunner; /* plan/runner.h */
 
 /* One thread at a time may call run and reproduce. Any other may call the rest meanwhile. */
 struct _FbBackend {
@@ -80,4 +81,5 @@ typedef struct {
   /* Can only plan. @profile is cuDNN's JSON of a device's properties. */
   FbBackend *(*open_profile) (const char *profile, GError **error);
   char *(*read_profile) (int ordinal, GError **error);
+  FbRunner *(*open_runner) (int ordinal, GError **error);
 } FbGpuModule;

@@ -22,6 +22,7 @@ plan_sources = files(
   'prepared.c',
   'regions.c',
   'rewriter.c',
+  'runner.c',
   'siblings.c',
   'simplify.c',
   'spell-attention.c',

@@ -28,7 +28,7 @@ if have_gpu
     no_driver_source,
     link_args: '-Wl,-soname,libcuda.so.1',
     install: true,
-    install_dir: get_option('libdir') / 'fuseboard',
+    install_dir: module_dir,
   )
 endif
 

@@ -16,6 +16,7 @@
 struct FbCudnn {
   FbGpu *gpu;
   cudnnHandle_t handle; /* NULL for a profile */
+  CUstream stream;      /* the handle's */
   FbScope scope;
   FbDescriptor properties; /* for a profile */
 };
@@ -94,6 +95,7 @@ fb_cudnn_new (FbGpu *gpu, GError **error)
   cudnnStatus_t status;
 
   cudnn->gpu = gpu;
+  cudnn->stream = gpu->stream;
   if (gpu->profile)
     cudnn->properties = FB_DESCRIPTOR (&cudnn->scope, DEVICEPROP,
                                        FB_LIST (DEVICEPROP_JSON_REPRESENTATION, CHAR,
@@ -198,6 +200,16 @@ engine_build (FbCandidate *candidate, GError **error)
   return fb_scope_check (&self->built, error) && upload_scalars (self, error);
 }
 
+/* Only a call from another program brings a stream that is not the GPU's own. */
+static gboolean
+follow_stream (FbCudnn *cudnn, CUstream stream, GError **error)
+{
+  if (stream != cudnn->stream && !fb_cudnn_check (cudnnSetStream (cudnn->handle, stream), error))
+    return FALSE;
+  cudnn->stream = stream;
+  return TRUE;
+}
+
 static gboolean
 engine_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 {
@@ -219,7 +231,7 @@ engine_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
     FB_DESCRIPTOR (&scope, VARIANT_PACK, FB_LIST (VARIANT_PACK_UNIQUE_IDS, INT64, n, uids->data),
                    FB_LIST (VARIANT_PACK_DATA_POINTERS, VOID_PTR, n, addresses),
                    FB_ONE (VARIANT_PACK_WORKSPACE, VOID_PTR, void *, (void *)launch->workspace));
-  return fb_scope_check (&scope, error)
+  return fb_scope_check (&scope, error) && follow_stream (self->cudnn, launch->stream, error)
          && fb_cudnn_check (cudnnBackendExecute (self->cudnn->handle, self->plan, pack), error);
 }
 

@@ -7,5 +7,6 @@ gpu_sources += files(
   'report.c',
   'reuse.c',
   'run.c',
+  'runner.c',
   'tuned-plan.c',
 )

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "gpu/reference/tensors.h"
 #include "gpu/run/run.h"
+#include "gpu/run/runner.h"
 #include "gpu/tune/peaks.h"
 #include "gpu/tune/trial.h"
 
@@ -222,4 +223,5 @@ versions (void)
     fb_json_take_string (g_strdup_printf ("%d.%d", major, minor)), NULL);
 }
 
-const FbGpuModule fb_gpu_module = { list_devices, versions, open_gpu, open_profile, read_profile };
+const FbGpuModule fb_gpu_module = { list_devices, versions,     open_gpu,
+                                    open_profile, read_profile, fb_gpu_runner_new };

@@ -14,6 +14,12 @@ static const FbForeignRule *const tables[] = {
   fb_aten_fused,     fb_aten_windows, NULL
 };
 
+gboolean
+fb_pt2_has_rule (const char *name)
+{
+  return fb_foreign_rule_find (tables, name) != NULL;
+}
+
 typedef struct {
   FbPt2Reading *reading;
   JsonObject *metas;

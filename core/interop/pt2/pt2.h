@@ -4,3 +4,6 @@
 #include "interop/model/reader.h"
 
 extern const FbModelReader fb_pt2_reader;
+
+/* Whether it has a rule for the ATen op @name, such as "addmm". */
+gboolean fb_pt2_has_rule (const char *name);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "cpu/cpu.h"
+#include "cpu/runner.h"
 #include "worker/devices/libraries.h"
 #include "worker/devices/places.h"
 
@@ -14,9 +15,10 @@ open_module (GError **error)
   g_autofree char *path = fb_place_gpu_module ();
 
   if (!path) {
-    fb_fail (error, FB_ERROR_DEVICE,
-             "This build has no GPU back end, since CUDA's and cuDNN's headers were not found. "
-             "Build again with `./dev build`.");
+    fb_fail (
+      error, FB_ERROR_DEVICE,
+      "This build has no GPU back end, since CUDA's and cuDNN's headers were not found. "
+      "Build again with `./dev build`, or install again with `FUSEBOARD_CUDA=fetch pip install`.");
     return NULL;
   }
 
@@ -97,6 +99,21 @@ fb_device_open (const char *name, char **why, GError **error)
   if (no_gpu && why)
     *why = g_strdup (no_gpu->message);
   return gpu ? gpu : fb_cpu_backend_new ();
+}
+
+FbRunner *
+fb_device_open_runner (const char *name, GError **error)
+{
+  FbDeviceKind kind = FB_DEVICE_AUTO;
+  int ordinal = 0;
+
+  if (!fb_device_parse_name (name, &kind, &ordinal, error))
+    return NULL;
+  if (kind == FB_DEVICE_CPU)
+    return fb_cpu_runner_new ();
+
+  const FbGpuModule *module = fb_gpu_module_load (TRUE, error);
+  return module && check_card (ordinal, error) ? module->open_runner (ordinal, error) : NULL;
 }
 
 /* Sorts the cards into the survey's "devices" and "unusable". Unless one of them can be used,

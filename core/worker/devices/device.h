@@ -9,6 +9,8 @@
  * back to the CPU, *@why says why; @why may be NULL. Fails with FB_ERROR_USAGE for any other name,
  * and with FB_ERROR_DEVICE if the device cannot be had. */
 FbBackend *fb_device_open (const char *name, char **why, GError **error);
+/* The same for calls on another program's tensors. @name is "cpu", "cuda" or "cuda:N". */
+FbRunner *fb_device_open_runner (const char *name, GError **error);
 
 /* Loads NVIDIA's libraries globally, and then the GPU back end, which stays loaded. Unless
  * @need_driver, a library of ours may stand in for the driver: enough to plan and to compile. */

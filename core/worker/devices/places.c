@@ -1,12 +1,21 @@
 #include "worker/devices/places.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 #define WORKER "fuseboard-worker"
 
+/* That of the program, or of the library that Python has loaded. A program's map has no name. */
 static char *
 own_folder (void)
 {
+  struct link_map *map = NULL;
+  Dl_info info;
+
+  if (dladdr1 ((void *)own_folder, &info, (void **)&map, RTLD_DL_LINKMAP) && *map->l_name)
+    return g_path_get_dirname (map->l_name);
+
   g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
   return program ? g_path_get_dirname (program) : g_get_current_dir ();
 }
@@ -26,7 +35,7 @@ fb_place_build (void)
   static const char *const program_folders[] = { "/app", "/ui", "/tests", NULL };
   g_autofree char *folder = own_folder ();
 
-  /* Tests lie one folder deeper than the programs. */
+  /* Tests and Python's library lie one folder deeper than the programs. */
   for (int depth = 0; depth < 2; depth++) {
     char *last = strrchr (folder, '/');
     if (!last || last == folder)

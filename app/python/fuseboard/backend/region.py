@@ -1,0 +1,109 @@
+"""A part of a graph that Fuseboard runs."""
+
+import json
+import re
+import tempfile
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .. import _programs
+from .._arrays import on_device
+from .._function import check_engines
+from .._library import Document
+from .._plan import Plan, make_plan
+from .archive import write_archive
+from .partition import Cut
+from .survey import Survey
+from .values import TensorType
+
+
+@dataclass(frozen=True)
+class Options:
+    engines: str = "fastest"
+    quick: bool = False
+    prepare: bool = True
+
+    @classmethod
+    def read(cls, options: Mapping[str, Any]) -> "Options":
+        known = [field.name for field in fields(cls)]
+        for name in options.keys() - known:
+            raise ValueError(f"Fuseboard has no option {name}. It has {', '.join(known)}.")
+        check_engines(options.get("engines", cls.engines))
+        return cls(**options)
+
+
+class Refused(Exception):
+    """The importer does not take the nodes in `reasons`."""
+
+    def __init__(self, reasons: dict[Node, str]) -> None:
+        self.reasons = reasons
+
+
+def _blame(report: Mapping[str, Any], calls: Collection[Node]) -> dict[Node, str]:
+    """An error that names no node counts against all."""
+    by_name = {node.name: node for node in calls}
+    messages = _programs.list_messages(report, "error")
+    reasons = {}
+    for message in messages:
+        found = re.match(r"(\w+)\S*: (?:\S+ is not imported: )?(.*?)\.?$", message)
+        if found and found[1] in by_name:
+            reasons[by_name[found[1]]] = found[2]
+    return reasons or dict.fromkeys(calls, messages[0].rstrip("."))
+
+
+def _place(node: dict[str, Any], tensor: TensorType) -> None:
+    """So that PyTorch's tensor is read where it lies, or gets the strides that its views expect."""
+    attrs = node.setdefault("attrs", {})
+    attrs["layout"] = "row_major"
+    if tensor.shape and tensor.is_dense:
+        del attrs["layout"]
+        attrs["strides"] = [max(stride, 1) for stride in tensor.strides]
+
+
+class Region:
+    """Imports a cut, or raises Refused. It is tuned in its first call."""
+
+    def __init__(self, survey: Survey, cut: Cut, weights: Collection[Node], options: Options):
+        self._options, self._device = options, str(survey.device)
+        self._scalars = [i for i, node in enumerate(cut.outputs) if not survey.values[node].shape]
+        self._plan: Plan | None = None
+        calls = {node: survey.calls[node] for node in cut.nodes if node in survey.calls}
+        with tempfile.TemporaryDirectory(prefix="fuseboard-") as folder:
+            archive, path = Path(folder, "region.pt2"), Path(folder, "region.fuse.json")
+            write_archive(archive, cut.inputs, calls, cut.outputs, survey.values)
+            report = _programs.run("import", archive, "-o", path)
+            if not report["ok"]:
+                raise Refused(_blame(report, calls))
+            graph = json.loads(path.read_bytes())
+            self._adapt(graph, survey, cut, weights)
+            path.write_text(json.dumps(graph))
+            self._document = Document(path)
+        self.inputs = [node for node in cut.inputs if node.name in self._document.inputs]
+        self._names = [node.name for node in self.inputs]
+
+    @staticmethod
+    def _adapt(graph: dict[str, Any], survey: Survey, cut: Cut, weights: Collection[Node]) -> None:
+        inputs = {node.name: node for node in cut.inputs}
+        outputs = iter(cut.outputs)
+        graph["tf32"] = torch.backends.cuda.matmul.fp32_precision == "tf32"
+        for node in graph["nodes"]:
+            if node["op"] == "output":
+                _place(node, survey.values[next(outputs)])
+            elif node["op"] == "input" and node["id"] in inputs:
+                _place(node, survey.values[inputs[node["id"]]])
+                node["attrs"]["weight"] = inputs[node["id"]] in weights
+
+    def run(self, *tensors: Any) -> list[Any]:
+        if self._plan is None:
+            examples = dict(zip(self._names, tensors, strict=True))
+            arrays, options = on_device(self._device, True), self._options
+            self._plan = make_plan(self._document, examples, arrays, options.engines, options.quick)
+        results = self._plan(tensors)
+        for place in self._scalars:
+            results[place].squeeze_(0)
+        return results

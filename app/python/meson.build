@@ -1,0 +1,21 @@
+python_library = shared_module(
+  'fuseboard',
+  'dlpack.c',
+  'library.c',
+  'plan.c',
+  '../../core/graph/fit.c',
+  dependencies: interop_dep,
+  # The process is another program's, so the core stays out of its sight.
+  link_args: ['-Wl,--exclude-libs,ALL', '-Wl,--no-undefined'],
+  install: get_option('wheel'),
+  install_dir: program_dir,
+)
+
+if get_option('wheel')
+  install_subdir(
+    'fuseboard',
+    strip_directory: true,
+    exclude_directories: ['__pycache__', 'backend/__pycache__'],
+    install_dir: package_dir,
+  )
+endif

@@ -1,0 +1,175 @@
+#include "gpu/call/recipe.h"
+
+#include "base/json.h"
+#include "gpu/tune/providers.h"
+
+#define KIND "recipe"
+
+/* All that a plan depends on. Groupings go by node, so the names count. */
+static char *
+make_key (const FbRequest *request)
+{
+  g_autofree char *program = fb_program_format (request->program);
+  GString *key = g_string_new (program);
+
+  FB_EACH (FbPrim, prim, request->program->prims)
+    g_string_append_printf (key, "%s%s%s\n", prim->node, prim->is_weight ? " weight" : "",
+                            prim->kind == FB_PRIM_INPUT && prim->params.is_updated ? " updated"
+                                                                                   : "");
+  FB_JSON_EACH_MEMBER (group, pin, request->pins)
+    g_string_append_printf (key, "%s: %s\n", group, fb_json_as_string (pin, ""));
+  g_string_append_printf (key, "%d %d", request->engines, request->effort);
+  return g_string_free (key, FALSE);
+}
+
+static JsonNode *
+write_exceptions (GHashTable *exceptions)
+{
+  JsonObject *json = json_object_new ();
+  GHashTableIter iter;
+  gpointer node, grouping;
+
+  for (g_hash_table_iter_init (&iter, exceptions);
+       g_hash_table_iter_next (&iter, &node, &grouping);)
+    json_object_set_int_member (json, node, GPOINTER_TO_INT (grouping));
+  return fb_json_from_object (json);
+}
+
+void
+fb_recipe_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan, const char *const *chosen)
+{
+  const FbGroupings *groupings = &plan->groupings;
+  JsonObject *accepted = json_object_new ();
+  g_autoptr (JsonObject) json =
+    fb_json_object ("grouping", fb_json_int (groupings->usual), "exceptions",
+                    groupings->exceptions ? write_exceptions (groupings->exceptions) : NULL,
+                    "accepted", fb_json_from_object (accepted), NULL);
+  g_autofree char *key = make_key (request), *text = NULL;
+
+  for (guint i = 0; i < plan->groups->len; i++) {
+    const FbGroup *group = plan->groups->pdata[i];
+
+    if (group->cudnn)
+      json_object_set_boolean_member (accepted, group->key, TRUE);
+    if (group->program)
+      fb_json_push (json, "steps", fb_json_strings ((const char *[]){ group->key, chosen[i] }, 2));
+  }
+  text = fb_json_format_object (json, FB_JSON_LINE);
+  fb_cache_put (gpu->cache, KIND, key, text, strlen (text));
+}
+
+static gboolean
+was_accepted (const FbGroup *group, gpointer accepted, GError **error)
+{
+  return fb_json_get (accepted, group->key)
+         || fb_fail (error, FB_ERROR_REFUSED, "it was not cuDNN's when the graph was tuned");
+}
+
+static FbPlan *
+plan_again (const FbProgram *program, JsonObject *json)
+{
+  g_autoptr (GHashTable) exceptions = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+
+  FB_JSON_EACH_MEMBER (node, grouping, fb_json_get_object (json, "exceptions"))
+    g_hash_table_insert (exceptions, g_strdup (node),
+                         GINT_TO_POINTER (fb_json_as_int (grouping, 0)));
+  return fb_plan_new_mixed (program,
+                            &(FbGroupings){ fb_json_get_int (json, "grouping", 0),
+                                            fb_json_get (json, "exceptions") ? exceptions : NULL },
+                            was_accepted, fb_json_get_object (json, "accepted"));
+}
+
+static FbCandidate *
+steal_candidate (GPtrArray *proposed, const char *id)
+{
+  for (guint i = 0; i < proposed->len; i++)
+    if (g_str_equal (((FbCandidate *)proposed->pdata[i])->id, id))
+      return g_ptr_array_steal_index (proposed, i);
+  return NULL;
+}
+
+/* cuDNN is asked last, and so only what it has answered in the worker. */
+static FbCandidate *
+propose_again (FbGpu *gpu, FbCudnn *cudnn, const FbGroup *group, const char *id)
+{
+  g_autoptr (GPtrArray) kernels =
+                          g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free),
+                        engines =
+                          g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+  FbCandidate *candidate;
+
+  fb_propose_kernels (gpu, group->program, kernels);
+  candidate = steal_candidate (kernels, id);
+  if (candidate || !group->cudnn)
+    return candidate;
+  fb_cudnn_propose (cudnn, group->program, group->cudnn, engines, NULL);
+  return steal_candidate (engines, id);
+}
+
+static gboolean
+choose_again (FbRecipe *recipe, FbGpu *gpu, FbCudnn *cudnn, JsonArray *steps, GError **error)
+{
+  g_autoptr (GHashTable) made = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  guint n_steps = 0;
+
+  for (guint i = 0; i < recipe->plan->groups->len; i++) {
+    const FbGroup *group = recipe->plan->groups->pdata[i];
+
+    if (!group->program)
+      continue;
+
+    JsonArray *step = fb_json_as_array (fb_json_at (steps, n_steps++));
+    const char *id = fb_json_as_string (fb_json_at (step, 1), ""),
+               *node = ((FbPrim *)group->prims->pdata[0])->node;
+    g_autofree char *name = g_strconcat (group->key, id, NULL);
+
+    if (!g_str_equal (fb_json_as_string (fb_json_at (step, 0), ""), group->key))
+      return fb_fail (error, FB_ERROR_REFUSED, "%s: its group is not the one that was tuned.",
+                      node);
+    recipe->chosen[i] = g_hash_table_lookup (made, name);
+    if (recipe->chosen[i])
+      continue;
+    recipe->chosen[i] = propose_again (gpu, cudnn, group, id);
+    if (!recipe->chosen[i])
+      return fb_fail (error, FB_ERROR_REFUSED,
+                      "%s: it was tuned to run on %s, which is not on offer in this process.", node,
+                      id);
+    g_ptr_array_add (recipe->candidates, recipe->chosen[i]);
+    g_hash_table_insert (made, g_steal_pointer (&name), recipe->chosen[i]);
+  }
+  return TRUE;
+}
+
+FbRecipe *
+fb_recipe_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **error)
+{
+  g_autofree char *key = make_key (request);
+  g_autoptr (GBytes) text = fb_cache_get (gpu->cache, KIND, key);
+  g_autoptr (JsonObject) json =
+    text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
+  g_autoptr (FbRecipe) recipe = NULL;
+
+  if (!json) {
+    fb_fail (error, FB_ERROR_REFUSED,
+             "The cache has no tuned plan of this graph for the %s. Check that FUSEBOARD_CACHE, or "
+             "else ~/.cache/fuseboard, can be written.",
+             gpu->name);
+    return NULL;
+  }
+  recipe = g_new (FbRecipe, 1);
+  recipe->plan = plan_again (request->program, json);
+  recipe->chosen = g_new0 (FbCandidate *, recipe->plan->groups->len + 1);
+  recipe->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+  return choose_again (recipe, gpu, cudnn, fb_json_get_array (json, "steps"), error)
+           ? g_steal_pointer (&recipe)
+           : NULL;
+}
+
+void
+fb_recipe_free (FbRecipe *recipe)
+{
+  g_ptr_array_unref (recipe->candidates);
+  fb_plan_free (recipe->plan);
+  g_free (recipe->chosen);
+  g_free (recipe);
+}

@@ -1,0 +1,22 @@
+/* What it takes to make a tuned plan again in another process, with no trial and no timing. The
+ * worker leaves it in the cache, whose scope keeps it from other cards and libraries. */
+#pragma once
+
+#include "gpu/cudnn/engines.h"
+#include "plan/backend.h"
+#include "plan/plan.h"
+
+/* @chosen has for each of the plan's groups the id of its candidate, or NULL if it runs nothing. */
+void fb_recipe_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan,
+                     const char *const *chosen);
+
+typedef struct {
+  FbPlan *plan;
+  FbCandidate **chosen;  /* for each group, or NULL; equal groups share one */
+  GPtrArray *candidates; /* owns them */
+} FbRecipe;
+
+/* The candidates are not built. Fails with FB_ERROR_REFUSED unless the very plan can be made. */
+FbRecipe *fb_recipe_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **error);
+void fb_recipe_free (FbRecipe *recipe);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbRecipe, fb_recipe_free)

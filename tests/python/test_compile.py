@@ -1,0 +1,138 @@
+import copy
+import warnings
+from unittest import mock
+
+import torch
+import torch.nn.functional as F
+from fuseboard import FallbackWarning
+from fuseboard.backend import compile_graph
+from fuseboard.backend.region import Region
+from support import DEVICE, Case, randn
+from torch import nn
+
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.norm = nn.Embedding(11, 16), nn.LayerNorm(16)
+        self.qkv, self.head = nn.Linear(16, 48), nn.Linear(16, 11)
+
+    def forward(self, ids):
+        x = self.embed(ids)
+        q, k, v = self.qkv(self.norm(x)).unflatten(-1, (3, 2, 8)).permute(2, 0, 3, 1, 4)
+        y = F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
+        return F.cross_entropy(self.head(F.gelu(x + y)).flatten(0, 1), ids.flatten())
+
+
+class Reverse(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(context, dy):
+        return -2 * dy
+
+
+class Compile(Case):
+    def setUp(self):
+        super().setUp()
+        torch.compiler.reset()
+        self.enterContext(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+        self.runs = self.enterContext(
+            mock.patch.object(Region, "run", autospec=True, side_effect=Region.run)
+        )
+
+    def compile(self, function, **settings):
+        return torch.compile(function, backend=compile_graph, options={"quick": True}, **settings)
+
+    def train(self, model, *inputs):
+        """Returns how many regions run in a step."""
+        ours = copy.deepcopy(model.to(DEVICE))
+        for module, forward in (model, model), (ours, self.compile(ours, fullgraph=True)):
+            torch.manual_seed(1)
+            optimizer = torch.optim.SGD(module.parameters(), lr=0.1)
+            for _ in range(3):
+                optimizer.zero_grad()
+                forward(*inputs).square().mean().backward()
+                optimizer.step()
+        self.assert_close(ours.state_dict(), model.state_dict())
+        return self.runs.call_count / 3
+
+    def test_a_model_is_one_region_at_any_size(self):
+        model = Attention().to(DEVICE)
+        fast = self.compile(model, dynamic=True)
+        with torch.no_grad():
+            for shape in (2, 5), (3, 7), (2, 5):
+                ids = torch.randint(11, shape, device=DEVICE)
+                self.assert_close(fast(ids), model(ids))
+                model.qkv.weight.mul_(2)
+        self.assertEqual(self.runs.call_count, 3)
+
+    def test_what_is_left_to_pytorch_is_named(self):
+        def function(x):
+            y = (x * 2).exp()
+            return y.lgamma().sin() + torch.fft.rfft(y).abs().sum(), x[x > 0] + 1
+
+        x = randn(3, 4)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            self.assert_close(self.compile(function, fullgraph=True)(x), function(x))
+        [message] = [str(w.message) for w in caught if w.category is FallbackWarning]
+        self.assertIn("aten.lgamma.default: Fuseboard has no such op", message)
+        self.assertIn("aten._fft_r2c.default: Fuseboard lacks torch.complex64", message)
+        self.assertIn("aten.index.Tensor: a shape or a number depends on the values", message)
+        self.assertNotIn("aten.sin", message)
+        self.assertEqual(self.runs.call_count, 2)
+
+    def test_strides_views_and_writes_are_pytorch_s(self):
+        def function(x, state):
+            state[1].add_(x.sum())
+            y = x.mul(2)
+            return y, y.transpose(0, 1)[1:], x[0], (x + 1).sum(), torch.cat([x.new_empty(0), y])
+
+        x = randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
+        states = [torch.zeros(3, device=DEVICE) for _ in range(2)]
+        found, expected = (
+            self.compile(function, fullgraph=True)(x, states[0]),
+            function(x, states[1]),
+        )
+        self.assert_close((*found, states[0]), (*expected, states[1]))
+        self.assertEqual([y.stride() for y in found], [y.stride() for y in expected])
+        self.assertEqual(found[1].data_ptr(), found[0][:, 1].data_ptr())
+        self.assertEqual(found[2].data_ptr(), x.data_ptr())
+
+    def test_autocast(self):
+        model, x = nn.Sequential(nn.Linear(8, 8), nn.ReLU()).to(DEVICE), randn(4, 8)
+        with torch.autocast(DEVICE, torch.bfloat16), torch.inference_mode():
+            torch.testing.assert_close(self.compile(model)(x), model(x), rtol=2e-2, atol=2e-2)
+
+    def test_a_transformer_trains(self):
+        warnings.simplefilter("ignore")
+        self.assertGreaterEqual(
+            self.train(Attention(), torch.randint(11, (2, 5), device=DEVICE)), 2
+        )
+
+    def test_a_convolutional_net_trains(self):
+        warnings.simplefilter("ignore")
+        layers = [nn.Conv2d(3, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2)]
+        layers += [
+            nn.ConvTranspose2d(4, 4, 2, groups=2),
+            nn.AvgPool2d(2),
+            nn.GroupNorm(2, 4),
+            nn.Conv2d(4, 2, 1),
+        ]
+        self.assertGreaterEqual(self.train(nn.Sequential(*layers), randn(2, 3, 12, 12)), 2)
+
+    def test_dropout_detach_and_custom_gradients(self):
+        class Model(nn.Linear):
+            def forward(self, x):
+                y = super().forward(x)
+                return F.dropout(Reverse.apply(y), 0.5) * y.detach()
+
+        with self.assertWarnsRegex(FallbackWarning, "dropout|bernoulli"):
+            self.train(Model(4, 4), randn(6, 4))
+
+    def test_an_unknown_option(self):
+        with self.assertRaisesRegex(Exception, "no option fast. It has engines, quick, prepare"):
+            torch.compile(torch.sin, backend=compile_graph, options={"fast": True})(randn(2))
