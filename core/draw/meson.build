@@ -14,6 +14,7 @@ draw_dep = declare_dependency(
     'figure-draw.c',
     'figure.c',
     'inlined.c',
+    'insert.c',
     'instance.c',
     'layers-place.c',
     'layers.c',

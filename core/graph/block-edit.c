@@ -64,6 +64,17 @@ fb_block_rename (FbGraph *block, const char *name, GError **error)
 }
 
 FbGraph *
+fb_block_copy (FbGraph *shared, const char *name)
+{
+  FbGraph *block = fb_graph_add_block (shared, name);
+
+  fb_graph_swap (block, NULL, json_object_ref (shared->header), NULL);
+  FB_EACH (FbNode, node, shared->nodes)
+    fb_graph_swap (block, fb_graph_new_node (block), json_object_ref (node->record), NULL);
+  return block;
+}
+
+FbGraph *
 fb_graph_make_unique (FbGraph *graph, FbNode *instance)
 {
   FbGraph *shared = instance->block, *block;
@@ -71,10 +82,7 @@ fb_graph_make_unique (FbGraph *graph, FbNode *instance)
   g_return_val_if_fail (shared != NULL, NULL);
 
   fb_graph_begin (graph, "Make Unique", NULL);
-  block = fb_graph_add_block (graph, shared->name);
-  fb_graph_swap (block, NULL, json_object_ref (shared->header), NULL);
-  FB_EACH (FbNode, node, shared->nodes)
-    fb_graph_swap (block, fb_graph_new_node (block), json_object_ref (node->record), NULL);
+  block = fb_block_copy (shared, shared->name);
   fb_graph_set_attr (graph, instance, "block", fb_json_string (block->name));
   fb_graph_end (graph);
   return block;

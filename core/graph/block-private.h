@@ -111,6 +111,8 @@ void fb_block_rename_carried (FbGraph *block, const FbNode *port, const char *id
 /* block-edit.c */
 
 void fb_block_remove (FbGraph *block);
+/* An edit that adds a definition like @shared, under @name or the like of it. */
+FbGraph *fb_block_copy (FbGraph *shared, const char *name);
 /* Fails if @graph cannot hold an instance of @block. */
 gboolean fb_graph_check_instance (FbGraph *graph, FbGraph *block, GError **error);
 /* The set of the dimensions that a definition declares, or that one of its instances gives. */

@@ -47,6 +47,7 @@ graph_dep = declare_dependency(
     'rewire.c',
     'scope.c',
     'show.c',
+    'specialize.c',
     'symbols.c',
     'typing.c',
     'updates.c',
