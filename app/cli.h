@@ -21,6 +21,7 @@ extern const FbCommand fb_command_export, fb_command_import;
 extern const FbCommand fb_command_run, fb_command_compare;
 extern const FbCommand fb_command_plan;
 extern const FbCommand fb_command_sweep;
+extern const FbCommand fb_command_quantize;
 extern const FbCommand fb_command_doctor;
 
 struct _FbCli {

@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 static const FbCommand *const commands[] = {
-  &fb_command_check, &fb_command_run,    &fb_command_plan,   &fb_command_compare,
-  &fb_command_sweep, &fb_command_export, &fb_command_import, &fb_command_doctor,
+  &fb_command_check,   &fb_command_run,    &fb_command_plan,
+  &fb_command_compare, &fb_command_sweep,  &fb_command_quantize,
+  &fb_command_export,  &fb_command_import, &fb_command_doctor,
 };
 
 enum { EXIT_DONE, EXIT_WRONG, EXIT_USAGE, EXIT_NO_DEVICE };

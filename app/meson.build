@@ -6,6 +6,7 @@ cli_sources = files(
   'command-export.c',
   'command-import.c',
   'command-plan.c',
+  'command-quantize.c',
   'command-run.c',
   'command-sweep.c',
   'fold.c',
@@ -13,6 +14,7 @@ cli_sources = files(
   'print-analysis.c',
   'print-groups.c',
   'print-peak.c',
+  'print-quantized.c',
   'print-report.c',
   'print.c',
   'session.c',
@@ -22,7 +24,7 @@ cli_sources = files(
 fuseboard = executable(
   'fuseboard',
   cli_sources,
-  dependencies: interop_dep,
+  dependencies: [interop_dep, quantize_dep],
   install: true,
   install_dir: program_dir,
 )

@@ -11,6 +11,7 @@ subdir('random')
 subdir('worker')
 subdir('machines')
 subdir('draw')
+subdir('quantize')
 subdir('interop')
 subdir('app')
 if have_editor

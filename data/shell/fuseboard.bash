@@ -13,6 +13,7 @@ _fuseboard() {
   case $before in
     --to) choices='frontend-json frontend-json-1 python cpp torch onnx svg png fuseboard' ;;
     --engines) choices='cudnn fastest cudnn-only as-written' ;;
+    --recipe) choices='w8a16 w4a16 fp8 fp8-block mxfp8 mxfp4 nvfp4' ;;
     --device) choices='auto cpu cuda' ;;
     --target) choices=h200 ;;
     *)
