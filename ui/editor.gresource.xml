@@ -6,6 +6,7 @@
     <file>inspector/inspector.ui</file>
     <file>menus.ui</file>
     <file>palette/palette.ui</file>
+    <file>quantize/dialog.ui</file>
     <file>style.css</file>
     <file>window.ui</file>
     <file>workspace.ui</file>

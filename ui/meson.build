@@ -13,7 +13,7 @@ gtk_dep = declare_dependency(
 )
 
 ui_include = include_directories('.')
-ui_deps = [gtk_dep, worker_dep, interop_dep]
+ui_deps = [gtk_dep, worker_dep, interop_dep, quantize_dep]
 
 # Each folder adds its files, and its compiled resources if it has any.
 ui_sources = files(
@@ -48,6 +48,7 @@ subdir('interop')
 subdir('palette')
 subdir('run')
 subdir('viewer')
+subdir('quantize')
 
 ui_dep = declare_dependency(
   # Whole, because resources register themselves and templates name their types in text.

@@ -59,6 +59,7 @@ static const struct {
   { ARROWS, "Move the selection, with any arrow", "<Control>", "canvas.nudge" },
   { CANVAS, "Tidy the selection, or all", "l", "canvas.tidy" },
   { CANVAS, "Inline its weights, or pull them out", "w", "canvas.inline" },
+  { CANVAS, "Quantise", "q", "win.quantize" },
   { CANVAS, "Add a frame", "<Control>j", "canvas.frame" },
   { CANVAS, "Add a note", "n", "canvas.note" },
   { CANVAS, "Snap to the grid", "g", "canvas.snap" },

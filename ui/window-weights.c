@@ -1,6 +1,7 @@
-/* Load Weights: fills the inputs from a checkpoint, by their flat names. */
+/* Load Weights, which fills the inputs from a checkpoint by their flat names, and Quantise. */
 #include "chooser.h"
 #include "graph/override.h"
+#include "quantize/dialog.h"
 #include "window-private.h"
 
 /* The graph's own notes since the first @skipped: what loading found left over. */
@@ -49,10 +50,26 @@ on_load_weights (GSimpleAction *action, GVariant *parameter, gpointer data)
                     data);
 }
 
+static void
+on_quantize (GSimpleAction *action, GVariant *parameter, gpointer data)
+{
+  FbWindow *self = data;
+
+  if (!self->document)
+    return;
+  if (fb_graph_has_errors (fb_document_get_graph (self->document)))
+    fb_document_notice (self->document, "Fix the graph's errors before quantising it");
+  else
+    fb_quantize_dialog_show (self->runner, GTK_WINDOW (self));
+}
+
 void
 fb_window_init_weights (FbWindow *self)
 {
-  static const GActionEntry entry = { "load-weights", on_load_weights };
+  static const GActionEntry entries[] = {
+    { "load-weights", on_load_weights },
+    { "quantize", on_quantize },
+  };
 
-  g_action_map_add_action_entries (G_ACTION_MAP (self), &entry, 1, self);
+  g_action_map_add_action_entries (G_ACTION_MAP (self), entries, G_N_ELEMENTS (entries), self);
 }

@@ -5,6 +5,7 @@ test_results = executable(
   'results.c',
   'test-analysis.c',
   'test-gpu.c',
+  'test-quantize.c',
   'test-runs.c',
   'test-tensor.c',
   'test-timings.c',
@@ -15,6 +16,7 @@ test_results = executable(
 foreach part, suite : {
   'analysis': 'ui',
   'gpu': 'gpu',
+  'quantize': 'ui',
   'runs': 'ui',
   'tensor': 'ui',
   'timings': 'ui',

@@ -44,6 +44,7 @@ GStrv save_sweep (FbWindow *window);
 void add_tensor_tests (void);
 void add_timings_tests (void);
 void add_analysis_tests (void);
+void add_quantize_tests (void);
 void add_tutorial_tests (void);
 void add_run_tests (void);
 void add_gpu_tests (void);

@@ -1,0 +1,6 @@
+ui_sources += files(
+  'choice-plot.c',
+  'dialog.c',
+  'measurement.c',
+  'outcome.c',
+)
