@@ -13,7 +13,8 @@ run_plan (FbCli *cli, GError **error)
     { NULL },
   };
 
-  if (!fb_session_parse (&session, cli, FB_SESSION_GRAPH | FB_SESSION_TARGET, entries, error))
+  if (!fb_session_parse (&session, cli, FB_SESSION_GRAPH | FB_SESSION_TARGET | FB_SESSION_GRAD,
+                         entries, error))
     return FALSE;
 
   gboolean ok = fb_session_run (&session, (FbJob){ .effort = FB_EFFORT_PLAN }, error);

@@ -143,7 +143,7 @@ run_run (FbCli *cli, GError **error)
     { NULL },
   };
 
-  if (!fb_session_parse (&session, cli, FB_SESSION_GRAPH, entries, error)
+  if (!fb_session_parse (&session, cli, FB_SESSION_GRAPH | FB_SESSION_GRAD, entries, error)
       || (reference && !parse_reference (reference, &job, error)))
     return FALSE;
   if (trace && fb_file_is_same (trace, cli->path))

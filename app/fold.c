@@ -8,7 +8,7 @@
 static char *
 describe (JsonObject *group)
 {
-  static const char *const keys[] = { "nodes", "key", "engine", "verified" };
+  static const char *const keys[] = { "nodes", "key", "engine", "verified", "pass" };
   g_autoptr (GString) text = g_string_new (NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS (keys); i++)

@@ -53,6 +53,7 @@ describe_check (JsonObject *group)
 enum {
   NUMBER,
   NODES,
+  DIRECTION,
   PASSES,
   BY,
   TIME,
@@ -84,6 +85,7 @@ fill_row (char **cells, JsonObject *group, double total)
   if (fb_json_get (group, "count"))
     cells[PASSES] = fb_format_count (fb_json_get_int (group, "count", 1));
   cells[NODES] = fb_format_names (fb_json_get_array (group, "nodes"));
+  cells[DIRECTION] = g_strdup (fb_json_get_string (group, "pass", NULL));
   cells[BY] = g_strdup (fb_json_get_string (group, "by", NULL));
   if (g_strcmp0 (cells[BY], "view") == 0)
     return;
@@ -131,10 +133,10 @@ print_filled_columns (const char *const *headings, guint n_columns, char **cells
 static void
 print_table (JsonArray *groups)
 {
-  static const char *const headings[N_COLUMNS] = { ">#",       "nodes",    ">passes",    "by",
-                                                   ">time",    ">share",   ">floor",     ">of peak",
-                                                   ">compute", ">traffic", ">workspace", "engine",
-                                                   "" };
+  static const char *const headings[N_COLUMNS] = { ">#",       "nodes",    "",         ">passes",
+                                                   "by",       ">time",    ">share",   ">floor",
+                                                   ">of peak", ">compute", ">traffic", ">workspace",
+                                                   "engine",   "" };
   char **cells = g_new0 (char *, (fb_json_length (groups) + 1) * N_COLUMNS);
   double total = sum_of (groups, "time_us");
   guint n_rows = 0;
@@ -274,6 +276,29 @@ print_total (JsonObject *report, JsonArray *groups)
     fb_print_heading (line->str);
 }
 
+static void
+print_passes (JsonObject *report)
+{
+  JsonObject *passes = fb_json_get_object (report, "passes");
+  gboolean is_timed = fb_json_get (passes, "forward_us") != NULL;
+  g_autofree char *forward =
+    fb_format_time_at (passes, is_timed ? "forward_us" : "forward_floor_us");
+  g_autofree char *backward =
+    fb_format_time_at (passes, is_timed ? "backward_us" : "backward_floor_us");
+  g_autofree char *saved = fb_format_bytes (fb_json_get_real (passes, "saved_bytes", 0));
+  g_autofree char *varying = fb_format_names (fb_json_get_array (report, "nondeterministic"));
+
+  if (forward && backward)
+    fb_print_wrapped ("", "The %s to %s forward and %s backward, with %s kept between them.",
+                      is_timed ? "groups' times come" : "groups' floors come", forward, backward,
+                      saved);
+  else if (passes)
+    fb_print_wrapped ("", "%s is kept between the forward and the backward pass.", saved);
+  if (*varying)
+    fb_print_wrapped ("", "Sums in no fixed order let the last bits differ from run to run in %s.",
+                      varying);
+}
+
 void
 fb_print_groups (JsonObject *report, gboolean with_candidates)
 {
@@ -290,4 +315,5 @@ fb_print_groups (JsonObject *report, gboolean with_candidates)
   fb_print_totals (report);
   fb_print_peak (report);
   print_total (report, groups);
+  print_passes (report);
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/file.h"
+#include "graph/gradients.h"
 #include "print.h"
 #include "worker/client/hosts.h"
 #include "worker/client/launch.h"
@@ -59,12 +60,20 @@ fb_session_parse (FbSession *session, FbCli *cli, FbSessionFlags flags, const GO
     &engines,  "cudnn (the default), fastest, cudnn-only or as-written",
     "MODE"
   };
+  const GOptionEntry for_grad = { "grad",
+                                  0,
+                                  0,
+                                  G_OPTION_ARG_FILENAME,
+                                  &session->grad,
+                                  "Add its gradient by each float input, as the result grad.INPUT",
+                                  "OUTPUT" };
   g_autoptr (GArray) all = g_array_new (TRUE, TRUE, sizeof (GOptionEntry));
 
   session->cli = cli;
   session->started = g_get_monotonic_time ();
   for (; entries->long_name; entries++)
     g_array_append_vals (all, entries, 1);
+  g_array_append_vals (all, &for_grad, flags & FB_SESSION_GRAD ? 1 : 0);
   g_array_append_vals (all, &for_target, flags & FB_SESSION_TARGET ? 1 : 0);
   g_array_append_vals (all, &for_engines, flags & FB_SESSION_GRAPH ? 1 : 0);
   g_array_append_vals (all, shared, G_N_ELEMENTS (shared));
@@ -178,9 +187,9 @@ gboolean
 fb_session_run_graph (FbSession *session, FbGraph *graph, FbJob job, JsonObject **report,
                       GError **error)
 {
-  g_autofree char *text = fb_graph_serialize (graph);
+  g_autofree char *text = job.graph ? NULL : fb_graph_serialize (graph);
 
-  job.graph = text;
+  job.graph = text ? text : job.graph;
   job.folder = fb_graph_get_folder (graph);
   job.engines = session->engines;
   job.strict = TRUE;
@@ -212,6 +221,14 @@ fb_session_run (FbSession *session, FbJob job, GError **error)
 {
   g_autoptr (FbGraph) graph = fb_cli_load_graph (session->cli, error);
   g_autoptr (JsonObject) report = NULL;
+  /* The worker adds the gradients too, since a file cannot always say which the results are. */
+  g_autofree char *as_written = graph && session->grad ? fb_graph_serialize (graph) : NULL;
+
+  job.graph = as_written;
+  job.grad = session->grad;
+  if (as_written && !fb_graph_has_errors (graph)
+      && !fb_graph_add_gradients (graph, job.grad, error))
+    return FALSE;
   if (!graph || !fb_cli_report_graph (session->cli, graph))
     return FALSE;
 
@@ -245,4 +262,5 @@ fb_session_clear (FbSession *session)
   g_free (session->device);
   g_free (session->via);
   g_free (session->said);
+  g_free (session->grad);
 }

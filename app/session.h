@@ -7,12 +7,14 @@
 typedef enum {
   FB_SESSION_TARGET = 1 << 0, /* --target */
   FB_SESSION_GRAPH = 1 << 1,  /* --engines, and the overrides */
+  FB_SESSION_GRAD = 1 << 2,   /* --grad */
 } FbSessionFlags;
 
 typedef struct {
   FbCli *cli;
   char *device, *via; /* for fb_client_new */
   FbEngines engines;
+  char *grad;
   FbClient *client; /* after fb_session_connect */
 
   /* private */
@@ -31,7 +33,8 @@ void fb_session_connect (FbSession *session, const char *device);
 /* Loads the graph and runs it as @job says, and adds the final report to the command's. Fails as
  * a command does: without @error, if the report says why. */
 gboolean fb_session_run (FbSession *session, FbJob job, GError **error);
-/* The same for any @graph without errors. *@report gets the final report, unless @error is set. */
+/* The same for any @graph without errors, whose text @job may have already. *@report gets the final
+ * report, unless @error is set. */
 gboolean fb_session_run_graph (FbSession *session, FbGraph *graph, FbJob job, JsonObject **report,
                                GError **error);
 

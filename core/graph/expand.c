@@ -19,6 +19,7 @@ typedef struct {
 /* What is known of each node, by its index. */
 typedef struct {
   gboolean needed;
+  gboolean is_differentiated_by;
   FbValue *outputs[FB_MAX_OUTPUTS];
 } Expansion;
 
@@ -30,13 +31,18 @@ mark_needed (FbGraph *graph, GArray *targets, Expansion *nodes)
 
     for (gsize i = 0; i < G_N_ELEMENTS (ends) && ends[i]; i++)
       nodes[NODE (ends[i])->index].needed = TRUE;
+    nodes[NODE (target->port.node)->index].is_differentiated_by |= target->y.node != NULL;
   }
   for (guint i = graph->order->len; i > 0; i--) {
     FbNode *node = graph->order->pdata[i - 1];
 
     for (int w = 0; nodes[NODE (node)->index].needed && w < node->n_wires; w++)
-      if (fb_wire_is_live (&node->wires[w]))
-        nodes[NODE (node->wires[w].from)->index].needed = TRUE;
+      if (fb_wire_is_live (&node->wires[w])) {
+        Expansion *source = &nodes[NODE (node->wires[w].from)->index];
+
+        source->needed = TRUE;
+        source->is_differentiated_by |= fb_node_is_grad (node) && node->wires[w].slot == FB_GRAD_X;
+      }
   }
 }
 
@@ -55,7 +61,13 @@ expand_node (FbGraph *graph, FbNode *node, FbBuilder *b, Expansion *nodes, GErro
   FbOpNode described;
 
   if (node->bypass) {
-    outputs[0] = value_on (fb_node_get_wire (node, node->op->bypass), nodes);
+    FbValue *x = value_on (fb_node_get_wire (node, node->op->bypass), nodes);
+
+    /* The gradient by its wire is not that by the wire before it, which others may read. */
+    fb_builder_set_node (b, node->id);
+    outputs[0] = nodes[NODE (node)->index].is_differentiated_by
+                   ? fb_reshape (b, x, x->type.rank, x->type.shape)
+                   : x;
     return TRUE;
   }
   operands = g_array_new (FALSE, FALSE, sizeof (FbOperand));

@@ -3,26 +3,42 @@
 #include "graph/flatten.h"
 #include "graph/private.h"
 
-static char *
-describe_wire (const FbWire *wire)
+static gboolean
+is_same_wire (const FbWire *a, const FbWire *b)
 {
-  return wire ? fb_node_format_source (wire->from, wire->from_slot) : g_strdup ("");
+  return a && b ? a->from == b->from && a->from_slot == b->from_slot : a == b;
+}
+
+char *
+fb_node_name_loss (const FbNode *node)
+{
+  if (!fb_node_is_grad (node) || !fb_node_get_type (node, 0))
+    return NULL;
+
+  const FbWire *y = fb_node_get_wire (node, FB_GRAD_Y), *dy = fb_node_get_wire (node, FB_GRAD_DY);
+  if (!dy && !fb_node_is_grad (y->from))
+    return fb_node_format_source (y->from, y->from_slot);
+  for (int i = 0; i < y->from->n_uses; i++) {
+    const FbNode *other = y->from->uses[i]->to;
+
+    if (fb_node_is_grad (other) && fb_node_get_type (other, 0)
+        && is_same_wire (fb_node_get_wire (other, FB_GRAD_Y), y)
+        && is_same_wire (fb_node_get_wire (other, FB_GRAD_DY), dy))
+      return g_strdup (other->id);
+  }
+  return g_strdup (node->id);
 }
 
 GPtrArray *
 fb_graph_list_losses (FbGraph *graph)
 {
-  g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   GPtrArray *losses = g_ptr_array_new_with_free_func (g_free);
 
   FB_EACH (FbNode, node, fb_graph_get_flat (graph)->order) {
-    if (!fb_node_is_grad (node) || !fb_node_get_type (node, 0))
-      continue;
+    g_autofree char *loss = fb_node_name_loss (node);
 
-    g_autofree char *y = describe_wire (fb_node_get_wire (node, FB_GRAD_Y));
-    g_autofree char *dy = describe_wire (fb_node_get_wire (node, FB_GRAD_DY));
-    if (g_hash_table_add (seen, g_strconcat (y, " ", dy, NULL)))
-      g_ptr_array_add (losses, g_strdup (node->id));
+    if (loss && !g_ptr_array_find_with_equal_func (losses, loss, g_str_equal, NULL))
+      g_ptr_array_add (losses, g_steal_pointer (&loss));
   }
   return losses;
 }

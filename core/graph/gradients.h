@@ -6,8 +6,11 @@
 /* In "mm:y@loss", the gradient of loss by the wire mm:y. See fb_graph_expand_ports. */
 #define FB_GRADIENT_MARK '@'
 
-/* What may follow that mark for the backward passes that @graph has: the path of one valid `grad`
- * node of each. Free the array. */
+/* What follows that mark for the backward pass of @node, a node of a flat graph: the source of its
+ * y, or with a dy the path of the first `grad` that shares the pass. NULL if it is no valid `grad`.
+ */
+char *fb_node_name_loss (const FbNode *node);
+/* That name for each backward pass of @graph. Free the array. */
 GPtrArray *fb_graph_list_losses (FbGraph *graph);
 
 /* Adds a result "grad.FLAT_NAME" for each float input: the gradient of the result @output. The

@@ -26,6 +26,7 @@ plan_sources = files(
   'siblings.c',
   'simplify.c',
   'spell-attention.c',
+  'training.c',
   'work.c',
 )
 subdir('index')

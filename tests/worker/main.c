@@ -6,6 +6,7 @@ void add_handle_device_tests (const char *device);
 void add_block_device_tests (const char *device);
 void add_block_tests (void);
 void add_analysis_tests (const char *device);
+void add_gradient_tests (const char *device);
 void add_gpu_tests (void);
 void add_run_tests (void);
 void add_handle_tests (void);
@@ -24,6 +25,7 @@ main (int argc, char **argv)
   add_handle_device_tests (on_gpu ? "cuda" : "cpu");
   add_block_device_tests (on_gpu ? "cuda" : "cpu");
   add_analysis_tests (on_gpu ? "cuda" : "cpu");
+  add_gradient_tests (on_gpu ? "cuda" : "cpu");
   if (on_gpu) {
     add_gpu_tests ();
     return g_test_run ();

@@ -16,6 +16,7 @@ test_worker = executable(
   'test-blocks.c',
   'test-faults.c',
   'test-gpu.c',
+  'test-gradients.c',
   'test-handle.c',
   'test-run.c',
   'test-search.c',

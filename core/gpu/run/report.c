@@ -6,6 +6,7 @@
 #include "gpu/run/explain.h"
 #include "plan/group.h"
 #include "plan/peak.h"
+#include "plan/training.h"
 
 /* How many times faster another mode must be for the report to say so. */
 #define WORTH_SAYING 1.2
@@ -197,6 +198,8 @@ fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *exec
       fb_explain_fixes (tuner, group, FALSE, json);
     fb_json_push (report, "groups", fb_json_from_object (json));
   }
+  fb_report_add_passes (report, plan->program, plan->groups);
+  fb_report_add_nondeterminism (report, plan->program, plan->groups);
   fb_json_set (report, "floor_us",
                positive (fb_floor_us (tuner->gpu, &needed, plan->program->tf32)));
   if (is_final) {

@@ -34,7 +34,7 @@ fb_job_to_json (const FbJob *job)
                          fb_json_int (job->effort), "live", fb_json_bool (job->live), "verify",
                          fb_json_bool (job->verify), "insights", fb_json_bool (job->insights),
                          "strict", fb_json_bool (job->strict), "reference",
-                         fb_json_int (job->reference), NULL);
+                         fb_json_int (job->reference), "grad", fb_json_string (job->grad), NULL);
 }
 
 void
@@ -51,6 +51,7 @@ fb_job_from_json (FbJob *job, JsonObject *object)
     .strict = fb_json_get_bool (object, "strict", FALSE),
     .reference = (FbReferencePlace)CLAMP (fb_json_get_int (object, "reference", 0),
                                           FB_REFERENCE_AUTO, FB_REFERENCE_DEVICE),
+    .grad = fb_json_get_string (object, "grad", NULL),
   };
   fb_engines_parse (fb_json_get_string (object, "engines", ""), &job->engines);
 }

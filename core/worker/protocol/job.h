@@ -16,6 +16,7 @@ typedef struct {
   gboolean insights; /* add the report's "fp8" and "moe" */
   gboolean strict;   /* fail if the graph has errors, rather than run its sound branches */
   FbReferencePlace reference;
+  const char *grad; /* NULL, or an output whose gradient by each float input becomes a result */
 } FbJob;
 
 /* "cudnn", "fastest", "cudnn-only" and "as-written". */

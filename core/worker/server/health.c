@@ -1,6 +1,9 @@
 #include "worker/server/health.h"
 
 #include "base/text.h"
+#include "graph/flatten.h"
+#include "graph/gradients.h"
+#include "worker/server/health-gradients.h"
 
 /* Whose doing a wire's NaN or infinity is. The way back takes the highest on offer. */
 typedef enum {
@@ -31,9 +34,9 @@ fb_stats_to_json (const FbStats *stats, JsonObject *object)
   return object;
 }
 
-/* Every "path:port" that has a type. */
+/* Every "path:port" that has a type, and then @with_gradients those. */
 static GStrv
-list_wires (FbWork *work, GError **error)
+list_wires (FbWork *work, gboolean with_gradients, GError **error)
 {
   FbGraph *graph = fb_work_lock_document (work, error);
   if (!graph)
@@ -43,8 +46,21 @@ list_wires (FbWork *work, GError **error)
   g_autoptr (GStrvBuilder) wires = g_strv_builder_new ();
   FB_JSON_EACH_MEMBER (wire, type, fb_json_get_object (report, "tensors"))
     g_strv_builder_add (wires, wire);
+
+  g_autoptr (GPtrArray) gradients =
+    with_gradients ? fb_list_gradient_wires (fb_graph_get_flat (graph)) : g_ptr_array_new ();
+  FB_EACH (char, wire, gradients)
+    g_strv_builder_add (wires, wire);
   fb_work_unlock (work);
   return g_strv_builder_end (wires);
+}
+
+static FbProgram *
+expand_wires (FbWork *work, gboolean with_gradients, GStrv *wires, GError **error)
+{
+  g_strfreev (*wires);
+  *wires = list_wires (work, with_gradients, error);
+  return *wires ? fb_work_expand (work, (const char *const *)*wires, error) : NULL;
 }
 
 static const Port *
@@ -112,7 +128,8 @@ judge_all (FbGraph *flat, const char *const *wires, const FbStats *stats)
 
   for (guint i = 0; wires[i]; i++) {
     int slot = 0;
-    FbNode *node = fb_graph_find_port (flat, wires[i], &slot, NULL);
+    FbNode *node =
+      strchr (wires[i], FB_GRADIENT_MARK) ? NULL : fb_graph_find_port (flat, wires[i], &slot, NULL);
     if (!node || slot >= FB_MAX_OUTPUTS)
       continue;
     if (!g_hash_table_contains (findings, node))
@@ -154,7 +171,7 @@ blame (const FbNode *node, int slot, const FbStats *stats, const FbNode *result)
 
 /* NULL if no result holds a NaN or an infinity, but for written ones. */
 static FbDiagnostic *
-find_first_bad (FbGraph *flat, GHashTable *findings)
+find_first_bad (FbGraph *flat, GHashTable *findings, GHashTable *by_name)
 {
   g_autoptr (GPtrArray) results = fb_graph_list_outputs (flat);
   FbWire at = { 0 };
@@ -171,16 +188,19 @@ find_first_bad (FbGraph *flat, GHashTable *findings)
        (wire = find_worst_wire (findings, at.from)) && port_on (findings, wire)->taint > WRITTEN;)
     at = *wire;
   const FbStats *stats = port_on (findings, &at)->stats;
+  FbDiagnostic *backward = fb_blame_backward (at.from, result->id, by_name);
   g_assert (stats);
-  return blame (at.from, at.from_slot, stats, result);
+  return backward ? backward : blame (at.from, at.from_slot, stats, result);
 }
 
 JsonObject *
 fb_check_health (FbWork *work, const FbEvaluator *evaluator, GError **error)
 {
-  g_auto (GStrv) wires = list_wires (work, error);
-  g_autoptr (FbProgram) program =
-    wires ? fb_work_expand (work, (const char *const *)wires, error) : NULL;
+  g_auto (GStrv) wires = NULL;
+  /* A wire on the way may have no gradient, where none of the graph's own needs it. */
+  g_autoptr (FbProgram) program = expand_wires (work, TRUE, &wires, NULL);
+  if (!program)
+    program = expand_wires (work, FALSE, &wires, error);
   if (!program)
     return NULL;
 
@@ -194,7 +214,10 @@ fb_check_health (FbWork *work, const FbEvaluator *evaluator, GError **error)
     return NULL;
 
   g_autoptr (GHashTable) findings = judge_all (flat, (const char *const *)wires, stats);
-  g_autoptr (FbDiagnostic) warning = find_first_bad (flat, findings);
+  g_autoptr (GHashTable) by_name = g_hash_table_new (g_str_hash, g_str_equal);
+  for (guint i = 0; wires[i]; i++)
+    g_hash_table_insert (by_name, wires[i], &stats[i]);
+  g_autoptr (FbDiagnostic) warning = find_first_bad (flat, findings, by_name);
   fb_work_unlock (work);
 
   JsonObject *health = json_object_new ();

@@ -3,6 +3,7 @@ worker_sources += files(
   'compare-nodes.c',
   'difference.c',
   'execute.c',
+  'health-gradients.c',
   'health.c',
   'held.c',
   'insights.c',

@@ -4,6 +4,7 @@
 #include "graph/expand.h"
 #include "graph/file.h"
 #include "graph/flatten.h"
+#include "graph/gradients.h"
 #include "worker/protocol/upload.h"
 #include "worker/server/store.h"
 
@@ -79,8 +80,12 @@ FbGraph *
 fb_work_lock_document (FbWork *work, GError **error)
 {
   g_mutex_lock (&work->lock);
-  if (!work->graph)
+  if (!work->graph) {
     work->graph = parse (work, error);
+    if (work->graph && work->job.grad
+        && !fb_graph_add_gradients (work->graph, work->job.grad, error))
+      g_clear_object (&work->graph);
+  }
 
   FbGraph *graph = work->graph;
   if (!graph)
