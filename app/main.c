@@ -80,6 +80,9 @@ start_editor (char **arguments, GError **error)
   g_strv_builder_addv (builder, (const char **)arguments);
   argv = g_strv_builder_end (builder);
   execv (editor, argv);
+  /* Python's package has no editor of its own. */
+  if (errno == ENOENT)
+    execvp ("fuseboard-editor", argv);
   return fb_fail (error, FB_ERROR_DEVICE,
                   "The editor, %s, cannot be started: %s. The commands of `fuseboard --help` work "
                   "without it.",

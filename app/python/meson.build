@@ -3,7 +3,6 @@ python_library = shared_module(
   'dlpack.c',
   'library.c',
   'plan.c',
-  '../../core/graph/fit.c',
   dependencies: interop_dep,
   # The process is another program's, so the core stays out of its sight.
   link_args: ['-Wl,--exclude-libs,ALL', '-Wl,--no-undefined'],

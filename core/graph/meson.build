@@ -20,6 +20,7 @@ graph_dep = declare_dependency(
     'expand.c',
     'file.c',
     'fills.c',
+    'fit.c',
     'fix.c',
     'flatten.c',
     'gradients.c',

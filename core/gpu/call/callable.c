@@ -10,7 +10,7 @@
 struct FbGpuCallable {
   FbCallable parent;
   FbGpu *gpu;
-  FbRecipe *recipe;
+  FbSavedPlan *saved;
   FbCallLayout *layout;
   FbReplays *replays;
   CUdeviceptr *bases; /* of the present call */
@@ -167,9 +167,9 @@ fb_gpu_callable_check (FbGpuCallable *self, GError **error)
 }
 
 static gboolean
-build_candidates (const FbRecipe *recipe, GError **error)
+build_candidates (const FbSavedPlan *saved, GError **error)
 {
-  FB_EACH (FbCandidate, candidate, recipe->candidates)
+  FB_EACH (FbCandidate, candidate, saved->candidates)
     if (!candidate->klass->build (candidate, error)) {
       g_prefix_error (error, "%s does not build in this process: ", candidate->id);
       return FALSE;
@@ -201,15 +201,15 @@ load_edges (FbGpuCallable *self, GError **error)
 }
 
 FbGpuCallable *
-fb_gpu_callable_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature, FbRecipe *recipe,
+fb_gpu_callable_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature, FbSavedPlan *saved,
                      GError **error)
 {
   g_autoptr (FbGpuCallable) self = g_new0 (FbGpuCallable, 1);
 
-  *self = (FbGpuCallable){ { runner, signature }, gpu, recipe };
-  if (!build_candidates (recipe, error))
+  *self = (FbGpuCallable){ { runner, signature }, gpu, saved };
+  if (!build_candidates (saved, error))
     return NULL;
-  self->layout = fb_call_layout_new (gpu, runner, signature, recipe, error);
+  self->layout = fb_call_layout_new (gpu, runner, signature, saved, error);
   /* After the wait any stream may use the memory and the fills, which came by ours. */
   if (!self->layout || !load_edges (self, error)
       || !FB_CUDA (cuEventCreate (&self->preparation, CU_EVENT_DISABLE_TIMING), error)
@@ -228,7 +228,7 @@ fb_gpu_callable_free (FbGpuCallable *self)
 {
   g_clear_pointer (&self->replays, fb_replays_free);
   g_clear_pointer (&self->layout, fb_call_layout_free);
-  fb_recipe_free (self->recipe);
+  fb_saved_plan_free (self->saved);
   if (self->preparation)
     cuEventDestroy (self->preparation);
   if (self->faults)

@@ -2,7 +2,7 @@
  * wants the GPU's lock held. */
 #pragma once
 
-#include "gpu/call/recipe.h"
+#include "gpu/call/saved-plan.h"
 #include "plan/runner.h"
 
 typedef struct FbGpuCallable FbGpuCallable;
@@ -10,9 +10,9 @@ typedef struct FbGpuCallable FbGpuCallable;
 /* The source of the kernels in edges.h. */
 #define FB_EDGES_SOURCE "#include \"gpu/call/edges.cu\"\n"
 
-/* Takes @recipe, and builds its candidates. It starts with an FbCallable. */
+/* Takes @saved, and builds its candidates. It starts with an FbCallable. */
 FbGpuCallable *fb_gpu_callable_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature,
-                                    FbRecipe *recipe, GError **error);
+                                    FbSavedPlan *saved, GError **error);
 /* Its calls must have finished. */
 void fb_gpu_callable_free (FbGpuCallable *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbGpuCallable, fb_gpu_callable_free)

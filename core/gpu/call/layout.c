@@ -184,9 +184,9 @@ layout_new (const FbSignature *signature, gint64 block)
 
 FbCallLayout *
 fb_call_layout_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature,
-                    const FbRecipe *recipe, GError **error)
+                    const FbSavedPlan *saved, GError **error)
 {
-  const FbPlan *plan = recipe->plan;
+  const FbPlan *plan = saved->plan;
   g_autofree gint64 *workspaces = g_new0 (gint64, plan->groups->len + 1);
   g_autofree gboolean *is_prepared = g_new0 (gboolean, plan->program->values->len + 1);
   g_autofree FbSpot *owners = g_new0 (FbSpot, plan->program->values->len + 1);
@@ -194,7 +194,7 @@ fb_call_layout_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature,
   for (guint i = 0; i < plan->groups->len; i++) {
     const FbGroup *group = plan->groups->pdata[i];
 
-    workspaces[i] = recipe->chosen[i] ? recipe->chosen[i]->workspace : 0;
+    workspaces[i] = saved->chosen[i] ? saved->chosen[i]->workspace : 0;
     FB_EACH (FbValue, output, group->outputs)
       is_prepared[output->base->id] = group->is_prepared;
   }
@@ -206,8 +206,8 @@ fb_call_layout_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature,
   place_arguments (&p);
   place_direct_results (&p);
   for (guint i = 0; i < plan->groups->len; i++)
-    if (recipe->chosen[i]
-        && !add_step (&p, plan->groups->pdata[i], recipe->chosen[i], map.workspaces[i], error))
+    if (saved->chosen[i]
+        && !add_step (&p, plan->groups->pdata[i], saved->chosen[i], map.workspaces[i], error))
       return NULL;
   return add_copies (&p, error) ? g_steal_pointer (&layout) : NULL;
 }

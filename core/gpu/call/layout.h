@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gpu/call/guard.h"
-#include "gpu/call/recipe.h"
+#include "gpu/call/saved-plan.h"
 #include "plan/runner.h"
 
 /* A call has an address for each of these, then for each argument, and then for each result. */
@@ -38,8 +38,8 @@ typedef struct {
   gint64 scratch;
 } FbCallLayout;
 
-/* The recipe's candidates are built. @runner makes the fills. */
+/* The candidates of @saved are built. @runner makes the fills. */
 FbCallLayout *fb_call_layout_new (FbGpu *gpu, FbRunner *runner, const FbSignature *signature,
-                                  const FbRecipe *recipe, GError **error);
+                                  const FbSavedPlan *saved, GError **error);
 void fb_call_layout_free (FbCallLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbCallLayout, fb_call_layout_free)

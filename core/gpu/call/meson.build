@@ -1,1 +1,1 @@
-gpu_sources += files('callable.c', 'guard.c', 'layout.c', 'recipe.c', 'replay.c')
+gpu_sources += files('callable.c', 'guard.c', 'layout.c', 'replay.c', 'saved-plan.c')

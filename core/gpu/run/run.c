@@ -4,7 +4,7 @@
 #include "gpu/run/run.h"
 
 #include "base/json.h"
-#include "gpu/call/recipe.h"
+#include "gpu/call/saved-plan.h"
 #include "gpu/reference/reference.h"
 #include "gpu/run/autotune.h"
 #include "gpu/run/explain.h"
@@ -327,7 +327,7 @@ final_report (Run *run, const FbExecution *execution)
 
 /* A step that was wrong on the graph's own data is left to the reference there too. */
 static void
-save_recipe (const Run *run, const FbExecution *execution)
+save_plan (const Run *run, const FbExecution *execution)
 {
   const FbPlan *plan = execution->plan;
   g_autofree const char **chosen = g_new0 (const char *, plan->groups->len + 1);
@@ -336,7 +336,7 @@ save_recipe (const Run *run, const FbExecution *execution)
     if (execution->steps[i].candidate)
       chosen[i] =
         execution->steps[i].mismatch ? FB_REFERENCE_ID : execution->steps[i].candidate->id;
-  fb_recipe_save (run->tuner->gpu, run->request, plan, chosen);
+  fb_plan_save (run->tuner->gpu, run->request, plan, chosen);
 }
 
 static gboolean
@@ -360,7 +360,7 @@ show_results (Run *run, GError **error)
         reuse, request, error))
     return FALSE;
   if (!request->live && request->engines != FB_ENGINES_AS_WRITTEN)
-    save_recipe (run, execution);
+    save_plan (run, execution);
   report = final_report (run, execution);
   fb_report_set_time (report, &time, is_tuned);
   fb_report_set_faster (report, run->other_providers * time.median);

@@ -67,9 +67,9 @@ load (FbRunner *runner, const FbSignature *signature, const FbRequest *tuned, GE
 
   request.program = signature->program;
 
-  FbRecipe *recipe = fb_recipe_load (self->gpu, self->cudnn, &request, error);
-  return recipe ? (FbCallable *)fb_gpu_callable_new (self->gpu, runner, signature, recipe, error)
-                : NULL;
+  FbSavedPlan *saved = fb_saved_plan_load (self->gpu, self->cudnn, &request, error);
+  return saved ? (FbCallable *)fb_gpu_callable_new (self->gpu, runner, signature, saved, error)
+               : NULL;
 }
 
 static gboolean

@@ -186,3 +186,11 @@ FbSym *fb_sym_recur (FbSym *x, FbRecurrence *cell);
 /* The negative log-likelihood loss. @weights is optional, and @reduction none, mean or sum. */
 FbSym *fb_sym_nll_loss (FbSym *x, FbSym *targets, FbSym *weights, FbSym *ignored,
                         const char *reduction);
+
+/* Gradients: gradient.c. */
+
+/* @x on a wire of its own, which is the same for the same @role, so that a gradient by it counts no
+ * other use of @x. Patterns may look through it, unless it @may_copy. */
+FbSym *fb_sym_isolate (FbSym *x, const char *role, gboolean may_copy);
+/* @x is isolated, and @y was made after it. */
+FbSym *fb_sym_gradient (FbSym *y, FbSym *x, FbSym *dy);

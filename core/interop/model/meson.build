@@ -10,6 +10,7 @@ interop_sources += files(
   'fold.c',
   'foreign.c',
   'formula.c',
+  'gradient.c',
   'grid-sample.c',
   'hoist.c',
   'import.c',

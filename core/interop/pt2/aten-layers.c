@@ -198,7 +198,8 @@ const FbForeignRule fb_aten_layers[] = {
   { "instance_norm", batch_norm, "of each image" },
   { "_weight_norm _weight_norm_interface", weight_norm },
   { "scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu "
-    "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention",
+    "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention "
+    "fuseboard.attention",
     attend },
   { "lstm", recur, "lstm" },
   { "gru", recur, "gru" },

@@ -1,6 +1,7 @@
 interop_sources += files(
   'aliases.c',
   'archive.c',
+  'aten-backward.c',
   'aten-fused.c',
   'aten-indexing.c',
   'aten-layers.c',

@@ -9,15 +9,20 @@
 #define MAX_VIEWS_IN_A_ROW 512
 
 static const FbForeignRule *const tables[] = {
-  fb_aten_pointwise, fb_aten_shapes,  fb_aten_sources,
-  fb_aten_indexing,  fb_aten_layers,  fb_aten_reductions,
-  fb_aten_fused,     fb_aten_windows, NULL
+  fb_aten_pointwise,  fb_aten_shapes, fb_aten_sources, fb_aten_indexing, fb_aten_layers,
+  fb_aten_reductions, fb_aten_fused,  fb_aten_windows, fb_aten_backward, NULL
 };
+
+const FbForeignRule *
+fb_pt2_find_rule (const char *name)
+{
+  return fb_foreign_rule_find (tables, name);
+}
 
 gboolean
 fb_pt2_has_rule (const char *name)
 {
-  return fb_foreign_rule_find (tables, name) != NULL;
+  return fb_pt2_find_rule (name) != NULL;
 }
 
 typedef struct {
@@ -333,7 +338,7 @@ read_node (Frame *frame, JsonObject *node, GError **error)
   } else {
     if (!read_arguments (frame, node, &step, is_in_place, error))
       return FALSE;
-    op->rule = fb_foreign_rule_find (tables, step.name);
+    op->rule = fb_pt2_find_rule (step.name);
     op->n_results = (int)step.results->len;
     op->layout = fb_pt2_read_layout (step.of_first);
     op->dtype =

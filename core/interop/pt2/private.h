@@ -78,4 +78,7 @@ GPtrArray *fb_pt2_read_graph (FbPt2Reading *reading, JsonObject *graph, GPtrArra
 
 /* Rules, by the ops' names without overloads. The first argument is "x". */
 extern const FbForeignRule fb_aten_pointwise[], fb_aten_shapes[], fb_aten_sources[],
-  fb_aten_indexing[], fb_aten_reductions[], fb_aten_layers[], fb_aten_fused[], fb_aten_windows[];
+  fb_aten_indexing[], fb_aten_reductions[], fb_aten_layers[], fb_aten_fused[], fb_aten_windows[],
+  fb_aten_backward[];
+/* In all of those. @name is such as "addmm". */
+const FbForeignRule *fb_pt2_find_rule (const char *name);

@@ -11,6 +11,7 @@ import torch
 from functorch.compile import min_cut_rematerialization_partition
 from torch._dynamo.backends.common import aot_autograd
 
+from .attention import keep_attention_whole
 from .decompositions import choose_decompositions
 from .program import Program
 from .region import Options
@@ -38,6 +39,8 @@ def compile_graph(
     def compiler(has_weights: bool) -> Callable[[Any, Any], Program]:
         return lambda graph, examples: Program(graph, chosen, has_weights)
 
+    if not trains:
+        keep_attention_whole(module)
     return aot_autograd(
         inference_compiler=compiler(chosen.prepare),
         fw_compiler=compiler(False),

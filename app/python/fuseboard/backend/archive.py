@@ -96,7 +96,8 @@ def _write_node(node: Node, call: Json, value: Any) -> Json:
     outputs = [_tensor(node)]
     if isinstance(value, tuple):
         items = {item.args[1]: _tensor(item) for item in node.users}
-        outputs = [items.get(i, {"as_none": True}) for i in range(len(value))]
+        unused = [{"as_tensor": {"name": f"{node.name}.{i}"}} for i in range(len(value))]
+        outputs = [items.get(i, name) for i, name in enumerate(unused)]
     stack = f"L,,Region;{node.name},{node.name},Op"
     return call | {"outputs": outputs, "metadata": {"nn_module_stack": stack}}
 

@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import tempfile
+import weakref
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -60,7 +62,7 @@ def _place(node: dict[str, Any], tensor: TensorType) -> None:
     """So that PyTorch's tensor is read where it lies, or gets the strides that its views expect."""
     attrs = node.setdefault("attrs", {})
     attrs["layout"] = "row_major"
-    if tensor.shape and tensor.is_dense:
+    if tensor.shape and not tensor.overlaps:
         del attrs["layout"]
         attrs["strides"] = [max(stride, 1) for stride in tensor.strides]
 
@@ -73,16 +75,18 @@ class Region:
         self._scalars = [i for i, node in enumerate(cut.outputs) if not survey.values[node].shape]
         self._plan: Plan | None = None
         calls = {node: survey.calls[node] for node in cut.nodes if node in survey.calls}
-        with tempfile.TemporaryDirectory(prefix="fuseboard-") as folder:
-            archive, path = Path(folder, "region.pt2"), Path(folder, "region.fuse.json")
-            write_archive(archive, cut.inputs, calls, cut.outputs, survey.values)
-            report = _programs.run("import", archive, "-o", path)
-            if not report["ok"]:
-                raise Refused(_blame(report, calls))
-            graph = json.loads(path.read_bytes())
-            self._adapt(graph, survey, cut, weights)
-            path.write_text(json.dumps(graph))
-            self._document = Document(path)
+        # The importer's tables of constants lie there until the plan has loaded them.
+        self._folder = Path(tempfile.mkdtemp(prefix="fuseboard-"))
+        self._clean_up = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        archive, path = self._folder / "region.pt2", self._folder / "region.fuse.json"
+        write_archive(archive, cut.inputs, calls, cut.outputs, survey.values)
+        report = _programs.run("import", archive, "-o", path)
+        if not report["ok"]:
+            raise Refused(_blame(report, calls))
+        graph = json.loads(path.read_bytes())
+        self._adapt(graph, survey, cut, weights)
+        path.write_text(json.dumps(graph))
+        self._document = Document(path)
         self.inputs = [node for node in cut.inputs if node.name in self._document.inputs]
         self._names = [node.name for node in self.inputs]
 
@@ -103,6 +107,8 @@ class Region:
             examples = dict(zip(self._names, tensors, strict=True))
             arrays, options = on_device(self._device, True), self._options
             self._plan = make_plan(self._document, examples, arrays, options.engines, options.quick)
+            self._clean_up()
+            del self._document
         results = self._plan(tensors)
         for place in self._scalars:
             results[place].squeeze_(0)

@@ -27,6 +27,15 @@ class TensorType:
         return 0 in self.shape
 
     @property
+    def overlaps(self) -> bool:
+        reach = 1
+        for stride, extent in sorted(zip(self.strides, self.shape, strict=True)):
+            if extent > 1 and stride < reach:
+                return True
+            reach += (extent - 1) * stride
+        return False
+
+    @property
     def is_dense(self) -> bool:
         """Without gaps or repeats, in whatever order of axes."""
         step = 1

@@ -1,9 +1,9 @@
-#include "gpu/call/recipe.h"
+#include "gpu/call/saved-plan.h"
 
 #include "base/json.h"
 #include "gpu/tune/providers.h"
 
-#define KIND "recipe"
+#define KIND "tuned"
 
 /* All that a plan depends on. Groupings go by node, so the names count. */
 static char *
@@ -36,7 +36,7 @@ write_exceptions (GHashTable *exceptions)
 }
 
 void
-fb_recipe_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan, const char *const *chosen)
+fb_plan_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan, const char *const *chosen)
 {
   const FbGroupings *groupings = &plan->groupings;
   JsonObject *accepted = json_object_new ();
@@ -107,13 +107,13 @@ propose_again (FbGpu *gpu, FbCudnn *cudnn, const FbGroup *group, const char *id)
 }
 
 static gboolean
-choose_again (FbRecipe *recipe, FbGpu *gpu, FbCudnn *cudnn, JsonArray *steps, GError **error)
+choose_again (FbSavedPlan *saved, FbGpu *gpu, FbCudnn *cudnn, JsonArray *steps, GError **error)
 {
   g_autoptr (GHashTable) made = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   guint n_steps = 0;
 
-  for (guint i = 0; i < recipe->plan->groups->len; i++) {
-    const FbGroup *group = recipe->plan->groups->pdata[i];
+  for (guint i = 0; i < saved->plan->groups->len; i++) {
+    const FbGroup *group = saved->plan->groups->pdata[i];
 
     if (!group->program)
       continue;
@@ -126,28 +126,28 @@ choose_again (FbRecipe *recipe, FbGpu *gpu, FbCudnn *cudnn, JsonArray *steps, GE
     if (!g_str_equal (fb_json_as_string (fb_json_at (step, 0), ""), group->key))
       return fb_fail (error, FB_ERROR_REFUSED, "%s: its group is not the one that was tuned.",
                       node);
-    recipe->chosen[i] = g_hash_table_lookup (made, name);
-    if (recipe->chosen[i])
+    saved->chosen[i] = g_hash_table_lookup (made, name);
+    if (saved->chosen[i])
       continue;
-    recipe->chosen[i] = propose_again (gpu, cudnn, group, id);
-    if (!recipe->chosen[i])
+    saved->chosen[i] = propose_again (gpu, cudnn, group, id);
+    if (!saved->chosen[i])
       return fb_fail (error, FB_ERROR_REFUSED,
                       "%s: it was tuned to run on %s, which is not on offer in this process.", node,
                       id);
-    g_ptr_array_add (recipe->candidates, recipe->chosen[i]);
-    g_hash_table_insert (made, g_steal_pointer (&name), recipe->chosen[i]);
+    g_ptr_array_add (saved->candidates, saved->chosen[i]);
+    g_hash_table_insert (made, g_steal_pointer (&name), saved->chosen[i]);
   }
   return TRUE;
 }
 
-FbRecipe *
-fb_recipe_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **error)
+FbSavedPlan *
+fb_saved_plan_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **error)
 {
   g_autofree char *key = make_key (request);
   g_autoptr (GBytes) text = fb_cache_get (gpu->cache, KIND, key);
   g_autoptr (JsonObject) json =
     text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
-  g_autoptr (FbRecipe) recipe = NULL;
+  g_autoptr (FbSavedPlan) saved = NULL;
 
   if (!json) {
     fb_fail (error, FB_ERROR_REFUSED,
@@ -156,20 +156,20 @@ fb_recipe_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **e
              gpu->name);
     return NULL;
   }
-  recipe = g_new (FbRecipe, 1);
-  recipe->plan = plan_again (request->program, json);
-  recipe->chosen = g_new0 (FbCandidate *, recipe->plan->groups->len + 1);
-  recipe->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
-  return choose_again (recipe, gpu, cudnn, fb_json_get_array (json, "steps"), error)
-           ? g_steal_pointer (&recipe)
+  saved = g_new (FbSavedPlan, 1);
+  saved->plan = plan_again (request->program, json);
+  saved->chosen = g_new0 (FbCandidate *, saved->plan->groups->len + 1);
+  saved->candidates = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+  return choose_again (saved, gpu, cudnn, fb_json_get_array (json, "steps"), error)
+           ? g_steal_pointer (&saved)
            : NULL;
 }
 
 void
-fb_recipe_free (FbRecipe *recipe)
+fb_saved_plan_free (FbSavedPlan *saved)
 {
-  g_ptr_array_unref (recipe->candidates);
-  fb_plan_free (recipe->plan);
-  g_free (recipe->chosen);
-  g_free (recipe);
+  g_ptr_array_unref (saved->candidates);
+  fb_plan_free (saved->plan);
+  g_free (saved->chosen);
+  g_free (saved);
 }

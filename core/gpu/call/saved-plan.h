@@ -7,16 +7,17 @@
 #include "plan/plan.h"
 
 /* @chosen has for each of the plan's groups the id of its candidate, or NULL if it runs nothing. */
-void fb_recipe_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan,
-                     const char *const *chosen);
+void fb_plan_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan,
+                   const char *const *chosen);
 
 typedef struct {
   FbPlan *plan;
   FbCandidate **chosen;  /* for each group, or NULL; equal groups share one */
   GPtrArray *candidates; /* owns them */
-} FbRecipe;
+} FbSavedPlan;
 
 /* The candidates are not built. Fails with FB_ERROR_REFUSED unless the very plan can be made. */
-FbRecipe *fb_recipe_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **error);
-void fb_recipe_free (FbRecipe *recipe);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbRecipe, fb_recipe_free)
+FbSavedPlan *fb_saved_plan_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request,
+                                 GError **error);
+void fb_saved_plan_free (FbSavedPlan *saved);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbSavedPlan, fb_saved_plan_free)
