@@ -7,6 +7,9 @@
 #define SOCKET_RADIUS 4.5
 #define MIN_LABEL_WIDTH 20.0
 #define UNUSED_ALPHA 0.55
+/* With fewer pixels to a unit, the line under a title cannot be read. */
+#define SUBTITLE_SCALE 0.54
+#define LARGE_TITLE_SIZE 20.0
 
 FbDetail
 fb_detail_for_zoom (double zoom)
@@ -86,8 +89,6 @@ static void
 draw_label (const FbFigure *figure, FbPen *pen, int slot)
 {
   const FbType *type = fb_node_get_type (figure->node, slot);
-  gboolean stacked = fb_figure_stacks_label (figure);
-  g_autofree char *text = fb_figure_label_text (figure, slot);
   FbTextStyle style = { FB_DETAIL_SIZE, fb_theme_type_color (pen->theme, type) };
   FbRect line = fb_figure_label_rect (figure, slot);
 
@@ -95,12 +96,18 @@ draw_label (const FbFigure *figure, FbPen *pen, int slot)
     return;
   /* The width is an estimate, and a shape must not lose its end for want of a pixel. */
   line.width += 4;
-  if (stacked) {
+  if (fb_figure_stacks_label (figure)) {
+    g_auto (GStrv) lines = fb_figure_label_lines (figure, slot);
+
     line.height /= 2;
-    fb_pen_text (pen, fb_dtype_name (type->dtype), style, line);
+    fb_pen_text (pen, lines[0], style, line);
     line.y += line.height;
+    fb_pen_text (pen, lines[1], style, line);
+  } else {
+    g_autofree char *text = fb_figure_label_text (figure, slot);
+
+    fb_pen_text (pen, text, style, line);
   }
-  fb_pen_text (pen, text, style, line);
 }
 
 static void
@@ -159,28 +166,51 @@ draw_thumbnail (const FbFigure *figure, FbPen *pen)
   cairo_restore (cr);
 }
 
+/* From afar the title takes the whole header. */
+static void
+draw_titles (const FbFigure *figure, FbPen *pen)
+{
+  const FbNode *node = figure->node;
+  const FbTheme *theme = pen->theme;
+  const char *title = fb_figure_title (node) + figure->title_split;
+  gboolean idle = node->bypass || node->state == FB_NODE_WAITING;
+  FbTextStyle style = { FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE,
+                        .keep_end = TRUE };
+  double scale = 1, unused = 0;
+
+  cairo_user_to_device_distance (pen->cr, &scale, &unused);
+  if (scale < SUBTITLE_SCALE) {
+    FbRect room = { figure->rect.x + 5, figure->rect.y, figure->rect.width - 10, FB_FIGURE_HEADER };
+
+    style.size =
+      CLAMP (room.width / MAX (fb_text_estimate (title, 1), 1), FB_TITLE_SIZE, LARGE_TITLE_SIZE);
+    style.bold = FALSE;
+    style.align = PANGO_ALIGN_CENTER;
+    fb_pen_text (pen, title, style, room);
+    return;
+  }
+
+  g_autofree char *subtitle = fb_figure_subtitle (figure);
+  fb_pen_text (pen, title, style, text_row (figure, figure->rect.y + 12.5));
+  fb_pen_text (pen, subtitle,
+               (FbTextStyle){ FB_DETAIL_SIZE,
+                              fb_color_mix (fb_figure_color (figure, theme), theme->text, 0.35) },
+               text_row (figure, figure->rect.y + 26.5));
+}
+
 static void
 draw_header (const FbFigure *figure, FbPen *pen)
 {
   const FbNode *node = figure->node;
   const FbTheme *theme = pen->theme;
   FbRect rect = figure->rect;
-  gboolean idle = node->bypass || node->state == FB_NODE_WAITING;
-  g_autofree char *subtitle = fb_figure_subtitle (figure);
 
   cairo_save (pen->cr);
   cairo_rectangle (pen->cr, rect.x, rect.y, rect.width, FB_FIGURE_HEADER);
   cairo_clip (pen->cr);
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS, header_color (figure, theme), 1);
   cairo_restore (pen->cr);
-  fb_pen_text (
-    pen, fb_figure_title (node) + figure->title_split,
-    (FbTextStyle){ FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE, .keep_end = TRUE },
-    text_row (figure, rect.y + 12.5));
-  fb_pen_text (pen, subtitle,
-               (FbTextStyle){ FB_DETAIL_SIZE,
-                              fb_color_mix (fb_figure_color (figure, theme), theme->text, 0.35) },
-               text_row (figure, rect.y + 26.5));
+  draw_titles (figure, pen);
   if (node->note && *node->note) {
     cairo_arc (pen->cr, rect.x + rect.width - 7, rect.y + 7, 2.5, 0, 2 * G_PI);
     fb_pen_color (pen, theme->warning, 1);

@@ -13,6 +13,9 @@
 #define LABEL_INDENT (FB_OUTLINE_MARGIN + 5)
 #define LABEL_LINE 12.0
 #define MAX_SPLIT 100
+/* A wider title is split, and a wider shape wrapped, to keep a model's columns close. */
+#define SPLIT_FROM 130.0
+#define WRAP_FROM 110.0
 /* Later outputs have no label. */
 #define MAX_LABELS 32
 
@@ -214,9 +217,35 @@ fb_figure_label_text (const FbFigure *figure, int slot)
 {
   g_autofree char *shape = fb_axis_names_format (figure->names, figure->node, slot);
 
-  if (fb_figure_stacks_label (figure))
-    return g_steal_pointer (&shape);
   return g_strjoin (" ", fb_dtype_name (fb_node_get_type (figure->node, slot)->dtype), shape, NULL);
+}
+
+static double
+lines_width (char *const *lines)
+{
+  return fmax (fb_text_estimate (lines[0], FB_DETAIL_SIZE),
+               fb_text_estimate (lines[1], FB_DETAIL_SIZE));
+}
+
+GStrv
+fb_figure_label_lines (const FbFigure *figure, int slot)
+{
+  const char *dtype = fb_dtype_name (fb_node_get_type (figure->node, slot)->dtype);
+  g_autofree char *shape = fb_axis_names_format (figure->names, figure->node, slot);
+  GStrv best = g_strdupv ((char *[]){ (char *)dtype, shape, NULL });
+
+  if (lines_width (best) <= WRAP_FROM)
+    return best;
+  for (const char *comma = shape; (comma = strstr (comma, ", ")); comma++) {
+    g_autofree char *upper = g_strdup_printf ("%s %.*s", dtype, (int)(comma + 1 - shape), shape);
+    char *lines[] = { upper, (char *)comma + 2, NULL };
+
+    if (lines_width (lines) < lines_width (best)) {
+      g_strfreev (best);
+      best = g_strdupv (lines);
+    }
+  }
+  return best;
 }
 
 static void
@@ -232,12 +261,14 @@ measure_labels (FbFigure *figure)
   for (int slot = 0; slot < MIN (figure->n_outputs, MAX_LABELS); slot++)
     figure->labelled |= fb_node_get_type (node, slot) ? wanted & 1U << slot : 0;
   for (int slot = 0; slot < figure->n_outputs; slot++)
-    if (fb_figure_labels_output (figure, slot)) {
-      const FbType *type = fb_node_get_type (node, slot);
+    if (fb_figure_labels_output (figure, slot) && fb_figure_stacks_label (figure)) {
+      g_auto (GStrv) lines = fb_figure_label_lines (figure, slot);
+
+      width = lines_width (lines);
+    } else if (fb_figure_labels_output (figure, slot)) {
       g_autofree char *text = fb_figure_label_text (figure, slot);
 
       width = fmax (width, fb_text_estimate (text, FB_DETAIL_SIZE));
-      width = fmax (width, fb_text_estimate (fb_dtype_name (type->dtype), FB_DETAIL_SIZE));
     }
   figure->label_width = MIN (width, MAX_LABEL_WIDTH);
   figure->label_cut = 0;
@@ -254,7 +285,7 @@ header_width (const FbFigure *figure)
     fb_text_estimate (subtitle, FB_DETAIL_SIZE));
 }
 
-/* A title too long for its line, such as model.layers.0.attn.weight, is split where that makes the
+/* A long title, such as model.layers.0.attn.weight, is split where that makes the
  * header narrowest, though not before a number. */
 static double
 measure_header (FbFigure *figure)
@@ -265,7 +296,7 @@ measure_header (FbFigure *figure)
 
   figure->title_split = 0;
   least = header_width (figure);
-  if (least <= MAX_WIDTH - 2 * FB_FIGURE_PADDING)
+  if (least <= SPLIT_FROM)
     return least;
   for (int i = 1; title[i] && i < MAX_SPLIT; i++) {
     figure->title_split = i;

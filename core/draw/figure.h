@@ -96,8 +96,10 @@ char *fb_figure_attr_text (const FbNode *node, const FbAttr *attr);
 gboolean fb_figure_labels_output (const FbFigure *figure, int slot);
 /* Whether the dtype stands above the shape, as it does where there is one label alone. */
 gboolean fb_figure_stacks_label (const FbFigure *figure);
-/* The shape, after the dtype unless that stands above it. */
+/* The dtype and the shape, on one line. */
 char *fb_figure_label_text (const FbFigure *figure, int slot);
+/* The two lines of a stacked label. A long shape begins on the upper one, after the dtype. */
+GStrv fb_figure_label_lines (const FbFigure *figure, int slot);
 
 typedef enum { FB_DETAIL_BLOCKS, FB_DETAIL_TITLES, FB_DETAIL_FULL } FbDetail;
 

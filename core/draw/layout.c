@@ -6,6 +6,8 @@
 
 /* A longer wire gets no lane, which bounds the work by the number of wires. */
 #define MAX_LANE 24
+/* More would make one column taller than the graph is long, and so stand apart from it. */
+#define MAX_TAPS 8
 /* The room for a type that is not known yet. */
 #define USUAL_LABEL 64.0
 
@@ -38,12 +40,37 @@ free_cell (gpointer data)
   g_free (cell);
 }
 
-/* NULL for a wire from outside the layout, or one that closes a cycle. */
+/* An output that names a path into an instance, as each layer's cache does. */
+static gboolean
+is_tap (const FbWire *wire)
+{
+  return wire->to->op == &fb_op_output && wire->from->block && strchr (wire->source, '/');
+}
+
+static gboolean
+has_many_taps (const FbNode *node)
+{
+  int count = 0;
+
+  for (int i = 0; i < node->n_uses && count <= MAX_TAPS; i++)
+    count += is_tap (node->uses[i]);
+  return count > MAX_TAPS;
+}
+
+gboolean
+fb_layout_sets_apart (const FbNode *node)
+{
+  return node->n_wires == 1 && is_tap (node->wires) && has_many_taps (node->wires->from);
+}
+
+/* NULL for a wire from outside the layout, one that closes a cycle, or one of many taps. */
 static FbCell *
 source_of (Layout *layout, const FbCell *cell, const FbWire *wire)
 {
   FbCell *source = g_hash_table_lookup (layout->cell_of, wire->from);
 
+  if (fb_layout_sets_apart (wire->to))
+    return NULL;
   return source && source->row < cell->row ? source : NULL;
 }
 
@@ -66,7 +93,7 @@ assign_columns (Layout *layout)
     for (int i = 0; i < cell->figure->node->n_uses; i++) {
       const FbCell *user = g_hash_table_lookup (layout->cell_of, cell->figure->node->uses[i]->to);
 
-      if (user && user->row > cell->row)
+      if (user && source_of (layout, user, cell->figure->node->uses[i]))
         latest = MIN (latest, user->column - 1);
     }
     if (latest != G_MAXINT)

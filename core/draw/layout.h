@@ -15,3 +15,5 @@ FbPoint fb_layout_find_room (FbScene *scene, FbRect rect, const FbFigure *except
 /* How far to the right of @figure's left edge the next column starts. It leaves the type written
  * there room to grow by a digit or two. */
 double fb_layout_stride (const FbFigure *figure);
+/* Whether @node is one of many outputs that read from inside one instance. */
+gboolean fb_layout_sets_apart (const FbNode *node);

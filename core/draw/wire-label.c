@@ -5,6 +5,7 @@
 #define LONG_WIRE 560.0
 #define MAX_WIDTH 170.0
 #define HEIGHT 15.0
+#define PADDING 12.0
 /* Places are tried this far apart, back from the wire's end. */
 #define STEP 12.0
 #define MAX_STEPS 30
@@ -57,8 +58,13 @@ describe_source (const FbLink *link)
       ? NULL
       : fb_axis_names_format (link->from->names, from, link->wire->from_slot);
 
-  return g_strjoin (" ", link->wire->from_slot ? link->wire->source : fb_figure_title (from), shape,
-                    NULL);
+  const char *name =
+    link->wire->from_slot ? link->wire->source : fb_figure_title (from) + link->from->title_split;
+  g_autofree char *both = g_strjoin (" ", name, shape, NULL);
+
+  /* The name is what tells one wire from another. */
+  return fb_text_estimate (both, FB_DETAIL_SIZE) + PADDING > MAX_WIDTH ? g_strdup (name)
+                                                                       : g_steal_pointer (&both);
 }
 
 void
@@ -77,7 +83,7 @@ fb_wire_labels_draw (FbScene *scene, GPtrArray *links, FbPen *pen)
       continue;
     text = describe_source (link);
     rect = find_place (scene, link->path, taken,
-                       fmin (fb_text_estimate (text, FB_DETAIL_SIZE) + 12, MAX_WIDTH));
+                       fmin (fb_text_estimate (text, FB_DETAIL_SIZE) + PADDING, MAX_WIDTH));
     if (rect.width <= 0)
       continue;
     g_array_append_val (taken, rect);

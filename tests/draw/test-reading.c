@@ -1,7 +1,7 @@
 /* What makes a graph readable: names of axes, inlined weights, and dimmed branches. */
 #include "tests.h"
 
-#include "draw/scene.h"
+#include "draw/layout.h"
 #include "graph/edit.h"
 #include "support.h"
 
@@ -98,8 +98,49 @@ test_follows_edits (void)
   /* The types stay the same. */
   fb_graph_rename_dim (graph, "S", "Seq", NULL);
   text = fb_figure_label_text (fb_scene_lookup (scene, mm), 0);
-  g_assert_cmpstr (text, ==, "[B, Seq, N]");
+  g_assert_cmpstr (text, ==, "f32 [B, Seq, N]");
   g_signal_handlers_disconnect_by_data (graph, scene);
+}
+
+static void
+test_long_names (void)
+{
+  g_autoptr (FbGraph) graph = fb_test_graph (
+    "{'fuseboard': 1, 'dims': {'input_ids_0': 2, 'input_ids_1': 9}, 'nodes': ["
+    "{'id': 'x', 'op': 'input', 'attrs': {'shape': ['input_ids_0', 'input_ids_1', 768]}},"
+    "{'id': 'model.transformer.act', 'op': 'relu', 'inputs': {'x': 'x'}}]}");
+  g_autoptr (FbScene) scene = fb_scene_new (graph, 0);
+  const FbFigure *act = fb_scene_lookup (scene, fb_graph_find (graph, "model.transformer.act"));
+  g_auto (GStrv) lines = fb_figure_label_lines (act, 0);
+
+  g_assert_cmpstr (lines[0], ==, "f32 [input_ids_0,");
+  g_assert_cmpstr (lines[1], ==, "input_ids_1, 768]");
+  g_assert_cmpint (act->title_split, >, 0);
+}
+
+/* As a decoder has one for each layer's cache. */
+static void
+test_many_outputs (void)
+{
+  g_autoptr (GString) outputs = g_string_new (NULL);
+
+  for (int pass = 0; pass < 64; pass++)
+    g_string_append_printf (
+      outputs, ",{'id': 'o%d', 'op': 'output', 'inputs': {'x': 'layers/%d/n'}}", pass, pass);
+
+  g_autoptr (FbGraph) graph = fb_test_graph (
+    "{'fuseboard': 1, 'blocks': {'layer': {'nodes': [{'id': 'x', 'op': 'argument'},"
+    "{'id': 'n', 'op': 'neg', 'inputs': {'x': 'x'}}, {'id': 'y', 'op': 'output', 'inputs': {'x': "
+    "'n'}}]}}, 'nodes': [{'id': 'x', 'op': 'input', 'attrs': {'shape': [4]}},"
+    "{'id': 'layers', 'op': 'block', 'inputs': {'x': 'x'}, 'attrs': {'block': 'layer', 'repeat': "
+    "64}}, {'id': 'y', 'op': 'output', 'inputs': {'x': 'layers'}}%s]}",
+    outputs->str);
+  g_autoptr (FbScene) scene = fb_scene_new (graph, 0);
+
+  fb_layout_unplaced (scene);
+  g_assert_cmpfloat (fb_scene_bounds (scene).height, <, fb_scene_bounds (scene).width);
+  g_assert_cmpfloat (fb_scene_lookup (scene, fb_graph_find (graph, "y"))->rect.y, ==,
+                     fb_scene_lookup (scene, fb_graph_find (graph, "x"))->rect.y);
 }
 
 void
@@ -107,5 +148,7 @@ add_reading_tests (void)
 {
   g_test_add_func ("/reading/axis-names", test_axis_names);
   g_test_add_func ("/reading/names-through-blocks", test_names_through_blocks);
+  g_test_add_func ("/reading/long-names", test_long_names);
+  g_test_add_func ("/reading/many-outputs", test_many_outputs);
   g_test_add_func ("/reading/follows-edits", test_follows_edits);
 }

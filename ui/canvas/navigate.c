@@ -1,4 +1,5 @@
 #include "canvas/canvas-private.h"
+#include "draw/layout.h"
 
 #include <math.h>
 
@@ -65,9 +66,20 @@ fb_canvas_fit_all (FbCanvas *self)
 void
 fb_canvas_show_start (FbCanvas *self)
 {
-  FbRect bounds = fb_scene_bounds (self->painter.scene);
+  FbRect bounds = fb_scene_bounds (self->painter.scene), main_part = { 0 };
+  gboolean has_others = FALSE;
 
-  fb_canvas_fit_all (self);
+  FB_EACH (FbFigure, figure, self->painter.scene->figures)
+    if (fb_layout_sets_apart (figure->node))
+      has_others = TRUE;
+    else
+      main_part = fb_rect_union (main_part, figure->rect);
+  if (has_others) {
+    bounds = main_part;
+    fb_canvas_fit (self, bounds);
+  } else {
+    fb_canvas_fit_all (self);
+  }
   if (fb_detail_for_zoom (self->view.zoom) != FB_DETAIL_FULL && bounds.width > 3 * bounds.height) {
     double width = self->view.width / READABLE_ZOOM * 0.9;
     FbRect start = { 0 };

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "canvas/canvas-private.h"
 #include "run/analysis.h"
+#include "run/control.h"
 #include "run/groups.h"
+#include "worker/client/totals.h"
 
 static FbFigure *
 find_figure (FbCanvas *self, const char *path)
@@ -74,28 +76,22 @@ make_outlines (FbCanvas *self)
   }
 }
 
-/* Sums in each instance's share the times of its groups, of which one that crosses its edge gives
- * a part for each node. Returns the time of all, with floors where nothing was timed. */
+/* Sums in each instance's share the times of its groups, as the Timings page does. Returns the time
+ * of all. */
 static double
-sum_times (FbCanvas *self, gboolean *floors)
+sum_times (FbCanvas *self)
 {
+  FbGraph *graph = fb_document_get_graph (self->document);
   double total = 0;
 
   FB_EACH (FbRunGroup, group, fb_runner_get_groups (self->runner)) {
-    double time =
-      group->time_us > 0 ? group->time_us : fb_json_get_real (group->json, "floor_us", 0);
-    guint count = g_strv_length (group->nodes);
+    const char *path = fb_group_get_main_node (graph, group->json);
+    FbFigure *figure = path ? find_figure (self, path) : NULL;
+    double time = path ? fb_group_get_time (group->json) : 0;
 
-    if (fb_json_get_bool (group->json, "prepared", FALSE))
-      continue;
-    *floors &= !(group->time_us > 0);
     total += time;
-    for (char **path = group->nodes; *path; path++) {
-      FbFigure *figure = find_figure (self, *path);
-
-      if (figure && figure->node->block)
-        figure->share += time / count;
-    }
+    if (figure && figure->node->block)
+      figure->share += time;
   }
   return total;
 }
@@ -119,14 +115,14 @@ describe_trouble (FbCanvas *self, const FbFigure *figure)
 static void
 update_instances (FbCanvas *self)
 {
-  gboolean floors = TRUE;
+  gboolean estimated = fb_runner_only_plans (self->runner);
   double total;
 
   if (!fb_graph_get_blocks (fb_canvas_graph (self))->len)
     return;
   FB_EACH (FbFigure, figure, self->painter.scene->figures)
     figure->share = 0;
-  total = sum_times (self, &floors);
+  total = sum_times (self);
   FB_EACH (FbFigure, figure, self->painter.scene->figures) {
     g_autofree char *time = NULL, *share = NULL;
 
@@ -144,7 +140,7 @@ update_instances (FbCanvas *self)
       figure->share = 0;
     else
       figure->status = figure->share > 0
-                         ? g_strdup_printf ("%s%s · %s", floors ? "≥ " : "", time, share)
+                         ? g_strdup_printf ("%s%s · %s", estimated ? "≥ " : "", time, share)
                          : g_strdup ("takes no time");
   }
 }

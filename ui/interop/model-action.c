@@ -11,6 +11,7 @@
 #define PATIENCE_MS 250
 #define REFRESH_MS 50
 #define PROGRESS_STEPS 10000
+#define MAX_NOTICE 100
 
 typedef struct {
   FbWindow *window;
@@ -115,17 +116,26 @@ static void
 show_imported (Job *job)
 {
   g_autofree char *shown = g_filename_display_name (job->graph_path);
+  GPtrArray *diagnostics = job->imported->diagnostics;
   gboolean is_whole = TRUE;
 
   fb_window_open_document (job->window, job->document);
   fb_recent_add (fb_document_get_file (job->document));
-  fb_document_notice (job->document, "Imported to %s", shown);
-  FB_EACH (FbDiagnostic, diagnostic, job->imported->diagnostics)
+  FB_EACH (FbDiagnostic, diagnostic, diagnostics)
     is_whole &= diagnostic->severity != FB_SEVERITY_ERROR;
-  if (job->imported->diagnostics->len > 0)
+
+  /* Most ONNX files draw one, for their dimensions, and that is not worth a dialog. */
+  const char *only =
+    is_whole && diagnostics->len == 1 ? ((FbDiagnostic *)diagnostics->pdata[0])->message : NULL;
+  if (only && strlen (only) <= MAX_NOTICE) {
+    fb_document_notice (job->document, "Imported. %s", only);
+    return;
+  }
+  fb_document_notice (job->document, "Imported to %s", shown);
+  if (diagnostics->len > 0)
     fb_interop_show_warnings (job->window, job->document,
                               is_whole ? "Imported, With Warnings" : "Some Ops Were Not Imported",
-                              job->imported->diagnostics);
+                              diagnostics);
 }
 
 /* Both names were free, so nothing older is lost. */

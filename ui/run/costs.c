@@ -175,7 +175,6 @@ static void
 compare_branch (FbCost *root, FbCost *cost, FbCost *old)
 {
   cost->baseline_us = old->time_us;
-  cost->is_as_before = cost->work == old->work;
   for (guint i = 0; i < g_list_model_get_n_items (G_LIST_MODEL (old->children)); i++) {
     g_autoptr (FbCost) child = g_list_model_get_item (G_LIST_MODEL (old->children), i);
 
@@ -183,10 +182,35 @@ compare_branch (FbCost *root, FbCost *cost, FbCost *old)
   }
 }
 
+static double
+sum_edited (FbCost *cost, FbCost *baseline)
+{
+  guint count = g_list_model_get_n_items (G_LIST_MODEL (cost->children));
+  const FbCost *old = cost->key ? g_hash_table_lookup (baseline->by_key, cost->key) : NULL;
+
+  if (count == 0 && !(old && old->work == cost->work))
+    cost->edited_us = cost->time_us - cost->baseline_us;
+  for (guint i = 0; i < count; i++) {
+    g_autoptr (FbCost) child = g_list_model_get_item (G_LIST_MODEL (cost->children), i);
+
+    cost->edited_us += sum_edited (child, baseline);
+  }
+  return cost->edited_us;
+}
+
 void
 fb_costs_compare (FbCost *root, FbCost *baseline)
 {
   compare_branch (root, root, baseline);
+  sum_edited (root, baseline);
+}
+
+gboolean
+fb_cost_changed_by_chance (const FbCost *cost)
+{
+  double change = cost->time_us - cost->baseline_us;
+
+  return change != 0 && cost->edited_us / change < 0.5;
 }
 
 void

@@ -15,12 +15,12 @@ struct _FbCost {
   int group;  /* the index of that group, or -1 if only the baseline has this branch */
   double slowest_us;
   double time_us, floor_us, share;
-  guint64 work;          /* a digest of its groups' operations and engines */
-  gboolean is_as_before; /* the baseline has the same @work, so only noise parts their times */
-  double baseline_us;    /* 0 if the baseline lacks it */
-  double difference;     /* the largest relative L2 against the baseline of a node in it, or NaN */
-  GListStore *children;  /* of FbCost, the slowest first */
-  GHashTable *by_key;    /* the root's alone: all that is under it */
+  guint64 work;         /* a digest of its groups' operations and engines */
+  double edited_us;     /* how much of its change lies in groups whose work is not the baseline's */
+  double baseline_us;   /* 0 if the baseline lacks it */
+  double difference;    /* the largest relative L2 against the baseline of a node in it, or NaN */
+  GListStore *children; /* of FbCost, the slowest first */
+  GHashTable *by_key;   /* the root's alone: all that is under it */
 };
 
 typedef enum { FB_COSTS_BY_BLOCK, FB_COSTS_BY_OP, FB_N_COST_KINDS } FbCostKind;
@@ -29,5 +29,7 @@ typedef enum { FB_COSTS_BY_BLOCK, FB_COSTS_BY_OP, FB_N_COST_KINDS } FbCostKind;
 FbCost *fb_costs_new (FbRunner *runner, FbCostKind kind);
 /* Fills in the times of @baseline, and adds the branches that only it has. */
 void fb_costs_compare (FbCost *root, FbCost *baseline);
+/* Whether most of a compared branch's change lies in groups that do the same work as before. */
+gboolean fb_cost_changed_by_chance (const FbCost *cost);
 /* For a tree by block. @nodes is that member of fb_survey_differences' answer, or NULL. */
 void fb_costs_set_differences (FbCost *root, FbGraph *graph, JsonObject *nodes);

@@ -60,6 +60,22 @@ fb_format_change (double time, double before)
   return g_strdup_printf ("×%.0f", ratio);
 }
 
+char *
+fb_run_group_name (const FbRunGroup *group)
+{
+  char *const *nodes = group->nodes;
+  gsize common = nodes[0] && nodes[1] ? strlen (nodes[0]) : 0;
+
+  for (char *const *node = nodes; *node; node++)
+    while (common > 0 && (nodes[0][common - 1] != '/' || strncmp (nodes[0], *node, common) != 0))
+      common--;
+
+  GString *name = g_string_new_len (nodes[0], (gssize)common);
+  for (char *const *node = nodes; *node; node++)
+    g_string_append_printf (name, "%s%s", node > nodes ? ", " : common ? "{" : "", *node + common);
+  return g_string_free (g_string_append (name, common ? "}" : ""), FALSE);
+}
+
 double
 fb_run_group_efficiency (const FbRunGroup *group)
 {
@@ -84,6 +100,8 @@ make_caption (const FbRunGroup *group)
   double floor_us = fb_json_get_real (group->json, "floor_us", NAN);
   double efficiency = fb_run_group_efficiency (group);
 
+  if (fb_json_get_bool (group->json, "prepared", FALSE))
+    return g_string_free (g_string_assign (text, "Prepared once"), FALSE);
   if (group->time_us > 0)
     add_part (text, "", fb_format_time (group->time_us), "");
   else if (floor_us > 0)
@@ -238,22 +256,26 @@ fb_report_summarise (JsonObject *report, double before_us)
   JsonObject *device = fb_json_get_object (report, "device");
   gboolean gpu = g_str_equal (fb_json_get_string (device, "kind", ""), "cuda");
   gboolean tuned = fb_json_get_bool (fb_json_get_object (report, "time_us"), "tuned", TRUE);
-  double time = fb_report_time (report), floor_us = fb_report_floor (report);
+  double time = fb_report_time (report), estimate = fb_json_get_real (report, "estimate_us", 0);
   guint kernels = 0, verified = 0, provisional = 0;
 
   FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups")) {
-    if (g_str_equal (fb_json_get_string (group, "by", ""), "view"))
+    if (g_str_equal (fb_json_get_string (group, "by", ""), "view")
+        || fb_json_get_bool (group, "prepared", FALSE))
       continue;
     kernels++;
     verified += fb_json_get_bool (group, "verified", FALSE);
     provisional += fb_json_get_bool (group, "provisional", FALSE);
   }
 
-  g_autofree char *change = tuned ? fb_format_change (time, before_us) : NULL;
+  /* One run says nothing of its noise. */
+  gboolean steady =
+    tuned && fb_json_get_int (fb_json_get_object (report, "time_us"), "runs", 0) != 1;
+  g_autofree char *change = steady ? fb_format_change (time, before_us) : NULL;
   if (!isnan (time))
     add_part (text, "", fb_format_time (time), tuned ? "" : ", not yet tuned");
-  else if (fb_json_get_bool (device, "profile", FALSE) && floor_us > 0)
-    add_part (text, "Floor ", fb_format_time (floor_us), ", not measured");
+  else if (estimate > 0)
+    add_part (text, "At least ", fb_format_time (estimate), ", not measured");
   if (change)
     add_part (text, change, NULL, " since the last edit");
   if (kernels > 0)

@@ -178,6 +178,9 @@ fb_runner_get_tints (FbRunner *self)
       tints.low = fmin (tints.low, *value);
       tints.high = fmax (tints.high, *value);
     }
+  /* Or values that are all alike would get the colours of alarm and of calm. */
+  if (colourings[self->colouring].logarithmic)
+    tints.high = fmax (tints.high, 10 * tints.low);
   return self->tints = g_memdup2 (&tints, sizeof tints);
 }
 
@@ -193,7 +196,7 @@ fb_tints_place (const FbTints *tints, double value)
 {
   if (!colourings[tints->colouring].logarithmic)
     return value / tints->high;
-  return tints->high > tints->low ? log (value / tints->low) / log (tints->high / tints->low) : 1;
+  return log (value / tints->low) / log (tints->high / tints->low);
 }
 
 char *

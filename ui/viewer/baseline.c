@@ -86,8 +86,11 @@ fb_baseline_card (GtkWidget *box, FbRunner *runner)
   }
 
   GtkWidget *figures = fb_box_add (card, fb_figures_new (1));
+  g_autoptr (FbCost) costs = fb_costs_new (runner, FB_COSTS_BY_BLOCK);
+
+  fb_costs_compare (costs, baseline->costs[FB_COSTS_BY_BLOCK]);
   add_cost (figures, "Time", fb_format_time, fb_runner_get_time (runner), baseline->time_us,
-            fb_runner_get_noise (runner));
+            fb_cost_changed_by_chance (costs) ? INFINITY : fb_runner_get_noise (runner));
   add_cost (figures, "Memory", fb_format_bytes, fb_report_memory (fb_runner_get_report (runner)),
             baseline->memory, 0);
   add_values (card, figures, runner);

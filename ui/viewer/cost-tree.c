@@ -99,7 +99,8 @@ on_bind (GtkListItemFactory *factory, GtkListItem *item, FbCostTree *self)
 
   if (column == CHANGE)
     fb_change_show (label, cost->time_us, cost->baseline_us,
-                    cost->is_as_before ? INFINITY : fb_runner_get_noise (self->runner));
+                    fb_cost_changed_by_chance (cost) ? INFINITY
+                                                     : fb_runner_get_noise (self->runner));
   if (column != CHANGE || text)
     gtk_label_set_text (GTK_LABEL (label), text ? text : "");
   if (column == NAME) {

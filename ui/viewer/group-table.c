@@ -5,6 +5,9 @@
 #include "run/groups.h"
 #include "viewer/parts.h"
 
+/* A longer table leaves out its views, which are half of a model's groups. */
+#define MOST_WITH_VIEWS 12
+
 typedef enum {
   ORDER,
   NODES,
@@ -85,7 +88,7 @@ row_new (const FbRunGroup *group, guint index, gboolean floors, double total)
   values[BYTES] = positive (fb_json_get_real (group->json, "bytes", 0) * per_second);
   values[WORKSPACE] = positive (fb_json_get_real (group->json, "workspace", 0));
 
-  row->nodes = g_strjoinv (", ", group->nodes);
+  row->nodes = fb_run_group_name (group);
   row->by =
     g_strdup (is_prepared (group)                                    ? "Prepared once"
               : fb_json_get_bool (group->json, "provisional", FALSE) ? "Provisional"
@@ -152,7 +155,8 @@ on_setup (GtkListItemFactory *factory, GtkListItem *item, gpointer data)
     fb_box_add (cell, label);
   }
   if (column == NODES)
-    g_object_set (label, "width-chars", 10, "max-width-chars", 10, NULL);
+    g_object_set (label, "width-chars", 10, "max-width-chars", 10, "ellipsize",
+                  PANGO_ELLIPSIZE_MIDDLE, NULL);
   else
     gtk_label_set_ellipsize (GTK_LABEL (label), PANGO_ELLIPSIZE_NONE);
   gtk_list_item_set_child (item, cell);
@@ -269,8 +273,10 @@ fb_group_table_update (GtkWidget *table)
   FB_EACH (FbRunGroup, group, groups)
     total += is_prepared (group) ? 0 : fmax (get_cost (group, floors), 0);
   for (guint i = 0; i < groups->len; i++) {
-    FbGroupRow *row = row_new (groups->pdata[i], i, floors, total);
+    if (groups->len > MOST_WITH_VIEWS && g_str_equal (((FbRunGroup *)groups->pdata[i])->by, "view"))
+      continue;
 
+    FbGroupRow *row = row_new (groups->pdata[i], i, floors, total);
     for (int column = 0; column < N_COLUMNS; column++)
       filled[column] |= !isnan (row->values[column]);
     g_ptr_array_add (rows, row);

@@ -1,7 +1,9 @@
+#include "base/fold-path.h"
 #include "base/text.h"
 #include "run/groups.h"
 #include "viewer/details.h"
 #include "viewer/parts.h"
+#include "worker/client/totals.h"
 
 /* A model has hundreds of each, and the table leads to them all. */
 #define MAX_LISTED 12
@@ -43,10 +45,9 @@ add_card (GtkWidget *box, const char *style, const char *title, const char *text
   return card;
 }
 
-void
-fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group)
+static void
+add_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group, const char *nodes)
 {
-  g_autofree char *nodes = fb_format_list ((const char *const *)group->nodes, -1, "and");
   g_autofree char *refused = g_strconcat ("cuDNN does not run ", nodes, NULL);
   g_autofree char *cut = g_strconcat ("Fusion ends after ", nodes, NULL);
 
@@ -54,6 +55,22 @@ fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group)
     add_fixes (add_card (box, "doubtful", refused, group->why), runner, group->json);
   if (group->cut)
     add_fixes (add_card (box, "plain", cut, group->cut), runner, group->why ? NULL : group->json);
+}
+
+static char *
+name_nodes (const FbRunGroup *group)
+{
+  return group->nodes[0] && strchr (group->nodes[0], '/')
+           ? fb_run_group_name (group)
+           : fb_format_list ((const char *const *)group->nodes, -1, "and");
+}
+
+void
+fb_group_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group)
+{
+  g_autofree char *nodes = name_nodes (group);
+
+  add_reasons (box, runner, group, nodes);
 }
 
 static void
@@ -119,6 +136,53 @@ add_rest (GtkWidget *box, guint count, const char *tail)
     fb_box_add (box, fb_prose_new (text, "dim-label"));
 }
 
+/* The groups that differ only in their pass. */
+typedef struct {
+  const FbRunGroup *first;
+  guint count;
+  double time_us;
+} Kin;
+
+static int
+slowest_first (gconstpointer a, gconstpointer b)
+{
+  double x = (*(Kin *const *)a)->time_us, y = (*(Kin *const *)b)->time_us;
+
+  return (x < y) - (x > y);
+}
+
+/* A long list starts with those that take the most time. */
+static void
+add_all_reasons (GtkWidget *box, FbRunner *runner)
+{
+  g_autoptr (GHashTable) by_name = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr (GPtrArray) kins = g_ptr_array_new_with_free_func (g_free);
+
+  FB_EACH (FbRunGroup, group, fb_runner_get_groups (runner)) {
+    if ((!group->why && !group->cut) || fb_json_get_bool (group->json, "prepared", FALSE))
+      continue;
+
+    g_autofree char *name = fb_fold_path (group->identity);
+    Kin *kin = g_hash_table_lookup (by_name, name);
+    if (!kin) {
+      kin = g_memdup2 (&(Kin){ group }, sizeof *kin);
+      g_ptr_array_add (kins, kin);
+      g_hash_table_insert (by_name, g_steal_pointer (&name), kin);
+    }
+    kin->count++;
+    kin->time_us += fb_group_get_time (group->json);
+  }
+  if (kins->len > MAX_LISTED / 2)
+    g_ptr_array_sort (kins, slowest_first);
+  for (guint i = 0; i < MIN (kins->len, MAX_LISTED); i++) {
+    const Kin *kin = kins->pdata[i];
+    g_autofree char *nodes = name_nodes (kin->first), *folded = fb_fold_path (nodes);
+
+    add_reasons (box, runner, kin->first, kin->count > 1 ? folded : nodes);
+  }
+  add_rest (box, kins->len, ": choose a group to read its reasons.");
+}
+
 static void
 add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
 {
@@ -137,12 +201,13 @@ add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
     return;
 
   GtkWidget *card = add_card (box, "plain", "Rewritten for cuDNN", NULL);
+  g_autoptr (GHashTable) seen = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   FB_JSON_EACH_OBJECT (rewrite, rewrites) {
     g_autofree char *text =
       g_strdup_printf ("%s: %s", fb_json_get_string (rewrite, "node", "graph"),
                        fb_json_get_string (rewrite, "message", ""));
 
-    if (count++ < MAX_LISTED)
+    if (g_hash_table_add (seen, fb_fold_path (text)) && count++ < MAX_LISTED)
       fb_box_add (card, fb_prose_new (text, NULL));
   }
   add_rest (card, count, "");
@@ -152,18 +217,25 @@ static void
 add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
 {
   double time = fb_report_time (report), floor_us = fb_report_floor (report);
+  double estimate = fb_json_get_real (report, "estimate_us", 0);
   double before = fb_runner_get_time_before (runner);
   double memory = fb_report_memory (report);
   JsonObject *times = fb_json_get_object (report, "time_us");
   GtkWidget *figures = fb_box_add (box, fb_figures_new (2));
 
-  if (time > 0) {
+  if (time > 0 && fb_json_get_int (times, "runs", 0) == 1) {
+    gtk_widget_set_tooltip_text (fb_figures_add (figures, "Time", fb_format_time (time)),
+                                 "Of one run");
+  } else if (time > 0) {
     g_autofree char *runs = g_strdup_printf ("The median of %" G_GINT64_FORMAT " runs",
                                              fb_json_get_int (times, "runs", 0));
 
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Median", fb_format_time (time)), runs);
     fb_figures_add (figures, "Fastest", fb_format_time (fb_json_get_real (times, "min", time)));
   }
+  if (estimate > 0)
+    gtk_widget_set_tooltip_text (fb_figures_add (figures, "Estimate", fb_format_time (estimate)),
+                                 "The floor, and the launch of each kernel. Expect more");
   if (floor_us > 0)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Floor", fb_format_time (floor_us)),
                                  "What these groups would take at the device's peak rates");
@@ -174,8 +246,8 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
   if (time > 0 && before > 0)
     fb_figures_add (figures, "Before the edit", fb_format_time (before));
   if (fb_runner_only_plans (runner))
-    fb_box_add (box, fb_prose_new ("Planned from a device profile: nothing was run, and floors "
-                                   "stand in place of times.",
+    fb_box_add (box, fb_prose_new ("Planned from a device profile: nothing was run, and "
+                                   "estimates stand in place of times.",
                                    "dim-label"));
 }
 
@@ -183,7 +255,6 @@ void
 fb_run_overview (GtkWidget *box, FbRunner *runner)
 {
   JsonObject *report = fb_runner_get_report (runner);
-  guint count = 0;
 
   fb_baseline_card (box, runner);
   add_totals (box, runner, report);
@@ -194,10 +265,7 @@ fb_run_overview (GtkWidget *box, FbRunner *runner)
     g_signal_connect_swapped (fb_box_add (card, fb_button_new ("Remove Them", NULL, NULL)),
                               "clicked", G_CALLBACK (fb_runner_drop_foreign_pins), runner);
   }
-  FB_EACH (FbRunGroup, group, fb_runner_get_groups (runner))
-    if ((group->why || group->cut) && count++ < MAX_LISTED)
-      fb_group_reasons (box, runner, group);
-  add_rest (box, count, ": choose a group to read its reasons.");
+  add_all_reasons (box, runner);
   add_verdicts (box, runner, report);
   if (g_str_equal (fb_json_get_string (fb_json_get_object (report, "device"), "kind", ""), "cpu"))
     fb_box_add (box, fb_prose_new ("To see how cuDNN would fuse this graph, choose a GPU or a "

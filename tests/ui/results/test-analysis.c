@@ -201,11 +201,46 @@ test_same_work (void)
   fb_ui_await_report (window);
 
   g_autoptr (FbCost) after = fb_costs_new (runner, FB_COSTS_BY_BLOCK);
+  FbCost *attention = g_hash_table_lookup (after->by_key, "model.layers/self_attn");
+  FbCost *mlp = g_hash_table_lookup (after->by_key, "model.layers/mlp");
+
+  /* As if the machine had been busy for minutes. */
+  attention->time_us += 1e9;
+  after->time_us += 1e9;
   fb_costs_compare (after, before);
-  g_assert_true (
-    FB_COST (g_hash_table_lookup (after->by_key, "model.layers/self_attn"))->is_as_before);
-  g_assert_false (FB_COST (g_hash_table_lookup (after->by_key, "model.layers/mlp"))->is_as_before);
-  g_assert_false (FB_COST (g_hash_table_lookup (after->by_key, "model.layers"))->is_as_before);
+  g_assert_cmpfloat (attention->edited_us, ==, 0);
+  g_assert_true (fb_cost_changed_by_chance (attention));
+  g_assert_false (fb_cost_changed_by_chance (mlp));
+  g_assert_cmpfloat_with_epsilon (after->edited_us, mlp->time_us - mlp->baseline_us, 1e-3);
+  g_assert_true (fb_cost_changed_by_chance (after));
+}
+
+/* Each reason stands once for all 32 passes, and the canvas gives a block the time that the tree
+ * does. */
+static void
+test_plan (void)
+{
+  FbWindow *window = open_llama (NULL);
+
+  gtk_widget_activate_action (GTK_WIDGET (window), "run.device", "s", "profile:h200");
+  if (skip_without_device (window))
+    return;
+  fb_ui_await_report (window);
+  fb_ui_settle ();
+  g_assert_nonnull (fb_ui_find (window, "Peak memory"));
+  g_assert_nonnull (fb_ui_find_text (window, "cuDNN does not run model.layers/*/self_attn/"));
+  g_assert_null (fb_ui_find_text (window, "cuDNN does not run model.layers/1/"));
+
+  g_autoptr (FbCost) root = fb_costs_new (fb_window_get_runner (window), FB_COSTS_BY_BLOCK);
+  const FbFigure *layers =
+    fb_scene_lookup (fb_canvas_get_painter (fb_ui_canvas (window))->scene,
+                     fb_document_find (fb_window_get_document (window), "model.layers"));
+  g_assert_cmpfloat_with_epsilon (
+    layers->share, FB_COST (g_hash_table_lookup (root->by_key, "model.layers"))->share, 1e-9);
+
+  fb_ui_press ("By Group");
+  g_assert_nonnull (fb_ui_find (fb_ui_find (window, "Groups"), "embedding"));
+  g_assert_null (fb_ui_find (fb_ui_find (window, "Groups"), "View"));
 }
 
 void
@@ -215,6 +250,7 @@ add_analysis_tests (void)
   fb_ui_add ("/analysis/tree", test_tree);
   fb_ui_add ("/analysis/baseline", test_baseline);
   fb_ui_add ("/analysis/same-work", test_same_work);
+  fb_ui_add ("/analysis/plan", test_plan);
   fb_ui_add ("/analysis/memory", test_memory);
   fb_ui_add ("/analysis/error", test_error);
 }
