@@ -12,9 +12,16 @@ import torch
 from families import FAMILIES
 from operators import OPERATORS
 from published import PUBLISHED
+from survey import SURVEY
 from unseen import UNSEEN
 
-SETS = {"families": FAMILIES, "operators": OPERATORS, "unseen": UNSEEN, "published": PUBLISHED}
+SETS = {
+    "families": FAMILIES,
+    "operators": OPERATORS,
+    "unseen": UNSEEN,
+    "survey": SURVEY,
+    "published": PUBLISHED,
+}
 # Batch and length: the sizes at export, and others that a dynamic model is then run at.
 SIZES = {"first": (2, 9), "other": (3, 14)}
 
