@@ -16,5 +16,7 @@
     <file>13-gpt2-block.fuse.json</file>
     <file>14-resnet-18.fuse.json</file>
     <file>15-llama.fuse.json</file>
+    <file>16-paged-decode.fuse.json</file>
+    <file>18-block-scaled-fp8.fuse.json</file>
   </gresource>
 </gresources>

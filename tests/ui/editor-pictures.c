@@ -1,7 +1,8 @@
-/* Makes the pictures of docs/editor.md and docs/results.md in the folder given. With --all it adds
+/* Makes the pictures of the manual in the folder given. With --all it adds
  * each example and panel in both styles, to be looked through after a change. */
 #include "gallery.h"
 #include "harness.h"
+#include "quantize/recipe.h"
 
 static void
 shoot (const char *folder, gpointer widget, const char *name)
@@ -94,11 +95,41 @@ shoot_results (const char *folder)
 }
 
 static void
+await_figures (void)
+{
+  FB_UI_WAIT (fb_ui_find (fb_ui_top (), "Measure Again")
+              && fb_ui_find_text (fb_ui_top (), "relative L2 of"));
+}
+
+/* With @every_recipe it shows them side by side, and else a budget. */
+static void
+shoot_quantize (const char *folder, const char *name, gboolean every_recipe)
+{
+  FbWindow *window = show_example ("llama", 1366, 768);
+
+  fb_graph_set_dim (fb_ui_graph (window), "S", fb_json_int (8), NULL);
+  fb_graph_set_dim (fb_ui_graph (window), "L", fb_json_int (2), NULL);
+  gtk_widget_activate_action (GTK_WIDGET (window), "win.quantize", NULL);
+  for (const FbQuantRecipe *recipe = fb_quant_recipes; every_recipe && recipe->name; recipe++) {
+    fb_ui_press (recipe->name);
+    await_figures ();
+  }
+  if (!every_recipe) {
+    fb_ui_press ("fp8-block");
+    fb_ui_press ("Use a budget");
+    gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (fb_ui_top (), "Budget")), "4");
+    await_figures ();
+  }
+  shoot (folder, fb_ui_top (), name);
+}
+
+static void
 shoot_all (const char *folder, const char *style)
 {
   g_auto (GStrv) names = fb_example_list ();
   g_autofree char *small = g_strconcat ("small-", style, NULL);
   g_autofree char *keys = g_strconcat ("keys-", style, NULL);
+  g_autofree char *recipes = g_strconcat ("recipes-", style, NULL);
   FbWindow *window;
 
   set_dark (g_str_equal (style, "dark"));
@@ -117,6 +148,7 @@ shoot_all (const char *folder, const char *style)
   shoot (folder, window, small);
   fb_ui_keys ("ctrl+question");
   shoot (folder, fb_ui_top (), keys);
+  shoot_quantize (folder, recipes, TRUE);
 }
 
 int
@@ -130,6 +162,7 @@ main (int argc, char **argv)
   fb_ui_start ("1500x940x24");
   shoot_guide (argv[1]);
   shoot_results (argv[1]);
+  shoot_quantize (argv[1], "quantize", FALSE);
   if (argc > 2) {
     shoot_all (argv[1], "light");
     shoot_all (argv[1], "dark");

@@ -74,7 +74,10 @@ fb_outcome_show_totals (GtkWidget *box, JsonObject *report, double weight_bytes)
             get_side (report, "time_us", "b"), NOISE);
   add_cost (box, "Memory", fb_format_bytes, get_side (report, "memory", "a"),
             get_side (report, "memory", "b"), 0);
+  fb_widget_set_tip (gtk_widget_get_last_child (box),
+                     "Of the whole run, which still loads the wide weights to quantise them");
   add_cost (box, "Weights", fb_format_bytes, weight_bytes, report ? weight_bytes - saved : 0, 0);
+  fb_widget_set_tip (gtk_widget_get_last_child (box), "What the products read, with the scales");
   add_error (box, fb_json_get_object (report, "outputs"));
 }
 
