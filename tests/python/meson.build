@@ -1,12 +1,16 @@
 python_tests = {
-  'python': ['test_load', 'test_export', 'test_compile'],
+  'python': {
+    'args': ['-m', 'unittest', 'test_load', 'test_cuda_plan', 'test_export', 'test_compile'],
+    'suite': 'slow',
+  },
+  'python-gpu': {'args': ['on_gpu.py'], 'suite': 'gpu'},
 }
 
-foreach name, modules : python_tests
+foreach name, how : python_tests
   test(
     name,
     find_program('bash'),
-    args: ['-c', 'exec "$(bash "$0")" -B -m unittest "$@"', files('../../scripts/torch-python'), modules],
+    args: ['-c', 'exec "$(bash "$0")" -B "$@"', files('../../scripts/torch-python'), how['args']],
     workdir: meson.current_source_dir(),
     env: {
       'PYTHONPATH': meson.project_source_root() / 'app/python',
@@ -14,7 +18,7 @@ foreach name, modules : python_tests
       'OMP_NUM_THREADS': '1',
     },
     depends: [fuseboard, fuseboard_worker, python_library],
-    suite: 'slow',
+    suite: how['suite'],
     timeout: 600,
   )
 endforeach

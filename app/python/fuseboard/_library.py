@@ -95,7 +95,7 @@ def open_device(name: str) -> int:
 def list_libraries(device: str) -> list[Path]:
     """NVIDIA's, as this process has loaded them."""
     description = _take_json(function("describe_device")(open_device(device)))
-    return [Path(path) for path in description["libraries"]]
+    return [Path(path) for path in description.get("libraries", [])]
 
 
 @dataclass(frozen=True)

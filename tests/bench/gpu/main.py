@@ -11,6 +11,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+import calls
 import imported
 import waiting
 from cases import CASES
@@ -106,6 +107,7 @@ def make_parser():
     add("--jobs", type=int, default=1, metavar="N", help="tunes N graphs at once, timing in turns")
     add("--graphs", type=Path, metavar="FOLDER", help="only writes the graph files there")
     add("--waiting", action="store_true", help="measures the waits after an edit instead")
+    add("--python", action="store_true", help="times fuseboard.load beside fuseboard run instead")
     add("--size", action="store_true", help="measures large graphs and the CPU back end instead")
     add("--device", default="cuda", help="as for fuseboard run")
     add("--build", type=Path, default=HERE.parents[2] / "build", help="the build folder")
@@ -136,7 +138,8 @@ def parse_options():
     for name in options.cases:
         if not any(name == stem + suffix for stem in known for suffix in suffixes):
             parser.error(f"there is no case {name}; choose from {', '.join(known)}")
-    return options, list(dict.fromkeys(options.cases)) or known
+    usual = calls.CASES if options.python else known
+    return options, list(dict.fromkeys(options.cases)) or usual
 
 
 def scratch_folder(jobs):
@@ -161,7 +164,8 @@ def main():
     else:
         with scratch_folder(options.jobs) as name:
             folder = Path(name)
-            if problems := time_jobs(options, names, folder):
+            measure = calls.measure if options.python else time_jobs
+            if problems := measure(options, names, folder):
                 sys.exit("\n".join(problems))
 
 
