@@ -13,7 +13,7 @@
 #define RESULTS_HEIGHT 330
 #define INSPECTOR_WIDTH 290
 /* What those two leave to the canvas and the results. */
-#define SPARE_HEIGHT 420
+#define SPARE_HEIGHT 500
 #define SPARE_WIDTH 730
 
 static const char *const toggles[] = { "palette", "inspector", "results",
