@@ -80,7 +80,7 @@ test_wrong_usage (void)
     int status;
   } cases[] = {
     { { "export", "g.fuse.json", "-o", "x" }, "--to must name a format", 2 },
-    { { "export", "g.fuse.json", "--to", "onnx", "-o", "x" }, "no format \"onnx\"", 2 },
+    { { "export", "g.fuse.json", "--to", "mlir", "-o", "x" }, "no format \"mlir\"", 2 },
     { { "export", "g.fuse.json", "--to", "svg" }, "-o must name", 2 },
     { { "export", "g.fuse.json", "--to", "svg", "-o", "./g.fuse.json" }, "would be lost", 2 },
     { { "export", "g.fuse.json", "--to", "svg", "-o", "x", "--per-group" }, "JSON formats", 2 },
