@@ -5,7 +5,8 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from fuseboard import FallbackWarning
-from fuseboard.backend import compile_graph
+from fuseboard.backend import compile_graph, region
+from fuseboard.backend.attention import attend
 from fuseboard.backend.region import Region
 from support import DEVICE, Case, randn
 from torch import nn
@@ -101,6 +102,30 @@ class Compile(Case):
         self.assertEqual([y.stride() for y in found], [y.stride() for y in expected])
         self.assertEqual(found[1].data_ptr(), found[0][:, 1].data_ptr())
         self.assertEqual(found[2].data_ptr(), x.data_ptr())
+
+    def test_parameters_and_unchanged_buffers_are_weights(self):
+        class Model(nn.Linear):
+            def forward(self, x):
+                self.total.add_(super().forward(x) * self.factor)
+                return self.total + 1
+
+        model = Model(4, 4, bias=False, device=DEVICE)
+        model.total, model.factor = nn.Buffer(randn(1, 4)), nn.Buffer(randn(4))
+        with (
+            torch.no_grad(),
+            mock.patch.object(region, "make_plan", wraps=region.make_plan) as make,
+        ):
+            self.compile(model)(randn(1, 4))
+        ports = make.call_args.args[0].inputs.values()
+        self.assertCountEqual([port.shape for port in ports if port.weight], [(4, 4), (4,)])
+
+    def test_attention_that_is_left_to_pytorch(self):
+        operands = [randn(1, 2, 3, 8, requires_grad=True) for _ in range(3)]
+        operands.append(randn(3, 3, requires_grad=True))
+        ours, theirs = attend(*operands), F.scaled_dot_product_attention(*operands)
+        self.assert_close(
+            *((y, torch.autograd.grad(y.square().sum(), operands)) for y in (ours, theirs))
+        )
 
     def test_autocast(self):
         model, x = nn.Sequential(nn.Linear(8, 8), nn.ReLU()).to(DEVICE), randn(4, 8)

@@ -49,6 +49,10 @@ class CudaPlan(Case):
         ]:
             change()
             self.assertEqual([self.passes_weight(plan, w) for _ in range(2)], [True, False])
+        detached = w.detach()
+        self.passes_weight(plan, detached)
+        torch.optim.Adam([w], fused=True).step()
+        self.assertTrue(self.passes_weight(plan, detached))
         with torch.inference_mode():
             frozen = w.clone()
         self.assertEqual([self.passes_weight(plan, frozen) for _ in range(2)], [True, True])

@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -77,6 +78,18 @@ class NumPy(Case):
         with ThreadPoolExecutor(4) as pool:
             sums = pool.map(lambda n: f(np.ones((n % 5 + 1, 8), np.float32))["y"].sum(), range(80))
         self.assertEqual(list(sums), [16 * (n % 5 + 1) for n in range(80)])
+
+    def test_after_a_fork(self):
+        f, x = (
+            self.load([source("x", 1 << 20), node("y", "exp", x="x")]),
+            np.zeros(1 << 20, np.float32),
+        )
+        f(x)
+        child = multiprocessing.get_context("fork").Process(target=f, args=[x], daemon=True)
+        child.start()
+        child.join(30)
+        child.kill()
+        self.assertEqual(child.exitcode, 0)
 
     def test_more_sizes_than_it_keeps(self):
         f = self.load(LINEAR)
@@ -264,7 +277,7 @@ class Files(Case):
             fuseboard.load(self.folder / "none.fuse.json")
         with self.assertRaisesRegex(fuseboard.Error, "graph.fuse.json: y: .*rellu"):
             self.load([source("x", 2), node("y", "rellu", x="x")])
-        with self.assertRaisesRegex(InputError, 'no dimension "U"'):
+        with self.assertRaisesRegex(InputError, "no dimension U. It has T."):
             fuseboard.load(self.write(LINEAR, dims={"T": 2}), dims={"U": 1})
         with self.assertRaisesRegex(ValueError, "fastest, cudnn"):
             self.load(LINEAR, engines="best")

@@ -40,12 +40,13 @@ def _trace(model: Any, example_inputs: Any, dynamic_shapes: Any) -> Any:
         )
     module = model if isinstance(model, torch.nn.Module) else _as_module(model)
     # A Hugging Face model would return its cache, which is no tensor.
-    if (
-        hasattr(module, "config")
-        and "use_cache" in inspect.signature(module.forward).parameters
-        and dynamic_shapes is None
-    ):
-        kwargs.setdefault("use_cache", False)
+    takes = inspect.signature(module.forward).parameters
+    if hasattr(module, "config") and "use_cache" in takes and "use_cache" not in kwargs:
+        kwargs["use_cache"] = False
+        if isinstance(dynamic_shapes, dict):
+            dynamic_shapes = dynamic_shapes | {"use_cache": None}
+        elif isinstance(dynamic_shapes, tuple | list):
+            dynamic_shapes = (*dynamic_shapes, None)
     return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
 
 

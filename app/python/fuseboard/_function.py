@@ -58,8 +58,11 @@ class Function(Graph):
         self._adopt = adopt
         self._engines, self._quick = check_engines(engines), quick
         self._device = None if device is None else _name_device(device)
-        self._fixed_dims = dict(dims or {})
+        self._fixed_dims = {name: float(value) for name, value in (dims or {}).items()}
         self._document = Document(self.path)
+        for name in self._fixed_dims.keys() - self._document.dims.keys():
+            known = ", ".join(self._document.dims) or "none"
+            raise InputError(f"The graph has no dimension {name}. It has {known}.")
         if dims:
             self._document.fit(self._fixed_dims, {})
         self.inputs: Mapping[str, Port] = self._document.inputs

@@ -75,7 +75,7 @@ class Stamp:
     """Tells whether a weight is as it was."""
 
     __slots__ = "_address", "_steps", "_tensor", "_version"
-    # Fused optimizers leave the versions of their parameters alone.
+    # Fused optimizers leave the versions of their parameters alone, so any step counts as a change.
     optimizer_steps = 0
 
     def __init__(self, tensor: Any) -> None:
@@ -91,7 +91,7 @@ class Stamp:
             and self._tensor() is tensor
             and self._version == tensor._version
             and self._address == tensor.data_ptr()
-            and (self._steps == Stamp.optimizer_steps or not tensor.requires_grad)
+            and self._steps == Stamp.optimizer_steps
         )
 
 

@@ -7,7 +7,7 @@ import json
 import math
 import operator
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Unwritable(Exception):
 
 
 def _tensor(node: Node) -> Json:
-    return {"as_tensor": {"name": node.name}}
+    return {"as_tensor": {"name": node}}
 
 
 def _number(value: float) -> float | str:
@@ -50,7 +50,7 @@ def _list(values: Sequence[Any]) -> Json:
         kind = "as_floats" if any(isinstance(value, float) for value in values) else "as_ints"
         return {kind: [_number(value) for value in values]}
     if all(isinstance(value, Node) for value in values):
-        return {"as_tensors": [{"name": value.name} for value in values]}
+        return {"as_tensors": [{"name": value} for value in values]}
     if all(value is None or isinstance(value, Node) for value in values):
         return {"as_optional_tensors": [_argument(value) for value in values]}
     raise Unwritable(values)
@@ -91,14 +91,14 @@ def write_call(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Json:
     return {"target": f"torch.ops.{op}", "inputs": inputs}
 
 
-def _write_node(node: Node, call: Json, value: Any) -> Json:
+def _write_node(node: Node, name: str, call: Json, value: Any) -> Json:
     """Each is a module of its own, so that the importer's messages carry its name."""
     outputs = [_tensor(node)]
     if isinstance(value, tuple):
         items = {item.args[1]: _tensor(item) for item in node.users}
-        unused = [{"as_tensor": {"name": f"{node.name}.{i}"}} for i in range(len(value))]
-        outputs = [items.get(i, name) for i, name in enumerate(unused)]
-    stack = f"L,,Region;{node.name},{node.name},Op"
+        unused = [{"as_tensor": {"name": f"{name}.{i}"}} for i in range(len(value))]
+        outputs = [items.get(i, output) for i, output in enumerate(unused)]
+    stack = f"L,,Region;{name},{name},Op"
     return call | {"outputs": outputs, "metadata": {"nn_module_stack": stack}}
 
 
@@ -110,21 +110,33 @@ def _write_type(value: TensorType) -> Json:
     }
 
 
+def _name_nodes(inputs: Sequence[Node], calls: Collection[Node]) -> dict[Node, str]:
+    """By their place, so that the regions of equal layers are equal, and are tuned once."""
+    items = [item for node in calls for item in node.users if is_item(item)]
+    stems = dict.fromkeys(inputs, "input") | {
+        node: node.name.rstrip("_0123456789") for node in (*calls, *items)
+    }
+    return {node: f"{stem}_{place}" for place, (node, stem) in enumerate(stems.items())}
+
+
 def write_archive(
     path: Path,
     inputs: Sequence[Node],
     calls: Mapping[Node, Json],
     outputs: Sequence[Node],
     values: Mapping[Node, Any],
-) -> None:
-    items = [item for node in calls for item in node.users if is_item(item)]
+) -> dict[Node, str]:
+    """Returns the names that the nodes have in it."""
+    names = _name_nodes(inputs, calls)
     graph = {
         "inputs": [_tensor(node) for node in inputs],
-        "nodes": [_write_node(node, call, values[node]) for node, call in calls.items()],
+        "nodes": [
+            _write_node(node, names[node], call, values[node]) for node, call in calls.items()
+        ],
         "outputs": [_tensor(node) for node in outputs],
         "tensor_values": {
-            node.name: _write_type(values[node])
-            for node in (*inputs, *calls, *items)
+            name: _write_type(values[node])
+            for node, name in names.items()
             if isinstance(values[node], TensorType)
         },
     }
@@ -135,5 +147,6 @@ def write_archive(
     module = {"graph": graph, "signature": signature}
     with zipfile.ZipFile(path, "w") as archive:
         program = {"schema_version": {"major": 8}, "graph_module": module}
-        archive.writestr("model/models/model.json", json.dumps(program))
+        archive.writestr("model/models/model.json", json.dumps(program, default=names.get))
         archive.writestr("model/data/weights/model_weights_config.json", '{"config": {}}')
+    return names

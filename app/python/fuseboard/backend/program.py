@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
+from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node, map_arg
 
 from .._errors import FallbackWarning
@@ -81,6 +82,9 @@ class Program:
 
     def __init__(self, module: Any, options: Options, has_weights: bool) -> None:
         self._module, self._options, self._has_weights = module, options, has_weights
+        self._written = (
+            TracingContext.get().fw_metadata.mutated_inp_runtime_indices if has_weights else []
+        )
         self._symbols = Symbols(module.graph)
         self._sizes: dict[tuple[int, ...], Any] = {}
         self._told: set[str] = set()
@@ -96,8 +100,9 @@ class Program:
         survey = Survey(self._module, self._symbols.bind(numbers))
         weights = set(graph.find_nodes(op="get_attr"))
         if self._has_weights:
-            inputs = zip(graph.find_nodes(op="placeholder"), args, strict=True)
-            weights.update(node for node, value in inputs if _is_static(value))
+            for place, node in enumerate(graph.find_nodes(op="placeholder")):
+                if _is_static(args[place]) and place not in self._written:
+                    weights.add(node)
         forward = _assemble(survey, *_import_regions(survey, weights, self._options)).forward
         self._tell(survey)
         if survey.device.type == "cpu" and len(self._sizes) >= MOST_SIZES:

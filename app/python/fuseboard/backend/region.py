@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -46,16 +46,15 @@ class Refused(Exception):
         self.reasons = reasons
 
 
-def _blame(report: Mapping[str, Any], calls: Collection[Node]) -> dict[Node, str]:
+def _blame(report: Mapping[str, Any], by_name: Mapping[str, Node]) -> dict[Node, str]:
     """An error that names no node counts against all."""
-    by_name = {node.name: node for node in calls}
     messages = _programs.list_messages(report, "error")
     reasons = {}
     for message in messages:
         found = re.match(r"(\w+)\S*: (?:\S+ is not imported: )?(.*?)\.?$", message)
         if found and found[1] in by_name:
             reasons[by_name[found[1]]] = found[2]
-    return reasons or dict.fromkeys(calls, messages[0].rstrip("."))
+    return reasons or dict.fromkeys(by_name.values(), messages[0].rstrip("."))
 
 
 def _place(node: dict[str, Any], tensor: TensorType) -> None:
@@ -79,21 +78,26 @@ class Region:
         self._folder = Path(tempfile.mkdtemp(prefix="fuseboard-"))
         self._clean_up = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         archive, path = self._folder / "region.pt2", self._folder / "region.fuse.json"
-        write_archive(archive, cut.inputs, calls, cut.outputs, survey.values)
+        names = write_archive(archive, cut.inputs, calls, cut.outputs, survey.values)
         report = _programs.run("import", archive, "-o", path)
         if not report["ok"]:
-            raise Refused(_blame(report, calls))
+            raise Refused(_blame(report, {names[node]: node for node in calls}))
         graph = json.loads(path.read_bytes())
-        self._adapt(graph, survey, cut, weights)
+        inputs = {names[node]: node for node in cut.inputs}
+        self._adapt(graph, survey, inputs, iter(cut.outputs), weights)
         path.write_text(json.dumps(graph))
         self._document = Document(path)
-        self.inputs = [node for node in cut.inputs if node.name in self._document.inputs]
-        self._names = [node.name for node in self.inputs]
+        self._names = [name for name in inputs if name in self._document.inputs]
+        self.inputs = [inputs[name] for name in self._names]
 
     @staticmethod
-    def _adapt(graph: dict[str, Any], survey: Survey, cut: Cut, weights: Collection[Node]) -> None:
-        inputs = {node.name: node for node in cut.inputs}
-        outputs = iter(cut.outputs)
+    def _adapt(
+        graph: dict[str, Any],
+        survey: Survey,
+        inputs: Mapping[str, Node],
+        outputs: Iterator[Node],
+        weights: Collection[Node],
+    ) -> None:
         graph["tf32"] = torch.backends.cuda.matmul.fp32_precision == "tf32"
         for node in graph["nodes"]:
             if node["op"] == "output":

@@ -11,6 +11,12 @@ from .values import TensorType, evaluate_graph, list_tensors
 
 aten = torch.ops.aten
 MAX_RANK = 8
+# Views that autograd does not know as such.
+UNSAFE_VIEWS = aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes
+
+
+def _gives_views(op: Any) -> bool:
+    return bool(op.is_view) or op.overloadpacket in UNSAFE_VIEWS
 
 
 class Survey:
@@ -47,8 +53,7 @@ class Survey:
 
     def is_view(self, node: Node) -> bool:
         """Whoever needs such a node takes the view, so no region has to give one."""
-        op: Any = self.find_maker(node).target
-        return self.is_ours(node) and (op.is_view or op is aten._unsafe_view.default)
+        return self.is_ours(node) and _gives_views(self.find_maker(node).target)
 
     def leave(self, node: Node, reason: str) -> None:
         """A call that the importer has refused."""
@@ -104,7 +109,9 @@ class Survey:
         for tensor in list_tensors((*used, *(self.values[operand] for operand in operands))):
             if (reason := self._object_to(tensor)) is not None:
                 return reason
-        if not op.is_view and not all(tensor.is_dense for tensor in list_tensors(tuple(used))):
+        if not _gives_views(op) and not all(
+            tensor.is_dense for tensor in list_tensors(tuple(used))
+        ):
             return "its result has gaps"
         try:
             self.calls[node] = write_call(op, args, kwargs)
