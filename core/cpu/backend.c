@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "cpu/run.h"
 #include "cpu/step.h"
+#include "plan/composites.h"
 #include "plan/group.h"
 #include "plan/peak.h"
 #include "plan/work.h"
@@ -210,7 +211,7 @@ limit_cache (Cpu *cpu, const FbProgram *program)
 }
 
 static gboolean
-run (FbBackend *self, const FbRequest *request, GError **error)
+run_spelt (FbBackend *self, const FbRequest *request, GError **error)
 {
   Cpu *cpu = (Cpu *)self;
   FbCpuRun job = { request->program,
@@ -239,6 +240,16 @@ run (FbBackend *self, const FbRequest *request, GError **error)
   }
   drop_other_inputs (cpu, request->program);
   return run_timed (request, &job, groups, error);
+}
+
+static gboolean
+run (FbBackend *self, const FbRequest *request, GError **error)
+{
+  g_autoptr (FbProgram) spelt = fb_spell_composites (request->program, NULL, NULL);
+  FbRequest own = *request;
+
+  own.program = spelt;
+  return run_spelt (self, &own, error);
 }
 
 static FbTensor *

@@ -45,12 +45,12 @@ own_tolerance (const FbValue *value, gboolean tf32)
     return 0;
 
   double tolerance = MAX (dtype_tolerance (prim->compute), dtype_tolerance (value->type.dtype));
-  if (prim->kind == FB_PRIM_ATTENTION) {
+  if (fb_prim_is_attention (prim)) {
     FbDtype weights = prim->params.attention.weights;
 
     tolerance = MAX (tolerance, dtype_tolerance (tf32 && weights == FB_F32 ? FB_F16 : weights));
   }
-  for (int slot = 0; fb_prim_is_product (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
+  for (int slot = 0; fb_prim_multiplies (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
     FbDtype operand = prim->operands[slot]->type.dtype;
 
     /* Tensor cores keep about 14 bits of an FP8 product's sum. TF32 has the 11 bits of f16. */

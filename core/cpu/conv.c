@@ -111,3 +111,45 @@ fb_cpu_conv (FbStep *step)
                fb_cpu_narrow (*patches, 0, 0, rows), fb_cpu_narrow (columns, 1, g * width, width));
     }
 }
+
+/* The rows of features, transposed, times the same unfolded rows. */
+void
+fb_cpu_conv_weights (FbStep *step)
+{
+  FbDtype compute = step->compute;
+  gint64 groups = step->prim->params.conv.groups;
+  const FbTensor *x = fb_step_stage (step, step->in[0], compute, FB_CHANNELS_LAST);
+  const FbTensor *dy = fb_step_stage (step, step->in[1], compute, FB_CHANNELS_LAST);
+  const FbTensor *dw = fb_step_draft (step, 0, compute, FB_CHANNELS_LAST);
+
+  if (step->error)
+    return;
+
+  Unfolding u = { &step->prim->params.conv.window, FALSE, fb_image (x), fb_image (dy) };
+  gint64 width = u.y.channels / groups, depth = fb_type_count (&dw->type) / u.y.channels;
+  FbType room = FB_TYPE (compute, CLAMP (PATCH_ELEMENTS / depth, 1, u.y.pixels), depth);
+  FbTensor filters = { FB_TYPE (compute, u.y.channels, depth), dw->data };
+  FbTensor features = { { compute, 2, { u.y.channels, u.y.pixels }, { 1, u.y.channels } },
+                        dy->data };
+  FbType of_group = FB_TYPE (compute, width, depth);
+  FbTensor *patches = fb_step_scratch (step, &room), *part = fb_step_scratch (step, &of_group);
+  FbGemm gemm = { step };
+
+  u.bytes = u.x.pixel_bytes / groups;
+  u.taps = depth / (u.x.channels / groups);
+  memset (dw->data, 0, fb_type_span (&dw->type));
+  for (; u.first < u.y.pixels; u.first += room.shape[0])
+    for (gint64 g = 0; g < groups; g++) {
+      gint64 rows = MIN (room.shape[0], u.y.pixels - u.first);
+
+      if (fb_step_stopped (step))
+        return;
+      u.patches = patches->data;
+      u.skip = g * u.bytes;
+      fb_step_parallel (step, rows, depth, unfold, &u);
+      fb_gemm (&gemm, *part,
+               fb_cpu_narrow (fb_cpu_narrow (features, 0, g * width, width), 1, u.first, rows),
+               fb_cpu_narrow (*patches, 0, 0, rows));
+      fb_matrix_add (fb_cpu_narrow (filters, 0, g * width, width), *part);
+    }
+}

@@ -201,3 +201,19 @@ fb_gemm (FbGemm *gemm, FbTensor c, FbTensor a, FbTensor b)
         fb_step_copy (gemm->step, &target, &p.c.tensor);
     }
 }
+
+void
+fb_matrix_add (FbTensor to, FbTensor from)
+{
+  const gint64 *steps = to.type.strides, n = from.type.shape[1];
+
+  for (gint64 row = 0; row < from.type.shape[0]; row++) {
+    void *sums = fb_cpu_at (&to, row * steps[0]);
+    const void *terms = fb_cpu_at (&from, row * from.type.strides[0]);
+
+    for (gint64 i = 0; to.type.dtype == FB_F32 && i < n; i++)
+      ((float *)sums)[i * steps[1]] += ((const float *)terms)[i];
+    for (gint64 i = 0; to.type.dtype == FB_F64 && i < n; i++)
+      ((double *)sums)[i * steps[1]] += ((const double *)terms)[i];
+  }
+}

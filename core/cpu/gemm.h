@@ -14,3 +14,6 @@ void fb_gemm (FbGemm *gemm, FbTensor c, FbTensor a, FbTensor b);
 
 /* The last two axes of @tensor, from @offset on. It borrows the memory. */
 FbTensor fb_matrix (const FbTensor *tensor, gint64 offset);
+/* Adds @from, whose rows are dense, to @to. Both are f32 or f64. A stride of 0 in @to sums along
+ * that axis. */
+void fb_matrix_add (FbTensor to, FbTensor from);

@@ -3,6 +3,8 @@ cpu_deps = [plan_dep, dependency('openblas')]
 cpu_dep = declare_dependency(
   link_with: static_library(
     'cpu',
+    'attention-backward.c',
+    'attention-block.c',
     'attention.c',
     'backend.c',
     'blas.c',

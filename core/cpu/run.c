@@ -2,6 +2,7 @@
 #include "cpu/run.h"
 
 #include "cpu/step.h"
+#include "plan/composites.h"
 
 #include <time.h>
 
@@ -66,8 +67,15 @@ find_kernel (FbPrimKind kind)
     return fb_cpu_attention;
   case FB_PRIM_ROUTING:
     return fb_cpu_routing;
+  case FB_PRIM_ATTENTION_BACKWARD:
+    return fb_cpu_attention_backward;
+  case FB_PRIM_CONV_WEIGHTS:
+    return fb_cpu_conv_weights;
   case FB_PRIM_INPUT:
   case FB_PRIM_VIEW:
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
     break;
   }
   g_assert_not_reached ();
@@ -269,8 +277,8 @@ load_inputs (const FbCpuRun *run, gboolean *is_skipped, FbTensor **tensors, GErr
   return TRUE;
 }
 
-GPtrArray *
-fb_cpu_execute (const FbCpuRun *run, GError **error)
+static GPtrArray *
+execute (const FbCpuRun *run, GError **error)
 {
   const FbProgram *program = run->program;
   g_autofree FbTensor **tensors = g_new0 (FbTensor *, program->values->len + 1);
@@ -312,6 +320,17 @@ fb_cpu_execute (const FbCpuRun *run, GError **error)
   for (guint i = 0; i < program->values->len; i++)
     g_clear_pointer (&tensors[i], fb_tensor_free);
   return results;
+}
+
+GPtrArray *
+fb_cpu_execute (const FbCpuRun *run, GError **error)
+{
+  g_autoptr (FbProgram) spelt = fb_spell_composites (run->program, NULL, NULL);
+  FbCpuRun own = *run;
+
+  g_assert (!run->times || spelt == run->program);
+  own.program = spelt;
+  return execute (&own, error);
 }
 
 GPtrArray *

@@ -9,7 +9,7 @@ typedef struct {
   GCancellable *cancellable;
   /* The rest may be NULL. */
   GHashTable *inputs; /* FbTensor by fb_fill_digest, consulted and added to */
-  double *times;      /* gets the µs of each primitive, by its id */
+  double *times;      /* gets the µs of each primitive by its id, if none is a composite */
   void (*progress) (const char *text, int done, int total, gpointer data);
   gpointer data;
   /* Only the primitives run that lead from its values to the results, and it gets theirs. The

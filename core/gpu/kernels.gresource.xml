@@ -23,6 +23,7 @@
     <file>gpu/reference/look.cu</file>
     <file>gpu/generate/cells.cuh</file>
     <file>gpu/reference/plain-args.h</file>
+    <file>gpu/reference/plain-attention-backward.cu</file>
     <file>gpu/reference/plain-attention.cu</file>
     <file>gpu/reference/plain-map.cu</file>
     <file>gpu/reference/plain-narrow-tile.cuh</file>

@@ -27,29 +27,39 @@ at_rank_4 (FbBuilder *b, FbValue *x)
 }
 
 FbPrim *
-fb_attention (FbBuilder *b, FbValue *const *operands, const FbAttention *how)
+fb_attention_append (FbBuilder *b, FbPrimKind kind, FbValue *const *operands,
+                     const FbAttention *how)
 {
-  FbValue *in[FB_ATTENTION_N_OPERANDS];
+  int n = kind == FB_PRIM_ATTENTION ? FB_ATTENTION_N_OPERANDS : FB_ATTENTION_N_BACKWARD_OPERANDS;
+  FbValue *in[FB_ATTENTION_N_BACKWARD_OPERANDS] = { NULL };
   const FbType *q = &operands[FB_ATTENTION_Q]->type;
   FbDtype compute = FB_F32;
 
-  for (int slot = 0; slot < FB_ATTENTION_N_OPERANDS; slot++)
+  for (int slot = 0; slot < n; slot++)
     in[slot] = at_rank_4 (b, operands[slot]);
   if (q->dtype == FB_F64 || in[FB_ATTENTION_KT]->type.dtype == FB_F64
       || in[FB_ATTENTION_V]->type.dtype == FB_F64)
     compute = FB_F64;
 
-  FbPrim *prim = fb_builder_append (b, FB_PRIM_ATTENTION, compute, in, FB_ATTENTION_N_OPERANDS);
+  FbPrim *prim = fb_builder_append (b, kind, compute, in, n);
   FbAttention *own = &prim->params.attention;
   *own = *how;
   if (compute == FB_F32)
     own->scale = (float)how->scale;
   if (!in[FB_ATTENTION_LEN_Q] && !in[FB_ATTENTION_LEN_KV] && !in[FB_ATTENTION_OFFSETS_Q])
     own->band = settle_band (how->band, q->shape[2], in[FB_ATTENTION_V]->type.shape[2]);
+  return prim;
+}
+
+FbPrim *
+fb_attention (FbBuilder *b, FbValue *const *operands, const FbAttention *how)
+{
+  FbPrim *prim = fb_attention_append (b, FB_PRIM_ATTENTION, operands, how);
+  const FbType *q = &operands[FB_ATTENTION_Q]->type;
 
   for (int slot = 0; slot < prim->n_outputs; slot++) {
-    gint64 width = slot ? 1 : in[FB_ATTENTION_V]->type.shape[3];
-    FbType type = FB_TYPE (compute, q->shape[0], q->shape[1], q->shape[2], width);
+    gint64 width = slot ? 1 : prim->operands[FB_ATTENTION_V]->type.shape[3];
+    FbType type = FB_TYPE (prim->compute, q->shape[0], q->shape[1], q->shape[2], width);
 
     if (slot == 0)
       fb_type_follow (&type, q);
@@ -78,7 +88,7 @@ fb_attention_shape (const FbPrim *prim)
 }
 
 int
-fb_attention_depth_axis (FbAttentionSlot slot)
+fb_attention_depth_axis (int slot)
 {
   return slot == FB_ATTENTION_KT ? 2 : 3;
 }
@@ -86,7 +96,8 @@ fb_attention_depth_axis (FbAttentionSlot slot)
 gboolean
 fb_attention_is_matrix (int slot)
 {
-  return slot == FB_ATTENTION_Q || slot == FB_ATTENTION_KT || slot == FB_ATTENTION_V;
+  return slot == FB_ATTENTION_Q || slot == FB_ATTENTION_KT || slot == FB_ATTENTION_V
+         || slot == FB_ATTENTION_SAVED_Y || slot == FB_ATTENTION_DY;
 }
 
 gboolean
@@ -114,12 +125,16 @@ with_aligned_rows (const FbType *given)
 }
 
 FbType
-fb_attention_wants (const FbPrim *prim, FbAttentionSlot slot, const FbType *given)
+fb_attention_wants (const FbPrim *prim, int slot, const FbType *given)
 {
   FbDtype dtype = prim->params.attention.weights;
   int axis = fb_attention_depth_axis (slot);
   FbType type = fb_type (dtype, 4, given->shape);
 
+  if (slot == FB_ATTENTION_SAVED_STATS)
+    return fb_type (prim->compute, 4, given->shape);
+  if (slot == FB_ATTENTION_DY && fb_type_repeats (given))
+    return type;
   if (!fb_attention_is_matrix (slot))
     return fb_attention_is_per_score (slot) ? with_aligned_rows (given) : *given;
   if (given->dtype == dtype && (given->strides[axis] == 1 || given->shape[axis] == 1))
@@ -226,7 +241,10 @@ fb_attention_work (const FbPrim *prim)
   }
 
   work.flops = 2 * pairs * (double)shape.heads * (double)(shape.depth + shape.value_depth);
-  for (int slot = 0; slot < FB_ATTENTION_N_OPERANDS; slot++) {
+  /* The scores again, and then a product for each of their gradient and those of q, k and v. */
+  if (prim->kind == FB_PRIM_ATTENTION_BACKWARD)
+    work.flops = 2 * work.flops + 2 * pairs * (double)shape.heads * (double)shape.depth;
+  for (int slot = 0; slot < prim->n_operands; slot++) {
     const FbType *type = in[slot] ? &in[slot]->type : NULL;
     double cells = type ? (double)fb_type_count (type) : 0, needed = cells;
 

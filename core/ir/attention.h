@@ -12,16 +12,23 @@
  * softmax, but for y, which is [B, H, S, Dv] in the axis order of q. */
 FbPrim *fb_attention (FbBuilder *b, FbValue *const *operands, const FbAttention *how);
 
+/* Either pass, with no outputs yet. */
+FbPrim *fb_attention_append (FbBuilder *b, FbPrimKind kind, FbValue *const *operands,
+                             const FbAttention *how);
+
+/* These serve both passes. */
+
 FbAttentionShape fb_attention_shape (const FbPrim *prim);
 /* The axis of q, kᵀ or v along which D runs. */
-int fb_attention_depth_axis (FbAttentionSlot slot);
-/* Whether it is that of q, kᵀ or v; whether it is of something that broadcasts to the scores. */
+int fb_attention_depth_axis (int slot);
+/* Whether it is that of q, kᵀ, v, y or dy; whether it is of something that broadcasts to the
+ * scores. */
 gboolean fb_attention_is_matrix (int slot);
 gboolean fb_attention_is_per_score (int slot);
 /* The type in which fused kernels take an operand, which is @given if that will do. q, kᵀ and v
  * have one dtype, and stride 1 along D. A bias or mask for each query and key has rows that start
  * at multiples of 16 bytes, with gaps between them if need be. */
-FbType fb_attention_wants (const FbPrim *prim, FbAttentionSlot slot, const FbType *given);
+FbType fb_attention_wants (const FbPrim *prim, int slot, const FbType *given);
 /* Whether it has only q, k and v, not as FP8, and no cap and no mask but the causal one. */
 gboolean fb_attention_is_plain (const FbPrim *prim);
 
@@ -39,7 +46,7 @@ FbSequencePlace fb_attention_place (const FbPrim *prim, FbTensor *const *operand
 /* What it cannot do without. Hidden keys count for nothing. */
 typedef struct {
   double flops;
-  double bytes[FB_ATTENTION_N_OPERANDS]; /* that it reads of each operand */
+  double bytes[FB_ATTENTION_N_BACKWARD_OPERANDS]; /* that it reads of each operand */
 } FbAttentionWork;
 
 /* Lengths and offsets are taken from their fills, where they are inputs that have one. */

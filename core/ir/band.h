@@ -30,6 +30,17 @@ typedef enum {
   FB_ATTENTION_N_OPERANDS,
 } FbAttentionSlot;
 
+/* FB_PRIM_ATTENTION_BACKWARD has those but for the sink, which the stats hold, and then these. */
+enum {
+  FB_ATTENTION_SAVED_Y = FB_ATTENTION_N_OPERANDS,
+  FB_ATTENTION_DY,
+  FB_ATTENTION_SAVED_STATS,
+  FB_ATTENTION_DSTATS, /* may be absent */
+  FB_ATTENTION_N_BACKWARD_OPERANDS,
+};
+/* Its outputs, in the shapes of q, k (not transposed), v and the bias. */
+enum { FB_ATTENTION_DQ, FB_ATTENTION_DK, FB_ATTENTION_DV, FB_ATTENTION_DBIAS };
+
 /* Its outputs. The last two exist only where they are added. */
 typedef enum {
   FB_ATTENTION_Y,
@@ -100,6 +111,7 @@ typedef struct {
   FbBand band;
   FbDtype
     weights; /* that a back end may round them to, and the dtype of q, k and v in its kernels */
+  double value_scale; /* backward: VALUE_SCALE where that is a constant, and then absent; else 1 */
 } FbAttention;
 
 typedef struct {

@@ -194,8 +194,8 @@ can_fold (const FbPrim *prim)
       || prim->inserted)
     return FALSE;
   x = prim->operands[0];
-  if (x->is_result || x->users->len > 1 || x->base != x || fb_prim_is_source (x->prim)
-      || !fb_type_same_shape (&x->type, &y->type))
+  if (x->is_result || x->is_scratch || x->users->len > 1 || x->base != x
+      || fb_prim_is_source (x->prim) || !fb_type_same_shape (&x->type, &y->type))
     return FALSE;
   if (x->prim->is_backward != prim->is_backward)
     return FALSE;

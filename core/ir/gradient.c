@@ -1,4 +1,5 @@
 /* The reverse pass. */
+#include "ir/backward.h"
 #include "ir/builder-private.h"
 #include "ir/gradient-rules.h"
 
@@ -136,12 +137,31 @@ apply_rule (FbBuilder *b, const FbPrim *prim, FbValue *const *d, FbDtype wide, F
     fb_choice_gradients (b, prim, d, grads);
     break;
   case FB_PRIM_NORM:
+  case FB_PRIM_NORM_TRAINING:
+    fb_norm_gradients (b, prim, d, grads);
+    break;
   case FB_PRIM_GROUPED_MATMUL:
+    fb_grouped_matmul_gradients (b, prim, d, grads);
+    break;
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_CONV_WEIGHTS:
+    fb_conv_gradients (b, prim, d, grads);
+    break;
   case FB_PRIM_POOL:
+    fb_pool_gradients (b, prim, d, grads);
+    break;
   case FB_PRIM_INTERPOLATE:
+    fb_interpolate_gradients (b, prim, d, grads);
+    break;
   case FB_PRIM_ATTENTION:
+    if (!d[FB_ATTENTION_Y] && !d[FB_ATTENTION_STATS])
+      return FALSE;
+    fb_attention_gradients (b, prim, d, grads);
+    break;
+  case FB_PRIM_ATTENTION_BACKWARD:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
   case FB_PRIM_BITCAST:
     return FALSE;
   }

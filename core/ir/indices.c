@@ -26,6 +26,7 @@ fb_prim_is_address (const FbPrim *prim, int slot)
   case FB_PRIM_GROUPED_MATMUL:
     return slot >= OFFSETS;
   case FB_PRIM_ATTENTION:
+  case FB_PRIM_ATTENTION_BACKWARD:
     return slot == FB_ATTENTION_PAGES_K || slot == FB_ATTENTION_PAGES_V
            || slot == FB_ATTENTION_OFFSETS_Q || slot == FB_ATTENTION_OFFSETS_KV
            || (slot == FB_ATTENTION_LEN_KV && prim->operands[FB_ATTENTION_PAGES_K]);
@@ -47,6 +48,10 @@ fb_prim_is_address (const FbPrim *prim, int slot)
   case FB_PRIM_SCAN:
   case FB_PRIM_BITCAST:
   case FB_PRIM_ROUTING:
+  case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
     break;
   }
   return FALSE;
@@ -187,7 +192,7 @@ fb_prim_check_indices (const FbPrim *prim, FbTensor *const *operands, GError **e
 
   if (fb_prim_takes_indices (prim))
     return check_entries (prim, operands[1], error);
-  if (prim->kind == FB_PRIM_ATTENTION)
+  if (fb_prim_is_attention (prim))
     return check_attention (prim, operands, error);
   if (prim->kind != FB_PRIM_GROUPED_MATMUL)
     return TRUE;

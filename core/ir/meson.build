@@ -2,6 +2,10 @@ ir_dep = declare_dependency(
   link_with: static_library(
     'ir',
     'attention.c',
+    'backward-attention.c',
+    'backward-norms.c',
+    'backward-products.c',
+    'backward-resample.c',
     'builder.c',
     'indexing.c',
     'digest.c',

@@ -60,7 +60,9 @@ fb_program_result (const FbProgram *program, guint i)
 const FbStencil *
 fb_prim_window (const FbPrim *prim)
 {
-  return prim->kind == FB_PRIM_POOL ? &prim->params.pool.window : &prim->params.conv.window;
+  return prim->kind == FB_PRIM_POOL || prim->kind == FB_PRIM_POOL_BACKWARD
+           ? &prim->params.pool.window
+           : &prim->params.conv.window;
 }
 
 FbSampling
@@ -138,12 +140,18 @@ append_params (GString *text, const FbPrim *prim)
   case FB_PRIM_REDUCE:
   case FB_PRIM_SOFTMAX:
   case FB_PRIM_NORM:
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
     g_string_append_printf (text, " axes %#x %d %d", p->row.axes, p->row.mode, p->row.centered);
     append_real (text, p->row.epsilon);
+    g_string_append (text, p->row.per_channel ? " per channel" : "");
     break;
   case FB_PRIM_MATMUL:
     append_real (text, p->padding_value);
     break;
+  case FB_PRIM_ATTENTION_BACKWARD:
+    append_real (text, p->attention.value_scale);
+    G_GNUC_FALLTHROUGH;
   case FB_PRIM_ATTENTION:
     append_real (text, p->attention.scale);
     append_real (text, p->attention.softcap);
@@ -159,10 +167,12 @@ append_params (GString *text, const FbPrim *prim)
     break;
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_CONV_WEIGHTS:
     append_window (text, &p->conv.window, spatial);
     append_list (text, &p->conv.groups, 1);
     break;
   case FB_PRIM_POOL:
+  case FB_PRIM_POOL_BACKWARD:
     append_window (text, &p->pool.window, spatial);
     append_list (text, (gint64[]){ p->pool.mode, p->pool.padding }, 2);
     break;
@@ -200,7 +210,7 @@ fb_program_format (const FbProgram *program)
       append_list (text, value->type.strides, value->type.rank);
     }
     g_string_append_c (text, '\n');
-    has_product |= fb_prim_is_product (prim) || prim->kind == FB_PRIM_ATTENTION;
+    has_product |= fb_prim_multiplies (prim) || fb_prim_is_attention (prim);
   }
   FB_EACH (FbResult, result, program->results)
     g_string_append_printf (text, "result v%u\n", result->value->id);

@@ -22,8 +22,9 @@ struct _FbValue {
   gboolean rounded;
   GPtrArray *users; /* of FbPrim, once for each operand slot */
   gboolean is_result;
-  gboolean is_kept; /* stays in the program though nothing reads it, and is never written */
-  const char *port; /* the output of prim->node that this is, or NULL within an expansion */
+  gboolean is_kept;    /* stays in the program though nothing reads it, and is never written */
+  gboolean is_scratch; /* in cuDNN's form: lies in the workspace, though it is no result */
+  const char *port;    /* the output of prim->node that this is, or NULL within an expansion */
 };
 
 typedef enum { FB_VIEW_SLICE, FB_VIEW_TRANSPOSE, FB_VIEW_RESHAPE, FB_VIEW_EXPAND } FbViewKind;
@@ -58,10 +59,11 @@ typedef union {
     gboolean descending; /* sort */
   };
   struct {
-    guint axes;        /* a bit for each axis that is reduced; one bit for softmax */
-    FbReduceMode mode; /* reduce */
-    gboolean centered; /* norm: layer norm, else RMS norm */
-    double epsilon;    /* norm */
+    guint axes;           /* a bit for each axis that is reduced; one bit for softmax */
+    FbReduceMode mode;    /* reduce */
+    gboolean centered;    /* norm: layer norm, else RMS norm */
+    gboolean per_channel; /* norm in training: batch norm, whose rows are the channels */
+    double epsilon;       /* norm */
   } row;
   double padding_value; /* matmul */
   FbAttention attention;
@@ -136,9 +138,15 @@ FbValue *fb_prim_operand (const FbPrim *prim, int slot);
 gboolean fb_prim_is_source (const FbPrim *prim);
 /* A matmul, a grouped matmul or a convolution. */
 gboolean fb_prim_is_product (const FbPrim *prim);
+/* Such a product, or a filter's gradient, which fuses with nothing. */
+gboolean fb_prim_multiplies (const FbPrim *prim);
+/* Either pass of attention; either of a norm. */
+gboolean fb_prim_is_attention (const FbPrim *prim);
+gboolean fb_prim_is_norm (const FbPrim *prim);
+gboolean fb_prim_is_composite (const FbPrim *prim);
 /* A reduction, a softmax or a norm. */
 gboolean fb_prim_is_row (const FbPrim *prim);
-/* A convolution, pooling or interpolation. */
+/* A convolution, pooling or interpolation, or a backward primitive of those. */
 gboolean fb_prim_has_window (const FbPrim *prim);
 /* Pointwise, or an index. */
 gboolean fb_prim_is_map (const FbPrim *prim);

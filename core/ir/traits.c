@@ -62,6 +62,31 @@ fb_prim_is_pick (const FbPrim *prim)
 }
 
 gboolean
+fb_prim_is_composite (const FbPrim *prim)
+{
+  return prims[prim->kind].family == FB_FAMILY_COMPOSITE;
+}
+
+gboolean
+fb_prim_is_attention (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_ATTENTION || prim->kind == FB_PRIM_ATTENTION_BACKWARD;
+}
+
+gboolean
+fb_prim_multiplies (const FbPrim *prim)
+{
+  return fb_prim_is_product (prim) || prim->kind == FB_PRIM_CONV_WEIGHTS;
+}
+
+gboolean
+fb_prim_is_norm (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_NORM || prim->kind == FB_PRIM_NORM_TRAINING
+         || prim->kind == FB_PRIM_NORM_BACKWARD;
+}
+
+gboolean
 fb_prim_has_window (const FbPrim *prim)
 {
   return prims[prim->kind].has_window;

@@ -12,6 +12,8 @@ typedef enum {
   FB_FAMILY_PRODUCT, /* sums products, on the tensor cores */
   FB_FAMILY_PICK,    /* each cell from a few cells that it picks by position */
   FB_FAMILY_OWN,     /* has kernels of its own, and fuses with nothing */
+  /* one of cuDNN's operations, which all others take spelt out; see plan/composites.h */
+  FB_FAMILY_COMPOSITE,
 } FbPrimFamily;
 
 /* Kind, name, family, number of output slots, and whether it slides a window over spatial axes.
@@ -66,7 +68,17 @@ typedef enum {
   /* as in ir/band.h -> y, stats, max, sum_exp */                                                  \
   X (FB_PRIM_ATTENTION, "attention", OWN, 4, FALSE)                                                \
   /* scores [T,E] -> offsets [E], index [T*k], ks [T*k], top [T,k], experts [T,k] */               \
-  X (FB_PRIM_ROUTING, "routing", OWN, 5, FALSE)
+  X (FB_PRIM_ROUTING, "routing", OWN, 5, FALSE)                                                    \
+  /* as in ir/band.h -> dq, dk, dv, dbias */                                                       \
+  X (FB_PRIM_ATTENTION_BACKWARD, "attention's backward pass", OWN, 4, FALSE)                       \
+  /* x [N,C,...], dy [N,K,...] -> dw [K,C/groups,...] */                                           \
+  X (FB_PRIM_CONV_WEIGHTS, "filter's gradient", OWN, 1, TRUE)                                      \
+  /* x, scale, bias -> y, mean, inv_std; RMS norm has no mean */                                   \
+  X (FB_PRIM_NORM_TRAINING, "norm with statistics", COMPOSITE, 3, FALSE)                           \
+  /* x, scale, dy, mean, inv_std -> dx, dscale, dbias */                                           \
+  X (FB_PRIM_NORM_BACKWARD, "norm's backward pass", COMPOSITE, 3, FALSE)                           \
+  /* dy, index -> dx */                                                                            \
+  X (FB_PRIM_POOL_BACKWARD, "pooling's backward pass", COMPOSITE, 1, TRUE)
 
 typedef enum {
 #define FB_PRIM_KIND(kind, ...) kind,

@@ -218,6 +218,16 @@ fb_need_vector (FbCall *call, int slot, gint64 length, const char *per)
 }
 
 gboolean
+fb_need_shape (FbCall *call, int slot, const FbType *model, const char *what)
+{
+  return !fb_in (call, slot) || fb_type_same_shape (fb_in (call, slot), model)
+         || fb_refuse_input (call, slot,
+                             fb_say (call, "Give it the shape %s.", fb_say_shape (call, model)),
+                             "%s, but must have the shape of %s, %s.", fb_say_input (call, slot),
+                             what, fb_say_shape (call, model));
+}
+
+gboolean
 fb_need_fit (FbCall *call, int slot, const FbType *full, const char *what)
 {
   const FbType *type = fb_in (call, slot);

@@ -81,6 +81,8 @@ gboolean fb_need_rank (FbCall *call, int slot, int low, int high, const char *fo
 gboolean fb_need_indices (FbCall *call, int slot);
 /* One axis of extent @length, or of any extent for -1, and otherwise extents of 1. */
 gboolean fb_need_vector (FbCall *call, int slot, gint64 length, const char *per);
+/* Has the shape of @model, which is called @what. */
+gboolean fb_need_shape (FbCall *call, int slot, const FbType *model, const char *what);
 /* Broadcasts to the shape of @full, which is called @what, and does not widen it. */
 gboolean fb_need_fit (FbCall *call, int slot, const FbType *full, const char *what);
 gboolean fb_need_at_least (FbCall *call, const char *attr, gint64 low);

@@ -86,18 +86,12 @@ read_extents (FbCall *call, Conv *conv)
 static gboolean
 read_conv (FbCall *call, Conv *conv)
 {
-  FbStencil *window = &conv->window;
-
   *conv = (Conv){ .y = *fb_in (call, X) };
   conv->y.dtype = fb_dtype_product (fb_call_promote (call, X, BIAS));
   return fb_need_image (call)
          && fb_need_rank (call, W, conv->y.rank, conv->y.rank, "of the rank of x")
          && (call->node->op->variant ? read_transposed_channels : read_channels) (call, conv)
-         && fb_read_spatial_wholes (call, "stride", NULL, TRUE, window->stride)
-         && fb_read_spatial_wholes (call, "dilation", NULL, TRUE, window->dilation)
-         && fb_read_spatial_wholes (call, "pre_padding", "padding", FALSE, window->pre)
-         && fb_read_spatial_wholes (call, "post_padding", "padding", FALSE, window->post)
-         && read_extents (call, conv)
+         && fb_read_conv_window (call, &conv->window) && read_extents (call, conv)
          && fb_need_vector (call, BIAS, conv->y.shape[1], "channel of y");
 }
 
@@ -122,11 +116,6 @@ conv_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
     *out = fb_binary (b, FB_FN_ADD, *out, bias);
 }
 
-#define DILATION_ATTR                                                                              \
-  {                                                                                                \
-    "dilation", FB_ATTR_WHOLES, "The distance between the filter's taps.", "1", .shown = TRUE      \
-  }
-
 static const FbPort outputs[] = { { "y", "[N, K, …], laid out like x." }, { NULL } };
 
 const FbOp fb_op_conv = {
@@ -144,7 +133,7 @@ const FbOp fb_op_conv = {
   .outputs = outputs,
   .attrs = FB_ATTRS (
     { "stride", FB_ATTR_WHOLES, "The step in x between neighbouring outputs.", "1", .shown = TRUE },
-    DILATION_ATTR, FB_PADDING_ATTRS (FB_ATTR_WHOLES), FB_DTYPE_ATTR),
+    FB_DILATION_ATTR, FB_PADDING_ATTRS (FB_ATTR_WHOLES), FB_DTYPE_ATTR),
   .infer = conv_infer,
   .expand = conv_expand,
 };
@@ -163,11 +152,9 @@ const FbOp fb_op_conv_transpose = {
   .outputs = outputs,
   .attrs = FB_ATTRS (
     { "stride", FB_ATTR_WHOLES, "The step in y between neighbouring inputs.", "1", .shown = TRUE },
-    DILATION_ATTR, FB_PADDING_ATTRS (FB_ATTR_WHOLES),
+    FB_DILATION_ATTR, FB_PADDING_ATTRS (FB_ATTR_WHOLES),
     { "output_padding", FB_ATTR_WHOLES, "Cells added to the end of each axis of y.", "0" },
-    { "groups", FB_ATTR_WHOLE, "Into how many separate sets the channels fall.", "1",
-      .shown = TRUE },
-    FB_DTYPE_ATTR),
+    FB_GROUPS_ATTR, FB_DTYPE_ATTR),
   .variant = TRUE,
   .infer = conv_infer,
   .expand = conv_expand,

@@ -8,6 +8,8 @@
   X (softmax) X (log_softmax) X (rope) X (sdpa) X (sdpa_fp8) \
   X (conv) X (conv_transpose) X (resample) \
   X (layer_norm) X (rms_norm) X (batch_norm) X (group_norm) \
+  X (sdpa_backward) X (conv_backward_weights) X (resample_backward) X (layer_norm_backward) \
+  X (rms_norm_backward) X (batch_norm_backward) X (activation_backward) \
   X (reduce) X (cumsum) X (sort) X (top_k) X (cross_entropy) \
   X (slice) X (reshape) X (transpose) X (expand_view) X (concat) X (pad) \
   X (gather) X (gather_elements) X (scatter) X (scatter_elements) \

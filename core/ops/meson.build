@@ -1,9 +1,11 @@
 ops_dep = declare_dependency(
   link_with: static_library(
     'ops',
+    'activation-backward.c',
     'args.c',
     'bits.c',
     'call.c',
+    'conv-backward.c',
     'conv.c',
     'copy.c',
     'fill.c',
@@ -13,6 +15,7 @@ ops_dep = declare_dependency(
     'matmul.c',
     'moe.c',
     'names.c',
+    'norm-backward.c',
     'norm.c',
     'op.c',
     'order.c',
@@ -24,6 +27,7 @@ ops_dep = declare_dependency(
     'resample.c',
     'rope.c',
     'scatter.c',
+    'sdpa-backward.c',
     'sdpa-fp8.c',
     'sdpa.c',
     'softmax.c',

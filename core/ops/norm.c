@@ -1,3 +1,4 @@
+#include "ir/backward.h"
 #include "ops/call.h"
 
 static gboolean
@@ -72,6 +73,17 @@ const FbOp fb_op_rms_norm = {
 };
 
 enum { X, MEAN, VAR, SCALE, BIAS };
+enum { OUT_MEAN = 1, OUT_VAR, OUT_INV_STD };
+
+static gboolean
+need_statistics (FbCall *call)
+{
+  for (int slot = MEAN; slot <= VAR; slot++)
+    if (!fb_in (call, slot))
+      return fb_refuse_input (call, slot, "Wire it, or set training to take the batch's own.",
+                              "the input %s is not connected.", fb_say_port (call, slot));
+  return TRUE;
+}
 
 static gboolean
 batch_norm_infer (FbCall *call)
@@ -81,12 +93,39 @@ batch_norm_infer (FbCall *call)
   for (int slot = MEAN; slot <= BIAS; slot++)
     if (!fb_need_vector (call, slot, fb_in (call, X)->shape[1], "channel of x"))
       return FALSE;
+  if (!fb_arg (call, "training")->whole)
+    return need_statistics (call) && give_normalised (call);
+
+  FbType vector = FB_TYPE (fb_dtype_arithmetic (fb_in (call, X)->dtype), fb_in (call, X)->shape[1]);
+  for (int slot = OUT_MEAN; slot <= OUT_INV_STD; slot++)
+    fb_give (call, slot, &vector);
   return give_normalised (call);
+}
+
+/* cuDNN does not give the variance, and 1 / inv_std² − epsilon would lose a small one. */
+static void
+expand_training (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  int rank = in[X]->type.rank;
+  FbParams params = { .row = { ((1U << rank) - 1) & ~2U, .centered = TRUE, .per_channel = TRUE,
+                               .epsilon = fb_arg (call, "epsilon")->real } };
+  FbValue *operands[] = { in[X], fb_along (b, in[SCALE], rank, 1),
+                          fb_along (b, in[BIAS], rank, 1) };
+  FbValue *const *given = fb_norm_training (b, operands, &params)->outputs;
+  FbValue *deviation = fb_binary (b, FB_FN_SUB, in[X], given[FB_NORM_MEAN]);
+
+  out[0] = given[FB_NORM_Y];
+  out[OUT_MEAN] = given[FB_NORM_MEAN];
+  out[OUT_VAR] =
+    fb_reduce (b, FB_REDUCE_MEAN, fb_binary (b, FB_FN_MUL, deviation, deviation), params.row.axes);
+  out[OUT_INV_STD] = given[FB_NORM_INV_STD];
+  for (int slot = OUT_MEAN; slot <= OUT_INV_STD; slot++)
+    out[slot] = fb_along (b, out[slot], 1, 0);
 }
 
 /* Folds the four vectors into a factor and a term, which a convolution's epilogue can apply. */
 static void
-batch_norm_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+expand_inference (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
   int rank = in[X]->type.rank;
   FbValue *epsilon =
@@ -102,17 +141,29 @@ batch_norm_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out
   *out = fb_binary (b, FB_FN_ADD, fb_binary (b, FB_FN_MUL, in[X], factor), term);
 }
 
+static void
+batch_norm_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  (fb_arg (call, "training")->whole ? expand_training : expand_inference) (call, b, in, out);
+}
+
 const FbOp fb_op_batch_norm = {
   .name = "batch_norm",
   .category = "Norms and sums",
-  .summary = "Normalises each channel by stored statistics, as in inference.",
+  .summary = "Normalises each channel by stored statistics, or in training by the batch's.",
   .formula = "y = (x − mean) / √(var + epsilon) · scale + bias",
   .keywords = "BatchNorm2d bn batchnorm_inference running_mean",
-  .inputs = FB_PORTS ({ "x", "[N, C, …]" }, { "mean", "[C]" }, { "var", "[C]" },
-                      { "scale", "[C]; 1 if absent.", .optional = TRUE },
-                      { "bias", "[C]; 0 if absent.", .optional = TRUE }),
-  .outputs = outputs,
-  .attrs = FB_ATTRS (FB_EPSILON_ATTR, FB_DTYPE_ATTR),
+  .inputs = FB_PORTS (
+    { "x", "[N, C, …]" }, { "mean", "[C]; needed, but in training not read.", .optional = TRUE },
+    { "var", "Likewise.", .optional = TRUE }, { "scale", "[C]; 1 if absent.", .optional = TRUE },
+    { "bias", "[C]; 0 if absent.", .optional = TRUE }),
+  .outputs = FB_PORTS ({ "y", "In the dtype, shape and layout of x." },
+                       { "mean", "In training: [C], the batch's mean." },
+                       { "var", "Likewise its biased variance." },
+                       { "inv_std", "Likewise 1 / √(var + epsilon)." }),
+  .attrs = FB_ATTRS ({ "training", FB_ATTR_FLAG, "Takes mean and var from x, over all axes but C.",
+                       "false", .shown = TRUE },
+                     FB_EPSILON_ATTR, FB_DTYPE_ATTR),
   .infer = batch_norm_infer,
   .expand = batch_norm_expand,
 };

@@ -1,3 +1,4 @@
+#include "ir/backward.h"
 #include "ops/window.h"
 
 /* The first three are FbPoolMode's. */
@@ -165,8 +166,8 @@ resample_infer (FbCall *call)
   return TRUE;
 }
 
-static void
-resample_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+static FbPrim *
+append_forward (FbCall *call, FbBuilder *b, FbValue *x)
 {
   static const FbPadding paddings[] = { FB_PAD_NEG_INF, FB_PAD_ZERO, FB_PAD_EDGE };
   const FbArg *padding_mode = fb_arg (call, "padding_mode");
@@ -176,17 +177,79 @@ resample_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   if (r.mode >= NEAREST) {
     FbSampleMode nearest =
       fb_arg (call, "align")->whole == ORIGIN ? FB_SAMPLE_FLOOR : FB_SAMPLE_ROUND;
-    *out = fb_interpolate (b, in[0], r.mode == BILINEAR ? FB_SAMPLE_LINEAR : nearest, r.origin,
-                           r.step, r.y.shape);
-    return;
+    return fb_interpolate (b, x, r.mode == BILINEAR ? FB_SAMPLE_LINEAR : nearest, r.origin, r.step,
+                           r.y.shape)
+      ->prim;
   }
 
   FbPadding padding = r.mode == MAX_POOL ? FB_PAD_NEG_INF : FB_PAD_ZERO;
   if (padding_mode->written && r.mode != AVG_EXCLUDE)
     padding = paddings[padding_mode->whole];
-  FbPrim *pool = fb_pool (b, in[0], r.mode, &r.window, padding, r.y.shape);
-  memcpy (out, pool->outputs, pool->n_outputs * sizeof *out);
+  return fb_pool (b, x, r.mode, &r.window, padding, r.y.shape);
 }
+
+static void
+resample_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  FbPrim *prim = append_forward (call, b, in[0]);
+
+  memcpy (out, prim->outputs, prim->n_outputs * sizeof *out);
+}
+
+enum { X, DY, INDEX };
+
+static gboolean
+backward_infer (FbCall *call)
+{
+  const FbType *index = fb_in (call, INDEX);
+  FbType y, dx = *fb_in (call, X);
+
+  if (!resample_infer (call))
+    return FALSE;
+  y = call->out[0].type;
+  call->out[1] = (FbOperand){ 0 };
+  if (index && fb_arg (call, "mode")->whole != MAX_POOL)
+    return fb_refuse_input (call, INDEX, "Unwire it.", "only the mode max has an index.");
+  if (index && fb_dtype_kind (index->dtype) != FB_SCALAR_INT)
+    return fb_refuse_input (call, INDEX, "Wire resample's index to it.",
+                            "index is %s, but must hold integers.", fb_dtype_name (index->dtype));
+  dx.dtype = fb_dtype_real (fb_call_promote (call, DY, DY));
+  return fb_need_shape (call, DY, &y, "resample's y")
+         && fb_need_shape (call, INDEX, &y, "resample's y")
+         && fb_give_like (call, 0, &dx, fb_in (call, X));
+}
+
+static void
+backward_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  const FbPrim *forward = append_forward (call, b, in[X]);
+  const gint64 *shape = in[X]->type.shape;
+
+  *out = forward->kind == FB_PRIM_POOL
+           ? fb_pool_backward (b, in[DY], in[INDEX] ? in[INDEX] : forward->outputs[1],
+                               &forward->params, shape)
+           : fb_interpolate_backward (b, in[DY], &forward->params, shape);
+}
+
+static const FbAttr attrs[] = {
+  { "mode", FB_ATTR_CHOICE, "What an output is made of.", .required = TRUE, .shown = TRUE,
+    .choices =
+      FB_CHOICES ("max", "avg_include_padding", "avg_exclude_padding", "nearest", "bilinear") },
+  { "window", FB_ATTR_FRACTIONS, "The window's size.", .unset = "needed, unless scale is set",
+    .shown = TRUE },
+  { "stride", FB_ATTR_FRACTIONS, "The step between windows.", .unset = "window", .shown = TRUE },
+  FB_PADDING_ATTRS (FB_ATTR_FRACTIONS),
+  { "padding_mode", FB_ATTR_CHOICE, "For max and avg_include_padding: what the padding holds.",
+    .unset = "neg_inf for max, else zero", .choices = FB_CHOICES ("neg_inf", "zero", "edge") },
+  { "scale", FB_ATTR_FRACTIONS,
+    "For nearest and bilinear, in place of window, stride and paddings: an extent becomes "
+    "floor(in · scale).",
+    .unset = "none", .shown = TRUE },
+  { "align", FB_ATTR_CHOICE, "With scale: where the outputs sample.", "\"origin\"", .shown = TRUE,
+    .choices = FB_CHOICES ("origin", "half_pixel", "corners") },
+  FB_DTYPE_ATTR,
+  { NULL },
+};
 
 const FbOp fb_op_resample = {
   .name = "resample",
@@ -205,24 +268,26 @@ const FbOp fb_op_resample = {
   .outputs = FB_PORTS ({ "y", "[N, C, …], channels_last." },
                        { "index", "For max: where in its window the first maximum or NaN lies, "
                                   "row-major, padding counted. i8, or i32 past 128 cells." }),
-  .attrs = FB_ATTRS (
-    { "mode", FB_ATTR_CHOICE, "What an output is made of.", .required = TRUE, .shown = TRUE,
-      .choices =
-        FB_CHOICES ("max", "avg_include_padding", "avg_exclude_padding", "nearest", "bilinear") },
-    { "window", FB_ATTR_FRACTIONS, "The window's size.", .unset = "needed, unless scale is set",
-      .shown = TRUE },
-    { "stride", FB_ATTR_FRACTIONS, "The step between windows.", .unset = "window", .shown = TRUE },
-    FB_PADDING_ATTRS (FB_ATTR_FRACTIONS),
-    { "padding_mode", FB_ATTR_CHOICE, "For max and avg_include_padding: what the padding holds.",
-      .unset = "neg_inf for max, else zero", .choices = FB_CHOICES ("neg_inf", "zero", "edge") },
-    { "scale", FB_ATTR_FRACTIONS,
-      "For nearest and bilinear, in place of window, stride and paddings: an extent becomes "
-      "floor(in · scale).",
-      .unset = "none", .shown = TRUE },
-    { "align", FB_ATTR_CHOICE, "With scale: where the outputs sample.", "\"origin\"", .shown = TRUE,
-      .choices = FB_CHOICES ("origin", "half_pixel", "corners") },
-    FB_DTYPE_ATTR),
+  .attrs = attrs,
   .starter = "{\"mode\": \"max\", \"window\": 2}",
   .infer = resample_infer,
   .expand = resample_expand,
+};
+
+const FbOp fb_op_resample_backward = {
+  .name = "resample_backward",
+  .category = "Gradients",
+  .summary = "The gradient of a pooling's or a resizing's input.",
+  .help = "The attributes are those of the resample. The values of x count only for the mode max, "
+          "and there only if index is not wired.",
+  .keywords =
+    "RESAMPLE_BWD PoolingBackward max_pool_backward max_unpool upsample_backward gradient",
+  .inputs =
+    FB_PORTS ({ "x", "[N, C, …]: the resample's input." }, { "dy", "The gradient of its y." },
+              { "index", "For max: its index.", .optional = TRUE }),
+  .outputs = FB_PORTS ({ "dx", "Like x, in the dtype of dy." }),
+  .attrs = attrs,
+  .starter = "{\"mode\": \"max\", \"window\": 2}",
+  .infer = backward_infer,
+  .expand = backward_expand,
 };

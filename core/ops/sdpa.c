@@ -3,6 +3,7 @@
 #include "ops/values.h"
 
 enum { Q, K, V, BIAS, SINK, LEN_Q, LEN_KV, MASK, PAGES, PAGES_V, OFFSETS_Q, OFFSETS_KV };
+G_STATIC_ASSERT (OFFSETS_KV + 1 == FB_SDPA_N_INPUTS);
 enum { TOP_LEFT, BOTTOM_RIGHT };
 
 static gboolean
@@ -130,8 +131,8 @@ check_scores (FbCall *call, const FbType *scores)
          && fb_need_fit (call, MASK, scores, "the scores");
 }
 
-static gboolean
-sdpa_infer (FbCall *call)
+gboolean
+fb_sdpa_infer_results (FbCall *call, FbType *y, FbType *stats)
 {
   gint64 sequences;
 
@@ -140,16 +141,23 @@ sdpa_infer (FbCall *call)
     return FALSE;
 
   const FbType *q = fb_in (call, Q), *table = fb_in (call, PAGES);
-  FbType y = *q, scores = *q, stats = *q;
-  y.dtype = fb_dtype_real (fb_call_promote (call, Q, V));
-  y.shape[3] = fb_in (call, V)->shape[3];
+  FbType scores = *y = *stats = *q;
+  y->dtype = fb_dtype_real (fb_call_promote (call, Q, V));
+  y->shape[3] = fb_in (call, V)->shape[3];
   scores.shape[3] =
     fb_in (call, K)->shape[2] * (table ? fb_type_count (table) / MAX (sequences, 1) : 1);
-  stats.dtype = fb_dtype_arithmetic (y.dtype);
-  stats.shape[3] = 1;
+  stats->dtype = fb_dtype_arithmetic (y->dtype);
+  stats->shape[3] = 1;
+  return check_scores (call, &scores) && fb_need_fit (call, SINK, stats, "one value per query");
+}
 
-  return check_scores (call, &scores) && fb_need_fit (call, SINK, &stats, "one value per query")
-         && fb_give_like (call, 0, &y, q) && fb_give_like (call, 1, &stats, q);
+static gboolean
+sdpa_infer (FbCall *call)
+{
+  FbType y, stats;
+
+  return fb_sdpa_infer_results (call, &y, &stats) && fb_give_like (call, 0, &y, fb_in (call, Q))
+         && fb_give_like (call, 1, &stats, fb_in (call, Q));
 }
 
 static FbBand
@@ -209,16 +217,16 @@ add_dropout (FbCall *call, FbBuilder *b, FbValue **operands, FbDtype dtype)
     fb_real (b, fb_dtype_arithmetic (dtype), p < 1 ? 1 / (1 - p) : 0);
 }
 
-static void
-sdpa_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+FbAttention
+fb_sdpa_read_all (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **operands)
 {
   const FbArg *softcap = fb_arg (call, "softcap");
-  FbValue *operands[FB_ATTENTION_N_OPERANDS] = {
-    [FB_ATTENTION_BIAS] = in[BIAS], [FB_ATTENTION_MASK] = in[MASK], [FB_ATTENTION_SINK] = in[SINK]
-  };
   FbAttention how = fb_sdpa_read (call, b, in, LEN_Q, operands);
   FbValue *pages = page_table (b, in[PAGES]);
 
+  operands[FB_ATTENTION_BIAS] = in[BIAS];
+  operands[FB_ATTENTION_MASK] = in[MASK];
+  operands[FB_ATTENTION_SINK] = in[SINK];
   operands[FB_ATTENTION_PAGES_K] = pages;
   operands[FB_ATTENTION_PAGES_V] = in[PAGES_V] ? page_table (b, in[PAGES_V]) : pages;
   operands[FB_ATTENTION_OFFSETS_Q] = fb_along (b, in[OFFSETS_Q], 4, 0);
@@ -227,6 +235,15 @@ sdpa_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   how.weights = fb_dtype_real (fb_call_promote (call, Q, V));
   if (fb_arg (call, "dropout")->real > 0)
     add_dropout (call, b, operands, how.weights);
+  return how;
+}
+
+static void
+sdpa_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  FbValue *operands[FB_ATTENTION_N_OPERANDS] = { NULL };
+  FbAttention how = fb_sdpa_read_all (call, b, in, operands);
+
   memcpy (out, fb_attention (b, operands, &how)->outputs, 2 * sizeof *out);
 }
 
@@ -259,14 +276,7 @@ const FbOp fb_op_sdpa = {
     { "offsets_kv", "The same for k and v, unless they are paged.", .optional = TRUE }),
   .outputs = FB_PORTS ({ "y", "[B, H, S, Dv], laid out like q." },
                        { "stats", "[B, H, S, 1]: each query's log-sum-exp." }),
-  .attrs =
-    FB_ATTRS (FB_SDPA_ATTRS,
-              { "softcap", FB_ATTR_REAL,
-                "Scores become softcap · tanh(scores / softcap), before bias and masks.",
-                .unset = "none", .shown = TRUE },
-              { "dropout", FB_ATTR_REAL,
-                "The share of weights that is dropped, as by the op dropout.", "0", .shown = TRUE },
-              FB_SEED_ATTR, FB_DTYPE_ATTR),
+  .attrs = FB_ATTRS (FB_SDPA_ATTRS, FB_SDPA_SCORE_ATTRS, FB_SEED_ATTR, FB_DTYPE_ATTR),
   .infer = sdpa_infer,
   .expand = sdpa_expand,
 };

@@ -13,6 +13,12 @@
     .shown = TRUE }, \
   { "align", FB_ATTR_CHOICE, "The corner that the diagonal passes through.", "\"top_left\"", \
     .shown = TRUE, .choices = FB_CHOICES ("top_left", "bottom_right") }
+#define FB_SDPA_SCORE_ATTRS \
+  { "softcap", FB_ATTR_REAL, \
+    "Scores become softcap · tanh(scores / softcap), before bias and masks.", .unset = "none", \
+    .shown = TRUE }, \
+  { "dropout", FB_ATTR_REAL, "The share of weights that is dropped, as by the op dropout.", "0", \
+    .shown = TRUE }
 /* clang-format on */
 
 /* Checks q, k, v and those attributes. With @is_paged, the batch axis of k and v counts pages. */
@@ -22,3 +28,10 @@ gboolean fb_sdpa_check_lengths (FbCall *call, int slot, gint64 sequences);
 /* What those attributes say. It sets q, kᵀ, v and the lengths among @operands. */
 FbAttention fb_sdpa_read (FbCall *call, FbBuilder *b, FbValue *const *in, int lengths_slot,
                           FbValue **operands);
+
+/* For an op whose first inputs are all of sdpa's, and that has its attributes. */
+#define FB_SDPA_N_INPUTS 12
+/* Checks them, and gives the dtypes and shapes of sdpa's outputs. */
+gboolean fb_sdpa_infer_results (FbCall *call, FbType *y, FbType *stats);
+/* Sets all the forward primitive's @operands. */
+FbAttention fb_sdpa_read_all (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **operands);

@@ -49,3 +49,12 @@ fb_read_spatial_wholes (FbCall *call, const char *attr, const char *fallback, gb
     values[i] = fractions[i].num;
   return TRUE;
 }
+
+gboolean
+fb_read_conv_window (FbCall *call, FbStencil *window)
+{
+  return fb_read_spatial_wholes (call, "stride", NULL, TRUE, window->stride)
+         && fb_read_spatial_wholes (call, "dilation", NULL, TRUE, window->dilation)
+         && fb_read_spatial_wholes (call, "pre_padding", "padding", FALSE, window->pre)
+         && fb_read_spatial_wholes (call, "post_padding", "padding", FALSE, window->post);
+}

@@ -10,6 +10,15 @@
     "post_padding", kind, "Cells added after the end.", .unset = "padding", .shown = TRUE          \
   }
 
+#define FB_DILATION_ATTR                                                                           \
+  {                                                                                                \
+    "dilation", FB_ATTR_WHOLES, "The distance between the filter's taps.", "1", .shown = TRUE      \
+  }
+#define FB_GROUPS_ATTR                                                                             \
+  {                                                                                                \
+    "groups", FB_ATTR_WHOLE, "Into how many separate sets the channels fall.", "1", .shown = TRUE  \
+  }
+
 typedef enum {
   FB_SPATIAL_WHOLE = 1 << 0,
   FB_SPATIAL_POSITIVE = 1 << 1, /* else 0 will do */
@@ -23,3 +32,5 @@ gboolean fb_read_spatial (FbCall *call, const char *attr, const char *fallback,
 /* The same, for whole numbers. */
 gboolean fb_read_spatial_wholes (FbCall *call, const char *attr, const char *fallback,
                                  gboolean positive, gint64 *values);
+/* A convolution's stride, dilation and paddings. */
+gboolean fb_read_conv_window (FbCall *call, FbStencil *window);

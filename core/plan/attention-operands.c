@@ -68,7 +68,7 @@ has_origin (const FbPrim *prim, int slot, Origin *origin)
 static gboolean
 lacks_a_length (const FbPrim *prim)
 {
-  return prim->kind == FB_PRIM_ATTENTION && fb_attention_can_be_spelt (prim)
+  return fb_prim_is_attention (prim) && fb_attention_can_be_spelt (prim)
          && !prim->operands[FB_ATTENTION_LEN_Q] != !prim->operands[FB_ATTENTION_LEN_KV]
          && fb_type_count (&prim->operands[FB_ATTENTION_Q]->type) <= G_MAXINT32
          && fb_attention_shape (prim).keys <= G_MAXINT32;
@@ -137,7 +137,7 @@ fb_choose_attention_operands (const FbProgram *program)
 
   r = fb_rewriter_new (program);
   FB_EACH (FbPrim, old, program->prims)
-    if (old->kind == FB_PRIM_ATTENTION)
+    if (fb_prim_is_attention (old))
       repeat_attention (r, old);
     else
       fb_rewriter_keep (r, old);

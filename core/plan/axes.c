@@ -81,7 +81,7 @@ fb_axes_can_merge (const FbProgram *program, int rank, int slow, int fast)
       return FALSE;
     if (has_slow && is_in_memory (value) && type->strides[s] != type->strides[f] * type->shape[f])
       return FALSE;
-    if (fb_prim_is_row (value->prim)) {
+    if (fb_prim_is_row (value->prim) || fb_prim_is_norm (value->prim)) {
       guint axes = fb_axes_raise (value->prim->params.row.axes, type, rank);
 
       if ((axes >> slow & 1) != (axes >> fast & 1))
@@ -157,8 +157,7 @@ fb_axis_map_apply (const FbAxisMap *map, const FbType *type)
 static void
 insert_spatial_axis (FbPrim *prim)
 {
-  FbStencil *window =
-    prim->kind == FB_PRIM_POOL ? &prim->params.pool.window : &prim->params.conv.window;
+  FbStencil *window = (FbStencil *)fb_prim_window (prim);
 
   if (prim->kind == FB_PRIM_INTERPOLATE) {
     prim->params.interpolate.origin[1] = prim->params.interpolate.origin[0];
@@ -199,7 +198,7 @@ remap_params (FbPrim *prim, const FbPrim *old, const FbAxisMap *map)
 
   if (prim->kind == FB_PRIM_INDEX || prim->kind == FB_PRIM_CONCAT) {
     prim->params.axis = to[old->params.axis];
-  } else if (fb_prim_is_row (prim)) {
+  } else if (fb_prim_is_row (prim) || fb_prim_is_norm (prim)) {
     prim->params.row.axes = 0;
     for (int axis = 0; axis < rank; axis++)
       if (old->params.row.axes >> axis & 1 && to[axis] >= 0)

@@ -2,6 +2,7 @@
 #include "plan/cudnn-form.h"
 
 #include "base/error.h"
+#include "ir/backward.h"
 #include "plan/plan.h"
 #include "plan/rewriter.h"
 #include "plan/spell-attention.h"
@@ -91,6 +92,28 @@ spell_index (FbRewriter *r, const FbPrim *old, GError **error)
   return TRUE;
 }
 
+/* cuDNN's norms write all that they compute, whether or not it is read. */
+static void
+add_unread_outputs (FbBuilder *b, FbPrim *norm)
+{
+  gboolean is_forward = norm->kind == FB_PRIM_NORM_TRAINING;
+
+  for (int slot = 0; slot < norm->n_outputs; slot++) {
+    FbType type = norm->operands[slot == 0 || is_forward ? FB_NORM_X : FB_NORM_SCALE]->type;
+    gboolean is_centered_only = slot == (is_forward ? FB_NORM_MEAN : FB_NORM_BIAS);
+
+    if (norm->outputs[slot] || (is_centered_only && !norm->params.row.centered))
+      continue;
+    for (int axis = 0; is_forward && slot > 0 && axis < type.rank; axis++)
+      type.shape[axis] = norm->params.row.axes >> axis & 1 ? 1 : type.shape[axis];
+    if (is_forward && slot > 0)
+      type = fb_type (FB_F32, type.rank, type.shape);
+
+    FbValue *y = fb_builder_add_output (b, norm, slot, &type);
+    y->is_scratch = y->is_kept = TRUE;
+  }
+}
+
 static void
 spell_plain (FbRewriter *r, const FbPrim *old, FbValue **operands)
 {
@@ -106,6 +129,8 @@ spell_plain (FbRewriter *r, const FbPrim *old, FbValue **operands)
     y->base = operands[0]->base;
     y->offset = old->outputs[0]->offset;
   }
+  if (fb_prim_is_composite (old) && fb_prim_is_norm (old))
+    add_unread_outputs (r->b, prim);
   for (int slot = 2; old->kind == FB_PRIM_GROUPED_MATMUL && slot < old->n_operands; slot++)
     if (operands[slot] && old->operands[slot]->type.rank == 3) {
       gint64 n = old->operands[slot]->type.shape[2], step = old->operands[slot]->type.strides[2];
@@ -178,6 +203,9 @@ fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
 
   if (!fb_cudnn_can_state (program, as_written, error))
     return NULL;
+  if (((FbPrim *)program->prims->pdata[program->prims->len - 1])->kind
+      == FB_PRIM_ATTENTION_BACKWARD)
+    return fb_spell_attention_backward (program);
   spelt = fb_spell_attention (program, FB_SPELLING_CUDNN, NULL);
   if (!fb_cudnn_choose_axes (spelt, as_written, &map, error))
     return NULL;

@@ -1,5 +1,6 @@
 /* What cuDNN cannot be told, or would misread. */
 #include "base/error.h"
+#include "ir/backward.h"
 #include "plan/cudnn-form.h"
 #include "plan/spell-attention.h"
 
@@ -23,7 +24,8 @@ fb_comes_from_positions (const FbPrim *prim)
 static const char *
 dtype_obstacle (const FbPrim *prim)
 {
-  if (prim->compute == FB_F64 && prim->kind != FB_PRIM_CONV && prim->kind != FB_PRIM_CONV_TRANSPOSE)
+  if (prim->compute == FB_F64 && prim->kind != FB_PRIM_CONV && prim->kind != FB_PRIM_CONV_TRANSPOSE
+      && prim->kind != FB_PRIM_CONV_WEIGHTS)
     return "cuDNN computes in f64 only for a plain convolution; use f32";
   if (prim->compute == FB_I64 && !fb_prim_is_product (prim) && !fb_comes_from_positions (prim)
       && !fb_function_is_test (prim->kind == FB_PRIM_POINTWISE ? prim->params.pointwise.fn : 0))
@@ -74,6 +76,30 @@ attention_obstacle (const FbPrim *prim)
   return NULL;
 }
 
+static const char *
+attention_backward_obstacle (const FbPrim *prim)
+{
+  const FbAttention *how = &prim->params.attention;
+  FbValue *const *in = prim->operands;
+
+  if (!fb_attention_can_be_spelt (prim))
+    return "cuDNN's backward pass of attention takes no pages, and is not given offsets";
+  if (in[FB_ATTENTION_DSTATS])
+    return "cuDNN's backward pass of attention takes no gradient of the stats";
+  if (how->softcap != 0)
+    return "cuDNN is not given the backward pass of attention with a soft cap";
+  if (in[FB_ATTENTION_SCORE_SCALE] || in[FB_ATTENTION_VALUE_SCALE] || in[FB_ATTENTION_RESULT_SCALE]
+      || how->value_scale == 0)
+    return "cuDNN's backward pass of attention takes its scales only as numbers, and above 0";
+  for (int slot = FB_ATTENTION_KT; slot <= FB_ATTENTION_V; slot++)
+    if (in[slot]->type.shape[0] != in[FB_ATTENTION_Q]->type.shape[0])
+      return "cuDNN does not sum the gradient of keys or values that a batch shares";
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    if (slot != FB_ATTENTION_V && in[slot] == in[FB_ATTENTION_V])
+      return "cuDNN reads v transposed, so the same tensor cannot be another operand too";
+  return attention_obstacle (prim);
+}
+
 /* Why one operation graph cannot state @prim, or NULL. */
 static const char *
 obstacle (const FbPrim *prim)
@@ -105,9 +131,18 @@ obstacle (const FbPrim *prim)
     if (attention_obstacle (prim))
       return attention_obstacle (prim);
     break;
+  case FB_PRIM_ATTENTION_BACKWARD:
+    if (attention_backward_obstacle (prim))
+      return attention_backward_obstacle (prim);
+    break;
   case FB_PRIM_NORM:
-    if (!prim->operands[1])
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+    if (!prim->operands[FB_NORM_SCALE])
       return "cuDNN's norms need a scale; wire one";
+    if (prim->kind == FB_PRIM_NORM_TRAINING && prim->params.row.per_channel
+        && !prim->operands[FB_NORM_BIAS])
+      return "cuDNN's batch norm needs a bias; wire one";
     break;
   case FB_PRIM_POOL:
     if (!prim->outputs[0])
@@ -135,6 +170,8 @@ obstacle (const FbPrim *prim)
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_CONCAT:
+  case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_POOL_BACKWARD:
     break;
   }
   return dtype_obstacle (prim);
@@ -174,6 +211,9 @@ fb_cudnn_can_state (const FbProgram *program, gboolean as_written, GError **erro
   FB_EACH (FbPrim, prim, program->prims) {
     const char *why = obstacle (prim);
 
+    if (!why && prim->kind == FB_PRIM_ATTENTION_BACKWARD
+        && program->prims->len > program->inputs->len + 1)
+      why = "cuDNN runs the backward pass of attention only as a graph by itself";
     if (!why && !as_written)
       why = misreading (prim);
     if (why)

@@ -127,12 +127,21 @@ place_axes (FbAxisMap map, int rank, const int *places)
   return map;
 }
 
+static const FbPrim *
+find_norm (const FbProgram *program)
+{
+  FB_EACH (FbPrim, prim, program->prims)
+    if (fb_prim_is_norm (prim))
+      return prim;
+  return NULL;
+}
+
 static FbAxisMap
 map_elementwise (const FbProgram *program)
 {
   FbAxisMap map = fb_axis_map_collapse (program);
 
-  if (find_kind (program, FB_PRIM_NORM) && map.rank <= 2)
+  if (find_norm (program) && map.rank <= 2)
     return place_axes (map, 4, norm_places);
   if (map.rank <= 3 && !find_kind (program, FB_PRIM_REDUCE))
     return place_axes (map, 3, matrix_places);
@@ -161,6 +170,8 @@ fb_cudnn_choose_axes (const FbProgram *program, gboolean as_written, FbAxisMap *
 
   if (as_written)
     *map = fb_axis_map_raise (rank, has_grouped ? MAX (rank, 3) : rank);
+  else if (find_norm (program) && find_norm (program)->params.row.per_channel)
+    *map = map_windows (rank);
   else if (has_window)
     *map =
       rank == 3 && (keeps_axes || has_matmul) ? fb_axis_map_raise (rank, rank) : map_windows (rank);

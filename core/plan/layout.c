@@ -133,7 +133,7 @@ arrange_images (Layouter *l, const FbPrim *old, FbValue **operands)
   gboolean is_last =
     !keeps_layout (l, old) || fb_type_has_layout (&operands[0]->type, FB_CHANNELS_LAST);
 
-  for (int slot = 0; slot < old->n_operands; slot++) {
+  for (int slot = 0; slot < old->n_operands && operands[slot]; slot++) {
     FbValue *x = operands[slot];
     FbType type = fb_type (fb_prim_is_product (old) ? operand_dtype (old, slot) : x->type.dtype,
                            x->type.rank, x->type.shape);
@@ -157,7 +157,7 @@ arrange_operands (Layouter *l, const FbPrim *old, FbValue **operands)
   } else if (fb_prim_is_product (old)) {
     for (int slot = 0; slot < 2; slot++)
       operands[slot] = arrange_matrix (l, old, operands[slot], slot);
-  } else if (old->kind == FB_PRIM_ATTENTION) {
+  } else if (fb_prim_is_attention (old)) {
     for (int slot = 0; slot < old->n_operands; slot++)
       if (operands[slot]) {
         FbType type = fb_attention_wants (old, slot, &operands[slot]->type);
@@ -174,7 +174,8 @@ find_changed (const FbPrim *prim, const FbPrim *old)
 {
   const FbValue *y = prim->outputs[0];
 
-  if (prim->kind != FB_PRIM_POINTWISE && prim->kind != FB_PRIM_CONCAT && !fb_prim_is_row (prim))
+  if (prim->kind != FB_PRIM_POINTWISE && prim->kind != FB_PRIM_CONCAT && !fb_prim_is_row (prim)
+      && !fb_prim_is_norm (prim))
     return NULL;
   for (int slot = 0; y && slot < prim->n_operands; slot++) {
     const FbValue *x = prim->operands[slot];
@@ -214,6 +215,10 @@ choose_layout (Layouter *l, FbPrim *prim, const FbPrim *old)
         fb_type_follow (&prim->outputs[slot]->type, &prim->operands[0]->type);
       else if (prim->outputs[slot])
         fb_type_set_layout (&prim->outputs[slot]->type, FB_CHANNELS_LAST);
+  } else if (prim->kind == FB_PRIM_ATTENTION_BACKWARD) {
+    for (int slot = FB_ATTENTION_DQ; slot <= FB_ATTENTION_DV; slot++)
+      if (prim->outputs[slot] && !is_unit_stride (&prim->outputs[slot]->type, 3))
+        fb_type_set_layout (&prim->outputs[slot]->type, FB_ROW_MAJOR);
   } else if (changed) {
     fb_type_follow (&y->type, &changed->type);
   } else if (joins_images (prim, old)) {

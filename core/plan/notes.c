@@ -17,11 +17,13 @@ explain_cut (const FbValue *value, const FbPrim *user, gboolean has_product)
                                 user->node);
   if (user->inserted)
     return g_strdup_printf ("For %s it is %s", user->node, user->inserted);
-  if (fb_prim_is_product (user) || user->kind == FB_PRIM_ATTENTION)
+  if (fb_prim_multiplies (user) || fb_prim_is_attention (user))
     return g_strdup_printf ("%s reads each cell many times and from many blocks, so the "
                             "result goes through memory%s",
                             subject,
                             has_product ? ". Only attention and gates fuse two products" : "");
+  if (fb_prim_is_composite (user))
+    return g_strdup_printf ("%s is one of cuDNN's operations, which reads it from memory", subject);
   if (fb_prim_is_row (user))
     return g_strdup_printf ("%s needs whole rows, which no one block of this kernel holds",
                             subject);

@@ -1,3 +1,4 @@
+#include "plan/composites.h"
 #include "plan/index/section.h"
 #include "plan/notes.h"
 #include "plan/partition.h"
@@ -112,16 +113,67 @@ fb_plan_of_group (const FbProgram *program, FbGroup *whole)
 static gboolean
 is_anchor (const FbPartition *p, const FbPrim *prim)
 {
+  if (!fb_prim_is_product (prim) && !fb_prim_is_generated (prim))
+    return FALSE;
   if (fb_grouping_of (p->groupings, prim) == FB_GROUPING_WIDEST || p->is_prepared[prim->id])
     return fb_prim_is_product (prim) && !fb_prim_is_generated (prim);
   return fb_prim_is_product (prim) || fb_prim_has_window (prim) || prim->kind == FB_PRIM_NORM
          || prim->kind == FB_PRIM_REDUCE;
 }
 
-static FbProgram *
-rewrite (const FbProgram *program, const FbGroupings *groupings)
+typedef struct {
+  const FbGroupings *groupings;
+  GHashTable *refusals; /* from each composite's name to the FbRewrite that says why */
+} Composites;
+
+static char *
+name_composite (const FbPrim *prim)
 {
-  g_autoptr (FbProgram) simple = fb_simplify (program);
+  return g_strdup_printf ("%d %s", prim->kind, prim->node);
+}
+
+static gboolean
+is_for_cudnn (const FbPrim *prim, gpointer data)
+{
+  const Composites *c = data;
+  g_autofree char *name = name_composite (prim);
+
+  return fb_grouping_of (c->groupings, prim) != FB_GROUPING_WIDEST
+         && !g_hash_table_contains (c->refusals, name);
+}
+
+/* Whether cuDNN refuses any composite of @program, which are then noted. */
+static gboolean
+find_refusals (const Composites *c, const FbProgram *program, FbAccepts accepts, gpointer data)
+{
+  g_autoptr (FbPartition) p = fb_partition_new (program, c->groupings, accepts, data);
+  guint before = g_hash_table_size (c->refusals);
+
+  FB_EACH (FbPrim, prim, program->prims) {
+    if (!fb_prim_is_composite (prim))
+      continue;
+
+    g_autoptr (GPtrArray) alone = g_ptr_array_new ();
+    g_ptr_array_add (alone, prim);
+
+    g_autoptr (FbGroup) group = fb_partition_propose (p, alone);
+    if (group->cudnn)
+      continue;
+
+    FbRewrite note = { g_strdup (prim->node),
+                       g_strdup_printf ("the %s is spelt out in simpler steps: %s",
+                                        fb_prim_name (prim), group->why) };
+    g_hash_table_insert (c->refusals, name_composite (prim), g_memdup2 (&note, sizeof note));
+  }
+  return g_hash_table_size (c->refusals) > before;
+}
+
+static FbProgram *
+rewrite (const FbProgram *program, Composites *composites)
+{
+  const FbGroupings *groupings = composites->groupings;
+  g_autoptr (FbProgram) spelt = fb_spell_composites (program, is_for_cudnn, composites);
+  g_autoptr (FbProgram) simple = fb_simplify (spelt);
   g_autoptr (FbProgram) merged = fb_merge_siblings (simple, groupings);
   g_autoptr (FbProgram) moved = fb_move_views (merged, groupings);
 
@@ -132,9 +184,27 @@ FbPlan *
 fb_plan_new_mixed (const FbProgram *program, const FbGroupings *groupings, FbAccepts accepts,
                    gpointer data)
 {
-  FbPlan *plan = plan_new (program, rewrite (program, groupings), groupings);
-  g_autoptr (FbPartition) p = fb_partition_new (plan->program, groupings, accepts, data);
+  g_autoptr (GHashTable) refusals =
+    g_hash_table_new_full (g_str_hash, g_str_equal, g_free, rewrite_free);
+  Composites composites = { groupings, refusals };
+  FbPlan *plan = plan_new (program, rewrite (program, &composites), groupings);
+  g_autoptr (FbPartition) p = NULL;
 
+  /* cuDNN is asked in the layouts that it would get, so a refusal means starting again. */
+  while (find_refusals (&composites, plan->program, accepts, data)) {
+    fb_program_free (plan->program);
+    plan->program = rewrite (program, &composites);
+  }
+  FB_EACH (FbPrim, prim, program->prims) {
+    g_autofree char *name = fb_prim_is_composite (prim) ? name_composite (prim) : NULL;
+    gpointer key, note;
+
+    if (name && g_hash_table_steal_extended (refusals, name, &key, &note)) {
+      g_ptr_array_add (plan->rewrites, note);
+      g_free (key);
+    }
+  }
+  p = fb_partition_new (plan->program, groupings, accepts, data);
   FB_EACH (FbPrim, prim, plan->program->prims)
     if (!p->homes[prim->id] && is_anchor (p, prim))
       fb_partition_grow (p, prim);

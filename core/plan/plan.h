@@ -81,6 +81,8 @@ gboolean fb_group_is_backward (const FbGroup *group);
  * - an index has an operand, whose shape it takes;
  * - a grouped matmul's operands have rank 3, and a norm has both a scale and a bias or a scale
  * alone;
- * - a view, which only a whole graph can hold, is of a computed value.
+ * - what cuDNN must write and nothing else reads is scratch;
+ * - a view, which only a whole graph and attention's backward pass can hold, is of a computed value
+ *   or of attention's keys.
  * Fails with FB_ERROR_REFUSED, naming the node, where cuDNN has no such operation. */
 FbProgram *fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error);

@@ -56,8 +56,7 @@ fb_find_prepared (const FbProgram *program)
     for (int slot = 0; slot < prim->n_operands; slot++)
       if (prim->operands[slot]
           && (is_prepared[i]
-              || (prim->kind == FB_PRIM_ATTENTION
-                  && origins[prim->operands[slot]->prim->id] == FIXED)))
+              || (fb_prim_is_attention (prim) && origins[prim->operands[slot]->prim->id] == FIXED)))
         is_prepared[prim->operands[slot]->prim->id] = TRUE;
   }
   return is_prepared;

@@ -106,9 +106,8 @@ fb_attention_can_be_spelt (const FbPrim *prim)
   return !prim->operands[FB_ATTENTION_PAGES_K] && !prim->operands[FB_ATTENTION_OFFSETS_Q];
 }
 
-/* Not through fb_matmul's overrides, since cuDNN takes lengths as they are, and not a view. */
-static FbValue *
-product (FbBuilder *b, FbValue *x, FbValue *y, FbValue *m, FbValue *n, FbValue *k)
+FbValue *
+fb_spell_product (FbBuilder *b, FbValue *x, FbValue *y, FbValue *m, FbValue *n, FbValue *k)
 {
   FbValue *result = fb_matmul (b, x, y, NULL, 0);
 
@@ -124,8 +123,8 @@ fb_spell_scores (FbBuilder *b, const FbPrim *prim, FbValue *const *in, FbSpellin
   FbValue *len_q = in[FB_ATTENTION_LEN_Q], *len_kv = in[FB_ATTENTION_LEN_KV];
   double cap = how->softcap;
 
-  s.scores = product (b, in[FB_ATTENTION_Q], in[FB_ATTENTION_KT], s.for_cudnn ? len_q : NULL,
-                      s.for_cudnn ? len_kv : NULL, NULL);
+  s.scores = fb_spell_product (b, in[FB_ATTENTION_Q], in[FB_ATTENTION_KT],
+                               s.for_cudnn ? len_q : NULL, s.for_cudnn ? len_kv : NULL, NULL);
   combine (&s, FB_FN_MUL, fb_real (b, prim->compute, cap != 0 ? how->scale / cap : how->scale));
   combine (&s, FB_FN_MUL, in[FB_ATTENTION_SCORE_SCALE]);
   if (cap != 0) {
@@ -137,6 +136,8 @@ fb_spell_scores (FbBuilder *b, const FbPrim *prim, FbValue *const *in, FbSpellin
     keep_where (&s, in[FB_ATTENTION_MASK], how->masked_score);
   if (len_q || len_kv)
     hide_padding (&s);
+  if (prim->kind == FB_PRIM_ATTENTION_BACKWARD)
+    combine (&s, FB_FN_SUB, in[FB_ATTENTION_SAVED_STATS]);
   if (how->band.last != FB_UNLIMITED)
     hide_later (&s, how->band);
   if (how->band.first != -FB_UNLIMITED)
@@ -168,9 +169,9 @@ spell (FbRewriter *r, const FbPrim *old, FbValue *const *in, FbSpelling spelling
   /* A conversion to FP8 would have to round. */
   if (!fb_dtype_is_fp8 (dtype))
     weights = fb_convert (b, weights, dtype, FALSE);
-  o = product (b, weights, in[FB_ATTENTION_V],
-               spelling == FB_SPELLING_CUDNN ? in[FB_ATTENTION_LEN_Q] : NULL, NULL,
-               in[FB_ATTENTION_LEN_KV]);
+  o = fb_spell_product (b, weights, in[FB_ATTENTION_V],
+                        spelling == FB_SPELLING_CUDNN ? in[FB_ATTENTION_LEN_Q] : NULL, NULL,
+                        in[FB_ATTENTION_LEN_KV]);
   out[FB_ATTENTION_AMAX_O] = fb_reduce (b, FB_REDUCE_AMAX, o, all_axes);
   out[FB_ATTENTION_Y] = scaled (b, o, in[FB_ATTENTION_RESULT_SCALE]);
   for (int slot = 0; slot < old->n_outputs; slot++)

@@ -82,7 +82,11 @@ window_share (const FbPrim *prim)
   const FbType *x = &prim->operands[0]->type, *y = &fb_prim_output (prim)->type;
   double share = 1;
 
-  for (int axis = 2; prim->kind != FB_PRIM_CONV_TRANSPOSE && axis < x->rank; axis++) {
+  if (prim->kind == FB_PRIM_CONV_WEIGHTS)
+    y = &prim->operands[1]->type;
+  for (int axis = 2; prim->kind != FB_PRIM_CONV_TRANSPOSE && prim->kind != FB_PRIM_POOL_BACKWARD
+                     && axis < x->rank;
+       axis++) {
     double size = prim->kind != FB_PRIM_INTERPOLATE ? (double)fb_prim_window (prim)->size[axis - 2]
                   : prim->params.interpolate.mode == FB_SAMPLE_LINEAR ? 2
                                                                       : 1;
@@ -125,7 +129,7 @@ count_prim (Count *c, const FbPrim *prim)
 {
   double share = take_share (c, prim);
 
-  if (prim->kind == FB_PRIM_ATTENTION) {
+  if (fb_prim_is_attention (prim)) {
     FbAttentionWork work = fb_attention_work (prim);
 
     c->needed.flops[prim->operands[0]->type.dtype] += share * work.flops;
@@ -145,7 +149,7 @@ count_prim (Count *c, const FbPrim *prim)
     c->needed.bytes += count_of (updates) * fb_dtype_size (prim->outputs[0]->type.dtype);
     return;
   }
-  if (fb_prim_is_product (prim))
+  if (fb_prim_multiplies (prim))
     c->needed.flops[prim->operands[0]->type.dtype] += share * product_flops (prim);
   else if (prim->kind != FB_PRIM_VIEW)
     c->needed.other_flops +=

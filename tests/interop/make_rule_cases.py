@@ -228,5 +228,76 @@ inputs = {
 }
 case("combine", "MOE_GROUPED_MATMUL", inputs, {"Output": y}, mode="COMBINE", top_k=2)
 
+
+def gradients(y, dy, *inputs):
+    return torch.autograd.grad(y, inputs, dy)
+
+
+def leaves(*shapes):
+    return [noise(*shape).requires_grad_() for shape in shapes]
+
+
+q, k, v, bias, sink = leaves((1, 2, 3, 2), (1, 1, 5, 2), (1, 1, 5, 4), (1, 1, 3, 5), (1, 2, 1, 1))
+scores = (0.25 * q @ k.mT + bias).masked_fill(j > i + 2, -math.inf)
+scores = torch.cat([scores, sink.expand(1, 2, 3, 1)], -1)
+y, dy = scores.softmax(-1)[..., :5] @ v, noise(1, 2, 3, 4)
+inputs = {"Q": q, "K": k, "V": v, "Bias": bias, "SINK_TOKEN": sink}
+names = "dQ", "dK", "dV", "dBias", "DSINK_TOKEN"
+outputs = dict(zip(names, gradients(y, dy, *inputs.values()), strict=True))
+inputs |= {"O": y, "dO": dy, "Stats": scores.logsumexp(-1, keepdim=True)}
+band = {"right_bound": 0, "diagonal_alignment": "BOTTOM_RIGHT"}
+case("attention-backward", "SDPA_BWD", inputs, outputs, attn_scale_value=bits(0.25), **band)
+
+for mode in ("CROSS_CORRELATION", "CONVOLUTION"):
+    x, w = leaves((2, 4, 3, 4), (2, 2, 2, 3))
+    y = functional.conv2d(x, w.flip(2, 3) if mode == "CONVOLUTION" else w, groups=2)
+    dy = noise(*y.shape)
+    outputs = {"DW": gradients(y, dy, w)[0]}
+    case(f"wgrad-{mode}", "CONV_WGRAD", {"X": x, "DY": dy}, outputs, math_mode=mode, **window)
+
+
+def norm_backward(tag, shape, scale_shape, axes):
+    (x, scale, bias), dy = leaves(shape, scale_shape, scale_shape), noise(*shape)
+    mean = 0 if tag.startswith("RMS") else x.mean(axes, keepdim=True)
+    inverse = (((x - mean) ** 2).mean(axes, keepdim=True) + 0.01).rsqrt()
+    found = gradients((x - mean) * inverse * scale + bias, dy, x, scale, bias)
+    inputs = {"X": x, "DY": dy, "SCALE": scale, "INV_VARIANCE": inverse}
+    inputs |= {} if tag.startswith("RMS") else {"MEAN": mean}
+    outputs = dict(zip(("DX", "DSCALE", "DBIAS"), found, strict=True))
+    if tag == "DBN_WEIGHT":
+        # Each channel's dx is a plane over dy and x, which its cells determine.
+        terms = torch.stack([dy, x, torch.ones_like(x)], -1).transpose(0, 1).flatten(1, -2)
+        fit = torch.linalg.lstsq(terms, outputs.pop("DX").transpose(0, 1).flatten(1)).solution
+        for n, port in enumerate(("EQ_SCALE_DY", "EQ_SCALE_X", "EQ_BIAS")):
+            outputs[port] = fit[:, n].view(scale_shape)
+    case(tag.lower(), tag, inputs, outputs)
+
+
+norm_backward("LAYER_NORM_BPROP", (2, 3, 2, 2), (1, 3, 2, 2), [1, 2, 3])
+norm_backward("ADA_LAYER_NORM_BPROP", (2, 2, 4), (2, 1, 4), [2])
+norm_backward("RMS_NORM_BPROP", (3, 4, 1, 1), (1, 4, 1, 1), [1])
+norm_backward("INSTANCE_NORM_BPROP", (2, 3, 2, 2), (1, 3, 1, 1), [2, 3])
+norm_backward("DBN", (2, 3, 2, 2), (1, 3, 1, 1), [0, 2, 3])
+norm_backward("DBN_WEIGHT", (2, 3, 2, 2), (1, 3, 1, 1), [0, 2, 3])
+
+x, dy = (noise(1, 2, 6) + 0.125).requires_grad_(), noise(1, 2, 6)
+for mode, y, keys in [
+    ("RELU", x.clamp(-1, 2), {"relu_lower_clip": -1, "relu_upper_clip": 2}),
+    ("SWISH", x * (1.5 * x).sigmoid(), {"swish_beta": 1.5}),
+    ("ELU", functional.elu(x, 0.5), {"elu_alpha": 0.5}),
+    ("GELU_APPROX_TANH", functional.gelu(x, approximate="tanh"), {}),
+]:
+    pointwise(f"{mode}-backward", f"{mode}_BWD", [dy, x], gradients(y, dy, x)[0], **keys)
+
+(x,), dy = leaves((1, 2, 2, 4)), noise(1, 2, 2, 4)
+turned = torch.complex(x[..., :2], x[..., 2:]) * torch.exp(1j * angles[:2, 0, 0, :2])
+dx = gradients(torch.cat([turned.real, turned.imag], -1), dy, x)[0]
+case("rope-backward", "ROPE_BWD", {"DY": dy, "FREQS": angles}, {"DX": dx})
+
+dy = noise(1, 4, 3)
+dw = torch.stack([rows[0, :1].T @ dy[0, :1], rows[0, 1:].T @ dy[0, 1:]])
+inputs = {"Token": rows, "DOutput": dy, "FirstTokenOffset": torch.tensor([0, 1]).view(2, 1, 1)}
+case("grouped-backward", "MOE_GROUPED_MATMUL_BWD", inputs, {"DWeight": dw})
+
 lines = ",\n".join(json.dumps(each, separators=(",", ":")) for each in cases)
 Path(__file__).with_name("data").joinpath("rules.json").write_text(f'{{"cases": [\n{lines}\n]}}\n')

@@ -149,8 +149,8 @@ test_nothing_is_dropped (void)
   static const struct {
     const char *node, *warning;
   } cases[] = {
-    { "'tag': 'POINTWISE', 'mode': 'GELU_BWD', 'inputs': {'IN_0': 1}, 'outputs': {'OUT_0': 2}",
-      "backward pass of an activation" },
+    { "'tag': 'POINTWISE', 'mode': 'COSH', 'inputs': {'IN_0': 1}, 'outputs': {'OUT_0': 2}",
+      "pointwise function of this mode" },
     { "'tag': 'POINTWISE', 'mode': 'NEG', 'twice': true, 'inputs': {'IN_0': 1}, "
       "'outputs': {'OUT_0': 2}",
       "\"twice\" of the node, which is true, is not understood" },
@@ -160,7 +160,8 @@ test_nothing_is_dropped (void)
     { "'tag': 'SDPA', 'inputs': {'Q': 1, 'Page_table_K': 1}, 'outputs': {'O': 2}",
       "pages for only one of k and v" },
     { "'tag': 'SDPA', 'inputs': {'Q': 1, 'Block_mask': 1}, 'outputs': {'O': 2}", "block mask" },
-    { "'tag': 'SDPA_BWD', 'inputs': {'Q': 1}, 'outputs': {'dQ': 2}", "backward pass of attention" },
+    { "'tag': 'SDPA_FP8_BWD', 'inputs': {'Q': 1}, 'outputs': {'dQ': 2}",
+      "backward pass of FP8 attention" },
     { "'tag': 'SDPA_FWD', 'inputs': {'Q': 1, 'SEQ_LEN_KV': 1}, 'outputs': {'O': 2}",
       "leave out ragged offsets" },
     { "'tag': 'LAYER_NORM', 'inputs': {'X': 1, 'EPSILON': 1}, 'outputs': {'Y': 2}", "run time" },

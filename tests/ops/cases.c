@@ -64,8 +64,8 @@ static const char *
 native_layout (const char *op, const char *port, guint rank)
 {
   if (rank >= 3
-      && (g_str_has_prefix (op, "conv") || g_str_equal (op, "resample")
-          || g_str_equal (op, "batch_norm") || g_str_equal (op, "group_norm")))
+      && (g_str_has_prefix (op, "conv") || g_str_has_prefix (op, "resample")
+          || g_str_has_prefix (op, "batch_norm") || g_str_equal (op, "group_norm")))
     return "channels_last";
   return strstr (op, "matmul") && (g_str_equal (port, "b") || g_str_equal (port, "weight"))
            ? "col_major"

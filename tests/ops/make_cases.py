@@ -423,6 +423,99 @@ def images():
             case(f"{name}-{align}", d, {"x": x}, mode=mode, scale=["3/2", 2], align=align)
 
 
+def attention_backward():
+    d = {"S": [3, 37, 128], "T": [4, 53, 192], "D": [2, 24, 64]}
+
+    def backward(name, rows, k, v=None, more=None, **attrs):
+        """Small scores and large stats keep the weights near those of a softmax."""
+        v = v or k
+        inputs = {"q": uniform(f"{rows} D", -0.5, 0.5), "k": k, "v": v} | (more or {})
+        result = f"{rows} {v.split()[-1]}"
+        saved = {"y": result, "dy": result, "stats": uniform(f"{rows} 1", 1, 3, "f32")}
+        case(f"sdpa_backward{name}", d, inputs | saved, **attrs)
+
+    usual = "2 2 S", "2 2 T D"
+    lengths = {"seq_len_q": counting("2", "S", -1), "seq_len_kv": counting("2", "T-3", 2)}
+    backward("", *usual)
+    backward("/causal", *usual, causal=True, scale=0.25)
+    backward("/grouped", "1 4 S", "1 2 T D", "1 1 T 2*D")
+    backward("/shared-keys", "2 2 S", "1 2 T D")
+    backward("/band", *usual, window=2, window_right=1)
+    backward("/bias", *usual, more={"bias": "2 S T"})
+    backward("/bias-of-keys", *usual, more={"bias": "2 1 1 T"}, softcap=1.5)
+    backward("/sink", *usual, more={"sink": tensor("1 2 1 1", "f32")}, causal=True)
+    backward("/lengths", *usual, more=lengths, causal=True, window=2, align="bottom_right")
+    backward("/mask", *usual, more={"mask": tensor("2 1 S T", "bool"), "bias": "S T"})
+    backward("/dropout", *usual, dropout=0.25, seed=5, causal=True)
+    paged = {"seq_len_kv": listed("2", [5, 3], "i32")}
+    paged["page_table"] = listed("2 3", [4, 0, 2, 4, 3, -1], "i32")
+    paged["page_table_v"] = listed("2 3", [0, 1, 2, 3, 4, -1], "i32")
+    backward("/paged", "2 4 1", "5 2 2 D", more=paged)
+    ragged = {"offsets_q": listed("3", [0, 2, 5], "i32")}
+    ragged["offsets_kv"] = listed("3", [0, 3, 7], "i32")
+    backward("/ragged", "1 4 S+3", "1 2 T+3 D", more=ragged, causal=True, align="bottom_right")
+
+
+def norms_backward():
+    d = {"B": [2, 3, 4], "M": [3, 19, 32], "N": [5, 1031, 256]}
+    image, both = "B M 2 N", {"x": "B M N", "dy": "B M N"}
+    case("batch_norm/training", d, {"x": image, "scale": "M", "bias": "M"}, training=True)
+    case("batch_norm/training-bare", d, {"x": "N M"}, training=True, epsilon=0.25)
+
+    def saved(shape):
+        return {"mean": tensor(shape, "f32"), "inv_std": uniform(shape, 0.5, 2, "f32")}
+
+    case("layer_norm_backward", d, both | saved("B M 1") | {"scale": "N"})
+    case("layer_norm_backward/axis", d, both | saved("B"), axis=1)
+    case("layer_norm_backward/instances", d, both | saved("B M 1") | {"scale": "M 1"})
+    spread = uniform("B M 1", 0.5, 2, "f32")
+    case("rms_norm_backward", d, both | {"inv_std": spread, "scale": "N"})
+    case("rms_norm_backward/axis", d, both | {"inv_std": saved("B 1 1")["inv_std"]}, axis=-2)
+    vector = {"scale": tensor("M", "f32")}
+    case("batch_norm_backward", d, {"x": image, "dy": image} | saved("M") | vector)
+    case("batch_norm_backward/bare", d, {"x": "N M", "dy": "N M"} | saved("M"))
+
+    settings = {"relu": {"slope": 0.25, "max": 1.625}, "elu": {"alpha": 0.5}}
+    settings["softplus"] = {"beta": 3}
+    case("activation_backward", d, both)
+    for name in "relu gelu gelu_tanh silu sigmoid tanh elu softplus".split():
+        case(f"activation_backward/{name}", d, both, function=name, **settings.get(name, {}))
+
+
+def images_backward():
+    d = {"C": [2, 5, 16], "K": [2, 7, 32], "H": [3, 13, 15], "W": [4, 20, 24]}
+    x, op = "1 C H W", "conv_backward_weights"
+    case(op, d, {"x": "2 C H W", "dy": "2 K H W"}, filter=3, padding=1)
+    window = {"stride": [1, 2], "dilation": [2, 1], "pre_padding": [1, 0], "post_padding": [0, 2]}
+    case(f"{op}/strided", d, {"x": x, "dy": "1 K H-1 W/2+1"}, filter=2, **window)
+    case(f"{op}/groups", d, {"x": "1 2*C H W", "dy": "1 2*K H W-2"}, filter=[1, 3], groups=2)
+    case(f"{op}/1d", d, {"x": "2 C W", "dy": "2 K W-2"}, filter=3)
+    case(f"{op}/3d", d, {"x": "1 C 2 H W", "dy": "1 K 1 H W-2"}, filter=[2, 1, 3])
+
+    op, halved = "resample_backward", "2 C H/2+1/2 W/2"
+    for mode in ("max", "avg_include_padding", "avg_exclude_padding"):
+        name = f"{op}/{mode}"
+        case(name, d, {"x": "2 C H W", "dy": halved}, mode=mode, window=3, stride=2, padding=1)
+        line = {"x": "2 C W", "dy": "2 C W/2+1"}
+        case(f"{name}-1d", d, line, mode=mode, window=2, pre_padding=3, post_padding=0)
+        block = {"x": "1 C 2 H W", "dy": "1 C 1 H W-2"}
+        case(f"{name}-3d", d, block, mode=mode, window=[2, 1, 3], stride=1)
+        for padding_mode in ("zero", "edge", "neg_inf"):
+            padded = {"x": x, "dy": "1 C H/2+1/2 W/2+1"}
+            how = {"window": 2, "padding": 1, "padding_mode": padding_mode}
+            case(f"{name}-{padding_mode}", d, padded, mode=mode, **how)
+    indexed = {"x": "2 C H W", "dy": halved, "index": uniform(halved, 0, 9, "i8")}
+    case(f"{op}/index", d, indexed, mode="max", window=3, stride=2, padding=1)
+    for mode in ("nearest", "bilinear"):
+        name, far = f"{op}/{mode}", {"x": "2 C W", "dy": "2 C 2*W+9"}
+        case(name, d, far, mode=mode, window=2, stride="1/2", padding=3)
+        block = {"x": "1 C 1 H W", "dy": "1 C 2 2*H W/2"}
+        case(f"{name}-3d", d, block, mode=mode, scale=[2, 2, "1/2"], align="half_pixel")
+        for align in ("origin", "half_pixel", "corners"):
+            larger = {"x": x, "dy": "1 C 2*H 3*W/2"}
+            case(f"{name}-{align}", d, larger, mode=mode, scale=[2, "3/2"], align=align)
+
+
 def evaluate(value, dims):
     if not isinstance(value, str):
         return value
@@ -485,6 +578,8 @@ def complete(entry):
 if __name__ == "__main__":
     torch.set_default_dtype(torch.float64)
     for family in (pointwise, rows, moves, quantized, products, experts, attention, images):
+        family()
+    for family in (attention_backward, norms_backward, images_backward):
         family()
     lines = [json.dumps(complete(entry), separators=(",", ":")) for entry in CASES]
     Path(__file__).with_name("cases.json").write_text('{"cases":[\n' + ",\n".join(lines) + "\n]}\n")

@@ -226,7 +226,7 @@ def conv_transpose(x, w, bias=None, pre_padding=0, post_padding=0, **attrs):
     return pad(y, [-p for p in per_axis(y, pre_padding)], [-p for p in per_axis(y, post_padding)])
 
 
-def pool(x, mode, window, stride, pre, post, padding_mode):
+def pool(x, mode, window, stride, pre, post, padding_mode, index):
     def windows(tensor, **how):
         tensor = pad(tensor, pre, post, **how)
         for axis, (size, step) in enumerate(zip(window, stride, strict=True)):
@@ -237,6 +237,8 @@ def pool(x, mode, window, stride, pre, post, padding_mode):
     if mode == "avg_exclude_padding":
         return windows(x).sum(-1) / windows(torch.ones_like(x)).sum(-1).clamp(min=1)
     cells = windows(x, **how[padding_mode or ("neg_inf" if mode == "max" else "zero")])
+    if index is not None:
+        return cells.gather(-1, index[..., None])[..., 0]
     if mode == "max":
         return {"y": cells.amax(-1), "index": torch.from_numpy(cells.numpy().argmax(-1))}
     return cells.mean(-1)
@@ -273,7 +275,9 @@ def resample(x, mode, window=None, stride=None, scale=None, align="origin", padd
     window, stride = per_axis(x, window), per_axis(x, stride or window)
     pre, post = (per_axis(x, attrs.get(side, padding)) for side in ("pre_padding", "post_padding"))
     if mode not in ("nearest", "bilinear"):
-        return pool(x, mode, window, stride, pre, post, attrs.get("padding_mode"))
+        return pool(
+            x, mode, window, stride, pre, post, attrs.get("padding_mode"), attrs.get("index")
+        )
     positions = [
         [o * s - before + (w - 1) / 2 for o in range(1 + (n + before + after - w) // s)]
         for n, w, s, before, after in zip(x.shape[2:], window, stride, pre, post, strict=True)
@@ -347,8 +351,12 @@ def rms_norm(x, scale=1, bias=0, axis=-1, epsilon=1e-5):
     return F.rms_norm(x, x.shape[axis:], eps=epsilon) * scale + bias
 
 
-def batch_norm(x, mean, var, scale=None, bias=None, epsilon=1e-5):
-    return F.batch_norm(x, mean, var, scale, bias, eps=epsilon)
+def batch_norm(x, mean=None, var=None, scale=None, bias=None, training=False, epsilon=1e-5):
+    if not training:
+        return F.batch_norm(x, mean, var, scale, bias, eps=epsilon)
+    y, mean, inv_std = torch.native_batch_norm(x, scale, bias, None, None, True, 0, epsilon)
+    var = x.transpose(0, 1).flatten(1).var(1, correction=0)
+    return {"y": y, "mean": mean, "var": var, "inv_std": inv_std}
 
 
 def sdpa(q, k, v, page_table=None, page_table_v=None, offsets_q=None, offsets_kv=None, **rest):
@@ -411,6 +419,78 @@ def dense_sdpa(q, k, v, bias=0, sink=None, seq_len_q=None, seq_len_kv=None, scal
         own = F.scaled_dot_product_attention(q, k, v, mask + bias, scale=scale, enable_gqa=True)
         torch.testing.assert_close(y, own.nan_to_num())
     return {"y": y, "stats": weights["stats"]}
+
+
+def pull_back(function, dy, **inputs):
+    """The gradient of each of inputs, under its name with a d in front."""
+    leaves = {name: x.clone().requires_grad_() for name, x in inputs.items()}
+    found = torch.autograd.grad(function(**leaves), list(leaves.values()), dy)
+    return {f"d{name}": x for name, x in zip(leaves, found, strict=True)}
+
+
+def sdpa_backward(y, dy, stats, **rest):
+    """The weights are exp(scores - stats), and so the softmax's times exp(own stats - stats)."""
+    wanted = {name: rest.pop(name) for name in ("q", "k", "v", "bias", "sink") if name in rest}
+
+    def loss(q, k, v, sink=None, **more):
+        # A sink of no weight keeps NaN out of the rows that see no key.
+        sink = torch.full((1,), -600.0) if sink is None else sink
+        if len(k) < len(q):
+            k, v = (x.expand(len(q), -1, -1, -1) for x in (k, v))
+        own = sdpa(q, k, v, sink=sink, **more, **rest)
+        return ((own["y"] - y) * dy * (own["stats"] - stats).exp()).sum()
+
+    return pull_back(loss, None, **wanted)
+
+
+def conv_backward_weights(x, dy, filter, groups=1, **attrs):
+    w = torch.zeros(dy.shape[1], x.shape[1] // groups, *map(int, per_axis(x, filter)))
+    return pull_back(lambda w: conv(x, w, **attrs), dy, w=w)
+
+
+def resample_backward(x, dy, index=None, **attrs):
+    if attrs["mode"] != "max":
+        return pull_back(lambda x: resample(x, **attrs), dy, x=x)
+    index = resample(x, **attrs)["index"] if index is None else index
+    return pull_back(lambda x: resample(x, **attrs, index=index), dy, x=x)
+
+
+def with_parameters(dx, dy, normal, scale):
+    if scale is None:
+        return {"dx": dx}
+    sums = {"dscale": dy * normal, "dbias": dy}
+    return {"dx": dx} | {port: terms.sum_to_size(scale.shape) for port, terms in sums.items()}
+
+
+def layer_norm_backward(x, dy, mean, inv_std, scale=None, axis=-1):
+    row, g = x.shape[axis:], dy if scale is None else dy * scale
+    mean, inv_std = (t.reshape(*x.shape[:axis], *[1] * len(row)) for t in (mean, inv_std))
+    wanted = [True, False, False]
+    dx = torch.ops.aten.native_layer_norm_backward(g, x, row, mean, inv_std, None, None, wanted)[0]
+    return with_parameters(dx, dy, (x - mean) * inv_std, scale)
+
+
+def rms_norm_backward(x, dy, inv_std, scale=None, axis=-1):
+    """Each row gets the epsilon with which its statistics are the given ones."""
+    axes = list(range(x.ndim)[axis:])
+    epsilon = inv_std**-2 - x.square().mean(axes, keepdim=True)
+
+    def normal(x):
+        return x * (x.square().mean(axes, keepdim=True) + epsilon).rsqrt()
+
+    dx = pull_back(normal, dy if scale is None else dy * scale, x=x)["dx"]
+    return with_parameters(dx, dy, x * inv_std, scale)
+
+
+def batch_norm_backward(x, dy, mean, inv_std, scale=None):
+    wanted = [True, scale is not None, scale is not None]
+    backward = torch.ops.aten.native_batch_norm_backward
+    found = backward(dy, x, scale, None, None, mean, inv_std, True, 0, wanted)
+    return dict(zip(("dx", "dscale", "dbias"), found[: sum(wanted)], strict=False))
+
+
+def activation_backward(x, dy, function="relu", **attrs):
+    return pull_back(lambda x: (UNARY.get(function) or globals()[function])(x, **attrs), dy, x=x)
 
 
 def list_blocks(shape, block):

@@ -81,15 +81,37 @@ cuLaunchKernelEx (const CUlaunchConfig *config, CUfunction f, void **kernelParam
   return CUDA_SUCCESS;
 }
 
-/* A library with the function startN for candidate N. A misaligned access in it traps. */
-static void *
-compile (const GPtrArray *candidates)
+void
+fb_emulate_plain (void *kernel, const void *args, unsigned blocks, unsigned threads)
+{
+  block.kernel = (Kernel)kernel;
+  cuLaunchKernelEx (&(CUlaunchConfig){ .gridDimX = blocks, .gridDimY = 1, .blockDimX = threads },
+                    NULL, (void *[]){ (void *)args, &(void *){ NULL }, &(int){ 0 } }, NULL);
+}
+
+void *
+fb_emulate_compile (const char *source)
 {
   static int n_libraries;
-  g_autoptr (GString) all = g_string_new ("#include \"tests/random/emulator.hh\"\n");
   g_autofree char *name = g_strdup_printf ("kernels%d.so", n_libraries++),
                   *library = fb_test_path (name), *core = fb_test_source ("core"),
                   *root = fb_test_source (".");
+
+  g_autofree char *path = fb_test_write ("kernels.cc", source, -1);
+  g_autoptr (FbTestRun) run =
+    fb_test_spawn ((const char *[]){ "g++", "-std=c++17", "-w", "-shared", "-fPIC",
+                                     "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error",
+                                     "-I", core, "-I", root, path, "-o", library, NULL },
+                   NULL);
+  g_assert_cmpstr (run->err, ==, "");
+  return dlopen (library, RTLD_NOW);
+}
+
+/* A library with the function startN for candidate N. */
+static void *
+compile (const GPtrArray *candidates)
+{
+  g_autoptr (GString) all = g_string_new ("#include \"tests/random/emulator.hh\"\n");
 
   for (guint i = 0; i < candidates->len; i++) {
     FbCandidate *candidate = candidates->pdata[i];
@@ -101,15 +123,7 @@ compile (const GPtrArray *candidates)
                             "phase) { fused (*args, partials, phase); }\n}\n",
                             i, i, source, i);
   }
-
-  g_autofree char *path = fb_test_write ("kernels.cc", all->str, -1);
-  g_autoptr (FbTestRun) run =
-    fb_test_spawn ((const char *[]){ "g++", "-std=c++17", "-w", "-shared", "-fPIC",
-                                     "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error",
-                                     "-I", core, "-I", root, path, "-o", library, NULL },
-                   NULL);
-  g_assert_cmpstr (run->err, ==, "");
-  return dlopen (library, RTLD_NOW);
+  return fb_emulate_compile (all->str);
 }
 
 /* Rubbish, at an address that is aligned to @alignment and to no more. */

@@ -7,6 +7,8 @@
 #define __global__
 #define __grid_constant__
 #define __forceinline__ inline
+#define __noinline__
+#define __align__(bytes) __attribute__ ((aligned (bytes)))
 #define __launch_bounds__(threads)
 #define __shared__ static
 #define __expf expf
@@ -48,11 +50,30 @@ rsqrt (T x)
   return 1 / sqrt (x);
 }
 
-static inline int
-max (int a, int b)
+template <typename A, typename B>
+static auto
+max (A a, B b)
 {
   return a > b ? a : b;
 }
+
+template <typename A, typename B>
+static auto
+min (A a, B b)
+{
+  return a < b ? a : b;
+}
+
+template <typename Args>
+static void
+start (void (*kernel) (Args), const void *args)
+{
+  kernel (*(const Args *)args);
+}
+
+/* What fb_emulate_plain runs for a reference kernel. */
+#define START(kernel)                                                                              \
+  extern "C" void start_##kernel (const void *args, void *, int) { start (kernel, args); }
 
 #define FB_OVERLAPS_PREVIOUS
 #include "gpu/generate/cells.cuh"

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
   const FbOp *op;
   JsonObject *attrs;
-  FbMade in[12];
+  FbMade in[15];
 } FbDraft;
 
 /* From @low to @high, both included. */

@@ -1,6 +1,7 @@
 random_dep = declare_dependency(
   link_with: static_library(
     'random',
+    'backward-recipes.c',
     'generate.c',
     'model-recipes.c',
     'oracle.c',
@@ -53,6 +54,20 @@ if have_gpu
       'emulate.c',
       'replay.c',
       'test-emulated.c',
+      include_directories: '../gpu',
+      dependencies: [random_dep, gpu_support_dep],
+      export_dynamic: true,
+    ),
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
+  test(
+    'reference-emulated',
+    executable(
+      'test-reference-emulated',
+      'emulate.c',
+      'test-reference.c',
       include_directories: '../gpu',
       dependencies: [random_dep, gpu_support_dep],
       export_dynamic: true,

@@ -42,13 +42,13 @@ arithmetic_noise (const FbProgram *program, const FbPrim *prim)
 {
   double amplitude = 16 * fb_dtype_epsilon (prim->compute);
 
-  for (int slot = 0; fb_prim_is_product (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
+  for (int slot = 0; fb_prim_multiplies (prim) && prim->compute == FB_F32 && slot < 2; slot++) {
     FbDtype dtype = prim->operands[slot]->type.dtype;
 
     if (fb_dtype_is_fp8 (dtype) || (program->tf32 && dtype != FB_F16 && dtype != FB_BF16))
       amplitude = 0x1p-10;
   }
-  if (prim->kind == FB_PRIM_ATTENTION && prim->compute == FB_F32 && program->tf32)
+  if (fb_prim_is_attention (prim) && prim->compute == FB_F32 && program->tf32)
     amplitude = 0x1p-10;
   return amplitude;
 }
@@ -67,6 +67,10 @@ repeat_noisily (FbRewriter *r, GRand *rand, const FbPrim *prim)
     operands[FB_ATTENTION_V] = shake (
       r, rand, operands[FB_ATTENTION_V],
       MIN (fb_dtype_epsilon (prim->params.attention.weights), fb_dtype_epsilon (FB_BF16)), 0);
+  /* Backward, that on dy stands for the rounding of the weights and of the scores' gradient. */
+  if (prim->kind == FB_PRIM_ATTENTION_BACKWARD)
+    operands[FB_ATTENTION_DY] = shake (r, rand, operands[FB_ATTENTION_DY],
+                                       fb_dtype_epsilon (prim->params.attention.weights), 0);
   fb_rewriter_repeat (r, prim, operands);
 
   for (int slot = 0; slot < prim->n_outputs; slot++) {

@@ -365,8 +365,10 @@ batch_norm (FbMaker *m, FbDraft *d)
 {
   FbType x = subject (m, d, 2, 5, FB_CHANNELS_LAST),
          vector = FB_TYPE (FB_PICK (m, FB_F32, m->dtype), x.shape[1]);
+  gboolean trains = fb_chance (m, 0.5);
 
-  for (int slot = 1; slot <= 4; slot++)
+  fb_json_set (d->attrs, "training", fb_json_bool (trains));
+  for (int slot = trains ? 3 : 1; slot <= 4; slot++)
     if (slot <= 2 || fb_chance (m, 0.6))
       d->in[slot] =
         slot == 2 ? uniform (m, vector, 0.5, 2) : fb_make_operand (m, vector, FB_ROW_MAJOR);
@@ -405,6 +407,11 @@ fb_fill_draft (FbMaker *m, FbDraft *d)
     { "conv conv_transpose", conv },
     { "resample", resample },
     { "batch_norm", batch_norm },
+    { "sdpa_backward", fb_draw_sdpa_backward },
+    { "conv_backward_weights", fb_draw_conv_backward },
+    { "resample_backward", fb_draw_resample_backward },
+    { "layer_norm_backward rms_norm_backward batch_norm_backward", fb_draw_norm_backward },
+    { "activation_backward", fb_draw_activation_backward },
   };
   void (*draw) (FbMaker *, FbDraft *) = pointwise;
 
@@ -430,6 +437,8 @@ fb_draft_keeps_exact (const FbDraft *d, FbDtype result)
   if (is_among (
         d, "input constant output cast bitcast quantize gather slice reshape transpose expand"))
     return TRUE;
+  if (is_among (d, "resample_backward"))
+    return FALSE;
   if (!picks
       && !is_among (d, "identity abs neg ceil floor round sign max min mod select concat pad "
                        "gather_elements sort top_k"))

@@ -89,3 +89,10 @@ void fb_draw_sort (FbMaker *m, FbDraft *d);
 void fb_draw_elements (FbMaker *m, FbDraft *d);
 void fb_draw_scatter (FbMaker *m, FbDraft *d);
 void fb_draw_grad (FbMaker *m, FbDraft *d);
+
+/* backward-recipes.c */
+void fb_draw_sdpa_backward (FbMaker *m, FbDraft *d);
+void fb_draw_conv_backward (FbMaker *m, FbDraft *d);
+void fb_draw_resample_backward (FbMaker *m, FbDraft *d);
+void fb_draw_norm_backward (FbMaker *m, FbDraft *d);
+void fb_draw_activation_backward (FbMaker *m, FbDraft *d);

@@ -24,8 +24,9 @@ find (GPtrArray *memory, const FbValue *value, const FbType *seen_as, GError **e
   return NULL;
 }
 
-/* Two of cuDNN's forms mean more than their primitives say: a grouped matmul of rank 3, and a
- * softmax after a mask, where cuDNN's kernel gives zeros for a fully masked row. */
+/* Some of cuDNN's forms mean more than their primitives say: a grouped matmul of rank 3,
+ * attention's backward pass, and a softmax after a mask, where cuDNN's kernel gives zeros for a
+ * fully masked row. */
 static FbProgram *
 choose_form (const FbGroup *group, gboolean *masked)
 {
@@ -33,6 +34,7 @@ choose_form (const FbGroup *group, gboolean *masked)
     *masked |= prim->kind == FB_PRIM_POINTWISE && prim->params.pointwise.fn == FB_FN_SELECT;
   FB_EACH (FbPrim, prim, group->prims)
     if (prim->kind == FB_PRIM_GROUPED_MATMUL || (*masked && prim->kind == FB_PRIM_SOFTMAX)
+        || prim->kind == FB_PRIM_ATTENTION_BACKWARD
         || (prim->kind == FB_PRIM_ATTENTION && !fb_attention_is_plain (prim)))
       return group->program;
   return group->cudnn ? group->cudnn : group->program;

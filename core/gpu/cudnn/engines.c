@@ -171,6 +171,13 @@ upload_scalars (Engine *self, GError **error)
   return FB_CUDA (cuStreamSynchronize (NULL), error);
 }
 
+/* Where cuDNN's own part of the workspace starts. */
+static gint64
+scratch_end (const Engine *self)
+{
+  return g_array_index (self->graph->scratch, gint64, self->graph->scratch->len - 1);
+}
+
 static gboolean
 engine_build (FbCandidate *candidate, GError **error)
 {
@@ -196,7 +203,8 @@ engine_build (FbCandidate *candidate, GError **error)
       fb_cache_put (cache, "plan", self->cache_key, text, strlen (text));
   }
   candidate->workspace =
-    fb_descriptor_get_int (self->plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+    scratch_end (self)
+    + fb_descriptor_get_int (self->plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
   return fb_scope_check (&self->built, error) && upload_scalars (self, error);
 }
 
@@ -224,13 +232,16 @@ engine_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
     addresses[n++] = (void *)launch->inputs[i];
   for (guint i = 0; i < candidate->program->results->len; i++)
     addresses[n++] = (void *)launch->results[i];
+  for (guint i = 0; i + 1 < self->graph->scratch->len; i++)
+    addresses[n++] = (void *)(launch->workspace + g_array_index (self->graph->scratch, gint64, i));
   for (guint i = 0; i < self->graph->scalars->len; i++)
     addresses[n++] = self->scalars ? (void *)(self->scalars + i * SCALAR_BYTES)
                                    : &g_array_index (self->graph->scalars, FbScalarValue, i);
   pack =
     FB_DESCRIPTOR (&scope, VARIANT_PACK, FB_LIST (VARIANT_PACK_UNIQUE_IDS, INT64, n, uids->data),
                    FB_LIST (VARIANT_PACK_DATA_POINTERS, VOID_PTR, n, addresses),
-                   FB_ONE (VARIANT_PACK_WORKSPACE, VOID_PTR, void *, (void *)launch->workspace));
+                   FB_ONE (VARIANT_PACK_WORKSPACE, VOID_PTR, void *,
+                           (void *)(launch->workspace + scratch_end (self))));
   return fb_scope_check (&scope, error) && follow_stream (self->cudnn, launch->stream, error)
          && fb_cudnn_check (cudnnBackendExecute (self->cudnn->handle, self->plan, pack), error);
 }
@@ -303,7 +314,7 @@ objection (const FbProgram *program, guint notes)
                 | 1U << CUDNN_NUMERICAL_NOTE_FFT | 1U << CUDNN_NUMERICAL_NOTE_WINOGRAD;
 
   FB_EACH (FbPrim, prim, program->prims) {
-    gboolean is_f32 = fb_prim_is_product (prim) && prim->operands[0]->type.dtype == FB_F32;
+    gboolean is_f32 = fb_prim_multiplies (prim) && prim->operands[0]->type.dtype == FB_F32;
 
     if (is_f32 && !program->tf32 && notes & 1U << CUDNN_NUMERICAL_NOTE_TENSOR_CORE)
       return "it computes f32 as TF32, and the graph says \"tf32\": false";

@@ -40,12 +40,27 @@ has_aligned_rows (const FbValue *x, int axis_from_end)
   return type->strides[along] == 1 && bytes % 16 == 0;
 }
 
+/* Only this pattern has a matmul beside scratch. cuDNN finds it at once, for all its branches. */
+static gboolean
+is_attention_backward (const FbProgram *form)
+{
+  gboolean has_scratch = FALSE, has_matmul = FALSE;
+
+  FB_EACH (FbValue, value, form->values) {
+    has_scratch |= value->is_scratch;
+    has_matmul |= value->prim->kind == FB_PRIM_MATMUL;
+  }
+  return has_scratch && has_matmul;
+}
+
 const char *
 fb_cudnn_hazard (const FbProgram *form)
 {
   const FbPrim *first = NULL, *last = NULL;
   gboolean reads_reduction = FALSE;
 
+  if (is_attention_backward (form))
+    return NULL;
   if (form->prims->len - form->inputs->len > FB_MAX_OPERATIONS)
     return "an operation graph holds at most " G_STRINGIFY (FB_MAX_OPERATIONS) " operations";
   if (count_reuses (form) > MAX_REUSES)
@@ -57,7 +72,7 @@ fb_cudnn_hazard (const FbProgram *form)
 
   FB_EACH (FbPrim, prim, form->prims) {
     reads_reduction |= prim->kind == FB_PRIM_REDUCE && prim->outputs[0]->users->len;
-    if (!fb_prim_is_product (prim))
+    if (!fb_prim_multiplies (prim))
       continue;
     if (first && first->kind != prim->kind)
       return "cuDNN does not run products of different kinds in one graph";

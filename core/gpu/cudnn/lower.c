@@ -1,14 +1,7 @@
-#include "gpu/cudnn/lower.h"
+#include "gpu/cudnn/lowering.h"
+#include "ir/backward.h"
 
-typedef struct {
-  FbOpGraph *graph;
-  FbScope *s;
-  FbDescriptor *tensors; /* for each value */
-  gint64 next_uid;
-  int n_products;
-  const FbPrim *prim;
-  FbDescriptor in[5], out[2]; /* the tensors of @prim */
-} Lowering;
+#define WORKSPACE_ALIGNMENT 256
 
 static cudnnDataType_t
 data_type (FbDtype dtype)
@@ -117,7 +110,7 @@ pointwise_mode (FbFunction fn)
 }
 
 static FbDescriptor
-tensor (Lowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_virtual,
+tensor (FbLowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_virtual,
         const FbScalarValue *scalar)
 {
   if (scalar) {
@@ -142,7 +135,7 @@ uid_of (const FbValue *value)
 /* Engines take the alignment of a tensor's first row for that of all. Most work the others' out
  * from the shape of a packed tensor, but attention's do not, and none looks at gaps. */
 static int
-row_alignment (const Lowering *l, const FbValue *value)
+row_alignment (const FbLowering *l, const FbValue *value)
 {
   const FbType *type = &value->type;
   gint64 bytes = value->prim->alignment;
@@ -157,26 +150,27 @@ row_alignment (const Lowering *l, const FbValue *value)
 }
 
 static void
-add_tensor (Lowering *l, const FbValue *value)
+add_tensor (FbLowering *l, const FbValue *value)
 {
   const FbPrim *prim = value->prim;
   FbScalarValue scalar = { .real = (float)prim->params.constant.real };
 
   if (value->type.dtype == FB_I32)
     scalar.whole = (gint32)prim->params.constant.whole;
-  l->tensors[value->id] = tensor (l, &value->type, uid_of (value), row_alignment (l, value),
-                                  !value->is_result && !fb_prim_is_source (prim),
-                                  prim->kind == FB_PRIM_CONSTANT ? &scalar : NULL);
+  l->tensors[value->id] =
+    tensor (l, &value->type, uid_of (value), row_alignment (l, value),
+            !value->is_result && !value->is_scratch && !fb_prim_is_source (prim),
+            prim->kind == FB_PRIM_CONSTANT ? &scalar : NULL);
 }
 
-static cudnnDataType_t
-precision (const FbPrim *prim)
+cudnnDataType_t
+fb_lower_precision (const FbPrim *prim)
 {
   return prim->compute == FB_I64 ? CUDNN_DATA_INT32 : data_type (prim->compute);
 }
 
 static FbDescriptor
-lower_pointwise (Lowering *l)
+lower_pointwise (FbLowering *l)
 {
   const FbPrim *prim = l->prim;
   FbFunction fn = prim->params.pointwise.fn;
@@ -185,7 +179,8 @@ lower_pointwise (Lowering *l)
   gboolean is_logic = fb_function_is_test (fn) && prim->compute == FB_I64;
   FbDescriptor how = FB_DESCRIPTOR (
     l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, pointwise_mode (fn)),
-    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, is_logic ? CUDNN_DATA_BOOLEAN : precision (prim)),
+    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE,
+             is_logic ? CUDNN_DATA_BOOLEAN : fb_lower_precision (prim)),
     FB_LIST (POINTWISE_RELU_LOWER_CLIP_SLOPE, DOUBLE, fn == FB_FN_RELU && p != 0, &p),
     FB_LIST (POINTWISE_RELU_UPPER_CLIP, DOUBLE, fn == FB_FN_RELU && q != INFINITY, &q),
     FB_LIST (POINTWISE_ELU_ALPHA, DOUBLE, fn == FB_FN_ELU, &p),
@@ -199,11 +194,11 @@ lower_pointwise (Lowering *l)
 }
 
 static FbDescriptor
-lower_index (Lowering *l)
+lower_index (FbLowering *l)
 {
   FbDescriptor how = FB_DESCRIPTOR (
     l->s, POINTWISE, FB_ENUM (POINTWISE_MODE, POINTWISE_MODE, CUDNN_POINTWISE_GEN_INDEX),
-    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, precision (l->prim)),
+    FB_ENUM (POINTWISE_MATH_PREC, DATA_TYPE, fb_lower_precision (l->prim)),
     FB_INT (POINTWISE_AXIS, l->prim->params.axis));
 
   return FB_DESCRIPTOR (l->s, OPERATION_POINTWISE, FB_PART (OPERATION_POINTWISE_PW_DESCRIPTOR, how),
@@ -212,7 +207,7 @@ lower_index (Lowering *l)
 }
 
 static FbDescriptor
-lower_reduce (Lowering *l)
+lower_reduce (FbLowering *l)
 {
   static const cudnnReduceTensorOp_t modes[] = {
     [FB_REDUCE_SUM] = CUDNN_REDUCE_TENSOR_ADD,     [FB_REDUCE_PROD] = CUDNN_REDUCE_TENSOR_MUL,
@@ -223,15 +218,23 @@ lower_reduce (Lowering *l)
   FbDescriptor how = FB_DESCRIPTOR (
     l->s, REDUCTION,
     FB_ENUM (REDUCTION_OPERATOR, REDUCTION_OPERATOR_TYPE, modes[l->prim->params.row.mode]),
-    FB_ENUM (REDUCTION_COMP_TYPE, DATA_TYPE, precision (l->prim)));
+    FB_ENUM (REDUCTION_COMP_TYPE, DATA_TYPE, fb_lower_precision (l->prim)));
 
   return FB_DESCRIPTOR (l->s, OPERATION_REDUCTION, FB_PART (OPERATION_REDUCTION_DESC, how),
                         FB_PART (OPERATION_REDUCTION_XDESC, l->in[0]),
                         FB_PART (OPERATION_REDUCTION_YDESC, l->out[0]));
 }
 
+static cudnnBackendNormMode_t
+norm_mode (const FbPrim *prim)
+{
+  return prim->params.row.per_channel ? CUDNN_BATCH_NORM
+         : prim->params.row.centered  ? CUDNN_LAYER_NORM
+                                      : CUDNN_RMS_NORM;
+}
+
 static FbDescriptor
-lower_norm (Lowering *l)
+lower_norm (FbLowering *l)
 {
   const FbPrim *prim = l->prim;
   FbType one = fb_type (FB_F32, prim->outputs[0]->type.rank, (gint64[]){ 1, 1, 1, 1, 1, 1, 1, 1 });
@@ -239,22 +242,39 @@ lower_norm (Lowering *l)
                                  &(FbScalarValue){ .real = (float)prim->params.row.epsilon });
 
   return FB_DESCRIPTOR (
-    l->s, OPERATION_NORM_FORWARD,
-    FB_ENUM (OPERATION_NORM_FWD_MODE, NORM_MODE,
-             prim->params.row.centered ? CUDNN_LAYER_NORM : CUDNN_RMS_NORM),
-    FB_ENUM (OPERATION_NORM_FWD_PHASE, NORM_FWD_PHASE, CUDNN_NORM_FWD_INFERENCE),
+    l->s, OPERATION_NORM_FORWARD, FB_ENUM (OPERATION_NORM_FWD_MODE, NORM_MODE, norm_mode (prim)),
+    FB_ENUM (OPERATION_NORM_FWD_PHASE, NORM_FWD_PHASE,
+             prim->kind == FB_PRIM_NORM ? CUDNN_NORM_FWD_INFERENCE : CUDNN_NORM_FWD_TRAINING),
     FB_PART (OPERATION_NORM_FWD_XDESC, l->in[0]), FB_PART (OPERATION_NORM_FWD_SCALE_DESC, l->in[1]),
     FB_PART (OPERATION_NORM_FWD_BIAS_DESC, l->in[2]),
     FB_PART (OPERATION_NORM_FWD_EPSILON_DESC, epsilon),
-    FB_PART (OPERATION_NORM_FWD_YDESC, l->out[0]));
+    FB_PART (OPERATION_NORM_FWD_YDESC, l->out[FB_NORM_Y]),
+    FB_PART (OPERATION_NORM_FWD_MEAN_DESC, l->out[FB_NORM_MEAN]),
+    FB_PART (OPERATION_NORM_FWD_INV_VARIANCE_DESC, l->out[FB_NORM_INV_STD]));
 }
 
 static FbDescriptor
-lower_matmul (Lowering *l)
+lower_norm_backward (FbLowering *l)
+{
+  return FB_DESCRIPTOR (
+    l->s, OPERATION_NORM_BACKWARD,
+    FB_ENUM (OPERATION_NORM_BWD_MODE, NORM_MODE, norm_mode (l->prim)),
+    FB_PART (OPERATION_NORM_BWD_XDESC, l->in[FB_NORM_X]),
+    FB_PART (OPERATION_NORM_BWD_SCALE_DESC, l->in[FB_NORM_SCALE]),
+    FB_PART (OPERATION_NORM_BWD_DYDESC, l->in[FB_NORM_DY]),
+    FB_PART (OPERATION_NORM_BWD_MEAN_DESC, l->in[FB_NORM_SAVED_MEAN]),
+    FB_PART (OPERATION_NORM_BWD_INV_VARIANCE_DESC, l->in[FB_NORM_SAVED_INV_STD]),
+    FB_PART (OPERATION_NORM_BWD_DXDESC, l->out[FB_NORM_X]),
+    FB_PART (OPERATION_NORM_BWD_DSCALE_DESC, l->out[FB_NORM_SCALE]),
+    FB_PART (OPERATION_NORM_BWD_DBIAS_DESC, l->out[FB_NORM_BIAS]));
+}
+
+static FbDescriptor
+lower_matmul (FbLowering *l)
 {
   const FbPrim *prim = l->prim;
   FbDescriptor how = FB_DESCRIPTOR (
-    l->s, MATMUL, FB_ENUM (MATMUL_COMP_TYPE, DATA_TYPE, precision (prim)),
+    l->s, MATMUL, FB_ENUM (MATMUL_COMP_TYPE, DATA_TYPE, fb_lower_precision (prim)),
     FB_LIST (MATMUL_PADDING_VALUE, DOUBLE, l->in[2] || l->in[3], &prim->params.padding_value));
 
   return FB_DESCRIPTOR (l->s, OPERATION_MATMUL, FB_PART (OPERATION_MATMUL_DESC, how),
@@ -267,7 +287,7 @@ lower_matmul (Lowering *l)
 }
 
 static FbDescriptor
-lower_grouped_matmul (Lowering *l)
+lower_grouped_matmul (FbLowering *l)
 {
 #if CUDNN_VERSION >= 91500
   static const cudnnMoeGroupedMatmulMode_t modes[] = {
@@ -282,7 +302,7 @@ lower_grouped_matmul (Lowering *l)
       l->s, OPERATION_MOE_GROUPED_MATMUL,
       FB_ENUM (OPERATION_MOE_GROUPED_MATMUL_MODE, MOE_GROUPED_MATMUL_MODE,
                modes[prim->params.grouped.mode]),
-      FB_ENUM (OPERATION_MOE_GROUPED_MATMUL_MATH_PREC, DATA_TYPE, precision (prim)),
+      FB_ENUM (OPERATION_MOE_GROUPED_MATMUL_MATH_PREC, DATA_TYPE, fb_lower_precision (prim)),
       FB_PART (OPERATION_MOE_GROUPED_MATMUL_TOKEN_DESC, l->in[0]),
       FB_PART (OPERATION_MOE_GROUPED_MATMUL_WEIGHT_DESC, l->in[1]),
       FB_PART (OPERATION_MOE_GROUPED_MATMUL_FIRST_TOKEN_OFFSET_DESC, l->in[2]),
@@ -299,116 +319,8 @@ lower_grouped_matmul (Lowering *l)
   return NULL;
 }
 
-/* The precompiled engines read these in the type of the arithmetic, whatever type they were set
- * with. */
-#define FACTOR(name, value)                                                                        \
-  FB_LIST (name, DOUBLE, prim->compute == FB_F64, (double[]){ value }),                            \
-    FB_LIST (name, FLOAT, prim->compute != FB_F64, (float[]){ value })
-
 static FbDescriptor
-lower_conv (Lowering *l)
-{
-  const FbPrim *prim = l->prim;
-  const FbStencil *window = &prim->params.conv.window;
-  int n = prim->outputs[0]->type.rank - 2;
-  FbDescriptor how =
-    FB_DESCRIPTOR (l->s, CONVOLUTION, FB_ENUM (CONVOLUTION_COMP_TYPE, DATA_TYPE, precision (prim)),
-                   FB_ENUM (CONVOLUTION_CONV_MODE, CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION),
-                   FB_INT (CONVOLUTION_SPATIAL_DIMS, n),
-                   FB_LIST (CONVOLUTION_FILTER_STRIDES, INT64, n, window->stride),
-                   FB_LIST (CONVOLUTION_DILATIONS, INT64, n, window->dilation),
-                   FB_LIST (CONVOLUTION_PRE_PADDINGS, INT64, n, window->pre),
-                   FB_LIST (CONVOLUTION_POST_PADDINGS, INT64, n, window->post));
-
-  if (prim->kind == FB_PRIM_CONV)
-    return FB_DESCRIPTOR (l->s, OPERATION_CONVOLUTION_FORWARD,
-                          FB_PART (OPERATION_CONVOLUTION_FORWARD_CONV_DESC, how),
-                          FB_PART (OPERATION_CONVOLUTION_FORWARD_X, l->in[0]),
-                          FB_PART (OPERATION_CONVOLUTION_FORWARD_W, l->in[1]),
-                          FB_PART (OPERATION_CONVOLUTION_FORWARD_Y, l->out[0]),
-                          FACTOR (OPERATION_CONVOLUTION_FORWARD_ALPHA, 1),
-                          FACTOR (OPERATION_CONVOLUTION_FORWARD_BETA, 0));
-  /* A transposed convolution is the gradient of a convolution with respect to its input. */
-  return FB_DESCRIPTOR (l->s, OPERATION_CONVOLUTION_BACKWARD_DATA,
-                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, how),
-                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_DY, l->in[0]),
-                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_W, l->in[1]),
-                        FB_PART (OPERATION_CONVOLUTION_BWD_DATA_DX, l->out[0]),
-                        FACTOR (OPERATION_CONVOLUTION_BWD_DATA_ALPHA, 1),
-                        FACTOR (OPERATION_CONVOLUTION_BWD_DATA_BETA, 0));
-}
-
-static cudnnFraction_t
-fraction (gint64 num, gint64 den)
-{
-  FbFraction f = fb_fraction (num, den);
-
-  return (cudnnFraction_t){ f.num, f.den };
-}
-
-static FbDescriptor
-lower_resample (Lowering *l)
-{
-  static const cudnnResampleMode_t pools[] = {
-    [FB_POOL_MAX] = CUDNN_RESAMPLE_MAXPOOL,
-    [FB_POOL_AVG_INCLUDE] = CUDNN_RESAMPLE_AVGPOOL_INCLUDE_PADDING,
-    [FB_POOL_AVG_EXCLUDE] = CUDNN_RESAMPLE_AVGPOOL_EXCLUDE_PADDING,
-  };
-  static const cudnnPaddingMode_t paddings[] = { [FB_PAD_ZERO] = CUDNN_ZERO_PAD,
-                                                 [FB_PAD_NEG_INF] = CUDNN_NEG_INF_PAD,
-                                                 [FB_PAD_EDGE] = CUDNN_EDGE_VAL_PAD };
-  const FbPrim *prim = l->prim;
-  const FbType *x = &prim->operands[0]->type, *y = &prim->outputs[0]->type;
-  gboolean is_pool = prim->kind == FB_PRIM_POOL;
-  int n = y->rank - 2;
-  cudnnFraction_t size[FB_MAX_SPATIAL], stride[FB_MAX_SPATIAL], pre[FB_MAX_SPATIAL],
-    post[FB_MAX_SPATIAL];
-  cudnnResampleMode_t mode = is_pool ? pools[prim->params.pool.mode]
-                             : prim->params.interpolate.mode == FB_SAMPLE_LINEAR
-                               ? CUDNN_RESAMPLE_BILINEAR
-                               : CUDNN_RESAMPLE_NEAREST;
-  FbDescriptor how;
-
-  for (int i = 0; i < n && is_pool; i++) {
-    const FbStencil *window = &prim->params.pool.window;
-
-    size[i] = fraction (window->size[i], 1);
-    stride[i] = fraction (window->stride[i], 1);
-    pre[i] = fraction (window->pre[i], 1);
-    post[i] = fraction (window->post[i], 1);
-  }
-  /* A window of 2 samples at o * stride - pre + 1/2, and the padding after it makes the extent
-   * right. */
-  for (int i = 0; i < n && !is_pool; i++) {
-    FbSampling s = fb_prim_sampling (prim, i);
-    gint64 before = s.unit / 2 - s.origin;
-
-    size[i] = fraction (2, 1);
-    stride[i] = fraction (s.step, s.unit);
-    pre[i] = fraction (before, s.unit);
-    post[i] =
-      fraction ((y->shape[2 + i] - 1) * s.step + (2 - x->shape[2 + i]) * s.unit - before, s.unit);
-  }
-  how = FB_DESCRIPTOR (l->s, RESAMPLE, FB_ENUM (RESAMPLE_MODE, RESAMPLE_MODE, mode),
-                       FB_ENUM (RESAMPLE_COMP_TYPE, DATA_TYPE, precision (prim)),
-                       FB_ENUM (RESAMPLE_NAN_PROPAGATION, NAN_PROPOGATION, CUDNN_PROPAGATE_NAN),
-                       FB_ENUM (RESAMPLE_PADDING_MODE, PADDING_MODE,
-                                paddings[is_pool ? prim->params.pool.padding : FB_PAD_EDGE]),
-                       FB_INT (RESAMPLE_SPATIAL_DIMS, n),
-                       FB_LIST (RESAMPLE_WINDOW_DIMS, FRACTION, n, size),
-                       FB_LIST (RESAMPLE_STRIDES, FRACTION, n, stride),
-                       FB_LIST (RESAMPLE_PRE_PADDINGS, FRACTION, n, pre),
-                       FB_LIST (RESAMPLE_POST_PADDINGS, FRACTION, n, post));
-  return FB_DESCRIPTOR (l->s, OPERATION_RESAMPLE_FWD, FB_PART (OPERATION_RESAMPLE_FWD_DESC, how),
-                        FB_DOUBLE (OPERATION_RESAMPLE_FWD_ALPHA, 1),
-                        FB_DOUBLE (OPERATION_RESAMPLE_FWD_BETA, 0),
-                        FB_PART (OPERATION_RESAMPLE_FWD_XDESC, l->in[0]),
-                        FB_PART (OPERATION_RESAMPLE_FWD_YDESC, l->out[0]),
-                        FB_PART (OPERATION_RESAMPLE_FWD_IDXDESC, l->out[1]));
-}
-
-static FbDescriptor
-lower_concat (Lowering *l)
+lower_concat (FbLowering *l)
 {
   const FbPrim *prim = l->prim;
   g_autofree FbDescriptor *parts = g_new (FbDescriptor, prim->n_operands);
@@ -422,7 +334,7 @@ lower_concat (Lowering *l)
 }
 
 static FbDescriptor
-lower_view (Lowering *l)
+lower_view (FbLowering *l)
 {
   if (l->prim->params.view.kind == FB_VIEW_SLICE && !l->s->error)
     fb_fail (&l->s->error, FB_ERROR_REFUSED,
@@ -433,7 +345,7 @@ lower_view (Lowering *l)
 }
 
 static FbDescriptor
-lower (Lowering *l, const FbPrim *prim)
+lower (FbLowering *l, const FbPrim *prim)
 {
   l->prim = prim;
   for (gsize slot = 0; slot < G_N_ELEMENTS (l->in); slot++) {
@@ -454,17 +366,22 @@ lower (Lowering *l, const FbPrim *prim)
   case FB_PRIM_REDUCE:
     return lower_reduce (l);
   case FB_PRIM_NORM:
+  case FB_PRIM_NORM_TRAINING:
     return lower_norm (l);
+  case FB_PRIM_NORM_BACKWARD:
+    return lower_norm_backward (l);
   case FB_PRIM_MATMUL:
     return lower_matmul (l);
   case FB_PRIM_GROUPED_MATMUL:
     return lower_grouped_matmul (l);
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
-    return lower_conv (l);
+  case FB_PRIM_CONV_WEIGHTS:
+    return fb_lower_conv (l);
   case FB_PRIM_POOL:
   case FB_PRIM_INTERPOLATE:
-    return lower_resample (l);
+  case FB_PRIM_POOL_BACKWARD:
+    return fb_lower_resample (l);
   case FB_PRIM_CONCAT:
     return lower_concat (l);
   /* These are tensors, or cannot be in the form. */
@@ -479,9 +396,25 @@ lower (Lowering *l, const FbPrim *prim)
   case FB_PRIM_BITCAST:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
+  case FB_PRIM_ATTENTION_BACKWARD:
     break;
   }
   g_assert_not_reached ();
+}
+
+static void
+add_scratch (FbOpGraph *graph, const FbProgram *form)
+{
+  gint64 end = 0;
+
+  graph->scratch = g_array_new (FALSE, FALSE, sizeof (gint64));
+  g_array_append_val (graph->scratch, end);
+  FB_EACH (FbValue, value, form->values)
+    if (value->is_scratch) {
+      end += (fb_type_span (&value->type) + WORKSPACE_ALIGNMENT - 1) & -WORKSPACE_ALIGNMENT;
+      g_array_append_vals (graph->uids, (gint64[]){ uid_of (value) }, 1);
+      g_array_append_val (graph->scratch, end);
+    }
 }
 
 FbOpGraph *
@@ -490,7 +423,7 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
   g_autoptr (FbOpGraph) graph = g_atomic_rc_box_new0 (FbOpGraph);
   g_autofree FbDescriptor *tensors = g_new0 (FbDescriptor, form->values->len);
   g_autoptr (GPtrArray) operations = g_ptr_array_new ();
-  Lowering l = { graph, &graph->scope, tensors, form->values->len + 1 };
+  FbLowering l = { graph, &graph->scope, tensors, form->values->len + 1 };
 
   graph->uids = g_array_new (FALSE, FALSE, sizeof (gint64));
   graph->scalars = g_array_new (FALSE, FALSE, sizeof (FbScalarValue));
@@ -498,6 +431,7 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (input) }, 1);
   FB_EACH (FbResult, result, form->results)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (result->value) }, 1);
+  add_scratch (graph, form);
   FB_EACH (FbPrim, prim, form->prims) {
     l.n_products += fb_prim_is_product (prim);
     graph->has_device_scalars |=
@@ -522,6 +456,7 @@ op_graph_clear (gpointer data)
 
   fb_scope_clear (&graph->scope);
   g_array_unref (graph->uids);
+  g_array_unref (graph->scratch);
   g_array_unref (graph->scalars);
 }
 

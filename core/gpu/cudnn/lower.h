@@ -7,8 +7,11 @@
 typedef struct {
   FbScope scope;
   FbDescriptor graph;
-  /* The tensors that a variant pack names: the inputs, the results, and then the scalars. */
-  GArray *uids;    /* of gint64 */
+  /* The tensors that a variant pack names: the inputs, the results, the scratch, and then the
+   * scalars. */
+  GArray *uids; /* of gint64 */
+  GArray
+    *scratch; /* of gint64: where each starts in the workspace, and then where cuDNN's own does */
   GArray *scalars; /* of FbScalarValue */
   /* Scalars are passed by value, except beside FP8: that engine accepts them so, and then reads the
    * host's address on the GPU. */

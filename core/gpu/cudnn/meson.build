@@ -4,6 +4,7 @@ gpu_sources += files(
   'engines.c',
   'faults.c',
   'hazards.c',
+  'lower-windows.c',
   'lower.c',
   'reason.c',
 )

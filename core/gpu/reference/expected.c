@@ -2,6 +2,7 @@
 
 #include "gpu/reference/reference.h"
 #include "gpu/reference/slab.h"
+#include "plan/composites.h"
 
 /* Larger slabs would keep the GPU no busier. */
 #define LARGEST_SLAB (1LL << 30)
@@ -20,7 +21,7 @@ typedef struct {
 
 struct FbExpected {
   FbGpu *gpu;
-  const FbProgram *program;
+  FbProgram *program; /* with its composites spelt out */
   CUdeviceptr *inputs;
   guint n_cuts;
   Cut *cuts; /* for each result, unless the next two are set */
@@ -68,7 +69,8 @@ choose_cut (const FbProgram *program, const FbValue *value, gint64 budget)
 static FbExpected *
 expected_new (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs)
 {
-  FbExpected expected = { gpu, program, g_memdup2 (inputs, program->inputs->len * sizeof *inputs) };
+  FbExpected expected = { gpu, fb_spell_composites (program, NULL, NULL),
+                          g_memdup2 (inputs, program->inputs->len * sizeof *inputs) };
 
   return g_memdup2 (&expected, sizeof expected);
 }
@@ -82,7 +84,8 @@ fb_expected_new_in_slabs (FbGpu *gpu, const FbProgram *program, const CUdevicept
   expected->n_cuts = program->results->len;
   expected->cuts = g_new (Cut, program->results->len);
   for (guint i = 0; i < program->results->len; i++)
-    expected->cuts[i] = choose_cut (program, fb_program_result (program, i), budget);
+    expected->cuts[i] =
+      choose_cut (expected->program, fb_program_result (expected->program, i), budget);
   return expected;
 }
 
@@ -91,18 +94,19 @@ fb_expected_new (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *inputs
 {
   FB_GPU_LOCK (gpu);
   gint64 available = fb_gpu_available (gpu);
+  g_autoptr (FbProgram) spelt = fb_spell_composites (program, NULL, NULL);
   g_autoptr (FbExpected) expected = NULL;
 
   /* The rest is for candidates' workspaces and for timing. */
-  if (fb_reference_size (program) > available / 2) {
-    expected = fb_expected_new_in_slabs (gpu, program, inputs, MIN (available / 4, LARGEST_SLAB));
+  if (fb_reference_size (spelt) > available / 2) {
+    expected = fb_expected_new_in_slabs (gpu, spelt, inputs, MIN (available / 4, LARGEST_SLAB));
     if (fb_expected_size (expected) <= available)
       return g_steal_pointer (&expected);
     fb_gpu_lacks (gpu, "the reference", fb_expected_size (expected), error);
     return NULL;
   }
-  expected = expected_new (gpu, program, inputs);
-  expected->tensors = fb_reference_evaluate (gpu, program, inputs, &expected->memory, error);
+  expected = expected_new (gpu, spelt, inputs);
+  expected->tensors = fb_reference_evaluate (gpu, spelt, inputs, &expected->memory, error);
   return expected->tensors ? g_steal_pointer (&expected) : NULL;
 }
 
@@ -115,6 +119,7 @@ fb_expected_free (FbExpected *expected)
   g_free (expected->tensors);
   g_free (expected->cuts);
   g_free (expected->inputs);
+  fb_program_free (expected->program);
   g_free (expected);
 }
 

@@ -45,11 +45,28 @@ typedef struct {
   float term_error, weight_error, function_error, least_weight;
 } FbPlainAttention;
 
+/* An input of rank 4, with stride 0 along unit axes. */
+typedef struct {
+  const void *data; /* NULL if it is absent */
+  int dtype;
+  FbExtent shape[4], strides[4];
+} FbPlainOperand;
+
+typedef struct {
+  FbPlainOperand in[FB_ATTENTION_N_BACKWARD_OPERANDS]; /* with k in place of kᵀ */
+  FbPlainTensor out;
+  int slot; /* of @out */
+  FbAttention how;
+  FbAttentionShape shape;
+  float term_error, weight_error, function_error, least_weight; /* as in FbPlainAttention */
+} FbPlainAttentionBackward;
+
 typedef enum {
   FB_PLAIN_MATMUL,
   FB_PLAIN_GROUPED,
   FB_PLAIN_CONV,
-  FB_PLAIN_CONV_TRANSPOSE
+  FB_PLAIN_CONV_TRANSPOSE,
+  FB_PLAIN_CONV_WEIGHTS
 } FbPlainProduct;
 typedef enum {
   FB_PLAIN_REDUCE,
@@ -63,6 +80,9 @@ typedef enum {
 #define FB_PLAIN_NARROW_TILE 128
 /* The columns of the result that a block of attention takes. */
 #define FB_PLAIN_ATTENTION_WIDTH 128
+/* The side of the tiles of scores in its backward pass, whose blocks have a thread for each cell.
+ */
+#define FB_PLAIN_BACKWARD_TILE 16
 
 /* Fills outputs before a trial. In each float dtype it is finite, and larger than any likely
  * result. */

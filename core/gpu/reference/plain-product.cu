@@ -138,6 +138,63 @@ PRODUCT_KERNEL
   }
 }
 
+#elif PRODUCT == 4 /* FB_PLAIN_CONV_WEIGHTS */
+
+/* A row is a channel and a tap, a column a filter, and a term a pixel of dy. */
+PRODUCT_KERNEL
+{
+  const FbPlainTensor &x = args.in[0], &dy = args.in[1], &dw = args.out[0];
+  const FbStencil &window = args.window;
+  const i64 taps = dw.shape[2] * dw.shape[3] * dw.shape[4], rows = dw.shape[1] * taps;
+  const i64 filters = dw.shape[0] / args.extent;
+  Tile tile (rows, filters);
+  i64 starts[4], origins[4][3];
+
+  EACH (i)
+  {
+    i64 rest = tile.row + Tile::line (i);
+
+    starts[i] = rest < rows ? (tile.batch * dw.shape[1] + rest / taps) * x.strides[1] : -1;
+    FB_UNROLL
+    for (int s = 2; s >= 0; s--) {
+      origins[i][s] = rest % dw.shape[2 + s] * window.dilation[s] - window.pre[s];
+      rest /= dw.shape[2 + s];
+    }
+  }
+  tile.add (args, args.length, [&] (i64 k, i64 *from_a, i64 *from_b) {
+    i64 pixel[3], pixel_offset = 0;
+
+    FB_UNROLL
+    for (int s = 2; s >= 0; s--) {
+      pixel[s] = k % dy.shape[2 + s];
+      pixel_offset += pixel[s] * dy.strides[2 + s];
+      k /= dy.shape[2 + s];
+    }
+    EACH (i)
+    {
+      i64 n = tile.column + Tile::line (i), offset = starts[i] + k * x.strides[0];
+      bool is_inside = starts[i] >= 0;
+
+      FB_UNROLL
+      for (int s = 0; s < 3; s++) {
+        const i64 at = origins[i][s] + pixel[s] * window.stride[s];
+
+        is_inside &= at >= 0 && at < x.shape[2 + s];
+        offset += at * x.strides[2 + s];
+      }
+      if (is_inside)
+        from_a[i] = offset;
+      if (n < filters)
+        from_b[i] = k * dy.strides[0] + (tile.batch * filters + n) * dy.strides[1] + pixel_offset;
+    }
+  });
+  tile.finish (args, [&] (i64 r, i64 n, T sum, float bound) {
+    if (r < rows && n < filters)
+      fb_write (dw, (tile.batch * filters + n) * dw.strides[0] + fb_offset (dw, r, 1, 5), sum,
+                bound);
+  });
+}
+
 #else /* the convolutions, whose tensors all have three spatial axes; a batch is a group of        \
          channels */
 

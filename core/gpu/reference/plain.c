@@ -15,10 +15,12 @@ static const struct {
   [FB_PLAIN_ROW] = { "plain-row", TRUE },
   [FB_PLAIN_ORDER] = { "plain-order", TRUE },
   [FB_PLAIN_ATTENTION_FILE] = { "plain-attention", TRUE },
+  [FB_PLAIN_ATTENTION_BACKWARD_FILE] = { "plain-attention-backward", TRUE },
   [FB_PLAIN_MATMUL_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_MATMUL },
   [FB_PLAIN_GROUPED_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_GROUPED },
   [FB_PLAIN_CONV_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV },
   [FB_PLAIN_CONV_TRANSPOSE_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV_TRANSPOSE },
+  [FB_PLAIN_CONV_WEIGHTS_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV_WEIGHTS },
   [FB_PLAIN_NARROW_MATMUL_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_MATMUL },
   [FB_PLAIN_NARROW_GROUPED_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_GROUPED },
 };
@@ -29,7 +31,9 @@ fb_plain_exists (FbPlainFile file, FbDtype compute, int arch)
   /* The narrow products run on TF32. */
   if (files[file].is_narrow || !files[file].runs_prims)
     return compute == FB_F32 && (!files[file].is_narrow || arch >= 80);
-  return compute != FB_I64 || file != FB_PLAIN_ATTENTION_FILE;
+  return compute != FB_I64
+         || (file != FB_PLAIN_ATTENTION_FILE && file != FB_PLAIN_ATTENTION_BACKWARD_FILE
+             && file != FB_PLAIN_CONV_WEIGHTS_FILE);
 }
 
 char *

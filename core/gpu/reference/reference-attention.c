@@ -1,4 +1,4 @@
-/* The arguments of plain-attention.cu. */
+/* The arguments of plain-attention.cu and plain-attention-backward.cu. */
 #include "gpu/reference/reference.h"
 #include "ir/attention.h"
 
@@ -69,4 +69,64 @@ fb_reference_attend (const FbReferenceRun *run, const FbPrim *prim, GError **err
                                      1, 1, 4 * FB_PLAIN_TILE, 1, 1, 0, run->stream,
                                      (void *[]){ &args }, NULL),
                      error);
+}
+
+static FbPlainOperand
+operand_of (const FbReferenceRun *run, const FbPrim *prim, int slot)
+{
+  FbPlainTensor t = tensor_of (run, prim->operands[slot]);
+  FbPlainOperand operand = { t.data, t.dtype };
+
+  for (int axis = 0; axis < t.rank; axis++) {
+    int own = slot == FB_ATTENTION_KT && axis >= 2 ? 5 - axis : axis;
+
+    operand.shape[axis] = t.shape[own];
+    operand.strides[axis] = t.strides[own];
+  }
+  return operand;
+}
+
+gboolean
+fb_reference_attend_backward (const FbReferenceRun *run, const FbPrim *prim, GError **error)
+{
+  static const char *const kernels[] = { [FB_ATTENTION_DQ] = "by_query",
+                                         [FB_ATTENTION_DK] = "by_key",
+                                         [FB_ATTENTION_DV] = "by_key",
+                                         [FB_ATTENTION_DBIAS] = "by_score" };
+  FbPlainAttentionBackward args = { .how = prim->params.attention,
+                                    .shape = fb_attention_shape (prim) };
+  FbPlainAttention longest = { .how = args.how, .shape = args.shape };
+
+  /* Here dot products also run along the values, and sums also over the queries. */
+  longest.shape.depth = MAX (args.shape.depth, args.shape.value_depth);
+  longest.shape.keys = MAX (args.shape.keys, args.shape.queries * args.shape.group);
+  allow_errors (&longest, run->program, prim->compute);
+  args.term_error = longest.term_error;
+  args.weight_error = longest.weight_error;
+  args.function_error = longest.function_error;
+  args.least_weight = longest.least_weight;
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    args.in[slot] = operand_of (run, prim, slot);
+
+  for (args.slot = 0; args.slot <= FB_ATTENTION_DBIAS; args.slot++) {
+    int width = args.slot == FB_ATTENTION_DBIAS ? FB_PLAIN_BACKWARD_TILE : FB_PLAIN_ATTENTION_WIDTH;
+    const FbExtent *shape = args.out.shape;
+    CUfunction kernel;
+
+    if (!prim->outputs[args.slot])
+      continue;
+    args.out = tensor_of (run, prim->outputs[args.slot]);
+    kernel = fb_plain_kernel (run->gpu, FB_PLAIN_ATTENTION_BACKWARD_FILE, prim->compute,
+                              kernels[args.slot], error);
+    if (!kernel
+        || !FB_CUDA (
+          cuLaunchKernel (kernel,
+                          shape[0] * shape[1] * fb_ceil_div (shape[2], FB_PLAIN_BACKWARD_TILE)
+                            * fb_ceil_div (shape[3], width),
+                          1, 1, FB_PLAIN_BACKWARD_TILE * FB_PLAIN_BACKWARD_TILE, 1, 1, 0,
+                          run->stream, (void *[]){ &args }, NULL),
+          error))
+      return FALSE;
+  }
+  return TRUE;
 }

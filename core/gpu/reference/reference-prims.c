@@ -60,6 +60,14 @@ fb_reference_file (const FbGpu *gpu, const FbPrim *prim)
     return FB_PLAIN_CONV_FILE;
   case FB_PRIM_CONV_TRANSPOSE:
     return FB_PLAIN_CONV_TRANSPOSE_FILE;
+  case FB_PRIM_CONV_WEIGHTS:
+    return FB_PLAIN_CONV_WEIGHTS_FILE;
+  case FB_PRIM_ATTENTION_BACKWARD:
+    return FB_PLAIN_ATTENTION_BACKWARD_FILE;
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
+    break;
   }
   g_assert_not_reached ();
 }
@@ -255,8 +263,9 @@ launch_product (Call *c, GError **error)
   } else {
     complete_window (c);
     c->args.extent = prim->params.conv.groups;
-    rows = fb_type_count (y) / y->shape[1];
-    columns = y->shape[1] / c->args.extent;
+    columns = y->shape[prim->kind == FB_PRIM_CONV_WEIGHTS ? 0 : 1];
+    rows = fb_type_count (y) / columns;
+    columns /= c->args.extent;
   }
   return launch (c, "product",
                  fb_type_count (y) / rows / columns * fb_ceil_div (rows, side)
@@ -362,7 +371,14 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
   case FB_PRIM_GROUPED_MATMUL:
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_CONV_WEIGHTS:
     return launch_product (&c, error);
+  case FB_PRIM_ATTENTION_BACKWARD:
+    return fb_reference_attend_backward (run, prim, error);
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
+    g_assert_not_reached ();
   case FB_PRIM_INPUT:
     break;
   }

@@ -1,6 +1,7 @@
 #include "gpu/reference/reference.h"
 
 #include "plan/arena.h"
+#include "plan/composites.h"
 
 /* Where the values of a program lie in one block. Inputs lie elsewhere, and so do results unless
  * they are wanted with bounds. */
@@ -154,13 +155,14 @@ fb_reference_evaluate (FbGpu *gpu, const FbProgram *program, const CUdeviceptr *
 
 typedef struct {
   FbCandidate candidate;
+  FbProgram *spelt;
   Layout layout;
 } Reference;
 
 static gboolean
 reference_build (FbCandidate *self, GError **error)
 {
-  FB_EACH (FbPrim, prim, self->program->prims)
+  FB_EACH (FbPrim, prim, ((Reference *)self)->spelt->prims)
     if (prim->kind != FB_PRIM_INPUT
         && !fb_plain_preload (self->gpu, fb_reference_file (self->gpu, prim), prim->compute, error))
       return FALSE;
@@ -171,7 +173,7 @@ static gboolean
 reference_launch (FbCandidate *self, const FbLaunch *launch, GError **error)
 {
   g_autofree FbPlainTensor *tensors =
-    run (self->gpu, self->program, &((Reference *)self)->layout, launch, error);
+    run (self->gpu, ((Reference *)self)->spelt, &((Reference *)self)->layout, launch, error);
 
   return tensors != NULL;
 }
@@ -180,6 +182,7 @@ static void
 reference_finalize (FbCandidate *self)
 {
   layout_clear (&((Reference *)self)->layout);
+  fb_program_free (((Reference *)self)->spelt);
 }
 
 void
@@ -194,6 +197,7 @@ fb_propose_reference (FbGpu *gpu, const FbProgram *program, GPtrArray *candidate
   Reference *self =
     fb_candidate_add (candidates, &klass, sizeof *self, gpu, program, FB_REFERENCE_ID);
 
-  self->layout = lay_out (program, FALSE);
+  self->spelt = fb_spell_composites (program, NULL, NULL);
+  self->layout = lay_out (self->spelt, FALSE);
   self->candidate.workspace = self->layout.size;
 }

@@ -11,7 +11,7 @@
 /* An FbProvider of one candidate, for any program. */
 void fb_propose_reference (FbGpu *gpu, const FbProgram *program, GPtrArray *candidates);
 
-/* The bytes that fb_reference_evaluate takes. */
+/* The bytes that fb_reference_evaluate takes. Neither takes composites. */
 gint64 fb_reference_size (const FbProgram *program);
 /* Queues the work, and gives a tensor for each value. Those of results are unrounded, have bounds,
  * and lie in *@memory. */
@@ -33,6 +33,8 @@ gboolean fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GEr
 float fb_reference_function_error (const FbProgram *program, FbDtype compute);
 /* reference-attention.c */
 gboolean fb_reference_attend (const FbReferenceRun *run, const FbPrim *prim, GError **error);
+gboolean fb_reference_attend_backward (const FbReferenceRun *run, const FbPrim *prim,
+                                       GError **error);
 
 /* reference-order.c */
 gint64 fb_reference_scratch (const FbPrim *prim);

@@ -109,6 +109,7 @@ operand_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
         return own;
     break;
   case FB_FAMILY_SOURCE:
+  case FB_FAMILY_COMPOSITE:
     break;
   }
   return UNCUT;

@@ -1,6 +1,6 @@
 #include "gpu/reference/trial-data.h"
 
-#include "ir/attention.h"
+#include "ir/backward.h"
 #include "plan/group.h"
 
 static void
@@ -130,13 +130,41 @@ fill_attention (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttent
     uniform (fill, 0, 3);
 }
 
+/* The stats are those that scores with the deviation above would have, or a little more. */
+static void
+fill_saved (FbFill *fill, const FbPrim *user, int slot)
+{
+  double stats = log ((double)fb_attention_shape (user).keys) + 1.125;
+
+  if (slot == FB_ATTENTION_SAVED_STATS)
+    uniform (fill, stats, stats + 1);
+  else
+    fill->b = slot == FB_ATTENTION_SAVED_Y ? 0.5 : 1;
+}
+
+static double
+count_taps (const FbPrim *pool)
+{
+  double taps = 1;
+
+  for (int i = 0; i < pool->operands[0]->type.rank - 2; i++)
+    taps *= (double)pool->params.pool.window.size[i];
+  return taps;
+}
+
 static gboolean
 fill_address (FbFill *fill, const FbValue *input, const FbPrim *user, int slot)
 {
   const FbType *x = &user->operands[0]->type, *y = &fb_prim_output (user)->type;
 
-  if (user->kind == FB_PRIM_ATTENTION) {
+  if (fb_prim_is_attention (user) && slot < FB_ATTENTION_N_OPERANDS) {
     fill_attention (fill, input, user, slot);
+  } else if (fb_prim_is_attention (user)) {
+    fill_saved (fill, user, slot);
+  } else if (user->kind == FB_PRIM_NORM_BACKWARD && slot == FB_NORM_SAVED_INV_STD) {
+    uniform (fill, 0.5, 1.5);
+  } else if (user->kind == FB_PRIM_POOL_BACKWARD && slot == 1) {
+    uniform (fill, 0, count_taps (user));
   } else if (user->kind == FB_PRIM_MATMUL && slot >= 2) {
     double extent = (double)(slot == 4 ? x->shape[x->rank - 1] : y->shape[y->rank - 4 + slot]);
 
@@ -208,7 +236,7 @@ fb_trial_fill (const FbProgram *program, const FbValue *input, FbFill *fill)
         return;
       /* A product's cells then have a deviation of 1, where an epilogue neither saturates nor is
        * flat. */
-      if (fb_prim_is_product (user))
+      if (fb_prim_multiplies (user))
         deviation = pow ((double)fb_product_depth (user), -0.25);
     }
 

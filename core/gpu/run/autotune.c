@@ -61,7 +61,7 @@ static gboolean
 is_cudnn_op (const FbGroup *group)
 {
   FB_EACH (FbPrim, prim, group->prims)
-    if (fb_prim_is_product (prim) || fb_prim_has_window (prim) || prim->kind == FB_PRIM_NORM
+    if (fb_prim_is_product (prim) || fb_prim_has_window (prim) || fb_prim_is_norm (prim)
         || prim->kind == FB_PRIM_REDUCE)
       return TRUE;
   return FALSE;

@@ -7,6 +7,7 @@
 #include "graph/flatten.h"
 #include "interop/common/exporter.h"
 #include "interop/onnx-writer/draft.h"
+#include "plan/composites.h"
 #include "tensor/file.h"
 
 static gboolean
@@ -173,6 +174,7 @@ fb_export_new (const FbExportRequest *request, GError **error)
   result->groups = g_array_new (FALSE, FALSE, sizeof (guint));
 
   g_autoptr (FbProgram) program = NULL;
+  g_autoptr (FbProgram) spelt = NULL;
   g_autoptr (FbPlan) plan = NULL;
   FbExporter self = { .request = &own, .result = result };
   if (own.per_group && formats[own.format].write != fb_write_frontend_json) {
@@ -181,6 +183,10 @@ fb_export_new (const FbExportRequest *request, GError **error)
   }
   if (formats[own.format].info.computes && !(self.program = program = expand (own.graph, error)))
     return NULL;
+  /* The frontend's JSON holds these nodes, but its reader drops them. */
+  if (own.format == FB_EXPORT_ONNX
+      || (formats[own.format].write == fb_write_frontend_json && !own.per_group))
+    self.program = spelt = fb_spell_composites (program, NULL, NULL);
   if (program) {
     self.document = fb_graph_get_root (own.graph);
     own.graph = fb_graph_get_flat (own.graph);

@@ -70,6 +70,17 @@ write_prim (FbOnnxWriter *w, GError **error)
   case FB_PRIM_ROUTING:
     fb_onnx_write_routing (w);
     break;
+  case FB_PRIM_ATTENTION_BACKWARD:
+  case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
+    return fb_fail (error, FB_ERROR_REFUSED,
+                    "%s: ONNX has no operator for %s. Export to PyTorch or to cudnn-frontend, or "
+                    "leave that gradient out.",
+                    w->prim->node,
+                    w->prim->kind == FB_PRIM_CONV_WEIGHTS ? "a filter's gradient"
+                                                          : fb_prim_name (w->prim));
   }
   return TRUE;
 }

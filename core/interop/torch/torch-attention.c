@@ -91,3 +91,30 @@ fb_term_of_attention (GStringChunk *strings, const FbPrim *prim, const FbTerm *i
   return fb_term_format (strings, FB_BINDS_ATOM, dtype, "attention(%s)[%s%d]", list,
                          wants_more ? ":" : "", wants_more ? n_wanted : 0);
 }
+
+FbTerm
+fb_term_of_attention_backward (GStringChunk *strings, const FbPrim *prim, const FbTerm *in,
+                               int *n_results)
+{
+  static const int slots[] = { FB_ATTENTION_Q,       FB_ATTENTION_KT, FB_ATTENTION_V,
+                               FB_ATTENTION_SAVED_Y, FB_ATTENTION_DY, FB_ATTENTION_SAVED_STATS };
+  const FbAttention *how = &prim->params.attention;
+  g_autoptr (GPtrArray) arguments = fb_code_list ();
+  g_autofree char *list = NULL;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (slots); i++)
+    fb_code_add (arguments, "%s", fb_term_convert (strings, in[slots[i]], prim->compute).text);
+  fb_code_add (arguments, "scale=%s",
+               fb_term_real (strings, prim->compute == FB_F32 ? fb_shortest_f32 ((float)how->scale)
+                                                              : how->scale));
+  if (in[FB_ATTENTION_DSTATS].text)
+    fb_code_add (arguments, "dstats=%s", in[FB_ATTENTION_DSTATS].text);
+  if (how->value_scale != 1)
+    fb_code_add (arguments, "value_scale=%s", fb_term_real (strings, how->value_scale));
+  add_options (strings, arguments, prim, in);
+
+  *n_results = count_wanted (prim);
+  list = fb_code_join (arguments);
+  return fb_term_format (strings, FB_BINDS_ATOM, prim->compute, "attention_backward(%s)[%s%d]",
+                         list, *n_results > 1 ? ":" : "", *n_results > 1 ? *n_results : 0);
+}

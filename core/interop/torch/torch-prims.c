@@ -219,6 +219,27 @@ norm (Call *call)
   return y;
 }
 
+/* Either pass. */
+static FbTerm
+training_norm (Call *call, int *n_results)
+{
+  const FbPrim *prim = call->prim;
+  gint64 axes[FB_MAX_RANK];
+  int count = list_axes (call, axes);
+  g_autoptr (GPtrArray) arguments = fb_code_list ();
+
+  call->dtype = prim->compute;
+  *n_results = prim->n_outputs;
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    fb_code_add (arguments, "%s", call->in[slot].text ? operand (call, slot).text : "None");
+  fb_code_add (arguments, "%s", tuple (call, axes, count));
+  if (prim->kind == FB_PRIM_NORM_BACKWARD)
+    return ATOM (call, "norm_backward(%s)", keep (call, fb_code_join (arguments)));
+  return ATOM (call, "norm_with_statistics(%s, %s%s)", keep (call, fb_code_join (arguments)),
+               fb_term_real (call->strings, prim->params.row.epsilon),
+               prim->params.row.centered ? "" : ", centered=False");
+}
+
 /* With each head repeated for those that share it. */
 static FbTerm
 matrix (const Call *call, int slot)
@@ -325,6 +346,23 @@ conv (const Call *call)
 }
 
 static FbTerm
+conv_weights (const Call *call)
+{
+  const FbStencil *window = &call->prim->params.conv.window;
+  gint64 groups = call->prim->params.conv.groups;
+  gboolean is_usual = is_symmetric (call, window);
+  const char *x = operand (call, 0).text;
+
+  return ATOM (call, "torch.nn.grad.conv%dd_weight(%s, %s, %s%s%s%s%s)", call->type->rank - 2,
+               is_usual ? x : padded (call, x, window->pre, window->post),
+               tuple (call, call->type->shape, call->type->rank), operand (call, 1).text,
+               unusual (call, "stride", window->stride, 1),
+               is_usual ? unusual (call, "padding", window->pre, 0) : "",
+               unusual (call, "dilation", window->dilation, 1),
+               groups > 1 ? ATOM (call, ", groups=%" G_GINT64_FORMAT, groups).text : "");
+}
+
+static FbTerm
 pool (Call *call, int *n_results)
 {
   static const char *const paddings[] = {
@@ -357,6 +395,21 @@ pool (Call *call, int *n_results)
                tuple (call, window->stride, n_spatial), tuple (call, window->pre, n_spatial),
                tuple (call, window->post, n_spatial), paddings[params->pool.padding],
                *n_results == 1 ? "[0]" : "");
+}
+
+static FbTerm
+pool_backward (Call *call)
+{
+  const FbParams *params = &call->prim->params;
+  const FbStencil *window = &params->pool.window;
+  int n_spatial = call->type->rank - 2;
+
+  call->dtype = call->prim->compute;
+  return ATOM (call, "pool_backward(%s, %s, \"%s\", %s, %s, %s, %s%s)", operand (call, 0).text,
+               tuple (call, call->type->shape, call->type->rank),
+               fb_frontend_poolings[params->pool.mode].ours, tuple (call, window->size, n_spatial),
+               tuple (call, window->stride, n_spatial), tuple (call, window->pre, n_spatial),
+               tuple (call, window->post, n_spatial), keyword (call, "index", 1));
 }
 
 static const char *
@@ -431,7 +484,7 @@ gather (Call *call)
 FbTerm
 fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, int *n_results)
 {
-  int n_values = prim->kind == FB_PRIM_NORM ? 3 : fb_prim_is_product (prim) ? 2 : 1;
+  int n_values = prim->kind == FB_PRIM_NORM ? 3 : fb_prim_multiplies (prim) ? 2 : 1;
   Call call = { strings, prim, &fb_prim_output (prim)->type, in,
                 working_dtype (prim, in, n_values) };
 
@@ -492,6 +545,15 @@ fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, in
     call.dtype = prim->compute;
     return ATOM (&call, "route(%s, %" G_GINT64_FORMAT ")", operand (&call, 0).text,
                  prim->params.grouped.top_k);
+  case FB_PRIM_ATTENTION_BACKWARD:
+    return fb_term_of_attention_backward (strings, prim, in, n_results);
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+    return training_norm (&call, n_results);
+  case FB_PRIM_POOL_BACKWARD:
+    return pool_backward (&call);
+  case FB_PRIM_CONV_WEIGHTS:
+    return conv_weights (&call);
   case FB_PRIM_INPUT:
   case FB_PRIM_CONSTANT:
     break;

@@ -44,6 +44,8 @@ FbTerm fb_term_of_pointwise (GStringChunk *strings, const FbPrim *prim, const Fb
 /* In the slot of kᵀ, @in has k. */
 FbTerm fb_term_of_attention (GStringChunk *strings, const FbPrim *prim, const FbTerm *in,
                              int *n_results);
+FbTerm fb_term_of_attention_backward (GStringChunk *strings, const FbPrim *prim, const FbTerm *in,
+                                      int *n_results);
 FbTerm fb_term_of_gather_elements (GStringChunk *strings, const FbPrim *prim, const FbTerm *in);
 FbTerm fb_term_of_scatter (GStringChunk *strings, const FbPrim *prim, const FbTerm *in);
 FbTerm fb_term_of_sort (GStringChunk *strings, const FbPrim *prim, const FbTerm *in);

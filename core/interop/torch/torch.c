@@ -177,7 +177,7 @@ write_prim (FbTorch *self, const FbPrim *prim, GPtrArray *kept)
 {
   g_autofree FbTerm *in = g_new0 (FbTerm, MAX (prim->n_operands, MIN_TERMS));
   for (int slot = 0; slot < prim->n_operands; slot++)
-    if (prim->kind == FB_PRIM_ATTENTION && slot == FB_ATTENTION_KT)
+    if (fb_prim_is_attention (prim) && slot == FB_ATTENTION_KT)
       in[slot] = swapped_term (self, prim->operands[slot]);
     else if (prim->operands[slot])
       in[slot] = term_of (self, prim->operands[slot], prim);

@@ -10,7 +10,8 @@ fb_prim_is_generated (const FbPrim *prim)
 {
   if (prim->kind == FB_PRIM_CONV)
     return prim->operands[1]->type.shape[1] == 1 && prim->params.conv.groups > 1;
-  return !fb_prim_is_product (prim) && fb_prim_traits (prim->kind)->family != FB_FAMILY_OWN;
+  return !fb_prim_is_product (prim) && fb_prim_traits (prim->kind)->family != FB_FAMILY_OWN
+         && !fb_prim_is_composite (prim);
 }
 
 const FbAccess *

@@ -76,6 +76,11 @@ only_moves (const FbPrim *prim)
   case FB_PRIM_SCAN:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
+  case FB_PRIM_ATTENTION_BACKWARD:
+  case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_NORM_TRAINING:
+  case FB_PRIM_NORM_BACKWARD:
+  case FB_PRIM_POOL_BACKWARD:
     break;
   }
   return FALSE;

@@ -1,5 +1,6 @@
 #include "interop/common/vocabulary.h"
 #include "interop/frontend/export/frontend.h"
+#include "ir/backward.h"
 
 #define PORTS(...) ((const FbFrontendPort[]){ __VA_ARGS__, { NULL } })
 #define SETTINGS(...) ((const FbFrontendSetting[]){ __VA_ARGS__, { NULL } })
@@ -19,10 +20,15 @@
   { "forward_phase", FB_SETTING_WORD, "set_forward_phase", "norm_forward_phase", \
     "fe::NormFwdPhase_t", "cudnn.norm_forward_phase" }, \
   COMPUTE)
+#define SAVED_NORM_PORTS PORTS ( \
+  { "DY", "grad" }, { "X", "input" }, { "SCALE", "scale" }, \
+  { "MEAN", "mean", "set_saved_mean_and_inv_variance" }, \
+  { "INV_VARIANCE", "inv_variance", "set_saved_mean_and_inv_variance" })
+#define NORM_GRADIENTS { "DX", "DSCALE", "DBIAS" }, 3
 
 static const FbFrontendKind kinds[] = {
   { "POINTWISE", TRUE, "Pointwise_attributes", "pointwise", NULL,
-    PORTS ({ "IN_0" }, { "IN_1" }, { "IN_2" }), { "OUT_0" }, FALSE,
+    PORTS ({ "IN_0" }, { "IN_1" }, { "IN_2" }), { "OUT_0" }, 0,
     SETTINGS ({ "mode", FB_SETTING_WORD, "set_mode", NULL, "fe::PointwiseMode_t" },
               { "axis", FB_SETTING_INT, "set_axis", "axis" },
               { "relu_lower_clip", FB_SETTING_F32, "set_relu_lower_clip", "lower_clip" },
@@ -36,30 +42,30 @@ static const FbFrontendKind kinds[] = {
   { "MATMUL", TRUE, "Matmul_attributes", "matmul", "matmul",
     PORTS ({ "A", "A" }, { "B", "B" }, { "M_override", NULL, "set_m_override" },
            { "N_override", NULL, "set_n_override" }, { "K_override", NULL, "set_k_override" }),
-    { "C" }, FALSE,
+    { "C" }, 0,
     SETTINGS ({ "padding_value", FB_SETTING_F64, "set_padding", "padding" }, COMPUTE) },
   { "REDUCTION", TRUE, "Reduction_attributes", "reduction", "reduction",
-    PORTS ({ "X", "input" }), { "Y" }, FALSE,
+    PORTS ({ "X", "input" }), { "Y" }, 0,
     SETTINGS ({ "mode", FB_SETTING_WORD, "set_mode", "mode", "fe::ReductionMode_t",
                 "cudnn.reduction_mode" },
               { "is_deterministic", FB_SETTING_FLAG },
               COMPUTE) },
   { "CONV_FPROP", TRUE, "Conv_fprop_attributes", "conv_fprop", "conv_fprop",
-    PORTS ({ "X", "image" }, { "W", "weight" }), { "Y" }, FALSE, CONV_SETTINGS },
+    PORTS ({ "X", "image" }, { "W", "weight" }), { "Y" }, 0, CONV_SETTINGS },
   { "CONV_DGRAD", TRUE, "Conv_dgrad_attributes", "conv_dgrad", "conv_dgrad",
-    PORTS ({ "DY", "loss" }, { "W", "filter" }), { "DX" }, FALSE, CONV_SETTINGS },
+    PORTS ({ "DY", "loss" }, { "W", "filter" }), { "DX" }, 0, CONV_SETTINGS },
   { "MOE_GROUPED_MATMUL", TRUE, "Moe_grouped_matmul_attributes", "moe_grouped_matmul",
     "moe_grouped_matmul",
     PORTS ({ "Token", "token" }, { "Weight", "weight" },
            { "FirstTokenOffset", "first_token_offset" }, { "TokenIndex", "token_index" },
            { "TokenKs", "token_ks" }),
-    { "Output" }, FALSE,
+    { "Output" }, 0,
     SETTINGS ({ "mode", FB_SETTING_WORD, "set_mode", "mode", "fe::MoeGroupedMatmulMode_t",
                 "cudnn.moe_grouped_matmul_mode" },
               { "top_k", FB_SETTING_INT, "set_top_k", "top_k" },
               COMPUTE) },
   { "RESAMPLE", TRUE, "Resample_attributes", "resample", NULL,
-    PORTS ({ "X" }), { "Y", "Index" }, TRUE,
+    PORTS ({ "X" }), { "Y", "Index" }, 2,
     SETTINGS ({ "resample_mode", FB_SETTING_WORD, "set_resampling_mode", NULL,
                 "fe::ResampleMode_t" },
               { "padding_mode", FB_SETTING_WORD, "set_padding_mode", NULL, "fe::PaddingMode_t" },
@@ -72,13 +78,55 @@ static const FbFrontendKind kinds[] = {
   { "LAYER_NORM", FALSE, "Layernorm_attributes", "layernorm", "layernorm",
     PORTS ({ "X", "input" }, { "SCALE", "scale" }, { "BIAS", "bias" },
            { "EPSILON", "epsilon", "set_epsilon" }),
-    { "Y" }, TRUE, NORM_SETTINGS },
+    { "Y", "MEAN", "INV_VARIANCE" }, 3, NORM_SETTINGS },
   { "RMS_NORM", FALSE, "Rmsnorm_attributes", "rmsnorm", "rmsnorm",
     PORTS ({ "X", "input" }, { "SCALE", "scale" }, { "BIAS", "bias", "set_bias" },
            { "EPSILON", "epsilon", "set_epsilon" }),
-    { "Y" }, TRUE, NORM_SETTINGS },
+    { "Y", "INV_VARIANCE" }, 2, NORM_SETTINGS },
   { "CONCATENATE", FALSE, "Concatenate_attributes", "concatenate", "concatenate",
-    NULL, { "Y" }, FALSE, SETTINGS ({ "axis", FB_SETTING_INT, "set_axis", "axis" }) },
+    NULL, { "Y" }, 0, SETTINGS ({ "axis", FB_SETTING_INT, "set_axis", "axis" }) },
+
+  { "BATCHNORM", FALSE, "Batchnorm_attributes", "batchnorm", "batchnorm",
+    PORTS ({ "X", "input" }, { "SCALE", "scale" }, { "BIAS", "bias" },
+           { "EPSILON", "epsilon", "set_epsilon" }),
+    { "Y", "MEAN", "INV_VARIANCE" }, 5,
+    SETTINGS ({ "", FB_SETTING_NONE, NULL, "in_running_mean" },
+              { "", FB_SETTING_NONE, NULL, "in_running_var" },
+              { "", FB_SETTING_NONE, NULL, "momentum" }, COMPUTE) },
+  { "LAYER_NORM_BPROP", FALSE, "Layernorm_backward_attributes", "layernorm_backward",
+    "layernorm_backward", SAVED_NORM_PORTS, NORM_GRADIENTS, SETTINGS (COMPUTE) },
+  { "DBN", FALSE, "Batchnorm_backward_attributes", "batchnorm_backward", "batchnorm_backward",
+    SAVED_NORM_PORTS, NORM_GRADIENTS, SETTINGS (COMPUTE) },
+  { "RMS_NORM_BPROP", FALSE, "Rmsnorm_backward_attributes", "rmsnorm_backward", "rmsnorm_backward",
+    PORTS ({ "DY", "grad" }, { "X", "input" }, { "SCALE", "scale" },
+           { "INV_VARIANCE", "inv_variance" }),
+    NORM_GRADIENTS, SETTINGS ({ "use_dbias", FB_SETTING_FLAG, "has_dbias", "has_dbias" }, COMPUTE) },
+  { "CONV_WGRAD", TRUE, "Conv_wgrad_attributes", "conv_wgrad", "conv_wgrad",
+    PORTS ({ "DY", "loss" }, { "X", "image" }), { "DW" }, 0, CONV_SETTINGS },
+  { "SDPA_BWD", TRUE, "SDPA_backward_attributes", "sdpa_backward", "sdpa_backward",
+    PORTS ({ "Q", "q" }, { "K", "k" }, { "V", "v" }, { "O", "o" }, { "dO", "dO" },
+           { "Stats", "stats" }, { "Bias", "bias", "set_bias" },
+           { "SEQ_LEN_Q", "seq_len_q", "set_seq_len_q" },
+           { "SEQ_LEN_KV", "seq_len_kv", "set_seq_len_kv" },
+           { "Dropout_mask", "dropout", "set_dropout" },
+           { "Dropout_scale", "dropout", "set_dropout" },
+           { "Dropout_scale_inv", "dropout", "set_dropout" }),
+    { "dQ", "dK", "dV" }, 3,
+    SETTINGS ({ "attn_scale_value", FB_SETTING_F32, "set_attn_scale", "attn_scale" },
+              { "padding_mask", FB_SETTING_FLAG, "set_padding_mask", "use_padding_mask" },
+              { "left_bound", FB_SETTING_INT, "set_diagonal_band_left_bound",
+                "diagonal_band_left_bound" },
+              { "right_bound", FB_SETTING_INT, "set_diagonal_band_right_bound",
+                "diagonal_band_right_bound" },
+              { "diagonal_alignment", FB_SETTING_WORD, "set_diagonal_alignment",
+                "diagonal_alignment", "fe::DiagonalAlignment_t", "cudnn.diagonal_alignment" },
+              { "alibi_mask", FB_SETTING_FLAG }, { "dropout_probability", FB_SETTING_F32 },
+              { "max_total_seq_len_q", FB_SETTING_INT }, { "max_total_seq_len_kv", FB_SETTING_INT },
+              { "is_deterministic_algorithm", FB_SETTING_FLAG }),
+    { "dBias", "dBias", "set_dbias" } },
+  /* cuDNN has this, and the frontend does not. */
+  { "RESAMPLE_BWD", FALSE, .inputs = PORTS ({ "DY" }, { "Index" }), .outputs = { "DX" },
+    .settings = SETTINGS (COMPUTE) },
 
   /* Only a whole graph has views, and only the JSON holds a whole graph. */
   { "SLICE", TRUE, .inputs = PORTS ({ "X" }), .outputs = { "Y" },
@@ -143,7 +191,9 @@ describe_conv (const FbPrim *prim, JsonObject *settings)
   fb_json_set (settings, "stride", fb_json_ints (window->stride, n_spatial));
   fb_json_set (settings, "dilation", fb_json_ints (window->dilation, n_spatial));
   set_word (settings, "math_mode", "CROSS_CORRELATION");
-  return prim->kind == FB_PRIM_CONV ? "CONV_FPROP" : "CONV_DGRAD";
+  return prim->kind == FB_PRIM_CONV           ? "CONV_FPROP"
+         : prim->kind == FB_PRIM_CONV_WEIGHTS ? "CONV_WGRAD"
+                                              : "CONV_DGRAD";
 }
 
 static void
@@ -234,6 +284,16 @@ describe (const FbPrim *prim, JsonObject *settings)
   case FB_PRIM_NORM:
     set_word (settings, "forward_phase", "INFERENCE");
     return params->row.centered ? "LAYER_NORM" : "RMS_NORM";
+  case FB_PRIM_NORM_TRAINING:
+    set_word (settings, "forward_phase", "TRAINING");
+    return params->row.per_channel ? "BATCHNORM" : params->row.centered ? "LAYER_NORM" : "RMS_NORM";
+  case FB_PRIM_NORM_BACKWARD:
+    fb_json_set (settings, "use_dbias", fb_json_bool (prim->outputs[FB_NORM_BIAS] != NULL));
+    return params->row.per_channel ? "DBN"
+           : params->row.centered  ? "LAYER_NORM_BPROP"
+                                   : "RMS_NORM_BPROP";
+  case FB_PRIM_POOL_BACKWARD:
+    return "RESAMPLE_BWD";
   case FB_PRIM_MATMUL:
     set_unusual (settings, "padding_value", params->padding_value, 0);
     return "MATMUL";
@@ -243,6 +303,7 @@ describe (const FbPrim *prim, JsonObject *settings)
     return "MOE_GROUPED_MATMUL";
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
+  case FB_PRIM_CONV_WEIGHTS:
     return describe_conv (prim, settings);
   case FB_PRIM_POOL:
     return describe_pool (prim, settings);
@@ -265,6 +326,7 @@ describe (const FbPrim *prim, JsonObject *settings)
   case FB_PRIM_BITCAST:
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
+  case FB_PRIM_ATTENTION_BACKWARD:
     break;
   }
   g_assert_not_reached ();
@@ -303,8 +365,11 @@ fb_frontend_format_setting (const FbFrontendNode *node, const FbFrontendSetting 
   gint64 ints[FB_MAX_RANK];
 
   if (!value)
-    return NULL;
+    return setting->kind == FB_SETTING_NONE && !is_cpp ? g_strdup ("None") : NULL;
   switch (setting->kind) {
+  case FB_SETTING_FLAG:
+    return g_strdup (fb_json_as_bool (value, FALSE) ? (is_cpp ? "true" : "True")
+                                                    : (is_cpp ? "false" : "False"));
   case FB_SETTING_WORD:
     return g_strconcat (is_cpp ? setting->cpp_enum : setting->python_enum, is_cpp ? "::" : ".",
                         fb_json_as_string (value, ""), NULL);
@@ -325,7 +390,7 @@ gboolean
 fb_frontend_forbids_tf32 (const FbGroup *group)
 {
   FB_EACH (FbPrim, prim, group->cudnn->prims)
-    if (fb_prim_is_product (prim) && prim->operands[0]->type.dtype == FB_F32)
+    if (fb_prim_multiplies (prim) && prim->operands[0]->type.dtype == FB_F32)
       return !group->cudnn->tf32;
   return FALSE;
 }

@@ -1,6 +1,7 @@
 #include "interop/frontend/export/frontend.h"
 
 #include "interop/common/vocabulary.h"
+#include "ir/backward.h"
 
 typedef struct {
   const FbExporter *exporter;
@@ -40,7 +41,7 @@ fb_frontend_graph_free (FbFrontendGraph *self)
 gboolean
 fb_frontend_is_virtual (const FbFrontendTensor *tensor)
 {
-  return !tensor->input && !tensor->value && tensor->outputs->len == 0;
+  return !tensor->input && !tensor->value && tensor->outputs->len == 0 && !tensor->is_scratch;
 }
 
 static FbFrontendTensor *
@@ -62,6 +63,7 @@ add_value (Builder *b, const FbValue *value, const FbType *type)
   const char *wish = g_hash_table_lookup (b->wishes, value);
   g_autofree char *name = wish ? g_strdup (wish) : fb_exporter_value_name (b->exporter, value);
   FbFrontendTensor *tensor = add_tensor (b, name, type);
+  tensor->is_scratch = value->is_scratch;
   g_hash_table_insert (b->tensors, (gpointer)value, tensor);
   return tensor;
 }
@@ -129,13 +131,19 @@ add_step (Builder *b, const FbPrim *norm, const char *mode, FbFrontendTensor *x,
 }
 
 static FbFrontendTensor *
+add_number (Builder *b, const FbPrim *user, const char *role, double value)
+{
+  g_autofree char *name = g_strconcat (user->node, "_", role, NULL);
+  FbType type = unit_type (FB_F32, fb_prim_output (user)->type.rank);
+  FbFrontendTensor *number = add_tensor (b, name, &type);
+  number->value = fb_json_real (value);
+  return number;
+}
+
+static FbFrontendTensor *
 add_epsilon (Builder *b, const FbPrim *norm)
 {
-  g_autofree char *name = g_strconcat (norm->node, "_epsilon", NULL);
-  FbType type = unit_type (FB_F32, norm->outputs[0]->type.rank);
-  FbFrontendTensor *epsilon = add_tensor (b, name, &type);
-  epsilon->value = fb_json_real (norm->params.row.epsilon);
-  return epsilon;
+  return add_number (b, norm, "epsilon", norm->params.row.epsilon);
 }
 
 static FbFrontendTensor *
@@ -175,6 +183,25 @@ is_idle_reshape (const FbPrim *prim)
          && (y->users->len == 0 || fb_type_equal (&prim->operands[0]->type, &y->type));
 }
 
+/* The slot of the operand that the frontend has in @place, or -1 past the last. */
+static int
+slot_at (const FbPrim *prim, int place)
+{
+  static const int of_norms[] = {
+    FB_NORM_DY, FB_NORM_X, FB_NORM_SCALE, FB_NORM_SAVED_MEAN, FB_NORM_SAVED_INV_STD, -1
+  };
+
+  if (prim->kind == FB_PRIM_NORM_BACKWARD)
+    return of_norms[place + (place >= FB_NORM_SAVED_MEAN && !prim->params.row.centered)];
+  if (place >= prim->n_operands)
+    return -1;
+  /* Its select has the condition last, and its filter's gradient has dy first. */
+  return prim->kind == FB_PRIM_CONV_WEIGHTS
+             || (prim->kind == FB_PRIM_POINTWISE && prim->params.pointwise.fn == FB_FN_SELECT)
+           ? (place + 1) % prim->n_operands
+           : place;
+}
+
 static void
 add_prim (Builder *b, const FbPrim *prim)
 {
@@ -198,16 +225,13 @@ add_prim (Builder *b, const FbPrim *prim)
                                                    : fb_prim_name (prim);
   FbFrontendNode *node = add_node (b, kind, prim->node, step, settings);
 
-  /* The frontend's select has its condition last. */
-  gboolean is_select = prim->kind == FB_PRIM_POINTWISE && prim->params.pointwise.fn == FB_FN_SELECT;
-  int n_inputs = prim->kind == FB_PRIM_NORM ? 3 : prim->n_operands;
-  for (int slot = 0; slot < n_inputs; slot++)
-    g_ptr_array_add (node->inputs, operand (b, prim, is_select ? (slot + 1) % 3 : slot));
-  if (prim->kind == FB_PRIM_NORM)
+  for (int place = 0; slot_at (prim, place) >= 0; place++)
+    g_ptr_array_add (node->inputs, operand (b, prim, slot_at (prim, place)));
+  if (prim->kind == FB_PRIM_NORM || prim->kind == FB_PRIM_NORM_TRAINING)
     g_ptr_array_add (node->inputs, add_epsilon (b, prim));
-  for (gsize slot = 0; slot < G_N_ELEMENTS (node->outputs); slot++)
-    if (fb_prim_output_at (prim, (int)slot))
-      node->outputs[slot] = add_value (b, prim->outputs[slot], &prim->outputs[slot]->type);
+  for (int slot = 0, place = 0; slot < prim->n_outputs; slot++)
+    if (prim->outputs[slot])
+      node->outputs[place++] = add_value (b, prim->outputs[slot], &prim->outputs[slot]->type);
 }
 
 static FbFrontendTensor *
@@ -253,19 +277,77 @@ needs_copy (const Builder *b, const FbFrontendTensor *tensor)
   return FALSE;
 }
 
+static FbType
+swap_last_axes (FbType type)
+{
+  return (FbType){ type.dtype,
+                   4,
+                   { type.shape[0], type.shape[1], type.shape[3], type.shape[2] },
+                   { type.strides[0], type.strides[1], type.strides[3], type.strides[2] } };
+}
+
+/* The frontend has a node for it, which it spells out itself. It takes k, and not kᵀ. */
+static void
+add_attention_backward (Builder *b, const FbGroup *group, const FbPrim *prim)
+{
+  static const int slots[] = { FB_ATTENTION_Q,      FB_ATTENTION_KT,
+                               FB_ATTENTION_V,      FB_ATTENTION_SAVED_Y,
+                               FB_ATTENTION_DY,     FB_ATTENTION_SAVED_STATS,
+                               FB_ATTENTION_BIAS,   FB_ATTENTION_LEN_Q,
+                               FB_ATTENTION_LEN_KV, FB_ATTENTION_WEIGHT_SCALE };
+  double scale = prim->params.attention.value_scale;
+  JsonObject *settings = json_object_new ();
+  FbFrontendNode *node =
+    add_node (b, fb_frontend_describe_attention (prim, settings), prim->node, NULL, settings);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (slots); i++) {
+    const FbValue *x = prim->operands[slots[i]];
+    FbFrontendTensor *tensor = NULL;
+    guint input;
+
+    if (x && g_ptr_array_find (group->program->inputs, x, &input)) {
+      FbType type = slots[i] == FB_ATTENTION_KT ? swap_last_axes (x->type) : x->type;
+
+      tensor = find_input (b, group->inputs->pdata[input], &type);
+      tensor->alignment = x->prim->alignment;
+    }
+    g_ptr_array_add (node->inputs, tensor);
+  }
+  if (prim->operands[FB_ATTENTION_WEIGHT_SCALE]) {
+    g_ptr_array_add (node->inputs, add_number (b, prim, "dropout_scale", scale));
+    g_ptr_array_add (node->inputs, add_number (b, prim, "dropout_scale_inv", 1 / scale));
+  }
+  for (int slot = FB_ATTENTION_DQ; slot <= FB_ATTENTION_DV; slot++) {
+    const FbValue *y = prim->outputs[slot];
+    const FbType *like = &((FbFrontendTensor *)node->inputs->pdata[slot])->type;
+    FbType type = fb_type (like->dtype, 4, like->shape);
+
+    node->outputs[slot] =
+      y ? add_value (b, y, &y->type) : add_tensor (b, node->kind->outputs[slot], &type);
+    node->outputs[slot]->is_scratch = !y;
+  }
+  if (prim->outputs[FB_ATTENTION_DBIAS])
+    node->handed =
+      add_value (b, prim->outputs[FB_ATTENTION_DBIAS], &prim->outputs[FB_ATTENTION_DBIAS]->type);
+}
+
 static void
 add_group (Builder *b, const FbGroup *group)
 {
-  const FbProgram *form = group->cudnn;
+  const FbPrim *last = group->program->prims->pdata[group->program->prims->len - 1];
+  gboolean is_one_node = last->kind == FB_PRIM_ATTENTION_BACKWARD;
+  const FbProgram *form = is_one_node ? group->program : group->cudnn;
   FB_EACH (FbPrim, prim, form->prims)
     b->has_fp8 |= fb_prim_is_product (prim) && fb_dtype_is_fp8 (prim->operands[0]->type.dtype);
   FB_EACH (FbResult, result, form->results)
     if (!b->for_json || result->value->users->len == 0)
       g_hash_table_insert (b->wishes, result->value, (char *)result->name);
-  for (guint i = 0; i < group->inputs->len; i++)
+  if (is_one_node)
+    add_attention_backward (b, group, last);
+  for (guint i = 0; !is_one_node && i < group->inputs->len; i++)
     add_input (b, group->inputs->pdata[i], form->inputs->pdata[i]);
   FB_EACH (FbPrim, prim, form->prims)
-    if (prim->kind != FB_PRIM_INPUT)
+    if (!is_one_node && prim->kind != FB_PRIM_INPUT)
       add_prim (b, prim);
 
   for (guint i = 0; i < group->outputs->len; i++) {

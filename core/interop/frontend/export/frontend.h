@@ -7,6 +7,7 @@
 
 /* In bytes: what the frontend assumes of an address unless it is told otherwise. */
 #define FB_FULL_ALIGNMENT 16
+#define FB_FRONTEND_MAX_OUTPUTS 3
 
 typedef enum {
   FB_SETTING_FLAG,
@@ -17,6 +18,7 @@ typedef enum {
   FB_SETTING_FRACTIONS, /* a list of [numerator, denominator] */
   FB_SETTING_RANGES,    /* a list of [start, end] */
   FB_SETTING_WORD,
+  FB_SETTING_NONE, /* a keyword that Python needs, and is given None for */
 } FbSettingKind;
 
 /* An attribute of a kind of node. Where an API has no word for it, that is NULL. */
@@ -27,6 +29,7 @@ typedef struct {
   const char *cpp_enum, *python_enum; /* of a word */
 } FbFrontendSetting;
 
+/* Neighbours with one keyword make a tuple, and those with one setter are its arguments. */
 typedef struct {
   const char *port, *keyword;
   const char *setter; /* NULL where C++ takes it by position */
@@ -38,9 +41,10 @@ typedef struct {
   gboolean is_readable; /* whether the frontend reads back the JSON that it writes of one */
   const char *cpp_class, *cpp_method, *python_method;
   const FbFrontendPort *inputs; /* NULL where there may be any number */
-  const char *outputs[3];
-  gboolean returns_list;
+  const char *outputs[FB_FRONTEND_MAX_OUTPUTS];
+  int n_returned; /* the length of the list that its method returns, or 0 for one tensor */
   const FbFrontendSetting *settings;
+  FbFrontendPort handed; /* an output that the caller makes, and hands to the method */
 } FbFrontendKind;
 
 const FbFrontendKind *fb_frontend_kind (const char *tag);
@@ -54,6 +58,7 @@ typedef struct {
   GPtrArray *outputs;   /* of the plan's FbValues: the memory that it is written to */
   JsonNode *value;      /* the number, if it is a constant */
   gboolean on_device;   /* whether that lies in the GPU's memory, and is not passed by value */
+  gboolean is_scratch;  /* cuDNN writes it, and nothing reads it */
   gboolean is_copy;     /* an output that JSON can only hold behind an identity node */
 } FbFrontendTensor;
 
@@ -66,7 +71,7 @@ typedef struct {
   const char *python_method; /* or NULL */
   JsonObject *settings;      /* those that are set, under their keys, as plain values */
   GPtrArray *inputs;         /* of FbFrontendTensor or NULL, by slot */
-  FbFrontendTensor *outputs[2];
+  FbFrontendTensor *outputs[FB_FRONTEND_MAX_OUTPUTS], *handed;
 } FbFrontendNode;
 
 typedef struct {
@@ -84,6 +89,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbFrontendGraph, fb_frontend_graph_free)
 
 /* The kind of node that @prim is, with its "compute_data_type" and the rest set in @settings. */
 const FbFrontendKind *fb_frontend_describe (const FbPrim *prim, JsonObject *settings);
+/* The same for the backward pass of attention, which is described as it stands in its group. */
+const FbFrontendKind *fb_frontend_describe_attention (const FbPrim *prim, JsonObject *settings);
+/* The variables of the inputs from *@slot on that make one argument, joined, or NULL if they are
+ * absent. It moves *@slot past them, and gives their number in @count. */
+char *fb_frontend_take_argument (const FbFrontendNode *node, const char *const *variables,
+                                 FbNamesKind language, guint *slot, guint *count);
 /* The value of @setting in @language, or NULL if it is not set. */
 char *fb_frontend_format_setting (const FbFrontendNode *node, const FbFrontendSetting *setting,
                                   FbNamesKind language);

@@ -1,4 +1,5 @@
 interop_sources += files(
+  'frontend-attention.c',
   'frontend-kinds.c',
   'frontend.c',
   'write-builder.c',

@@ -24,6 +24,41 @@ write_engine (GString *out, const FbFrontendLanguage *language, JsonObject *cand
   fb_code_call (out, 4, head, knobs, tail);
 }
 
+static const char *
+argument_name (const FbFrontendNode *node, FbNamesKind language, guint slot)
+{
+  const FbFrontendPort *port = node->kind->inputs ? &node->kind->inputs[slot] : NULL;
+
+  return !port ? NULL : language == FB_NAMES_CPP ? port->setter : port->keyword;
+}
+
+char *
+fb_frontend_take_argument (const FbFrontendNode *node, const char *const *variables,
+                           FbNamesKind language, guint *slot, guint *count)
+{
+  const char *name = argument_name (node, language, *slot);
+  g_autoptr (GPtrArray) items = fb_code_list ();
+
+  do {
+    const FbFrontendTensor *input = node->inputs->pdata[(*slot)++];
+
+    if (input)
+      fb_code_add (items, "%s", variables[input->uid]);
+  } while (name && *slot < node->inputs->len
+           && g_strcmp0 (name, argument_name (node, language, *slot)) == 0);
+  *count = items->len;
+  return items->len ? fb_code_join (items) : NULL;
+}
+
+static gboolean
+is_handed (const FbFrontendGraph *graph, const FbFrontendTensor *tensor)
+{
+  FB_EACH (FbFrontendNode, node, graph->nodes)
+    if (node->handed == tensor)
+      return TRUE;
+  return FALSE;
+}
+
 void
 fb_frontend_write_steps (GString *out, const FbFrontendLanguage *language, const FbExporter *self,
                          const FbGroup *group, const FbFrontendGraph *graph)
@@ -34,7 +69,7 @@ fb_frontend_write_steps (GString *out, const FbFrontendLanguage *language, const
 
   FB_EACH (FbFrontendTensor, tensor, graph->tensors) {
     variables[tensor->uid] = fb_names_claim (names, tensor->name);
-    if (tensor->input || tensor->value)
+    if (tensor->input || tensor->value || is_handed (graph, tensor))
       language->write_source (out, tensor, variables[tensor->uid]);
   }
   g_string_append_c (out, '\n');

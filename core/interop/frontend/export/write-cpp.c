@@ -45,7 +45,7 @@ describe_tensor (const FbFrontendTensor *tensor)
 
   if (!fb_frontend_is_virtual (tensor))
     fb_code_add (calls, "set_uid(%" G_GINT64_FORMAT ")", tensor->uid);
-  if (tensor->outputs->len > 0)
+  if (tensor->outputs->len > 0 || tensor->is_scratch)
     fb_code_add (calls, "set_output(true)");
   fb_code_add (calls, "set_dim(%s)", shape);
   fb_code_add (calls, "set_stride(%s)", strides);
@@ -105,6 +105,25 @@ write_result (GString *out, const FbFrontendTensor *tensor, const char *variable
   write_chain (out, head, calls, ";");
 }
 
+/* A structured binding must name all that a method returns. */
+static char *
+name_results (const FbFrontendNode *node, const char *const *variables)
+{
+  const char *first = variables[node->outputs[0]->uid];
+  g_autoptr (GPtrArray) names = fb_code_list ();
+  g_autofree char *list = NULL;
+
+  if (!node->outputs[1])
+    return g_strdup (first);
+  for (int slot = 0; slot < node->kind->n_returned; slot++)
+    if (slot < FB_FRONTEND_MAX_OUTPUTS && node->outputs[slot])
+      fb_code_add (names, "%s", variables[node->outputs[slot]->uid]);
+    else
+      fb_code_add (names, "%s__unused%d", first, slot);
+  list = fb_code_join (names);
+  return g_strdup_printf ("[%s]", list);
+}
+
 static void
 write_node (GString *out, const FbFrontendNode *node, const char *const *variables)
 {
@@ -112,29 +131,28 @@ write_node (GString *out, const FbFrontendNode *node, const char *const *variabl
   g_autoptr (GPtrArray) arguments = fb_code_list (), calls = fb_code_list ();
 
   add_name (calls, node->name);
-  for (guint slot = 0; slot < node->inputs->len; slot++) {
-    const FbFrontendTensor *input = node->inputs->pdata[slot];
+  for (guint slot = 0, count; slot < node->inputs->len;) {
     const char *setter = kind->inputs ? kind->inputs[slot].setter : NULL;
-    if (setter && input)
-      fb_code_add (calls, "%s(%s)", setter, variables[input->uid]);
+    g_autofree char *given =
+      fb_frontend_take_argument (node, variables, FB_NAMES_CPP, &slot, &count);
+    if (setter && given)
+      fb_code_add (calls, "%s(%s)", setter, given);
     else if (!setter)
-      fb_code_add (arguments, "%s", input ? variables[input->uid] : "nullptr");
+      fb_code_add (arguments, "%s", given ? given : "nullptr");
   }
+  if (node->handed)
+    fb_code_add (calls, "%s(%s)", kind->handed.setter, variables[node->handed->uid]);
   for (const FbFrontendSetting *setting = kind->settings; setting->key; setting++) {
     g_autofree char *value = fb_frontend_format_setting (node, setting, FB_NAMES_CPP);
     if (value && !g_str_equal (value, "DataType_t::FLOAT"))
       fb_code_add (calls, "%s(%s)", setting->setter, value);
   }
 
-  const char *y = variables[node->outputs[0]->uid];
-  g_autofree char *list = fb_code_join (arguments);
-  g_autofree char *names = node->outputs[1]
-                             ? g_strdup_printf ("[%s, %s]", y, variables[node->outputs[1]->uid])
-                             : g_strdup (y);
+  g_autofree char *list = fb_code_join (arguments), *names = name_results (node, variables);
   g_autofree char *head =
     g_strdup_printf ("auto %s = graph->%s(%s%s%s, %s()", names, kind->cpp_method,
                      kind->inputs ? "" : "{", list, kind->inputs ? "" : "}", kind->cpp_class);
-  write_chain (out, head, calls, kind->returns_list && !node->outputs[1] ? ")[0];" : ");");
+  write_chain (out, head, calls, kind->n_returned && !node->outputs[1] ? ")[0];" : ");");
   for (gsize slot = 0; slot < G_N_ELEMENTS (node->outputs); slot++)
     if (node->outputs[slot])
       write_result (out, node->outputs[slot], variables[node->outputs[slot]->uid]);
@@ -238,6 +256,11 @@ write_execution (Program *program, const FbGroup *group, const FbFrontendGraph *
       g_autofree char *number = fb_frontend_format_value (tensor, FB_NAMES_CPP);
       fb_code_add (entries, "{%" G_GINT64_FORMAT ", on_device(%s)}", tensor->uid, number);
     }
+    if (tensor->is_scratch) {
+      g_autofree char *layout = format_layout (&tensor->type);
+      fb_code_add (entries, "{%" G_GINT64_FORMAT ", Tensor(DataType_t::%s, %s).at(0)}", tensor->uid,
+                   fb_frontend_dtype (tensor->type.dtype), layout);
+    }
     if (!tensor->input && tensor->outputs->len == 0)
       continue;
     const FbValue *value = tensor->input ? tensor->input : tensor->outputs->pdata[0];
@@ -287,15 +310,19 @@ write_heading (GString *out, const FbExporter *self)
   fb_code_comment (out, "// ", "%s", provenance);
 }
 
-static gboolean
-is_stated (const FbGroup *group)
+/* Why the frontend cannot state @group, or NULL. */
+static const char *
+find_gap (FbExporter *self, const FbGroup *group)
 {
   if (!group->cudnn)
-    return FALSE;
-  FB_EACH (FbPrim, prim, group->prims)
+    return fb_exporter_why (self, group);
+  FB_EACH (FbPrim, prim, group->prims) {
     if (prim->kind == FB_PRIM_POINTWISE && !fb_frontend_function (prim->params.pointwise.fn))
-      return FALSE;
-  return TRUE;
+      return "cudnn-frontend lacks one of its pointwise functions";
+    if (prim->kind == FB_PRIM_POOL_BACKWARD)
+      return "cudnn-frontend lacks the backward pass of pooling";
+  }
+  return NULL;
 }
 
 gboolean
@@ -307,9 +334,8 @@ fb_write_cpp (FbExporter *self, GError **error)
 
   FB_EACH (FbGroup, group, all) {
     g_autofree char *title = fb_exporter_describe (self, group);
-    const char *why = group->cudnn ? "cudnn-frontend lacks one of its pointwise functions"
-                                   : fb_exporter_why (self, group);
-    if (is_stated (group)) {
+    const char *why = find_gap (self, group);
+    if (!why) {
       g_ptr_array_add (groups, group);
     } else {
       fb_code_comment (g_string_append (out, "//\n"), "// ", "%s is left out: %s", title, why);

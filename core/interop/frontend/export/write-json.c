@@ -254,6 +254,8 @@ write_node (FbExporter *self, const FbFrontendNode *node, GError **error)
   for (gsize slot = 0; slot < G_N_ELEMENTS (node->outputs); slot++)
     if (node->outputs[slot])
       fb_json_set (outputs, node->kind->outputs[slot], fb_json_int (node->outputs[slot]->uid));
+  if (node->handed)
+    fb_json_set (outputs, node->kind->handed.port, fb_json_int (node->handed->uid));
   for (const FbFrontendSetting *setting = node->kind->settings; setting->key; setting++) {
     JsonNode *value = write_setting (node, setting, error);
     if (!value)

@@ -48,16 +48,33 @@ write_source (GString *out, const FbFrontendTensor *tensor, const char *variable
 }
 
 static void
+write_result (GString *out, const FbFrontendTensor *y, const char *variable)
+{
+  g_autofree char *shape = fb_code_ints ("[]", y->type.shape, y->type.rank);
+  g_autofree char *strides = fb_code_ints ("[]", y->type.strides, y->type.rank);
+
+  g_string_append_printf (out, "    %s.set_dim(%s).set_stride(%s).set_data_type(DataType.%s)\n",
+                          variable, shape, strides, fb_frontend_dtype (y->type.dtype));
+  if (!fb_frontend_is_virtual (y))
+    g_string_append_printf (out, "    %s.set_output(True).set_uid(%" G_GINT64_FORMAT ")\n",
+                            variable, y->uid);
+}
+
+static void
 write_node (GString *out, const FbFrontendNode *node, const char *const *variables)
 {
   g_autoptr (GPtrArray) items = fb_code_list ();
-  for (guint slot = 0; slot < node->inputs->len; slot++) {
-    const FbFrontendTensor *input = node->inputs->pdata[slot];
+  for (guint slot = 0, count; slot < node->inputs->len;) {
     const char *keyword = node->kind->inputs ? node->kind->inputs[slot].keyword : NULL;
-    if (input)
-      fb_code_add (items, "%s%s%s", keyword ? keyword : "", keyword ? "=" : "",
-                   variables[input->uid]);
+    g_autofree char *given =
+      fb_frontend_take_argument (node, variables, FB_NAMES_PYTHON, &slot, &count);
+    if (count > 1)
+      fb_code_add (items, "%s=(%s)", keyword, given);
+    else if (given)
+      fb_code_add (items, "%s%s%s", keyword ? keyword : "", keyword ? "=" : "", given);
   }
+  if (node->handed)
+    fb_code_add (items, "%s=%s", node->kind->handed.keyword, variables[node->handed->uid]);
   if (!node->kind->inputs) {
     g_autofree char *list = fb_code_join (items);
     g_ptr_array_set_size (items, 0);
@@ -70,19 +87,18 @@ write_node (GString *out, const FbFrontendNode *node, const char *const *variabl
       fb_code_add (items, "%s=%s", setting->keyword, value);
   }
 
-  const FbFrontendTensor *y = node->outputs[0];
-  const char *variable = variables[y->uid];
-  g_autofree char *name = fb_code_quote (node->name);
-  g_autofree char *head = g_strdup_printf ("%s = graph.%s(", variable, node->python_method);
-  g_autofree char *shape = fb_code_ints ("[]", y->type.shape, y->type.rank);
-  g_autofree char *strides = fb_code_ints ("[]", y->type.strides, y->type.rank);
+  g_autoptr (GPtrArray) results = fb_code_list ();
+  for (int slot = 0; slot < FB_FRONTEND_MAX_OUTPUTS && node->outputs[slot]; slot++)
+    fb_code_add (results, "%s", variables[node->outputs[slot]->uid]);
+
+  g_autofree char *name = fb_code_quote (node->name), *list = fb_code_join (results);
+  g_autofree char *head = g_strdup_printf ("%s = graph.%s(", list, node->python_method);
+  g_autofree char *tail = results->len > 1 ? g_strdup_printf (")[:%u]", results->len)
+                                           : g_strdup (node->kind->n_returned ? ")[0]" : ")");
   fb_code_add (items, "name=%s", name);
-  fb_code_call (out, 4, head, items, node->kind->returns_list ? ")[0]" : ")");
-  g_string_append_printf (out, "    %s.set_dim(%s).set_stride(%s).set_data_type(DataType.%s)\n",
-                          variable, shape, strides, fb_frontend_dtype (y->type.dtype));
-  if (!fb_frontend_is_virtual (y))
-    g_string_append_printf (out, "    %s.set_output(True).set_uid(%" G_GINT64_FORMAT ")\n",
-                            variable, y->uid);
+  fb_code_call (out, 4, head, items, tail);
+  for (guint slot = 0; slot < results->len; slot++)
+    write_result (out, node->outputs[slot], results->pdata[slot]);
 }
 
 static const FbFrontendLanguage python = {
@@ -122,12 +138,17 @@ pass_tensor (FbTorch *torch, const FbFrontendTensor *tensor)
                             tensor->on_device ? ".cuda()" : "");
   }
 
-  const FbValue *value = tensor->outputs->pdata[0];
+  const FbValue *value = tensor->is_scratch ? NULL : tensor->outputs->pdata[0];
+  const FbType *type = value ? &value->type : &tensor->type;
+  g_autofree char *shape = fb_code_ints ("()", type->shape, type->rank);
+  g_autofree char *strides = fb_code_ints ("()", type->strides, type->rank);
+  g_autofree char *memory =
+    g_strdup_printf ("allocate(%s, %s, %s)", shape, strides, fb_torch_dtype (type->dtype));
+  if (!value)
+    return g_steal_pointer (&memory);
+
   const char *variable = fb_torch_declare (torch, value);
-  g_autofree char *shape = fb_code_ints ("()", value->type.shape, value->type.rank);
-  g_autofree char *strides = fb_code_ints ("()", value->type.strides, value->type.rank);
-  g_string_append_printf (fb_torch_body (torch), "    %s = allocate(%s, %s, %s)\n", variable, shape,
-                          strides, fb_torch_dtype (value->type.dtype));
+  g_string_append_printf (fb_torch_body (torch), "    %s = %s\n", variable, memory);
   return g_strdup (variable);
 }
 
@@ -167,7 +188,11 @@ state_group (FbExporter *self, const FbGroup *group, char **why)
   }
   g_autoptr (FbFrontendGraph) graph = fb_frontend_graph_new (self, group, FALSE, FALSE);
   FB_EACH (FbFrontendNode, node, graph->nodes)
-    if (find_gap (node)) {
+    if (!node->kind->cpp_method) {
+      *why =
+        g_strdup_printf ("The frontend has no %s, which %s needs", node->kind->tag, node->origin);
+      return NULL;
+    } else if (find_gap (node)) {
       *why = g_strdup_printf ("The frontend's Python API has no %s, which %s needs. The C++ "
                               "export runs it through cuDNN",
                               find_gap (node), node->origin);

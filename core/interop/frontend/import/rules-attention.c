@@ -125,7 +125,10 @@ read_matrix (FbTranslation *t, const char *port, gboolean end_to_end)
 
   if (end_to_end && x)
     return regroup (t, x, 1, type.shape[1], type.shape[3]);
-  return g_str_equal (port, "Q") ? x : fb_part_broadcast (x, batch_and_heads);
+  /* A gradient has the declared shape. */
+  return g_str_equal (port, "Q") || fb_foreign_input (t->node, "dO")
+           ? x
+           : fb_part_broadcast (x, batch_and_heads);
 }
 
 /* The offsets are data, which no log holds. */
@@ -203,18 +206,19 @@ wire_pages (FbTranslation *t, FbPart *y)
   fb_part_wire (y, "page_table_v", values);
 }
 
-void
-fb_rule_attention (FbTranslation *t)
+static gboolean
+lies_end_to_end (const FbTranslation *t)
 {
-  if (fb_foreign_input (t->node, "Descale_Q")) {
-    fb_rule_attention_fp8 (t);
-    return;
-  }
+  return is_ragged (t, "Q") || is_ragged (t, "K") || is_ragged (t, "V");
+}
 
-  FbType q = fb_rule_input_type (t, "Q"), v = fb_rule_input_type (t, "V");
+/* The op @op, with all the inputs and attributes of sdpa. */
+static FbPart *
+full_attention (FbTranslation *t, const char *op)
+{
   double dropout = fb_rule_f32 (t, "dropout_probability", 0);
-  gboolean end_to_end = is_ragged (t, "Q") || is_ragged (t, "K") || is_ragged (t, "V");
-  FbPart *y = attention (t, "sdpa", end_to_end), *stats = read_stats (t, y), *added = bias (t);
+  gboolean end_to_end = lies_end_to_end (t);
+  FbPart *y = attention (t, op, end_to_end), *added = bias (t);
 
   fb_part_wire (y, "bias", added);
   fb_part_wire (y, "sink", fb_rule_input (t, "SINK_TOKEN"));
@@ -233,19 +237,59 @@ fb_rule_attention (FbTranslation *t)
     if (!fb_foreign_input (t->node, "CU_SEQ_LEN_Q"))
       fb_rule_note (t, "the ragged offsets are not in the file, so each sequence is given its full "
                        "room. Fuseboard's offsets count tokens, not elements");
-    y = regroup (t, y, q.shape[0], q.shape[1], v.shape[3]);
-    stats = regroup (t, stats, q.shape[0], q.shape[1], 1);
   }
-  fb_rule_give (t, "O", y);
-  fb_rule_give (t, "Stats", stats);
+  return y;
+}
+
+/* Gives @x, which has the batch and the heads of the input @like, and @depth. */
+static void
+give_matrix (FbTranslation *t, const char *port, FbPart *x, const char *like, gint64 depth)
+{
+  FbType type = fb_rule_input_type (t, like);
+
+  fb_rule_give (t, port,
+                lies_end_to_end (t) ? regroup (t, x, type.shape[0], type.shape[1], depth) : x);
+}
+
+void
+fb_rule_attention (FbTranslation *t)
+{
+  if (fb_foreign_input (t->node, "Descale_Q")) {
+    fb_rule_attention_fp8 (t);
+    return;
+  }
+
+  FbPart *y = full_attention (t, "sdpa");
+  give_matrix (t, "O", y, "Q", fb_rule_input_type (t, "V").shape[3]);
+  give_matrix (t, "Stats", read_stats (t, y), "Q", 1);
+}
+
+void
+fb_rule_attention_backward (FbTranslation *t)
+{
+  static const char *const saved[][2] = { { "y", "O" }, { "dy", "dO" }, { "stats", "Stats" } };
+  FbPart *dq = full_attention (t, "sdpa_backward");
+  gint64 depth = fb_rule_input_type (t, "Q").shape[3];
+
+  for (gsize i = 0; i < G_N_ELEMENTS (saved); i++)
+    fb_part_wire (dq, saved[i][0], read_matrix (t, saved[i][1], lies_end_to_end (t)));
+  if (fb_foreign_output (t->node, "dBias")
+      && fb_json_as_bool (fb_rule_key (t, "alibi_mask"), FALSE))
+    fb_rule_lack (t, "gradient of a bias beside ALiBi");
+  fb_rule_ignore (t, "is_deterministic_algorithm", NULL);
+  give_matrix (t, "dQ", dq, "Q", depth);
+  give_matrix (t, "dK", fb_part_output (t, dq, "dk"), "K", depth);
+  give_matrix (t, "dV", fb_part_output (t, dq, "dv"), "V", fb_rule_input_type (t, "V").shape[3]);
+  fb_rule_give (t, "dBias", fb_part_output (t, dq, "dbias"));
+  fb_rule_give (t, "DSINK_TOKEN", fb_part_output (t, dq, "dsink"));
 }
 
 /* Turns the halves of the last rope_dim entries of x [B, H, S, D]. Row s of FREQS starts with the
  * angles for position s. */
-void
-fb_rule_rope (FbTranslation *t)
+static void
+rotate (FbTranslation *t, const char *input, const char *output, gboolean backwards)
 {
-  FbType type = fb_rule_input_type (t, "INPUT"), table = fb_rule_input_type (t, "FREQS");
+  FbType type = fb_rule_input_type (t, input), table = fb_rule_input_type (t, "FREQS");
   gint64 depth = type.shape[3], width = fb_json_as_int (fb_rule_key (t, "rope_dim"), 0);
   double scale = fb_rule_f32 (t, "output_scale", 1);
 
@@ -255,18 +299,31 @@ fb_rule_rope (FbTranslation *t)
     return;
   }
 
-  FbPart *x = fb_rule_input (t, "INPUT");
+  FbPart *x = fb_rule_input (t, input);
   FbPart *rows = fb_part_slice (t, fb_rule_input (t, "FREQS"), 0, 0, type.shape[2]);
   FbPart *angles = fb_part_reshape (t, fb_part_slice (t, rows, 3, 0, width / 2), 4,
                                     (gint64[]){ 1, 1, type.shape[2], width / 2 });
   FbPart *y = fb_part_new (
     t, "rope", "x", width < depth ? fb_part_slice (t, x, 3, depth - width, depth) : x, "cos",
-    fb_part_unary (t, "cos", angles), "sin", fb_part_unary (t, "sin", angles), NULL);
+    fb_part_unary (t, "cos", angles), "sin",
+    fb_part_unary (t, "sin", backwards ? fb_part_unary (t, "neg", angles) : angles), NULL);
 
   if (width < depth) {
     y = fb_part_new (t, "concat", "x0", fb_part_slice (t, x, 3, 0, depth - width), "x1", y, NULL);
     fb_part_set (y, "axis", fb_json_int (3));
   }
-  fb_rule_give (t, "OUTPUT",
+  fb_rule_give (t, output,
                 scale == 1 ? y : fb_part_binary (t, "mul", y, fb_part_number (t, scale)));
+}
+
+void
+fb_rule_rope (FbTranslation *t)
+{
+  rotate (t, "INPUT", "OUTPUT", FALSE);
+}
+
+void
+fb_rule_rope_backward (FbTranslation *t)
+{
+  rotate (t, "DY", "DX", TRUE);
 }

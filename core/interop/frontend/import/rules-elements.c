@@ -12,16 +12,22 @@ set_unless (FbPart *part, const char *attr, double value, double usual)
   return fb_part_set (part, attr, value == usual ? NULL : fb_json_real (value));
 }
 
+static double
+upper_clip (FbTranslation *t)
+{
+  double upper = fb_rule_f32 (t, "relu_upper_clip", INFINITY);
+
+  return upper >= fb_shortest_f32 (FLT_MAX) || upper >= FLT_MAX ? INFINITY : upper;
+}
+
 /* Below the lower clip cuDNN gives lower + slope · (x − lower). */
 static FbPart *
 relu (FbTranslation *t, FbPart *x)
 {
   double lower = fb_rule_f32 (t, "relu_lower_clip", 0);
-  double upper = fb_rule_f32 (t, "relu_upper_clip", INFINITY);
+  double upper = upper_clip (t);
   double slope = fb_rule_f32 (t, "relu_lower_clip_slope", 0);
 
-  if (upper >= fb_shortest_f32 (FLT_MAX) || upper >= FLT_MAX)
-    upper = INFINITY;
   if (lower != 0 && slope == 0) {
     FbPart *raised = fb_part_binary (t, "max", x, fb_part_number (t, lower));
     return isinf (upper) ? raised : fb_part_binary (t, "min", raised, fb_part_number (t, upper));
@@ -53,6 +59,40 @@ activation (FbTranslation *t, const FbFrontendFunction *function, FbPart *x)
   return y;
 }
 
+/* The activation that @mode is the backward pass of, or NULL. */
+static const FbFrontendFunction *
+find_forward (const char *mode)
+{
+  g_autofree char *stem =
+    g_str_has_suffix (mode, "_BWD") ? g_strndup (mode, strlen (mode) - 3) : NULL;
+  g_autofree char *forward = g_strconcat (stem ? stem : "", "FWD", NULL);
+
+  return fb_frontend_find_function (forward);
+}
+
+/* A lower clip shifts x, and swish's beta scales it, and neither changes the slope there. */
+static FbPart *
+activation_backward (FbTranslation *t, const FbFrontendFunction *function)
+{
+  double lower = function->fn == FB_FN_RELU ? fb_rule_f32 (t, "relu_lower_clip", 0) : 0;
+  double beta = function->fn == FB_FN_SILU ? fb_rule_f32 (t, "swish_beta", 1) : 1;
+  FbPart *x = fb_rule_input (t, "IN_1"), *dx;
+
+  x = lower == 0 ? x : fb_part_binary (t, "sub", x, fb_part_number (t, lower));
+  x = beta == 1 ? x : fb_part_binary (t, "mul", x, fb_part_number (t, beta));
+  dx = fb_part_new (t, "activation_backward", "x", x, "dy", fb_rule_input (t, "IN_0"), NULL);
+  fb_part_set (dx, "function", fb_json_string (function->op));
+  if (function->fn == FB_FN_RELU) {
+    set_unless (dx, "slope", fb_rule_f32 (t, "relu_lower_clip_slope", 0), 0);
+    set_unless (dx, "max", upper_clip (t) - lower, INFINITY);
+  }
+  if (function->fn == FB_FN_ELU)
+    set_unless (dx, "alpha", fb_rule_f32 (t, "elu_alpha", 1), 1);
+  if (function->fn == FB_FN_SOFTPLUS)
+    set_unless (dx, "beta", fb_rule_f32 (t, "softplus_beta", 1), 1);
+  return dx;
+}
+
 /* An operand may keep a repeated axis at extent 1 where another one spans that axis. */
 static FbPart *
 operand (FbTranslation *t, const char *port)
@@ -79,9 +119,10 @@ fb_rule_pointwise (FbTranslation *t)
                   "swish_beta", "elu_alpha", "softplus_beta", NULL);
   if (g_str_equal (mode, "GEN_INDEX")) {
     y = fb_part_copy (t, fb_part_unary (t, "index", a), "axis", "axis");
+  } else if (find_forward (mode)) {
+    y = activation_backward (t, find_forward (mode));
   } else if (!function) {
-    fb_rule_lack (t, g_str_has_suffix (mode, "_BWD") ? "backward pass of an activation"
-                                                     : "pointwise function of this mode");
+    fb_rule_lack (t, "pointwise function of this mode");
   } else if (fb_function_arity (function->fn) == 1) {
     y = activation (t, function, a);
   } else {

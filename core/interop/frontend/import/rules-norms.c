@@ -167,19 +167,30 @@ give_statistics (FbTranslation *t, const Statistics *s, FbPart *count)
                 blend (t, parameter (t, "PREV_RUNNING_VAR", 2), unbiased, momentum));
 }
 
+/* The vector that @norm gives at @port, in the rank of x. */
+static FbPart *
+per_channel (FbTranslation *t, FbPart *norm, const char *port)
+{
+  return fb_part_reshape (t, fb_part_output (t, norm, port),
+                          MAX (fb_rule_input_type (t, "X").rank, 2),
+                          (gint64[FB_MAX_RANK]){ 1, -1, 1, 1, 1, 1, 1, 1 });
+}
+
 void
 fb_rule_batch_norm (FbTranslation *t)
 {
   FbType x = fb_rule_input_type (t, "X");
   double epsilon = fb_rule_scalar (t, "EPSILON", "epsilon", USUAL_EPSILON);
-  Statistics s = measure (t, fb_rule_input (t, "X"), all_but_channels (t), TRUE, epsilon);
-  FbPart *unit = fb_part_binary (t, "mul", s.deviation, s.inverse);
+  FbPart *y = fb_part_new (t, "batch_norm", "x", fb_rule_input (t, "X"), "scale",
+                           parameter (t, "SCALE", 2), "bias", parameter (t, "BIAS", 2), NULL);
+  Statistics s = { per_channel (t, y, "mean"), NULL, per_channel (t, y, "var"),
+                   per_channel (t, y, "inv_std") };
   gint64 count = fb_type_count (&x) / MAX (x.shape[1], 1);
 
   if (fb_rule_key (t, "peer_stats"))
     fb_rule_lack (t, "batch norm across several GPUs");
-  fb_rule_give (t, "Y",
-                scale_and_shift (t, unit, parameter (t, "SCALE", 2), parameter (t, "BIAS", 2)));
+  fb_part_set (y, "training", fb_json_bool (TRUE));
+  fb_rule_give (t, "Y", fb_part_set (y, "epsilon", fb_json_real (epsilon)));
   give_statistics (t, &s, fb_part_number (t, (double)count));
 }
 
@@ -219,4 +230,84 @@ fb_rule_batch_finalize (FbTranslation *t)
   fb_rule_give (t, "EQ_SCALE", factor);
   fb_rule_give (t, "EQ_BIAS", fb_part_binary (t, "sub", fb_rule_input (t, "BIAS"), shift));
   give_statistics (t, &s, count);
+}
+
+static FbPart *
+backward (FbTranslation *t, const char *op, guint varying)
+{
+  FbPart *dx =
+    fb_part_new (t, op, "x", fb_rule_input (t, "X"), "dy", fb_rule_input (t, "DY"), "mean",
+                 fb_rule_input (t, "MEAN"), "inv_std", fb_rule_input (t, "INV_VARIANCE"), "scale",
+                 fb_part_broadcast (parameter (t, "SCALE", varying), 0), NULL);
+
+  if (!fb_foreign_input (t->node, "INV_VARIANCE"))
+    fb_rule_lack (t, "backward pass of a norm without its saved statistics, but grad");
+  if (fb_rule_key (t, "peer_stats"))
+    fb_rule_lack (t, "batch norm across several GPUs");
+  fb_rule_input (t, "EPSILON");
+  fb_rule_give (t, "DX", dx);
+  fb_rule_give (t, "DSCALE", fb_part_output (t, dx, "dscale"));
+  fb_rule_give (t, "DBIAS", fb_part_output (t, dx, "dbias"));
+  return dx;
+}
+
+/* The rows are where the statistics have the extent 1. */
+static void
+rows_backward (FbTranslation *t, const char *op, guint varying)
+{
+  FbType x = fb_rule_input_type (t, "X"), stats = fb_rule_input_type (t, "INV_VARIANCE");
+  FbPart *dx = backward (t, op, varying);
+  guint axes = 0;
+  int row;
+
+  for (int i = 0; stats.rank == x.rank && i < x.rank; i++)
+    axes |= (guint)(stats.shape[i] < x.shape[i]) << i;
+  row = axes ? find_row (&x, axes) : x.rank - 1;
+  if (axes && row < 0)
+    fb_rule_lack (t, "backward pass of a norm whose rows are not its last axes");
+  fb_part_set (dx, "axis", row < x.rank - 1 ? fb_json_int (row - x.rank) : NULL);
+}
+
+void
+fb_rule_layer_norm_backward (FbTranslation *t)
+{
+  rows_backward (t, "layer_norm_backward", ~1U);
+}
+
+void
+fb_rule_rms_norm_backward (FbTranslation *t)
+{
+  rows_backward (t, "rms_norm_backward", ~1U);
+}
+
+void
+fb_rule_instance_norm_backward (FbTranslation *t)
+{
+  rows_backward (t, "layer_norm_backward", 2);
+}
+
+void
+fb_rule_batch_norm_backward (FbTranslation *t)
+{
+  backward (t, "batch_norm_backward", 2);
+}
+
+/* The two sums, and what makes dx of them: dy · EQ_SCALE_DY + x · EQ_SCALE_X + EQ_BIAS. */
+void
+fb_rule_batch_norm_weights (FbTranslation *t)
+{
+  FbType x = fb_rule_input_type (t, "X");
+  FbPart *dx = backward (t, "batch_norm_backward", 2), *inverse = fb_rule_input (t, "INV_VARIANCE");
+  gint64 count = fb_type_count (&x) / MAX (x.shape[1], 1);
+  FbPart *of_dy = fb_part_binary (t, "mul", fb_rule_input (t, "SCALE"), inverse);
+  FbPart *share = fb_part_binary (t, "div", of_dy, fb_part_number (t, -(double)count));
+  FbPart *of_x = fb_part_binary (t, "mul", fb_part_binary (t, "mul", share, inverse),
+                                 fb_part_output (t, dx, "dscale"));
+
+  fb_rule_give (t, "EQ_SCALE_DY", of_dy);
+  fb_rule_give (t, "EQ_SCALE_X", of_x);
+  fb_rule_give (t, "EQ_BIAS",
+                fb_part_binary (t, "sub",
+                                fb_part_binary (t, "mul", share, fb_part_output (t, dx, "dbias")),
+                                fb_part_binary (t, "mul", of_x, fb_rule_input (t, "MEAN"))));
 }

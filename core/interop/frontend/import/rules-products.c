@@ -102,11 +102,8 @@ copy_window (FbTranslation *t, FbPart *part)
 
 /* A true convolution is a cross-correlation with the filter reversed. */
 static FbPart *
-filter (FbTranslation *t)
+flip (FbTranslation *t, FbPart *w, FbType type)
 {
-  FbType type = fb_rule_input_type (t, "W");
-  FbPart *w = fb_rule_input (t, "W");
-
   if (!g_str_equal (fb_rule_word (t, "math_mode"), "CONVOLUTION"))
     return w;
   for (int axis = 2; axis < type.rank; axis++) {
@@ -117,6 +114,12 @@ filter (FbTranslation *t)
                        fb_json_int (axis));
   }
   return w;
+}
+
+static FbPart *
+filter (FbTranslation *t)
+{
+  return flip (t, fb_rule_input (t, "W"), fb_rule_input_type (t, "W"));
 }
 
 void
@@ -154,6 +157,48 @@ fb_rule_conv_transpose (FbTranslation *t)
   fb_part_set (y, "groups", fb_json_int (dx.shape[1] / w.shape[1]));
 }
 
+/* The result's shape gives the filter's size and the groups. */
+void
+fb_rule_conv_weights (FbTranslation *t)
+{
+  FbType x = fb_rule_input_type (t, "X"), type = fb_rule_output_type (t, "DW");
+  FbPart *dw = fb_part_new (t, "conv_backward_weights", "x", fb_rule_input (t, "X"), "dy",
+                            fb_rule_input (t, "DY"), NULL);
+
+  if (type.rank < 3) {
+    fb_rule_lack (t, "way to tell the filter's size, since the result has no shape");
+    return;
+  }
+  fb_part_set (dw, "filter", fb_json_ints (type.shape + 2, type.rank - 2));
+  fb_part_set (dw, "groups",
+               x.shape[1] > type.shape[1] ? fb_json_int (x.shape[1] / type.shape[1]) : NULL);
+  fb_rule_give (t, "DW", flip (t, copy_window (t, dw), type));
+}
+
+/* Stands for the operand of a forward pass, of which its gradient needs only the shape. */
+static FbPart *
+zeros (FbTranslation *t, FbDtype dtype, FbType type)
+{
+  type.dtype = dtype;
+  return fb_part_range (t, &type, 0, 0);
+}
+
+void
+fb_rule_grouped_weights (FbTranslation *t)
+{
+  FbType token = fb_rule_input_type (t, "Token"), dy = fb_rule_input_type (t, "DOutput");
+  FbType offsets = fb_rule_input_type (t, "FirstTokenOffset"),
+         type = fb_rule_output_type (t, "DWeight");
+  FbPart *w =
+    zeros (t, token.dtype,
+           type.rank ? type : FB_TYPE (token.dtype, offsets.shape[0], token.shape[2], dy.shape[2]));
+  FbPart *y = fb_part_new (t, "moe_grouped_matmul", "token", fb_rule_input (t, "Token"), "weight",
+                           w, "first_token_offset", fb_rule_input (t, "FirstTokenOffset"), NULL);
+
+  fb_rule_give (t, "DWeight",
+                fb_part_new (t, "grad", "y", y, "x", w, "dy", fb_rule_input (t, "DOutput"), NULL));
+}
+
 static gboolean
 doubles (const FbType *x, const FbType *y)
 {
@@ -163,17 +208,16 @@ doubles (const FbType *x, const FbType *y)
   return x->rank > 2;
 }
 
-void
-fb_rule_resample (FbTranslation *t)
+/* Gives @y the attributes of a resampling @from one shape @to another. */
+static FbPart *
+read_resampling (FbTranslation *t, FbPart *y, FbType from, FbType to)
 {
   static const FbFrontendWord samplings[] = { { "nearest", "NEAREST" },
                                               { "bilinear", "BILINEAR" },
                                               { NULL } };
-  FbType from = fb_rule_input_type (t, "X"), to = fb_rule_output_type (t, "Y");
   const char *mode = fb_rule_word (t, "resample_mode"), *padding = fb_rule_word (t, "padding_mode");
   const char *pooling = fb_frontend_our_word (fb_frontend_poolings, mode);
   const char *sampling = fb_frontend_our_word (samplings, mode);
-  FbPart *y = fb_part_unary (t, "resample", fb_rule_input (t, "X"));
 
   fb_rule_ignore (t, "generate_index", "is_inference", "window", "stride", "pre_padding",
                   "post_padding", NULL);
@@ -194,6 +238,27 @@ fb_rule_resample (FbTranslation *t)
                      "paddings, so check them");
   }
   fb_rule_ignore (t, "has_denominators", NULL);
+  return y;
+}
+
+void
+fb_rule_resample (FbTranslation *t)
+{
+  FbPart *y = read_resampling (t, fb_part_unary (t, "resample", fb_rule_input (t, "X")),
+                               fb_rule_input_type (t, "X"), fb_rule_output_type (t, "Y"));
+
   fb_rule_give (t, "Y", y);
   fb_rule_give (t, "Index", fb_part_output (t, y, "index"));
+}
+
+void
+fb_rule_resample_backward (FbTranslation *t)
+{
+  FbType dy = fb_rule_input_type (t, "DY"), dx = fb_rule_output_type (t, "DX");
+  FbPart *x = fb_rule_input (t, "X");
+  FbPart *part = fb_part_new (t, "resample_backward", "x", x ? x : zeros (t, dy.dtype, dx), "dy",
+                              fb_rule_input (t, "DY"), "index", fb_rule_input (t, "Index"), NULL);
+
+  fb_rule_input (t, "Y");
+  fb_rule_give (t, "DX", read_resampling (t, part, dx, dy));
 }

@@ -1,5 +1,7 @@
 #include "interop/frontend/import/translate.h"
 
+#include <math.h>
+
 #define MAX_LISTED_VALUES 262144
 
 static JsonObject *
@@ -64,6 +66,10 @@ sequence_fill (const FbForeignNode *node, const FbForeignTensor *tensor)
     return fill ("constant", "value",
                  fb_json_int (MIN (room, fb_json_get_int (node->json, "max_seq_len_kv", room))));
   }
+  /* With these a query's weights sum to about 1. */
+  if (tensor == fb_foreign_input (node, "Stats"))
+    return fill ("constant", "value",
+                 fb_json_real (round (10 * log ((double)extent (node, "K", 2))) / 10 + 0.5));
   if (tensor == fb_foreign_input (node, "CU_SEQ_LEN_Q"))
     return steps_of (extent (node, "Q", 2), 1);
   return tensor == fb_foreign_input (node, "CU_SEQ_LEN_KV") ? steps_of (extent (node, "K", 2), 1)
@@ -100,7 +106,7 @@ fb_translate_fill (const FbForeignTensor *tensor)
 
     if (of_sequences)
       return of_sequences;
-    if (g_str_equal (user->tag, "MOE_GROUPED_MATMUL"))
+    if (g_str_has_prefix (user->tag, "MOE_GROUPED_MATMUL"))
       return routing_fill (user, tensor);
     for (gsize i = 0; i < G_N_ELEMENTS (neutral); i++)
       if (tensor == fb_foreign_input (user, neutral[i].port))

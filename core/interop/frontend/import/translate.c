@@ -32,24 +32,25 @@ static const struct {
   { "SDPA_FWD", fb_rule_attention }, /* up to frontend 1.18 */
   { "SDPA_FP8_FWD", fb_rule_attention_fp8 },
   { "ROPE", fb_rule_rope },
+  { "SDPA_BWD", fb_rule_attention_backward },
+  { "ROPE_BWD", fb_rule_rope_backward },
+  { "CONV_WGRAD", fb_rule_conv_weights },
+  { "MOE_GROUPED_MATMUL_BWD", fb_rule_grouped_weights },
+  { "RESAMPLE_BWD", fb_rule_resample_backward }, /* only in cuDNN's own log */
+  { "LAYER_NORM_BPROP", fb_rule_layer_norm_backward },
+  { "ADA_LAYER_NORM_BPROP", fb_rule_layer_norm_backward },
+  { "RMS_NORM_BPROP", fb_rule_rms_norm_backward },
+  { "INSTANCE_NORM_BPROP", fb_rule_instance_norm_backward },
+  { "DBN", fb_rule_batch_norm_backward },
+  { "DBN_WEIGHT", fb_rule_batch_norm_weights },
 };
 
 /* What the nodes without a rule are, in the field's words. */
 static const FbFrontendWord lacking[] = {
   { "MXFP8 attention", "SDPA_MXFP8_FWD" },
-  { "backward pass of attention", "SDPA_BWD" },
   { "backward pass of FP8 attention", "SDPA_FP8_BWD" },
   { "backward pass of MXFP8 attention", "SDPA_MXFP8_BWD" },
   { "load of a paged cache outside attention", "PAGED_CACHE_LOAD" },
-  { "gradient of a convolution's weights", "CONV_WGRAD" },
-  { "backward pass of batch norm", "DBN" },
-  { "backward pass of batch norm", "DBN_WEIGHT" },
-  { "backward pass of layer norm", "LAYER_NORM_BPROP" },
-  { "backward pass of adaptive layer norm", "ADA_LAYER_NORM_BPROP" },
-  { "backward pass of RMS norm", "RMS_NORM_BPROP" },
-  { "backward pass of instance norm", "INSTANCE_NORM_BPROP" },
-  { "backward pass of RoPE", "ROPE_BWD" },
-  { "backward pass of a grouped matmul", "MOE_GROUPED_MATMUL_BWD" },
   { "generator of cuDNN's random numbers", "RNG" },
   { "reduction by a function of the program's", "CUSTOM_REDUCTION" },
   { "block-scale quantisation", "BLOCK_SCALE_QUANTIZE" },
