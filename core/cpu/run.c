@@ -290,6 +290,8 @@ execute (const FbCpuRun *run, GError **error)
   gboolean ok = load_inputs (run, is_skipped, tensors, error);
   double told = now_us ();
 
+  if (run->is_serial)
+    g_thread_pool_set_max_threads (threads, 0, NULL);
   FB_EACH (FbPrim, prim, program->prims) {
     if (ok && is_due (run, &told)) {
       g_autofree char *text = g_strdup_printf ("Running %s", prim->node);
@@ -328,7 +330,7 @@ fb_cpu_execute (const FbCpuRun *run, GError **error)
   g_autoptr (FbProgram) spelt = fb_spell_composites (run->program, NULL, NULL);
   FbCpuRun own = *run;
 
-  g_assert (!run->times || spelt == run->program);
+  g_assert ((!run->times && !run->placed) || spelt == run->program);
   own.program = spelt;
   return execute (&own, error);
 }

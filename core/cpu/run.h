@@ -16,8 +16,10 @@ typedef struct {
    * others keep the times that they took. It serves one precision. */
   FbValueCache *cache;
   guint *n_reused; /* gets how many did not run, sources and views aside */
-  /* By a value's id, the tensor of each input, and of any other value the one to compute it in. */
+  /* By a value's id, the tensor of each input, and of any other value the one to compute it in.
+   * The program then has no composite. */
   FbTensor *const *placed;
+  gboolean is_serial; /* it starts no thread */
 } FbCpuRun;
 
 /* As fb_cpu_run. */

@@ -2,12 +2,21 @@
 
 #include "base/json.h"
 #include "cpu/run.h"
+#include "plan/composites.h"
 
 #include <cblas.h>
+#include <unistd.h>
+
+typedef struct {
+  FbRunner parent;
+  pid_t process;
+} Runner;
 
 typedef struct {
   FbCallable parent;
-  GPtrArray *fills; /* an FbTensor under the id of each input that is no argument */
+  FbProgram *program;   /* the signature's, with its composites spelt out */
+  GPtrArray *fills;     /* an FbTensor under the id of each of its inputs that is no argument */
+  GPtrArray *arguments; /* of its values */
 } Callable;
 
 static void
@@ -44,23 +53,43 @@ fill (FbRunner *self, const FbValue *source, GError **error)
   return NULL;
 }
 
-static FbCallable *
-load (FbRunner *self, const FbSignature *signature, const FbRequest *tuned, GError **error)
+static void
+unload (FbCallable *callable)
 {
-  g_autoptr (GPtrArray) fills = tensors_by_value (signature->program);
+  g_autofree Callable *self = (Callable *)callable;
 
-  FB_EACH (FbValue, input, signature->program->inputs) {
-    if (g_ptr_array_find (signature->arguments, input, NULL))
+  g_ptr_array_unref (self->arguments);
+  g_ptr_array_unref (self->fills);
+  fb_program_free (self->program);
+}
+
+static FbCallable *
+load (FbRunner *runner, const FbSignature *signature, const FbRequest *tuned, GError **error)
+{
+  FbProgram *program = fb_spell_composites (signature->program, NULL, NULL);
+  Callable *self = g_new (Callable, 1);
+
+  *self = (Callable){ { runner, signature },
+                      program,
+                      tensors_by_value (program),
+                      g_ptr_array_copy (signature->arguments, NULL, NULL) };
+  for (guint i = 0, place; i < program->inputs->len; i++) {
+    FbValue *input = program->inputs->pdata[i];
+
+    if (g_ptr_array_find (signature->arguments, signature->program->inputs->pdata[i], &place)) {
+      self->arguments->pdata[place] = input;
       continue;
+    }
 
-    g_autoptr (GBytes) memory = fb_runner_share_fill (self, input, error);
-    if (!memory)
+    g_autoptr (GBytes) memory = fb_runner_share_fill (runner, input, error);
+    if (!memory) {
+      unload (&self->parent);
       return NULL;
-    fills->pdata[input->id] =
+    }
+    self->fills->pdata[input->id] =
       fb_tensor_wrap (&input->type, g_bytes_get_data (memory, NULL), memory);
   }
-  return g_memdup2 (&(Callable){ { self, signature }, g_steal_pointer (&fills) },
-                    sizeof (Callable));
+  return &self->parent;
 }
 
 static FbTensor *
@@ -75,18 +104,18 @@ static GPtrArray *
 place_values (const Callable *self, const FbCallTensors *tensors)
 {
   const FbSignature *signature = self->parent.signature;
-  GPtrArray *placed = tensors_by_value (signature->program);
+  GPtrArray *placed = tensors_by_value (self->program);
 
-  FB_EACH (FbValue, input, signature->program->inputs)
+  FB_EACH (FbValue, input, self->program->inputs)
     if (self->fills->pdata[input->id])
       placed->pdata[input->id] = fb_tensor_view (self->fills->pdata[input->id], &input->type, 0);
-  for (guint i = 0; i < signature->arguments->len; i++) {
-    const FbValue *input = signature->arguments->pdata[i];
+  for (guint i = 0; i < self->arguments->len; i++) {
+    const FbValue *input = self->arguments->pdata[i];
 
     placed->pdata[input->id] = borrow (&input->type, tensors->arguments[i]);
   }
   for (guint i = 0; i < signature->results->len; i++) {
-    const FbValue *value = fb_program_result (signature->program, i);
+    const FbValue *value = fb_program_result (self->program, i);
 
     if (!placed->pdata[value->base->id]
         && fb_result_is_direct (&g_array_index (signature->results, FbCallResult, i), value))
@@ -97,10 +126,9 @@ place_values (const Callable *self, const FbCallTensors *tensors)
 
 /* Arguments are written last, and from copies where the values lie in an argument themselves. */
 static gboolean
-deliver (const FbSignature *signature, GPtrArray *found, const FbCallTensors *tensors,
-         GError **error)
+deliver (const Callable *self, GPtrArray *found, const FbCallTensors *tensors, GError **error)
 {
-  const FbCallResult *results = (FbCallResult *)signature->results->data;
+  const FbCallResult *results = (FbCallResult *)self->parent.signature->results->data;
 
   for (guint i = 0; i < found->len; i++) {
     FbTensor *tensor = found->pdata[i];
@@ -108,7 +136,7 @@ deliver (const FbSignature *signature, GPtrArray *found, const FbCallTensors *te
     if (results[i].updates < 0) {
       if (tensor->data != tensors->results[i])
         fb_tensor_assign (&(FbTensor){ results[i].type, tensors->results[i] }, tensor);
-    } else if (fb_prim_is_source (fb_program_result (signature->program, i)->base->prim)) {
+    } else if (fb_prim_is_source (fb_program_result (self->program, i)->base->prim)) {
       FbTensor *copy = fb_tensor_convert (tensor, &results[i].type, error);
 
       if (!copy)
@@ -127,28 +155,25 @@ deliver (const FbSignature *signature, GPtrArray *found, const FbCallTensors *te
 static gboolean
 call (FbCallable *callable, const FbCallTensors *tensors, GError **error)
 {
-  g_autoptr (GPtrArray) placed = place_values ((Callable *)callable, tensors);
+  const Callable *self = (Callable *)callable;
+  g_autoptr (GPtrArray) placed = place_values (self, tensors);
   /* The caller may use the same OpenBLAS, whose threads a run turns off. */
   int blas_threads = openblas_get_num_threads ();
+  /* After a fork GLib would wait for ever for the thread that starts its others. */
+  gboolean is_forked = getpid () != ((Runner *)callable->runner)->process;
   g_autoptr (GPtrArray) found = fb_cpu_execute (
-    &(FbCpuRun){ callable->signature->program, .placed = (FbTensor **)placed->pdata }, error);
+    &(FbCpuRun){ self->program, .placed = (FbTensor **)placed->pdata, .is_serial = is_forked },
+    error);
 
   if (openblas_get_num_threads () < blas_threads)
     openblas_set_num_threads (blas_threads);
-  return found && deliver (callable->signature, found, tensors, error);
+  return found && deliver (self, found, tensors, error);
 }
 
 static gboolean
 check (FbCallable *callable, GError **error)
 {
   return TRUE;
-}
-
-static void
-unload (FbCallable *callable)
-{
-  g_ptr_array_unref (((Callable *)callable)->fills);
-  g_free (callable);
 }
 
 static void
@@ -160,6 +185,7 @@ runner_free (FbRunner *self)
 FbRunner *
 fb_cpu_runner_new (void)
 {
-  return g_memdup2 (&(FbRunner){ describe, load, call, check, unload, fill, runner_free },
-                    sizeof (FbRunner));
+  Runner runner = { { describe, load, call, check, unload, fill, runner_free }, getpid () };
+
+  return g_memdup2 (&runner, sizeof runner);
 }

@@ -5,6 +5,7 @@
 #include "gpu/runtime/compiler.h"
 #include "gpu/tune/providers.h"
 #include "host-gpu.h"
+#include "plan/composites.h"
 
 #include <cublasLt.h>
 #include <cudnn.h>
@@ -21,7 +22,7 @@ static void
 run_group (gpointer data)
 {
   const Work *work = data;
-  const FbProgram *program = work->program;
+  g_autoptr (FbProgram) program = fb_spell_composites (work->program, NULL, NULL);
   g_autofree FbTensor **placed = g_new0 (FbTensor *, program->values->len);
   g_autoptr (GBytes) nobody = g_bytes_new (NULL, 0);
   g_autoptr (GPtrArray) inputs = g_ptr_array_new_with_free_func ((GDestroyNotify)fb_tensor_free);

@@ -133,13 +133,9 @@ class Compile(Case):
             torch.testing.assert_close(self.compile(model)(x), model(x), rtol=2e-2, atol=2e-2)
 
     def test_a_transformer_trains(self):
-        warnings.simplefilter("ignore")
-        self.assertGreaterEqual(
-            self.train(Attention(), torch.randint(11, (2, 5), device=DEVICE)), 2
-        )
+        self.assertEqual(self.train(Attention(), torch.randint(11, (2, 5), device=DEVICE)), 2)
 
     def test_a_convolutional_net_trains(self):
-        warnings.simplefilter("ignore")
         layers = [nn.Conv2d(3, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2)]
         layers += [
             nn.ConvTranspose2d(4, 4, 2, groups=2),
@@ -147,7 +143,7 @@ class Compile(Case):
             nn.GroupNorm(2, 4),
             nn.Conv2d(4, 2, 1),
         ]
-        self.assertGreaterEqual(self.train(nn.Sequential(*layers), randn(2, 3, 12, 12)), 2)
+        self.assertEqual(self.train(nn.Sequential(*layers), randn(2, 3, 12, 12)), 2)
 
     def test_dropout_detach_and_custom_gradients(self):
         class Model(nn.Linear):

@@ -110,7 +110,7 @@ add_guard (const FbGroup *group, const FbPrim *prim, int slot, GArray *guards, G
     limit_entries (&guard, prim);
   else if (prim->kind == FB_PRIM_GROUPED_MATMUL)
     limit_groups (&guard, prim, slot);
-  else if (prim->kind == FB_PRIM_ATTENTION)
+  else if (fb_prim_is_attention (prim))
     limit_sequences (&guard, prim, group->program, slot);
   if (!guard.name || !g_ptr_array_find (group->program->inputs, prim->operands[slot], &guard.input))
     return fb_fail (error, FB_ERROR_USAGE, "%s: its indices cannot be checked on the GPU.",

@@ -39,8 +39,7 @@ def compile_graph(
     def compiler(has_weights: bool) -> Callable[[Any, Any], Program]:
         return lambda graph, examples: Program(graph, chosen, has_weights)
 
-    if not trains:
-        keep_attention_whole(module)
+    keep_attention_whole(module)
     return aot_autograd(
         inference_compiler=compiler(chosen.prepare),
         fw_compiler=compiler(False),
