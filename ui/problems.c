@@ -6,6 +6,7 @@
 #include "widgets.h"
 
 #define MAX_ROWS 100
+#define MAX_BAD_OUTPUTS 4
 
 struct _FbProblems {
   GtkBox parent_instance;
@@ -131,11 +132,20 @@ add_health (FbProblems *self, GPtrArray *found)
     if ((warning = check_output (id, fb_json_as_object (output))))
       g_ptr_array_add (found, warning);
 
+  /* One bad value spoils every gradient of a model. */
+  guint count = found->len - start;
+  if (count > MAX_BAD_OUTPUTS) {
+    warning = fb_diagnostic_new (FB_SEVERITY_WARNING, ((FbDiagnostic *)found->pdata[start])->node,
+                                 "It and %u other results hold NaNs or infinities.", count - 1);
+    g_ptr_array_set_size (found, (int)start);
+    g_ptr_array_add (found, warning);
+  }
+
   JsonObject *source = fb_json_as_object (
     fb_json_at (fb_json_get_array (fb_runner_get_health (self->runner)->answer, "diagnostics"), 0));
   if (!source)
     return;
-  if (found->len == start + 1)
+  if (count == 1)
     g_ptr_array_remove_index (found, start);
   g_ptr_array_insert (found, (int)start, fb_diagnostic_from_json (source));
 }

@@ -80,6 +80,8 @@ static const struct {
   { GLOBAL, "Run now", "<Control>Return", "run.start" },
   { GLOBAL, "Run after each edit", "<Control>l", "run.live" },
   { CANVAS, "View the selected node's tensor", "v", "canvas.probe" },
+  { CANVAS, "View its gradient", "<Shift>v", "canvas.probe-gradient" },
+  { GLOBAL, "Run the backward pass too", "<Control>b", "run.backward" },
   { GLOBAL, "Tensor", "<Alt>1", "panels.page::tensor" },
   { GLOBAL, "Timings", "<Alt>2", "panels.page::timings" },
   { GLOBAL, "Sweep", "<Alt>3", "panels.page::sweep" },

@@ -118,6 +118,21 @@ test_llama (void)
 }
 
 static void
+test_error_in_a_later_pass (void)
+{
+  FbWindow *window = fb_ui_open (COUNTER);
+
+  choose ("ctrl+f", "steps/4/sum");
+  choose ("i", "mul");
+  g_assert_cmpstr (fb_graph_get_prefix (shown (window)), ==, "steps/0/");
+  g_assert_cmpint (fb_graph_find (shown (window), "mul")->state, ==, FB_NODE_ERROR);
+  g_assert_nonnull (fb_node_get_type (fb_graph_find (shown (window), "sum"), 0));
+  choose ("c", "New Input");
+  g_assert_false (fb_graph_has_errors (fb_ui_graph (window)));
+  g_assert_cmpstr (fb_graph_get_prefix (shown (window)), ==, "steps/4/");
+}
+
+static void
 test_passes (void)
 {
   FbWindow *window = fb_ui_open (COUNTER);
@@ -297,6 +312,7 @@ void
 add_block_tests (void)
 {
   fb_ui_add ("/blocks/llama", test_llama);
+  fb_ui_add ("/blocks/error-in-a-later-pass", test_error_in_a_later_pass);
   fb_ui_add ("/blocks/passes", test_passes);
   fb_ui_add ("/blocks/group-and-dissolve", test_group_and_dissolve);
   fb_ui_add ("/blocks/sharing", test_sharing);

@@ -31,6 +31,15 @@ match_node (const FbNode *node, const char *word)
   return *word && text[strlen (word)] == '\n' ? BEST_MATCH : 2;
 }
 
+static gboolean
+has_text (const char *text, const char *query)
+{
+  g_autofree char *folded = g_utf8_casefold (text, -1);
+  g_autofree char *word = g_strstrip (g_utf8_casefold (query, -1));
+
+  return strstr (folded, word) != NULL;
+}
+
 /* Of FbNode, the best first. */
 static GPtrArray *
 find_nodes (FbGraph *graph, const char *query)
@@ -95,10 +104,10 @@ search_sources (gpointer data, const char *query)
   FB_EACH (FbNode, node, nodes)
     if (!g_hash_table_contains (cyclic, node) && !offer_source (self, node, colon ? colon + 1 : ""))
       break;
-  if (strstr ("new input weight", query))
+  if (has_text ("new input weight", query))
     fb_picker_add (self->picker, &fb_op_input, new_input, "Of the shape that the port wants",
                    (FbChoice){ NULL, NEW_INPUT });
-  if (strstr ("new node op block", query))
+  if (has_text ("new node op block", query))
     fb_picker_add (self->picker, &fb_op_block, new_node, "Choose an op or a block",
                    (FbChoice){ NULL, NEW_NODE });
 }
@@ -163,7 +172,7 @@ search_wires (gpointer data, const char *query)
     g_autofree char *type =
       fb_wire_get_type (wire) ? fb_type_format (fb_wire_get_type (wire)) : NULL;
 
-    if (wire->from && wire->from_slot >= 0 && wire->slot >= 0 && strstr (title, query))
+    if (wire->from && wire->from_slot >= 0 && wire->slot >= 0 && has_text (title, query))
       fb_picker_add (self->picker, wire->from->op, title, type, (FbChoice){ node, wire->slot });
   }
 }

@@ -19,6 +19,18 @@ find_color (double place)
 }
 
 static void
+draw_tag (FbPen *pen, FbRect rect, const char *text, FbColor color, gboolean dark, double zoom)
+{
+  double size = fmax (11, 10 / zoom), width = fb_text_estimate (text, size) + 1.5 * size;
+  FbRect tag = { rect.x + (rect.width - width) / 2, rect.y + rect.height - 4, width, 1.6 * size };
+  FbTextStyle style = { size, dark ? 0xffffff : 0x241f31, TRUE, PANGO_ALIGN_CENTER };
+
+  fb_pen_stroke (pen, fb_rect_grow (rect, 2), FB_FIGURE_RADIUS + 2, color, 3);
+  fb_pen_fill (pen, tag, tag.height / 2, color, 1);
+  fb_pen_text (pen, text, style, tag);
+}
+
+static void
 draw_tint (FbPen *pen, const FbTints *tints, FbRect rect, double value, double zoom)
 {
   double place = isinf (value) ? 1 : fb_tints_place (tints, value);
@@ -30,13 +42,19 @@ draw_tint (FbPen *pen, const FbTints *tints, FbRect rect, double value, double z
     return;
 
   g_autofree char *text = fb_tints_format (tints, value);
-  double size = fmax (11, 10 / zoom), width = fb_text_estimate (text, size) + 1.5 * size;
-  FbRect tag = { rect.x + (rect.width - width) / 2, rect.y + rect.height - 4, width, 1.6 * size };
-  FbTextStyle style = { size, place > 0.7 ? 0xffffff : 0x241f31, TRUE, PANGO_ALIGN_CENTER };
+  draw_tag (pen, rect, text, color, place > 0.7, zoom);
+}
 
-  fb_pen_stroke (pen, fb_rect_grow (rect, 2), FB_FIGURE_RADIUS + 2, color, 3);
-  fb_pen_fill (pen, tag, tag.height / 2, color, 1);
-  fb_pen_text (pen, text, style, tag);
+/* An instance says so in its own status. */
+static void
+draw_first_bad (FbRunner *runner, const FbPainter *painter, double zoom)
+{
+  const char *path = fb_json_get_string (fb_runner_get_health (runner)->answer, "first_bad", NULL);
+  const FbNode *node = path ? fb_document_find (fb_runner_get_document (runner), path) : NULL;
+  const FbFigure *figure = node && !node->block ? fb_scene_lookup (painter->scene, node) : NULL;
+
+  if (figure)
+    draw_tag (painter->pen, figure->rect, "NaN or inf begins here", OFF_SCALE, TRUE, zoom);
 }
 
 void
@@ -45,8 +63,10 @@ fb_colouring_draw (FbRunner *runner, const FbPainter *painter, double zoom)
   const FbTints *tints = fb_runner_get_tints (runner);
   FbPen *pen = painter->pen;
 
-  if (!tints || tints->excuse)
+  if (!tints || tints->excuse) {
+    draw_first_bad (runner, painter, zoom);
     return;
+  }
   FB_EACH (FbFigure, figure, painter->visible) {
     const double *value = g_hash_table_lookup (tints->values, figure->node->id);
 

@@ -247,7 +247,7 @@ fb_canvas_update_commands (FbCanvas *self)
 
   fb_canvas_enable (self,
                     (const char *[]){ "append", "connect", "connect-port", "insert-after",
-                                      "insert-before", "probe", NULL },
+                                      "insert-before", "probe", "probe-gradient", NULL },
                     count == 1);
   fb_canvas_enable (
     self, (const char *[]){ "dissolve", "bypass", "copy", "cut", "duplicate", "replace", NULL },

@@ -151,7 +151,10 @@ static void
 on_probe (GSimpleAction *action, GVariant *parameter, gpointer data)
 {
   FbCanvas *self = data;
+  gboolean gradient = g_str_equal (g_action_get_name (G_ACTION (action)), "probe-gradient");
 
+  g_action_group_change_action_state (fb_runner_get_actions (self->runner), "gradient",
+                                      g_variant_new_boolean (gradient));
   fb_canvas_probe (self, fb_document_get_active (self->document), 0);
 }
 
@@ -171,6 +174,7 @@ fb_canvas_init_view_commands (FbCanvas *self)
     { "fit-selection", on_fit_selection },
     { "find", on_find },
     { "probe", on_probe },
+    { "probe-gradient", on_probe },
     { "minimap", .state = "true" },
   };
 

@@ -61,6 +61,8 @@ const FbChange *fb_document_get_change (FbDocument *self);
 typedef struct {
   FbNode *instance;
   gint64 pass; /* -1 unless the instance is repeated */
+  /* How far the user's pass lies beyond @pass, where an edit has made an error that stops it. */
+  gint64 ahead;
 } FbCrumb;
 
 FbGraph *fb_document_get_shown (FbDocument *self);

@@ -44,9 +44,49 @@ fit_pass (FbDocument *self, FbCrumb *crumb, const char *path)
     crumb->pass = MAX (crumb->pass, 0);
 }
 
+/* Whether each argument has a type in that pass of the instance at @path. */
+static gboolean
+is_reached (FbDocument *self, const FbCrumb *crumb, const char *path, gint64 pass)
+{
+  for (const FbWire *wire = crumb->instance->wires;
+       wire < crumb->instance->wires + crumb->instance->n_wires; wire++) {
+    g_autofree char *argument = wire->slot < 0
+                                  ? NULL
+                                  : g_strdup_printf ("%s/%" G_GINT64_FORMAT "/%s", path, pass,
+                                                     crumb->instance->op->inputs[wire->slot].name);
+    FbPlace place;
+
+    if (argument && fb_graph_locate (self->graph, argument, &place, NULL)
+        && !fb_place_get_type (&place, 0))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* An edit changes every pass, and its error shows in the first alone: all later ones wait. So that
+ * one is shown until the error is mended. */
+static void
+find_failing_pass (FbDocument *self, FbCrumb *crumb, const char *path)
+{
+  gint64 reached, count, unreached = crumb->pass;
+  FbPlace place;
+
+  if (crumb->pass < 0 || !fb_graph_locate (self->graph, path, &place, NULL)
+      || !fb_place_get_passes (&place, &reached, &count)
+      || is_reached (self, crumb, path, crumb->pass) || !is_reached (self, crumb, path, reached))
+    return;
+  while (unreached - reached > 1) {
+    gint64 middle = (reached + unreached) / 2;
+
+    *(is_reached (self, crumb, path, middle) ? &reached : &unreached) = middle;
+  }
+  crumb->ahead = crumb->pass - reached;
+  crumb->pass = reached;
+}
+
 /* Returns the graph that the trail leads to, and writes the path there. */
 static FbGraph *
-walk (FbDocument *self, GString *prefix)
+walk (FbDocument *self, GString *prefix, gboolean edited)
 {
   FbGraph *graph = self->graph;
 
@@ -58,7 +98,13 @@ walk (FbDocument *self, GString *prefix)
       break;
     }
     g_string_append (prefix, crumb->instance->id);
+    if (edited) {
+      crumb->pass += crumb->ahead;
+      crumb->ahead = 0;
+    }
     fit_pass (self, crumb, prefix->str);
+    if (edited)
+      find_failing_pass (self, crumb, prefix->str);
     if (crumb->pass >= 0)
       g_string_append_printf (prefix, "/%" G_GINT64_FORMAT, crumb->pass);
     g_string_append_c (prefix, '/');
@@ -89,11 +135,11 @@ switch_to (FbDocument *self, FbGraph *graph)
   g_signal_emit_by_name (self, "selection-changed");
 }
 
-void
-fb_document_follow_trail (FbDocument *self)
+static void
+follow (FbDocument *self, gboolean edited)
 {
   g_autoptr (GString) prefix = g_string_new (NULL);
-  FbGraph *graph = walk (self, prefix);
+  FbGraph *graph = walk (self, prefix, edited);
   gboolean moved = graph != self->shown || !g_str_equal (prefix->str, self->prefix);
 
   g_free (self->prefix);
@@ -107,6 +153,12 @@ fb_document_follow_trail (FbDocument *self)
 }
 
 void
+fb_document_follow_trail (FbDocument *self)
+{
+  follow (self, TRUE);
+}
+
+void
 fb_document_enter (FbDocument *self, FbNode *instance)
 {
   FbCrumb crumb = { instance, -1 };
@@ -114,7 +166,7 @@ fb_document_enter (FbDocument *self, FbNode *instance)
   if (self->trail->len >= FB_MAX_LEVELS)
     return;
   g_array_append_val (self->trail, crumb);
-  fb_document_follow_trail (self);
+  follow (self, FALSE);
 }
 
 void
@@ -126,7 +178,7 @@ fb_document_leave (FbDocument *self, guint depth)
     return;
   instance = g_array_index (self->trail, FbCrumb, depth).instance;
   g_array_set_size (self->trail, depth);
-  fb_document_follow_trail (self);
+  follow (self, FALSE);
   fb_document_select_nodes (self, &instance, 1);
 }
 
@@ -134,7 +186,8 @@ void
 fb_document_set_pass (FbDocument *self, guint index, gint64 pass)
 {
   g_array_index (self->trail, FbCrumb, index).pass = pass;
-  fb_document_follow_trail (self);
+  g_array_index (self->trail, FbCrumb, index).ahead = 0;
+  follow (self, FALSE);
 }
 
 void
@@ -154,5 +207,5 @@ fb_document_go_to (FbDocument *self, const char *path)
     g_array_append_val (self->trail, crumb);
     graph = crumb.instance->block;
   }
-  fb_document_follow_trail (self);
+  follow (self, FALSE);
 }

@@ -106,6 +106,7 @@ fb_runner_init_actions (FbRunner *self)
   g_action_map_add_action_entries (G_ACTION_MAP (self->actions), entries, G_N_ELEMENTS (entries),
                                    self);
   fb_runner_init_analysis (self);
+  fb_runner_init_gradients (self);
   self->live = !g_str_equal (live, "false");
   restore (self, "live", g_variant_new_boolean (self->live));
   if (fb_engines_parse (engines, &self->engines))

@@ -1,3 +1,4 @@
+#include "run/gradients.h"
 #include "run/runner-private.h"
 
 void
@@ -81,7 +82,9 @@ ask_what_is_needed (FbRunner *self)
   Question *question;
 
   if (!self->health.run
-      && (self->colouring == FB_COLOURING_RANGE || has_bad_output (self->report))) {
+      && (self->colouring == FB_COLOURING_RANGE
+          || (self->colouring == FB_COLOURING_GRADIENT && fb_json_get (self->report, "passes"))
+          || has_bad_output (self->report))) {
     question = begin_survey (self, &self->health, FB_PROBE_SOON);
     fb_survey_health (self->health.run, question->cancellable, on_answer, question);
   }
@@ -191,6 +194,10 @@ on_colour (GSimpleAction *action, GVariant *state, gpointer data)
   if (!fb_colouring_parse (g_variant_get_string (state, NULL), &self->colouring))
     return;
   g_simple_action_set_state (action, state);
+  if (self->colouring == FB_COLOURING_GRADIENT && !self->runs_backward && fb_runner_get_loss (self)
+      && !self->has_own_losses)
+    g_action_group_change_action_state (G_ACTION_GROUP (self->actions), "backward",
+                                        g_variant_new_boolean (TRUE));
   fb_runner_analyse (self);
 }
 

@@ -4,7 +4,7 @@
  *
  * These actions are among the runner's:
  *   keep-baseline, drop-baseline
- *   colour    string: "none", "time", "floor", "range", "error" or "difference" */
+ *   colour    string: "none", "time", "floor", "range", "gradient", "error" or "difference" */
 #pragma once
 
 #include "run/costs.h"
@@ -42,6 +42,7 @@ typedef enum {
   FB_COLOURING_TIME,
   FB_COLOURING_FLOOR,
   FB_COLOURING_RANGE,
+  FB_COLOURING_GRADIENT,
   FB_COLOURING_ERROR,
   FB_COLOURING_DIFFERENCE,
 } FbColouring;

@@ -1,5 +1,6 @@
 #include "run/costs.h"
 
+#include "run/groups.h"
 #include "worker/client/totals.h"
 
 #include <math.h>
@@ -106,6 +107,7 @@ charge (FbCost *cost, const FbRunGroup *group, int index, const char *path, gsiz
   double time = fb_group_get_time (group->json);
 
   cost->time_us += time;
+  cost->backward_us += fb_run_group_is_backward (group) ? time : 0;
   cost->work += digest_work (group->json);
   cost->floor_us += fb_json_get_real (group->json, "floor_us", 0);
   if (cost->group >= 0 && time <= cost->slowest_us)

@@ -15,6 +15,7 @@ struct _FbCost {
   int group;  /* the index of that group, or -1 if only the baseline has this branch */
   double slowest_us;
   double time_us, floor_us, share;
+  double backward_us;   /* the part of its time that is in a backward pass */
   guint64 work;         /* a digest of its groups' operations and engines */
   double edited_us;     /* how much of its change lies in groups whose work is not the baseline's */
   double baseline_us;   /* 0 if the baseline lacks it */

@@ -76,6 +76,12 @@ fb_run_group_name (const FbRunGroup *group)
   return g_string_free (g_string_append (name, common ? "}" : ""), FALSE);
 }
 
+gboolean
+fb_run_group_is_backward (const FbRunGroup *group)
+{
+  return g_str_equal (fb_json_get_string (group->json, "pass", ""), "backward");
+}
+
 double
 fb_run_group_efficiency (const FbRunGroup *group)
 {
@@ -102,6 +108,8 @@ make_caption (const FbRunGroup *group)
 
   if (fb_json_get_bool (group->json, "prepared", FALSE))
     return g_string_free (g_string_assign (text, "Prepared once"), FALSE);
+  if (fb_run_group_is_backward (group))
+    g_string_prepend (text, "∇ ");
   if (group->time_us > 0)
     add_part (text, "", fb_format_time (group->time_us), "");
   else if (floor_us > 0)
@@ -112,6 +120,8 @@ make_caption (const FbRunGroup *group)
     add_part (text, "", fb_format_share (efficiency), " of peak");
   if (fb_json_get_bool (group->json, "pinned", FALSE))
     add_part (text, "pinned", NULL, "");
+  if (!fb_json_get_bool (group->json, "deterministic", TRUE))
+    add_part (text, "nondeterministic", NULL, "");
   return g_string_free (text, FALSE);
 }
 
@@ -276,6 +286,8 @@ fb_report_summarise (JsonObject *report, double before_us)
     add_part (text, "", fb_format_time (time), tuned ? "" : ", not yet tuned");
   else if (estimate > 0)
     add_part (text, "At least ", fb_format_time (estimate), ", not measured");
+  if (fb_json_get (report, "passes") && text->len > 0)
+    add_part (text, "forward and backward", NULL, "");
   if (change)
     add_part (text, change, NULL, " since the last edit");
   if (kernels > 0)

@@ -24,6 +24,7 @@ int fb_run_groups_find (GPtrArray *groups, const FbRunGroup *group);
 const char *fb_run_by_title (const char *by);
 /* Its nodes, with the block that they share named once: "layers/3/mlp/{up, act}". */
 char *fb_run_group_name (const FbRunGroup *group);
+gboolean fb_run_group_is_backward (const FbRunGroup *group);
 /* Its floor as a share of its time, or NaN. */
 double fb_run_group_efficiency (const FbRunGroup *group);
 /* The median time of the whole graph, or NaN. */

@@ -4,6 +4,7 @@ ui_sources += files(
   'controls.c',
   'costs.c',
   'focus.c',
+  'gradients.c',
   'groups.c',
   'hosts-dialog.c',
   'reports.c',

@@ -1,5 +1,5 @@
-/* Shared by runner.c, which schedules runs, reports.c, actions.c, analysis.c, tints.c, and
- * focus.c, which knows what is looked at. */
+/* Shared by runner.c, which schedules runs, reports.c, actions.c, analysis.c, tints.c,
+ * gradients.c, and focus.c, which knows what is looked at. */
 #pragma once
 
 #include "run/analysis.h"
@@ -46,6 +46,11 @@ struct _FbRunner {
   FbColouring colouring;
   FbTints *tints; /* made when asked for */
 
+  gboolean shows_gradient, runs_backward;
+  char *loss;        /* as chosen; it may be gone */
+  GPtrArray *losses; /* made when asked for */
+  gboolean has_own_losses;
+
   int selected_group;
   char *probe;
   gboolean probe_is_chosen; /* by the user; else it follows the first output */
@@ -77,6 +82,10 @@ gboolean fb_runner_is_surveying (FbRunner *self);
 void fb_runner_clear_analysis (FbRunner *self);
 gboolean fb_colouring_parse (const char *name, FbColouring *colouring);
 void fb_tints_free (FbTints *tints);
+
+void fb_runner_init_gradients (FbRunner *self);
+/* The output whose backward pass each run adds, or NULL. */
+const char *fb_runner_get_added_loss (FbRunner *self);
 
 /* Moves the probe to an output if its wire is gone, and ends an inspection. */
 void fb_runner_check_probe (FbRunner *self);

@@ -51,7 +51,7 @@ fb_runner_make_job (FbRunner *self, const char *text, const char *folder)
 typedef struct {
   FbRunner *runner;
   FbSnapshot *snapshot;
-  char *text;
+  char *loss, *text;
 } Start;
 
 static void
@@ -68,7 +68,7 @@ send_run (gpointer data)
   g_autofree Start *start = data;
   g_autoptr (FbRunner) self = start->runner;
   g_autoptr (FbSnapshot) snapshot = start->snapshot;
-  g_autofree char *text = start->text;
+  g_autofree char *text = start->text, *loss = start->loss;
   FbJob job = fb_runner_make_job (self, text, snapshot->folder);
 
   self->preparing = FALSE;
@@ -88,6 +88,7 @@ send_run (gpointer data)
     return;
   }
   job.live = job.insights = TRUE;
+  job.grad = loss;
   fb_client_run (self->client, &job);
   g_signal_emit_by_name (self, "changed");
 }
@@ -105,6 +106,7 @@ fb_runner_start (FbRunner *self)
   self->start_edit = self->edit;
   start = g_new0 (Start, 1);
   start->runner = g_object_ref (self);
+  start->loss = g_strdup (fb_runner_get_added_loss (self));
   start->snapshot = fb_graph_snapshot (fb_document_get_graph (self->document), NULL);
   fb_in_background_if (start->snapshot->records->len >= FB_MANY, write_text, send_run, start);
 }
@@ -131,6 +133,7 @@ void
 fb_runner_invalidate (FbRunner *self)
 {
   self->edit++;
+  g_clear_pointer (&self->losses, g_ptr_array_unref);
   schedule (self);
   fb_runner_check_probe (self);
   fb_runner_analyse (self);
@@ -237,6 +240,8 @@ fb_runner_finalize (GObject *object)
   fb_free_gradually (self->groups);
   g_free (self->summary);
   g_free (self->probe);
+  g_free (self->loss);
+  g_clear_pointer (&self->losses, g_ptr_array_unref);
   g_free (self->inspected);
   g_free (self->inspected_group);
   G_OBJECT_CLASS (fb_runner_parent_class)->finalize (object);

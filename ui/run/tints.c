@@ -1,5 +1,7 @@
 /* The figures that the canvas is coloured by. */
 #include "base/text.h"
+#include "graph/gradients.h"
+#include "run/gradients.h"
 #include "run/runner-private.h"
 #include "worker/client/totals.h"
 
@@ -73,10 +75,15 @@ explain_survey (FbRunner *self, const FbSurvey *survey, const char *if_answered)
   return survey->run ? "Checking every tensor…" : "No results yet";
 }
 
-static const char *
-find_ranges (FbRunner *self, GHashTable *values)
+/* Of the values for a NULL @loss, of its gradients, or for "" of all gradients. */
+static void
+raise_by_health (FbRunner *self, GHashTable *values, const char *loss)
 {
   FB_JSON_EACH_MEMBER (wire, entry, fb_json_get_object (self->health.answer, "health")) {
+    const char *mark = strchr (wire, FB_GRADIENT_MARK);
+    if (loss ? !mark || (*loss && !g_str_equal (mark + 1, loss)) : mark != NULL)
+      continue;
+
     JsonObject *stats = fb_json_as_object (entry);
     gboolean bad = fb_json_get_int (stats, "nan", 0) + fb_json_get_int (stats, "inf", 0) > 0;
 
@@ -85,7 +92,27 @@ find_ranges (FbRunner *self, GHashTable *values)
                      : fmax (fabs (fb_json_get_real (stats, "min", 0)),
                              fabs (fb_json_get_real (stats, "max", 0))));
   }
+}
+
+static const char *
+find_ranges (FbRunner *self, GHashTable *values)
+{
+  raise_by_health (self, values, NULL);
   return explain_survey (self, &self->health, "Everything here is zero");
+}
+
+/* An added backward pass is the only one, and the worker has its own name for its loss. */
+static const char *
+find_gradients (FbRunner *self, GHashTable *values)
+{
+  const char *loss = fb_runner_get_loss (self);
+
+  if (!loss)
+    return "No output holds floats";
+  if (!self->runs_backward && !self->has_own_losses)
+    return "Turn on Run ▸ With the Backward Pass";
+  raise_by_health (self, values, self->has_own_losses ? loss : "");
+  return explain_survey (self, &self->health, "No gradient reaches here");
 }
 
 static void
@@ -136,6 +163,8 @@ static const struct {
   [FB_COLOURING_FLOOR] = { "floor", "Time above the floor", find_excesses, fb_format_time },
   [FB_COLOURING_RANGE] = { "range", "Largest magnitude", find_ranges, format_number, "NaN or inf",
                            TRUE },
+  [FB_COLOURING_GRADIENT] = { "gradient", "Largest gradient", find_gradients, format_number,
+                              "NaN or inf", TRUE },
   [FB_COLOURING_ERROR] = { "error", "Relative L2 against f64", find_errors, format_number,
                            "NaN or inf", TRUE },
   [FB_COLOURING_DIFFERENCE] = { "difference", "Relative L2 against the baseline", find_differences,

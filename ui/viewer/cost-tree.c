@@ -7,7 +7,18 @@
 #include "viewer/details.h"
 #include "viewer/parts.h"
 
-typedef enum { NAME, TIME, SHARE, FLOOR, BASELINE, CHANGE, DIFFERENCE, N_COLUMNS } Column;
+typedef enum {
+  NAME,
+  TIME,
+  SHARE,
+  FORWARD,
+  BACKWARD,
+  FLOOR,
+  BASELINE,
+  CHANGE,
+  DIFFERENCE,
+  N_COLUMNS
+} Column;
 
 #define FB_TYPE_COST_TREE (fb_cost_tree_get_type ())
 G_DECLARE_FINAL_TYPE (FbCostTree, fb_cost_tree, FB, COST_TREE, AdwBin)
@@ -43,6 +54,11 @@ format_cell (FbCostTree *self, const FbCost *cost, Column column)
     return cost->group >= 0 ? fb_format_time (cost->time_us) : NULL;
   case SHARE:
     return cost->group >= 0 ? fb_format_share (cost->share) : NULL;
+  case FORWARD:
+    return cost->time_us > cost->backward_us ? fb_format_time (cost->time_us - cost->backward_us)
+                                             : NULL;
+  case BACKWARD:
+    return cost->backward_us > 0 ? fb_format_time (cost->backward_us) : NULL;
   case FLOOR:
     return cost->floor_us > 0 ? fb_format_time (cost->floor_us) : NULL;
   case BASELINE:
@@ -180,6 +196,7 @@ refill (FbCostTree *self)
   gboolean comparing = fb_runner_is_comparing (self->runner);
   gboolean plans = fb_runner_only_plans (self->runner);
   gboolean has_values = comparing && self->kind == FB_COSTS_BY_BLOCK && !plans;
+  gboolean has_passes = !comparing && fb_json_get (fb_runner_get_report (self->runner), "passes");
   guint n_old = g_list_model_get_n_items (G_LIST_MODEL (self->tops));
 
   if (comparing)
@@ -196,6 +213,8 @@ refill (FbCostTree *self)
   gtk_column_view_column_set_title (self->columns[TIME], plans ? "Estimate" : "Time");
   gtk_column_view_column_set_visible (
     self->columns[FLOOR], !comparing && fb_report_floor (fb_runner_get_report (self->runner)) > 0);
+  gtk_column_view_column_set_visible (self->columns[FORWARD], has_passes);
+  gtk_column_view_column_set_visible (self->columns[BACKWARD], has_passes);
   gtk_column_view_column_set_visible (self->columns[BASELINE], comparing);
   gtk_column_view_column_set_visible (self->columns[CHANGE], comparing);
   gtk_column_view_column_set_visible (self->columns[DIFFERENCE], has_values);
@@ -249,7 +268,7 @@ static void
 fb_cost_tree_init (FbCostTree *self)
 {
   static const char *const titles[N_COLUMNS] = {
-    "Name", "Time", "Share", "Floor", "Baseline", "Change", "Relative L2",
+    "Name", "Time", "Share", "Forward", "Backward", "Floor", "Baseline", "Change", "Relative L2",
   };
 
   self->expanded = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);

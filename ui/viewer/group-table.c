@@ -12,6 +12,7 @@ typedef enum {
   ORDER,
   NODES,
   BY,
+  PASS,
   TIME,
   CHANGE,
   SHARE,
@@ -78,6 +79,7 @@ row_new (const FbRunGroup *group, guint index, gboolean floors, double total)
   double *values = row->values, per_second = 1e6 / group->time_us;
 
   values[ORDER] = index;
+  values[PASS] = fb_json_get (group->json, "pass") ? (double)fb_run_group_is_backward (group) : NAN;
   values[TIME] = get_cost (group, floors);
   values[CHANGE] = fb_is_change (group->time_us, group->before_us)
                      ? positive (group->time_us / group->before_us)
@@ -111,6 +113,8 @@ format_cell (const FbGroupRow *row, Column column)
     return g_strdup (row->nodes);
   case BY:
     return g_strdup (row->by);
+  case PASS:
+    return g_strdup (value > 0 ? "Backward" : "Forward");
   case TIME:
     return fb_format_time (value);
   case CHANGE:
@@ -148,7 +152,7 @@ on_setup (GtkListItemFactory *factory, GtkListItem *item, gpointer data)
   GtkWidget *label = fb_label_new (NULL, column == ORDER ? "numeric dim-label" : "numeric");
   GtkWidget *cell = column == SHARE ? fb_row_new (6) : label;
 
-  g_object_set (label, "hexpand", TRUE, "xalign", column == NODES || column == BY ? 0.0 : 1.0,
+  g_object_set (label, "hexpand", TRUE, "xalign", column >= NODES && column <= PASS ? 0.0 : 1.0,
                 NULL);
   if (column == SHARE) {
     fb_box_add (cell, g_object_new (GTK_TYPE_PROGRESS_BAR, "valign", GTK_ALIGN_CENTER, NULL));
@@ -284,7 +288,7 @@ fb_group_table_update (GtkWidget *table)
   self->updating = TRUE;
   g_list_store_splice (self->rows, 0, g_list_model_get_n_items (G_LIST_MODEL (self->rows)),
                        rows->pdata, rows->len);
-  for (int column = TIME; column < N_COLUMNS; column++)
+  for (int column = PASS; column < N_COLUMNS; column++)
     gtk_column_view_column_set_visible (self->columns[column], filled[column]);
   gtk_column_view_column_set_title (self->columns[TIME], floors ? "Floor" : "Time");
   follow_runner (self);
@@ -299,7 +303,8 @@ static void
 fb_group_table_init (FbGroupTable *self)
 {
   static const char *const titles[N_COLUMNS] = {
-    "#", "Nodes", "Run by", "Time", "Change", "Share", "Of peak", "FLOP/s", "Bytes/s", "Workspace",
+    "#",     "Nodes",   "Run by", "Pass",    "Time",      "Change",
+    "Share", "Of peak", "FLOP/s", "Bytes/s", "Workspace",
   };
   GtkColumnView *view = GTK_COLUMN_VIEW (gtk_column_view_new (NULL));
 
@@ -325,7 +330,7 @@ fb_group_table_init (FbGroupTable *self)
   }
   g_object_set (view, "model", selection, "reorderable", FALSE, NULL);
   self->list = gtk_widget_get_last_child (GTK_WIDGET (view));
-  fb_table_align_titles (GTK_WIDGET (view), 1 << NODES | 1 << BY);
+  fb_table_align_titles (GTK_WIDGET (view), 1 << NODES | 1 << BY | 1 << PASS);
   g_signal_connect_object (gtk_column_view_get_sorter (view), "changed", G_CALLBACK (on_sorted),
                            self, G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   gtk_widget_add_css_class (GTK_WIDGET (view), "data-table");

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "graph/flatten.h"
+#include "run/gradients.h"
 #include "run/groups.h"
 #include "viewer/chart.h"
 #include "viewer/panels.h"
@@ -151,7 +152,9 @@ fb_insight_panels (GtkWidget *box, FbRunner *runner)
     void (*add) (GtkWidget *box, const FbNode *node, JsonObject *insight);
   } kinds[] = { { "fp8", add_fp8 }, { "moe", add_moe } };
   FbGraph *root = fb_document_get_graph (fb_runner_get_document (runner));
-  const char *probe = fb_runner_get_inspected (runner, NULL) ? NULL : fb_runner_get_probe (runner);
+  const char *probe = fb_runner_get_inspected (runner, NULL) || fb_runner_get_probed_loss (runner)
+                        ? NULL
+                        : fb_runner_get_probe (runner);
 
   for (guint i = 0; probe && i < G_N_ELEMENTS (kinds); i++) {
     JsonObject *entries = fb_json_get_object (fb_runner_get_report (runner), kinds[i].key);

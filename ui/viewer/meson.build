@@ -21,6 +21,7 @@ ui_sources += files(
   'study.c',
   'sweep-page.c',
   'sweep-plot.c',
+  'tensor-actions.c',
   'tensor-page.c',
   'timings-page.c',
   'viewport.c',

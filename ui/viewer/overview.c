@@ -48,8 +48,9 @@ add_card (GtkWidget *box, const char *style, const char *title, const char *text
 static void
 add_reasons (GtkWidget *box, FbRunner *runner, const FbRunGroup *group, const char *nodes)
 {
-  g_autofree char *refused = g_strconcat ("cuDNN does not run ", nodes, NULL);
-  g_autofree char *cut = g_strconcat ("Fusion ends after ", nodes, NULL);
+  const char *pass = fb_run_group_is_backward (group) ? "the backward pass of " : "";
+  g_autofree char *refused = g_strconcat ("cuDNN does not run ", pass, nodes, NULL);
+  g_autofree char *cut = g_strconcat ("Fusion ends after ", pass, nodes, NULL);
 
   if (group->why)
     add_fixes (add_card (box, "doubtful", refused, group->why), runner, group->json);
@@ -214,6 +215,38 @@ add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
 }
 
 static void
+add_passes (GtkWidget *box, FbRunner *runner, JsonObject *passes)
+{
+  GtkWidget *figures = fb_box_add (box, fb_figures_new (2));
+  double times[2] = { 0 };
+
+  FB_EACH (FbRunGroup, group, fb_runner_get_groups (runner))
+    if (!fb_json_get_bool (group->json, "prepared", FALSE))
+      times[fb_run_group_is_backward (group)] += fb_group_get_time (group->json);
+  for (int i = 0; i < 2 && times[0] + times[1] > 0; i++)
+    fb_widget_set_tip (
+      fb_figures_add (figures, i ? "Backward" : "Forward", fb_format_time (times[i])),
+      "The sum of its groups' times");
+  fb_widget_set_tip (fb_figures_add (figures, "Kept between",
+                                     fb_format_bytes (fb_json_get_real (passes, "saved_bytes", 0))),
+                     "What the forward pass writes and the backward pass reads");
+}
+
+static void
+add_nondeterminism (GtkWidget *box, JsonArray *results)
+{
+  g_autoptr (GPtrArray) ids = g_ptr_array_new ();
+
+  FB_JSON_EACH (id, results)
+    g_ptr_array_add (ids, (char *)fb_json_as_string (id, ""));
+
+  g_autofree char *list = fb_format_list ((const char *const *)ids->pdata, (int)ids->len, "and");
+  g_autofree char *text = g_strdup_printf (
+    "The last bits of %s, since a kernel adds its terms in whatever order they come.", list);
+  add_card (box, "plain", "May differ from run to run", text);
+}
+
+static void
 add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
 {
   double time = fb_report_time (report), floor_us = fb_report_floor (report);
@@ -245,6 +278,10 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
                                  "lists those that are alive at once.");
   if (time > 0 && before > 0)
     fb_figures_add (figures, "Before the edit", fb_format_time (before));
+  if (fb_json_get_object (report, "passes"))
+    add_passes (box, runner, fb_json_get_object (report, "passes"));
+  if (fb_json_length (fb_json_get_array (report, "nondeterministic")) > 0)
+    add_nondeterminism (box, fb_json_get_array (report, "nondeterministic"));
   if (fb_runner_only_plans (runner))
     fb_box_add (box, fb_prose_new ("Planned from a device profile: nothing was run, and "
                                    "estimates stand in place of times.",

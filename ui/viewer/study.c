@@ -1,5 +1,7 @@
 #include "viewer/study.h"
 
+#include "graph/gradients.h"
+#include "run/gradients.h"
 #include "tensor/file.h"
 #include "viewer/parts.h"
 
@@ -170,7 +172,10 @@ fb_study_refresh (FbStudy *self)
 {
   FbRunner *runner = self->runner;
   const char *group, *candidate = fb_runner_get_inspected (runner, &group);
-  const char *name = candidate ? candidate : fb_runner_get_probe (runner);
+  const char *loss = fb_runner_get_probed_loss (runner);
+  g_autofree char *gradient =
+    loss ? g_strdup_printf ("%s%c%s", fb_runner_get_probe (runner), FB_GRADIENT_MARK, loss) : NULL;
+  const char *name = candidate ? candidate : gradient ? gradient : fb_runner_get_probe (runner);
   const FbNode *node = fb_runner_get_probed_node (runner);
   JsonObject *report = fb_runner_get_report (runner);
   gboolean final = !fb_runner_is_running (runner);
@@ -186,7 +191,7 @@ fb_study_refresh (FbStudy *self)
   }
 
   /* An output changes as tuning ends, while a probe is a run of its own. */
-  gboolean output = !candidate && node && !strchr (name, '/')
+  gboolean output = !candidate && !gradient && node && !strchr (name, '/')
                     && fb_json_get (fb_json_get_object (report, "outputs"), node->id);
   gboolean same = g_strcmp0 (name, self->name) == 0;
 

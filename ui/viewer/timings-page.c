@@ -173,6 +173,7 @@ colour_button_new (void)
   fb_menu_add (menu, "Time", "run.colour", "time");
   fb_menu_add (menu, "Time Above the Floor", "run.colour", "floor");
   fb_menu_add (menu, "Range of Values", "run.colour", "range");
+  fb_menu_add (menu, "Range of Gradients", "run.colour", "gradient");
   fb_menu_add (menu, "Error against f64", "run.colour", "error");
   fb_menu_add (menu, "Difference from the Baseline", "run.colour", "difference");
   return g_object_new (GTK_TYPE_MENU_BUTTON, "label", "Colour", "menu-model", menu, "tooltip-text",

@@ -133,6 +133,7 @@ main (int argc, char **argv)
   add_timings_tests ();
   add_analysis_tests ();
   add_quantize_tests ();
+  add_gradient_tests ();
   add_tutorial_tests ();
   add_run_tests ();
   add_gpu_tests ();

@@ -45,6 +45,7 @@ void add_tensor_tests (void);
 void add_timings_tests (void);
 void add_analysis_tests (void);
 void add_quantize_tests (void);
+void add_gradient_tests (void);
 void add_tutorial_tests (void);
 void add_run_tests (void);
 void add_gpu_tests (void);

@@ -60,6 +60,7 @@ test_overflow (void)
   g_auto (GStrv) selection = fb_document_dup_selection (document);
   g_assert_cmpstr (selection[0], ==, "model.layers/17/mlp/up_proj/product");
 
+  picture (window, "overflow-source");
   colour_by (window, "range");
   g_assert_true (isinf (tint_of (window, "product")));
   g_assert_cmpfloat_with_epsilon (tint_of (window, "weight"), 3e38, 2e36);
