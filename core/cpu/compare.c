@@ -24,11 +24,15 @@ dtype_tolerance (FbDtype dtype)
   case FB_F8E4M3:
     return 0.125;
   case FB_F8E5M2:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
     return 0.25;
   case FB_I64:
   case FB_I32:
   case FB_I8:
   case FB_U8:
+  case FB_I4:
+  case FB_U4:
   case FB_BOOL:
     return 0;
   }
@@ -100,14 +104,14 @@ static void
 load (long double *to, const FbTensor *tensor, const FbWalk *walk, int which)
 {
   FbDtype dtype = tensor->type.dtype;
-  const guint8 *from = tensor->data + fb_dtype_bytes (dtype, walk->offset[which]);
+  const gint64 *wholes =
+    dtype == FB_I64 ? (const gint64 *)tensor->data + walk->offset[which] : NULL;
   double reals[FB_WALK_RUN];
 
-  if (dtype != FB_I64)
-    fb_row_load_f64 (reals, from, walk->stride[which], walk->count, dtype);
+  if (!wholes)
+    fb_tensor_read (tensor, walk->offset[which], walk->stride[which], walk->count, reals);
   for (gint64 i = 0; i < walk->count; i++)
-    to[i] =
-      dtype == FB_I64 ? (long double)((const gint64 *)from)[i * walk->stride[which]] : reals[i];
+    to[i] = wholes ? (long double)wholes[i * walk->stride[which]] : reals[i];
 }
 
 static void

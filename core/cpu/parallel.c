@@ -149,16 +149,22 @@ fb_step_tiles (FbStep *step, const FbType *types, int n_types, FbTileFunc func, 
     elements *= size;
     count *= (types->shape[axis] + size - 1) / size;
   }
-  fb_step_parallel (step, count, elements, visit_tiles, &tiling);
+  /* Two threads must not write the halves of one byte. */
+  if (fb_dtype_is_packed (types->dtype))
+    for (gint64 tile = 0; tile < count && !fb_step_stopped (step); tile++)
+      visit_tiles (tile, tile + 1, &tiling);
+  else
+    fb_step_parallel (step, count, elements, visit_tiles, &tiling);
 }
 
 static void
 copy_tile (const FbType *tiles, const gint64 *offsets, gpointer data)
 {
   const FbTensor **ends = data;
+  FbTensor to = fb_tensor_borrow (ends[0], &tiles[0], offsets[0]);
+  FbTensor from = fb_tensor_borrow (ends[1], &tiles[1], offsets[1]);
 
-  fb_tensor_assign (&(FbTensor){ tiles[0], fb_cpu_at (ends[0], offsets[0]) },
-                    &(FbTensor){ tiles[1], fb_cpu_at (ends[1], offsets[1]) });
+  fb_tensor_assign (&to, &from);
 }
 
 void

@@ -48,8 +48,8 @@ load_condition (void *run, FbDtype compute, const FbTensor *tensor, gint64 offse
 {
   guint8 truths[FB_WALK_RUN];
 
-  fb_row_load_f64 (run, fb_cpu_at (tensor, offset), stride, count, tensor->type.dtype);
-  fb_row_store_f64 (truths, run, 1, count, FB_BOOL);
+  fb_tensor_read (tensor, offset, stride, count, run);
+  fb_row_store_f64 (truths, run, 0, 1, count, FB_BOOL);
   fb_cpu_load (run, compute, &(FbTensor){ { FB_BOOL }, truths }, 0, 1, count);
 }
 

@@ -110,7 +110,7 @@ pool_average (gint64 begin, gint64 end, gpointer data)
     } while (fb_window_next (&params->pool.window, w->x.n_axes, tap));
     for (gint64 i = 0; cells > 0 && i < n; i++)
       sum[i] /= (double)cells;
-    fb_row_store_f64 (w->y.data + pixel * w->y.pixel_bytes, sum, 1, n, w->step->compute);
+    fb_row_store_f64 (w->y.data + pixel * w->y.pixel_bytes, sum, 0, 1, n, w->step->compute);
   }
 }
 
@@ -191,7 +191,7 @@ interpolate (gint64 begin, gint64 end, gpointer data)
       if (weight > 0)
         add_weighted (sum, fb_image_pixel (&w->x, entry, from), n, w->step->compute, weight);
     }
-    fb_row_store_f64 (y, sum, 1, n, w->step->compute);
+    fb_row_store_f64 (y, sum, 0, 1, n, w->step->compute);
   }
 }
 

@@ -118,26 +118,24 @@ void
 fb_cpu_load (void *to, FbDtype compute, const FbTensor *tensor, gint64 offset, gint64 stride,
              gint64 count)
 {
-  const void *from = fb_cpu_at (tensor, offset);
-
+  offset += tensor->first;
   if (compute == FB_F32)
-    fb_row_load_f32 (to, from, stride, count, tensor->type.dtype);
+    fb_row_load_f32 (to, tensor->data, offset, stride, count, tensor->type.dtype);
   else if (compute == FB_F64)
-    fb_row_load_f64 (to, from, stride, count, tensor->type.dtype);
+    fb_row_load_f64 (to, tensor->data, offset, stride, count, tensor->type.dtype);
   else
-    fb_row_load_i64 (to, from, stride, count, tensor->type.dtype);
+    fb_row_load_i64 (to, tensor->data, offset, stride, count, tensor->type.dtype);
 }
 
 void
 fb_cpu_store (const FbTensor *tensor, gint64 offset, gint64 stride, gint64 count, const void *from,
               FbDtype compute)
 {
-  void *to = fb_cpu_at (tensor, offset);
-
+  offset += tensor->first;
   if (compute == FB_F32)
-    fb_row_store_f32 (to, from, stride, count, tensor->type.dtype);
+    fb_row_store_f32 (tensor->data, from, offset, stride, count, tensor->type.dtype);
   else if (compute == FB_F64)
-    fb_row_store_f64 (to, from, stride, count, tensor->type.dtype);
+    fb_row_store_f64 (tensor->data, from, offset, stride, count, tensor->type.dtype);
   else
-    fb_row_store_i64 (to, from, stride, count, tensor->type.dtype);
+    fb_row_store_i64 (tensor->data, from, offset, stride, count, tensor->type.dtype);
 }

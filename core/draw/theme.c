@@ -58,12 +58,17 @@ dtype_hue (FbDtype dtype)
   case FB_F8E4M3:
     return ORANGE;
   case FB_F8E5M2:
+  case FB_F8E8M0:
     return YELLOW;
+  case FB_F4E2M1:
+    return INDIGO;
   case FB_I64:
   case FB_I32:
     return GREEN;
   case FB_I8:
   case FB_U8:
+  case FB_I4:
+  case FB_U4:
     return BROWN;
   case FB_BOOL:
     return PINK;

@@ -107,7 +107,7 @@ fb_builder_add_output (FbBuilder *b, FbPrim *prim, int slot, const FbType *type)
   value->type = *type;
   value->prim = prim;
   value->base = value;
-  value->rounded = !fb_dtype_is_float (type->dtype) || fb_dtype_is_fp8 (type->dtype);
+  value->rounded = !fb_dtype_is_float (type->dtype) || fb_dtype_bits (type->dtype) <= 8;
   value->users = g_ptr_array_new ();
   g_ptr_array_add (b->program->values, value);
   if (slot >= prim->n_outputs)
@@ -198,6 +198,8 @@ can_fold (const FbPrim *prim)
       || fb_prim_is_source (x->prim) || !fb_type_same_shape (&x->type, &y->type))
     return FALSE;
   if (x->prim->is_backward != prim->is_backward)
+    return FALSE;
+  if (fb_dtype_is_storage (y->type.dtype) && x->prim->kind != FB_PRIM_POINTWISE)
     return FALSE;
   if (x->prim->node != prim->node) /* a change of layout, which is no node's own work */
     return x->type.dtype == y->type.dtype && !y->port && x->rounded >= y->rounded;

@@ -27,6 +27,7 @@ FbValue *fb_input (FbBuilder *b, const FbType *type, const FbFill *fill);
 FbValue *fb_real (FbBuilder *b, FbDtype dtype, double value);
 FbValue *fb_whole (FbBuilder *b, FbDtype dtype, gint64 value);
 
+/* A view, unless it would start in the middle of a byte: no value does. */
 FbValue *fb_slice (FbBuilder *b, FbValue *x, const gint64 *start, const gint64 *step,
                    const gint64 *shape);
 FbValue *fb_transpose (FbBuilder *b, FbValue *x, const int *perm);
@@ -44,8 +45,9 @@ FbValue *fb_narrow (FbBuilder *b, FbValue *x, int axis, gint64 start, gint64 ste
 /* Each cell's position along @axis of @like, with the extent 1 on the other axes. */
 FbValue *fb_positions (FbBuilder *b, const FbType *like, int axis);
 
-/* @x as @dtype. With @rounded, and always for FP8 and integers, no back end may keep it wider. It
- * may be @x itself, so an op that does nothing else starts with an identity, to have a primitive.
+/* @x as @dtype. With @rounded, and always for 8 bits or fewer and integers, no back end may keep it
+ * wider. It may be @x itself, so an op that does nothing else starts with an identity, to have a
+ * primitive.
  */
 FbValue *fb_convert (FbBuilder *b, FbValue *x, FbDtype dtype, gboolean rounded);
 /* @x with the dtype and strides of @type. fb_arrange copies only if they differ. */

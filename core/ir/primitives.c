@@ -95,8 +95,14 @@ view (FbBuilder *b, FbValue *x, FbViewKind kind, const FbType *type)
 FbValue *
 fb_slice (FbBuilder *b, FbValue *x, const gint64 *start, const gint64 *step, const gint64 *shape)
 {
-  FbValue *y = view (b, x, FB_VIEW_SLICE, &x->type);
+  FbValue *y;
 
+  if (fb_type_splits_byte (&x->type, start)) {
+    y =
+      fb_slice (b, fb_convert (b, x, fb_dtype_unpacked (x->type.dtype), FALSE), start, step, shape);
+    return fb_convert (b, y, x->type.dtype, FALSE);
+  }
+  y = view (b, x, FB_VIEW_SLICE, &x->type);
   for (int axis = 0; axis < x->type.rank; axis++) {
     y->prim->params.view.start[axis] = start[axis];
     y->prim->params.view.step[axis] = step[axis];
@@ -127,9 +133,16 @@ fb_reshape (FbBuilder *b, FbValue *x, int rank, const gint64 *shape)
 
   g_assert (x);
   if (!fb_type_reshape (&x->type, rank, shape, &type)) {
-    type = fb_type (x->type.dtype, x->type.rank, x->type.shape);
-    x = fb_copy (b, x, &type);
-    type = fb_type (x->type.dtype, rank, shape);
+    FbDtype dtype = x->type.dtype;
+    FbType copy;
+
+    type = fb_type (dtype, rank, shape);
+    if (!fb_type_reshape (&type, x->type.rank, x->type.shape, &copy)) {
+      /* The old axes run across the padding of the new rows. */
+      x = fb_convert (b, x, fb_dtype_unpacked (dtype), FALSE);
+      return fb_copy (b, fb_reshape (b, x, rank, shape), &type);
+    }
+    x = fb_copy (b, x, &copy);
   }
   return view (b, x, FB_VIEW_RESHAPE, &type);
 }

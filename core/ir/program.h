@@ -152,6 +152,8 @@ gboolean fb_prim_has_window (const FbPrim *prim);
 gboolean fb_prim_is_map (const FbPrim *prim);
 /* Pooling, interpolation, a concat or a gather. */
 gboolean fb_prim_is_pick (const FbPrim *prim);
+/* Whether an operand or an output has a storage dtype. */
+gboolean fb_prim_touches_storage (const FbPrim *prim);
 /* The arithmetic that values of @dtype take part in. */
 FbDtype fb_dtype_compute (FbDtype dtype);
 int fb_function_arity (FbFunction fn);

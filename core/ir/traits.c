@@ -125,3 +125,12 @@ fb_prim_is_in_place (const FbPrim *prim)
          && x->users->len == 1 && !x->is_result
          && fb_type_equal (&x->type, &prim->outputs[0]->type);
 }
+
+gboolean
+fb_prim_touches_storage (const FbPrim *prim)
+{
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    if (prim->operands[slot] && fb_dtype_is_storage (prim->operands[slot]->type.dtype))
+      return TRUE;
+  return fb_dtype_is_storage (fb_prim_output (prim)->type.dtype);
+}

@@ -69,6 +69,7 @@ const FbOp fb_op_bitcast = {
     FB_ATTRS ({ "dtype", FB_ATTR_DTYPE, "The dtype of y.", .required = TRUE, .shown = TRUE }),
   .starter = "{\"dtype\": \"u8\"}",
   .may_lack_gradient = TRUE,
+  .takes_storage = TRUE,
   .infer = bitcast_infer,
   .expand = bitcast_expand,
 };

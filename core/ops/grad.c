@@ -39,6 +39,7 @@ const FbOp fb_op_grad = {
   .attrs = (const FbAttr[]){ { NULL } },
   .bypass = X,
   .may_lack_gradient = TRUE,
+  .takes_storage = TRUE,
   .infer = grad_infer,
   .expand = grad_expand,
 };

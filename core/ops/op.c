@@ -97,8 +97,13 @@ infer (FbCall *call)
     memset (call->out, 0, FB_MAX_OUTPUTS * sizeof *call->out);
     return FALSE;
   }
-  if (fb_attr_find (op->attrs, "dtype") && fb_arg (call, "dtype")->written)
-    call->out[0].type.dtype = fb_arg (call, "dtype")->whole;
+  if (fb_attr_find (op->attrs, "dtype") && fb_arg (call, "dtype")->written) {
+    FbType *y = &call->out[0].type, usual = *y;
+
+    y->dtype = fb_arg (call, "dtype")->whole;
+    if (fb_dtype_is_packed (y->dtype) != fb_dtype_is_packed (usual.dtype))
+      fb_type_follow (y, &usual);
+  }
   return TRUE;
 }
 
@@ -141,6 +146,9 @@ fb_op_expand (const FbOpNode *node, FbBuilder *b, FbValue *const *inputs, FbValu
     in[slot] = fb_in (&call, slot) ? inputs[slot] : NULL;
   fb_builder_set_node (b, node->id);
   if (infer (&call)) {
+    for (int slot = 0; slot < node->n_inputs && !op->takes_storage; slot++)
+      if (in[slot])
+        in[slot] = fb_convert (b, in[slot], fb_dtype_unpacked (in[slot]->type.dtype), FALSE);
     widen_scalars (&call, b, in);
     op->expand (&call, b, in, outputs);
   }

@@ -65,6 +65,7 @@ typedef struct {
   int bypass;                 /* the input that a bypassed node hands on */
   int variant;                /* tells apart ops that share their functions */
   gboolean may_lack_gradient; /* some primitive that it expands to has none */
+  gboolean takes_storage; /* it expands on operands of storage dtypes, which others get unpacked */
   gboolean (*infer) (FbCall *call);
   void (*expand) (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out);
 } FbOp;

@@ -70,7 +70,7 @@ static FbValue *
 compared (FbCall *call, FbBuilder *b, FbValue *const *in, int slot)
 {
   const FbOperand *own = &call->node->inputs[slot], *other = &call->node->inputs[!slot];
-  FbDtype dtype = other->type.dtype;
+  FbDtype dtype = fb_dtype_unpacked (other->type.dtype);
   gint64 cell = 0;
 
   if (!own->scalar || other->scalar || !fb_dtype_is_float (dtype) || dtype == FB_F32
@@ -278,8 +278,9 @@ const FbOp fb_op_cast = {
   .name = "cast",
   .category = "Shape and type",
   .summary = "Converts to another dtype.",
-  .help = "Floats round to nearest even, and saturate in FP8. A float becomes an integer by "
-          "truncating and saturating, and NaN becomes 0. Integers wrap.",
+  .help =
+    "Floats round to nearest even, and saturate in FP8 and f4e2m1. A float becomes an integer by "
+    "truncating and saturating, and NaN becomes 0. Integers wrap.",
   .keywords = "to astype convert dtype",
   .inputs = fb_ports_x,
   .outputs = fb_ports_y,
@@ -287,6 +288,7 @@ const FbOp fb_op_cast = {
     FB_ATTRS ({ "dtype", FB_ATTR_DTYPE, "The dtype of y.", .required = TRUE, .shown = TRUE }),
   .starter = "{\"dtype\": \"bf16\"}",
   .variant = FB_FN_IDENTITY,
+  .takes_storage = TRUE,
   .infer = fb_pointwise_infer,
   .expand = cast_expand,
 };

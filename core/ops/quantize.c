@@ -43,23 +43,42 @@ split_axis (const FbType *type, int axis, gint64 blocks, gint64 cells)
   return split;
 }
 
-/* @entries, which broadcast to the scales, as something that broadcasts to @x. */
+/* @entries, which broadcast to the scales, as something that broadcasts to @x. The planner knows
+ * this form; see plan/conversion.h. */
 static FbValue *
 spread (FbBuilder *b, FbValue *entries, const Blocks *blocks, const FbType *x)
 {
-  for (int axis = 0; axis < entries->type.rank; axis++) {
-    int own = axis + x->rank - entries->type.rank;
-    gint64 count = entries->type.shape[axis], cells = blocks->extents[own];
-    FbType one = split_axis (&entries->type, axis, count, 1), full = entries->type;
-    FbType all = split_axis (&entries->type, axis, count, cells);
+  int added = x->rank - entries->type.rank, rank = 0;
+  gint64 one[2 * FB_MAX_RANK], all[2 * FB_MAX_RANK];
+  FbType full = entries->type;
 
-    if (count == 1 || cells == 1)
+  for (int axis = 0; axis < full.rank; axis++) {
+    gint64 count = full.shape[axis], cells = blocks->extents[added + axis];
+
+    if (count == 1)
       continue;
+    one[rank] = all[rank] = count;
+    one[rank + 1] = 1;
+    all[rank + 1] = cells;
+    rank += cells > 1 ? 2 : 1;
     full.shape[axis] *= cells;
-    entries = fb_expand (b, fb_reshape (b, entries, 4, one.shape), 4, all.shape);
-    entries = fb_reshape (b, entries, full.rank, full.shape);
-    if (full.shape[axis] > x->shape[own])
-      entries = fb_narrow (b, entries, axis, 0, 1, x->shape[own]);
+  }
+  if (rank <= FB_MAX_RANK && !fb_type_same_shape (&full, &entries->type))
+    entries = fb_reshape (b, fb_expand (b, fb_reshape (b, entries, rank, one), rank, all),
+                          full.rank, full.shape);
+  for (int axis = 0; axis < full.rank; axis++) {
+    FbType line = FB_TYPE (FB_I32, x->shape[added + axis]);
+
+    if (entries->type.shape[axis] > line.shape[0]) {
+      entries = fb_narrow (b, entries, axis, 0, 1, line.shape[0]);
+    } else if (entries->type.shape[axis] < full.shape[axis]) {
+      /* There were too many axes to add one for each that has blocks. */
+      FbValue *cells = fb_whole (b, FB_I64, blocks->extents[added + axis]);
+
+      entries = fb_gather (
+        b, fb_convert (b, entries, fb_dtype_unpacked (entries->type.dtype), FALSE),
+        fb_binary (b, FB_FN_FLOOR_DIV, fb_index (b, &line, 0), cells), axis, FB_INDICES_VALID);
+    }
   }
   return entries;
 }
@@ -96,16 +115,16 @@ quantize_infer (FbCall *call)
   Blocks blocks;
 
   y.dtype = fb_arg (call, "dtype")->whole;
-  if (!fb_dtype_is_fp8 (y.dtype) && y.dtype != FB_I8)
+  if (!fb_dtype_is_fp8 (y.dtype) && y.dtype != FB_F4E2M1 && y.dtype != FB_I8 && y.dtype != FB_I4)
     return fb_refuse_attr (call, "dtype", "For a plain conversion, use cast.",
-                           "dtype is %s, but must be f8e4m3, f8e5m2 or i8.",
+                           "dtype is %s, but must be f8e4m3, f8e5m2, f4e2m1, i8 or i4.",
                            fb_dtype_name (y.dtype));
   if (!read_blocks (call, &blocks))
     return FALSE;
   blocks.scales.dtype = fb_arg (call, "scale_dtype")->whole;
-  if (!fb_dtype_is_float (blocks.scales.dtype))
+  if (!fb_dtype_is_float (blocks.scales.dtype) || blocks.scales.dtype == FB_F4E2M1)
     return fb_refuse_attr (call, "scale_dtype", "Use f32.",
-                           "scale_dtype is %s, but must be a float.",
+                           "scale_dtype is %s, but must be a float of 8 bits or more.",
                            fb_dtype_name (blocks.scales.dtype))
            || fb_offer_attr (call, "scale_dtype", NULL);
   return fb_need_fit (call, 1, &blocks.scales, "one value per block")
@@ -175,7 +194,10 @@ static void
 quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
 {
   FbDtype dtype = call->out[0].type.dtype;
-  gint64 rounding = fb_arg (call, "scale_rounding")->whole;
+  const FbArg *choice = fb_arg (call, "scale_rounding");
+  gint64 rounding = choice->written                        ? choice->whole
+                    : call->out[1].type.dtype == FB_F8E8M0 ? UP
+                                                           : NEAREST;
   double largest = fb_dtype_max (dtype);
   Blocks blocks;
 
@@ -214,20 +236,22 @@ const FbOp fb_op_quantize = {
              "y = x / (scale · global_scale)",
   .help = "A block of zeros has the scale 1. x is divided by the rounded scale, which is at least "
           "its dtype's smallest positive value. y rounds to nearest even, and saturates.",
-  .keywords = "quantise fp8 int8 block_scale absmax DynamicQuantizeLinear",
+  .keywords =
+    "quantise fp8 fp4 int8 int4 mxfp8 mxfp4 nvfp4 block_scale absmax DynamicQuantizeLinear",
   .inputs =
     FB_PORTS ({ "x", "Any tensor." },
               { "global_scale", "A second scale, for all blocks; 1 if absent.", .optional = TRUE }),
   .outputs = FB_PORTS ({ "y", "In the shape and layout of x." },
                        { "scale", "One entry for each block, in the rank of x." }),
   .attrs = FB_ATTRS (
-    { "dtype", FB_ATTR_DTYPE, "The dtype of y: f8e4m3, f8e5m2 or i8.", .required = TRUE,
+    { "dtype", FB_ATTR_DTYPE, "The dtype of y: f8e4m3, f8e5m2, f4e2m1, i8 or i4.", .required = TRUE,
       .shown = TRUE },
     BLOCK_ATTR, { "scale_dtype", FB_ATTR_DTYPE, "The dtype of scale.", "\"f32\"", .shown = TRUE },
     { "scale_rounding", FB_ATTR_CHOICE,
       "How the scale is rounded. ocp takes 2^(floor(log2 max |block|) − the dtype's largest "
       "exponent).",
-      "\"nearest\"", .shown = TRUE, .choices = FB_CHOICES ("nearest", "up", "ocp") }),
+      .unset = "nearest, or up for f8e8m0", .shown = TRUE,
+      .choices = FB_CHOICES ("nearest", "up", "ocp") }),
   .starter = "{\"dtype\": \"f8e4m3\", \"block\": [128]}",
   .infer = quantize_infer,
   .expand = quantize_expand,
@@ -278,6 +302,7 @@ const FbOp fb_op_dequantize = {
   .outputs = FB_PORTS ({ "y", "In the shape and layout of x." }),
   .attrs =
     FB_ATTRS (BLOCK_ATTR, { "dtype", FB_ATTR_DTYPE, "The dtype of y.", "\"bf16\"", .shown = TRUE }),
+  .takes_storage = TRUE,
   .infer = dequantize_infer,
   .expand = dequantize_expand,
 };

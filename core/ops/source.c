@@ -216,6 +216,7 @@ const FbOp fb_op_output = {
                        "The id or path of the input whose next value this is, such as a KV cache. "
                        "Each run still starts from that input's fill.",
                        .unset = "none", .shown = TRUE }),
+  .takes_storage = TRUE,
   .infer = output_infer,
   .expand = output_expand,
 };

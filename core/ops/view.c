@@ -100,6 +100,8 @@ slice_infer (FbCall *call)
   if (!read_slice (call, &slice))
     return FALSE;
   call->out[0].type = slice.type;
+  if (fb_type_splits_byte (fb_in (call, 0), slice.start))
+    fb_type_follow (&call->out[0].type, &slice.type);
   return TRUE;
 }
 
@@ -119,7 +121,7 @@ const FbOp fb_op_slice = {
   .formula = "y = x[start:end:step, …]",
   .help = "The end is not included. A negative bound counts from the end of the axis, and null "
           "leaves it open. Steps are positive. A range must lie within its axis and hold an "
-          "element.",
+          "element. A slice of 4-bit elements that starts within a byte is a copy.",
   .keywords = "narrow crop split chunk strided_slice view range",
   .inputs = FB_PORTS ({ "x", "Any tensor." }),
   .outputs = FB_PORTS ({ "y", "A view: the dtype of x, and its strides times the steps." }),
@@ -128,6 +130,7 @@ const FbOp fb_op_slice = {
                        "it. One \"...\" stands for as many whole axes as are left over.",
                        .required = TRUE, .shown = TRUE }),
   .starter = "{\"slices\": [[0, null, 2]]}",
+  .takes_storage = TRUE,
   .infer = slice_infer,
   .expand = slice_expand,
 };
@@ -181,6 +184,7 @@ const FbOp fb_op_reshape = {
   .attrs = FB_ATTRS ({ "shape", FB_ATTR_WHOLES, "The new extents. One may be -1, for what is left.",
                        .required = TRUE, .shown = TRUE }),
   .starter = "{\"shape\": [-1]}",
+  .takes_storage = TRUE,
   .infer = reshape_infer,
   .expand = reshape_expand,
 };
@@ -246,6 +250,7 @@ const FbOp fb_op_transpose = {
   .outputs = FB_PORTS ({ "y", "A view of x." }),
   .attrs = FB_ATTRS ({ "perm", FB_ATTR_WHOLES, "For each axis of y, the axis of x that it is.",
                        .unset = "swaps the last two axes", .shown = TRUE }),
+  .takes_storage = TRUE,
   .infer = transpose_infer,
   .expand = transpose_expand,
 };
@@ -293,6 +298,7 @@ const FbOp fb_op_expand_view = {
   .attrs = FB_ATTRS ({ "shape", FB_ATTR_WHOLES, "The new extents; -1 keeps that of x.",
                        .required = TRUE, .shown = TRUE }),
   .starter = "{\"shape\": [2, -1, -1]}",
+  .takes_storage = TRUE,
   .infer = expand_infer,
   .expand = expand_expand,
 };

@@ -125,6 +125,8 @@ spell_plain (FbRewriter *r, const FbPrim *old, FbValue **operands)
     if (!old->outputs[0]->is_result
         && !fb_type_same_shape (&operands[slot]->type, &old->operands[slot]->type))
       fb_type_broadcast (&y->type, &operands[slot]->type);
+  if (fb_prim_widens_for_product (old))
+    prim->compute = FB_F32;
   if (old->kind == FB_PRIM_VIEW) {
     y->base = operands[0]->base;
     y->offset = old->outputs[0]->offset;
@@ -196,17 +198,18 @@ check_broadcasts (const FbProgram *ranked, GError **error)
 FbProgram *
 fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
 {
+  g_autoptr (FbProgram) folded = fb_fold_block_scales (program);
   g_autoptr (FbProgram) spelt = NULL;
   g_autoptr (FbProgram) ranked = NULL;
   g_autoptr (FbRewriter) r = NULL;
   FbAxisMap map;
 
-  if (!fb_cudnn_can_state (program, as_written, error))
+  if (!fb_cudnn_can_state (folded, as_written, error))
     return NULL;
   if (((FbPrim *)program->prims->pdata[program->prims->len - 1])->kind
       == FB_PRIM_ATTENTION_BACKWARD)
     return fb_spell_attention_backward (program);
-  spelt = fb_spell_attention (program, FB_SPELLING_CUDNN, NULL);
+  spelt = fb_spell_attention (folded, FB_SPELLING_CUDNN, NULL);
   if (!fb_cudnn_choose_axes (spelt, as_written, &map, error))
     return NULL;
 

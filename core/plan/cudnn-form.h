@@ -11,3 +11,12 @@ gboolean fb_cudnn_can_state (const FbProgram *program, gboolean as_written, GErr
 /* The axes over which cuDNN takes @program. */
 gboolean fb_cudnn_choose_axes (const FbProgram *program, gboolean as_written, FbAxisMap *map,
                                GError **error);
+
+/* @program with each multiplication by spread scales as cuDNN's block-scale dequantisation: a MUL
+ * of the narrow input by one entry for each block, with a block's rows in p and its columns in q.
+ */
+FbProgram *fb_fold_block_scales (const FbProgram *program);
+/* Whether @prim is such a MUL. Only cuDNN's forms have them. */
+gboolean fb_prim_scales_blocks (const FbPrim *prim);
+/* Whether @prim casts a narrow input to a float that holds its values, on the way to a matmul. */
+gboolean fb_prim_widens_for_product (const FbPrim *prim);

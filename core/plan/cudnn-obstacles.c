@@ -1,6 +1,7 @@
 /* What cuDNN cannot be told, or would misread. */
 #include "base/error.h"
 #include "ir/backward.h"
+#include "plan/conversion.h"
 #include "plan/cudnn-form.h"
 #include "plan/spell-attention.h"
 
@@ -24,6 +25,10 @@ fb_comes_from_positions (const FbPrim *prim)
 static const char *
 dtype_obstacle (const FbPrim *prim)
 {
+  if (fb_prim_scales_blocks (prim) || fb_prim_widens_for_product (prim))
+    return NULL;
+  if (fb_prim_touches_storage (prim))
+    return "cuDNN takes 4 bits and f8e8m0 only where a product dequantises them";
   if (prim->compute == FB_F64 && prim->kind != FB_PRIM_CONV && prim->kind != FB_PRIM_CONV_TRANSPOSE
       && prim->kind != FB_PRIM_CONV_WEIGHTS)
     return "cuDNN computes in f64 only for a plain convolution; use f32";
@@ -100,12 +105,24 @@ attention_backward_obstacle (const FbPrim *prim)
   return attention_obstacle (prim);
 }
 
+static gboolean
+is_spread_source (const FbValue *input)
+{
+  FB_EACH (FbPrim, copy, input->users)
+    FB_EACH (FbPrim, view, fb_prim_output (copy)->users)
+      if (fb_is_spread (fb_prim_output (view)))
+        return TRUE;
+  return FALSE;
+}
+
 /* Why one operation graph cannot state @prim, or NULL. */
 static const char *
 obstacle (const FbPrim *prim)
 {
   switch (prim->kind) {
   case FB_PRIM_INPUT:
+    if (is_spread_source (prim->outputs[0]))
+      return "cuDNN takes block scales only without zero points, in front of a product";
     return fb_type_repeats (&prim->outputs[0]->type)
              ? "cuDNN broadcasts axes of extent 1, not axes of stride 0"
              : NULL;

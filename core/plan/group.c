@@ -3,8 +3,6 @@
 #include "plan/key.h"
 #include "plan/rewriter.h"
 
-#define MAX_CONVERSION 5
-
 static FbValue *
 add_input (FbRewriter *r, FbGroup *group, FbValue *old)
 {
@@ -202,32 +200,4 @@ gboolean
 fb_takes_recipes (const FbPrim *user)
 {
   return user->kind == FB_PRIM_POINTWISE || fb_prim_is_row (user);
-}
-
-static gboolean
-converts_narrow (const FbValue *value, int depth)
-{
-  const FbPrim *prim = value->prim;
-  int n_full = 0;
-  gboolean is_narrow = FALSE;
-
-  if (prim->kind != FB_PRIM_POINTWISE || !depth
-      || !fb_function_is_cheap (prim->params.pointwise.fn))
-    return FALSE;
-  for (int slot = 0; slot < prim->n_operands; slot++) {
-    const FbValue *x = prim->operands[slot];
-
-    if (fb_type_count (&x->type) < fb_type_count (&value->type))
-      continue;
-    n_full++;
-    is_narrow = fb_dtype_size (x->type.dtype) == 1 ? x->type.dtype != FB_BOOL
-                                                   : converts_narrow (x, depth - 1);
-  }
-  return n_full == 1 && is_narrow && fb_dtype_size (value->type.dtype) > 1;
-}
-
-gboolean
-fb_converts_narrow (const FbValue *value)
-{
-  return converts_narrow (value, MAX_CONVERSION);
 }

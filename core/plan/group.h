@@ -1,6 +1,7 @@
 /* Makes groups, for the passes that choose them. */
 #pragma once
 
+#include "plan/conversion.h"
 #include "plan/plan.h"
 
 /* @prims are in order. It takes both arrays. */
@@ -15,9 +16,6 @@ FbPlan *fb_plan_of_group (const FbProgram *program, FbGroup *whole);
 
 /* Whether @user works out again, in its own kernel, an operand that is made from positions. */
 gboolean fb_takes_recipes (const FbPrim *user);
-/* Whether a few cheap steps make @value from one narrow tensor of its size, as dequantising does.
- */
-gboolean fb_converts_narrow (const FbValue *value);
 /* The number of terms in each sum of a product. */
 gint64 fb_product_depth (const FbPrim *prim);
 /* Whether one kernel can run @conv, an epilogue, and @pool of its result. */

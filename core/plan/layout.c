@@ -1,4 +1,5 @@
 #include "ir/attention.h"
+#include "plan/conversion.h"
 #include "plan/index/section.h"
 #include "plan/passes.h"
 #include "plan/rewriter.h"
@@ -19,6 +20,8 @@ typedef struct {
   GHashTable *copies; /* the latest copy of each new value, for its next user */
   const gboolean *is_prepared;
   FbType *wishes; /* for each old value, the layout that would save a copy, or rank 0 */
+  GHashTable
+    *narrow_weights; /* those of products with block scales, by the primitive that reads each */
 } Layouter;
 
 static FbValue *
@@ -70,13 +73,13 @@ is_matrix (const FbType *type)
   return is_unit_stride (type, type->rank - 1) || is_unit_stride (type, type->rank - 2);
 }
 
-/* Lines that start at multiples of 16 bytes, and for FP8 run along K. */
+/* Lines that start at multiples of 16 bytes. */
 static FbValue *
-arrange_weight (Layouter *l, FbValue *x, int slot)
+arrange_weight (Layouter *l, FbValue *x, int slot, gboolean along_k)
 {
   int terms = x->type.rank - 1 - slot, other = 2 * x->type.rank - 3 - terms;
-  int inner = fb_dtype_is_fp8 (x->type.dtype) || !is_unit_stride (&x->type, other) ? terms : other;
-  gint64 unit = 16 / fb_dtype_size (x->type.dtype), extent = x->type.shape[inner];
+  int inner = along_k || !is_unit_stride (&x->type, other) ? terms : other;
+  gint64 unit = 128 / fb_dtype_bits (x->type.dtype), extent = x->type.shape[inner];
   FbType type = x->type;
 
   if (is_unit_stride (&type, inner) && type.strides[terms + other - inner] % unit == 0)
@@ -94,7 +97,7 @@ arrange_matrix (Layouter *l, const FbPrim *old, FbValue *x, int slot)
 
   if (x->type.dtype == type.dtype && l->is_prepared[old->operands[slot]->prim->id]
       && !l->is_prepared[old->id])
-    return arrange_weight (l, x, slot);
+    return arrange_weight (l, x, slot, fb_dtype_is_fp8 (type.dtype));
   if (!is_matrix (&x->type))
     return arrange_as (l, x, type.dtype, slot ? FB_COL_MAJOR : FB_ROW_MAJOR, WHY_UNIT_STRIDE);
   fb_type_follow (&type, &x->type);
@@ -157,6 +160,10 @@ arrange_operands (Layouter *l, const FbPrim *old, FbValue **operands)
   } else if (fb_prim_is_product (old)) {
     for (int slot = 0; slot < 2; slot++)
       operands[slot] = arrange_matrix (l, old, operands[slot], slot);
+  } else if (g_hash_table_contains (l->narrow_weights, old)) {
+    for (int slot = 0; slot < old->n_operands; slot++)
+      if (old->operands[slot] == g_hash_table_lookup (l->narrow_weights, old))
+        operands[slot] = arrange_weight (l, operands[slot], 1, TRUE);
   } else if (fb_prim_is_attention (old)) {
     for (int slot = 0; slot < old->n_operands; slot++)
       if (operands[slot]) {
@@ -269,6 +276,21 @@ find_wishes (const FbProgram *program)
   return wishes;
 }
 
+static GHashTable *
+find_narrow_weights (const FbProgram *program, const gboolean *is_prepared)
+{
+  GHashTable *weights = g_hash_table_new (NULL, NULL);
+  FbConversion c;
+
+  FB_EACH (FbPrim, prim, program->prims)
+    if ((prim->kind == FB_PRIM_MATMUL || prim->kind == FB_PRIM_GROUPED_MATMUL)
+        && !is_prepared[prim->id] && fb_conversion_match (prim->operands[1], &c) && c.has_blocks
+        && is_prepared[c.first->operands[c.slot]->prim->id]
+        && c.first->operands[c.slot]->type.rank >= 2)
+      g_hash_table_insert (weights, (gpointer)c.first, c.first->operands[c.slot]);
+  return weights;
+}
+
 /* Whether the copy @old is needless: its operand now lies as it would, or it was made for a
  * reshape, which asks for another if it must. */
 static gboolean
@@ -338,7 +360,8 @@ fb_lay_out (const FbProgram *program, const FbGroupings *groupings)
   g_autoptr (GHashTable) copies = g_hash_table_new (NULL, NULL);
   g_autofree gboolean *is_prepared = fb_find_prepared (program);
   g_autofree FbType *wishes = find_wishes (program);
-  Layouter l = { r, groupings, copies, is_prepared, wishes };
+  g_autoptr (GHashTable) narrow_weights = find_narrow_weights (program, is_prepared);
+  Layouter l = { r, groupings, copies, is_prepared, wishes, narrow_weights };
 
   FB_EACH (FbPrim, old, program->prims)
     lay_out_prim (&l, old);

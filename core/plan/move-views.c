@@ -1,6 +1,8 @@
+#include "plan/conversion.h"
 #include "plan/group.h"
 #include "plan/passes.h"
 #include "plan/rewriter.h"
+#include "plan/scale-sums.h"
 
 /* How far a search goes through pointwise primitives. */
 #define MAX_DEPTH 6
@@ -130,6 +132,84 @@ repeat_before_view (FbRewriter *r, const FbPrim *old)
   return TRUE;
 }
 
+/* What broadcasts to the output of @view as @x does to its operand. */
+static FbValue *
+take_view (FbBuilder *b, FbValue *x, const FbPrim *view)
+{
+  const FbType *full = &view->operands[0]->type, *y = &view->outputs[0]->type;
+  FbParams params = view->params;
+  FbType part = *y;
+
+  fb_builder_set_node (b, view->node);
+  if (fb_type_count (&x->type) == 1 && x->type.rank <= y->rank && fb_type_count (full) > 1)
+    return x;
+  if (params.view.kind == FB_VIEW_RESHAPE)
+    return reshape_operand (&x->type, full, y, &part)
+             ? fb_reshape (b, x, part.rank, part.shape)
+             : fb_reshape (b, fb_expand (b, x, full->rank, full->shape), y->rank, y->shape);
+  x = raise_rank (b, x, full->rank);
+  if (params.view.kind == FB_VIEW_TRANSPOSE)
+    return fb_transpose (b, x, params.view.perm);
+  for (int axis = 0; axis < full->rank; axis++)
+    if (x->type.shape[axis] == 1) {
+      params.view.start[axis] = 0;
+      params.view.step[axis] = part.shape[axis] = 1;
+    }
+  return fb_slice (b, x, params.view.start, params.view.step, part.shape);
+}
+
+/* The same again for @reader alone, from the expanded entries on. */
+static FbValue *
+repeat_spread (FbBuilder *b, FbValue *x, const FbPrim *reader)
+{
+  FbValue *source = x->prim->operands[0], *y;
+
+  if (x->base != x) {
+    y = fb_builder_repeat_view (b, x->prim, repeat_spread (b, source, reader));
+  } else {
+    if (source->base != source)
+      source = fb_builder_repeat_view (b, source->prim, source->prim->operands[0]);
+    y = fb_builder_repeat (b, x->prim, &source)->outputs[0];
+  }
+  /* Simplifying may have merged it with that of the node which quantised. */
+  if (!y->port)
+    y->prim->node = reader->node;
+  return y;
+}
+
+/* The conversion @x once more, with @view, if there is one, taken of what it reads. */
+static FbValue *
+repeat_conversion (FbBuilder *b, const FbValue *x, const FbPrim *view)
+{
+  FbValue *operands[3];
+
+  for (int slot = 0; slot < x->prim->n_operands; slot++) {
+    FbValue *own = x->prim->operands[slot];
+
+    if (fb_type_same_shape (&own->type, &x->type) && fb_converts_narrow (own)) {
+      operands[slot] = repeat_conversion (b, own, view);
+      continue;
+    }
+    own = fb_is_spread (own) ? repeat_spread (b, own, x->prim) : own;
+    operands[slot] = view ? take_view (b, own, view) : own;
+  }
+  return repeat_on (b, x->prim, operands);
+}
+
+/* If @x is a conversion or a view of one: a conversion of its own, of views of the narrow tensor.
+ */
+static FbValue *
+convert_last (FbBuilder *b, FbValue *x)
+{
+  if (!fb_converts_narrow (x->base) || fb_type_repeats (&x->type))
+    return x;
+  if (x->base == x)
+    return repeat_conversion (b, x, NULL);
+
+  FbValue *source = convert_last (b, x->prim->operands[0]);
+  return fb_converts_narrow (source) ? repeat_conversion (b, source, x->prim) : x;
+}
+
 static gint64
 columns_of (const FbValue *value)
 {
@@ -210,70 +290,40 @@ take_columns (FbRewriter *r, const FbValue *old, const FbPrim *slice, gboolean i
   }
   if (prim->kind == FB_PRIM_VIEW)
     return fb_reshape (r->b, operands[0], type.rank, type.shape);
+  if (fb_prim_is_product (prim))
+    operands[1] = convert_last (r->b, operands[1]);
   y = fb_builder_repeat (r->b, prim, operands)->outputs[0];
   y->type = fb_type (type.dtype, type.rank, type.shape);
   return y;
 }
 
-/* The transpose of @old, taken of what a conversion reads and not of what it gives. */
-static FbValue *
-transpose_narrow (FbRewriter *r, const FbValue *old, const FbPrim *transpose)
+static gboolean
+is_private (const FbValue *value)
 {
-  const FbType *full = &transpose->operands[0]->type;
-  FbValue *x = fb_rewriter_get (r, old), *operands[3];
-
-  if (fb_type_count (&old->type) == 1)
-    return x;
-  if (fb_type_same_shape (&old->type, full) && is_read_once (old) && fb_converts_narrow (old)) {
-    for (int slot = 0; slot < old->prim->n_operands; slot++)
-      operands[slot] = transpose_narrow (r, old->prim->operands[slot], transpose);
-    return repeat_on (r->b, old->prim, operands);
-  }
-  fb_builder_set_node (r->b, transpose->node);
-  return fb_transpose (r->b, raise_rank (r->b, x, full->rank), transpose->params.view.perm);
+  return is_read_once (value) && (value->base == value || is_private (value->prim->operands[0]));
 }
 
-/* Adds unit axes in front of what a conversion reads, and not of what it gives. */
-static FbValue *
-raise_narrow (FbRewriter *r, FbValue *x, int rank, int depth)
+/* Each product converts its narrow operands by itself. Ours cannot do that with a in their loads,
+ * so they may as well share it. */
+static void
+repeat_product (FbRewriter *r, const FbPrim *old, FbGrouping grouping)
 {
-  FbValue *operands[3];
+  g_autofree FbValue **operands = fb_rewriter_operands (r, old);
 
-  if (depth && fb_converts_narrow (x)) {
-    for (int slot = 0; slot < x->prim->n_operands; slot++)
-      operands[slot] = raise_narrow (r, x->prim->operands[slot], rank, depth - 1);
-    return repeat_on (r->b, x->prim, operands);
-  }
-  return raise_rank (r->b, x, rank);
+  for (int slot = 0; slot < 2; slot++)
+    if (is_private (old->operands[slot]) || grouping == FB_GROUPING_CUDNN
+        || (grouping == FB_GROUPING_WIDEST && slot == 1))
+      operands[slot] = convert_last (r->b, operands[slot]);
+  if (!fb_scale_sums (r, old, operands))
+    fb_rewriter_repeat (r, old, operands);
 }
 
 static gboolean
-leads_to_product (const FbValue *value)
+halves_product (const FbPrim *old, const FbGroupings *groupings)
 {
-  const FbPrim *user = is_read_once (value) ? value->users->pdata[0] : NULL;
-
-  return user
-         && (fb_prim_is_product (user)
-             || (user->kind == FB_PRIM_VIEW && leads_to_product (user->outputs[0])));
-}
-
-/* What stands for the output of the view @old, if the view can be moved. */
-static FbValue *
-move_view (FbRewriter *r, const FbPrim *old, FbGrouping grouping)
-{
-  const FbValue *x = old->operands[0], *y = old->outputs[0];
-  int added = y->type.rank - x->type.rank;
-
-  if (is_view (y, FB_VIEW_SLICE))
-    return grouping == FB_GROUPING_WIDEST && is_halved (x) ? take_columns (r, x, old, TRUE) : NULL;
-  if (!is_read_once (x) || !leads_to_product (y) || !fb_converts_narrow (fb_rewriter_get (r, x)))
-    return NULL;
-  if (is_view (y, FB_VIEW_TRANSPOSE))
-    return transpose_narrow (r, x, old);
-  if (is_view (y, FB_VIEW_RESHAPE) && added > 0
-      && memcmp (y->type.shape + added, x->type.shape, x->type.rank * sizeof (gint64)) == 0)
-    return raise_narrow (r, fb_rewriter_get (r, x), y->type.rank, MAX_DEPTH);
-  return NULL;
+  return is_view (fb_prim_output (old), FB_VIEW_SLICE)
+         && fb_grouping_of (groupings, old->operands[0]->prim) == FB_GROUPING_WIDEST
+         && is_halved (old->operands[0]);
 }
 
 FbProgram *
@@ -282,13 +332,11 @@ fb_move_views (const FbProgram *program, const FbGroupings *groupings)
   g_autoptr (FbRewriter) r = fb_rewriter_new (program);
 
   FB_EACH (FbPrim, old, program->prims) {
-    FbValue *moved = NULL;
-
     fb_builder_set_node (r->b, old->node);
-    if (old->kind == FB_PRIM_VIEW)
-      moved = move_view (r, old, fb_grouping_of (groupings, old->operands[0]->prim));
-    if (moved)
-      fb_rewriter_set (r, old->outputs[0], moved);
+    if (halves_product (old, groupings))
+      fb_rewriter_set (r, old->outputs[0], take_columns (r, old->operands[0], old, TRUE));
+    else if (old->kind == FB_PRIM_MATMUL || old->kind == FB_PRIM_GROUPED_MATMUL)
+      repeat_product (r, old, fb_grouping_of (groupings, old));
     else if (old->kind != FB_PRIM_POINTWISE || !repeat_before_view (r, old))
       fb_rewriter_keep (r, old);
   }

@@ -1,5 +1,6 @@
 #include "plan/notes.h"
 
+#include "plan/cudnn-form.h"
 #include "plan/group.h"
 
 static char *
@@ -64,6 +65,10 @@ list_rewrites (FbPlan *plan, const FbGroup *group)
   const FbPrim *first = NULL;
 
   FB_EACH (FbPrim, prim, group->prims) {
+    /* Scales that are spread over their blocks within a kernel are not copied. */
+    if (prim->inserted && fb_type_repeats (&prim->operands[0]->type)
+        && !g_ptr_array_find (group->outputs, prim->outputs[0], NULL))
+      continue;
     if (prim->inserted) {
       g_autofree char *type = fb_type_format (&prim->operands[0]->type);
 
@@ -71,6 +76,14 @@ list_rewrites (FbPlan *plan, const FbGroup *group)
     } else if (!first || (fb_prim_is_map (first) && !fb_prim_is_map (prim))) {
       first = prim;
     }
+  }
+  for (guint i = 0; group->cudnn && i < group->cudnn->prims->len; i++) {
+    const FbPrim *prim = group->cudnn->prims->pdata[i];
+
+    if (fb_prim_scales_blocks (prim))
+      add_rewrite (plan, prim->node,
+                   g_strdup ("it is given to cuDNN's block-scale dequantisation, which Fuseboard's "
+                             "tests have not yet run on a GPU"));
   }
   if (first && group->cudnn) {
     const FbType *drawn = &fb_program_result (group->program, 0)->type;

@@ -1,5 +1,6 @@
 #include "plan/partition.h"
 
+#include "plan/conversion.h"
 #include "plan/passes.h"
 
 #define MAX_RECIPE 12
@@ -178,9 +179,11 @@ fb_partition_propose (const FbPartition *p, const GPtrArray *members)
   FbGroup *group = fb_partition_make (p, members);
   int n_products = 0;
 
-  FB_EACH (FbPrim, prim, group->prims) {
+  FB_EACH (FbPrim, prim, group->prims)
     n_products += fb_prim_is_product (prim);
-    if (prim->kind == FB_PRIM_VIEW && !group->why)
+  FB_EACH (FbPrim, prim, group->prims) {
+    if (prim->kind == FB_PRIM_VIEW && !group->why
+        && !(n_products && fb_is_spread (prim->outputs[0])))
       group->why = g_strdup_printf (
         "cuDNN cannot read a view of a tensor that the same kernel computes (in %s)", prim->node);
   }

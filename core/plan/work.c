@@ -1,6 +1,7 @@
 #include "plan/work.h"
 
 #include "ir/attention.h"
+#include "plan/conversion.h"
 #include "plan/group.h"
 #include "plan/passes.h"
 
@@ -124,6 +125,18 @@ product_flops (const FbPrim *prim)
   return 2 * count_of (prim->outputs[0]) * (double)fb_product_depth (prim);
 }
 
+/* Tensor cores take two operands with block scales as narrow as they are. */
+static FbDtype
+product_dtype (const FbPrim *prim)
+{
+  FbConversion a, b;
+
+  return fb_conversion_match (prim->operands[0], &a) && fb_conversion_match (prim->operands[1], &b)
+             && a.has_blocks && b.has_blocks
+           ? a.first->operands[a.slot]->type.dtype
+           : prim->operands[0]->type.dtype;
+}
+
 static void
 count_prim (Count *c, const FbPrim *prim)
 {
@@ -136,7 +149,7 @@ count_prim (Count *c, const FbPrim *prim)
     for (int slot = 0; slot < prim->n_operands; slot++)
       if (prim->operands[slot])
         need (c, prim->operands[slot],
-              work.bytes[slot] / fb_dtype_size (prim->operands[slot]->type.dtype));
+              work.bytes[slot] / fb_dtype_mean_size (prim->operands[slot]->type.dtype));
     return;
   }
   if (fb_prim_is_in_place (prim)) {
@@ -146,11 +159,11 @@ count_prim (Count *c, const FbPrim *prim)
     need (c, prim->operands[0], share * count_of (prim->operands[0]));
     need (c, prim->operands[1], count_of (prim->operands[1]));
     need (c, updates, count_of (updates));
-    c->needed.bytes += count_of (updates) * fb_dtype_size (prim->outputs[0]->type.dtype);
+    c->needed.bytes += count_of (updates) * fb_dtype_mean_size (prim->outputs[0]->type.dtype);
     return;
   }
   if (fb_prim_multiplies (prim))
-    c->needed.flops[prim->operands[0]->type.dtype] += share * product_flops (prim);
+    c->needed.flops[product_dtype (prim)] += share * product_flops (prim);
   else if (prim->kind != FB_PRIM_VIEW)
     c->needed.other_flops +=
       share * count_of (fb_prim_is_row (prim) ? prim->operands[0] : fb_prim_output (prim));
@@ -171,7 +184,7 @@ count (const GPtrArray *prims, const GPtrArray *outputs, GHashTable *shares)
   FB_EACH (FbValue, output, outputs)
     if (!g_hash_table_contains (cells, output) && !fb_prim_is_in_place (output->prim)) {
       need (&c, output, count_of (output));
-      c.needed.bytes += count_of (output) * fb_dtype_size (output->type.dtype);
+      c.needed.bytes += count_of (output) * fb_dtype_mean_size (output->type.dtype);
     }
   for (guint i = prims->len; i-- > 0;)
     count_prim (&c, prims->pdata[i]);
@@ -187,8 +200,8 @@ count (const GPtrArray *prims, const GPtrArray *outputs, GHashTable *shares)
     const FbValue *value = item->data;
 
     if (value->base == value && value->prim->kind != FB_PRIM_CONSTANT)
-      c.needed.bytes +=
-        round (*(double *)g_hash_table_lookup (cells, value)) * fb_dtype_size (value->type.dtype);
+      c.needed.bytes += round (*(double *)g_hash_table_lookup (cells, value))
+                        * fb_dtype_mean_size (value->type.dtype);
   }
   return c.needed;
 }

@@ -12,6 +12,10 @@
 #define NAMES_I8 "i8", "int8"
 #define NAMES_U8 "u8", "uint8"
 #define NAMES_BOOL "bool", "boolean", "bool_"
+#define NAMES_F4E2M1 "f4e2m1", "float4_e2m1fn", "fp4_e2m1", "fp4", "e2m1"
+#define NAMES_F8E8M0 "f8e8m0", "float8_e8m0fnu", "fp8_e8m0", "f8_e8m0", "e8m0"
+#define NAMES_I4 "i4", "int4"
+#define NAMES_U4 "u4", "uint4"
 
 static const struct {
   const char *names[6];
@@ -52,6 +56,12 @@ fb_dtype_bytes (FbDtype dtype, gint64 count)
   return (count * dtypes[dtype].bits + 7) >> 3;
 }
 
+double
+fb_dtype_mean_size (FbDtype dtype)
+{
+  return dtypes[dtype].bits / 8.0;
+}
+
 int
 fb_dtype_size (FbDtype dtype)
 {
@@ -63,6 +73,14 @@ gboolean
 fb_dtype_is_fp8 (FbDtype dtype)
 {
   return dtype == FB_F8E4M3 || dtype == FB_F8E5M2;
+}
+
+FbDtype
+fb_dtype_unpacked (FbDtype dtype)
+{
+  if (!fb_dtype_is_storage (dtype))
+    return dtype;
+  return fb_dtype_is_float (dtype) ? FB_BF16 : dtype == FB_I4 ? FB_I8 : FB_U8;
 }
 
 /* Whether every value of @b is one of @a. A float counts as holding every integer. */
@@ -79,8 +97,8 @@ holds (FbDtype a, FbDtype b)
 FbDtype
 fb_dtype_promote (FbDtype a, FbDtype b)
 {
-  a = fb_dtype_is_fp8 (a) ? FB_BF16 : a;
-  b = fb_dtype_is_fp8 (b) ? FB_BF16 : b;
+  a = fb_dtype_is_fp8 (a) ? FB_BF16 : fb_dtype_unpacked (a);
+  b = fb_dtype_is_fp8 (b) ? FB_BF16 : fb_dtype_unpacked (b);
   if (holds (a, b) || holds (b, a))
     return holds (a, b) ? a : b;
   return fb_dtype_is_float (a) ? FB_F32 : FB_I32; /* for PyTorch's int16, which is not among ours */

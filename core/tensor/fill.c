@@ -111,8 +111,8 @@ write_random (const FbFill *fill, FbTensor *dense)
 
     draw (random, start, values);
     if (dtype != FB_F64 && fb_dtype_is_float (dtype)) {
-      fb_row_load_f32 (narrow, values, 1, count, FB_F64);
-      fb_row_store_f32 (dense->data + fb_dtype_bytes (dtype, start), narrow, 1, count, dtype);
+      fb_row_load_f32 (narrow, values, 0, 1, count, FB_F64);
+      fb_row_store_f32 (dense->data, narrow, start, 1, count, dtype);
     } else {
       for (gint64 i = 0; i < count; i++)
         fb_random_put (random, values[i], dense->data, start + i, dtype);
@@ -194,8 +194,8 @@ fb_fill_make (const FbFill *fill, const FbType *type, GError **error)
   if (fill->kind == FB_FILL_VALUES)
     return adapt (fb_tensor_view (fill->values, &fill->values->type, 0), type, error);
 
-  FbType row_major = fb_type (type->dtype, type->rank, type->shape);
-  FbTensor *dense = fb_tensor_new (&row_major, error);
+  FbType line = FB_TYPE (type->dtype, fb_type_count (type));
+  FbTensor *dense = fb_tensor_new (&line, error);
 
   if (dense && fill->kind == FB_FILL_RANGE)
     write_range (fill, dense);

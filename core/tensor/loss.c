@@ -19,6 +19,8 @@ is_lost (double value, FbDtype to)
   double kept = fb_load_f64 (&cell, 0, to);
   if (!fb_dtype_is_float (to))
     return kept != value;
+  if (to == FB_F8E8M0 ? value <= 0 : to == FB_F4E2M1 && isnan (value))
+    return TRUE;
   /* Rounding is what a float dtype is for, and FP8 saturates where the others overflow. */
   return isfinite (value) && fabs (value) > fb_dtype_max (to)
          && !(fabs (kept - value) <= fabs (value) * fb_dtype_epsilon (to) / 2);
@@ -29,6 +31,8 @@ can_lose (FbDtype from, FbDtype to)
 {
   if (from == to || from == FB_BOOL || to == FB_BOOL)
     return FALSE;
+  if (to == FB_F8E8M0)
+    return TRUE;
   /* bf16 has the exponents of f32, so a checkpoint in f32 need not be read twice. */
   if (fb_dtype_is_float (to))
     return fb_dtype_max (from) > fb_dtype_max (to == FB_BF16 ? FB_F32 : to);
@@ -57,10 +61,9 @@ fb_tensor_describe_loss (const FbTensor *tensor, FbDtype dtype)
   if (!can_lose (tensor->type.dtype, dtype))
     return NULL;
 
-  double safe = fb_dtype_is_float (dtype) ? fb_dtype_max (dtype) : 0;
+  double safe = dtype == FB_F8E8M0 ? -1 : fb_dtype_is_float (dtype) ? fb_dtype_max (dtype) : 0;
   for (FbWalk walk = fb_walk (types, 2); fb_walk_next (&walk);) {
-    fb_row_load_f64 (values, tensor->data + fb_dtype_bytes (types[1].dtype, walk.offset[1]),
-                     walk.stride[1], walk.count, types[1].dtype);
+    fb_tensor_read (tensor, walk.offset[1], walk.stride[1], walk.count, values);
     for (gint64 i = 0; i < walk.count; i++)
       if (!(fabs (values[i]) <= safe) && is_lost (values[i], dtype) && count++ == 0)
         first = walk.offset[0] + i;
@@ -69,9 +72,7 @@ fb_tensor_describe_loss (const FbTensor *tensor, FbDtype dtype)
     return NULL;
 
   FbType one = FB_TYPE (tensor->type.dtype, 1), narrow = FB_TYPE (dtype, 1), index = tensor->type;
-  const FbTensor *cell =
-    &(FbTensor){ one,
-                 tensor->data + fb_dtype_bytes (one.dtype, fb_type_offset (&tensor->type, first)) };
+  g_autoptr (FbTensor) cell = fb_tensor_view (tensor, &one, fb_type_offset (&tensor->type, first));
   g_autoptr (FbTensor) kept = fb_tensor_new (&narrow, NULL);
   if (!kept)
     return NULL;

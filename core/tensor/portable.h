@@ -33,7 +33,11 @@
   X (I32, SIGNED, 32, 0, 1, 2147483647)                                                            \
   X (I8, SIGNED, 8, 0, 1, 127)                                                                     \
   X (U8, UNSIGNED, 8, 0, 1, 255)                                                                   \
-  X (BOOL, TRUTH, 8, 0, 1, 1)
+  X (BOOL, TRUTH, 8, 0, 1, 1)                                                                      \
+  X (F4E2M1, FLOAT, 4, 0x1p-1, 0x1p-1, 6)                                                          \
+  X (F8E8M0, FLOAT, 8, 1, 0x1p-127, 0x1p127)                                                       \
+  X (I4, SIGNED, 4, 0, 1, 7)                                                                       \
+  X (U4, UNSIGNED, 4, 0, 1, 15)
 
 #define FB_DTYPE_CONSTANT(NAME, ...) FB_##NAME,
 typedef enum { FB_DTYPES (FB_DTYPE_CONSTANT) } FbDtype;
@@ -63,4 +67,18 @@ FB_CONSTANT int
 fb_dtype_is_float (FbDtype dtype)
 {
   return fb_dtype_number_kind (dtype) == FB_KIND_FLOAT;
+}
+
+/* Whether two elements share a byte. That of the even offset has the low half. */
+FB_CONSTANT int
+fb_dtype_is_packed (FbDtype dtype)
+{
+  return fb_dtype_bits (dtype) < 8;
+}
+
+/* Whether it is a storage dtype: one that only pointwise primitives, views and bitcasts touch. */
+FB_CONSTANT int
+fb_dtype_is_storage (FbDtype dtype)
+{
+  return fb_dtype_is_packed (dtype) || dtype == FB_F8E8M0;
 }

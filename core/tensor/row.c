@@ -23,43 +23,53 @@
     CASE (FB_I32, step)                                                                            \
     CASE (FB_I8, step)                                                                             \
     CASE (FB_U8, step)                                                                             \
+    CASE (FB_F4E2M1, step)                                                                         \
+    CASE (FB_F8E8M0, step)                                                                         \
+    CASE (FB_I4, step)                                                                             \
+    CASE (FB_U4, step)                                                                             \
     CASE (FB_BOOL, step)                                                                           \
   }
 
 FB_VECTORISED void
-fb_row_load_f32 (float *restrict to, const void *from, gint64 stride, gint64 count, FbDtype dtype)
+fb_row_load_f32 (float *restrict to, const void *from, gint64 first, gint64 stride, gint64 count,
+                 FbDtype dtype)
 {
-  FOR_DTYPE (to[i] = fb_load_f32 (from, i * stride, known));
+  FOR_DTYPE (to[i] = fb_load_f32 (from, first + i * stride, known));
 }
 
 FB_VECTORISED void
-fb_row_load_f64 (double *restrict to, const void *from, gint64 stride, gint64 count, FbDtype dtype)
+fb_row_load_f64 (double *restrict to, const void *from, gint64 first, gint64 stride, gint64 count,
+                 FbDtype dtype)
 {
-  FOR_DTYPE (to[i] = fb_load_f64 (from, i * stride, known));
+  FOR_DTYPE (to[i] = fb_load_f64 (from, first + i * stride, known));
 }
 
 void
-fb_row_load_i64 (gint64 *restrict to, const void *from, gint64 stride, gint64 count, FbDtype dtype)
+fb_row_load_i64 (gint64 *restrict to, const void *from, gint64 first, gint64 stride, gint64 count,
+                 FbDtype dtype)
 {
-  FOR_DTYPE (to[i] = fb_load_i64 (from, i * stride, known));
+  FOR_DTYPE (to[i] = fb_load_i64 (from, first + i * stride, known));
 }
 
 FB_VECTORISED void
-fb_row_store_f32 (void *restrict to, const float *from, gint64 stride, gint64 count, FbDtype dtype)
+fb_row_store_f32 (void *restrict to, const float *from, gint64 first, gint64 stride, gint64 count,
+                  FbDtype dtype)
 {
-  FOR_DTYPE (fb_store_f32 (to, i * stride, known, from[i]));
+  FOR_DTYPE (fb_store_f32 (to, first + i * stride, known, from[i]));
 }
 
 void
-fb_row_store_f64 (void *restrict to, const double *from, gint64 stride, gint64 count, FbDtype dtype)
+fb_row_store_f64 (void *restrict to, const double *from, gint64 first, gint64 stride, gint64 count,
+                  FbDtype dtype)
 {
-  FOR_DTYPE (fb_store_f64 (to, i * stride, known, from[i]));
+  FOR_DTYPE (fb_store_f64 (to, first + i * stride, known, from[i]));
 }
 
 void
-fb_row_store_i64 (void *restrict to, const gint64 *from, gint64 stride, gint64 count, FbDtype dtype)
+fb_row_store_i64 (void *restrict to, const gint64 *from, gint64 first, gint64 stride, gint64 count,
+                  FbDtype dtype)
 {
-  FOR_DTYPE (fb_store_i64 (to, i * stride, known, from[i]));
+  FOR_DTYPE (fb_store_i64 (to, first + i * stride, known, from[i]));
 }
 
 FB_VECTORISED void

@@ -11,13 +11,20 @@
 #endif
 
 /* Each moves @count elements between a dense array and those of @dtype that lie @stride elements
- * apart, by the rules of scalar.h. The two must not overlap. A load's stride may be 0. */
-void fb_row_load_f32 (float *to, const void *from, gint64 stride, gint64 count, FbDtype dtype);
-void fb_row_load_f64 (double *to, const void *from, gint64 stride, gint64 count, FbDtype dtype);
-void fb_row_load_i64 (gint64 *to, const void *from, gint64 stride, gint64 count, FbDtype dtype);
-void fb_row_store_f32 (void *to, const float *from, gint64 stride, gint64 count, FbDtype dtype);
-void fb_row_store_f64 (void *to, const double *from, gint64 stride, gint64 count, FbDtype dtype);
-void fb_row_store_i64 (void *to, const gint64 *from, gint64 stride, gint64 count, FbDtype dtype);
+ * apart from element @first on, by the rules of scalar.h. The two must not overlap. A load's stride
+ * may be 0. */
+void fb_row_load_f32 (float *to, const void *from, gint64 first, gint64 stride, gint64 count,
+                      FbDtype dtype);
+void fb_row_load_f64 (double *to, const void *from, gint64 first, gint64 stride, gint64 count,
+                      FbDtype dtype);
+void fb_row_load_i64 (gint64 *to, const void *from, gint64 first, gint64 stride, gint64 count,
+                      FbDtype dtype);
+void fb_row_store_f32 (void *to, const float *from, gint64 first, gint64 stride, gint64 count,
+                       FbDtype dtype);
+void fb_row_store_f64 (void *to, const double *from, gint64 first, gint64 stride, gint64 count,
+                       FbDtype dtype);
+void fb_row_store_i64 (void *to, const gint64 *from, gint64 first, gint64 stride, gint64 count,
+                       FbDtype dtype);
 /* Rounds each of @values to @dtype, in place. */
 void fb_row_round_f32 (float *values, gint64 count, FbDtype dtype);
 

@@ -1,7 +1,8 @@
 /* One element at a time: the conversions between dtypes. Portable; see portable.h.
  *
- * Floats round to nearest even, once. FP8 saturates, infinities too, and keeps NaN. A float becomes
- * an integer by truncating and saturating, NaN giving 0. Integers wrap. Nonzero is true. */
+ * Floats round to nearest even, once. FP8 saturates, infinities too, and keeps NaN; f4e2m1
+ * saturates and has none. A float becomes an integer by truncating and saturating, NaN giving 0.
+ * Integers wrap. Nonzero is true. */
 #pragma once
 
 #include "tensor/portable.h"
@@ -168,6 +169,59 @@ fb_f32_to_f8e5m2 (float value)
 #endif
 }
 
+FB_INLINE float
+fb_f4e2m1_to_f32 (unsigned bits)
+{
+  return fb_f32_from_bits (fb_f32_bits (fb_widen_magnitude (bits & 7, 1, 1)) | (bits & 8) << 28);
+}
+
+/* NaN becomes -0, as in ml_dtypes. */
+FB_INLINE unsigned
+fb_f32_to_f4e2m1 (float value)
+{
+  unsigned bits = fb_f32_bits (value), rest = bits & 0x7fffffff;
+  unsigned narrow = fb_narrow_magnitude (rest, 1, 1);
+
+  return rest > 0x7f800000 ? 8 : (narrow > 7 ? 7 : narrow) | (bits >> 28 & 8);
+}
+
+FB_INLINE float
+fb_f8e8m0_to_f32 (unsigned bits)
+{
+  return fb_f32_from_bits (bits << 23 | (bits == 0 || bits == 255 ? 1U << 22 : 0));
+}
+
+/* As in PyTorch: the sign is dropped, a tie rounds up, 0 becomes 2^-127, and overflow NaN. */
+FB_INLINE unsigned
+fb_f32_to_f8e8m0 (float value)
+{
+  unsigned rest = fb_f32_bits (value) & 0x7fffffff;
+
+  return rest >= 0x7f800000 ? 255 : rest < 3U << 21 ? 0 : (rest + (1U << 22)) >> 23;
+}
+
+FB_INLINE unsigned
+fb_load_nibble (const void *base, long long index)
+{
+  return ((const unsigned char *)base)[index >> 1] >> (index & 1) * 4 & 15;
+}
+
+/* Reads and writes the whole byte, so no other thread may be writing its other half. */
+FB_INLINE void
+fb_store_nibble (void *base, long long index, unsigned bits)
+{
+  unsigned char *byte = (unsigned char *)base + (index >> 1);
+  int shift = (int)(index & 1) * 4;
+
+  *byte = (unsigned char)((*byte & 0xf0 >> shift) | (bits & 15) << shift);
+}
+
+FB_INLINE int
+fb_i4_to_int (unsigned bits)
+{
+  return (int)(bits ^ 8) - 8;
+}
+
 /* Rounds to odd, after which rounding to a narrower float gives what rounding @value would. */
 FB_INLINE float
 fb_f64_to_odd (double value)
@@ -222,6 +276,14 @@ fb_load_f32 (const void *base, long long index, FbDtype dtype)
     return fb_f8e4m3_to_f32 (((const unsigned char *)base)[index]);
   case FB_F8E5M2:
     return fb_f8e5m2_to_f32 (((const unsigned char *)base)[index]);
+  case FB_F4E2M1:
+    return fb_f4e2m1_to_f32 (fb_load_nibble (base, index));
+  case FB_F8E8M0:
+    return fb_f8e8m0_to_f32 (((const unsigned char *)base)[index]);
+  case FB_I4:
+    return (float)fb_i4_to_int (fb_load_nibble (base, index));
+  case FB_U4:
+    return (float)fb_load_nibble (base, index);
   case FB_I64:
     return (float)((const long long *)base)[index];
   case FB_I32:
@@ -252,6 +314,10 @@ fb_load_f64 (const void *base, long long index, FbDtype dtype)
   case FB_BF16:
   case FB_F8E4M3:
   case FB_F8E5M2:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
+  case FB_I4:
+  case FB_U4:
   case FB_I8:
   case FB_U8:
   case FB_BOOL:
@@ -272,6 +338,10 @@ fb_load_i64 (const void *base, long long index, FbDtype dtype)
     return (long long)((const signed char *)base)[index];
   case FB_U8:
     return ((const unsigned char *)base)[index];
+  case FB_I4:
+    return fb_i4_to_int (fb_load_nibble (base, index));
+  case FB_U4:
+    return fb_load_nibble (base, index);
   case FB_BOOL:
     return ((const unsigned char *)base)[index] != 0;
   case FB_F64:
@@ -280,6 +350,8 @@ fb_load_i64 (const void *base, long long index, FbDtype dtype)
   case FB_BF16:
   case FB_F8E4M3:
   case FB_F8E5M2:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
     break;
   }
   return fb_f64_to_integer (fb_load_f64 (base, index, dtype), FB_I64);
@@ -301,12 +373,18 @@ fb_store_integer (void *base, long long index, FbDtype dtype, long long value)
   case FB_BOOL:
     ((unsigned char *)base)[index] = dtype == FB_BOOL ? value != 0 : (unsigned char)value;
     break;
+  case FB_I4:
+  case FB_U4:
+    fb_store_nibble (base, index, (unsigned)value);
+    break;
   case FB_F64:
   case FB_F32:
   case FB_F16:
   case FB_BF16:
   case FB_F8E4M3:
   case FB_F8E5M2:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
     break;
   }
 }
@@ -333,6 +411,14 @@ fb_store_f32 (void *base, long long index, FbDtype dtype, float value)
   case FB_F8E5M2:
     ((unsigned char *)base)[index] = (unsigned char)fb_f32_to_f8e5m2 (value);
     break;
+  case FB_F4E2M1:
+    fb_store_nibble (base, index, fb_f32_to_f4e2m1 (value));
+    break;
+  case FB_F8E8M0:
+    ((unsigned char *)base)[index] = (unsigned char)fb_f32_to_f8e8m0 (value);
+    break;
+  case FB_I4:
+  case FB_U4:
   case FB_I64:
   case FB_I32:
   case FB_I8:
@@ -384,6 +470,12 @@ fb_round_f32 (float value, FbDtype dtype)
     return fb_f8e4m3_to_f32 (fb_f32_to_f8e4m3 (value));
   case FB_F8E5M2:
     return fb_f8e5m2_to_f32 (fb_f32_to_f8e5m2 (value));
+  case FB_F4E2M1:
+    return fb_f4e2m1_to_f32 (fb_f32_to_f4e2m1 (value));
+  case FB_F8E8M0:
+    return fb_f8e8m0_to_f32 (fb_f32_to_f8e8m0 (value));
+  case FB_I4:
+  case FB_U4:
   case FB_I64:
   case FB_I32:
   case FB_I8:

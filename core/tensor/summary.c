@@ -8,19 +8,15 @@
 static FbWalk
 walk_positions (const FbTensor *tensor)
 {
-  FbType types[] = { tensor->type, tensor->type };
+  FbType types[] = { tensor->type, fb_type (FB_F64, tensor->type.rank, tensor->type.shape) };
 
-  fb_type_set_layout (&types[1], FB_ROW_MAJOR);
   return fb_walk (types, 2);
 }
 
 static void
 load_run (double *values, const FbTensor *tensor, const FbWalk *run)
 {
-  FbDtype dtype = tensor->type.dtype;
-
-  fb_row_load_f64 (values, tensor->data + fb_dtype_bytes (dtype, run->offset[0]), run->stride[0],
-                   run->count, dtype);
+  fb_tensor_read (tensor, run->offset[0], run->stride[0], run->count, values);
 }
 
 static void
@@ -130,7 +126,7 @@ void
 fb_tensor_shrink (const FbTensor *tensor, gint64 block_rows, gint64 block_columns, float *pixels)
 {
   const FbType *type = &tensor->type;
-  int row_axis = type->rank - 2, size = fb_dtype_size (type->dtype);
+  int row_axis = type->rank - 2;
   const gint64 *shape = type->shape + row_axis, *strides = type->strides + row_axis;
   const gint64 block[] = { block_rows, block_columns };
   const gint64 step[] = { (shape[1] + block_columns - 1) / block_columns, 1 };
@@ -141,14 +137,14 @@ fb_tensor_shrink (const FbTensor *tensor, gint64 block_rows, gint64 block_column
   planes.rank = row_axis;
   memset (pixels, 0, (shape[0] + block_rows - 1) / block_rows * step[0] * sizeof *pixels);
   for (gint64 plane = 0, n_planes = fb_type_count (&planes); plane < n_planes; plane++) {
-    const guint8 *origin = tensor->data + fb_type_offset (&planes, plane) * size;
+    gint64 origin = fb_type_offset (&planes, plane);
 
     for (gint64 line = 0; line < shape[across]; line++)
       for (gint64 start = 0; start < shape[along]; start += FB_WALK_RUN) {
         gint64 count = MIN (FB_WALK_RUN, shape[along] - start);
 
-        fb_row_load_f64 (values, origin + (line * strides[across] + start * strides[along]) * size,
-                         strides[along], count, type->dtype);
+        fb_tensor_read (tensor, origin + line * strides[across] + start * strides[along],
+                        strides[along], count, values);
         shrink_run (values, count, start, block[along],
                     pixels + line / block[across] * step[across], step[along]);
       }

@@ -28,6 +28,9 @@ fb_tensor_new (const FbType *type, GError **error)
   /* Faulting in small pages costs more than a pointwise op does. */
   if (large)
     madvise (data, size, MADV_HUGEPAGE);
+  /* Storing half a byte reads the other half, and the padding of odd rows is never stored. */
+  if (fb_dtype_is_packed (type->dtype))
+    memset (data, 0, size);
 
   g_autoptr (GBytes) owner = g_bytes_new_with_free_func (data, size, free, data);
   return fb_tensor_wrap (type, data, owner);
@@ -42,11 +45,21 @@ fb_tensor_wrap (const FbType *type, gconstpointer data, GBytes *owner)
   return tensor;
 }
 
+FbTensor
+fb_tensor_borrow (const FbTensor *tensor, const FbType *type, gint64 offset)
+{
+  gint64 bits = (tensor->first + offset) * fb_dtype_bits (tensor->type.dtype);
+
+  return (FbTensor){ *type, tensor->data + (bits >> 3), .first = (bits & 7) != 0 };
+}
+
 FbTensor *
 fb_tensor_view (const FbTensor *tensor, const FbType *type, gint64 offset)
 {
-  return fb_tensor_wrap (type, tensor->data + fb_dtype_bytes (tensor->type.dtype, offset),
-                         tensor->owner);
+  FbTensor view = fb_tensor_borrow (tensor, type, offset);
+
+  view.owner = tensor->owner ? g_bytes_ref (tensor->owner) : NULL;
+  return g_memdup2 (&view, sizeof view);
 }
 
 void
@@ -83,23 +96,26 @@ copy_run (guint8 *to, const guint8 *from, const FbWalk *run, int size)
 
 /* Goes through a type that holds every value of the source, so that nothing rounds twice. */
 static void
-convert_run (guint8 *to, FbDtype to_dtype, const guint8 *from, FbDtype dtype, const FbWalk *run)
+convert_run (const FbTensor *to, const FbTensor *from, const FbWalk *run)
 {
+  FbDtype to_dtype = to->type.dtype, dtype = from->type.dtype;
+  gint64 target = to->first + run->offset[0], source = from->first + run->offset[1];
+
   if (dtype == FB_F64) {
     double values[FB_WALK_RUN];
 
-    fb_row_load_f64 (values, from, run->stride[1], run->count, dtype);
-    fb_row_store_f64 (to, values, run->stride[0], run->count, to_dtype);
+    fb_row_load_f64 (values, from->data, source, run->stride[1], run->count, dtype);
+    fb_row_store_f64 (to->data, values, target, run->stride[0], run->count, to_dtype);
   } else if (fb_dtype_is_float (dtype)) {
     float values[FB_WALK_RUN];
 
-    fb_row_load_f32 (values, from, run->stride[1], run->count, dtype);
-    fb_row_store_f32 (to, values, run->stride[0], run->count, to_dtype);
+    fb_row_load_f32 (values, from->data, source, run->stride[1], run->count, dtype);
+    fb_row_store_f32 (to->data, values, target, run->stride[0], run->count, to_dtype);
   } else {
     gint64 values[FB_WALK_RUN];
 
-    fb_row_load_i64 (values, from, run->stride[1], run->count, dtype);
-    fb_row_store_i64 (to, values, run->stride[0], run->count, to_dtype);
+    fb_row_load_i64 (values, from->data, source, run->stride[1], run->count, dtype);
+    fb_row_store_i64 (to->data, values, target, run->stride[0], run->count, to_dtype);
   }
 }
 
@@ -107,17 +123,14 @@ static void
 assign_runs (const FbTensor *to, const FbTensor *from)
 {
   const FbType types[] = { to->type, from->type };
-  int to_size = fb_dtype_size (to->type.dtype), from_size = fb_dtype_size (from->type.dtype);
+  FbDtype dtype = to->type.dtype;
+  int size = dtype == from->type.dtype && !fb_dtype_is_packed (dtype) ? fb_dtype_size (dtype) : 0;
 
-  for (FbWalk run = fb_walk (types, 2); fb_walk_next (&run);) {
-    guint8 *target = to->data + run.offset[0] * to_size;
-    const guint8 *source = from->data + run.offset[1] * from_size;
-
-    if (to->type.dtype == from->type.dtype)
-      copy_run (target, source, &run, to_size);
+  for (FbWalk run = fb_walk (types, 2); fb_walk_next (&run);)
+    if (size)
+      copy_run (to->data + run.offset[0] * size, from->data + run.offset[1] * size, &run, size);
     else
-      convert_run (target, to->type.dtype, source, from->type.dtype, &run);
-  }
+      convert_run (to, from, &run);
 }
 
 /* Of those longer than 1 that do not repeat; or -1. */
@@ -148,7 +161,7 @@ fb_tensor_assign (FbTensor *to, const FbTensor *from)
 
     for (FbTensor *strip = strips; strip < strips + 2; strip++) {
       strip->type.shape[axis] = MIN (STRIP, to->type.shape[axis] - start);
-      strip->data += fb_dtype_bytes (strip->type.dtype, start * strip->type.strides[axis]);
+      *strip = fb_tensor_borrow (strip, &strip->type, start * strip->type.strides[axis]);
     }
     assign_runs (&strips[0], &strips[1]);
   }
@@ -164,20 +177,29 @@ fb_tensor_convert (const FbTensor *tensor, const FbType *type, GError **error)
   return copy;
 }
 
+void
+fb_tensor_read (const FbTensor *tensor, gint64 offset, gint64 stride, gint64 count, double *to)
+{
+  fb_row_load_f64 (to, tensor->data, tensor->first + offset, stride, count, tensor->type.dtype);
+}
+
 double
 fb_tensor_get (const FbTensor *tensor, gint64 position)
 {
-  return fb_load_f64 (tensor->data, fb_type_offset (&tensor->type, position), tensor->type.dtype);
+  return fb_load_f64 (tensor->data, tensor->first + fb_type_offset (&tensor->type, position),
+                      tensor->type.dtype);
 }
 
 gint64
 fb_tensor_get_int (const FbTensor *tensor, gint64 position)
 {
-  return fb_load_i64 (tensor->data, fb_type_offset (&tensor->type, position), tensor->type.dtype);
+  return fb_load_i64 (tensor->data, tensor->first + fb_type_offset (&tensor->type, position),
+                      tensor->type.dtype);
 }
 
 void
 fb_tensor_set (FbTensor *tensor, gint64 position, double value)
 {
-  fb_store_f64 (tensor->data, fb_type_offset (&tensor->type, position), tensor->type.dtype, value);
+  fb_store_f64 (tensor->data, tensor->first + fb_type_offset (&tensor->type, position),
+                tensor->type.dtype, value);
 }

@@ -17,6 +17,9 @@ pack (FbType *type, const int *order)
   for (int i = type->rank - 1; i >= 0; i--) {
     type->strides[order[i]] = stride;
     stride = times (stride, type->shape[order[i]]);
+    /* An odd row is padded to a byte. */
+    if (fb_dtype_is_packed (type->dtype) && stride % 2 && stride < G_MAXINT64)
+      stride++;
   }
 }
 
@@ -245,6 +248,16 @@ fb_type_unravel (const FbType *type, gint64 position, gint64 *index)
     index[axis] = position % type->shape[axis];
     position /= type->shape[axis];
   }
+}
+
+gboolean
+fb_type_splits_byte (const FbType *type, const gint64 *index)
+{
+  gint64 is_odd = 0;
+
+  for (int axis = 0; axis < type->rank; axis++)
+    is_odd ^= index[axis] & type->strides[axis] & 1;
+  return is_odd && fb_dtype_is_packed (type->dtype);
 }
 
 char *

@@ -37,7 +37,8 @@ gint64 fb_type_count (const FbType *type);
 /* From the first element to the end of the last, gaps included: in elements, and in bytes. */
 gint64 fb_type_reach (const FbType *type);
 gint64 fb_type_span (const FbType *type);
-/* Whether it has no gaps, in whatever axis order. */
+/* Whether it has no gaps but the half byte that ends an odd row of 4-bit elements, in whatever axis
+ * order. */
 gboolean fb_type_is_dense (const FbType *type);
 gboolean fb_type_same_shape (const FbType *a, const FbType *b);
 gboolean fb_type_equal (const FbType *a, const FbType *b);
@@ -56,6 +57,9 @@ gboolean fb_type_reshape (const FbType *type, int rank, const gint64 *shape, FbT
 /* Where the element at a row-major position lies, in elements; and its index along each axis. */
 gint64 fb_type_offset (const FbType *type, gint64 position);
 void fb_type_unravel (const FbType *type, gint64 position, gint64 *index);
+
+/* Whether the element at @index is the high half of a byte. */
+gboolean fb_type_splits_byte (const FbType *type, const gint64 *index);
 
 /* "[512, 1024]" and "bf16 [512, 1024]". */
 char *fb_type_format_shape (const FbType *type);

@@ -36,3 +36,17 @@ test(
   suite: 'slow',
   timeout: 600,
 )
+
+test(
+  'low-precision',
+  find_program('bash'),
+  args: [
+    '-c',
+    'exec "$(bash "$0" onnx onnx)" -B "$@"',
+    files('../../scripts/python-env', 'test_low_precision.py'),
+    fuseboard,
+  ],
+  depends: fuseboard_worker,
+  suite: 'slow',
+  timeout: 300,
+)

@@ -222,8 +222,21 @@ def quantized():
     case("quantize/up", d, x | second, dtype="i8", scale_rounding="up", **narrow)
     edges = listed("12", [0, 0, 0, 0, 127, 0.5, 1.5, -2.5, 2**-9, 0, 0, -(2**-10)], "f32")
     case("quantize/edges", {}, {"x": edges}, dtype="i8", **narrow)
+    exponents = {"scale_dtype": "f8e8m0"}
+    case("quantize/i4", d, x, dtype="i4", block=[2, 1])
+    case("quantize/mxfp8", d, x, dtype="f8e4m3", block=[4], **exponents)
+    case("quantize/mxfp4", d, x, dtype="f4e2m1", block=[3], scale_rounding="ocp", **exponents)
+    case("quantize/nearest", d, x, dtype="i4", block=[4], scale_rounding="nearest", **exponents)
+    case("quantize/nvfp4", d, x | second, dtype="f4e2m1", **narrow)
+    ties = [0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5, -5, 7, -9.5, 17, 3 * 2**-20, 2**-127, "inf", "nan"]
+    for dtype in "f4e2m1", "f8e8m0", "i4", "u4":
+        case(f"cast/ties-{dtype}", {}, {"x": listed("3 5", ties, "f32")}, dtype=dtype)
+    case("cast/wraps-i4", d, {"x": uniform("M N", -40, 40, "i32")}, dtype="i4")
+    case("cast/from-i4", d, {"x": uniform("M N", -8, 8, "i4")}, dtype="bf16")
 
     d = {"M": [2, 19, 32], "N": [2, 33, 32]}
+    groups = {"scale": tensor("M N", "f16"), "zero_point": uniform("M N", 0, 16, "u4")}
+    case("dequantize/u4", d, {"x": uniform("3*M N", 0, 16, "u4")} | groups, block=[3, 1])
     x = {"x": uniform("2*M 4*N-1", 0, 256, "u8")}
     case("dequantize", d, {"x": tensor("M N", "f8e4m3"), "scale": tensor("1", "f32")})
     case("dequantize/columns", d, x | {"scale": tensor("4*N-1", "bf16")}, block=[0, 1], dtype="f32")

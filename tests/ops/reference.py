@@ -505,8 +505,9 @@ def list_blocks(shape, block):
     return counts, cells
 
 
-def quantize(x, dtype, global_scale=1, block=None, scale_dtype="f32", scale_rounding="nearest"):
-    largest = {"f8e4m3": 448, "f8e5m2": 57344, "i8": 127}[dtype]
+def quantize(x, dtype, global_scale=1, block=None, scale_dtype="f32", scale_rounding=None):
+    largest = {"f8e4m3": 448, "f8e5m2": 57344, "f4e2m1": 6, "i8": 127, "i4": 7}[dtype]
+    scale_rounding = scale_rounding or ("up" if scale_dtype == "f8e8m0" else "nearest")
     counts, blocks = list_blocks(x.shape, block)
     x, second = x.float(), torch.as_tensor(global_scale).float().reshape(())
     y, scale = torch.empty_like(x), torch.empty(counts)
@@ -518,10 +519,10 @@ def quantize(x, dtype, global_scale=1, block=None, scale_dtype="f32", scale_roun
         wanted = wanted / second if amax else torch.ones(()).float()
         rounded = convert(wanted, scale_dtype)
         if not rounded.float() or (scale_rounding == "up" and rounded.float() < wanted):
-            bits = {1: torch.int8, 2: torch.int16}[rounded.element_size()]
+            bits = {1: torch.uint8, 2: torch.int16}[rounded.element_size()]
             rounded = (rounded.view(bits) + 1).view(rounded.dtype)
         scale[at], y[cells] = rounded.float(), x[cells] / (rounded.float() * second)
-    return {"y": y.round() if dtype == "i8" else y, "scale": scale}
+    return {"y": y.round() if dtype[0] == "i" else y, "scale": scale}
 
 
 def dequantize(x, scale, zero_point=0, global_scale=1, block=None):
@@ -535,6 +536,17 @@ def dequantize(x, scale, zero_point=0, global_scale=1, block=None):
 
 def convert(y, dtype):
     """PyTorch leaves conversions out of range undefined, so they are clamped first."""
+    if dtype == "f4e2m1":
+        # The even codes come first, so they win the ties.
+        values = torch.tensor([0, 1, 2, 4, 0.5, 1.5, 3, 6])
+        y = y.double().nan_to_num(0).clamp(-6, 6)
+        return values[(y.abs()[..., None] - values).abs().argmin(-1)] * y.sign()
+    if dtype == "f8e8m0":
+        return y.float().to(torch.float8_e8m0fnu)
+    if dtype in ("i4", "u4"):
+        low = -8 if dtype == "i4" else 0
+        y = y.nan_to_num().clamp(low, low + 15) if y.is_floating_point() else y
+        return (y.long() - low) % 16 + low
     name = {
         "f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16",
         "f8e4m3": "float8_e4m3fn", "f8e5m2": "float8_e5m2",

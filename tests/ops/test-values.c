@@ -48,7 +48,8 @@ test_case (gconstpointer data)
 
   check (&c, FB_CPU_WIDE);
   for (c.dtype = 0; c.dtype < FB_N_DTYPES; c.dtype++)
-    if (fb_case_is_generic (c.entry) ? fb_dtype_is_float (c.dtype) : c.dtype == FB_F64)
+    if (fb_case_is_generic (c.entry) ? fb_dtype_is_float (c.dtype) && !fb_dtype_is_storage (c.dtype)
+                                     : c.dtype == FB_F64)
       for (c.layout = FB_CASE_DENSE; c.layout <= FB_CASE_NATIVE; c.layout++)
         check (&c, FB_CPU_AS_TYPED);
 }

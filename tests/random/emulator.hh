@@ -74,6 +74,9 @@ start (void (*kernel) (Args), const void *args)
 /* What fb_emulate_plain runs for a reference kernel. */
 #define START(kernel)                                                                              \
   extern "C" void start_##kernel (const void *args, void *, int) { start (kernel, args); }
+/* Only one thread runs at a time. */
+#define atomicAnd(word, bits) (*(word) &= (bits))
+#define atomicOr(word, bits) (*(word) |= (bits))
 
 #define FB_OVERLAPS_PREVIOUS
 #include "gpu/generate/cells.cuh"

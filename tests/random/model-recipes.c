@@ -156,7 +156,7 @@ roll_block (FbMaker *m, FbDraft *d)
     fb_json_push (d->attrs, "block", fb_json_int (extent));
     scales.shape[axis] = extent ? (scales.shape[axis] + extent - 1) / extent : 1;
   }
-  scales.dtype = FB_PICK (m, FB_F32, FB_F32, FB_BF16);
+  scales.dtype = FB_PICK (m, FB_F32, FB_F32, FB_BF16, FB_F8E8M0, FB_F8E4M3);
   return scales;
 }
 
@@ -165,8 +165,9 @@ fb_draw_quantize (FbMaker *m, FbDraft *d)
 {
   d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK, TRUE, FB_ROW_MAJOR);
   fb_json_set (d->attrs, "scale_dtype", fb_json_string (fb_dtype_name (roll_block (m, d).dtype)));
-  fb_json_set (d->attrs, "dtype",
-               fb_json_string (fb_dtype_name (FB_PICK (m, FB_F8E4M3, FB_F8E5M2, FB_I8))));
+  fb_json_set (
+    d->attrs, "dtype",
+    fb_json_string (fb_dtype_name (FB_PICK (m, FB_F8E4M3, FB_F8E5M2, FB_I8, FB_F4E2M1, FB_I4))));
   roll_choice (m, d, "scale_rounding");
   if (fb_chance (m, 0.4))
     d->in[1] = uniform (m, FB_TYPE (FB_F32, 1), 0.5, 2);

@@ -65,8 +65,8 @@ cast (FbMaker *m, FbDraft *d)
 {
   FbDtype dtype = fb_roll (m, 0, FB_N_DTYPES - 1);
 
-  d->in[0] = fb_make_subject (m, 1, FB_MAX_RANK,
-                              fb_dtype_is_fp8 (dtype) || !fb_dtype_is_float (dtype), FB_ROW_MAJOR);
+  d->in[0] = fb_make_subject (
+    m, 1, FB_MAX_RANK, fb_dtype_bits (dtype) <= 8 || !fb_dtype_is_float (dtype), FB_ROW_MAJOR);
   fb_json_set (d->attrs, "dtype", fb_json_string (fb_dtype_name (dtype)));
 }
 
@@ -449,7 +449,7 @@ fb_draft_keeps_exact (const FbDraft *d, FbDtype result)
     FbDtype dtype = d->in[slot].operand.type.dtype;
 
     if (d->in[slot].source[0] && dtype != result
-        && (fb_dtype_size (dtype) > 1 || fb_dtype_size (result) == 1))
+        && (fb_dtype_bits (dtype) > 8 || fb_dtype_bits (result) <= 8))
       return FALSE;
   }
   return TRUE;

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cpu/cpu.h"
 #include "ir/attention.h"
+#include "plan/cudnn-form.h"
 
 /* @memory has a tensor for each value of the plan's program that is no view, once it is written. */
 static FbTensor *
@@ -24,8 +25,8 @@ find (GPtrArray *memory, const FbValue *value, const FbType *seen_as, GError **e
   return NULL;
 }
 
-/* Some of cuDNN's forms mean more than their primitives say: a grouped matmul of rank 3,
- * attention's backward pass, and a softmax after a mask, where cuDNN's kernel gives zeros for a
+/* Some of cuDNN's forms mean more than their primitives say: block scales, a grouped matmul of rank
+ * 3, attention's backward pass, and a softmax after a mask, where cuDNN's kernel gives zeros for a
  * fully masked row. */
 static FbProgram *
 choose_form (const FbGroup *group, gboolean *masked)
@@ -36,6 +37,9 @@ choose_form (const FbGroup *group, gboolean *masked)
     if (prim->kind == FB_PRIM_GROUPED_MATMUL || (*masked && prim->kind == FB_PRIM_SOFTMAX)
         || prim->kind == FB_PRIM_ATTENTION_BACKWARD
         || (prim->kind == FB_PRIM_ATTENTION && !fb_attention_is_plain (prim)))
+      return group->program;
+  for (guint i = 0; group->cudnn && i < group->cudnn->prims->len; i++)
+    if (fb_prim_scales_blocks (group->cudnn->prims->pdata[i]))
       return group->program;
   return group->cudnn ? group->cudnn : group->program;
 }

@@ -11,5 +11,6 @@ main (int argc, char **argv)
   add_summary_tests ();
   add_file_tests ();
   add_input_tests ();
+  add_packed_tests ();
   return g_test_run ();
 }

@@ -6,6 +6,7 @@ test(
     'test-files.c',
     'test-fill.c',
     'test-inputs.c',
+    'test-packed.c',
     'test-scalar.c',
     'test-summary.c',
     'test-type.c',

@@ -147,13 +147,17 @@ test_saving (void)
     g_assert_true (
       fb_tensor_file_save (path, keys, (const FbTensor **)tensors->pdata, FB_N_DTYPES, NULL));
     for (FbDtype dtype = 0; dtype < FB_N_DTYPES; dtype++) {
-      gboolean widened = numpy && (dtype == FB_BF16 || fb_dtype_is_fp8 (dtype));
+      FbDtype saved = dtype == FB_F8E8M0 && !numpy ? dtype : fb_dtype_unpacked (dtype);
+      gboolean widened = numpy && (saved == FB_BF16 || fb_dtype_is_fp8 (saved));
       g_autofree char *type =
-        g_strconcat (fb_dtype_name (widened ? FB_F32 : dtype), " [3, 3]", NULL);
+        g_strconcat (fb_dtype_name (widened ? FB_F32 : saved), " [3, 3]", NULL);
       g_autoptr (FbTensor) back = load (path, keys[dtype], type);
 
       for (int i = 0; i < 9; i++)
-        g_assert_cmpfloat (fb_tensor_get (back, i), ==, dtype == FB_BOOL ? i > 0 : i);
+        g_assert_cmpfloat (fb_tensor_get (back, i), ==,
+                           fb_dtype_is_storage (dtype) ? fb_tensor_get (tensors->pdata[dtype], i)
+                           : dtype == FB_BOOL          ? i > 0
+                                                       : i);
     }
   }
 }

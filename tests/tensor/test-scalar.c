@@ -7,10 +7,8 @@ static const struct {
   int mantissa, bias;
   unsigned largest;
 } formats[] = {
-  { FB_F16, 10, 15, 0x7bff },
-  { FB_BF16, 7, 127, 0x7f7f },
-  { FB_F8E4M3, 3, 7, 0x7e },
-  { FB_F8E5M2, 2, 15, 0x7b },
+  { FB_F16, 10, 15, 0x7bff }, { FB_BF16, 7, 127, 0x7f7f }, { FB_F8E4M3, 3, 7, 0x7e },
+  { FB_F8E5M2, 2, 15, 0x7b }, { FB_F4E2M1, 1, 1, 7 },
 };
 
 static double
@@ -40,7 +38,7 @@ test_every_narrow_value (void)
 {
   for (guint f = 0; f < G_N_ELEMENTS (formats); f++) {
     FbDtype dtype = formats[f].dtype;
-    unsigned sign = 1U << (8 * fb_dtype_size (dtype) - 1);
+    unsigned sign = 1U << (fb_dtype_bits (dtype) - 1);
 
     g_assert_cmpfloat (by_definition (formats[f].largest, formats[f].mantissa, formats[f].bias), ==,
                        fb_dtype_max (dtype));
@@ -76,6 +74,12 @@ test_edges (void)
     { FB_F8E4M3, -INFINITY, -448 },
     { FB_F8E5M2, 61440, 57344 },
     { FB_F8E5M2, INFINITY, 57344 },
+    { FB_F4E2M1, -INFINITY, -6 },
+    { FB_F4E2M1, NAN, 0 },
+    { FB_F8E8M0, 0, 0x1p-127 },
+    { FB_F8E8M0, -5.9, 4 },
+    { FB_I4, -9.5, -8 },
+    { FB_U4, 15.9, 15 },
     { FB_I8, -2.9, -2 },
     { FB_I8, 300, 127 },
     { FB_I8, -INFINITY, -128 },
@@ -91,7 +95,7 @@ test_edges (void)
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
     g_assert_cmpfloat (fb_round_f64 (cases[i].value, cases[i].dtype), ==, cases[i].rounded);
   for (FbDtype dtype = 0; dtype < FB_N_DTYPES; dtype++)
-    if (fb_dtype_is_float (dtype))
+    if (fb_dtype_is_float (dtype) && dtype != FB_F4E2M1)
       g_assert_true (isnan (fb_round_f64 (NAN, dtype)));
   g_assert_true (isinf (fb_f8e5m2_to_f32 (0x7c)));
 }
@@ -125,15 +129,15 @@ test_rows (void)
 
       for (int i = 0; i < COUNT; i++)
         fb_store_f32 (expected, i * stride, dtype, values[i]);
-      fb_row_store_f32 (row, values, stride, COUNT, dtype);
+      fb_row_store_f32 (row, values, 0, stride, COUNT, dtype);
       g_assert_cmpmem (row, 24 * COUNT, expected, 24 * COUNT);
 
       memcpy (rounded, values, sizeof values);
       fb_row_round_f32 (rounded, COUNT, dtype);
-      fb_row_load_f32 (back, row, stride, COUNT, dtype);
+      fb_row_load_f32 (back, row, 0, stride, COUNT, dtype);
       for (int i = 1; i < COUNT; i++) {
-        g_assert_cmpfloat (back[i], ==, fb_round_f32 (values[i], dtype));
-        g_assert_cmpfloat (rounded[i], ==, back[i]);
+        g_assert_cmphex (fb_f32_bits (back[i]), ==, fb_f32_bits (fb_round_f32 (values[i], dtype)));
+        g_assert_cmphex (fb_f32_bits (rounded[i]), ==, fb_f32_bits (back[i]));
       }
     }
 }

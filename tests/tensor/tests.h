@@ -6,3 +6,4 @@ void add_fill_tests (void);
 void add_summary_tests (void);
 void add_file_tests (void);
 void add_input_tests (void);
+void add_packed_tests (void);

@@ -1,6 +1,7 @@
 #include "viewer/heat-paint.h"
 
 #include "base/text.h"
+#include "tensor/scalar.h"
 
 /* More than this many NaNs and infinities are plain to see without rings. */
 #define MAX_RINGS 48
@@ -51,17 +52,21 @@ char *
 fb_format_bits (const FbTensor *cells, gint64 position)
 {
   FbDtype dtype = cells->type.dtype;
-  int size = fb_dtype_size (dtype);
+  int width = fb_dtype_bits (dtype);
+  gint64 offset = fb_type_offset (&cells->type, position);
   int mantissa = fb_dtype_is_float (dtype) ? -ilogb (fb_dtype_epsilon (dtype)) : 0;
   GString *text = g_string_new (NULL);
   guint64 bits = 0;
 
-  memcpy (&bits, cells->data + fb_type_offset (&cells->type, position) * size, size);
-  g_string_printf (text, "0x%0*" G_GINT64_MODIFIER "x", 2 * size, bits);
-  for (int bit = 8 * size - 1; mantissa && bit >= 0; bit--) {
-    gboolean starts = bit >= 8 * size - 2 || bit == mantissa - 1;
+  if (fb_dtype_is_packed (dtype))
+    bits = fb_load_nibble (cells->data, cells->first + offset);
+  else
+    memcpy (&bits, cells->data + fb_dtype_bytes (dtype, offset), width / 8);
+  g_string_printf (text, "0x%0*" G_GINT64_MODIFIER "x", width / 4, bits);
+  for (int bit = width - 1; mantissa && bit >= 0; bit--) {
+    gboolean starts = bit >= width - 2 || bit == mantissa - 1;
 
-    g_string_append (text, bit == 8 * size - 1 ? " = " : starts ? " " : "");
+    g_string_append (text, bit == width - 1 ? " = " : starts ? " " : "");
     g_string_append_c (text, bits >> bit & 1 ? '1' : '0');
   }
   return g_string_free (text, FALSE);

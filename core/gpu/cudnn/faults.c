@@ -1,10 +1,13 @@
 #include "gpu/cudnn/faults.h"
 
 #include "base/error.h"
+#include "plan/cudnn-form.h"
 
 #include <cudnn.h>
 
 #define EVERY_ENGINE (-1)
+/* On an H100, block scales were measured to be fast with 16 rows, and slow with 4,096. */
+#define MOST_BLOCK_SCALED_ROWS 256
 
 static gboolean
 gathers_rows (const FbPrim *prim)
@@ -54,4 +57,21 @@ fb_is_fatal_to_cudnn (const FbGpu *gpu, const FbProgram *program, GError **error
   const char *why = fb_cudnn_engine_fault (gpu, program, EVERY_ENGINE);
 
   return why && !fb_fail (error, FB_ERROR_REFUSED, "%s", why);
+}
+
+const char *
+fb_cudnn_slowness (const FbGpu *gpu, const FbProgram *form)
+{
+  gboolean has_blocks = FALSE;
+
+  FB_EACH (FbPrim, prim, form->prims) {
+    const FbType *y = &fb_prim_output (prim)->type;
+
+    has_blocks |= fb_prim_scales_blocks (prim);
+    if (has_blocks && gpu->arch < 100 && prim->kind == FB_PRIM_MATMUL
+        && y->shape[y->rank - 2] > MOST_BLOCK_SCALED_ROWS)
+      return "cuDNN is not asked, since before Blackwell it runs a large product with block scales "
+             "about ten times too slowly";
+  }
+  return NULL;
 }

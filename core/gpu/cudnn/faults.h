@@ -9,3 +9,6 @@
 gboolean fb_is_fatal_to_cudnn (const FbGpu *gpu, const FbProgram *program, GError **error);
 /* Why @engine must not run @program, or NULL. */
 const char *fb_cudnn_engine_fault (const FbGpu *gpu, const FbProgram *program, gint64 engine);
+
+/* Why cuDNN is not asked for @form, which it would run many times too slowly; or NULL. */
+const char *fb_cudnn_slowness (const FbGpu *gpu, const FbProgram *form);

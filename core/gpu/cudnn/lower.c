@@ -1,5 +1,6 @@
 #include "gpu/cudnn/lowering.h"
 #include "ir/backward.h"
+#include "plan/cudnn-form.h"
 
 #define WORKSPACE_ALIGNMENT 256
 
@@ -29,6 +30,14 @@ data_type (FbDtype dtype)
     return CUDNN_DATA_UINT8;
   case FB_BOOL:
     return CUDNN_DATA_BOOLEAN;
+  case FB_F4E2M1:
+    return CUDNN_DATA_FP4_E2M1;
+  case FB_F8E8M0:
+    return CUDNN_DATA_FP8_E8M0;
+  case FB_I4:
+    return CUDNN_DATA_INT4;
+  case FB_U4:
+    return CUDNN_DATA_UINT4;
   }
   g_assert_not_reached ();
 }
@@ -191,6 +200,21 @@ lower_pointwise (FbLowering *l)
                         FB_PART (OPERATION_POINTWISE_BDESC, l->in[is_select + 1]),
                         FB_PART (OPERATION_POINTWISE_TDESC, is_select ? l->in[0] : NULL),
                         FB_PART (OPERATION_POINTWISE_YDESC, l->out[0]));
+}
+
+static FbDescriptor
+lower_block_scales (FbLowering *l)
+{
+  const gint32 block[] = { (gint32)l->prim->params.pointwise.p,
+                           (gint32)l->prim->params.pointwise.q };
+
+  return FB_DESCRIPTOR (
+    l->s, OPERATION_BLOCK_SCALE_DEQUANTIZE,
+    FB_PART (OPERATION_BLOCK_SCALE_DEQUANTIZE_XDESC, l->in[0]),
+    FB_PART (OPERATION_BLOCK_SCALE_DEQUANTIZE_SCALE_DESC, l->in[1]),
+    FB_PART (OPERATION_BLOCK_SCALE_DEQUANTIZE_YDESC, l->out[0]),
+    FB_ENUM (OPERATION_BLOCK_SCALE_DEQUANTIZE_MATH_PREC, DATA_TYPE, data_type (l->prim->compute)),
+    FB_LIST (OPERATION_BLOCK_SCALE_DEQUANTIZE_BLOCK_SIZE, INT32, 2, block));
 }
 
 static FbDescriptor
@@ -360,7 +384,7 @@ lower (FbLowering *l, const FbPrim *prim)
   case FB_PRIM_VIEW:
     return lower_view (l);
   case FB_PRIM_POINTWISE:
-    return lower_pointwise (l);
+    return fb_prim_scales_blocks (prim) ? lower_block_scales (l) : lower_pointwise (l);
   case FB_PRIM_INDEX:
     return lower_index (l);
   case FB_PRIM_REDUCE:

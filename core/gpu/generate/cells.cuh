@@ -56,3 +56,54 @@ fb_share (Index rest, i64 unit)
 {
   return rest ? (T)rest * (T)(1.0 / unit) : (T)0.5;
 }
+
+/* The address of a 4-bit element. */
+struct FbNibbles {
+  const void *base;
+  i64 offset;
+
+  __device__ __forceinline__ FbNibbles operator+ (i64 step) const
+  {
+    return { base, offset + step };
+  }
+  __device__ __forceinline__ unsigned char *byte () const
+  {
+    return (unsigned char *)base + (offset >> 1);
+  }
+};
+
+/* FbLoaded for those. Only a word of one cell may start within a byte. */
+template <FbDtype D, int FIRST, int COUNT> struct FbLoadedNibbles {
+  FbLoaded<FB_U8, 0, (COUNT + 1) / 2> bytes;
+  int shift;
+
+  __device__ __forceinline__ FbLoadedNibbles (FbNibbles word, bool wanted)
+      : bytes ((word + FIRST).byte (), wanted),
+        shift (COUNT > 1 ? 0 : (int)((word.offset + FIRST) & 1) * 4)
+  {
+  }
+
+  template <typename T, int PLACE> __device__ __forceinline__ T cell () const
+  {
+    constexpr int I = PLACE - FIRST;
+
+    return fb_decode<D, T> (bytes.packet.cells[I / 2] >> (shift + I % 2 * 4));
+  }
+};
+
+/* V cells from @first on, which is aligned to all of them. */
+template <FbDtype D, typename T, int V>
+FB_INLINE void
+fb_store_nibbles (FbNibbles first, const T (&x)[V])
+{
+  if constexpr (V == 1) {
+    fb_put_nibble ((void *)first.base, first.offset, fb_encode<D> (x[0]));
+  } else {
+    FbPacket<FB_U8, V / 2, 16> packet;
+
+    FB_UNROLL
+    for (int j = 0; j < V; j += 2)
+      packet.cells[j / 2] = fb_encode<D> (x[j]) | fb_encode<D> (x[j + 1]) << 4;
+    *(typename FbWord<V / 2>::Type *)first.byte () = packet.words[0];
+  }
+}

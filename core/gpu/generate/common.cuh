@@ -38,9 +38,9 @@ template <> struct FbWord<16> {
   typedef uint4 Type;
 };
 
-/* How an element lies in memory. */
+/* How an element lies in memory, or two of 4 bits. */
 template <FbDtype D> struct FbCell {
-  typedef typename FbWord<fb_dtype_bits (D) / 8>::Type Type;
+  typedef typename FbWord<(fb_dtype_bits (D) + 7) / 8>::Type Type;
 };
 template <> struct FbCell<FB_F64> {
   typedef double Type;
@@ -100,6 +100,18 @@ FB_INLINE void
 fb_put (void *p, i64 i, FbDtype d, i64 x)
 {
   fb_store_i64 (p, i, d, x);
+}
+
+/* Stores 4 bits while other threads may be storing those around them. */
+FB_INLINE void
+fb_put_nibble (void *base, i64 index, unsigned bits)
+{
+  unsigned long long byte = (unsigned long long)base + (index >> 1);
+  unsigned *word = (unsigned *)(byte & ~3ULL);
+  int shift = (int)(byte & 3) * 8 + (int)(index & 1) * 4;
+
+  atomicAnd (word, ~((~bits & 15) << shift));
+  atomicOr (word, (bits & 15) << shift);
 }
 
 FB_INLINE float
@@ -191,7 +203,7 @@ template <FbDtype D, typename T>
 FB_INLINE typename FbCell<D>::Type
 fb_encode (T x)
 {
-  typename FbCell<D>::Type cell;
+  typename FbCell<D>::Type cell = {};
 
   fb_put (&cell, 0, D, x);
   return cell;

@@ -18,7 +18,8 @@ is_partner (const FbPrim *first, const FbPrim *second)
              && first->params.grouped.top_k == second->params.grouped.top_k);
 }
 
-/* Whether only sources and maps lead to each operand of @product, and only inputs give addresses.
+/* Whether only sources, maps and views lead to each operand of @product, and only inputs give
+ * addresses.
  */
 static gboolean
 starts_group (const FbPrim *product, const gboolean *is_behind)
@@ -47,8 +48,10 @@ find_products (const FbProgram *program, FbEpilogue *epilogue)
           || (epilogue->product && !is_partner (epilogue->product, prim)))
         return FALSE;
       *(epilogue->product ? &epilogue->partner : &epilogue->product) = prim;
-    } else if (prim->kind == FB_PRIM_REDUCE ? prim->outputs[0]->users->len > 0
-                                            : !fb_prim_is_source (prim) && !fb_prim_is_map (prim)) {
+    } else if (prim->kind == FB_PRIM_REDUCE
+                 ? prim->outputs[0]->users->len > 0
+                 : !fb_prim_is_source (prim) && !fb_prim_is_map (prim)
+                     && (prim->kind != FB_PRIM_VIEW || is_behind[prim->id])) {
       return FALSE;
     }
   }
@@ -74,6 +77,8 @@ fb_epilogue_find (const FbProgram *program, FbEpilogue *epilogue)
   for (int i = 0; i < (int)program->results->len; i++) {
     const FbValue *value = fb_program_result (program, i);
 
+    if (fb_dtype_is_storage (value->type.dtype))
+      return FALSE;
     if (value->prim->kind == FB_PRIM_REDUCE) {
       if (epilogue->amax >= 0 || !is_amax (value, &sums->type))
         return FALSE;

@@ -19,7 +19,8 @@ typedef struct {
     const char *pointer, *guard;
     gint64 shift;
   } key;
-  const char *name, *dtype;
+  const char *name;
+  FbDtype dtype;
   guint line;
   gint64 first, last;
 } Packet;
@@ -36,16 +37,25 @@ static Place
 locate (const FbType *type, int alignment, const FbCoordinates *c)
 {
   const FbIndex *offset = fb_coordinates_offset (c, type);
-  gint64 sizes = fb_index_grain (offset) | MAX (alignment / fb_dtype_size (type->dtype), 1);
+  gint64 sizes = fb_index_grain (offset) | MAX (alignment * 8 / fb_dtype_bits (type->dtype), 1);
 
   return (Place){ fb_index_scale (offset, 1, -offset->constant), offset->constant, sizes & -sizes };
 }
 
 static const char *
-pointer_to (FbEmitter *e, const char *dtype, const char *argument, const FbIndex *base)
+write_dtype (FbEmitter *e, FbDtype dtype)
 {
-  return fb_write_let (e->w, "auto", "(FbCell<%s>::Type *) %s + Signed (%s)", dtype, argument,
-                       fb_write_index (e->w, base));
+  return fb_write_constant (e->w, "FB_", fb_dtype_name (dtype));
+}
+
+static const char *
+pointer_to (FbEmitter *e, FbDtype dtype, const char *argument, const FbIndex *base)
+{
+  if (fb_dtype_is_packed (dtype))
+    return fb_write_let (e->w, "auto", "FbNibbles{ %s, Signed (%s) }", argument,
+                         fb_write_index (e->w, base));
+  return fb_write_let (e->w, "auto", "(FbCell<%s>::Type *) %s + Signed (%s)",
+                       write_dtype (e, dtype), argument, fb_write_index (e->w, base));
 }
 
 static Packet *
@@ -69,7 +79,7 @@ find_packet (FbEmitter *e, const Packet *model)
 FbCells
 fb_emit_load (FbEmitter *e, const FbValue *input, const FbPoint *tile)
 {
-  const char *dtype = fb_write_constant (e->w, "FB_", fb_dtype_name (input->type.dtype));
+  FbDtype dtype = input->type.dtype;
   const char *argument = fb_write_text (e->w, "args.in[%d]", fb_input_slot (e->program, input));
   const char *type = fb_arithmetic_type (input->type.dtype);
   FbCells cells = fb_emit_cells (e);
@@ -106,7 +116,8 @@ fb_emit_packets (FbEmitter *e)
     while (packet->first / count != packet->last / count)
       count *= 2;
     e->w->lines->pdata[packet->line] = (gpointer)fb_write_text (
-      e->w, "const FbLoaded<%s, " WHOLE ", " WHOLE "> %s (%s + " WHOLE ", %s);", packet->dtype,
+      e->w, "const FbLoaded%s<%s, " WHOLE ", " WHOLE "> %s (%s + " WHOLE ", %s);",
+      fb_dtype_is_packed (packet->dtype) ? "Nibbles" : "", write_dtype (e, packet->dtype),
       packet->first / count * count, count, packet->name, packet->key.pointer, packet->key.shift,
       packet->key.guard ? packet->key.guard : "true");
   }
@@ -139,7 +150,8 @@ void
 fb_emit_store (FbEmitter *e, guint result, const FbPoint *tile, const char *condition)
 {
   const FbValue *value = fb_program_result (e->program, result);
-  const char *dtype = fb_write_constant (e->w, "FB_", fb_dtype_name (value->type.dtype));
+  FbDtype dtype = value->type.dtype;
+  const char *type = fb_arithmetic_type (value->prim->compute);
   gboolean is_computed = value->prim->kind != FB_PRIM_INPUT && value->prim->kind != FB_PRIM_VIEW;
   g_autofree Place *places = g_new0 (Place, e->n_points);
   FbCells cells = fb_emit_value (e, value, tile);
@@ -159,10 +171,16 @@ fb_emit_store (FbEmitter *e, guint result, const FbPoint *tile, const char *cond
     for (gint64 k = 0; k < count; k++)
       g_string_append_printf (list, "%s, ",
                               find_place (e, places, place->base, place->shift + k)->cell);
-    fb_write_line (e->w, "if (%s) fb_store<%s, 1, 16, %s, " WHOLE "> (%s, " WHOLE ", { %s});",
-                   condition ? condition : "true", dtype, fb_arithmetic_type (value->prim->compute),
-                   count,
-                   pointer_to (e, dtype, fb_write_text (e->w, "args.out[%u]", result), place->base),
-                   place->shift, list->str);
+
+    const char *pointer =
+      pointer_to (e, dtype, fb_write_text (e->w, "args.out[%u]", result), place->base);
+    if (fb_dtype_is_packed (dtype))
+      fb_write_line (e->w, "if (%s) fb_store_nibbles<%s, %s, " WHOLE "> (%s + " WHOLE ", { %s});",
+                     condition ? condition : "true", write_dtype (e, dtype), type, count, pointer,
+                     place->shift, list->str);
+    else
+      fb_write_line (e->w, "if (%s) fb_store<%s, 1, 16, %s, " WHOLE "> (%s, " WHOLE ", { %s});",
+                     condition ? condition : "true", write_dtype (e, dtype), type, count, pointer,
+                     place->shift, list->str);
   }
 }

@@ -1,6 +1,7 @@
 /* cuBLASLt's candidates: the first few of its heuristics' picks. Its matrices are column-major, so
  * a row-major result is computed as b's transpose times a's. */
 
+#include "gpu/products/block-scales.h"
 #include "gpu/products/kernel.h"
 #include "gpu/products/recipe.h"
 
@@ -8,6 +9,7 @@
 
 #define PICKS 3
 #define MOST_WORKSPACE (32 << 20)
+#define HAS_BLOCK_SCALES (CUBLAS_VERSION >= 120900)
 
 enum { FIRST, SECOND, ADDEND, RESULT, N_MATRICES };
 
@@ -17,7 +19,11 @@ typedef struct {
   FbRecipe recipe;
   gboolean row_major;
   int pick;
+  FbBlockScales scales[2]; /* of a and of b */
 
+  /* For each of those, its copy, and where that lies behind the library's own workspace. */
+  FbPart *copies[2];
+  gint64 copy_offsets[2], own_workspace;
   cublasLtHandle_t handle;
   cublasLtMatmulDesc_t operation;
   cublasLtMatrixLayout_t layouts[N_MATRICES];
@@ -66,6 +72,12 @@ library_type (FbDtype dtype)
   case FB_U8:
   case FB_BOOL:
     return CUDA_R_8U;
+  /* No product has such an operand or result. */
+  case FB_F4E2M1:
+  case FB_F8E8M0:
+  case FB_I4:
+  case FB_U4:
+    break;
   }
   g_assert_not_reached ();
 }
@@ -158,6 +170,39 @@ address_of (const Cublas *self, const FbLaunch *launch, const FbValue *input)
                 : 256 + (CUdeviceptr)input->prim->alignment;
 }
 
+/* Which of @scales are those of @matrix, FIRST or SECOND. */
+static int
+side_of (const Cublas *self, int matrix)
+{
+  return operand_at (self, matrix) != &self->problem.a;
+}
+
+static CUdeviceptr
+scale_address (const Cublas *self, const FbLaunch *launch, int matrix)
+{
+  if (!self->scales[0].input)
+    return address_of (self, launch, self->recipe.descales[matrix]);
+  return launch ? launch->workspace + self->copy_offsets[side_of (self, matrix)] : 256;
+}
+
+static gboolean
+set_scale_modes (Cublas *self, GError **error)
+{
+#if HAS_BLOCK_SCALES
+  static const gint32 modes[] = { CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F,
+                                  CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F };
+
+  if (cublasLtGetVersion () >= 120900)
+    return SET_OPERATION (A_SCALE_MODE, gint32,
+                          modes[self->scales[side_of (self, FIRST)].is_square])
+           && SET_OPERATION (B_SCALE_MODE, gint32,
+                             modes[self->scales[side_of (self, SECOND)].is_square]);
+#endif
+  return fb_fail (
+    error, FB_ERROR_REFUSED,
+    "block scales need cuBLASLt 12.9 or later, both when Fuseboard is built and when it runs");
+}
+
 static gboolean
 set_addresses (Cublas *self, const FbLaunch *launch, GError **error)
 {
@@ -165,10 +210,8 @@ set_addresses (Cublas *self, const FbLaunch *launch, GError **error)
   int amax = self->problem.epilogue.amax;
 
   return SET_OPERATION (BIAS_POINTER, CUdeviceptr, address_of (self, launch, recipe->bias))
-         && SET_OPERATION (A_SCALE_POINTER, CUdeviceptr,
-                           address_of (self, launch, recipe->descales[0]))
-         && SET_OPERATION (B_SCALE_POINTER, CUdeviceptr,
-                           address_of (self, launch, recipe->descales[1]))
+         && SET_OPERATION (A_SCALE_POINTER, CUdeviceptr, scale_address (self, launch, FIRST))
+         && SET_OPERATION (B_SCALE_POINTER, CUdeviceptr, scale_address (self, launch, SECOND))
          && SET_OPERATION (D_SCALE_POINTER, CUdeviceptr, address_of (self, launch, recipe->scale))
          && (amax < 0
              || SET_OPERATION (AMAX_D_POINTER, CUdeviceptr, launch ? launch->results[amax] : 256));
@@ -191,7 +234,9 @@ describe_operation (Cublas *self, GError **error)
          && SET_OPERATION (TRANSB, gint32,
                            operand_at (self, SECOND)->along_k ? CUBLAS_OP_N : CUBLAS_OP_T)
          && SET_OPERATION (EPILOGUE, guint32, epilogue ? epilogue : CUBLASLT_EPILOGUE_DEFAULT)
-         && SET_OPERATION (FAST_ACCUM, gint8, fb_dtype_is_fp8 (self->problem.dtype))
+         && SET_OPERATION (FAST_ACCUM, gint8,
+                           fb_dtype_is_fp8 (self->problem.dtype) && !self->scales[0].input)
+         && (!self->scales[0].input || set_scale_modes (self, error))
          && set_addresses (self, NULL, error);
 }
 
@@ -220,7 +265,7 @@ choose_algorithm (Cublas *self, cublasLtMatmulPreference_t preference, GError **
   if (self->pick >= count)
     return fb_fail (error, FB_ERROR_REFUSED, "cuBLASLt has %d algorithms for it", count);
   self->algorithm = picks[self->pick].algo;
-  self->parent.workspace = (gint64)picks[self->pick].workspaceSize;
+  self->parent.workspace = self->own_workspace = (gint64)picks[self->pick].workspaceSize;
   return TRUE;
 }
 
@@ -233,6 +278,39 @@ unbuild (FbCandidate *candidate)
     g_clear_pointer (&self->layouts[matrix], cublasLtMatrixLayoutDestroy);
   g_clear_pointer (&self->operation, cublasLtMatmulDescDestroy);
   g_clear_pointer (&self->handle, cublasLtDestroy);
+  for (int side = 0; side < 2; side++)
+    g_clear_pointer (&self->copies[side], fb_part_free);
+}
+
+static gboolean
+build_copies (Cublas *self, GError **error)
+{
+  FbCandidate *candidate = &self->parent;
+
+  for (int side = 0; side < 2 && self->scales[side].input; side++) {
+    self->copies[side] =
+      fb_block_scales_arrange (candidate->gpu, candidate->program, &self->scales[side]);
+    self->copy_offsets[side] = fb_round_up (candidate->workspace, 256);
+    candidate->workspace =
+      self->copy_offsets[side] + fb_round_up (fb_type_span (&self->scales[side].wanted), 256);
+    if (!fb_part_build (self->copies[side], candidate->gpu, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+copy_scales (const Cublas *self, const FbLaunch *launch, GError **error)
+{
+  g_autofree CUdeviceptr *addresses =
+    self->copies[0] ? fb_launch_addresses (self->parent.program, launch) : NULL;
+
+  for (int side = 0; side < 2 && addresses; side++)
+    if (!fb_part_launch (self->copies[side], addresses,
+                         &(CUdeviceptr){ launch->workspace + self->copy_offsets[side] }, 0,
+                         launch->stream, error))
+      return FALSE;
+  return TRUE;
 }
 
 static gboolean
@@ -252,7 +330,7 @@ build (FbCandidate *candidate, GError **error)
 
   gboolean chosen = choose_algorithm (self, preference, error);
   cublasLtMatmulPreferenceDestroy (preference);
-  return chosen;
+  return chosen && build_copies (self, error);
 }
 
 static gboolean
@@ -262,7 +340,7 @@ launch_matmul (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   const FbValue *addend = self->recipe.addend;
   float alpha = 1, beta = addend ? 1 : 0;
 
-  return set_addresses (self, launch, error)
+  return copy_scales (self, launch, error) && set_addresses (self, launch, error)
          && check (cublasLtMatmul (
                      self->handle, self->operation, &alpha,
                      (void *)address_of (self, launch, operand_at (self, FIRST)->input),
@@ -271,7 +349,7 @@ launch_matmul (FbCandidate *candidate, const FbLaunch *launch, GError **error)
                      self->layouts[SECOND], &beta, (void *)address_of (self, launch, addend),
                      self->layouts[ADDEND], (void *)launch->results[self->problem.epilogue.result],
                      self->layouts[RESULT], &self->algorithm, (void *)launch->workspace,
-                     candidate->workspace, launch->stream),
+                     self->own_workspace, launch->stream),
                    error);
 }
 
@@ -325,11 +403,16 @@ suits_recipe (const FbProblem *problem, const FbRecipe *recipe, gboolean row_maj
 }
 
 void
-fb_propose_cublas (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates)
+fb_propose_cublas (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
 {
+  FbProblem taken = *given;
+  const FbProblem *problem = &taken;
+  FbBlockScales scales[2] = { 0 };
+  gboolean has_blocks = gpu->arch == 90 && fb_problem_take_block_scales (&taken, scales);
   FbRecipe recipe;
 
-  if (!suits_operands (problem) || !fb_recipe_match (problem->program, &problem->epilogue, &recipe))
+  if (!suits_operands (problem) || !fb_recipe_match (problem->program, &problem->epilogue, &recipe)
+      || (has_blocks && (recipe.descales[0] || fb_dtype_is_fp8 (problem->result.dtype))))
     return;
 
   gboolean row_major = leading_dimension (problem, &problem->result, TRUE) > 0;
@@ -344,6 +427,7 @@ fb_propose_cublas (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates)
     self->recipe = recipe;
     self->row_major = row_major;
     self->pick = pick;
+    memcpy (self->scales, scales, sizeof scales);
     json_object_set_int_member (self->parent.knobs, "pick", pick);
   }
 }

@@ -90,6 +90,31 @@ mma (float *sums, uint4 a, unsigned b0, unsigned b1)
 }
 #endif
 
+DEVICE unsigned
+multiply_halves (unsigned a, unsigned b)
+{
+  asm("mul.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+#ifdef WIDE_PAIR
+DEVICE unsigned
+pack (float low, float high)
+{
+  unsigned pair;
+  asm("cvt.rn." WIDE_PAIR ".f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+/* Before sm_90, this is the only arithmetic on bf16. */
+DEVICE unsigned
+fma_pairs (unsigned a, unsigned b, unsigned c)
+{
+  asm("fma.rn." WIDE_PAIR " %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+#endif
+
 /* The tensor cores would cut an f32 off, which biases a sum. */
 template <int SIZE>
 DEVICE uint4

@@ -1,5 +1,6 @@
 gpu_sources += files(
   'ampere.c',
+  'block-scales.c',
   'convolution.c',
   'cublas.c',
   'hopper.c',

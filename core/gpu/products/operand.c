@@ -132,7 +132,7 @@ static void
 measure (const FbProblem *problem, FbProductOperand *operand, int address_alignment)
 {
   const FbType *type = &operand->type;
-  int terms = term_axis (problem, operand), size = fb_dtype_size (type->dtype);
+  int terms = term_axis (problem, operand), bits = fb_dtype_bits (type->dtype);
 
   if (has_channels (problem, operand))
     measure_convolution (problem, operand);
@@ -143,7 +143,10 @@ measure (const FbProblem *problem, FbProductOperand *operand, int address_alignm
   operand->alignment = address_alignment;
   for (int axis = 0; axis < type->rank; axis++)
     if (axis != contiguous && type->shape[axis] > 1)
-      operand->alignment = fb_alignment_of (type->strides[axis] * size, operand->alignment);
+      operand->alignment =
+        type->strides[axis] * bits % 8
+          ? 0
+          : MIN (fb_alignment_of (type->strides[axis] * bits / 8, 16), operand->alignment);
 }
 
 void

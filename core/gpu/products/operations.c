@@ -46,7 +46,7 @@ fb_emit_conversion (GString *source, const FbProblem *problem)
   const FbPrologue *last = &problem->b[problem->products - 1].prologue;
   FbDtype narrow = problem->b[0].type.dtype;
 
-  fb_emit_constants (source, "int", FB_CONSTANTS ({ "B_BITS", 8 * fb_dtype_size (narrow) }));
+  fb_emit_constants (source, "int", FB_CONSTANTS ({ "B_BITS", fb_dtype_bits (narrow) }));
   g_string_append_printf (source, "#define NARROW %d\n", first->narrow != NULL);
   if (!first->narrow)
     return;
@@ -54,7 +54,7 @@ fb_emit_conversion (GString *source, const FbProblem *problem)
   fb_emit_constants (
     source, "int",
     FB_CONSTANTS ({ "NARROW_DTYPE", narrow }, { "WIDE_DTYPE", problem->dtype },
-                  { "IS_FP8", fb_dtype_is_fp8 (narrow) },
+                  { "IS_FP8", fb_dtype_is_fp8 (narrow) }, { "GRAIN", fb_problem_grain (problem) },
                   { "PACKED", first->is_packed && last->is_packed },
                   { "WHOLE_ZERO", first->has_whole_zero && last->has_whole_zero }));
   emit_side (source, problem, TRUE);

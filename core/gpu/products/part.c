@@ -48,7 +48,9 @@ fb_part_repeat (FbPart *part, const FbValue *value)
     for (int slot = 0; slot < prim->n_operands; slot++)
       if (prim->operands[slot])
         operands[slot] = fb_part_repeat (part, prim->operands[slot]);
-    part->copies[value->id] = fb_builder_repeat (part->b, prim, operands)->outputs[0];
+    part->copies[value->id] = prim->kind == FB_PRIM_VIEW
+                                ? fb_builder_repeat_view (part->b, prim, operands[0])
+                                : fb_builder_repeat (part->b, prim, operands)->outputs[0];
   }
   return part->copies[value->id];
 }

@@ -100,6 +100,7 @@ emit_batch_offsets (Writer *w, const FbProblem *problem)
   if (b->prologue.narrow) {
     FbType places = b->type;
 
+    places.dtype = FB_I32;
     places.shape[places.rank - 1] = places.shape[places.rank - 2] = 1;
     fb_type_set_layout (&places, FB_ROW_MAJOR);
     emit_batch_offset (w, "b_batch_index", problem, b, &places);
@@ -145,7 +146,8 @@ emit_prefetch (GString *source, const FbProblem *problem)
     gboolean is_bias = !problem->transposed && axis >= 0 && axis < seen.rank
                        && seen.strides[axis] == 1 && seen.shape[axis] == problem->n
                        && fb_type_count (&seen) == problem->n;
-    if ((is_bias || fb_type_equal (&seen, &like)) && !feeds_product (input))
+    if ((is_bias || fb_type_equal (&seen, &like)) && !feeds_product (input)
+        && !fb_dtype_is_packed (seen.dtype))
       g_string_append_printf (source, "  fetch ((const char *)args.in[%u] + %s * %d);\n", i,
                               is_bias ? "(i64)column" : "offset", fb_dtype_size (seen.dtype));
   }

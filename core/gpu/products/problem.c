@@ -39,6 +39,16 @@ fb_problem_count_steps (const FbProblem *problem)
 }
 
 int
+fb_problem_grain (const FbProblem *problem)
+{
+  int grain = 32;
+
+  for (int i = 0; i < problem->products; i++)
+    grain = fb_prologue_grain (&problem->b[i].prologue, problem->b[i].terms_from_end, grain);
+  return grain;
+}
+
+int
 fb_problem_count_maps (const FbProblem *problem)
 {
   int count = 0;
@@ -144,13 +154,17 @@ describe (FbProblem *problem)
 }
 
 static FbProductOperand
-describe_operand (const FbProblem *problem, const FbPrim *product, int slot)
+describe_operand (const FbProblem *problem, const FbPrim *product, int slot, gboolean takes_blocks)
 {
   const FbValue *value = product->operands[slot];
   FbProductOperand operand = { value, .terms_from_end = slot + 1 };
+  FbPrologue prologue;
 
   if (fb_dtype_size (problem->dtype) == 2 && !fb_prim_has_window (product)
-      && fb_prologue_match (value, problem->dtype, &operand.prologue))
+      && fb_prologue_match (value, problem->dtype, &prologue)
+      && (takes_blocks || !prologue.has_blocks))
+    operand.prologue = prologue;
+  if (operand.prologue.narrow)
     operand.input = operand.prologue.narrow;
   else if (value->prim->kind == FB_PRIM_INPUT)
     operand.input = value;
@@ -172,13 +186,30 @@ fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program)
     return FALSE;
   problem->result = fb_program_result (program, problem->epilogue.result)->type;
   problem->products = problem->epilogue.partner ? 2 : 1;
-  problem->a = describe_operand (problem, prim, 0);
+  problem->a = describe_operand (problem, prim, 0, FALSE);
   for (int i = 0; i < problem->products; i++)
-    problem->b[i] = describe_operand (problem, i ? problem->epilogue.partner : prim, 1);
+    problem->b[i] = describe_operand (problem, i ? problem->epilogue.partner : prim, 1, FALSE);
 
   if (!describe (problem) || MAX (problem->m, MAX (problem->n, problem->k)) > FB_LARGEST_EXTENT
       || fb_problem_count_tiles (problem, 16, 8) > FB_LARGEST_EXTENT)
     return FALSE;
+  fb_problem_measure (problem);
+  return TRUE;
+}
+
+gboolean
+fb_problem_take_blocks (FbProblem *problem)
+{
+  FbProblem taken = *problem;
+
+  for (int i = 0; i < problem->products; i++) {
+    if (problem->transposed || fb_prim_has_window (problem->prim))
+      return FALSE;
+    taken.b[i] = describe_operand (problem, i ? problem->epilogue.partner : problem->prim, 1, TRUE);
+    if (!taken.b[i].prologue.has_blocks)
+      return FALSE;
+  }
+  *problem = taken;
   fb_problem_measure (problem);
   return TRUE;
 }

@@ -23,7 +23,7 @@ typedef struct {
   FbType type;
   int order[FB_MAX_RANK];
   gboolean repacked, padded;
-  int alignment; /* bytes that divide the address of every line */
+  int alignment; /* bytes that divide the address of every line; 0 if one starts within a byte */
 
   /* A line is a row of a or a column of b if @along_k, and else holds one term of each. */
   gboolean along_k;
@@ -78,6 +78,10 @@ typedef struct {
  * tiles can express. */
 gboolean fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram *program);
 
+/* For a kernel that can read 4 bits and block scales in b, which others get repacked. FALSE, with
+ * no change, if b has neither. */
+gboolean fb_problem_take_blocks (FbProblem *problem);
+
 /* Exchanges a and b. FALSE, with no change, for a gate, groups, windows and phases. */
 gboolean fb_problem_transpose (FbProblem *problem);
 
@@ -90,6 +94,9 @@ gint64 fb_problem_count_tiles (const FbProblem *problem, int rows, int columns);
 gint64 fb_problem_typical_rows (const FbProblem *problem);
 /* The stages that an average tile's terms fill, with 128 bytes of each column of b in one. */
 gint64 fb_problem_count_steps (const FbProblem *problem);
+/* The terms, up to 32, in each aligned run that has one zero point and one scale in a column of b.
+ */
+int fb_problem_grain (const FbProblem *problem);
 /* The maps behind the product. */
 int fb_problem_count_maps (const FbProblem *problem);
 /* How many neighbouring columns one aligned store can write: 1, 2, 4 or 8. */

@@ -45,17 +45,20 @@ propose_kernels (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   if (!fb_convolution_take_boxes (&boxed) || (gpu->arch != 90 && boxed.form == FB_FORM_TAPS))
     boxed = *given;
 
-  /* Where starting takes longer than loading, the simpler kernels are the likelier. */
-  gboolean is_tiny = fb_expect_b_bytes (given) <= TINY_BYTES;
+  /* Where starting takes longer than loading, the simpler kernels are the likelier. Only one of
+   * them reads block scales. */
+  FbProblem blocked = *given;
+  gboolean streams_first =
+    fb_expect_b_bytes (given) <= TINY_BYTES || fb_problem_take_blocks (&blocked);
   gboolean has_small_batches =
     boxed.batches > 1 && !boxed.groups && boxed.m * boxed.n <= SMALL_CELLS;
   fb_propose_patch (gpu, given, candidates);
   if (has_small_batches)
     fb_propose_ampere (gpu, &boxed, candidates);
-  if (is_tiny)
+  if (streams_first)
     fb_propose_stream (gpu, &boxed, candidates);
   fb_propose_tilings (gpu, &boxed, candidates);
-  if (!is_tiny)
+  if (!streams_first)
     fb_propose_stream (gpu, &boxed, candidates);
   if (!has_small_batches)
     fb_propose_ampere (gpu, &boxed, candidates);

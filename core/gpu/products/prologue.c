@@ -1,5 +1,7 @@
 #include "gpu/products/prologue.h"
 
+#include "plan/conversion.h"
+
 gboolean
 fb_value_varies (const FbValue *value, int from_end)
 {
@@ -16,7 +18,7 @@ is_function (const FbValue *value, FbFunction fn)
 static gboolean
 is_narrow (FbDtype dtype)
 {
-  return dtype == FB_I8 || dtype == FB_U8 || dtype == FB_F8E4M3 || dtype == FB_F8E5M2;
+  return fb_dtype_bits (dtype) <= 8 && dtype != FB_BOOL && dtype != FB_F8E8M0;
 }
 
 /* Whether @dtype holds every narrow value, and every difference of two narrow integers. */
@@ -53,11 +55,21 @@ constant_of (const FbValue *value)
                                                : (double)params->constant.whole;
 }
 
+/* What holds the values of @value. */
+static const FbValue *
+skip_spread (const FbValue *value)
+{
+  FbSpread spread;
+
+  return fb_spread_match (value, &spread) ? spread.copy->operands[0] : value;
+}
+
 static gboolean
 is_whole_zero (const FbValue *zero, FbDtype narrow)
 {
   const FbValue *origin = skip_roomy_casts (zero);
-  double low = narrow == FB_I8 ? -128 : 0;
+  double high = fb_dtype_max (narrow),
+         low = fb_dtype_number_kind (narrow) == FB_KIND_SIGNED ? -high - 1 : 0;
 
   if (fb_dtype_is_float (narrow))
     return FALSE;
@@ -65,23 +77,24 @@ is_whole_zero (const FbValue *zero, FbDtype narrow)
     return origin->type.dtype == narrow;
 
   double number = constant_of (origin);
-  return number == floor (number) && number >= low && number <= low + 255;
+  return number == floor (number) && number >= low && number <= high;
 }
 
 /* Whether @wide holds every value that @factor can have. */
 static gboolean
 fits (const FbValue *factor, FbDtype wide)
 {
+  factor = skip_spread (factor);
   while (is_function (factor, FB_FN_IDENTITY) && factor->type.dtype == FB_F32)
     factor = factor->prim->operands[0];
-  return find_narrow (factor)
+  return find_narrow (factor) || (factor->type.dtype == FB_F8E8M0 && wide == FB_BF16)
          || (factor->type.dtype == wide && (factor->rounded || fb_prim_is_source (factor->prim)));
 }
 
 static gboolean
 broadcasts (const FbValue *value)
 {
-  return !fb_value_varies (value, 1) || !fb_value_varies (value, 2);
+  return !fb_value_varies (value, 1) || !fb_value_varies (value, 2) || fb_is_spread (value);
 }
 
 static gboolean
@@ -140,9 +153,34 @@ fb_prologue_match (const FbValue *operand, FbDtype wide, FbPrologue *prologue)
     return FALSE;
   }
 
+  const FbValue *sides[] = { prologue->zero, prologue->factors[0], prologue->factors[1] };
+  FbDtype narrow = prologue->narrow->type.dtype;
+
+  prologue->has_blocks = fb_dtype_is_packed (narrow);
+  for (gsize i = 0; i < G_N_ELEMENTS (sides); i++)
+    prologue->has_blocks |= sides[i] && fb_is_spread (sides[i]);
   /* No instruction turns FP8 into bf16. */
   prologue->is_packed = prologue->has_whole_zero && !prologue->factors[1]
                         && (!prologue->factors[0] || fits (prologue->factors[0], wide))
-                        && (wide == FB_F16 || !fb_dtype_is_float (prologue->narrow->type.dtype));
+                        && (wide == FB_F16 || !fb_dtype_is_fp8 (narrow));
   return TRUE;
+}
+
+int
+fb_prologue_grain (const FbPrologue *prologue, int from_end, int most)
+{
+  const FbValue *sides[] = { prologue->zero, prologue->factors[0], prologue->factors[1] };
+  gint64 sizes = most;
+  FbSpread spread;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (sides); i++) {
+    if (!fb_value_varies (sides[i], from_end))
+      continue;
+
+    int axis = sides[i]->type.rank - from_end;
+    if (!fb_spread_match (sides[i], &spread))
+      return 1;
+    sizes |= spread.entries.shape[axis] > 1 ? spread.block[axis] : 0;
+  }
+  return (int)(sizes & -sizes);
 }

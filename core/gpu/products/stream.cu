@@ -9,16 +9,16 @@ constexpr int SLABS = TILE_M / 16, STRIPS = TILE_N / 8;
 /* In a gate, half of the columns are each product's. */
 constexpr int PITCH = TILE_N + 8, OWN_STRIPS = STRIPS / PRODUCTS;
 /* The terms in 16 bytes of b, and the chunks of 16 bytes that they fill once they are wide. */
-constexpr int B_SIZE = B_BITS / 8, CHUNK = 16 / B_SIZE, WIDE = SIZE / B_SIZE;
+constexpr int CHUNK = 128 / B_BITS, WIDE = SIZE * 8 / B_BITS;
 
 /* The 16 bytes from term @k on, with zeros past the row's end. */
-template <int CELL, int ALIGNMENT, bool ONCE>
+template <int BITS, int ALIGNMENT, bool ONCE>
 DEVICE uint4
 load_chunk (const char *row, int k)
 {
-  constexpr int BITS = ALIGNMENT | K * CELL, WORD = BITS & -BITS;
+  constexpr int SIZES = ALIGNMENT | int (K * (i64)BITS / 8), WORD = SIZES & -SIZES;
   using Word = typename FbWord<WORD>::Type;
-  const Word *from = (const Word *)(row + k * CELL);
+  const Word *from = (const Word *)(row + (BITS < 8 ? k >> 1 : k * (BITS / 8)));
   union {
     uint4 chunk;
     Word words[16 / WORD];
@@ -26,9 +26,17 @@ load_chunk (const char *row, int k)
 
   UNROLL
   for (int i = 0; i < 16 / WORD; i++)
-    if (k + i * WORD / CELL < K)
+    if (k + i * WORD * 8 / BITS < K)
       v.words[i] = ONCE && WORD == 16 ? __ldcs (from + i) : __ldg (from + i);
   return v.chunk;
+}
+
+/* Eight terms of 16 bits in the order that widen_nibbles gives. */
+DEVICE uint4
+pair_as_nibbles (uint4 v)
+{
+  return { __byte_perm (v.x, v.z, 0x5410), __byte_perm (v.x, v.z, 0x7632),
+           __byte_perm (v.y, v.w, 0x5410), __byte_perm (v.y, v.w, 0x7632) };
 }
 
 struct Column {
@@ -39,7 +47,9 @@ struct Column {
 
   DEVICE void seek (const Operands &operands, const FbArgs &args, int product, int batch, int at)
   {
-    start = operands.b[product] + (b_batch_offset (batch) + min (at, N - 1) * B_PITCH) * B_SIZE;
+    i64 offset = b_batch_offset (batch) + min (at, N - 1) * B_PITCH;
+
+    start = operands.b[product] + (B_BITS < 8 ? offset >> 1 : offset * (B_BITS / 8));
 #if NARROW
     scaler.seek (args, product, batch, at);
 #endif
@@ -50,7 +60,13 @@ struct Column {
   {
 #if NARROW
     unsigned low = nth ? chunk.z : chunk.x, high = nth ? chunk.w : chunk.y;
-    auto scaling = [&] (int i) { return scaler.at<false> (args, k + nth * 8 + i * 2); };
+    auto scaling = [&] (int i) {
+      int term = nth * 8 + i * 2;
+      return GRAIN > 1 ? scaler.of_run (args, k + term / GRAIN * GRAIN)
+                       : scaler.at<false> (args, k + term);
+    };
+    if constexpr (B_BITS == 4)
+      return widen_nibbles ((&chunk.x)[nth], scaling (0));
     return { widen<0, 1> (low, scaling (0)), widen<2, 3> (low, scaling (1)),
              widen<0, 1> (high, scaling (2)), widen<2, 3> (high, scaling (3)) };
 #else
@@ -82,12 +98,14 @@ multiply (const Operands &operands, const FbArgs &args, const Tile &tile,
     UNROLL
     for (int i = 0; i < STRIPS * DEPTH; i++)
       b[i % DEPTH][i / DEPTH] =
-        load_chunk<B_SIZE, B_ALIGNMENT, true> (columns[i / DEPTH].start, term (i % DEPTH));
+        load_chunk<B_BITS, B_ALIGNMENT, true> (columns[i / DEPTH].start, term (i % DEPTH));
     UNROLL
     for (int i = 0; i < SLABS * 2 * DEPTH * WIDE; i++) {
       int part = i % (DEPTH * WIDE), row = i / (DEPTH * WIDE);
-      a[part][row] = load_chunk<SIZE, A_ALIGNMENT, false> (
+      a[part][row] = load_chunk<SIZE * 8, A_ALIGNMENT, false> (
         rows[row].start, term (part / WIDE) + part % WIDE * (16 / SIZE));
+      if constexpr (B_BITS == 4)
+        a[part][row] = pair_as_nibbles (a[part][row]);
     }
 
     UNROLL

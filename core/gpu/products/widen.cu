@@ -6,22 +6,6 @@
 
 #if NARROW
 DEVICE unsigned
-pack (float low, float high)
-{
-  unsigned pair;
-  asm("cvt.rn." WIDE_PAIR ".f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  return pair;
-}
-
-/* Before sm_90, this is the only arithmetic on bf16. */
-DEVICE unsigned
-fma_pairs (unsigned a, unsigned b, unsigned c)
-{
-  asm("fma.rn." WIDE_PAIR " %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
-  return a;
-}
-
-DEVICE unsigned
 subtract_pairs (unsigned a, unsigned b)
 {
   constexpr unsigned MINUS_ONES = WIDE_DTYPE == FB_F16 ? 0xbc00bc00 : 0xbf80bf80;
@@ -68,9 +52,7 @@ fp8_to_f16 (unsigned word)
      */
     unsigned magnitudes = (pair & 0x7f007f00) >> 1;
     unsigned nans = (magnitudes + 0x00800080) & 0x40004000;
-    asm("mul.f16x2 %0, %1, %2;"
-        : "=r"(pair)
-        : "r"((pair & 0x80008000) | magnitudes | nans), "r"(0x5c005c00));
+    pair = multiply_halves ((pair & 0x80008000) | magnitudes | nans, 0x5c005c00);
 #endif
   }
   return pair;
@@ -126,6 +108,43 @@ widen (unsigned word, Scaling s)
   }
 }
 
+/* The eight 4-bit cells of @word, which share @s, as the pairs (0, 4), (1, 5), (2, 6) and (3, 7).
+ * Unless PACKED, the scale is the sum of two wide numbers, and the zero point that of a whole
+ * number and a rest, so that only the last step rounds by much. */
+DEVICE uint4
+widen_nibbles (unsigned word, Scaling s)
+{
+  constexpr bool IS_HALF = WIDE_DTYPE == FB_F16;
+  constexpr float ANCHOR = IS_HALF ? 1024 : 128, OFFSET = NARROW_DTYPE == FB_I4 ? 8 : 0;
+  constexpr unsigned ANCHORS = IS_HALF ? 0x64006400 : 0x43004300;
+  float whole = NARROW_DTYPE == FB_F4E2M1 ? 0
+                : WHOLE_ZERO              ? s.zero.x
+                                          : rintf (fminf (fmaxf (s.zero.x, -64), 64));
+  float high = fb_round_f32 (s.scale.x, FbDtype (WIDE_DTYPE)), low = s.scale.x - high;
+  float rest = HAS_ZERO ? (whole - s.zero.x) * s.scale.x : 0;
+  unsigned pairs[4];
+
+  UNROLL
+  for (int i = 0; i < 4; i++) {
+    unsigned cells = word >> 4 * i, x;
+
+    if constexpr (NARROW_DTYPE == FB_F4E2M1) {
+      /* With its exponent's bits in place, it is too small by the difference of the biases. */
+      x = (cells << 12 & 0x80008000) | (cells & 0x00070007) << (IS_HALF ? 9 : 6);
+      x = multiply_pairs (x, IS_HALF ? 0x74007400 : 0x7e807e80);
+    } else {
+      x = (cells & 0x000f000f) ^ (ANCHORS | unsigned (OFFSET) * 0x00010001);
+      x = subtract_pairs (x, pack (ANCHOR + OFFSET + whole, ANCHOR + OFFSET + whole));
+    }
+    if constexpr (PACKED)
+      pairs[i] = HAS_SCALE ? multiply_pairs (x, pack (high, high)) : x;
+    else
+      pairs[i] =
+        fma_pairs (x, pack (high, high), fma_pairs (x, pack (low, low), pack (rest, rest)));
+  }
+  return { pairs[0], pairs[1], pairs[2], pairs[3] };
+}
+
 /* One column of one product's b. What does not vary along K is read once. */
 struct Scaler {
   int product, batch, column;
@@ -138,6 +157,15 @@ struct Scaler {
     column = min (at, N - 1);
     zero = ZERO_VARIES ? 0 : b_zero (args, product, batch, 0, column);
     scale = SCALE_VARIES ? 1 : b_scale (args, product, batch, 0, column);
+  }
+
+  /* Of the GRAIN terms from @k on. */
+  DEVICE Scaling of_run (const FbArgs &args, int k) const
+  {
+    float own_zero = ZERO_VARIES ? b_zero (args, product, batch, min (k, K - 1), column) : zero;
+    float own_scale = SCALE_VARIES ? b_scale (args, product, batch, min (k, K - 1), column) : scale;
+
+    return { { own_zero, own_zero }, { own_scale, own_scale } };
   }
 
   /* Of the terms @k and @k + 1, which lie within the column if IS_INSIDE. */

@@ -58,10 +58,9 @@ static char *
 format_cell (FbGpu *gpu, const FbPlainTensor *tensor, gint64 position)
 {
   FbType type = fb_plain_type (tensor), one = FB_TYPE (type.dtype, 1);
-  g_autoptr (FbTensor) cell = fb_gpu_download (
-    gpu, &one,
-    (CUdeviceptr)tensor->data + fb_dtype_bytes (type.dtype, fb_type_offset (&type, position)),
-    NULL);
+  FbTensor view =
+    fb_tensor_borrow (&(FbTensor){ type, tensor->data }, &one, fb_type_offset (&type, position));
+  g_autoptr (FbTensor) cell = fb_gpu_download_view (gpu, &view, NULL);
 
   return cell ? fb_format_real (fb_tensor_get (cell, 0), type.dtype == FB_F64 ? 15 : 7)
               : g_strdup ("?");
@@ -73,14 +72,15 @@ compare_part (const FbPlainTensor *part, int axis, gint64 first, GBytes *memory,
 {
   Comparison *c = data;
   FbType type = *c->type, place = { .rank = type.rank };
-  int size = fb_dtype_size (type.dtype);
+  int size = fb_dtype_bits (type.dtype) / 8; /* 0 for half a byte, in which poison does not show */
   g_autoptr (GBytes) tally = fb_mismatch_new (c->gpu, error);
   CUdeviceptr address = fb_address (tally);
   FbMismatch mismatch;
 
   type.shape[axis] = part->shape[axis];
 
-  FbPlainTensor found = fb_plain_tensor (&type, c->data + first * type.strides[axis] * size);
+  FbPlainTensor found =
+    fb_plain_tensor (&type, c->data + fb_dtype_bytes (type.dtype, first * type.strides[axis]));
   FbPlainTensor right = *part;
   gint64 count = fb_type_count (&type);
 

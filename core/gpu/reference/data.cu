@@ -6,7 +6,33 @@ extern "C" __global__ void
 fill (const __grid_constant__ FbPlainTensor t, i64 count, FbRandom random)
 {
   FB_EACH_POSITION (i, count)
-  fb_random_store (random, i, t.data, fb_offset (t, i), (FbDtype)t.dtype);
+  {
+    const bool is_packed = fb_dtype_is_packed ((FbDtype)t.dtype);
+    const i64 offset = fb_offset (t, i);
+    i64 cell = 0;
+
+    fb_random_store (random, i, is_packed ? &cell : t.data, is_packed ? 0 : offset,
+                     (FbDtype)t.dtype);
+    if (is_packed)
+      fb_put_nibble (t.data, offset, fb_load_nibble (&cell, 0));
+  }
+}
+
+/* Copies 4-bit cells into rows of @length that are padded to bytes. A thread makes a byte. */
+extern "C" __global__ void
+pack_nibbles (const __grid_constant__ FbPlainTensor t, i64 count, i64 length, int first,
+              unsigned char *to)
+{
+  const i64 row_bytes = (length + 1) / 2;
+
+  FB_EACH_POSITION (i, count)
+  {
+    const i64 column = i % row_bytes * 2, position = i / row_bytes * length + column;
+
+    to[i] = fb_load_nibble (t.data, first + fb_offset (t, position));
+    if (column + 1 < length)
+      to[i] |= fb_load_nibble (t.data, first + fb_offset (t, position + 1)) << 4;
+  }
 }
 
 /* Keeps the bits, which a conversion of NaN or of FP8's infinity would not. */
@@ -45,6 +71,9 @@ share_of_bound (const FbPlainTensor &t, T found, T expected, float bound)
 
   if (distance == 0 || distance == FB_INF)
     return distance;
+  /* The reference has rounded these too, and half of their gaps would hide a fault. */
+  if (fb_dtype_is_storage ((FbDtype)t.dtype))
+    return distance / bound;
   return distance
          / (bound + (t.epsilon ? (fb_size (expected) + bound) * t.epsilon * 0.501f + t.tiny : 0));
 }
@@ -62,7 +91,7 @@ is_unsaturated (const FbPlainTensor &found, i64 here, const FbPlainTensor &expec
 FB_INLINE bool
 is_poison (const void *data, i64 offset, int size)
 {
-  bool same = true;
+  bool same = size > 0;
 
   for (int byte = 0; byte < size; byte++)
     same &= ((const unsigned char *)data)[offset * size + byte] == FB_POISON;

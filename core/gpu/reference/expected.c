@@ -42,6 +42,15 @@ halve (const FbValue *value, gint64 extent, gint64 count)
   return count;
 }
 
+static gboolean
+has_packed_values (const FbProgram *program)
+{
+  FB_EACH (FbValue, value, program->values)
+    if (fb_dtype_is_packed (value->type.dtype))
+      return TRUE;
+  return FALSE;
+}
+
 /* The first cut that fits @budget, or else the smallest. */
 static Cut
 choose_cut (const FbProgram *program, const FbValue *value, gint64 budget)
@@ -52,6 +61,9 @@ choose_cut (const FbProgram *program, const FbValue *value, gint64 budget)
   for (int axis = 0; axis < space->rank; axis++)
     for (gint64 count = space->shape[axis]; count > 1 && best.size > budget;) {
       count = halve (value, space->shape[axis], count);
+      /* No slab may start within a byte. */
+      if (count % 2 && has_packed_values (program))
+        continue;
 
       g_autoptr (FbSlab) slab = fb_slab_new (program, value, axis, count);
       if (!slab)

@@ -81,14 +81,14 @@ spread (const __grid_constant__ FbPlainTensor t, i64 count, double low, double r
 /* A pixel's bits are rotated left by one, which orders them by magnitude with NaN above all. */
 extern "C" __global__ void
 shrink (const __grid_constant__ FbPlainTensor t, i64 count, i64 block_rows, i64 block_columns,
-        unsigned *pixels)
+        int first, unsigned *pixels)
 {
   const i64 rows = t.shape[t.rank - 2], columns = t.shape[t.rank - 1],
             across = (columns + block_columns - 1) / block_columns;
 
   FB_EACH_POSITION (i, count)
   {
-    double x = fb_read<double> (t, fb_offset (t, i));
+    double x = fb_read<double> (t, first + fb_offset (t, i));
     unsigned bits =
       __float_as_uint (isfinite (x) ? fmin (fmax (x, -3.4028234e38), 3.4028234e38) : x);
     unsigned *pixel =

@@ -158,15 +158,20 @@ FB_PLAIN_KERNEL (bitcast)
     const i64 from = fb_offset (args.in[0], i / args.length),
               to = fb_offset (args.out[0], i / args.extent);
 
-    const char *bytes = (const char *)args.in[0].data + from * args.length;
-    i64 cell;
+    const char *bytes = (const char *)args.in[0].data;
+    i64 cell, source = from * args.length + i % args.length;
+    const i64 target = to * args.extent + i % args.extent;
 
     /* A constant is held in the dtype of the arithmetic. */
     if (args.in[0].dtype != args.in[0].own_dtype) {
       fb_put (&cell, 0, (FbDtype)args.in[0].own_dtype, fb_read<double> (args.in[0], from));
       bytes = (const char *)&cell;
+      source = i % args.length;
     }
-    ((char *)args.out[0].data)[to * args.extent + i % args.extent] = bytes[i % args.length];
+    if (args.mode == 4)
+      fb_put_nibble (args.out[0].data, target, fb_load_nibble (bytes, source));
+    else
+      ((char *)args.out[0].data)[target] = bytes[source];
     if (args.out[0].bound)
       args.out[0].bound[to] = 0;
   }

@@ -94,7 +94,14 @@ template <typename T>
 static __device__ __noinline__ void
 fb_write (const FbPlainTensor &t, i64 offset, T y, float bound)
 {
-  fb_put (t.data, offset, (FbDtype)t.dtype, y);
+  if (fb_dtype_is_packed ((FbDtype)t.dtype)) {
+    i64 cell = 0;
+
+    fb_put (&cell, 0, (FbDtype)t.dtype, y);
+    fb_put_nibble (t.data, offset, fb_load_nibble (&cell, 0));
+  } else {
+    fb_put (t.data, offset, (FbDtype)t.dtype, y);
+  }
   if (!t.bound)
     return;
   if (t.rounding == FB_ROUND_MAYBE && isfinite (fb_size (y))) {
@@ -106,6 +113,8 @@ fb_write (const FbPlainTensor &t, i64 offset, T y, float bound)
 
     if (dtype == FB_BOOL)
       bound = low <= 0 && high >= 0;
+    else if (dtype == FB_F8E8M0 && low <= 0 && high >= 0) /* it drops the sign */
+      bound = fb_round_f64 (fmax (-low, high), dtype);
     else
       bound = fmaxf (fb_distance (fb_round_f64 (low, dtype), rounded),
                      fb_distance (fb_round_f64 (high, dtype), rounded));

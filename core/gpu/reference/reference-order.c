@@ -121,9 +121,12 @@ fb_reference_bitcast (const FbReferenceRun *run, const FbPrim *prim, GError **er
 {
   const FbType *x = &prim->operands[0]->type;
   Call c = call_along (run, prim, x->rank - 1);
+  FbDtype dtype = prim->outputs[0]->type.dtype;
 
-  c.args.length = fb_dtype_size (x->dtype);
-  c.args.extent = fb_dtype_size (prim->outputs[0]->type.dtype);
+  /* A thread moves @mode bits, of which a cell of x has @length, and one of the result @extent. */
+  c.args.mode = MIN (8, MIN (fb_dtype_bits (x->dtype), fb_dtype_bits (dtype)));
+  c.args.length = fb_dtype_bits (x->dtype) / c.args.mode;
+  c.args.extent = fb_dtype_bits (dtype) / c.args.mode;
   c.args.count = fb_type_count (x) * c.args.length;
   return launch_cells (&c, "bitcast", c.args.count, error);
 }

@@ -227,7 +227,9 @@ cut_computed (Cutter *c, const FbValue *value, int axis)
     fb_type_follow (&copy->type, &value->type);
     return copy;
   }
-  return fb_type_is_dense (&look_through_views (value)->type)
+  /* The rows of 4-bit cells are padded, which shrink_view does not reckon with. */
+  return !fb_dtype_is_packed (value->type.dtype)
+             && fb_type_is_dense (&look_through_views (value)->type)
              && shrink_view (copy, &value->type, axis)
            ? copy
            : NULL;

@@ -29,29 +29,48 @@ fb_gpu_fill (FbGpu *gpu, const FbFill *fill, const FbType *type, CUdeviceptr to,
   return host && fb_gpu_write (gpu, to, host->data, fb_type_span (type), error);
 }
 
+/* Copies @view to the row-major tensor at @to. */
+static gboolean
+pack (FbGpu *gpu, const FbTensor *view, CUdeviceptr to, GError **error)
+{
+  const FbType *type = &view->type;
+  FbPlainTensor t = merged (type, (CUdeviceptr)view->data);
+  gint64 count = fb_type_count (type), length = type->shape[type->rank - 1];
+  int size = fb_dtype_bits (type->dtype) / 8, first = view->first;
+
+  if (size)
+    return fb_plain_launch (gpu, FB_PLAIN_DATA, "pack", count, (void *[]){ &t, &count, &size, &to },
+                            error);
+  count = count / length * fb_dtype_bytes (type->dtype, length);
+  return fb_plain_launch (gpu, FB_PLAIN_DATA, "pack_nibbles", count,
+                          (void *[]){ &t, &count, &length, &first, &to }, error);
+}
+
 FbTensor *
-fb_gpu_download (FbGpu *gpu, const FbType *type, CUdeviceptr from, GError **error)
+fb_gpu_download_view (FbGpu *gpu, const FbTensor *view, GError **error)
 {
   FB_GPU_LOCK (gpu);
-  FbType packed = fb_type (type->dtype, type->rank, type->shape);
+  FbType packed = fb_type (view->type.dtype, view->type.rank, view->type.shape);
   g_autoptr (FbTensor) host = fb_tensor_new (&packed, error);
   g_autoptr (GBytes) copy = NULL;
+  CUdeviceptr from = (CUdeviceptr)view->data;
 
-  if (host && !fb_type_equal (type, &packed)) {
-    FbPlainTensor t = merged (type, from);
-    gint64 count = fb_type_count (type);
-    int size = fb_dtype_size (type->dtype);
-
+  /* Packing also clears the padding of 4-bit rows. */
+  if (host && (!fb_type_equal (&view->type, &packed) || fb_dtype_is_packed (packed.dtype))) {
     copy = fb_gpu_alloc (gpu, fb_type_span (&packed), error);
     from = fb_address (copy);
-    if (!copy
-        || !fb_plain_launch (gpu, FB_PLAIN_DATA, "pack", count,
-                             (void *[]){ &t, &count, &size, &from }, error))
+    if (!copy || !pack (gpu, view, from, error))
       return NULL;
   }
   return host && fb_gpu_read (gpu, host->data, from, fb_type_span (&packed), error)
            ? g_steal_pointer (&host)
            : NULL;
+}
+
+FbTensor *
+fb_gpu_download (FbGpu *gpu, const FbType *type, CUdeviceptr from, GError **error)
+{
+  return fb_gpu_download_view (gpu, &(FbTensor){ *type, (guint8 *)from }, error);
 }
 
 static FbStats
@@ -128,10 +147,12 @@ fb_gpu_shrink (FbGpu *gpu, const FbTensor *tensor, gint64 block_rows, gint64 blo
          n = fb_ceil_div (shape[0], block_rows) * fb_ceil_div (shape[1], block_columns);
   g_autoptr (GBytes) memory = fb_gpu_alloc (gpu, n * 4, error);
   CUdeviceptr keys = fb_address (memory);
+  int first = tensor->first;
 
   if (!memory || !FB_CUDA (cuMemsetD32Async (keys, 0, n, gpu->stream), error)
       || !fb_plain_launch (gpu, FB_PLAIN_LOOK, "shrink", count,
-                           (void *[]){ &t, &count, &block_rows, &block_columns, &keys }, error)
+                           (void *[]){ &t, &count, &block_rows, &block_columns, &first, &keys },
+                           error)
       || !fb_gpu_read (gpu, pixels, keys, n * 4, error))
     return FALSE;
   for (gint64 i = 0; i < n; i++) {

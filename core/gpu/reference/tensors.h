@@ -10,6 +10,8 @@
 gboolean fb_gpu_fill (FbGpu *gpu, const FbFill *fill, const FbType *type, CUdeviceptr to,
                       GError **error);
 
+/* Both give a row-major host tensor. */
+FbTensor *fb_gpu_download_view (FbGpu *gpu, const FbTensor *view, GError **error);
 FbTensor *fb_gpu_download (FbGpu *gpu, const FbType *type, CUdeviceptr from, GError **error);
 gboolean fb_gpu_summarise (FbGpu *gpu, const FbTensor *tensor, FbStats *stats,
                            FbHistogram *histogram, GError **error);

@@ -246,7 +246,7 @@ fb_trial_fill (const FbProgram *program, const FbValue *input, FbFill *fill)
     uniform (fill, ceil (MIN (positions, fb_dtype_max (dtype)) / 2),
              MIN (positions, fb_dtype_max (dtype)) + 1);
   else if (!fb_dtype_is_float (dtype))
-    uniform (fill, dtype == FB_U8 ? 0 : -9, 10);
+    uniform (fill, fb_dtype_number_kind (dtype) == FB_KIND_UNSIGNED ? 0 : -9, 10);
   else if (multiplies_a_row (program))
     uniform (fill, 0.97, 1.03);
   else if (fb_type_count (&input->type) == 1 || divides_before_fp8 (program, input))

@@ -183,7 +183,7 @@ try_alignment (FbTuner *tuner, const FbGroup *group, gboolean as_written, JsonOb
                    fb_json_take_string (g_strdup_printf (
                      "%s. cuDNN accepts it if %s starts at a multiple of %d elements",
                      fb_json_get_string (json, "why", ""), input->prim->node,
-                     16 / fb_dtype_size (input->type.dtype))));
+                     128 / fb_dtype_bits (input->type.dtype))));
       return;
     }
   }

@@ -107,8 +107,7 @@ reproduce (FbBackend *backend, const FbRequest *request, const char *group, cons
 static FbTensor *
 download (FbBackend *backend, const FbTensor *tensor, GError **error)
 {
-  return fb_gpu_download (((Backend *)backend)->gpu, &tensor->type, (CUdeviceptr)tensor->data,
-                          error);
+  return fb_gpu_download_view (((Backend *)backend)->gpu, tensor, error);
 }
 
 static gboolean

@@ -103,6 +103,14 @@ fb_frontend_dtype (FbDtype dtype)
     return "UINT8";
   case FB_BOOL:
     return "BOOLEAN";
+  case FB_F4E2M1:
+    return "FP4_E2M1";
+  case FB_F8E8M0:
+    return "FP8_E8M0";
+  case FB_I4:
+    return "INT4";
+  case FB_U4:
+    return "UINT4";
   }
   g_assert_not_reached ();
 }

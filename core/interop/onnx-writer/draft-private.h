@@ -5,7 +5,8 @@
 
 typedef struct {
   FbOnnxTensor *message;
-  FbType type; /* row-major */
+  FbType type;       /* row-major */
+  FbDtype own_dtype; /* that of the fill, which the dtype of @type holds */
   FbFill fill;
 } FbOnnxWeight;
 

@@ -8,10 +8,17 @@ enum { ATTRIBUTE_FLOAT = 1, ATTRIBUTE_INT = 2, ATTRIBUTE_STRING = 3, ATTRIBUTE_I
 #define MAX_OUTPUTS 2
 #define MAX_ATTRIBUTES 6
 
+FbDtype
+fb_onnx_held_dtype (FbDtype dtype)
+{
+  return fb_dtype_is_storage (dtype) && fb_dtype_is_float (dtype) ? FB_F32
+                                                                  : fb_dtype_unpacked (dtype);
+}
+
 int
 fb_onnx_element_type (FbDtype dtype)
 {
-  switch (dtype) {
+  switch (fb_onnx_held_dtype (dtype)) {
   case FB_F32:
     return 1;
   case FB_U8:
@@ -34,6 +41,11 @@ fb_onnx_element_type (FbDtype dtype)
     return 17;
   case FB_F8E5M2:
     return 19;
+  case FB_F4E2M1:
+  case FB_F8E8M0:
+  case FB_I4:
+  case FB_U4:
+    break;
   }
   g_assert_not_reached ();
 }
@@ -161,7 +173,8 @@ fb_onnx_draft_add_weight (FbOnnxDraft *self, const char *name, const FbType *typ
   FbOnnxWeight *weight = g_new0 (FbOnnxWeight, 1);
 
   weight->message = add_initializer (self, name, type);
-  weight->type = fb_type (type->dtype, type->rank, type->shape);
+  weight->type = fb_type (fb_onnx_held_dtype (type->dtype), type->rank, type->shape);
+  weight->own_dtype = type->dtype;
   fb_fill_copy (&weight->fill, fill);
   g_ptr_array_add (self->weights, weight);
 }

@@ -9,6 +9,8 @@ void fb_onnx_draft_free (FbOnnxDraft *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbOnnxDraft, fb_onnx_draft_free)
 
 /* ONNX's number for @dtype. */
+/* Opset 20 has no storage dtypes, so their values are held as i8, u8 or f32. */
+FbDtype fb_onnx_held_dtype (FbDtype dtype);
 int fb_onnx_element_type (FbDtype dtype);
 /* @wanted, with a number after it if it has been given out before. */
 const char *fb_onnx_draft_reserve (FbOnnxDraft *self, const char *wanted);

@@ -63,6 +63,41 @@ cast (FbOnnxWriter *w, const char *x, FbDtype to)
   return fb_onnx_with (w, EMIT (w, "Cast", x), "to", fb_onnx_element_type (to));
 }
 
+/* The f32 @x rounded to f4e2m1 or f8e8m0: the value whose range it lies in, by their bounds. */
+static const char *
+round_to_storage (FbOnnxWriter *w, const char *x, FbDtype to)
+{
+  const char *size = EMIT (w, "Abs", x), *code = WHOLE (w, 0);
+  int count = to == FB_F4E2M1 ? 8 : 256;
+  float values[256] = { 0 }, starts[256] = { 0 };
+
+  for (int i = 0; i < count; i++) {
+    guint8 bits = (guint8)i;
+
+    values[i] = fb_load_f32 (&bits, 0, to);
+    starts[i] = values[MAX (i - 1, 0)] * (to == FB_F4E2M1 ? 0.5F : 1.5F)
+                + (to == FB_F4E2M1 ? values[i] / 2 : 0);
+    if (fb_round_f32 (starts[i], to) < values[i])
+      starts[i] = nextafterf (starts[i], INFINITY);
+  }
+
+  FbType type = FB_TYPE (FB_F32, count);
+  const char *bounds = fb_onnx_draft_add_constant (w->draft, &type, starts);
+  for (int step = count / 2; step > 0; step /= 2) {
+    const char *next = EMIT (w, "Add", code, WHOLE (w, step));
+
+    code = EMIT (w, "Where", EMIT (w, "Less", size, fb_onnx_emit_gather (w, bounds, next, 0)), code,
+                 next);
+  }
+
+  const char *y =
+    fb_onnx_emit_gather (w, fb_onnx_draft_add_constant (w->draft, &type, values), code, 0);
+  if (to == FB_F8E8M0)
+    return y;
+  return EMIT (w, "Where", EMIT (w, "IsNaN", x), fb_onnx_emit_number (w, FB_F32, 0),
+               EMIT (w, "Mul", y, EMIT (w, "Sign", x)));
+}
+
 /* As i64. ONNX does not say what becomes of NaN, or of a number that @to cannot hold. */
 static const char *
 saturate (FbOnnxWriter *w, const char *x, FbDtype from, FbDtype to)
@@ -86,6 +121,18 @@ is_narrow_float (FbDtype dtype)
 const char *
 fb_onnx_emit_cast (FbOnnxWriter *w, const char *x, FbDtype from, FbDtype to)
 {
+  if (from == to)
+    return x;
+  from = fb_onnx_held_dtype (from);
+  if (fb_dtype_is_storage (to) && fb_dtype_is_float (to))
+    return round_to_storage (w, fb_onnx_emit_cast (w, x, from, FB_F32), to);
+  if (fb_dtype_is_storage (to) && !fb_dtype_is_float (from)) {
+    gint64 sign = to == FB_I4 ? 8 : 0;
+
+    x =
+      EMIT (w, "BitwiseAnd", EMIT (w, "Add", cast (w, x, FB_I64), WHOLE (w, sign)), WHOLE (w, 15));
+    return cast (w, EMIT (w, "Sub", x, WHOLE (w, sign)), to);
+  }
   if (from != to && from != FB_F32 && (is_narrow_float (from) || is_narrow_float (to))) {
     x = cast (w, x, FB_F32);
     from = FB_F32;
@@ -169,7 +216,7 @@ static const char *
 constant_as (FbOnnxWriter *w, const FbValue *value, FbDtype dtype)
 {
   const FbParams *params = &value->prim->params;
-  FbType type = fb_type (dtype, value->type.rank, value->type.shape);
+  FbType type = fb_type (fb_onnx_held_dtype (dtype), value->type.rank, value->type.shape);
   FbDtype own = value->type.dtype;
   Cell cell = { 0 };
 
@@ -177,6 +224,8 @@ constant_as (FbOnnxWriter *w, const FbValue *value, FbDtype dtype)
     fb_store_f64 (&cell, 0, dtype, fb_round_f64 (params->constant.real, own));
   else
     fb_store_i64 (&cell, 0, dtype, params->constant.whole);
+  if (type.dtype != dtype)
+    fb_store_f64 (&cell, 0, type.dtype, fb_load_f64 (&cell, 0, dtype));
   return fb_onnx_draft_add_constant (w->draft, &type, &cell);
 }
 

@@ -31,11 +31,14 @@ fb_onnx_draft_is_large (const FbOnnxDraft *self)
 static FbTensor *
 make_values (const FbOnnxWeight *weight, GError **error)
 {
-  FbTensor *values = fb_fill_make (&weight->fill, &weight->type, error);
+  FbType own = fb_type (weight->own_dtype, weight->type.rank, weight->type.shape);
+  g_autoptr (FbTensor) values = fb_fill_make (&weight->fill, &own, error);
 
   if (!values)
     g_prefix_error (error, "%s: ", weight->message->name);
-  return values;
+  else if (own.dtype != weight->type.dtype)
+    return fb_tensor_convert (values, &weight->type, error);
+  return g_steal_pointer (&values);
 }
 
 static gboolean

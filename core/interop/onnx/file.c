@@ -115,8 +115,9 @@ gboolean
 fb_onnx_read_dtype (gint64 number, FbDtype *dtype)
 {
   static const char *const names[] = {
-    [1] = "f32",  [2] = "u8",   [3] = "i8",    [6] = "i32",     [7] = "i64",    [9] = "bool",
-    [10] = "f16", [11] = "f64", [16] = "bf16", [17] = "f8e4m3", [19] = "f8e5m2"
+    [1] = "f32",     [2] = "u8",   [3] = "i8",   [6] = "i32",     [7] = "i64",
+    [9] = "bool",    [10] = "f16", [11] = "f64", [16] = "bf16",   [17] = "f8e4m3",
+    [19] = "f8e5m2", [21] = "u4",  [22] = "i4",  [23] = "f4e2m1", [24] = "f8e8m0"
   };
 
   return number >= 0 && number < (gint64)G_N_ELEMENTS (names) && names[number]
@@ -175,7 +176,7 @@ locate_external (const FbOnnxFile *file, FbModel *model, const FbOnnxTensor *ten
   return TRUE;
 }
 
-/* Elements narrower than 32 bits have one each in int32_data. */
+/* Elements narrower than 32 bits have one each in int32_data, or one for two of 4 bits. */
 static GBytes *
 get_inline (const FbOnnxTensor *tensor, gsize element_size)
 {
@@ -226,14 +227,16 @@ fb_onnx_read_tensor (const FbOnnxFile *file, FbModel *model, const FbOnnxTensor 
   if (count == 0)
     return fb_sym_empty (model, dtype, shape);
 
-  FbStored stored = { fb_shape_to_type (shape, dtype) };
+  /* Rows of 4 bits are not padded. */
+  FbStored stored = { fb_shape_to_type (shape, FB_U8) };
+  stored.type.dtype = dtype;
   if (tensor->data_location == EXTERNAL)
     return locate_external (file, model, tensor, &stored, error)
              ? fb_sym_stored (model, name, shape, &stored)
              : NULL;
 
   gint64 size = fb_type_span (&stored.type);
-  g_autoptr (GBytes) bytes = stored.bytes = get_inline (tensor, size / (gint64)count);
+  g_autoptr (GBytes) bytes = stored.bytes = get_inline (tensor, fb_dtype_bytes (dtype, 1));
   if ((gint64)g_bytes_get_size (bytes) == size)
     return fb_sym_stored (model, name, shape, &stored);
   fb_fail (error, FB_ERROR_INVALID,

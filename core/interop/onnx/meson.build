@@ -6,6 +6,7 @@ interop_sources += files(
   'onnx-indexing.c',
   'onnx-layers.c',
   'onnx-pointwise.c',
+  'onnx-quantization.c',
   'onnx-reductions.c',
   'onnx-shapes.c',
   'onnx-windows.c',

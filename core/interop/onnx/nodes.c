@@ -10,10 +10,11 @@
 #define MAX_NODES (4 * FB_MAX_NODES)
 #define TYPE_INTS 7
 
-static const FbForeignRule *const tables[] = { fb_onnx_pointwise, fb_onnx_shapes,
-                                               fb_onnx_indexing,  fb_onnx_reductions,
-                                               fb_onnx_layers,    fb_onnx_attention,
-                                               fb_onnx_windows,   NULL };
+static const FbForeignRule *const tables[] = {
+  fb_onnx_pointwise,  fb_onnx_shapes,  fb_onnx_indexing,
+  fb_onnx_reductions, fb_onnx_layers,  fb_onnx_quantization,
+  fb_onnx_attention,  fb_onnx_windows, NULL
+};
 
 FbDtype
 fb_onnx_get_dtype (FbForeignOp *op, const char *name, FbDtype fallback)

@@ -85,6 +85,23 @@ fold_inputs (FbForeignOp *op)
   fb_foreign_give (op, all ? all : op->model->dummy);
 }
 
+/* ONNX's conversion to f8e8m0 rounds up and saturates, unless it is told otherwise. */
+static FbSym *
+cast_to_exponent (FbForeignOp *op)
+{
+  static const char *const roundings[] = { "select(lt(near, x), near * 2, near)",
+                                           "select(gt(near, x), near / 2, near)", "near" };
+  int mode = fb_foreign_choice (op, "round_mode", "up down nearest");
+  FbSym *x = fb_sym_cast (op->x, FB_F32);
+
+  if (fb_foreign_int (op, "saturate", 1))
+    x = fb_sym_clamp (x, fb_sym_real (op->model, fb_dtype_tiny (FB_F8E8M0)),
+                      fb_sym_real (op->model, fb_dtype_max (FB_F8E8M0)));
+  fb_foreign_set (op, (FbForeignArg){ "x", x });
+  fb_foreign_set (op, (FbForeignArg){ "near", fb_sym_cast (fb_sym_cast (x, FB_F8E8M0), FB_F32) });
+  return fb_foreign_compute (op, roundings[mode]);
+}
+
 static void
 cast (FbForeignOp *op)
 {
@@ -96,7 +113,7 @@ cast (FbForeignOp *op)
     fb_model_refuse (op->model, "it does not saturate, and a cast to FP8 here does");
   if (model && model->kind == FB_SYM_FOREIGN && model->n_in == 0)
     fb_model_refuse (op->model, "it gives a dtype that Fuseboard lacks");
-  fb_foreign_give (op, fb_sym_cast (op->x, dtype));
+  fb_foreign_give (op, fb_sym_cast (dtype == FB_F8E8M0 ? cast_to_exponent (op) : op->x, dtype));
 }
 
 static void
@@ -112,72 +129,6 @@ drop_out (FbForeignOp *op)
   fb_foreign_give (op, op->x);
   fb_foreign_give (op, fb_sym_full (fb_sym_flag (op->model, TRUE),
                                     op->version < 10 ? op->x->dtype : FB_BOOL, op->x->shape));
-}
-
-/* Lays a scale or a zero point out against x: one for all, one along an axis, or one for each
- * block. */
-static void
-spread (FbForeignOp *op, const char *name)
-{
-  FbSym *parameter = fb_foreign_find (op, name);
-  gint64 block = fb_foreign_int (op, "block_size", 0), axis = fb_foreign_int (op, "axis", 1);
-
-  if (!parameter)
-    return;
-  if (fb_sym_count (parameter) == 1)
-    parameter = fb_sym_reshape (parameter, fb_shape_new (op->model, 0, NULL));
-  else if (block > 0)
-    parameter =
-      fb_sym_narrow (fb_sym_repeat (parameter, axis, fb_model_size (op->model, block), TRUE), axis,
-                     op->model->zero, op->x->shape.at[fb_onnx_get_axis (op, 1)], 1);
-  else
-    parameter = fb_sym_along (parameter, fb_onnx_get_axis (op, 1), op->x->shape.rank);
-  fb_foreign_set (op, (FbForeignArg){ name, parameter });
-}
-
-static void
-dequantize (FbForeignOp *op)
-{
-  spread (op, "scale");
-  spread (op, "zero");
-  fb_foreign_give (
-    op, fb_sym_cast (fb_foreign_compute (op, "(wide(x) - wide(zero?0)) * scale"),
-                     fb_onnx_get_dtype (op, "output_dtype", fb_foreign_term (op, "scale")->dtype)));
-}
-
-static void
-quantize (FbForeignOp *op)
-{
-  FbSym *zero = fb_foreign_find (op, "zero");
-  FbDtype dtype = fb_onnx_get_dtype (op, "output_dtype", zero ? zero->dtype : FB_U8);
-
-  if ((zero && zero->kind == FB_SYM_FOREIGN)
-      || (!fb_foreign_int (op, "saturate", 1) && fb_dtype_is_fp8 (dtype)))
-    fb_model_refuse (op->model, "it gives a dtype that Fuseboard lacks, or does not saturate");
-  spread (op, "scale");
-  spread (op, "zero");
-  /* A cast to an integer saturates. */
-  fb_foreign_give (op, fb_sym_cast (fb_foreign_compute (op, fb_dtype_is_float (dtype)
-                                                              ? "x / scale + wide(zero?0)"
-                                                              : "round(x / scale) + wide(zero?0)"),
-                                    dtype));
-}
-
-static void
-quantize_dynamically (FbForeignOp *op)
-{
-  FbSym *x = op->x;
-
-  fb_foreign_set (op, (FbForeignArg){ "least", fb_sym_reduce (x, "min", FB_ALL_AXES (x), FALSE) });
-  fb_foreign_set (op, (FbForeignArg){ "most", fb_sym_reduce (x, "max", FB_ALL_AXES (x), FALSE) });
-  fb_foreign_set (
-    op, (FbForeignArg){ "scale", fb_foreign_compute (op, "(max(most, 0) - min(least, 0)) / 255") });
-  fb_foreign_set (
-    op, (FbForeignArg){
-          "zero", fb_sym_cast (fb_foreign_compute (op, "round(-min(least, 0) / scale)"), FB_U8) });
-  fb_foreign_give (op, fb_sym_cast (fb_foreign_compute (op, "round(x / scale) + zero"), FB_U8));
-  fb_foreign_give (op, fb_foreign_term (op, "scale"));
-  fb_foreign_give (op, fb_foreign_term (op, "zero"));
 }
 
 const FbForeignRule fb_onnx_pointwise[] = {
@@ -260,9 +211,5 @@ const FbForeignRule fb_onnx_pointwise[] = {
   { "com.microsoft.Gelu com.microsoft.BiasGelu", formula, "gelu(x + bias?0)", "x bias" },
   { "com.microsoft.FastGelu", formula, "gelu_tanh(x + bias?0)", "x bias" },
   { "Dropout", drop_out, NULL, "x ratio training_mode" },
-
-  { "DequantizeLinear", dequantize, NULL, "x scale zero" },
-  { "QuantizeLinear", quantize, NULL, "x scale zero" },
-  { "DynamicQuantizeLinear", quantize_dynamically },
   { NULL },
 };

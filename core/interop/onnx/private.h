@@ -78,7 +78,8 @@ gboolean fb_onnx_read_shape (FbOnnxReading *reading, const FbOnnxTensorType *typ
 /* Rules. A port that ends in … takes the rest of the inputs as a list. Results of a rule whose
  * text is "sequence" are one sequence. Ops of other domains are "DOMAIN.Op". */
 extern const FbForeignRule fb_onnx_pointwise[], fb_onnx_shapes[], fb_onnx_indexing[],
-  fb_onnx_reductions[], fb_onnx_layers[], fb_onnx_attention[], fb_onnx_windows[];
+  fb_onnx_reductions[], fb_onnx_layers[], fb_onnx_attention[], fb_onnx_windows[],
+  fb_onnx_quantization[];
 
 /* The dtype that the attribute @name has the number of, or else @fallback. */
 FbDtype fb_onnx_get_dtype (FbForeignOp *op, const char *name, FbDtype fallback);

@@ -10,8 +10,8 @@ gboolean
 fb_pt2_read_dtype (gint64 number, FbDtype *dtype)
 {
   static const char *const names[] = {
-    [1] = "u8",  [2] = "i8",    [4] = "i32",   [5] = "i64",     [6] = "f16",    [7] = "f32",
-    [8] = "f64", [12] = "bool", [13] = "bf16", [29] = "f8e4m3", [30] = "f8e5m2"
+    [1] = "u8",  [2] = "i8",    [4] = "i32",   [5] = "i64",     [6] = "f16",     [7] = "f32",
+    [8] = "f64", [12] = "bool", [13] = "bf16", [29] = "f8e4m3", [30] = "f8e5m2", [33] = "f8e8m0"
   };
 
   return number >= 0 && number < (gint64)G_N_ELEMENTS (names) && names[number]

@@ -27,6 +27,7 @@ fb_term_real (GStringChunk *strings, double value)
   return g_string_chunk_insert (strings, text);
 }
 
+/* PyTorch cannot compute with the storage dtypes, so their values are held unpacked. */
 const char *
 fb_torch_dtype (FbDtype dtype)
 {
@@ -38,6 +39,8 @@ fb_torch_dtype (FbDtype dtype)
   case FB_F16:
     return "torch.float16";
   case FB_BF16:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
     return "torch.bfloat16";
   case FB_F8E4M3:
     return "torch.float8_e4m3fn";
@@ -48,8 +51,10 @@ fb_torch_dtype (FbDtype dtype)
   case FB_I32:
     return "torch.int32";
   case FB_I8:
+  case FB_I4:
     return "torch.int8";
   case FB_U8:
+  case FB_U4:
     return "torch.uint8";
   case FB_BOOL:
     return "torch.bool";
@@ -91,11 +96,17 @@ fb_term_convert (GStringChunk *strings, FbTerm x, FbDtype dtype)
   const char *name = fb_torch_dtype (dtype);
 
   if (x.is_number) {
-    FbDtype own = fb_dtype_is_float (dtype) && !fb_dtype_is_fp8 (dtype) ? dtype : x.dtype;
+    FbDtype own = fb_dtype_is_float (dtype) && fb_dtype_bits (dtype) > 8 ? dtype : x.dtype;
     x = fb_term_format (strings, FB_BINDS_ATOM, own, "torch.tensor([%s], dtype=%s, device=device)",
                         x.text, fb_torch_dtype (own));
   }
   if (!x.text || x.dtype == dtype)
+    return x;
+  if (fb_dtype_is_storage (dtype))
+    return fb_term_format (strings, FB_BINDS_ATOM, dtype, "to_%s(%s)", fb_dtype_name (dtype),
+                           x.text);
+  x.dtype = fb_dtype_unpacked (x.dtype);
+  if (x.dtype == dtype)
     return x;
   if (fb_dtype_is_fp8 (dtype))
     return fb_term_format (strings, FB_BINDS_ATOM, dtype, "to_fp8(%s, %s)", x.text, name);

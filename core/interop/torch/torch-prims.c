@@ -481,6 +481,22 @@ gather (Call *call)
   return ATOM (call, "%s[%s%s]", receiver (call, 0), before->str, indices.text);
 }
 
+static FbTerm
+bitcast (Call *call)
+{
+  FbDtype from = call->in[0].dtype, to = call->type->dtype;
+  const char *shape = tuple (call, call->type->shape, call->type->rank);
+  const char *bits =
+    fb_dtype_is_storage (from)
+      ? ATOM (call, "encode(%s, \"%s\")", receiver (call, 0), fb_dtype_name (from)).text
+      : ATOM (call, "%s.flatten().clone()", receiver (call, 0)).text;
+
+  call->dtype = to;
+  if (fb_dtype_is_storage (to))
+    return ATOM (call, "decode(%s, \"%s\", %s)", bits, fb_dtype_name (to), shape);
+  return ATOM (call, "%s.view(%s).reshape(%s)", bits, fb_torch_dtype (to), shape);
+}
+
 FbTerm
 fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, int *n_results)
 {
@@ -535,9 +551,7 @@ fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, in
   case FB_PRIM_SCAN:
     return fb_term_of_scan (strings, prim, in);
   case FB_PRIM_BITCAST:
-    call.dtype = call.type->dtype;
-    return ATOM (&call, "%s.flatten().clone().view(%s).reshape(%s)", receiver (&call, 0),
-                 fb_torch_dtype (call.dtype), tuple (&call, call.type->shape, call.type->rank));
+    return bitcast (&call);
   case FB_PRIM_ATTENTION:
     return fb_term_of_attention (strings, prim, in, n_results);
   case FB_PRIM_ROUTING:

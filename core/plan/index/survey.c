@@ -43,7 +43,7 @@ static void
 add_access (Survey *s, const FbType *type, const FbCoordinates *c)
 {
   const FbIndex *offset = fb_coordinates_offset (c, type);
-  FbAccess access = { fb_dtype_size (type->dtype) };
+  FbAccess access = { (int)fb_dtype_bytes (type->dtype, 1) };
 
   for (int axis = 0; axis < s->section->anchor->type.rank; axis++)
     access.strides[axis] = fabs (fb_index_slope (offset, s->space.at[axis]));

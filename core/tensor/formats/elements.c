@@ -29,7 +29,7 @@ fb_stored_form (const FbTensor *tensor, FbDtype dtype, GError **error)
 {
   FbType type = fb_type (dtype, tensor->type.rank, tensor->type.shape);
 
-  if (fb_type_equal (&type, &tensor->type))
+  if (fb_type_equal (&type, &tensor->type) && !tensor->first)
     return fb_tensor_view (tensor, &type, 0);
   return fb_tensor_convert (tensor, &type, error);
 }
@@ -120,7 +120,7 @@ fb_read_elements (FbReadFunc read, gpointer from, FbEncoding encoding, const FbT
 
   if (!tensor)
     return NULL;
-  if (!encoding.swapped && !narrows && encoding.size == fb_dtype_size (type->dtype))
+  if (!encoding.swapped && !narrows && encoding.size == fb_dtype_bytes (type->dtype, 1))
     return read (from, tensor->data, fb_type_span (type), error) ? g_steal_pointer (&tensor) : NULL;
   for (gint64 start = 0, total = fb_type_count (type); start < total; start += CHUNK) {
     gint64 count = MIN (CHUNK, total - start);

@@ -161,7 +161,7 @@ npy_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 
 const FbReader fb_npy_reader = { npy_list, npy_load };
 
-/* NULL for the floats that NumPy lacks, which f32 holds. */
+/* NULL for those that NumPy lacks. */
 static const char *
 find_descr (FbDtype dtype)
 {
@@ -185,6 +185,10 @@ find_descr (FbDtype dtype)
   case FB_BF16:
   case FB_F8E4M3:
   case FB_F8E5M2:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
+  case FB_I4:
+  case FB_U4:
     break;
   }
   return NULL;
@@ -194,7 +198,8 @@ FbTensor *
 fb_npy_prepare (const FbTensor *tensor, GString *header, GError **error)
 {
   const FbType *type = &tensor->type;
-  FbDtype dtype = find_descr (type->dtype) ? type->dtype : FB_F32;
+  FbDtype unpacked = fb_dtype_unpacked (type->dtype),
+          dtype = find_descr (unpacked) ? unpacked : FB_F32;
   g_autoptr (GString) text = g_string_new (NULL);
 
   g_string_printf (text, "{'descr': '%s', 'fortran_order': False, 'shape': (", find_descr (dtype));

@@ -9,6 +9,7 @@
 #define METADATA "__metadata__"
 #define PIECE ((gint64)1 << 22)
 
+/* NULL for those that the format lacks. */
 static const char *
 dtype_name (FbDtype dtype)
 {
@@ -35,8 +36,24 @@ dtype_name (FbDtype dtype)
     return "U8";
   case FB_BOOL:
     return "BOOL";
+  case FB_F4E2M1:
+    return "F4";
+  case FB_F8E8M0:
+    return "F8_E8M0";
+  case FB_I4:
+  case FB_U4:
+    break;
   }
-  g_assert_not_reached ();
+  return NULL;
+}
+
+/* The format does not pad rows, and PyTorch reads F4 only in whole bytes. */
+static FbDtype
+saved_dtype (const FbType *type)
+{
+  gboolean has_odd_rows = fb_dtype_is_packed (type->dtype) && type->shape[type->rank - 1] % 2;
+
+  return dtype_name (type->dtype) && !has_odd_rows ? type->dtype : fb_dtype_unpacked (type->dtype);
 }
 
 typedef struct {
@@ -82,8 +99,8 @@ parse_dtype (const char *name, FbDtype *dtype, FbEncoding *encoding, GError **er
     return fb_encoding_dtype (*encoding, dtype);
   }
   for (*dtype = 0; *dtype < FB_N_DTYPES; ++*dtype)
-    if (g_str_equal (name, dtype_name (*dtype))) {
-      *encoding = (FbEncoding){ *dtype == FB_BOOL ? 'b' : 0, fb_dtype_size (*dtype) };
+    if (g_strcmp0 (name, dtype_name (*dtype)) == 0) {
+      *encoding = (FbEncoding){ *dtype == FB_BOOL ? 'b' : 0, (int)fb_dtype_bytes (*dtype, 1) };
       return TRUE;
     }
 
@@ -105,7 +122,9 @@ parse_member (JsonObject *object, gint64 data_start, gint64 size, Member *member
       || !fb_stored_type (dtype, rank, shape, &member->type, error))
     return FALSE;
 
-  gint64 claimed = fb_type_count (&member->type) * member->encoding.size;
+  gint64 count = fb_type_count (&member->type);
+  gint64 claimed =
+    member->encoding.kind ? count * member->encoding.size : fb_dtype_bytes (dtype, count);
   g_autofree char *text = fb_type_format_shape (&member->type);
 
   if (claimed != range[1] - range[0])
@@ -183,6 +202,9 @@ safetensors_load (FbSource *source, const FbTensorEntry *entry, GError **error)
 {
   Member member = { entry->type, { entry->encoding, entry->encoded_size }, entry->start };
 
+  /* Rows of 4 bits are not padded. */
+  member.type = fb_type (FB_U8, entry->type.rank, entry->type.shape);
+  member.type.dtype = entry->type.dtype;
   /* Older writers did not align their data. */
   if (!member.encoding.kind && member.start % member.encoding.size == 0)
     return map_member (source, &member, error);
@@ -212,7 +234,7 @@ write_rows (FILE *stream, const FbTensor *tensor, GError **error)
     rows.shape[0] = MIN (step, tensor->type.shape[0] - first);
 
     g_autoptr (FbTensor) piece = fb_tensor_view (tensor, &rows, first * rows.strides[0]);
-    g_autoptr (FbTensor) data = fb_stored_form (piece, rows.dtype, error);
+    g_autoptr (FbTensor) data = fb_stored_form (piece, saved_dtype (&tensor->type), error);
 
     if (!data)
       return FALSE;
@@ -230,22 +252,23 @@ write_feed (FILE *stream, gpointer data, GError **error)
   gint64 range[2] = { 0 };
 
   /* The format allows no gaps, so the widest dtypes go first to keep each one aligned. */
-  for (int size = 8; size > 0; size /= 2)
+  for (int bits = 64; bits >= 4; bits /= 2)
     for (guint i = 0; i < feed->count; i++) {
       const FbType *type = &feed->types[i];
+      FbDtype dtype = saved_dtype (type);
 
-      if (fb_dtype_size (type->dtype) != size)
+      if (fb_dtype_bits (dtype) != bits)
         continue;
       if (g_str_equal (feed->keys[i], METADATA))
         return fb_fail (error, FB_ERROR_INVALID,
                         "the format keeps the name " METADATA " to itself");
       range[0] = range[1];
-      range[1] += fb_type_count (type) * size;
+      range[1] += fb_dtype_bytes (dtype, fb_type_count (type));
       fb_json_set (
         header, feed->keys[i],
-        fb_json_from_object (fb_json_object ("dtype", fb_json_string (dtype_name (type->dtype)),
-                                             "shape", fb_json_ints (type->shape, type->rank),
-                                             "data_offsets", fb_json_ints (range, 2), NULL)));
+        fb_json_from_object (fb_json_object ("dtype", fb_json_string (dtype_name (dtype)), "shape",
+                                             fb_json_ints (type->shape, type->rank), "data_offsets",
+                                             fb_json_ints (range, 2), NULL)));
       g_array_append_val (order, i);
     }
 

@@ -35,10 +35,15 @@ pair_next (Pair *pair)
   pair->start += pair->count;
   pair->count = MIN (FB_WALK_RUN, fb_type_count (&pair->tensors[0]->type) - pair->start);
   for (int i = 0; i < 2 && pair->count > 0; i++) {
-    FbDtype dtype = pair->tensors[i]->type.dtype;
-    fb_row_load_f64 (i ? pair->expected : pair->found,
-                     pair->tensors[i]->data + fb_dtype_bytes (dtype, pair->start), 1, pair->count,
-                     dtype);
+    const FbTensor *tensor = pair->tensors[i];
+    double *values = i ? pair->expected : pair->found;
+
+    /* Its rows may be padded. */
+    if (fb_dtype_is_packed (tensor->type.dtype))
+      for (gint64 cell = 0; cell < pair->count; cell++)
+        values[cell] = fb_tensor_get (tensor, pair->start + cell);
+    else
+      fb_tensor_read (tensor, pair->start, 1, pair->count, values);
   }
   return pair->count > 0;
 }

@@ -116,8 +116,9 @@ fb_tensor_fetch (const FbTensor *tensor, FbBackend *owner, GError **error)
 
   if (owner)
     return owner->download (owner, tensor, error);
-  return fb_type_equal (&type, &tensor->type) ? fb_tensor_view (tensor, &type, 0)
-                                              : fb_tensor_convert (tensor, &type, error);
+  return fb_type_equal (&type, &tensor->type) && !tensor->first
+           ? fb_tensor_view (tensor, &type, 0)
+           : fb_tensor_convert (tensor, &type, error);
 }
 
 static FbTensor *

@@ -75,7 +75,7 @@ upload (FbGpu *gpu, GPtrArray *held, const FbValue *value)
   CUdeviceptr address = allocate (gpu, held, fb_type_span (&tensor->type));
 
   g_assert_true (fb_gpu_write (gpu, address, tensor->data, fb_type_span (&tensor->type), NULL));
-  return address + value->offset * fb_dtype_size (value->type.dtype);
+  return address + fb_dtype_bytes (value->type.dtype, value->offset);
 }
 
 static void

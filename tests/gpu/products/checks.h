@@ -22,3 +22,5 @@ void fb_check_products (FbGpu *gpu, const FbProgram *program, GPtrArray *inputs,
 
 /* test-programs.c */
 void fb_add_program_tests (void);
+/* test-blocks.c */
+void fb_add_block_tests (void);

@@ -55,9 +55,12 @@ uniform (Maker *maker, const FbType *type, double low, double high)
 static FbValue *
 random_input (Maker *maker, const FbType *type)
 {
-  if (type->dtype == FB_I8)
-    return uniform (maker, type, -128, 128);
-  return type->dtype == FB_U8 ? uniform (maker, type, 0, 256) : uniform (maker, type, -1, 1);
+  double end = fb_dtype_max (type->dtype) + 1;
+
+  if (fb_dtype_is_packed (type->dtype) || type->dtype == FB_I8 || type->dtype == FB_U8)
+    return uniform (maker, type, fb_dtype_number_kind (type->dtype) == FB_KIND_UNSIGNED ? 0 : -end,
+                    end);
+  return uniform (maker, type, -1, 1);
 }
 
 static FbType
@@ -74,10 +77,31 @@ side_type (const Maker *maker, const char *name, FbDtype dtype, const FbType *fu
 {
   FbType type = *full;
 
-  for (int axis = type.rank - 2; axis < type.rank; axis++)
-    if (!says (maker, name, axis == terms ? "k" : "column"))
-      type.shape[axis] = 1;
+  if (says (maker, name, "block"))
+    type.shape[terms] = (maker->k - 1) / number (maker, "block", 1) + 1;
+  else
+    for (int axis = type.rank - 2; axis < type.rank; axis++)
+      if (!says (maker, name, axis == terms ? "k" : "column"))
+        type.shape[axis] = 1;
   return fb_type (dtype, type.rank, type.shape);
+}
+
+/* Repeats each of the @entries of b for its block of terms, as dequantize does. */
+static FbValue *
+spread (Maker *maker, const char *name, FbValue *entries)
+{
+  FbType full = entries->type;
+  int terms = full.rank - 2;
+  gint64 shape[] = { terms ? full.shape[0] : 1, full.shape[terms], 1, maker->n };
+
+  if (!says (maker, name, "block"))
+    return entries;
+  entries = fb_reshape (maker->b, entries, 4, shape);
+  shape[2] = number (maker, "block", 1);
+  full.shape[terms] *= shape[2];
+  entries = fb_reshape (maker->b, fb_expand (maker->b, entries, 4, shape), full.rank, full.shape);
+  full.shape[terms] = maker->k;
+  return fb_slice (maker->b, entries, (gint64[3]){ 0 }, (gint64[]){ 1, 1, 1 }, full.shape);
 }
 
 static FbValue *
@@ -92,13 +116,13 @@ dequantise (Maker *maker, FbType type, int terms)
     FbType zeros =
       side_type (maker, "zero", dtype_of (maker, "zero_dtype", type.dtype), &type, terms);
 
-    x = fb_binary (b, FB_FN_SUB, x, random_input (maker, &zeros));
+    x = fb_binary (b, FB_FN_SUB, x, spread (maker, "zero", random_input (maker, &zeros)));
   }
   if (word (maker, "scale")) {
     FbType scales =
       side_type (maker, "scale", dtype_of (maker, "scale_dtype", maker->dtype), &type, terms);
 
-    x = fb_binary (b, FB_FN_MUL, uniform (maker, &scales, 0.002, 0.01), x);
+    x = fb_binary (b, FB_FN_MUL, spread (maker, "scale", uniform (maker, &scales, 0.002, 0.01)), x);
   }
   if (word (maker, "global")) {
     FbType one = FB_TYPE (FB_F32, 1);

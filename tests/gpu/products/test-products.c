@@ -206,5 +206,6 @@ main (int argc, char **argv)
     g_test_add_data_func (runs, row, test_runs);
   }
   fb_add_program_tests ();
+  fb_add_block_tests ();
   return g_test_run ();
 }

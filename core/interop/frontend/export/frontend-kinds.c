@@ -1,6 +1,7 @@
 #include "interop/common/vocabulary.h"
 #include "interop/frontend/export/frontend.h"
 #include "ir/backward.h"
+#include "plan/cudnn-form.h"
 
 #define PORTS(...) ((const FbFrontendPort[]){ __VA_ARGS__, { NULL } })
 #define SETTINGS(...) ((const FbFrontendSetting[]){ __VA_ARGS__, { NULL } })
@@ -83,6 +84,9 @@ static const FbFrontendKind kinds[] = {
     PORTS ({ "X", "input" }, { "SCALE", "scale" }, { "BIAS", "bias", "set_bias" },
            { "EPSILON", "epsilon", "set_epsilon" }),
     { "Y", "INV_VARIANCE" }, 2, NORM_SETTINGS },
+  { "BLOCK_SCALE_DEQUANTIZE", FALSE, "Block_scale_dequantize_attributes", "block_scale_dequantize",
+    "block_scale_dequantize", PORTS ({ "X", "input" }, { "scale", "descale" }), { "Y" }, FALSE,
+    SETTINGS ({ "block_size", FB_SETTING_INTS, "set_block_size", "block_size" }, COMPUTE) },
   { "CONCATENATE", FALSE, "Concatenate_attributes", "concatenate", "concatenate",
     NULL, { "Y" }, 0, SETTINGS ({ "axis", FB_SETTING_INT, "set_axis", "axis" }) },
 
@@ -168,6 +172,11 @@ describe_pointwise (const FbPrim *prim, JsonObject *settings)
   const FbFrontendFunction *function = fb_frontend_function (fn);
   double p = prim->params.pointwise.p;
 
+  if (fb_prim_scales_blocks (prim)) {
+    fb_json_set (settings, "block_size",
+                 fb_json_ints ((gint64[]){ (gint64)p, (gint64)prim->params.pointwise.q }, 2));
+    return "BLOCK_SCALE_DEQUANTIZE";
+  }
   set_word (settings, "mode", function ? function->mode : NULL);
   if (fb_function_is_test (fn) && prim->compute == FB_I64)
     set_word (settings, "compute_data_type", fb_frontend_dtype (FB_BOOL));

@@ -72,6 +72,10 @@ scalar_type (FbDtype dtype)
   case FB_BF16:
   case FB_F8E4M3:
   case FB_F8E5M2:
+  case FB_F4E2M1:
+  case FB_F8E8M0:
+  case FB_I4:
+  case FB_U4:
   case FB_I8:
   case FB_U8:
   case FB_BOOL:

@@ -10,6 +10,7 @@ interop_sources += files(
   'parts.c',
   'recognise.c',
   'rules-attention.c',
+  'rules-blocks.c',
   'rules-elements.c',
   'rules-norms.c',
   'rules-products.c',

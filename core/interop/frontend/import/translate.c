@@ -32,6 +32,8 @@ static const struct {
   { "SDPA_FWD", fb_rule_attention }, /* up to frontend 1.18 */
   { "SDPA_FP8_FWD", fb_rule_attention_fp8 },
   { "ROPE", fb_rule_rope },
+  { "BLOCK_SCALE_QUANTIZE", fb_rule_quantize },
+  { "BLOCK_SCALE_DEQUANTIZE", fb_rule_dequantize },
   { "SDPA_BWD", fb_rule_attention_backward },
   { "ROPE_BWD", fb_rule_rope_backward },
   { "CONV_WGRAD", fb_rule_conv_weights },
@@ -53,8 +55,6 @@ static const FbFrontendWord lacking[] = {
   { "load of a paged cache outside attention", "PAGED_CACHE_LOAD" },
   { "generator of cuDNN's random numbers", "RNG" },
   { "reduction by a function of the program's", "CUSTOM_REDUCTION" },
-  { "block-scale quantisation", "BLOCK_SCALE_QUANTIZE" },
-  { "block-scale dequantisation", "BLOCK_SCALE_DEQUANTIZE" },
   { NULL },
 };
 
@@ -179,10 +179,13 @@ static void
 check_storage (FbTranslation *t, GPtrArray *ports)
 {
   FB_EACH (FbForeignPort, port, ports) {
-    JsonObject *json = port->tensor->json;
+    const char *order = fb_json_get_string (port->tensor->json, "reordering_type", "NONE");
     if (fb_translate_is_ragged (port->tensor) && !t->takes_ragged)
       fb_rule_lack (t, "ragged tensors outside attention");
-    if (!g_str_equal (fb_json_get_string (json, "reordering_type", "NONE"), "NONE"))
+    if (g_str_equal (order, "F8_128x4") && g_str_equal (port->name, "scale"))
+      fb_rule_note (
+        t, "the program holds the scales in tiles of 128 by 4, and here they are in plain order");
+    else if (!g_str_equal (order, "NONE"))
       fb_rule_lack (t, "reordered tensors");
   }
 }

@@ -62,10 +62,10 @@ FbRule fb_rule_pointwise, fb_rule_reduction, fb_rule_slice, fb_rule_transpose, f
   fb_rule_conv_transpose, fb_rule_resample, fb_rule_layer_norm, fb_rule_ada_layer_norm,
   fb_rule_rms_norm, fb_rule_instance_norm, fb_rule_batch_norm, fb_rule_batch_norm_inference,
   fb_rule_batch_sums, fb_rule_batch_finalize, fb_rule_softmax, fb_rule_attention,
-  fb_rule_attention_fp8, fb_rule_rope, fb_rule_attention_backward, fb_rule_rope_backward,
-  fb_rule_conv_weights, fb_rule_grouped_weights, fb_rule_resample_backward,
-  fb_rule_layer_norm_backward, fb_rule_rms_norm_backward, fb_rule_instance_norm_backward,
-  fb_rule_batch_norm_backward, fb_rule_batch_norm_weights;
+  fb_rule_attention_fp8, fb_rule_rope, fb_rule_quantize, fb_rule_dequantize,
+  fb_rule_attention_backward, fb_rule_rope_backward, fb_rule_conv_weights, fb_rule_grouped_weights,
+  fb_rule_resample_backward, fb_rule_layer_norm_backward, fb_rule_rms_norm_backward,
+  fb_rule_instance_norm_backward, fb_rule_batch_norm_backward, fb_rule_batch_norm_weights;
 
 /* The value of @key, or NULL if it is absent, null or an empty list. */
 JsonNode *fb_rule_key (FbTranslation *t, const char *key);
