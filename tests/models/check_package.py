@@ -33,12 +33,20 @@ def by_load(case, calls):
 def by_compile(case, calls):
     fast = torch.compile(case.model, backend=compile_graph)
     with torch.no_grad():
-        return max(distance(tree_leaves(fast(**x)), results(case.model, x)) for x in calls)
+        # PyTorch goes first, since a call may change the model's buffers.
+        return max(
+            distance(expected=results(case.model, x), found=tree_leaves(fast(**x))) for x in calls
+        )
 
 
 def by_training(case, calls):
     """Dropout stays on: with one seed, both draw the same."""
     parameters = [p for p in case.model.train().parameters() if p.requires_grad]
+
+    for module in case.model.modules():
+        # It draws with NumPy, which TorchDynamo replaces.
+        if hasattr(getattr(module, "config", None), "apply_spec_augment"):
+            module.config.apply_spec_augment = False
 
     def gradients(forward):
         torch.manual_seed(0)

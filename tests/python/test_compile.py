@@ -154,6 +154,11 @@ class Compile(Case):
         with self.assertWarnsRegex(FallbackWarning, "dropout|bernoulli"):
             self.train(Model(4, 4), randn(6, 4))
 
+    def test_dropout_without_gradients_draws_anew(self):
+        fast, x = self.compile(lambda x: F.dropout(x + 1, 0.5)), randn(100)
+        with self.assertWarnsRegex(FallbackWarning, "it draws random numbers"):
+            self.assertFalse(torch.equal(fast(x), fast(x)))
+
     def test_an_unknown_option(self):
         with self.assertRaisesRegex(Exception, "no option fast. It has engines, quick, prepare"):
             torch.compile(torch.sin, backend=compile_graph, options={"fast": True})(randn(2))

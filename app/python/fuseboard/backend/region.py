@@ -70,6 +70,8 @@ class Region:
     """Imports a cut, or raises Refused. It is tuned in its first call."""
 
     def __init__(self, survey: Survey, cut: Cut, weights: Collection[Node], options: Options):
+        if gapped := [node for node in cut.outputs if not survey.values[node].is_dense]:
+            raise Refused(dict.fromkeys(gapped, "its result has gaps"))
         self._options, self._device = options, str(survey.device)
         self._scalars = [i for i, node in enumerate(cut.outputs) if not survey.values[node].shape]
         self._plan: Plan | None = None

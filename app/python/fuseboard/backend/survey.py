@@ -96,6 +96,9 @@ class Survey:
             return "Fuseboard has no such op"
         if any(n not in self.values for n in (node, *node.all_input_nodes)):
             return "a shape or a number depends on the values in a tensor"
+        # The importer's dropout would drop the same cells in each call. Its attention refuses any.
+        if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in op.__name__:
+            return "it draws random numbers"
         results = list_tensors(self.values[node])
         if op._schema.is_mutable or not results:
             return "it is called for its effect"
@@ -109,10 +112,6 @@ class Survey:
         for tensor in list_tensors((*used, *(self.values[operand] for operand in operands))):
             if (reason := self._object_to(tensor)) is not None:
                 return reason
-        if not _gives_views(op) and not all(
-            tensor.is_dense for tensor in list_tensors(tuple(used))
-        ):
-            return "its result has gaps"
         try:
             self.calls[node] = write_call(op, args, kwargs)
         except Unwritable as error:
