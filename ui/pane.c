@@ -2,13 +2,15 @@
 
 /* It gives way no further than to this share. */
 #define FAIR_SHARE 0.27
+#define ENLARGED_SHARE 0.55
 #define HANDLE 1
 
 typedef struct {
   GtkPaned *paned;
   GtkOrientation orientation;
   int size, least, spare;
-  int room; /* of the GtkPaned, when it last changed */
+  int room;     /* of the GtkPaned, when it last changed */
+  double share; /* of that, in place of @size, while it is enlarged; else 0 */
   gboolean moving;
 } Pane;
 
@@ -27,6 +29,8 @@ request_property (const Pane *pane)
 static int
 size_within (const Pane *pane, int room)
 {
+  if (pane->share > 0)
+    return MAX (pane->least, (int)(room * pane->share));
   return MAX (pane->least, MIN (pane->size, MAX (room - pane->spare, room * FAIR_SHARE)));
 }
 
@@ -67,10 +71,14 @@ on_moved (GtkWidget *panel)
 
   if (pane->moving || !pane->room || !gtk_widget_get_mapped (panel))
     return;
-  if (pane->room == gtk_widget_get_size (GTK_WIDGET (pane->paned), pane->orientation))
-    pane->size = pane->room - gtk_paned_get_position (pane->paned) - HANDLE;
-  else
+
+  int size = pane->room - gtk_paned_get_position (pane->paned) - HANDLE;
+  if (pane->room != gtk_widget_get_size (GTK_WIDGET (pane->paned), pane->orientation))
     gtk_widget_add_tick_callback (panel, place, NULL, NULL);
+  else if (pane->share > 0)
+    pane->share = (double)size / pane->room;
+  else
+    pane->size = size;
 }
 
 void
@@ -86,6 +94,13 @@ fb_pane_set_size (GtkWidget *panel, int size, int spare)
   g_signal_connect (panel, "map", G_CALLBACK (on_shown), NULL);
   g_signal_connect_object (paned, "notify::position", G_CALLBACK (on_moved), panel,
                            G_CONNECT_SWAPPED);
+}
+
+void
+fb_pane_set_enlarged (GtkWidget *panel, gboolean enlarged)
+{
+  pane_of (panel)->share = enlarged ? ENLARGED_SHARE : 0;
+  gtk_widget_add_tick_callback (panel, place, NULL, NULL);
 }
 
 int

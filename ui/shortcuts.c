@@ -88,6 +88,7 @@ static const struct {
   { GLOBAL, "Problems", "<Alt>4", "panels.page::problems" },
   { GLOBAL, "Show the ops", "F9", "panels.palette" },
   { GLOBAL, "Show the results", "<Control>F9", "panels.results" },
+  { GLOBAL, "Enlarge the results", "<Control><Shift>F9", "panels.enlarge" },
   { GLOBAL, "Show the inspector", "<Shift>F9", "panels.inspector" },
 
   { GROUP, "Files" },

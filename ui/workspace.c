@@ -5,7 +5,9 @@
 #include "canvas/minimap.h"
 #include "inspector/inspector.h"
 #include "palette/palette.h"
+#include "pane.h"
 #include "problems.h"
+#include "run/control.h"
 #include "shortcuts.h"
 #include "viewer/pages.h"
 #include "widgets.h"
@@ -90,6 +92,16 @@ on_page (GSimpleAction *action, GVariant *parameter, gpointer data)
   gtk_widget_add_tick_callback (self->results, focus_page, self->pages, NULL);
 }
 
+static void
+on_enlarge (GSimpleAction *action, GVariant *state, gpointer data)
+{
+  FbWorkspace *self = data;
+
+  g_simple_action_set_state (action, state);
+  fb_pane_set_enlarged (self->results, g_variant_get_boolean (state));
+  gtk_widget_set_visible (self->results, TRUE);
+}
+
 static FbInspector *
 show_inspector (FbWorkspace *self)
 {
@@ -152,6 +164,8 @@ add_results (FbWorkspace *self, FbRunner *runner)
   g_object_bind_property (problems, "title",
                           gtk_stack_add_titled (self->pages, problems, "problems", "Problems"),
                           "title", G_BINDING_DEFAULT);
+  if (fb_runner_only_plans (runner))
+    gtk_stack_set_visible_child_name (self->pages, "timings");
   gtk_box_prepend (GTK_BOX (status), fb_problems_button_new (problems));
   gtk_box_append (GTK_BOX (self), status);
   g_signal_connect_object (runner, "show-page", G_CALLBACK (show_page), self, G_CONNECT_SWAPPED);
@@ -162,6 +176,7 @@ fb_workspace_new (FbRunner *runner)
 {
   static const GActionEntry entries[] = {
     { "page", on_page, "s" },
+    { "enlarge", NULL, NULL, "false", on_enlarge },
     { "rename", on_rename },
     { "edit", on_edit },
     { "focus-canvas", on_focus_canvas },

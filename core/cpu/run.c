@@ -7,6 +7,7 @@
 #include <time.h>
 
 #define PROGRESS_US 2e5
+#define LARGE_INPUT (16 << 20)
 
 typedef void (*Kernel) (FbStep *step);
 
@@ -258,6 +259,16 @@ is_due (const FbCpuRun *run, double *told)
   return TRUE;
 }
 
+static gboolean
+is_slow_to_load (const FbCpuRun *run, const FbPrim *input)
+{
+  const FbType *type = &input->outputs[0]->type;
+  g_autofree char *digest =
+    fb_type_span (type) > LARGE_INPUT ? fb_fill_digest (&input->fill, type) : NULL;
+
+  return digest && !g_hash_table_contains (run->inputs, digest);
+}
+
 /* Inputs that outlast the run are made first, which takes most of a model's first run. */
 static gboolean
 load_inputs (const FbCpuRun *run, gboolean *is_skipped, FbTensor **tensors, GError **error)
@@ -268,7 +279,8 @@ load_inputs (const FbCpuRun *run, gboolean *is_skipped, FbTensor **tensors, GErr
   for (guint i = 0; run->inputs && i < inputs->len; i++) {
     const FbPrim *prim = ((const FbValue *)inputs->pdata[i])->prim;
 
-    if (is_due (run, &told))
+    if (is_due (run, &told)
+        || (run->progress && !is_skipped[prim->id] && is_slow_to_load (run, prim)))
       run->progress ("Loading inputs and weights", (int)i, (int)inputs->len, run->data);
     if (!is_skipped[prim->id] && !run_prim (run, prim, NULL, tensors, error))
       return FALSE;

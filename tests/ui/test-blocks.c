@@ -133,6 +133,24 @@ test_error_in_a_later_pass (void)
 }
 
 static void
+test_given_dims (void)
+{
+  FbWindow *window =
+    fb_ui_open ("{'fuseboard': 1, 'blocks': {'source': {'dims': {'N': 2}, 'nodes': ["
+                "{'id': 'w', 'op': 'input', 'attrs': {'shape': ['N']}},"
+                "{'id': 'y', 'op': 'output', 'inputs': {'x': 'w'}}]}}, 'nodes': ["
+                "{'id': 'plain', 'op': 'block', 'attrs': {'block': 'source'}},"
+                "{'id': 'wide', 'op': 'block', 'attrs': {'block': 'source', 'dims': {'N': 8}}}]}");
+
+  choose ("ctrl+f", "wide/w");
+  g_assert_nonnull (fb_ui_find_text (window, "This instance sets N = 8"));
+  g_assert_false (gtk_widget_get_sensitive (fb_ui_find (window, "block dimension 1 slider")));
+  choose ("ctrl+f", "plain/w");
+  g_assert_null (fb_ui_find_text (window, "This instance sets"));
+  g_assert_true (gtk_widget_get_sensitive (fb_ui_find (window, "block dimension 1 slider")));
+}
+
+static void
 test_passes (void)
 {
   FbWindow *window = fb_ui_open (COUNTER);
@@ -313,6 +331,7 @@ add_block_tests (void)
 {
   fb_ui_add ("/blocks/llama", test_llama);
   fb_ui_add ("/blocks/error-in-a-later-pass", test_error_in_a_later_pass);
+  fb_ui_add ("/blocks/given-dims", test_given_dims);
   fb_ui_add ("/blocks/passes", test_passes);
   fb_ui_add ("/blocks/group-and-dissolve", test_group_and_dissolve);
   fb_ui_add ("/blocks/sharing", test_sharing);

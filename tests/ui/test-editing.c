@@ -226,6 +226,23 @@ test_focus_and_type_ahead (void)
 }
 
 static void
+test_find_leaves_weights (void)
+{
+  FbWindow *window =
+    fb_ui_open ("{'id': 'x', 'op': 'input', 'attrs': {'shape': [4]}},"
+                "{'id': 'norm.weight', 'op': 'input', 'attrs': {'shape': [4], 'weight': true}},"
+                "{'id': 'norm', 'op': 'rms_norm', 'inputs': {'x': 'x', 'scale': 'norm.weight'}}");
+  const char *const cases[][2] = { { "norm", "norm" }, { "weight", "norm.weight" } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    fb_ui_keys ("ctrl+f");
+    fb_ui_type (cases[i][0]);
+    fb_ui_keys ("shift+Return");
+    assert_selection (window, cases[i][1]);
+  }
+}
+
+static void
 test_laptop_screen (void)
 {
   FbWindow *window = fb_ui_show (fb_document_new (), 1366, 768);
@@ -233,6 +250,12 @@ test_laptop_screen (void)
 
   fb_ui_settle ();
   g_assert_cmpint (2 * view->width * view->height, >=, 1366 * 768);
+
+  int height = view->height;
+  fb_ui_press ("Enlarge the Results");
+  FB_UI_WAIT (view->height < 768 / 2);
+  fb_ui_keys ("ctrl+shift+F9");
+  FB_UI_WAIT (view->height == height);
 }
 
 void
@@ -248,5 +271,6 @@ add_editing_tests (void)
   fb_ui_add ("/editing/ellipsis", test_ellipsis);
   fb_ui_add ("/editing/paste-elsewhere", test_paste_elsewhere);
   fb_ui_add ("/editing/focus-and-type-ahead", test_focus_and_type_ahead);
+  fb_ui_add ("/editing/find-leaves-weights", test_find_leaves_weights);
   fb_ui_add ("/editing/laptop-screen", test_laptop_screen);
 }

@@ -267,8 +267,15 @@ select_matches (gpointer data, const char *query)
 {
   FbCanvas *self = data;
   g_autoptr (GPtrArray) nodes = find_nodes (fb_canvas_graph (self), query);
+  g_autoptr (GPtrArray) chosen = g_ptr_array_new ();
+  g_autofree char *word = g_strstrip (g_utf8_casefold (query, -1));
 
-  fb_document_select_nodes (self->document, (FbNode **)nodes->pdata, nodes->len);
+  /* "conv" means the convolutions, and not their weights too, with which they share no attribute.
+   */
+  FB_EACH (FbNode, node, nodes)
+    if (!fb_node_is_inlined (node) || !match_node (node->uses[0]->to, word))
+      g_ptr_array_add (chosen, node);
+  fb_document_select_nodes (self->document, (FbNode **)chosen->pdata, chosen->len);
 }
 
 void

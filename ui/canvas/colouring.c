@@ -21,7 +21,7 @@ find_color (double place)
 static void
 draw_tag (FbPen *pen, FbRect rect, const char *text, FbColor color, gboolean dark, double zoom)
 {
-  double size = fmax (11, 10 / zoom), width = fb_text_estimate (text, size) + 1.5 * size;
+  double size = fmax (11, 10 / zoom), width = fb_text_estimate (text, 1.1 * size) + size;
   FbRect tag = { rect.x + (rect.width - width) / 2, rect.y + rect.height - 4, width, 1.6 * size };
   FbTextStyle style = { size, dark ? 0xffffff : 0x241f31, TRUE, PANGO_ALIGN_CENTER };
 

@@ -80,7 +80,8 @@ fb_canvas_show_start (FbCanvas *self)
   } else {
     fb_canvas_fit_all (self);
   }
-  if (fb_detail_for_zoom (self->view.zoom) != FB_DETAIL_FULL && bounds.width > 3 * bounds.height) {
+  if (fb_detail_for_zoom (self->view.zoom) != FB_DETAIL_FULL && bounds.width > 3 * bounds.height
+      && bounds.width * self->view.zoom > 0.9 * self->view.width) {
     double width = self->view.width / READABLE_ZOOM * 0.9;
     FbRect start = { 0 };
 

@@ -13,23 +13,34 @@ find_figure (FbCanvas *self, const char *path)
   return fb_scene_lookup (self->painter.scene, fb_document_find (self->document, path));
 }
 
+/* The results of an added backward pass are no nodes of the document. */
+static gboolean
+reaches_outside (FbCanvas *self, const FbRunGroup *group)
+{
+  for (char **path = group->nodes; *path && fb_document_get_trail (self->document)->len; path++)
+    if (!find_figure (self, *path)
+        && fb_graph_find_path (fb_document_get_graph (self->document), *path))
+      return TRUE;
+  return FALSE;
+}
+
 /* NULL for a group that is out of view, or that lies wholly inside an instance. */
 static FbOutline *
 make_outline (FbCanvas *self, const FbRunGroup *group, int index)
 {
   g_autoptr (GPtrArray) figures = g_ptr_array_new ();
-  gboolean outside = FALSE, inside = FALSE;
+  gboolean outside, inside = FALSE;
   FbOutline *outline;
 
   for (char **path = group->nodes; *path; path++) {
     FbFigure *figure = find_figure (self, *path);
     gboolean is_instance = figure && figure->node->block;
 
-    outside |= !figure && fb_document_get_trail (self->document)->len;
     inside |= is_instance;
     if (figure && !figure->inlined && !(is_instance && g_ptr_array_find (figures, figure, NULL)))
       g_ptr_array_add (figures, figure);
   }
+  outside = figures->len && reaches_outside (self, group);
   if (!figures->len || (figures->len == 1 && inside && !outside))
     return NULL;
   outline = g_new (FbOutline, 1);
@@ -58,16 +69,44 @@ is_new (GHashTable *seen, const FbOutline *outline)
   return !outline->crosses || g_hash_table_add (seen, g_bytes_new (outline->figures->pdata, size));
 }
 
+static gboolean
+is_prepared (const FbRunGroup *group)
+{
+  return fb_json_get_bool (group->json, "prepared", FALSE);
+}
+
+/* A convolution whose weights are prepared is not itself run once. @running is made on first use.
+ */
+static gboolean
+is_hidden (const FbRunGroup *group, GPtrArray *groups, GHashTable **running)
+{
+  if (!is_prepared (group))
+    return FALSE;
+  if (!*running) {
+    *running = g_hash_table_new (g_str_hash, g_str_equal);
+    FB_EACH (FbRunGroup, other, groups)
+      for (char **path = other->nodes; *path && !is_prepared (other); path++)
+        g_hash_table_add (*running, *path);
+  }
+  for (char **path = group->nodes; *path; path++)
+    if (g_hash_table_contains (*running, *path))
+      return TRUE;
+  return FALSE;
+}
+
 static void
 make_outlines (FbCanvas *self)
 {
   GPtrArray *groups = fb_runner_get_groups (self->runner);
   g_autoptr (GHashTable) seen =
     g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+  g_autoptr (GHashTable) running = NULL;
 
   /* Backward, so that captions stacked over one node read down in the order they run. */
   for (guint i = groups->len; i-- > 0;) {
-    FbOutline *outline = make_outline (self, groups->pdata[i], i);
+    FbOutline *outline = is_hidden (groups->pdata[i], groups, &running)
+                           ? NULL
+                           : make_outline (self, groups->pdata[i], i);
 
     if (outline && is_new (seen, outline))
       g_ptr_array_add (self->painter.outlines, outline);

@@ -162,6 +162,33 @@ fit_name (GtkWidget *entry)
                                -1);
 }
 
+/* The dimensions that the instance gives to the block that is shown; NULL for the root's. */
+static JsonObject *
+given_dims (const FbSubject *subject)
+{
+  GArray *trail = fb_document_get_trail (subject->document);
+  const FbNode *instance =
+    trail->len ? g_array_index (trail, FbCrumb, trail->len - 1).instance : NULL;
+
+  return instance && instance->block == subject->graph
+           ? fb_json_as_object (fb_node_get_attr (instance, "dims"))
+           : NULL;
+}
+
+/* "D = 256, F = 2*D", or NULL. */
+static char *
+format_given (const FbSubject *subject)
+{
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  FB_JSON_EACH_MEMBER (name, value, given_dims (subject)) {
+    g_autofree char *written = fb_notation_format (FB_ATTR_WHOLE, value);
+
+    g_string_append_printf (text, "%s%s = %s", text->len ? ", " : "", name, written);
+  }
+  return text->len ? g_strdup (text->str) : NULL;
+}
+
 static void
 append_row (FbSubject subject, GtkBox *box, GtkSizeGroup *names)
 {
@@ -185,6 +212,7 @@ append_row (FbSubject subject, GtkBox *box, GtkSizeGroup *names)
   gtk_size_group_add_widget (names, name_entry);
   g_object_set (value_entry, "hexpand", FALSE, "xalign", 1.0, "width-chars", 6, "max-width-chars",
                 6, NULL);
+  gtk_widget_set_sensitive (slider, !fb_json_get (given_dims (&subject), name_of (&subject)));
   g_signal_connect (remove, "clicked", G_CALLBACK (on_remove), NULL);
   g_object_set_data (G_OBJECT (row), "index", GUINT_TO_POINTER (subject.box));
   gtk_box_append (GTK_BOX (row), name_entry);
@@ -204,7 +232,9 @@ count_dims (const FbSubject *subject)
 static char *
 describe (const FbSubject *subject)
 {
-  return g_strdup_printf ("%u", count_dims (subject));
+  g_autofree char *given = format_given (subject);
+
+  return g_strdup_printf ("%u %s", count_dims (subject), given ? given : "");
 }
 
 static void
@@ -212,9 +242,13 @@ build (const FbSubject *subject, GtkBox *box)
 {
   g_autoptr (GtkSizeGroup) names = gtk_size_group_new (GTK_SIZE_GROUP_HORIZONTAL);
   guint count = count_dims (subject);
+  g_autofree char *given = format_given (subject);
+  g_autofree char *hint =
+    given ? g_strconcat ("The block's defaults. This instance sets ", given, NULL) : NULL;
 
   if (count && fb_block_get_name (subject->graph))
-    gtk_box_append (box, fb_label_new ("Of this block, unless its instance sets them", "hint"));
+    gtk_box_append (
+      box, fb_paragraph_new (hint ? hint : "Of this block, unless an instance sets them", "hint"));
   for (guint i = 0; i < MIN (count, 100); i++)
     append_row ((FbSubject){ subject->document, .graph = subject->graph, .box = i }, box, names);
   if (count && fb_block_get_name (subject->graph))

@@ -329,6 +329,8 @@ fb_section_new (FbSubject subject, char *(*describe) (const FbSubject *subject),
   g_object_set_data_full (G_OBJECT (box), "section", section, free_section);
   g_signal_connect_object (subject.document, "changed", G_CALLBACK (refresh_section), box,
                            G_CONNECT_SWAPPED);
+  g_signal_connect_object (subject.document, "navigated", G_CALLBACK (refresh_section), box,
+                           G_CONNECT_SWAPPED);
   if (subject.several)
     g_signal_connect_object (subject.document, "selection-changed", G_CALLBACK (refresh_section),
                              box, G_CONNECT_SWAPPED);

@@ -245,6 +245,7 @@ describe_verdict (JsonObject *report)
 {
   JsonObject *written = fb_json_get_object (report, "as_written");
   JsonObject *whole = fb_json_get_object (report, "whole_graph");
+  gboolean refused = written && !fb_json_get_bool (written, "accepted", FALSE);
 
   if (!whole)
     return NULL;
@@ -253,8 +254,9 @@ describe_verdict (JsonObject *report)
   if (!fb_json_get_bool (whole, "correct", TRUE))
     return "cuDNN takes this graph whole, but its first engine is wrong";
   if (!fb_json_get_bool (whole, "correct", FALSE))
-    return "cuDNN accepts this graph whole, untried";
-  if (written && !fb_json_get_bool (written, "accepted", FALSE))
+    return refused ? "cuDNN refuses this graph as written, and accepts it rewritten"
+                   : "cuDNN accepts this graph whole, untried";
+  if (refused)
     return "cuDNN takes this graph whole once it is rewritten";
   return "cuDNN takes this graph whole";
 }

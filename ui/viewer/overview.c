@@ -215,9 +215,8 @@ add_verdicts (GtkWidget *box, FbRunner *runner, JsonObject *report)
 }
 
 static void
-add_passes (GtkWidget *box, FbRunner *runner, JsonObject *passes)
+add_passes (GtkWidget *figures, FbRunner *runner)
 {
-  GtkWidget *figures = fb_box_add (box, fb_figures_new (2));
   double times[2] = { 0 };
 
   FB_EACH (FbRunGroup, group, fb_runner_get_groups (runner))
@@ -227,9 +226,6 @@ add_passes (GtkWidget *box, FbRunner *runner, JsonObject *passes)
     fb_widget_set_tip (
       fb_figures_add (figures, i ? "Backward" : "Forward", fb_format_time (times[i])),
       "The sum of its groups' times");
-  fb_widget_set_tip (fb_figures_add (figures, "Kept between",
-                                     fb_format_bytes (fb_json_get_real (passes, "saved_bytes", 0))),
-                     "What the forward pass writes and the backward pass reads");
 }
 
 static void
@@ -253,9 +249,12 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
   double estimate = fb_json_get_real (report, "estimate_us", 0);
   double before = fb_runner_get_time_before (runner);
   double memory = fb_report_memory (report);
+  JsonObject *passes = fb_json_get_object (report, "passes");
   JsonObject *times = fb_json_get_object (report, "time_us");
   GtkWidget *figures = fb_box_add (box, fb_figures_new (2));
 
+  if (passes)
+    add_passes (figures, runner);
   if (time > 0 && fb_json_get_int (times, "runs", 0) == 1) {
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Time", fb_format_time (time)),
                                  "Of one run");
@@ -276,16 +275,15 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Peak memory", fb_format_bytes (memory)),
                                  "Inputs, results, intermediates and workspace. The Memory tab "
                                  "lists those that are alive at once.");
+  if (passes)
+    fb_widget_set_tip (
+      fb_figures_add (figures, "Kept between",
+                      fb_format_bytes (fb_json_get_real (passes, "saved_bytes", 0))),
+      "What the forward pass writes and the backward pass reads");
   if (time > 0 && before > 0)
     fb_figures_add (figures, "Before the edit", fb_format_time (before));
-  if (fb_json_get_object (report, "passes"))
-    add_passes (box, runner, fb_json_get_object (report, "passes"));
   if (fb_json_length (fb_json_get_array (report, "nondeterministic")) > 0)
     add_nondeterminism (box, fb_json_get_array (report, "nondeterministic"));
-  if (fb_runner_only_plans (runner))
-    fb_box_add (box, fb_prose_new ("Planned from a device profile: nothing was run, and "
-                                   "estimates stand in place of times.",
-                                   "dim-label"));
 }
 
 void
@@ -304,6 +302,10 @@ fb_run_overview (GtkWidget *box, FbRunner *runner)
   }
   add_all_reasons (box, runner);
   add_verdicts (box, runner, report);
+  if (fb_runner_only_plans (runner))
+    fb_box_add (box, fb_prose_new ("Planned from a device profile: nothing was run, and "
+                                   "estimates stand in place of times.",
+                                   "dim-label"));
   if (g_str_equal (fb_json_get_string (fb_json_get_object (report, "device"), "kind", ""), "cpu"))
     fb_box_add (box, fb_prose_new ("To see how cuDNN would fuse this graph, choose a GPU or a "
                                    "device profile in the header bar.",

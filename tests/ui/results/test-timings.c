@@ -195,6 +195,32 @@ test_profile (void)
     fb_assert_contains (text_of (FB_WINDOW (fb_ui_top ()), "run-summary"), "not measured");
 }
 
+/* The batch norm's factors are prepared, and it runs in the convolution's epilogue. */
+static void
+test_prepared_outline (void)
+{
+  use_device ("profile:h200", NULL);
+
+  FbWindow *window = fb_ui_open (
+    "{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [2, 16, 8, 8]}},"
+    "{'id': 'w', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': [16, 16, 3, 3], 'weight': "
+    "true}},"
+    "{'id': 'v', 'op': 'input', 'attrs': {'shape': [16], 'weight': true}},"
+    "{'id': 'conv', 'op': 'conv', 'inputs': {'x': 'x', 'w': 'w'}},"
+    "{'id': 'bn', 'op': 'batch_norm', 'inputs': {'x': 'conv', 'mean': 'v', 'var': 'v'}}");
+  gboolean has_prepared = FALSE;
+
+  if (skip_without_device (window))
+    return;
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (fb_ui_await_report (window), "groups"))
+    has_prepared |= fb_json_get_bool (group, "prepared", FALSE);
+  g_assert_true (has_prepared);
+  fb_ui_settle ();
+  g_assert_nonnull (fb_ui_find (window, "Estimate"));
+  FB_EACH (FbOutline, outline, fb_canvas_get_painter (fb_ui_canvas (window))->outlines)
+    g_assert_cmpstr (outline->caption, !=, "Prepared once");
+}
+
 /* The product lies in a block, and the relu of its epilogue outside. */
 static void
 test_fusion_across_a_block (void)
@@ -235,5 +261,6 @@ add_timings_tests (void)
   fb_ui_add ("/timings/wrong-engine", test_wrong_engine);
   fb_ui_add ("/timings/table", test_table);
   fb_ui_add ("/timings/long-table", test_long_table);
+  fb_ui_add ("/timings/prepared-outline", test_prepared_outline);
   fb_ui_add ("/timings/profile", test_profile);
 }

@@ -67,6 +67,8 @@ test_refusal (void)
     return;
   fb_ui_await_report (window);
   fb_ui_press ("Timings");
+  fb_assert_contains (text_of (window, "run-summary"), "refuses this graph as written");
+  fb_ui_press ("Enlarge the Results");
   FB_UI_WAIT (!g_getenv ("FUSEBOARD_TEST_PICTURES")
               || !fb_ui_find_text (window, "verdict is under"));
   picture (window, "tutorial-refusal");
@@ -84,6 +86,7 @@ test_model (void)
 
   fb_ui_await_report (window);
   fb_ui_press ("Timings");
+  fb_ui_press ("Enlarge the Results");
   fb_ui_press ("Colour");
   fb_ui_press ("Time Above the Floor");
   g_assert_nonnull (fb_ui_find (window, "Only a GPU has floors"));
