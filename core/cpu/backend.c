@@ -4,6 +4,7 @@
 #include "plan/composites.h"
 #include "plan/group.h"
 #include "plan/peak.h"
+#include "plan/training.h"
 #include "plan/work.h"
 
 /* Tuning repeats a run for a steadier time, within these limits. */
@@ -36,15 +37,30 @@ describe (FbBackend *self)
 }
 
 static gboolean
-leaves_node (const FbValue *value)
+is_read_from (const FbValue *value, guint end)
 {
   FB_EACH (FbPrim, user, value->users)
-    if (user->node != value->prim->node)
+    if (user->id >= end)
       return TRUE;
   return value->is_result;
 }
 
-/* The CPU fuses nothing, so a group is a node. */
+/* Where the primitives end that follow @first in its node and its pass. */
+static guint
+find_end (const FbProgram *program, const FbPrim *first)
+{
+  guint end = first->id;
+
+  for (; end < program->prims->len; end++) {
+    const FbPrim *prim = program->prims->pdata[end];
+
+    if (prim->node != first->node || prim->is_backward != first->is_backward)
+      break;
+  }
+  return end;
+}
+
+/* The CPU fuses nothing, so a group is a node, or the backward pass of one. */
 static GPtrArray *
 group_by_node (const FbProgram *program)
 {
@@ -53,17 +69,17 @@ group_by_node (const FbProgram *program)
   for (guint i = 0; i < program->prims->len;) {
     g_autoptr (GPtrArray) prims = g_ptr_array_new ();
     g_autoptr (GPtrArray) outputs = g_ptr_array_new ();
-    const char *node = ((FbPrim *)program->prims->pdata[i])->node;
     gboolean computes = FALSE;
 
-    for (FbPrim *prim; i < program->prims->len && (prim = program->prims->pdata[i])->node == node;
-         i++) {
+    for (guint end = find_end (program, program->prims->pdata[i]); i < end; i++) {
+      FbPrim *prim = program->prims->pdata[i];
+
       if (fb_prim_is_source (prim))
         continue;
       g_ptr_array_add (prims, prim);
       computes |= prim->kind != FB_PRIM_VIEW;
       for (int slot = 0; computes && slot < prim->n_outputs; slot++)
-        if (prim->outputs[slot] && leaves_node (prim->outputs[slot]))
+        if (prim->outputs[slot] && is_read_from (prim->outputs[slot], end))
           g_ptr_array_add (outputs, prim->outputs[slot]);
     }
     if (prims->len)
@@ -129,6 +145,7 @@ publish (const FbRequest *request, GPtrArray *groups, const Times *times, GPtrAr
     }
     fb_json_push (report, "groups", fb_json_from_object (entry));
   }
+  fb_report_add_passes (report, request->program, groups);
   if (tensors) {
     double median = median_time (times, request->program->prims, &least);
     g_auto (FbPeak) peak = fb_program_find_peak (request->program);

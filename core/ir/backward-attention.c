@@ -82,6 +82,8 @@ fb_attention_backward (FbBuilder *b, FbValue *const *operands, const FbAttention
     grads[FB_ATTENTION_SINK] = sink_gradient (b, in);
   grads[FB_ATTENTION_SCORE_SCALE] =
     factor_gradient (b, in[FB_ATTENTION_SCORE_SCALE], in[FB_ATTENTION_Q], grads[FB_ATTENTION_Q]);
+  grads[FB_ATTENTION_WEIGHT_SCALE] = factor_gradient (
+    b, in[FB_ATTENTION_WEIGHT_SCALE], in[FB_ATTENTION_SAVED_Y], in[FB_ATTENTION_DY]);
   for (int slot = FB_ATTENTION_VALUE_SCALE; slot <= FB_ATTENTION_RESULT_SCALE; slot++)
     grads[slot] = factor_gradient (b, in[slot], in[FB_ATTENTION_SAVED_Y], in[FB_ATTENTION_DY]);
 }

@@ -9,12 +9,6 @@ fb_zeros (FbBuilder *b, FbDtype dtype, const FbType *like)
   return fb_expand (b, fb_real (b, dtype, 0), like->rank, like->shape);
 }
 
-static FbValue *
-with_whole (FbBuilder *b, FbValue *x, FbFunction fn, gint64 number)
-{
-  return fb_binary (b, fn, x, fb_whole (b, FB_I64, number));
-}
-
 /* What only moves cells gives them in the dtype that they came in. */
 static FbValue *
 moved (FbBuilder *b, FbValue *result, const FbValue *source)
@@ -72,7 +66,7 @@ fb_join_pieces (FbBuilder *b, GArray *pieces, const FbType *type)
 
   g_array_sort (pieces, compare_pieces);
   while (pieces->len > 0)
-    sum = fb_plus (b, sum, join_row (b, pieces, type));
+    sum = fb_sum_of (b, sum, join_row (b, pieces, type));
   return sum;
 }
 
@@ -105,10 +99,10 @@ dilate (FbBuilder *b, FbValue *x, int axis, gint64 step)
   FbType line = FB_TYPE (FB_I32, (x->type.shape[axis] - 1) * step + 1);
   FbValue *at = fb_index (b, &line, 0);
   FbValue *repeated =
-    fb_gather (b, x, with_whole (b, at, FB_FN_FLOOR_DIV, step), axis, FB_INDICES_VALID);
-  FbValue *rest = with_whole (b, fb_positions (b, &repeated->type, axis), FB_FN_MOD, step);
+    fb_gather (b, x, fb_with_whole (b, FB_FN_FLOOR_DIV, at, step), axis, FB_INDICES_VALID);
+  FbValue *rest = fb_with_whole (b, FB_FN_MOD, fb_positions (b, &repeated->type, axis), step);
 
-  return moved (b, fb_only_where (b, with_whole (b, rest, FB_FN_EQ, 0), repeated), x);
+  return moved (b, fb_or_zero (b, fb_with_whole (b, FB_FN_EQ, rest, 0), repeated), x);
 }
 
 static FbValue *
@@ -211,11 +205,11 @@ fb_gather_elements_gradients (FbBuilder *b, const FbPrim *forward, FbValue *cons
   /* One cell of each row, as a loss takes: a comparison, which fuses where a scatter would not. */
   FbValue *at = fb_positions (b, &forward->operands[X]->type, axis);
   if (forward->params.rule != FB_INDICES_CLASSES) {
-    FbValue *is_from_end = with_whole (b, indices, FB_FN_LT, 0);
+    FbValue *is_from_end = fb_with_whole (b, FB_FN_LT, indices, 0);
 
-    indices = fb_select (b, is_from_end, with_whole (b, indices, FB_FN_ADD, extent), indices);
+    indices = fb_select (b, is_from_end, fb_with_whole (b, FB_FN_ADD, indices, extent), indices);
   }
-  grads[X] = fb_only_where (b, fb_binary (b, FB_FN_EQ, at, indices), d[0]);
+  grads[X] = fb_or_zero (b, fb_binary (b, FB_FN_EQ, at, indices), d[0]);
 }
 
 /* The cells of @table that the updates of @scatter go to. */
@@ -254,7 +248,7 @@ fb_scatter_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d, Fb
   grads[UPDATES] = look_up (b, forward, d[0], updates);
   if (forward->params.adds)
     return;
-  grads[UPDATES] = fb_only_where (b, find_winners (b, forward), grads[UPDATES]);
+  grads[UPDATES] = fb_or_zero (b, find_winners (b, forward), grads[UPDATES]);
   grads[X] =
     fb_scatter (b, d[0], forward->operands[INDICES], fb_zeros (b, d[0]->type.dtype, updates),
                 forward->params.axis, FALSE, forward->params.rule);

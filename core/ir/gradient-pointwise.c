@@ -15,12 +15,6 @@ fb_number_like (FbBuilder *b, const FbValue *like, double value)
   return fb_real (b, like->type.dtype == FB_F64 ? FB_F64 : FB_F32, value);
 }
 
-FbValue *
-fb_only_where (FbBuilder *b, FbValue *condition, FbValue *x)
-{
-  return fb_select (b, condition, x, fb_number_like (b, x, 0));
-}
-
 static FbValue *
 except_where (FbBuilder *b, FbValue *condition, FbValue *x)
 {
@@ -28,7 +22,7 @@ except_where (FbBuilder *b, FbValue *condition, FbValue *x)
 }
 
 FbValue *
-fb_plus (FbBuilder *b, FbValue *x, FbValue *y)
+fb_sum_of (FbBuilder *b, FbValue *x, FbValue *y)
 {
   return x && y ? ADD (x, y) : x ? x : y;
 }
@@ -60,7 +54,7 @@ one_minus (FbBuilder *b, FbValue *x)
 FbValue *
 fb_signed_as (FbBuilder *b, FbValue *factor, FbValue *x)
 {
-  FbValue *below = fb_only_where (b, test (b, x, FB_FN_LT, 0), NEG (factor));
+  FbValue *below = fb_or_zero (b, test (b, x, FB_FN_LT, 0), NEG (factor));
 
   return fb_select (b, test (b, x, FB_FN_GT, 0), factor, below);
 }
@@ -168,7 +162,11 @@ atan2_gradients (FbBuilder *b, FbValue *const *in, FbValue *dy, FbValue **grads)
 static void
 differentiate (FbBuilder *b, const FbPrim *prim, FbValue *dy, FbValue **grads)
 {
-  FbValue *const *in = prim->operands;
+  FbValue *in[3] = { NULL };
+
+  for (int slot = 0; slot < prim->n_operands; slot++)
+    in[slot] = fb_recall (b, prim->operands[slot]);
+
   FbValue *x = in[0], *y = fb_stored (b, prim->outputs[0]);
   double p = prim->params.pointwise.p;
 
@@ -270,7 +268,7 @@ differentiate (FbBuilder *b, const FbPrim *prim, FbValue *dy, FbValue **grads)
     grads[1] = MUL (scaled (b, in[1], 2), dy);
     break;
   case FB_FN_SELECT:
-    grads[1] = fb_only_where (b, x, dy);
+    grads[1] = fb_or_zero (b, x, dy);
     grads[2] = except_where (b, x, dy);
     break;
   /* These are flat between their jumps. */

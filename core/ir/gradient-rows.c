@@ -36,7 +36,7 @@ pin (FbBuilder *b, FbValue *x)
 static FbValue *
 count_hits (FbBuilder *b, FbValue *is_hit, const FbValue *like, guint axes)
 {
-  return fb_reduce (b, FB_REDUCE_SUM, fb_only_where (b, is_hit, fb_number_like (b, like, 1)), axes);
+  return fb_reduce (b, FB_REDUCE_SUM, fb_or_zero (b, is_hit, fb_number_like (b, like, 1)), axes);
 }
 
 /* Equal extremes share @dy evenly. */
@@ -48,8 +48,7 @@ extreme_gradient (FbBuilder *b, FbReduceMode mode, FbValue *x, guint axes, FbVal
   FbValue *is_hit = fb_binary (b, FB_FN_EQ, terms, extreme);
   FbValue *share = fb_binary (b, FB_FN_DIV, dy, count_hits (b, is_hit, dy, axes));
 
-  return fb_only_where (b, is_hit,
-                        mode == FB_REDUCE_AMAX ? fb_signed_as (b, share, pinned) : share);
+  return fb_or_zero (b, is_hit, mode == FB_REDUCE_AMAX ? fb_signed_as (b, share, pinned) : share);
 }
 
 /* The product of the others, which is 0 if one of them is. */
@@ -61,7 +60,7 @@ product_gradient (FbBuilder *b, FbValue *x, guint axes, FbValue *dy)
   FbValue *others_are_nonzero = fb_binary (b, FB_FN_EQ, is_zero, count_hits (b, is_zero, dy, axes));
   FbValue *others = fb_binary (b, FB_FN_DIV, product, factors);
 
-  return fb_binary (b, FB_FN_MUL, fb_only_where (b, others_are_nonzero, others), dy);
+  return fb_binary (b, FB_FN_MUL, fb_or_zero (b, others_are_nonzero, others), dy);
 }
 
 void
@@ -123,12 +122,12 @@ add_maximum (FbBuilder *b, const FbPrim *softmax, FbValue *d_max, FbValue **grad
 
   FbValue *is_hit = fb_binary (b, FB_FN_EQ, x, top);
   FbValue *sink_is_hit = sink ? fb_binary (b, FB_FN_EQ, sink, top) : NULL;
-  FbValue *count = fb_plus (b, count_hits (b, is_hit, d_max, axes), sink_is_hit);
+  FbValue *count = fb_sum_of (b, count_hits (b, is_hit, d_max, axes), sink_is_hit);
   FbValue *share = fb_binary (b, FB_FN_DIV, d_max, replace (b, count, 0, 1));
 
-  grads[X] = fb_plus (b, grads[X], fb_only_where (b, is_hit, share));
+  grads[X] = fb_sum_of (b, grads[X], fb_or_zero (b, is_hit, share));
   if (sink)
-    grads[SINK] = fb_plus (b, grads[SINK], fb_only_where (b, sink_is_hit, share));
+    grads[SINK] = fb_sum_of (b, grads[SINK], fb_or_zero (b, sink_is_hit, share));
 }
 
 /* dx = y · (dy − Σ dy · y + dstats), and sum_exp is exp (stats − max). */
@@ -144,17 +143,17 @@ fb_softmax_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d, Fb
   if (d[SUM_EXP]) {
     FbValue *d_log = fb_binary (b, FB_FN_MUL, forward->outputs[SUM_EXP], d[SUM_EXP]);
 
-    per_row = fb_plus (b, per_row, d_log);
-    d_max = fb_plus (b, d_max, fb_unary (b, FB_FN_NEG, d_log));
+    per_row = fb_sum_of (b, per_row, d_log);
+    d_max = fb_sum_of (b, d_max, fb_unary (b, FB_FN_NEG, d_log));
   }
   if (d[Y]) {
     FbValue *terms = fb_binary (b, FB_FN_MUL, y, d[Y]);
     FbValue *mean = fb_reduce (b, FB_REDUCE_SUM, terms, forward->params.row.axes);
 
-    per_row = fb_plus (b, per_row, fb_unary (b, FB_FN_NEG, mean));
+    per_row = fb_sum_of (b, per_row, fb_unary (b, FB_FN_NEG, mean));
   }
   if (per_row)
-    grads[X] = fb_binary (b, FB_FN_MUL, y, fb_plus (b, d[Y], per_row));
+    grads[X] = fb_binary (b, FB_FN_MUL, y, fb_sum_of (b, d[Y], per_row));
   if (per_row && sink)
     grads[SINK] = fb_binary (b, FB_FN_MUL, probability (b, forward, sink), per_row);
   if (d_max)

@@ -1,18 +1,22 @@
 /* The rules that only the reverse pass calls. ir/gradient.h says what a rule does. */
 #pragma once
 
+#include "ir/formula.h"
 #include "ir/gradient.h"
 
 /* gradient-pointwise.c */
 
 /* A constant in the dtype that @like is computed in. */
 FbValue *fb_number_like (FbBuilder *b, const FbValue *like, double value);
-/* @x where @condition holds, and else 0. */
-FbValue *fb_only_where (FbBuilder *b, FbValue *condition, FbValue *x);
 /* @factor · sign (@x). */
 FbValue *fb_signed_as (FbBuilder *b, FbValue *factor, FbValue *x);
 /* Either may be NULL, for 0. */
-FbValue *fb_plus (FbBuilder *b, FbValue *x, FbValue *y);
+FbValue *fb_sum_of (FbBuilder *b, FbValue *x, FbValue *y);
+
+/* gradient-recall.c */
+
+/* @value, or the same worked out again from something that costs less to keep. */
+FbValue *fb_recall (FbBuilder *b, FbValue *value);
 
 /* gradient-rows.c */
 

@@ -155,8 +155,9 @@ apply_rule (FbBuilder *b, const FbPrim *prim, FbValue *const *d, FbDtype wide, F
     fb_interpolate_gradients (b, prim, d, grads);
     break;
   case FB_PRIM_ATTENTION:
-    if (!d[FB_ATTENTION_Y] && !d[FB_ATTENTION_STATS])
-      return FALSE;
+    for (int slot = FB_ATTENTION_MAX; slot < prim->n_outputs; slot++)
+      if (d[slot])
+        return FALSE;
     fb_attention_gradients (b, prim, d, grads);
     break;
   case FB_PRIM_ATTENTION_BACKWARD:
@@ -208,7 +209,7 @@ accumulate (FbBuilder *b, Adjoint *adjoint, const FbValue *value, FbValue *gradi
   FbDtype dtype = value->type.dtype;
 
   g_assert (fb_type_same_shape (&gradient->type, &value->type));
-  adjoint->sum = settle (b, fb_plus (b, adjoint->sum, settle (b, gradient, dtype)), dtype);
+  adjoint->sum = settle (b, fb_sum_of (b, adjoint->sum, settle (b, gradient, dtype)), dtype);
 }
 
 /* Of @x, which has a part in what @from is the adjoint of. NULL if no gradient can go there. */
@@ -372,6 +373,12 @@ fb_gradient (FbBuilder *b, FbValue *y, FbValue *x, FbValue *dy)
   x->base->prim->is_weight = FALSE;
   b->is_backward = FALSE;
   return gradient;
+}
+
+void
+fb_builder_set_backward (FbBuilder *b, gboolean is_backward)
+{
+  b->is_backward = is_backward;
 }
 
 GArray *

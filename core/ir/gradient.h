@@ -11,6 +11,9 @@
  * is listed among the obstacles. */
 FbValue *fb_gradient (FbBuilder *b, FbValue *y, FbValue *x, FbValue *dy);
 
+/* Whether the next primitives belong to a backward pass, even if they read only the forward's. */
+void fb_builder_set_backward (FbBuilder *b, gboolean is_backward);
+
 typedef struct {
   const FbPrim *prim; /* which has no gradient */
   const char *asker;  /* the node that needs it */

@@ -12,6 +12,7 @@ ir_dep = declare_dependency(
     'gradient-matmul.c',
     'gradient-moves.c',
     'gradient-pointwise.c',
+    'gradient-recall.c',
     'gradient-rows.c',
     'gradient.c',
     'indices.c',

@@ -133,6 +133,7 @@ const FbOp fb_op_layer_norm_backward = {
   .outputs = outputs,
   .attrs = row_attrs,
   .variant = LAYER,
+  .may_lack_gradient = TRUE,
   .infer = backward_infer,
   .expand = backward_expand,
 };
@@ -148,6 +149,7 @@ const FbOp fb_op_rms_norm_backward = {
   .outputs = outputs,
   .attrs = row_attrs,
   .variant = RMS,
+  .may_lack_gradient = TRUE,
   .infer = backward_infer,
   .expand = backward_expand,
 };
@@ -164,6 +166,7 @@ const FbOp fb_op_batch_norm_backward = {
   .outputs = outputs,
   .attrs = FB_ATTRS (FB_DTYPE_ATTR),
   .variant = BATCH,
+  .may_lack_gradient = TRUE,
   .infer = backward_infer,
   .expand = backward_expand,
 };

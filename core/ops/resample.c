@@ -288,6 +288,7 @@ const FbOp fb_op_resample_backward = {
   .outputs = FB_PORTS ({ "dx", "Like x, in the dtype of dy." }),
   .attrs = attrs,
   .starter = "{\"mode\": \"max\", \"window\": 2}",
+  .may_lack_gradient = TRUE,
   .infer = backward_infer,
   .expand = backward_expand,
 };

@@ -67,6 +67,7 @@ const FbOp fb_op_sdpa_backward = {
                        { "dbias", "Like bias, if that is wired." },
                        { "dsink", "Like sink, if that is wired." }),
   .attrs = FB_ATTRS (FB_SDPA_ATTRS, FB_SDPA_SCORE_ATTRS, FB_SEED_ATTR, FB_DTYPE_ATTR),
+  .may_lack_gradient = TRUE,
   .infer = sdpa_backward_infer,
   .expand = sdpa_backward_expand,
 };

@@ -92,6 +92,7 @@ const FbOp fb_op_sdpa_fp8 = {
                        { "amax_o", "The largest magnitude before scale_o: f32 [1, 1, 1, 1]." }),
   .attrs = FB_ATTRS (FB_SDPA_ATTRS, { "dtype", FB_ATTR_DTYPE, "The dtype of y.",
                                       .unset = "that of q", .shown = TRUE }),
+  .may_lack_gradient = TRUE,
   .infer = sdpa_fp8_infer,
   .expand = sdpa_fp8_expand,
 };

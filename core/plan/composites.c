@@ -12,6 +12,7 @@ spell (FbRewriter *r, const FbPrim *old)
   FbValue *out[MAX_OUTPUTS] = { NULL };
 
   fb_builder_set_node (r->b, old->node);
+  fb_builder_set_backward (r->b, old->is_backward);
   (old->kind == FB_PRIM_NORM_TRAINING   ? fb_spell_norm_training
    : old->kind == FB_PRIM_NORM_BACKWARD ? fb_spell_norm_backward
                                         : fb_spell_pool_backward) (r->b, old, in, out);
@@ -24,6 +25,7 @@ spell (FbRewriter *r, const FbPrim *old)
     else if (y)
       fb_rewriter_replace (r, y, fb_copy (r->b, out[slot], &y->type));
   }
+  fb_builder_set_backward (r->b, FALSE);
 }
 
 /* The primitive that gives just the statistics of @norm, or NULL. */

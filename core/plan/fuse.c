@@ -96,6 +96,21 @@ reads_directly (const FbPrim *reader, const FbPrim *maker)
   return TRUE;
 }
 
+/* In training much lies between the two passes, so a kernel does the work of one. Only what is for
+ * a backward kernel alone, such as an optimizer's decayed moment, may join that. */
+static gboolean
+keeps_passes_apart (const FbPrim *maker, const FbCluster *later, const GPtrArray *members)
+{
+  const FbPrim *last = later->members->pdata[later->members->len - 1];
+
+  if (maker->is_backward || !last->is_backward)
+    return maker->is_backward == last->is_backward;
+  for (int slot = 0; slot < maker->n_outputs; slot++)
+    if (maker->outputs[slot] && fb_value_escapes (maker->outputs[slot], members))
+      return FALSE;
+  return TRUE;
+}
+
 /* Whether @members, all of @earlier and of @later, can run at the place of the second. */
 static gboolean
 can_merge (const FbPartition *p, const FbCluster *earlier, const FbCluster *later,
@@ -109,7 +124,7 @@ can_merge (const FbPartition *p, const FbCluster *earlier, const FbCluster *late
   FB_EACH (FbPrim, maker, earlier->members) {
     g_autoptr (GPtrArray) readers = fb_list_readers (maker);
 
-    if (!fb_partition_is_in_time (p, maker, members))
+    if (!fb_partition_is_in_time (p, maker, members) || !keeps_passes_apart (maker, later, members))
       return FALSE;
     FB_EACH (FbPrim, reader, readers) {
       if (p->homes[reader->id] != later)

@@ -44,7 +44,8 @@ next_member (const FbPartition *p, GPtrArray *members)
                       && fb_type_same_shape (&user->outputs[0]->type, shape);
 
       if ((fits || (takes_amax && is_whole_amax (user))) && is_free (p, user, anchor)
-          && (!next || user->id < next->id) && !g_ptr_array_find (members, user, NULL))
+          && user->is_backward == anchor->is_backward && (!next || user->id < next->id)
+          && !g_ptr_array_find (members, user, NULL))
         next = user;
     }
   }
@@ -175,7 +176,8 @@ find_gate (const FbPartition *p, FbPrim *anchor)
   for (guint i = at; i-- > 0 && at - i <= MAX_PARTNERS;) {
     FbPrim *other = users->pdata[i];
 
-    if (other == anchor || !is_free (p, other, anchor) || !is_partner (anchor, other))
+    if (other == anchor || !is_free (p, other, anchor) || other->is_backward != anchor->is_backward
+        || !is_partner (anchor, other))
       continue;
 
     g_autoptr (GPtrArray) choices = list_choices (p, anchor, other);
@@ -197,7 +199,25 @@ add_conversion (const FbPartition *p, GPtrArray *members, const FbPrim *product,
       add_conversion (p, members, product, x->prim->operands[slot]);
 }
 
-/* @members and the conversions of their narrow operands. */
+/* Adds to an epilogue what only @member reads of a backward pass, such as an activation's slope. */
+static void
+add_slopes (const FbPartition *p, GPtrArray *members, const FbPrim *member, const FbPrim *anchor)
+{
+  for (int slot = 0; member->kind == FB_PRIM_POINTWISE && slot < member->n_operands; slot++) {
+    const FbValue *x = member->operands[slot];
+    const FbPrim *maker = x->prim;
+
+    if (maker->kind != FB_PRIM_POINTWISE || !maker->is_backward || maker->inserted
+        || maker->id < anchor->id || !is_free (p, maker, anchor) || members->len >= 2 * MAX_MEMBERS
+        || !fb_type_same_shape (&x->type, &member->outputs[0]->type)
+        || fb_value_escapes (x, members) || g_ptr_array_find (members, maker, NULL))
+      continue;
+    fb_members_add (members, maker);
+    add_slopes (p, members, maker, anchor);
+  }
+}
+
+/* @members, the conversions of their narrow operands, and the slopes that their epilogue needs. */
 static GPtrArray *
 with_prologue (const FbPartition *p, GPtrArray *members)
 {
@@ -207,6 +227,8 @@ with_prologue (const FbPartition *p, GPtrArray *members)
     for (int slot = 0; fb_prim_is_product (member) && !fb_prim_has_window (member) && slot < 2;
          slot++)
       add_conversion (p, all, member, member->operands[slot]);
+  FB_EACH (FbPrim, member, members)
+    add_slopes (p, all, member, members->pdata[0]);
   return all;
 }
 

@@ -13,6 +13,7 @@ plan_sources = files(
   'fuse.c',
   'group.c',
   'grow.c',
+  'hoist.c',
   'key.c',
   'layout.c',
   'memory.c',

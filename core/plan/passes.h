@@ -8,6 +8,9 @@
  * written twice. */
 FbProgram *fb_simplify (const FbProgram *program);
 
+/* Moves what reads a gradient up to where the backward pass has that gradient. */
+FbProgram *fb_hoist_steps (const FbProgram *program);
+
 /* In the widest grouping, makes one product of those that multiply one input by several weights. */
 FbProgram *fb_merge_siblings (const FbProgram *program, const FbGroupings *groupings);
 

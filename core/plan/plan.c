@@ -174,7 +174,8 @@ rewrite (const FbProgram *program, Composites *composites)
   const FbGroupings *groupings = composites->groupings;
   g_autoptr (FbProgram) spelt = fb_spell_composites (program, is_for_cudnn, composites);
   g_autoptr (FbProgram) simple = fb_simplify (spelt);
-  g_autoptr (FbProgram) merged = fb_merge_siblings (simple, groupings);
+  g_autoptr (FbProgram) hoisted = fb_hoist_steps (simple);
+  g_autoptr (FbProgram) merged = fb_merge_siblings (hoisted, groupings);
   g_autoptr (FbProgram) moved = fb_move_views (merged, groupings);
 
   return fb_lay_out (moved, groupings);

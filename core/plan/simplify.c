@@ -27,13 +27,20 @@ bytes_of (const FbPrim *prim)
   return (const char *)&prim->params;
 }
 
+/* A backward pass repeats cheap work on purpose, so that its result need not be kept. */
+static gboolean
+is_recomputation (const FbPrim *x, const FbPrim *y)
+{
+  return x->kind == FB_PRIM_POINTWISE && x->is_backward != y->is_backward;
+}
+
 static gboolean
 prim_equal (gconstpointer a, gconstpointer b)
 {
   const FbPrim *x = a, *y = b;
 
   /* Parameters start as zeros, so their bytes can be compared. */
-  if (x->kind != y->kind || x->compute != y->compute
+  if (x->kind != y->kind || x->compute != y->compute || is_recomputation (x, y)
       || memcmp (bytes_of (x), bytes_of (y), sizeof x->params) != 0
       || x->n_operands != y->n_operands || x->n_outputs != y->n_outputs)
     return FALSE;

@@ -137,6 +137,38 @@ test_option (Rig *rig)
   fb_assert_contains (unknown->err, "no output \"loss\". Name layers.");
 }
 
+/* The backward pass reads h, of 64 · 32 cells, and inputs, which are there anyway. */
+#define TWO_PRODUCTS                                                                               \
+  INPUT ("x", "f32", "64,16")                                                                      \
+  INPUT_WITH ("v", "f32", "16,32", "'weight':true")                                                \
+  INPUT_WITH ("w", "f32", "32,8", "'weight':true")                                                 \
+  INPUT ("dy", "f32", "64,8")                                                                      \
+  BINARY ("h", "matmul", "x", "v")                                                                 \
+  BINARY ("y", "matmul", "h", "w")                                                                 \
+  GRAD_WITH ("by_v", "y", "v", "dy")                                                               \
+  GRAD_WITH ("by_w", "y", "w", "dy")                                                               \
+  GRAD_WITH ("by_x", "y", "x", "dy") OUTPUT ("dv", "by_v") OUTPUT ("dw", "by_w")                   \
+    OUTPUT ("dx", "by_x") RESULT ("y")
+
+static void
+test_passes (Rig *rig)
+{
+  g_autoptr (FbTestRun) run = run_with (rig, TWO_PRODUCTS, NULL, NULL);
+  g_autoptr (FbTestRun) plain = run_with (rig, X ("[1]") RESULT ("x"), NULL, NULL);
+  JsonObject *passes = fb_json_get_object (run->report, "passes");
+  double flops[2] = { 0 }, forward = 2 * 64 * 32 * (16 + 8);
+
+  FB_JSON_EACH_OBJECT (group, fb_json_get_array (run->report, "groups"))
+    flops[g_str_equal (fb_json_get_string (group, "pass", ""), "backward")] +=
+      fb_json_get_real (group, "flops", 0);
+  /* Three grad nodes share one pass, which has two products for each of the forward's. */
+  g_assert_cmpfloat (flops[0], ==, forward);
+  g_assert_cmpfloat (flops[1], ==, 2 * forward);
+  g_assert_cmpint (fb_json_get_int (passes, "saved_bytes", 0), ==, 64 * 32 * 4);
+  g_assert_cmpfloat (fb_json_get_real (passes, "backward_us", 0), >, 0);
+  g_assert_null (fb_json_get (plain->report, "passes"));
+}
+
 static void
 test_health (Rig *rig)
 {
@@ -207,6 +239,7 @@ add_gradient_tests (const char *device)
 {
   add_device_test ("/gradients/contract", device, test_contract);
   add_device_test ("/gradients/option", device, test_option);
+  add_device_test ("/gradients/passes", device, test_passes);
   add_device_test ("/gradients/health", device, test_health);
   g_test_add_func ("/gradients/no-gradient", test_no_gradient);
   g_test_add_func ("/gradients/plan", test_plan);

@@ -20,6 +20,8 @@ typedef struct {
   GHashTable *counts;    /* from each definition to the number of its functions */
   GHashTable *functions; /* from the stem and the text of each function to its name */
   GHashTable *reaches;
+  /* A backward pass reads from the middle of each block, so functions would only obscure it. */
+  gboolean is_flat;
 } Module;
 
 static void
@@ -172,7 +174,8 @@ find_call (Module *self, const char *prefix, guint first, guint end)
   FbPlace place;
   gint64 lowest, count;
 
-  if (!instance || !fb_graph_locate (self->exporter->document, instance, &place, NULL))
+  if (!instance || self->is_flat
+      || !fb_graph_locate (self->exporter->document, instance, &place, NULL))
     return NULL;
   call = g_new (FbTorchCall, 1);
   *call = (FbTorchCall){ .instance = place.node,
@@ -197,10 +200,13 @@ write_prim (FbTorch *torch, FbPrim *prim, const char *prefix)
   g_autoptr (GPtrArray) one = g_ptr_array_new ();
   g_autofree char *key = NULL;
 
-  if (prim->kind == FB_PRIM_INPUT && *prefix) {
-    key = fb_code_quote (prim->node + strlen (prefix));
-    g_string_append_printf (fb_torch_body (torch), "    %s = weights[prefix + %s]\n",
-                            fb_torch_declare (torch, prim->outputs[0]), key);
+  if (prim->kind == FB_PRIM_INPUT && strchr (prim->node, '/')) {
+    g_autofree char *name = fb_path_flatten (prim->node + strlen (prefix));
+
+    key = fb_code_quote (name);
+    g_string_append_printf (fb_torch_body (torch), "    %s = weights[%s%s]\n",
+                            fb_torch_declare (torch, prim->outputs[0]), *prefix ? "prefix + " : "",
+                            key);
   }
   g_ptr_array_add (one, prim);
   fb_torch_write (torch, one, NULL);
@@ -277,6 +283,8 @@ fb_torch_write_blocks (const FbExporter *exporter, GString *out, GPtrArray *inpu
   g_autoptr (GHashTable) reaches = fb_torch_find_reaches (exporter->program);
   Module self = { exporter, out, names, stems, counts, functions, reaches };
 
+  FB_EACH (FbPrim, prim, exporter->program->prims)
+    self.is_flat |= prim->is_backward;
   claim_all (names, MODULE_NAMES " " LOCAL_NAMES);
   write_run (&self, inputs);
 }
