@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
+#include "gradient-cases.h"
 #include "graph/edit.h"
 #include "graph/expand.h"
 #include "interop/frontend/import/import.h"
@@ -75,6 +76,21 @@ fb_samples_add_ops (GPtrArray *samples, FbCase form, const char *const *ops)
                                              fb_dtype_name (form.dtype), form.size, form.layout);
     fb_samples_add (samples, name, graph);
   }
+}
+
+void
+fb_samples_add_gradients (GPtrArray *samples)
+{
+  g_autoptr (JsonObject) table = fb_cases_load ();
+
+  fb_cases_add_gradients (fb_json_get_array (table, "cases"));
+  FB_JSON_EACH_OBJECT (entry, fb_json_get_array (table, "cases"))
+    FB_JSON_EACH_MEMBER (port, gradients, fb_json_get_object (entry, "gradients")) {
+      g_autofree char *name =
+        g_strdup_printf ("grad-%s-%s", fb_json_get_string (entry, "name", ""), port);
+
+      fb_samples_add (samples, name, fb_gradient_case_graph (&(FbCase){ entry, FB_F32 }, port));
+    }
 }
 
 FbGraph *

@@ -13,6 +13,8 @@ GPtrArray *fb_samples_new (void);
 /* Takes @graph. */
 void fb_samples_add (GPtrArray *samples, const char *name, FbGraph *graph);
 void fb_samples_add_examples (GPtrArray *samples);
+/* Each op case that has gradients, in f32, with its backward pass. */
+void fb_samples_add_gradients (GPtrArray *samples);
 /* Every mode of every op, or of those in @ops, which ends in NULL, with all of its outputs. */
 void fb_samples_add_ops (GPtrArray *samples, FbCase form, const char *const *ops);
 /* A graph whose ids, labels and notes would break code that took them as code. */

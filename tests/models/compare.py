@@ -72,10 +72,10 @@ class Imported:
     def count_written(self):
         return sum(len(g["nodes"]) for g in (self.graph, *self.graph.get("blocks", {}).values()))
 
-    def run(self, inputs, device="cpu"):
+    def run_by_name(self, inputs, device, *flags):
         """The dimensions follow from the shapes of the inputs."""
         given, saved = self.path.with_name("in.npz"), self.path.with_name("out.npz")
-        flags, used = ["--device", device, "--quick", "--save", saved], {}
+        flags, used = ["--device", device, "--quick", "--save", saved, *flags], {}
         for node in self.nodes("input"):
             if node["id"] in inputs:
                 used[node["id"]] = array = np.atleast_1d(inputs[node["id"]])
@@ -89,8 +89,14 @@ class Imported:
         if errors:
             raise Wrong(errors[0])
         with np.load(saved) as results:
-            outputs = [n for n in self.nodes("output") if "updates" not in n.get("attrs", {})]
-            return [results[node["id"]] for node in outputs]
+            return dict(results)
+
+    def results(self):
+        return [node for node in self.nodes("output") if "updates" not in node.get("attrs", {})]
+
+    def run(self, inputs, device="cpu"):
+        found = self.run_by_name(inputs, device)
+        return [found[node["id"]] for node in self.results()]
 
     def check(self, inputs, expected, limit=1e-4, device="cpu"):
         found = self.run(inputs, device)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from check_gradients import check_gradients
 from compare import Refused, Wrong, import_model
 from export_families import export
 from operators import OPERATORS, Function, Layer
@@ -60,6 +61,10 @@ class Pt2(unittest.TestCase):
             nodes = {node["id"]: node for node in imported.graph["blocks"]["Layer"]["nodes"]}
             self.assertEqual(nodes["qkv.weight"]["attrs"]["shape"], [32, 16])
             self.assertTrue(nodes["qkv.weight"]["attrs"]["weight"])
+
+    def test_a_decoder_has_the_gradients_of_pytorch(self):
+        count, _ = check_gradients(FUSEBOARD, OPERATORS["decoder"], self.folder)
+        self.assertGreater(count, 12)
 
     def test_layers_with_caches_are_a_repeat(self):
         imported = self.check("cached_layers")

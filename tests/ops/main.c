@@ -8,6 +8,7 @@ main (int argc, char **argv)
 
   g_autoptr (JsonObject) table = fb_cases_load ();
   add_value_tests (fb_json_get_array (table, "cases"));
+  add_gradient_tests (fb_json_get_array (table, "cases"));
   add_declaration_tests ();
   add_type_tests ();
   add_error_tests ();

@@ -1,5 +1,5 @@
 cases_dep = declare_dependency(
-  link_with: static_library('cases', 'agree.c', 'cases.c', dependencies: [support_dep, cpu_dep]),
+  link_with: static_library('cases', 'agree.c', 'cases.c', 'gradient-cases.c', dependencies: [support_dep, cpu_dep]),
   include_directories: include_directories('.'),
   dependencies: [support_dep, cpu_dep],
 )
@@ -15,6 +15,7 @@ test(
     'test-declarations.c',
     'test-errors.c',
     'test-examples.c',
+    'test-gradients.c',
     'test-types.c',
     'test-values.c',
     examples_resources,

@@ -1,4 +1,5 @@
-/* Every op and mode on the GPU against the CPU's f64 run, as /ops/gpu/VARIANT/CASE.
+/* Every op and mode on the GPU against the CPU's f64 run, as /ops/gpu/VARIANT/CASE; and in the
+ * first two variants its gradients, as CASE.grad-PORT.
  *
  * Most of the time goes into compiling kernels, so run shards side by side:
  *   seq 0 15 | xargs -P16 -I{} env FUSEBOARD_TEST_SHARD={}/16 build/tests/ops/test-ops-gpu
@@ -8,6 +9,8 @@
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
 #include "device.h"
+#include "gradient-cases.h"
+#include "graph/expand.h"
 
 static const struct {
   const char *name;
@@ -28,20 +31,22 @@ static const struct {
 typedef struct {
   FbCase c;
   FbClient *client;
+  const char *gradient_of; /* an output port, or NULL for the forward alone */
 } Job;
 
 static void
 test_case (gconstpointer data)
 {
   const Job *job = data;
-  g_autoptr (FbProgram) program = fb_case_program (&job->c);
+  g_autoptr (FbGraph) graph =
+    job->gradient_of ? fb_gradient_case_graph (&job->c, job->gradient_of) : fb_case_graph (&job->c);
+  g_autoptr (FbProgram) program = fb_graph_expand (graph, NULL);
   g_autoptr (GError) error = NULL;
   g_autoptr (JsonObject) report = NULL;
   g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, &error);
   g_autoptr (GString) engines = g_string_new ("by");
 
   g_assert_no_error (error);
-  g_autoptr (FbGraph) graph = fb_case_graph (&job->c);
   g_autofree char *text = fb_graph_serialize (graph);
   g_autoptr (GPtrArray) found =
     fb_test_client_run (job->client, &(FbJob){ text, "/", FB_ENGINES_CUDNN, FB_EFFORT_FIRST },
@@ -56,8 +61,9 @@ test_case (gconstpointer data)
   g_test_message ("%s", engines->str);
   for (guint i = 0; i < found->len; i++) {
     const FbResult *result = program->results->pdata[i];
-    double tolerance =
-      fb_case_has_op (job->c.entry, "cast") ? 0 : fb_tolerance (program, result->value, TRUE);
+    double tolerance = fb_case_has_op (job->c.entry, "cast") && !result->value->prim->is_backward
+                         ? 0
+                         : fb_tolerance (program, result->value, TRUE);
     g_autofree char *problem =
       fb_test_disagreement (found->pdata[i], expected->pdata[i], tolerance);
     FbComparison overall = fb_compare (found->pdata[i], expected->pdata[i], tolerance);
@@ -66,6 +72,18 @@ test_case (gconstpointer data)
     if (problem || !overall.ok)
       g_test_fail_printf ("%s %s: relative error %.2g; %s", result->name, engines->str,
                           overall.rel_l2, problem ? problem : "");
+  }
+}
+
+static void
+add_gradient_jobs (const char *path, Job job, guint *count)
+{
+  FB_JSON_EACH_MEMBER (port, gradients, fb_json_get_object (job.c.entry, "gradients")) {
+    g_autofree char *own = g_strconcat (path, ".grad-", port, NULL);
+
+    job.gradient_of = port;
+    if (fb_test_in_shard ((*count)++))
+      g_test_add_data_func_full (own, g_memdup2 (&job, sizeof job), test_case, g_free);
   }
 }
 
@@ -86,6 +104,7 @@ main (int argc, char **argv)
   g_autoptr (FbClient) client = fb_test_client_new (&why);
   guint count = 0;
 
+  fb_cases_add_gradients (fb_json_get_array (table, "cases"));
   if (!client)
     g_test_add_data_func ("/ops/gpu", why, test_skipped);
   for (gsize v = 0; client && v < G_N_ELEMENTS (variants); v++)
@@ -97,6 +116,8 @@ main (int argc, char **argv)
       job.c.entry = entry;
       if ((v < 2 || fb_case_is_generic (entry)) && fb_test_in_shard (count++))
         g_test_add_data_func_full (path, g_memdup2 (&job, sizeof job), test_case, g_free);
+      if (v < 2)
+        add_gradient_jobs (path, job, &count);
     }
 
   return g_test_run ();

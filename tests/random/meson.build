@@ -30,6 +30,14 @@ test(
 )
 
 test(
+  'random-gradients',
+  executable('test-random-gradients', 'test-gradients.c', dependencies: random_dep),
+  protocol: 'tap',
+  suite: 'core',
+  timeout: 300,
+)
+
+test(
   'random-reuse',
   executable('test-random-reuse', 'test-reuse.c', dependencies: random_dep),
   protocol: 'tap',

@@ -1,5 +1,6 @@
 """The ways in which PyTorch may run a case."""
 
+import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,11 @@ class Form(NamedTuple):
     # Takes nothing, and returns the outputs by id, or one tensor for the output y.
     function: Callable
     is_compiled: bool
+    # Calls the function, after that is compiled, and returns the outputs: for a backward pass.
+    around: Callable = operator.call
+
+    def run(self):
+        return self.around(self.function)
 
 
 def eager(function, name="plain"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from builder import Builder
 from cases import CASES, write_graph
-from families import FAMILIES
+from families import FAMILIES, TRAINING
 
 GRAPHS_PER_FAMILY = 2
 
@@ -52,7 +52,7 @@ def case_job(name, folder, seed):
 
 
 def family_jobs(family, folder, seed, is_small=False):
-    draw = FAMILIES[family]
+    draw = (FAMILIES | TRAINING)[family]
     function = f"torch_{draw.__module__}:{family}"
     for index in range(GRAPHS_PER_FAMILY):
         builder, name = Builder(family, seed, index, is_small), f"{family}.{index + 1}"

@@ -15,7 +15,7 @@ import calls
 import imported
 import waiting
 from cases import CASES
-from families import FAMILIES
+from families import FAMILIES, TRAINING
 from jobs import case_job, family_jobs
 from pool import peer_answers, write_json
 from runs import run_job
@@ -97,6 +97,7 @@ def make_parser():
     cases = f"all, or some of: {', '.join(CASES)}; with --everyday, of: {', '.join(FAMILIES)}"
     add("cases", nargs="*", metavar="CASE", help=cases)
     add("--everyday", action="store_true", help="draws two graphs from each family, by --seed")
+    add("--training", action="store_true", help=f"the same, with gradients: {', '.join(TRAINING)}")
     add("--models", action="store_true", help=f"imports {', '.join(imported.MODELS)}")
     modes = "the modes: cudnn,fastest, or with those two fastest; speeds are those of the last"
     add("--engines", help=modes)
@@ -118,8 +119,9 @@ def make_parser():
 def parse_options():
     parser = make_parser()
     options = parser.parse_intermixed_args()
+    options.everyday |= options.training
     if options.everyday and (options.seed is None or options.waiting or options.size):
-        parser.error("--everyday needs --seed N, and goes with neither --waiting nor --size")
+        parser.error("--everyday and --training need --seed N, and take no --waiting or --size")
     if options.jobs < 1:
         parser.error("--jobs must be 1 or more")
     engines = options.engines or (
@@ -130,7 +132,7 @@ def parse_options():
     if options.models:
         known, suffixes = imported.MODELS, ("",)
     elif options.everyday:
-        known, suffixes = list(FAMILIES), ("", ".1", ".2")
+        known, suffixes = list(TRAINING if options.training else FAMILIES), ("", ".1", ".2")
     else:
         models = options.seed is None and not options.waiting
         known, suffixes = [name for name, case in CASES.items() if case.ranges or models], ("",)

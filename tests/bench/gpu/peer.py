@@ -120,17 +120,19 @@ def median_us(graph, best_us):
 
 
 def time_form(card, form, has_convolution, best_us):
-    function = form.function
     if form.is_compiled:
         torch.compiler.reset()
-        function = torch.compile(function, dynamic=False, fullgraph=True)
+        form = form._replace(function=torch.compile(form.function, dynamic=False, fullgraph=True))
     # The first call compiles, and has cuDNN time its convolutions.
     with card.alone() if has_convolution and not form.is_compiled else nullcontext():
-        function()
+        form.run()
     with card.shared():
-        graph, outputs = capture(function)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        graph, outputs = capture(form.run)
+        memory = torch.cuda.max_memory_allocated() - before
     with card.alone():
-        return median_us(graph, best_us), outputs
+        return median_us(graph, best_us), memory, outputs
 
 
 def time_forms(card, forms, has_convolution):
@@ -140,7 +142,7 @@ def time_forms(card, forms, has_convolution):
     for form in sorted(forms, key=lambda form: not form.is_compiled):
         mode = "compiled" if form.is_compiled else "eager"
         try:
-            us, outputs = time_form(card, form, has_convolution, best_us)
+            us, memory, outputs = time_form(card, form, has_convolution, best_us)
         except Exception as error:
             traceback.print_exc()
             answer["failures"].append(f"{mode}, {form.name}: {str(error)[:300]}")
@@ -148,6 +150,7 @@ def time_forms(card, forms, has_convolution):
         answer["forms"][f"{mode}, {form.name}"] = us
         answer[mode] = min(us, answer.get(mode, us))
         if us < best_us:
+            answer["peer memory"] = memory
             with card.shared():
                 best_us, answer["outputs"] = us, {id: sample(x) for id, x in outputs.items()}
     return answer

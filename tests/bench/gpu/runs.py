@@ -1,5 +1,6 @@
 """Runs a case in Fuseboard, and sets its time and its outputs beside the peer's."""
 
+import math
 import time
 
 import samples
@@ -18,17 +19,27 @@ def run_mode(options, job, engines, expected, environment, row):
     row[engines], row["floor"] = report["time_us"]["median"], report.get("floor_us")
     problems = []
     if expected:
-        row[f"{engines} error"], problems = samples.compare(saved, expected)
+        row[f"{engines} error"], problems = samples.compare(
+            saved, expected, job.facts.get("tolerance")
+        )
         saved.unlink()
     if not all(g.get("verified") for g in report["groups"] if g["by"] not in ("view", "cpu")):
         problems.append("a group is not verified")
     return problems
 
 
+def count_input_bytes(build, job):
+    tensors = fuseboard(build, "check", job.path)["tensors"]
+    kinds = [tensors[f"{n['id']}:y"] for n in job.graph()["nodes"] if n["op"] == "input"]
+    return sum(math.prod(kind["shape"]) * (4 if kind["dtype"] == "f32" else 2) for kind in kinds)
+
+
 def run_job(options, job, peer, environment):
     """The case's row of figures. `peer` is the peer's answer, which may be empty."""
     row = {"case": job.name, "dims": job.dims, "is_model": job.is_model, "reports": {}}
     row |= {key: peer[key] for key in ("eager", "compiled", "forms", "torch") if key in peer}
+    if "peer memory" in peer and "by" in job.facts:
+        row["peer memory"] = peer["peer memory"] + count_input_bytes(options.build, job)
     row["problems"] = [f"PyTorch failed: {failure}" for failure in peer.get("failures", [])]
     last = options.engines[-1]
     # Tuning a whole model takes long, so only the last mode does.

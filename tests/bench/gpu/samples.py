@@ -43,7 +43,7 @@ def read_samples(path):
             yield name, entry, decode(cells[positions(len(cells))]).astype(float)
 
 
-def compare(path, expected):
+def compare(path, expected, tolerance=None):
     """The worst error of the outputs saved at `path`, and a message for each that differs."""
     worst, problems = 0.0, []
     for name, entry, found in read_samples(path):
@@ -53,7 +53,7 @@ def compare(path, expected):
         right = np.array(expected[name]["cells"])
         error = float(np.linalg.norm(found - right) / max(np.linalg.norm(right), 1e-30))
         error = math.inf if math.isnan(error) else error
-        if error > (FP8_TOLERANCE if entry["dtype"] == "F8_E4M3" else TOLERANCE):
+        if error > (tolerance or (FP8_TOLERANCE if entry["dtype"] == "F8_E4M3" else TOLERANCE)):
             problems.append(f"{name} differs from PyTorch's by {error:.3g}")
         worst = max(worst, error)
     return worst, problems

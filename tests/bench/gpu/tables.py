@@ -66,6 +66,9 @@ def print_summary(rows, engines):
             if side in row and row[side] < SUSPECT * (row.get("floor") or 0):
                 share = row[side] / row["floor"]
                 print(f"Suspect: {row['case']}, {side}, takes {share:.2f} of its floor")
+        if "peer memory" in row and "memory" in row["reports"][last]:
+            ratio = row["reports"][last]["memory"] / row["peer memory"]
+            print(f"Memory: {row['case']} takes {ratio:.2f} of what PyTorch's fastest form does")
 
     speeds = {row["case"]: row["speed"] for row in rows if "speed" in row and not row["is_model"]}
     if speeds:

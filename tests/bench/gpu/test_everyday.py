@@ -13,7 +13,7 @@ import peer
 import samples
 import tables
 import torch
-from families import FAMILIES
+from families import FAMILIES, TRAINING
 from inputs import DTYPES
 from jobs import family_jobs, fuseboard
 from pool import describe
@@ -35,7 +35,7 @@ class Everyday(unittest.TestCase):
 
     def jobs(self, is_small):
         for seed in SEEDS:
-            for family in FAMILIES:
+            for family in FAMILIES | TRAINING:
                 yield from family_jobs(family, self.folder, seed, is_small)
 
     def run_both(self, job):
@@ -56,10 +56,11 @@ class Everyday(unittest.TestCase):
                 report, forms = self.run_both(job)
                 dtypes = {id: DTYPES[kind["dtype"]] for id, kind in report["outputs"].items()}
                 for form in {form.name: form for form in forms}.values():
-                    outputs = form.function()
+                    outputs = form.run()
                     self.assertEqual({id: x.dtype for id, x in outputs.items()}, dtypes)
                     expected = {id: peer.sample(x) for id, x in outputs.items()}
-                    self.assertEqual(samples.compare(self.saved, expected)[1], [], form.name)
+                    _, problems = samples.compare(self.saved, expected, job.facts.get("tolerance"))
+                    self.assertEqual(problems, [], form.name)
 
     def test_a_difference_is_found(self):
         _, forms = self.run_both(next(family_jobs("softmax", self.folder, 1, is_small=True)))

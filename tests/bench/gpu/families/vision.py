@@ -38,7 +38,7 @@ def conv_norm(g, id, x, inputs, outputs, size, stride=1, groups=1):
     )
 
 
-def residual_block(g):
+def residual_block(g, conv_norm=conv_norm):
     is_basic = g.pick("model", ("resnet18", "resnet50")) == "resnet18"
     stride = g.pick("stride", (1, 1, 2))
     stages = [((64 if is_basic else 256) << i, 56 >> i) for i in range(5 - stride)]
