@@ -1,5 +1,7 @@
 /* Load Weights, which fills the inputs from a checkpoint by their flat names, and Quantise. */
 #include "chooser.h"
+#include "draw/insert.h"
+#include "graph/checkpoint-schemes.h"
 #include "graph/override.h"
 #include "quantize/dialog.h"
 #include "window-private.h"
@@ -32,6 +34,9 @@ on_chosen (gpointer data, const char *path)
     fb_window_show_error (self, "No Weights Were Loaded", error->message);
     return;
   }
+  fb_graph_begin (graph, "Load Inputs", FB_LOADING_STEP);
+  fb_layout_insert (graph);
+  fb_graph_end (graph);
   leftovers = list_leftovers (graph, before, &after);
   if (after > before)
     fb_window_show_error (self, "Some Names Did Not Match", leftovers);

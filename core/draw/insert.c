@@ -1,6 +1,7 @@
 #include "draw/insert.h"
 
 #include "draw/layout.h"
+#include "graph/block.h"
 #include "graph/edit.h"
 
 /* The nodes of one column of a layout start no further apart than this. */
@@ -146,22 +147,14 @@ find_level (FbScene *scene, const Newcomer *newcomer)
   return newcomer->depth > 0 ? reader->rect.y : reader->rect.y + reader->rect.height;
 }
 
-void
-fb_layout_insert (FbGraph *graph)
+static void
+insert (FbGraph *graph)
 {
-  gboolean is_placed = FALSE;
-
-  FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
-    is_placed |= node->has_position;
-  if (!is_placed)
-    return;
-
   g_autoptr (FbScene) scene = fb_scene_new (graph, FB_FIGURE_THUMBNAILS);
   g_autoptr (GArray) gaps = g_array_new (FALSE, FALSE, sizeof (Gap));
   g_array_set_clear_func (gaps, (GDestroyNotify)gap_clear);
   g_autoptr (GPtrArray) newcomers = list_newcomers (scene, gaps);
 
-  fb_graph_begin (graph, "Move", NULL);
   open_gaps (scene, gaps);
   FB_EACH (Newcomer, newcomer, newcomers) {
     FbFigure *figure = newcomer->figure;
@@ -178,5 +171,37 @@ fb_layout_insert (FbGraph *graph)
   FB_EACH (FbFigure, figure, scene->figures)
     if (!figure->afloat)
       fb_graph_move (graph, figure->node, figure->rect.x, figure->rect.y);
-  fb_graph_end (graph);
+}
+
+static void
+lay_out (FbGraph *graph)
+{
+  g_autoptr (FbScene) scene = fb_scene_new (graph, FB_FIGURE_THUMBNAILS);
+
+  fb_layout_unplaced (scene);
+  FB_EACH (FbFigure, figure, scene->figures)
+    fb_graph_move (graph, figure->node, figure->rect.x, figure->rect.y);
+}
+
+static gboolean
+is_placed (FbGraph *graph)
+{
+  FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
+    if (node->has_position)
+      return TRUE;
+  return FALSE;
+}
+
+void
+fb_layout_insert (FbGraph *root)
+{
+  fb_graph_begin (root, "Move", NULL);
+  if (is_placed (root))
+    insert (root);
+  FB_EACH (FbGraph, block, fb_graph_get_blocks (root))
+    if (is_placed (block))
+      insert (block);
+    else if (is_placed (root))
+      lay_out (block);
+  fb_graph_end (root);
 }

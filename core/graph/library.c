@@ -33,14 +33,21 @@ add_entry (GPtrArray *entries, FbGraph *block, const char *name, const char *pat
   g_ptr_array_add (entries, entry);
 }
 
-/* Those without a title are parts of the others. */
-static void
-add_ours (GPtrArray *entries)
+FbGraph *
+fb_library_open (void)
 {
   g_autoptr (GBytes) text =
     g_resource_lookup_data (fb_library_get_resource (), "/app/fuseboard/library.fuse.json",
                             G_RESOURCE_LOOKUP_FLAGS_NONE, NULL);
-  g_autoptr (FbGraph) graph = fb_graph_parse (g_bytes_get_data (text, NULL), -1, NULL, NULL);
+
+  return fb_graph_parse (g_bytes_get_data (text, NULL), -1, NULL, NULL);
+}
+
+/* Those without a title are parts of the others, or of graph/checkpoint-schemes.c. */
+static void
+add_ours (GPtrArray *entries)
+{
+  g_autoptr (FbGraph) graph = fb_library_open ();
 
   FB_EACH (FbGraph, block, graph->blocks)
     if (fb_json_get (block->header, "title"))

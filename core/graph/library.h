@@ -11,6 +11,8 @@ typedef struct {
   FbGraph *block; /* its definition, in a document of its own; read-only */
 } FbLibraryEntry;
 
+/* A new document with all of our own definitions. */
+FbGraph *fb_library_open (void);
 /* Of FbLibraryEntry, which the array owns: ours, and then the user's by name. A file of theirs that
  * does not open is left out, with a message in the log. */
 GPtrArray *fb_library_list (void);

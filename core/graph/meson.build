@@ -14,6 +14,7 @@ graph_dep = declare_dependency(
     'carry.c',
     'check-wires.c',
     'check.c',
+    'checkpoint-schemes.c',
     'clipboard.c',
     'dissolve.c',
     'edit.c',

@@ -1,5 +1,6 @@
 #include "graph/override.h"
 
+#include "graph/checkpoint-schemes.h"
 #include "graph/pass-inputs.h"
 #include "tensor/file.h"
 
@@ -134,9 +135,11 @@ fb_graph_override_input (FbGraph *graph, const char *argument, GError **error)
   return TRUE;
 }
 
-/* Marks the inputs that @archive has, and adds the keys that are left to @unused. */
+/* Marks the inputs that @archive has, and adds the keys that are left, but for the @spent ones, to
+ * @unused. */
 static gboolean
-match_keys (GHashTable *by_name, const char *archive, GPtrArray *unused, GError **error)
+match_keys (GHashTable *by_name, const char *archive, GHashTable *spent, GPtrArray *unused,
+            GError **error)
 {
   g_autoptr (GPtrArray) entries = fb_tensor_file_list (archive, error);
 
@@ -151,7 +154,7 @@ match_keys (GHashTable *by_name, const char *archive, GPtrArray *unused, GError 
     FbPassInput *input = g_hash_table_lookup (by_name, entry->key);
     if (input)
       input->archive = archive;
-    else
+    else if (!g_hash_table_contains (spent, entry->key))
       g_ptr_array_add (unused, g_strdup (entry->key));
   }
   return TRUE;
@@ -171,7 +174,7 @@ fill_matched (FbGraph *graph, GArray *inputs)
     if (input->node->graph != graph->root)
       g_hash_table_insert (whole, input->node, agrees ? (char *)input->archive : NULL);
   }
-  fb_graph_begin (graph, "Load Inputs", NULL);
+  fb_graph_begin (graph, "Load Inputs", FB_LOADING_STEP);
   for (FB_IN (FbPassInput, input, inputs))
     if (g_hash_table_lookup (whole, input->node)) {
       fb_input_set_fill (input->node, make_fill (input->archive, NULL));
@@ -187,8 +190,7 @@ fb_graph_override_inputs (FbGraph *graph, const char *const *paths, GError **err
 {
   g_autoptr (GPtrArray) archives = g_ptr_array_new_with_free_func (g_free);
   g_autoptr (GPtrArray) unused = g_ptr_array_new_with_free_func (g_free);
-  g_autoptr (GArray) inputs = fb_pass_inputs_list (graph);
-  g_autoptr (GHashTable) by_name = fb_pass_inputs_index (inputs);
+  g_autoptr (GHashTable) spent = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   g_autofree char *source =
     paths[1] ? g_strdup_printf ("the set of %u files", g_strv_length ((char **)paths))
              : g_strdup (paths[0]);
@@ -199,8 +201,14 @@ fb_graph_override_inputs (FbGraph *graph, const char *const *paths, GError **err
       return FALSE;
     g_ptr_array_extend_and_steal (archives, shards);
   }
+  fb_graph_seal (graph);
+  if (!fb_graph_adapt_to_checkpoint (graph, archives, spent, error))
+    return FALSE;
+
+  g_autoptr (GArray) inputs = fb_pass_inputs_list (graph);
+  g_autoptr (GHashTable) by_name = fb_pass_inputs_index (inputs);
   FB_EACH (char, archive, archives)
-    if (!match_keys (by_name, archive, unused, error))
+    if (!match_keys (by_name, archive, spent, unused, error))
       return FALSE;
 
   g_autoptr (GPtrArray) unfilled = list_unfilled (inputs);

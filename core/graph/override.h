@@ -12,7 +12,8 @@ gboolean fb_graph_override_seed (FbGraph *graph, const char *argument, GError **
 gboolean fb_graph_override_input (FbGraph *graph, const char *argument, GError **error);
 /* Fills each input whose flat name is a key in one of @paths, the last one winning, and fails if
  * there is none. @paths ends in NULL, and each is as fb_tensor_file_list_shards takes it. The
- * inputs and keys left over become a note among the graph's diagnostics. */
+ * inputs and keys left over become a note among the graph's diagnostics. Weights that the files
+ * hold quantised are first rewritten as graph/checkpoint-schemes.h says. */
 gboolean fb_graph_override_inputs (FbGraph *graph, const char *const *paths, GError **error);
 /* Gives @graph the seed of @model, and each input the fill of its namesake there, if the two have
  * one shape and both hold floats or both do not. A note lists the fills that this changes. */

@@ -207,8 +207,6 @@ fb_graph_quantize (FbGraph *graph, const FbQuantRecipe *recipe, GPtrArray *produ
   /* The new nodes have a size only now that they have types. */
   fb_graph_begin (root, LABEL, MERGE_KEY);
   fb_layout_insert (root);
-  FB_EACH (FbGraph, block, fb_graph_get_blocks (root))
-    fb_layout_insert (block);
   fb_graph_end (root);
   fb_graph_seal (root);
   return TRUE;

@@ -17,6 +17,7 @@
     <file>14-resnet-18.fuse.json</file>
     <file>15-llama.fuse.json</file>
     <file>16-paged-decode.fuse.json</file>
+    <file>17-gpt-oss-experts.fuse.json</file>
     <file>18-block-scaled-fp8.fuse.json</file>
     <file>19-training-step.fuse.json</file>
     <file>20-fp8-training.fuse.json</file>

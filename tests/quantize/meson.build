@@ -25,3 +25,17 @@ test(
   is_parallel: false,
   timeout: 600,
 )
+
+test(
+  'quantize-schemes',
+  find_program('bash'),
+  args: [
+    '-c',
+    'exec "$(bash "$0")" -B "$@"',
+    files('../../scripts/torch-python', 'test_schemes.py'),
+    meson.project_build_root(),
+  ],
+  depends: [fuseboard, fuseboard_worker],
+  suite: 'slow',
+  timeout: 300,
+)

@@ -7,8 +7,10 @@
 #include "graph/edit.h"
 #include "graph/expand.h"
 #include "graph/flatten.h"
+#include "graph/override.h"
 #include "quantize/rewrite.h"
 #include "support/support.h"
+#include "tensor/file.h"
 #include "tests.h"
 
 #define WEIGHT(id, shape)                                                                          \
@@ -313,7 +315,7 @@ check_subset (FbGraph *original, GRand *rand)
   g_autoptr (FbGraph) flat = fb_graph_flatten (original, NULL);
   g_autoptr (GPtrArray) products = fb_products_list (graph),
                         flat_products = fb_products_list (flat);
-  const FbQuantRecipe *recipe = &fb_quant_recipes[g_rand_int_range (rand, 2, 4)];
+  const FbQuantRecipe *recipe = &fb_quant_recipes[g_rand_int_range (rand, 0, 7)];
   double share = g_rand_double (rand);
   g_autoptr (GError) error = NULL;
 
@@ -406,7 +408,7 @@ test_places (void)
   FB_EACH (FbGraph, block, fb_graph_get_blocks (graph))
     lay_out (block);
   g_autofree char *before = fb_graph_serialize (graph);
-  quantize (graph, "fp8-block", "model.layers/[12]");
+  quantize (graph, "nvfp4", "model.layers/[12]");
   assert_readable (graph);
   FB_EACH (FbGraph, block, fb_graph_get_blocks (graph))
     assert_readable (block);
@@ -419,6 +421,36 @@ test_places (void)
   g_assert_null (strstr (text, "\"position\": ["));
 }
 
+/* The numbers are checked in test_schemes.py. */
+static void
+test_loading_is_one_step (void)
+{
+  g_autoptr (FbGraph) graph = load_example ("15-llama");
+  g_autofree char *before = fb_graph_serialize (graph), *path = fb_test_path ("fp8.safetensors");
+  FbType weight = fb_type (FB_F8E4M3, 2, (gint64[]){ 128, 512 });
+  FbType scale = fb_type (FB_F32, 2, (gint64[]){ 1, 4 });
+  g_autoptr (FbTensor) codes = fb_tensor_new (&weight, NULL), scales = fb_tensor_new (&scale, NULL);
+  const char *keys[] = { "model.layers.1.self_attn.k_proj.weight",
+                         "model.layers.1.self_attn.k_proj.weight_scale_inv" };
+
+  g_assert_true (fb_tensor_file_save (path, keys, (const FbTensor *[]){ codes, scales }, 2, NULL));
+  g_assert_true (fb_graph_override_inputs (graph, (const char *[]){ path, NULL }, NULL));
+  g_assert_false (fb_graph_has_errors (graph));
+  assert_products (
+    graph, "*/k_proj",
+    "model.layers.0/self_attn/k_proj/product model.layers/2/self_attn/k_proj/product "
+    "model.layers/3/self_attn/k_proj/product");
+
+  g_autofree char *once = fb_graph_serialize (graph);
+  g_assert_true (fb_graph_override_inputs (graph, (const char *[]){ path, NULL }, NULL));
+  g_autofree char *twice = fb_graph_serialize (graph);
+  g_assert_cmpstr (twice, ==, once);
+
+  g_assert_true (fb_graph_undo (graph));
+  g_autofree char *after = fb_graph_serialize (graph);
+  g_assert_cmpstr (after, ==, before);
+}
+
 void
 add_rewrite_tests (void)
 {
@@ -428,4 +460,5 @@ add_rewrite_tests (void)
   g_test_add_func ("/quantize/rewrite/any-subset", test_any_subset);
   g_test_add_func ("/quantize/rewrite/an-instance-as-the-result", test_an_instance_as_the_result);
   g_test_add_func ("/quantize/rewrite/places", test_places);
+  g_test_add_func ("/quantize/rewrite/loading-is-one-step", test_loading_is_one_step);
 }

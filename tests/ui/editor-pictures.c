@@ -117,7 +117,7 @@ shoot_quantize (const char *folder, const char *name, gboolean every_recipe)
   if (!every_recipe) {
     fb_ui_press ("fp8-block");
     fb_ui_press ("Use a budget");
-    gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (fb_ui_top (), "Budget")), "4");
+    gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (fb_ui_top (), "Budget")), "2.5");
     await_figures ();
   }
   shoot (folder, fb_ui_top (), name);

@@ -18,6 +18,13 @@ get_side (JsonObject *object, const char *key, const char *side)
   return fb_json_get_real (fb_json_get_object (object, key), side, 0);
 }
 
+/* What emulation does to a time is neither gain nor loss, and no change of it is shown. */
+static double
+find_time_noise (JsonObject *report)
+{
+  return g_str_equal (fb_json_get_string (report, "goal", ""), "time_us") ? NOISE : INFINITY;
+}
+
 /* Takes @figure and @detail, which may be NULL. Returns the row that holds the title. */
 static GtkWidget *
 add_card (GtkWidget *box, const char *title, char *figure, char *detail)
@@ -71,7 +78,7 @@ fb_outcome_show_totals (GtkWidget *box, JsonObject *report, double weight_bytes)
     saved += get_side (product, "weight_bytes", "a") - get_side (product, "weight_bytes", "b");
   fb_box_clear (GTK_BOX (box));
   add_cost (box, "Time", fb_format_time, get_side (report, "time_us", "a"),
-            get_side (report, "time_us", "b"), NOISE);
+            get_side (report, "time_us", "b"), find_time_noise (report));
   add_cost (box, "Memory", fb_format_bytes, get_side (report, "memory", "a"),
             get_side (report, "memory", "b"), 0);
   fb_widget_set_tip (gtk_widget_get_last_child (box),
@@ -120,7 +127,7 @@ shorten (const char *path)
 }
 
 static void
-add_block (GtkWidget *grid, int row, const char *path, JsonObject *block)
+add_block (GtkWidget *grid, int row, const char *path, JsonObject *block, double time_noise)
 {
   int count = (int)fb_json_get_int (block, "quantized", 0);
   GtkWidget *name = add_cell (grid, 0, row, shorten (path), NULL);
@@ -132,7 +139,7 @@ add_block (GtkWidget *grid, int row, const char *path, JsonObject *block)
   add_cell (grid, 1, row,
             g_strdup_printf ("%d of %d", count, (int)fb_json_get_int (block, "products", 0)),
             count > 0 ? "numeric" : "numeric dim-label");
-  add_pair (grid, 2, row, block, "time_us", fb_format_time, NOISE);
+  add_pair (grid, 2, row, block, "time_us", fb_format_time, time_noise);
   add_pair (grid, 4, row, block, "weight_bytes", fb_format_bytes, 0);
   if (fb_json_get (block, "rel_l2"))
     add_cell (grid, 6, row, fb_format_error (fb_json_get_real (block, "rel_l2", 0)), "numeric");
@@ -157,7 +164,7 @@ fb_outcome_show_blocks (GtkWidget *box, JsonObject *report)
                      "The largest relative L2 of a node in it, with what it gets from before");
   FB_JSON_EACH_MEMBER (path, block, blocks)
     if (++row <= MOST_ROWS)
-      add_block (grid, 2 * row, path, fb_json_as_object (block));
+      add_block (grid, 2 * row, path, fb_json_as_object (block), find_time_noise (report));
   if (row > MOST_ROWS)
     add_cell (grid, 0, 2 * MOST_ROWS + 1, g_strdup_printf ("and %d more", row - MOST_ROWS),
               "dim-label");
