@@ -1,11 +1,11 @@
-python_library = shared_module(
+python_library = shared_library(
   'fuseboard',
   'dlpack.c',
   'library.c',
   'plan.c',
   dependencies: interop_dep,
   # The process is another program's, so the core stays out of its sight.
-  link_args: ['-Wl,--exclude-libs,ALL', '-Wl,--no-undefined'],
+  link_args: '-Wl,--exclude-libs,ALL',
   install: get_option('wheel'),
   install_dir: program_dir,
 )

@@ -62,6 +62,11 @@ class NumPy(Case):
         y = f(x=np.array([1.001, 3], np.float32))["y"]
         self.assertEqual((y.dtype, y.tolist()), (np.float32, [-1, -3]))
 
+    def test_four_bits_travel_as_eight(self):
+        f = self.load([source("x", 2, 3, dtype="i4"), node("y", "transpose", x="x")])
+        x = np.array([[1, -2, 3], [4, 5, -8]], np.int8)
+        np.testing.assert_array_equal(f(x)["y"], x.T, strict=True)
+
     def test_it_needs_no_pytorch(self):
         code = "import fuseboard, sys; fuseboard.load(sys.argv[1])(); print('torch' in sys.modules)"
         command = [sys.executable, "-B", "-c", code, self.write(LINEAR, dims={"T": 2})]
