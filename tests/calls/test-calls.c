@@ -7,7 +7,7 @@
 #include "property.h"
 #include "support.h"
 
-#define CALLERS_CONTEXT ((CUcontext) "the caller's")
+#define CALLERS_CONTEXT ((CUcontext)&fb_host_gpu.context)
 
 /* A program that is loaded, and the caller's side of its calls. */
 typedef struct {
@@ -319,7 +319,7 @@ test_untuned (void)
   NODE ("put", "scatter", "'x':'cache','indices':'at','updates':'row'", "'axis':0")                \
   UNARY ("turn", "transpose", "square")                                                            \
   NODE ("a", "output", "'x':'put'", "'updates':'cache'")                                           \
-    NODE ("b", "output", "'x':'turn'", "'updates':'square'")
+  NODE ("b", "output", "'x':'turn'", "'updates':'square'")
 
 static void
 test_updates (void)
