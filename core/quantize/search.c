@@ -187,9 +187,11 @@ measure_baseline (Searching *self)
   tell (self, "Running the graph as it is");
   if (!(self->baseline = run_picked (self, none)))
     return FALSE;
-  if (!fb_json_get (self->baseline->report, "outputs"))
-    return fb_fail (self->error, FB_ERROR_USAGE,
-                    "A device profile runs nothing, so it cannot measure errors. Choose a device.");
+  if (!fb_json_get (self->baseline->report, "outputs")) {
+    fb_fail (self->error, FB_ERROR_USAGE,
+             "A device profile runs nothing, so it cannot measure errors. Choose a device.");
+    return FALSE;
+  }
 
   JsonObject *outputs = fb_trial_compare_outputs (self->baseline, self->baseline,
                                                   self->search->cancellable, self->error);

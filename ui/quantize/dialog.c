@@ -172,8 +172,7 @@ halt (FbQuantizeDialog *self)
 static void
 measure (FbQuantizeDialog *self, GPtrArray *products, double budget)
 {
-  g_autoptr (GPtrArray) old = self->measured;
-
+  g_clear_pointer (&self->measured, g_ptr_array_unref);
   self->measured = products ? g_ptr_array_ref (products) : NULL;
   self->budget = budget;
   halt (self);
