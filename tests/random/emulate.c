@@ -156,6 +156,16 @@ launch (FbCandidate *candidate, const CUdeviceptr *inputs)
   return results;
 }
 
+/* Whether the CPU's own roundings move a result by much, as where a sum cancels to 0. */
+static gboolean
+is_mostly_noise (const FbProgram *program, guint result, double tolerance)
+{
+  g_autoptr (GPtrArray) typed = fb_cpu_run (program, FB_CPU_AS_TYPED, NULL, NULL);
+  g_autoptr (GPtrArray) wide = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
+
+  return !fb_compare (typed->pdata[result], wide->pdata[result], tolerance).ok;
+}
+
 static gboolean
 agree (const FbCandidate *candidate, const GPtrArray *found, const GPtrArray *first, GError **error)
 {
@@ -163,7 +173,8 @@ agree (const FbCandidate *candidate, const GPtrArray *found, const GPtrArray *fi
     double tolerance =
       fb_tolerance (candidate->program, fb_program_result (candidate->program, i), FALSE);
 
-    if (!fb_compare (found->pdata[i], first->pdata[i], tolerance).ok)
+    if (!fb_compare (found->pdata[i], first->pdata[i], tolerance).ok
+        && !is_mostly_noise (candidate->program, i, tolerance))
       return fb_fail (error, FB_ERROR_INVALID, "%s differs from the first kernel", candidate->id);
   }
   return TRUE;

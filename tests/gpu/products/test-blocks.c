@@ -201,8 +201,7 @@ fb_add_block_tests (void)
   for (const Case *row = cases; row < cases + G_N_ELEMENTS (cases); row++) {
     g_autofree char *emulated =
       g_strconcat ("/products/proposed/blocks-emulated-", row->name, NULL);
-    g_autofree char *compiles =
-      g_strconcat ("/products/proposed/blocks-compile-", row->name, NULL);
+    g_autofree char *compiles = g_strconcat ("/products/proposed/blocks-compile-", row->name, NULL);
     g_autofree char *runs = g_strconcat ("/products/runs/blocks-", row->name, NULL);
 
     g_test_add_data_func (emulated, row, test_emulated);
