@@ -1,4 +1,5 @@
 /* Grows a group around an operation that cuDNN has: a prologue, a gate and an epilogue. */
+#include "plan/conversion.h"
 #include "plan/partition.h"
 
 #define MAX_MEMBERS 24
@@ -41,6 +42,7 @@ next_member (const FbPartition *p, GPtrArray *members)
       continue;
     FB_EACH (FbPrim, user, member->outputs[0]->users) {
       gboolean fits = user->kind == FB_PRIM_POINTWISE && (!user->inserted || takes_copies)
+                      && !fb_prim_touches_storage (user)
                       && fb_type_same_shape (&user->outputs[0]->type, shape);
 
       if ((fits || (takes_amax && is_whole_amax (user))) && is_free (p, user, anchor)
@@ -194,9 +196,15 @@ add_conversion (const FbPartition *p, GPtrArray *members, const FbPrim *product,
       || !fb_converts_narrow (x))
     return;
   fb_members_add (members, x->prim);
-  for (int slot = 0; slot < x->prim->n_operands; slot++)
-    if (fb_type_same_shape (&x->prim->operands[slot]->type, &x->type))
-      add_conversion (p, members, product, x->prim->operands[slot]);
+  for (int slot = 0; slot < x->prim->n_operands; slot++) {
+    const FbValue *own = x->prim->operands[slot];
+
+    if (fb_is_spread (own) && is_free (p, own->base->prim, product)
+        && !fb_value_escapes (own->base, members))
+      fb_members_add (members, own->base->prim);
+    else if (fb_type_same_shape (&own->type, &x->type))
+      add_conversion (p, members, product, own);
+  }
 }
 
 /* Adds to an epilogue what only @member reads of a backward pass, such as an activation's slope. */
@@ -241,6 +249,18 @@ grow_widest (FbPartition *p, FbPrim *anchor)
   fb_partition_keep (p, members, fb_partition_propose (p, members));
 }
 
+/* Whether @anchor is a product that must not have a wide copy of its b made, even for cuDNN. */
+static gboolean
+needs_prologue (const FbPartition *p, const FbPrim *anchor)
+{
+  FbConversion c;
+
+  return (anchor->kind == FB_PRIM_MATMUL || anchor->kind == FB_PRIM_GROUPED_MATMUL)
+         && fb_grouping_of (p->groupings, anchor) == FB_GROUPING_CUDNN
+         && fb_conversion_match (anchor->operands[1], &c)
+         && (c.has_blocks || p->is_prepared[c.first->operands[c.slot]->prim->id]);
+}
+
 /* Keeps a group of @members if cuDNN accepts it, with their prologue or else without. */
 static gboolean
 offer (FbPartition *p, GPtrArray *members, FbGroup **group)
@@ -249,7 +269,8 @@ offer (FbPartition *p, GPtrArray *members, FbGroup **group)
   gboolean has_prologue = all->len > members->len
                           && fb_grouping_of (p->groupings, members->pdata[0]) == FB_GROUPING_CUDNN;
 
-  for (int with = has_prologue; with >= 0; with--) {
+  for (int with = has_prologue; with >= (has_prologue && needs_prologue (p, members->pdata[0]));
+       with--) {
     g_clear_pointer (group, fb_group_free);
     *group = fb_partition_propose (p, with ? all : members);
     if ((*group)->cudnn) {
@@ -290,8 +311,12 @@ grow_for_cudnn (FbPartition *p, FbPrim *anchor)
       widest->why = g_steal_pointer (&group->why);
     }
   }
-  if (fb_prim_is_product (anchor))
-    fb_partition_keep (p, choices->pdata[choices->len - 1], g_steal_pointer (&widest));
+  if (fb_prim_is_product (anchor)) {
+    GPtrArray *members = choices->pdata[choices->len - 1];
+    g_autoptr (GPtrArray) all = with_prologue (p, members);
+
+    fb_partition_keep (p, needs_prologue (p, anchor) ? all : members, g_steal_pointer (&widest));
+  }
 }
 
 void

@@ -1,4 +1,5 @@
 #include "plan/attention.h"
+#include "plan/conversion.h"
 #include "plan/passes.h"
 #include "plan/rewriter.h"
 
@@ -84,6 +85,15 @@ fold (FbBuilder *b, const FbPrim *prim)
   return constant;
 }
 
+/* Such a copy is a step on the way, and none of its node's work. */
+static gboolean
+only_spreads (const FbPrim *prim)
+{
+  const FbValue *y = fb_prim_output (prim);
+
+  return !y->port && y->users->len == 1 && fb_is_spread (fb_prim_output (y->users->pdata[0]));
+}
+
 static void
 repeat_once (FbRewriter *r, GHashTable *made, const FbPrim *old)
 {
@@ -96,7 +106,8 @@ repeat_once (FbRewriter *r, GHashTable *made, const FbPrim *old)
   if (constant) {
     fb_rewriter_set (r, old->outputs[0], constant);
   } else if (twin) {
-    if (twin->node != prim->node && !fb_prim_is_source (twin) && twin->kind != FB_PRIM_VIEW)
+    if (twin->node != prim->node && !fb_prim_is_source (twin) && twin->kind != FB_PRIM_VIEW
+        && !only_spreads (old))
       fb_builder_absorb (r->b, twin, old->node);
     for (int slot = 0; slot < old->n_outputs; slot++)
       fb_rewriter_set (r, old->outputs[slot], twin->outputs[slot]);

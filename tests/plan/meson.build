@@ -12,10 +12,10 @@ test(
   suite: 'core',
 )
 
-foreach name : ['index', 'models']
+foreach name : ['index', 'models', 'quantized']
   test(
     'plan-' + name,
-    executable('test-' + name, 'test-' + name + '.c', dependencies: [support_dep, plan_dep]),
+    executable('test-' + name, 'test-' + name + '.c', dependencies: [support_dep, cpu_dep]),
     protocol: 'tap',
     suite: 'core',
   )

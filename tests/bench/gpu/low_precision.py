@@ -96,7 +96,7 @@ def main():
             report = fuseboard(options.build, "run", file.name, *how)
         if not report["ok"]:
             sys.exit(report["diagnostics"][0]["message"])
-        return report["time_us"]
+        return report["time_us"]["median"]
 
     wide_us = time_us(few_rows(k, n))
     rows = [(name, time_us(few_rows(k, n, name)), wide_us, NARROW[name][3]) for name in NARROW]
