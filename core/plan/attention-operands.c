@@ -92,6 +92,30 @@ is_fp8 (const FbPrim *prim)
   return prim->kind == FB_PRIM_ATTENTION && fb_dtype_is_fp8 (prim->params.attention.weights);
 }
 
+/* A backward pass that cuDNN may run, and whose operands can hide all the keys of a row. */
+static gboolean
+hides_by_value (const FbPrim *prim)
+{
+  const FbAttention *how = &prim->params.attention;
+
+  return prim->kind == FB_PRIM_ATTENTION_BACKWARD && fb_attention_can_be_spelt (prim)
+         && (how->weights == FB_F16 || how->weights == FB_BF16) && how->masked_score == -INFINITY
+         && !prim->operands[FB_ATTENTION_MASK] != !prim->operands[FB_ATTENTION_BIAS];
+}
+
+/* cuDNN takes a mask only as a bias. It would then take the -inf of a hidden row's stats from the
+ * -inf of its scores, which gives NaN. */
+static void
+hide_by_bias (FbBuilder *b, FbValue **in, FbDtype dtype)
+{
+  FbValue *zero = fb_real (b, FB_F32, 0), *lowest = fb_real (b, FB_F32, -INFINITY);
+  FbValue *mask = g_steal_pointer (&in[FB_ATTENTION_MASK]), *stats = in[FB_ATTENTION_SAVED_STATS];
+
+  if (mask)
+    in[FB_ATTENTION_BIAS] = fb_convert (b, fb_select (b, mask, zero, lowest), dtype, FALSE);
+  in[FB_ATTENTION_SAVED_STATS] = fb_select (b, fb_binary (b, FB_FN_EQ, stats, lowest), zero, stats);
+}
+
 static void
 repeat_attention (FbRewriter *r, const FbPrim *old)
 {
@@ -115,6 +139,8 @@ repeat_attention (FbRewriter *r, const FbPrim *old)
     in[FB_ATTENTION_LEN_Q] = full_lengths (r->b, shape.sequences, shape.queries);
   else if (lacks_a_length (old))
     in[FB_ATTENTION_LEN_KV] = full_lengths (r->b, shape.sequences, shape.keys);
+  if (hides_by_value (old))
+    hide_by_bias (r->b, in, old->params.attention.weights);
   prim = fb_rewriter_repeat (r, old, in);
   if (is_fp8 (old))
     prim->params.attention.weights = FB_BF16;
@@ -130,7 +156,8 @@ fb_choose_attention_operands (const FbProgram *program)
   Origin origin;
 
   FB_EACH (FbPrim, prim, program->prims)
-    changes |= is_fp8 (prim) || lacks_a_length (prim) || has_origin (prim, FB_ATTENTION_KT, &origin)
+    changes |= is_fp8 (prim) || hides_by_value (prim) || lacks_a_length (prim)
+               || has_origin (prim, FB_ATTENTION_KT, &origin)
                || has_origin (prim, FB_ATTENTION_V, &origin);
   if (!changes)
     return fb_program_ref (program);

@@ -91,6 +91,10 @@ attention_backward_obstacle (const FbPrim *prim)
     return "cuDNN's backward pass of attention takes no pages, and is not given offsets";
   if (in[FB_ATTENTION_DSTATS])
     return "cuDNN's backward pass of attention takes no gradient of the stats";
+  if (how->weights != FB_F16 && how->weights != FB_BF16)
+    return "cuDNN has the backward pass of attention only for f16 and bf16";
+  if (in[FB_ATTENTION_Q]->type.shape[3] % 8 != 0 || in[FB_ATTENTION_V]->type.shape[3] % 8 != 0)
+    return "cuDNN's backward pass of attention needs heads that are a multiple of 8 wide";
   if (how->softcap != 0)
     return "cuDNN is not given the backward pass of attention with a soft cap";
   if (in[FB_ATTENTION_SCORE_SCALE] || in[FB_ATTENTION_VALUE_SCALE] || in[FB_ATTENTION_RESULT_SCALE]

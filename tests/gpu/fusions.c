@@ -98,6 +98,13 @@ const FbFusionCase fb_fusion_cases[] = {
   { "epilogue-behind-transpose", X ("f16", "2,8,64") INPUT ("w", "f16", "64,32") INPUT ("z", "f16", "32,1") BINARY ("m", "matmul", "x", "w") PERMUTE ("t", "m", "0,2,1") BINARY ("y", "add", "t", "z"), 1 },
   { "attention-for-its-reader", X ("bf16", "2,4,16,32") INPUT ("w", "bf16", "128,16") NODE ("a", "sdpa", "'q':'x','k':'x','v':'x'", "") PERMUTE ("t", "a", "0,2,1,3")
     RESHAPE ("r", "t", "2,16,128") BINARY ("y", "matmul", "r", "w"), 2 },
+  { "layer-norm-backward", INPUT ("x", "bf16", "24,96") INPUT ("dy", "bf16", "24,96") INPUT ("s", "bf16", "96") NODE ("y", "layer_norm", "'x':'x','scale':'s'", "")
+    NODE ("dx", "grad", "'y':'y','x':'x','dy':'dy'", "") NODE ("ds", "grad", "'y':'y','x':'s','dy':'dy'", ""), 2 },
+  { "batch-norm-training", INPUT_WITH ("x", "f16", "4,16,5,5", CHANNELS_LAST) INPUT ("s", "f32", "16") NODE ("y", "batch_norm", "'x':'x','scale':'s'", "'training':true")
+    OUTPUT ("out", "y") OUTPUT ("var", "y:var"), 1 },
+  { "max-pool-backward", INPUT_WITH ("x", "f32", "2,8,9,9", CHANNELS_LAST) INPUT_WITH ("dy", "f32", "2,8,5,5", CHANNELS_LAST)
+    INPUT_WITH ("i", "i8", "2,8,5,5", CHANNELS_LAST ",'fill':{'kind':'uniform','high':9}")
+    NODE ("dx", "resample_backward", "'x':'x','dy':'dy','index':'i'", "'mode':'max','window':3,'stride':2,'padding':1"), 2 },
   { 0 },
 };
 /* clang-format on */

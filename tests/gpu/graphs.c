@@ -20,6 +20,15 @@
   INPUT ("v", "bf16", "2,4,256,64")                                                                \
   UNARY ("kt", "transpose", "k")                                                                   \
   BINARY ("s", "matmul", "q", "kt") SCALAR ("c", "0.125") BINARY ("z", "mul", "s", "c")
+#define SAVED(dtype, depth)                                                                        \
+  INPUT ("q", dtype, "2,4,200," depth)                                                             \
+  INPUT ("k", dtype, "2,2,200," depth)                                                             \
+  INPUT ("v", dtype, "2,2,200," depth)                                                             \
+  INPUT ("o", dtype, "2,4,200," depth)                                                             \
+  INPUT ("do", dtype, "2,4,200," depth)                                                            \
+  INPUT_WITH ("lse", "f32", "2,4,200,1", "'fill':{'kind':'uniform','low':5,'high':6}")
+#define SAVED_PORTS "'q':'q','k':'k','v':'v','y':'o','dy':'do','stats':'lse'"
+#define GRADIENTS OUTPUT ("dq", "b:dq") OUTPUT ("dk", "b:dk") OUTPUT ("dv", "b:dv")
 #define BY_TWO "'mode':'bilinear','window':2,'stride':'1/2','pre_padding':'1/2','post_padding':1"
 
 /* clang-format off */
@@ -63,6 +72,23 @@ const FbGraphCase fb_findings[] = {
     OUTPUT ("out", "y") OUTPUT ("lse", "p:stats"), "cudnn s,z,p,y" },
   { "sdpa-grouped-heads", INPUT ("q", "bf16", "2,8,128,64") INPUT ("k", "bf16", "2,2,128,64") INPUT ("v", "bf16", "2,2,128,64")
     NODE ("y", "sdpa", "'q':'q','k':'k','v':'v'", "'causal':true"), "cudnn y" },
+  { "sdpa-backward", SAVED ("bf16", "64") NODE ("b", "sdpa_backward", SAVED_PORTS, "'causal':true,'window':40") GRADIENTS, "cudnn b" },
+  { "sdpa-backward-bias", SAVED ("f16", "128") INPUT ("c", "f16", "1,4,200,200") NODE ("b", "sdpa_backward", SAVED_PORTS ",'bias':'c'", "") GRADIENTS
+    OUTPUT ("dc", "b:dbias"), "cudnn b; cudnn b" },
+  { "sdpa-backward-mask", SAVED ("bf16", "64") INPUT ("m", "bool", "2,1,200,200") NODE ("b", "sdpa_backward", SAVED_PORTS ",'mask':'m'", "") GRADIENTS,
+    "kernel b; cudnn b; cudnn b" },
+  { "sdpa-backward-dq", SAVED ("bf16", "64") INPUT_WITH ("n", "i32", "2", VALUES ("200,77"))
+    NODE ("b", "sdpa_backward", SAVED_PORTS ",'seq_len_q':'n','seq_len_kv':'n'", ""), "cudnn b" },
+  { "sdpa-backward-f32", SAVED ("f32", "64") NODE ("b", "sdpa_backward", SAVED_PORTS, "") GRADIENTS, "kernel b" },
+  { "conv-weights", INPUT_WITH ("x", "bf16", "4,32,15,15", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "4,64,8,8", CHANNELS_LAST)
+    NODE ("dw", "conv_backward_weights", "'x':'x','dy':'dy'", "'filter':3,'stride':2,'padding':1"), "cudnn dw" },
+  { "layer-norm-step", INPUT ("x", "bf16", "4,64,512") INPUT ("dy", "bf16", "4,64,512") INPUT ("s", "bf16", "512") NODE ("y", "layer_norm", "'x':'x','scale':'s','bias':'s'", "")
+    NODE ("dx", "grad", "'y':'y','x':'x','dy':'dy'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn y" },
+  { "batch-norm-step", INPUT_WITH ("x", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT ("s", "f32", "32") INPUT ("c", "f32", "32")
+    NODE ("y", "batch_norm", "'x':'x','scale':'s','bias':'c'", "'training':true")
+    NODE ("dx", "batch_norm_backward", "'x':'x','dy':'dy','mean':'y:mean','inv_std':'y:inv_std','scale':'s'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn dx" },
+  { "pool-backward", INPUT_WITH ("x", "f16", "2,32,16,16", CHANNELS_LAST) POOL ("y", "x", "'mode':'max','window':3,'stride':2,'padding':1")
+    NODE ("dx", "resample_backward", "'x':'x','dy':'y','index':'y:index'", "'mode':'max','window':3,'stride':2,'padding':1"), "cudnn y; cudnn dx" },
   { "sdpa-heads-fastest", INPUT_WITH ("q", "bf16", "1,2,8,16", CHANNELS_LAST) INPUT ("k", "bf16", "1,1,32,16")
     NODE ("y", "sdpa", "'q':'q','k':'k','v':'k'", ""), NULL },
   { "conv-then-matmul", INPUT ("x", "f16", "1,4,5") INPUT ("w", "f16", "3,4,1") INPUT ("m", "f16", "3,33")

@@ -23,7 +23,9 @@ folder, profile = map(Path, sys.argv[1:])
 device = cudnn.create_device_properties(profile.read_text())
 # From 1.27 on pygraph wraps this class, and forgets the device when it deserializes.
 Graph = getattr(cudnn._compiled_module, "backend_graph", cudnn.pygraph)
-cudnn.pygraph = functools.partial(cudnn.pygraph, device_property=device)
+# Attention's backward pass asks CUDA for the architecture, unless it is told.
+H200 = {"device_property": device, "sm_version": 90}
+cudnn.pygraph = functools.partial(cudnn.pygraph, **H200)
 # The newest releases ask CUDA's Python bindings for a GPU, to offer it engines of their own.
 driver = SimpleNamespace(cuInit=lambda flags: (CUDA_ERROR_NO_DEVICE,))
 bindings = SimpleNamespace(driver=driver)
@@ -40,7 +42,7 @@ def outline(written):
 
 def check_json(path):
     written = json.loads(path.read_text())
-    graph = Graph(device_property=device)
+    graph = Graph(**H200)
     graph.deserialize(path.read_text())
     assert outline(json.loads(repr(graph))) == outline(written), "nodes are lost or rewired"
     graph.validate()

@@ -16,8 +16,8 @@ test_runtime (gconstpointer tools)
   FB_EACH (FbSample, sample, samples) {
     if (fb_tools_export (sample, (FbExportRequest){ FB_EXPORT_ONNX }, TRUE))
       g_ptr_array_add (exported, sample);
-    else if (!strstr (sample->name, "bitcast") && !strstr (sample->name, "sdpa_backward")
-             && !strstr (sample->name, "conv_backward_weights"))
+    else if (!strstr (sample->name, "bitcast") && !strstr (sample->name, "sdpa-backward")
+             && !strstr (sample->name, "conv-backward-weights"))
       g_test_fail_printf ("%s is refused", sample->name);
   }
   g_test_message ("%u of %u are exported", exported->len, samples->len);

@@ -202,9 +202,11 @@ test_cpp (gconstpointer tools)
   g_autofree char *source = fb_test_source ("tests/interop/data/every-kind.fuse.json");
   g_autoptr (FbGraph) graph = fb_graph_load (source, NULL);
   g_autofree char *code = fb_sample_export (graph, FB_EXPORT_CPP);
-  static const char *const calls[] = { "pointwise",  "matmul",     "reduction",
-                                       "conv_fprop", "conv_dgrad", "resample",
-                                       "layernorm",  "rmsnorm",    "moe_grouped_matmul" };
+  static const char *const calls[] = {
+    "pointwise",          "matmul",     "reduction",    "conv_fprop",         "conv_dgrad",
+    "resample",           "layernorm",  "rmsnorm",      "moe_grouped_matmul", "batchnorm",
+    "batchnorm_backward", "conv_wgrad", "sdpa_backward"
+  };
   for (gsize i = 0; i < G_N_ELEMENTS (calls); i++) {
     g_autofree char *call = g_strconcat ("graph->", calls[i], "(", NULL);
     fb_assert_contains (code, call);

@@ -113,7 +113,33 @@ def concatenation(g):
     return y.set_dim([2, 66, 4, 4]).set_stride([1056, 16, 4, 1])
 
 
+def filter_gradient(g):
+    x, dy = dense(g, "x", [2, 8, 16, 16], [0, 2, 3, 1]), dense(g, "dy", [2, 16, 8, 8], [0, 2, 3, 1])
+    y = g.conv_wgrad(x, dy, padding=[1, 1], stride=[2, 2], dilation=[1, 1])
+    return y.set_dim([16, 4, 3, 3])
+
+
+def relu_and_batch_norm_backward(g):
+    x, dy, active = (dense(g, name, [4, 8, 6, 6], [0, 2, 3, 1]) for name in ("x", "dy", "active"))
+    scale, mean, inverse = (dense(g, name, [1, 8, 1, 1], data_type=T.FLOAT) for name in "smi")
+    dx, *sums = g.batchnorm_backward(g.relu_backward(dy, active), x, scale, mean, inverse)
+    for each in sums:
+        each.set_output(True).set_data_type(T.FLOAT)
+    return dx
+
+
+def rms_norm_backward(g):
+    x, dy = (dense(g, name, [32, 64, 1, 1]) for name in ("x", "dy"))
+    scale, inverse = dense(g, "s", [1, 64, 1, 1]), dense(g, "i", [32, 1, 1, 1], data_type=T.FLOAT)
+    dx, dscale, _ = g.rmsnorm_backward(dy, x, scale, inverse, has_dbias=False)
+    dscale.set_output(True)
+    return dx
+
+
 BUILDERS = [
+    filter_gradient,
+    relu_and_batch_norm_backward,
+    rms_norm_backward,
     rank_2_matmul,
     row_major_sigmoid,
     attention_by_hand,

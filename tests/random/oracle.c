@@ -110,7 +110,8 @@ with_noise (FbGraph *graph, const FbProgram *program, GRand *rand)
   return fb_rewriter_finish (r);
 }
 
-/* Whether no node gives a number that might overflow f16 on one back end alone. */
+/* Whether no node gives a number that might overflow f16 on one back end alone, or just what
+ * rounding leaves of zeros, as the gradient of a norm's sum is. */
 static gboolean
 is_tame (FbGraph *graph)
 {
@@ -128,6 +129,8 @@ is_tame (FbGraph *graph)
     FbStats stats;
 
     fb_tensor_stats (tensor, &stats);
+    if (MAX (stats.max, -stats.min) > 0 && MAX (stats.max, -stats.min) < 1e-12)
+      return FALSE;
     if (stats.max > 3e4 || stats.min < -3e4
         || 3 * (stats.nan + stats.inf) > 2 * fb_type_count (&tensor->type))
       return FALSE;

@@ -180,18 +180,19 @@ differentiate (Args args, const Sequence &sequence, i64 head, i64 query, i64 key
   const T stats = read (FB_ATTENTION_SAVED_STATS, 0), p = exp (score - stats);
   const T factor = (T)args.how.value_scale * read (FB_ATTENTION_WEIGHT_SCALE, 1)
                    * read (FB_ATTENTION_VALUE_SCALE, 1) * read (FB_ATTENTION_RESULT_SCALE, 1);
+  /* Where heads share a key, cuDNN also rounds the sum of each. */
+  const int roundings = args.out.shape[1] < args.shape.heads ? 2 : 1;
   const float share =
     expm1f (fminf (score_error + 4 * EPSILON * (fb_size (score) + fb_size (stats)), 40))
-    + args.weight_error;
+    + args.weight_error * roundings;
 
   if (args.slot == FB_ATTENTION_DV)
     return { p * factor, fb_size (p * factor) * share + args.least_weight };
 
   const T d_stats = read (FB_ATTENTION_DSTATS, 0);
   const T g = p * (dots.pull.value * factor - dots.mean.value + d_stats);
-  /* A back end may round the weight before it goes on, as well as z. */
   const float error =
-    fb_size (g) * (share + args.weight_error)
+    fb_size (g) * share
     + fb_size (p) * (1 + share) * args.term_error
         * (dots.pull.error * fb_size (factor) + dots.mean.error + fb_size (d_stats));
 

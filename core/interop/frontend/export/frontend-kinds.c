@@ -92,11 +92,12 @@ static const FbFrontendKind kinds[] = {
 
   { "BATCHNORM", FALSE, "Batchnorm_attributes", "batchnorm", "batchnorm",
     PORTS ({ "X", "input" }, { "SCALE", "scale" }, { "BIAS", "bias" },
-           { "EPSILON", "epsilon", "set_epsilon" }),
-    { "Y", "MEAN", "INV_VARIANCE" }, 5,
-    SETTINGS ({ "", FB_SETTING_NONE, NULL, "in_running_mean" },
-              { "", FB_SETTING_NONE, NULL, "in_running_var" },
-              { "", FB_SETTING_NONE, NULL, "momentum" }, COMPUTE) },
+           { "EPSILON", "epsilon", "set_epsilon" },
+           { "PREV_RUNNING_MEAN", "in_running_mean", "set_previous_running_stats" },
+           { "PREV_RUNNING_VAR", "in_running_var", "set_previous_running_stats" },
+           { "MOMENTUM", "momentum", "set_previous_running_stats" }),
+    { "Y", "MEAN", "INV_VARIANCE", "NEXT_RUNNING_MEAN", "NEXT_RUNNING_VAR" }, 5,
+    SETTINGS (COMPUTE) },
   { "LAYER_NORM_BPROP", FALSE, "Layernorm_backward_attributes", "layernorm_backward",
     "layernorm_backward", SAVED_NORM_PORTS, NORM_GRADIENTS, SETTINGS (COMPUTE) },
   { "DBN", FALSE, "Batchnorm_backward_attributes", "batchnorm_backward", "batchnorm_backward",
@@ -374,7 +375,7 @@ fb_frontend_format_setting (const FbFrontendNode *node, const FbFrontendSetting 
   gint64 ints[FB_MAX_RANK];
 
   if (!value)
-    return setting->kind == FB_SETTING_NONE && !is_cpp ? g_strdup ("None") : NULL;
+    return NULL;
   switch (setting->kind) {
   case FB_SETTING_FLAG:
     return g_strdup (fb_json_as_bool (value, FALSE) ? (is_cpp ? "true" : "True")

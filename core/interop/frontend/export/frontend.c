@@ -202,6 +202,28 @@ slot_at (const FbPrim *prim, int place)
            : place;
 }
 
+static FbFrontendTensor *
+add_scratch (Builder *b, const char *name, const FbType *type)
+{
+  FbFrontendTensor *tensor = add_tensor (b, name, type);
+
+  tensor->is_scratch = TRUE;
+  return tensor;
+}
+
+/* From 1.27 on, the Python API cannot leave these out of a batch norm. */
+static void
+add_running_statistics (Builder *b, const FbPrim *norm, FbFrontendNode *node)
+{
+  const FbType *type = &norm->outputs[FB_NORM_MEAN]->type;
+
+  for (int i = 0; i < 2; i++) {
+    g_ptr_array_add (node->inputs, add_scratch (b, i ? "running_var" : "running_mean", type));
+    node->outputs[norm->n_outputs + i] = add_scratch (b, i ? "next_var" : "next_mean", type);
+  }
+  g_ptr_array_add (node->inputs, add_number (b, norm, "momentum", 0));
+}
+
 static void
 add_prim (Builder *b, const FbPrim *prim)
 {
@@ -232,6 +254,8 @@ add_prim (Builder *b, const FbPrim *prim)
   for (int slot = 0, place = 0; slot < prim->n_outputs; slot++)
     if (prim->outputs[slot])
       node->outputs[place++] = add_value (b, prim->outputs[slot], &prim->outputs[slot]->type);
+  if (prim->kind == FB_PRIM_NORM_TRAINING && prim->params.row.per_channel)
+    add_running_statistics (b, prim, node);
 }
 
 static FbFrontendTensor *
@@ -323,8 +347,7 @@ add_attention_backward (Builder *b, const FbGroup *group, const FbPrim *prim)
     FbType type = fb_type (like->dtype, 4, like->shape);
 
     node->outputs[slot] =
-      y ? add_value (b, y, &y->type) : add_tensor (b, node->kind->outputs[slot], &type);
-    node->outputs[slot]->is_scratch = !y;
+      y ? add_value (b, y, &y->type) : add_scratch (b, node->kind->outputs[slot], &type);
   }
   if (prim->outputs[FB_ATTENTION_DBIAS])
     node->handed =

@@ -7,7 +7,7 @@
 
 /* In bytes: what the frontend assumes of an address unless it is told otherwise. */
 #define FB_FULL_ALIGNMENT 16
-#define FB_FRONTEND_MAX_OUTPUTS 3
+#define FB_FRONTEND_MAX_OUTPUTS 5
 
 typedef enum {
   FB_SETTING_FLAG,
@@ -18,7 +18,6 @@ typedef enum {
   FB_SETTING_FRACTIONS, /* a list of [numerator, denominator] */
   FB_SETTING_RANGES,    /* a list of [start, end] */
   FB_SETTING_WORD,
-  FB_SETTING_NONE, /* a keyword that Python needs, and is given None for */
 } FbSettingKind;
 
 /* An attribute of a kind of node. Where an API has no word for it, that is NULL. */
@@ -58,7 +57,7 @@ typedef struct {
   GPtrArray *outputs;   /* of the plan's FbValues: the memory that it is written to */
   JsonNode *value;      /* the number, if it is a constant */
   gboolean on_device;   /* whether that lies in the GPU's memory, and is not passed by value */
-  gboolean is_scratch;  /* cuDNN writes it, and nothing reads it */
+  gboolean is_scratch;  /* cuDNN needs it, and its values do not matter */
   gboolean is_copy;     /* an output that JSON can only hold behind an identity node */
 } FbFrontendTensor;
 

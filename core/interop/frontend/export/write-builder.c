@@ -54,7 +54,8 @@ static gboolean
 is_handed (const FbFrontendGraph *graph, const FbFrontendTensor *tensor)
 {
   FB_EACH (FbFrontendNode, node, graph->nodes)
-    if (node->handed == tensor)
+    if (node->handed == tensor
+        || (tensor->is_scratch && g_ptr_array_find (node->inputs, tensor, NULL)))
       return TRUE;
   return FALSE;
 }

@@ -120,7 +120,7 @@ name_results (const FbFrontendNode *node, const char *const *variables)
   if (!node->outputs[1])
     return g_strdup (first);
   for (int slot = 0; slot < node->kind->n_returned; slot++)
-    if (slot < FB_FRONTEND_MAX_OUTPUTS && node->outputs[slot])
+    if (node->outputs[slot])
       fb_code_add (names, "%s", variables[node->outputs[slot]->uid]);
     else
       fb_code_add (names, "%s__unused%d", first, slot);
@@ -184,7 +184,8 @@ write_builder (GString *out, const FbExporter *self, const FbGroup *group,
   g_string_append_printf (out,
                           "std::shared_ptr<Graph> group_%u(cudnnHandle_t handle) {\n"
                           "    auto graph = std::make_shared<Graph>();\n"
-                          "    graph->set_compute_data_type(DataType_t::FLOAT);\n",
+                          "    graph->set_compute_data_type(DataType_t::FLOAT);\n"
+                          "    graph->set_intermediate_data_type(DataType_t::FLOAT);\n",
                           fb_exporter_number (self, group));
   fb_frontend_write_steps (out, &cpp, self, group, graph);
   g_string_append (out, "    return graph;\n}\n");

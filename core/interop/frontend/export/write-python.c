@@ -121,8 +121,10 @@ write_builder (GString *out, const FbExporter *self, const FbGroup *group,
 
   g_string_append_printf (out, "\n\ndef group_%u(handle):\n", fb_exporter_number (self, group));
   fb_code_comment (out, "    # ", "%s", title);
-  g_string_append (out,
-                   "    graph = cudnn.pygraph(handle=handle, compute_data_type=DataType.FLOAT)\n");
+  g_string_append (out, "    graph = cudnn.pygraph(\n"
+                        "        handle=handle, compute_data_type=DataType.FLOAT, "
+                        "intermediate_data_type=DataType.FLOAT\n"
+                        "    )\n");
   fb_frontend_write_steps (out, &python, self, group, graph);
   g_string_append (out, "    return graph\n");
 }

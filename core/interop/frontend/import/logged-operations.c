@@ -28,6 +28,21 @@ typedef struct {
   {                                                                                                \
     VALUE, " dilation dilationA ", "dilation"                                                      \
   }
+/* clang-format off */
+#define RESAMPLING \
+  { WORD, " mode ", "resample_mode", \
+  WORDS ("NEAREST", "BILINEAR", "AVGPOOL_INCLUDE_PADDING", "MAXPOOL", \
+  "AVGPOOL_EXCLUDE_PADDING") }, \
+  { WORD, " paddingMode ", "padding_mode", WORDS ("ZERO_PAD", "NEG_INF_PAD", "EDGE_VAL_PAD") }, \
+  { FRACTIONS, " windowDim windowDimA ", "window" }, \
+  { FRACTIONS, " stride strideA ", "stride" }, \
+  { FRACTIONS, " prePad prePaddingA ", "pre_padding" }, \
+  { FRACTIONS, " postPad postPaddingA ", "post_padding" }
+#define NORM_MODE \
+  { WORD, " mode ", "tag", \
+  WORDS ("LAYER_NORM", "INSTANCE_NORM", "BATCH_NORM", "GROUP_NORM", "RMS_NORM", \
+  "ADA_LAYER_NORM") }
+/* clang-format on */
 
 static const Field *const common = FIELDS (
   { ONE, " alpha alpha1 alpha2 " }, { ZERO, " beta " },
@@ -37,6 +52,7 @@ static const Field *const common = FIELDS (
 static const Operation operations[] = {
   { "POINTWISE", "POINTWISE",
     FIELDS ({ INPUT, " X xDesc ", "IN_0" }, { INPUT, " B bDesc ", "IN_1" },
+            { INPUT, " dY DY dyDesc ", "DY" }, { OUTPUT, " dX DX dxDesc ", "OUT_0" },
             { INPUT, " T tDesc ", "IN_2" }, { OUTPUT, " Y yDesc ", "OUT_0" },
             { WORD, " pointwiseMode mode ", "mode" }, { VALUE, " axis Axis ", "axis" },
             { VALUE, " upperClip ReluUpperClip ", "relu_upper_clip" },
@@ -61,17 +77,18 @@ static const Operation operations[] = {
   { "CONVOLUTION_BACKWARD_FILTER", "CONV_WGRAD",
     FIELDS ({ INPUT, " dY dyDesc ", "DY" }, { INPUT, " X xDesc ", "X" },
             { OUTPUT, " dW dwDesc ", "DW" }, CONVOLUTION) },
-  { "RESAMPLE_FWD", "RESAMPLE",
-    FIELDS (
-      X_TO_Y, { OUTPUT, " Idx idxDesc ", "Index" },
-      { WORD, " mode ", "resample_mode",
-        WORDS ("NEAREST", "BILINEAR", "AVGPOOL_INCLUDE_PADDING", "MAXPOOL",
-               "AVGPOOL_EXCLUDE_PADDING") },
-      { WORD, " paddingMode ", "padding_mode", WORDS ("ZERO_PAD", "NEG_INF_PAD", "EDGE_VAL_PAD") },
-      { FRACTIONS, " windowDim windowDimA ", "window" },
-      { FRACTIONS, " stride strideA ", "stride" },
-      { FRACTIONS, " prePad prePaddingA ", "pre_padding" },
-      { FRACTIONS, " postPad postPaddingA ", "post_padding" }) },
+  { "RESAMPLE_FWD", "RESAMPLE", FIELDS (X_TO_Y, { OUTPUT, " Idx idxDesc ", "Index" }, RESAMPLING) },
+  { "RESAMPLE_BWD", "RESAMPLE_BWD",
+    FIELDS ({ INPUT, " dY dyDesc ", "DY" }, { INPUT, " Idx idxDesc ", "Index" },
+            { INPUT, " X xDesc ", "X" }, { INPUT, " Y yDesc ", "Y" },
+            { OUTPUT, " dX dxDesc ", "DX" }, RESAMPLING) },
+  { "NORM_BACKWARD", "NORM_BACKWARD",
+    FIELDS ({ INPUT, " X xDesc ", "X" }, { INPUT, " DY dyDesc ", "DY" },
+            { INPUT, " Scale scaleDesc ", "SCALE" }, { INPUT, " Mean meanDesc ", "MEAN" },
+            { INPUT, " InvVariance invVarianceDesc ", "INV_VARIANCE" },
+            { INPUT, " epsilonDesc ", "EPSILON" }, { OUTPUT, " DX dxDesc ", "DX" },
+            { OUTPUT, " DScale dScaleDesc ", "DSCALE" }, { OUTPUT, " DBias dBiasDesc ", "DBIAS" },
+            NORM_MODE) },
   { "NORM_FORWARD", "NORM_FORWARD",
     FIELDS (X_TO_Y, { INPUT, " Scale scaleDesc ", "SCALE" }, { INPUT, " Bias biasDesc ", "BIAS" },
             { INPUT, " epsilonDesc ", "EPSILON" }, { INPUT, " expavgfactorDesc ", "MOMENTUM" },
@@ -79,10 +96,7 @@ static const Operation operations[] = {
             { INPUT, " InRunningVar ", "PREV_RUNNING_VAR" }, { OUTPUT, " Mean meanDesc ", "MEAN" },
             { OUTPUT, " InvVariance invVarianceDesc ", "INV_VARIANCE" },
             { OUTPUT, " OutRunningMean ", "NEXT_RUNNING_MEAN" },
-            { OUTPUT, " OutRunningVar ", "NEXT_RUNNING_VAR" },
-            { WORD, " mode ", "tag",
-              WORDS ("LAYER_NORM", "INSTANCE_NORM", "BATCH_NORM", "GROUP_NORM", "RMS_NORM",
-                     "ADA_LAYER_NORM") }) },
+            { OUTPUT, " OutRunningVar ", "NEXT_RUNNING_VAR" }, NORM_MODE) },
   { "MOE_GROUPED_MATMUL", "MOE_GROUPED_MATMUL",
     FIELDS ({ INPUT, " token ", "Token" }, { INPUT, " weight ", "Weight" },
             { INPUT, " firstTokenOffset ", "FirstTokenOffset" },
@@ -188,6 +202,30 @@ tag_batch_norm (JsonObject *node, JsonNode *phase)
   }
 }
 
+static void
+tag_norm_backward (JsonObject *node)
+{
+  const char *mode = fb_json_get_string (node, "tag", "");
+
+  fb_json_set (node, "tag",
+               fb_json_take_string (g_str_equal (mode, "BATCH_NORM")
+                                      ? g_strdup ("DBN")
+                                      : g_strconcat (mode, "_BPROP", NULL)));
+}
+
+/* The frontend's backward activations take dy and then x. */
+static void
+put_gradient_first (JsonObject *node)
+{
+  JsonObject *inputs = fb_json_get_object (node, "inputs");
+
+  if (!fb_json_get (inputs, "DY"))
+    return;
+  fb_logged_connect (node, "inputs", "IN_1", fb_json_get_string (inputs, "IN_0", NULL));
+  fb_logged_connect (node, "inputs", "IN_0", fb_json_get_string (inputs, "DY", NULL));
+  fb_json_set (inputs, "DY", NULL);
+}
+
 /* @fields refers to each tensor by its name in @graph. */
 static void
 add_operation (JsonObject *graph, const char *descriptor, JsonObject *fields)
@@ -211,7 +249,11 @@ add_operation (JsonObject *graph, const char *descriptor, JsonObject *fields)
     else if (!fb_json_get (node, key))
       fb_json_set (node, key, json_node_copy (value));
   }
-  if (g_str_equal (fb_json_get_string (node, "tag", ""), "BATCH_NORM"))
+  if (g_str_equal (kind, "POINTWISE"))
+    put_gradient_first (node);
+  else if (g_str_equal (kind, "NORM_BACKWARD"))
+    tag_norm_backward (node);
+  else if (g_str_equal (fb_json_get_string (node, "tag", ""), "BATCH_NORM"))
     tag_batch_norm (node, fb_json_get (fields, "fmode"));
 }
 

@@ -1,4 +1,5 @@
 /* Rules for matmuls, convolutions and resampling. */
+#include "interop/common/views.h"
 #include "interop/common/vocabulary.h"
 #include "interop/frontend/import/translate.h"
 
@@ -179,8 +180,13 @@ fb_rule_conv_weights (FbTranslation *t)
 static FbPart *
 zeros (FbTranslation *t, FbDtype dtype, FbType type)
 {
+  FbPart *part;
+
   type.dtype = dtype;
-  return fb_part_range (t, &type, 0, 0);
+  part = fb_part_range (t, &type, 0, 0);
+  if (type.rank > 0)
+    fb_views_write_layout (part->attrs, &type, FALSE);
+  return part;
 }
 
 void

@@ -76,6 +76,17 @@ sequence_fill (const FbForeignNode *node, const FbForeignTensor *tensor)
                                                             : NULL;
 }
 
+/* Any cell of a pooling's window. */
+static JsonObject *
+index_fill (const FbForeignNode *node)
+{
+  double cells = 1;
+
+  FB_JSON_EACH (size, fb_json_get_array (node->json, "window"))
+    cells *= fb_json_as_real (size, 1);
+  return fill ("uniform", "high", fb_json_number (CLAMP (cells, 1, G_MAXINT8)));
+}
+
 JsonObject *
 fb_translate_fill (const FbForeignTensor *tensor)
 {
@@ -106,6 +117,8 @@ fb_translate_fill (const FbForeignTensor *tensor)
 
     if (of_sequences)
       return of_sequences;
+    if (tensor == fb_foreign_input (user, "Index"))
+      return index_fill (user);
     if (g_str_has_prefix (user->tag, "MOE_GROUPED_MATMUL"))
       return routing_fill (user, tensor);
     for (gsize i = 0; i < G_N_ELEMENTS (neutral); i++)
