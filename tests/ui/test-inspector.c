@@ -1,5 +1,7 @@
 #include "editor-tests.h"
 
+#include "graph/library.h"
+#include "palette/catalogue.h"
 #include "palette/op-search.h"
 
 #define SIZED                                                                                      \
@@ -175,6 +177,13 @@ test_search_words (void)
 
     g_assert_cmpstr (found->len ? ((FbOp *)found->pdata[0])->name : "", ==, cases[i][1]);
   }
+
+  /* Blocks whose notes mention a word follow the ops that are named by it. */
+  g_autoptr (GPtrArray) library = fb_library_list ();
+  g_autoptr (GArray) norms = fb_catalogue_search (NULL, library, "Norm");
+  g_autoptr (GArray) gates = fb_catalogue_search (NULL, library, "swiglu");
+  g_assert_cmpstr (g_array_index (norms, FbOffer, 0).title, ==, "layer_norm");
+  g_assert_cmpstr (g_array_index (gates, FbOffer, 0).title, ==, "Gated MLP");
 }
 
 void

@@ -175,7 +175,7 @@ given_dims (const FbSubject *subject)
            : NULL;
 }
 
-/* "D = 256, F = 2*D", or NULL. */
+/* Those that replace a default: "D = 256, F = 2*D", or NULL. */
 static char *
 format_given (const FbSubject *subject)
 {
@@ -184,7 +184,8 @@ format_given (const FbSubject *subject)
   FB_JSON_EACH_MEMBER (name, value, given_dims (subject)) {
     g_autofree char *written = fb_notation_format (FB_ATTR_WHOLE, value);
 
-    g_string_append_printf (text, "%s%s = %s", text->len ? ", " : "", name, written);
+    if (fb_json_get (written_dims (subject), name))
+      g_string_append_printf (text, "%s%s = %s", text->len ? ", " : "", name, written);
   }
   return text->len ? g_strdup (text->str) : NULL;
 }

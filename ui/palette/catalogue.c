@@ -83,6 +83,7 @@ fb_catalogue_search (FbGraph *graph, GPtrArray *library, const char *query)
   g_autoptr (GPtrArray) ops = fb_op_search (query);
   GArray *found = g_array_new (FALSE, FALSE, sizeof (FbOffer));
   const FbOp *meant = fb_op_translate (query, NULL);
+  g_autofree char *folded = g_utf8_casefold (query, -1);
   guint n_leading = 0;
 
   FB_EACH (FbOp, op, ops) {
@@ -93,7 +94,7 @@ fb_catalogue_search (FbGraph *graph, GPtrArray *library, const char *query)
                       op,
                       op->inputs->name != NULL,
                       op->outputs->name != NULL };
-    gboolean leads = *query ? op == meant || g_str_has_prefix (op->name, query)
+    gboolean leads = *query ? op == meant || fb_match_word (op->name, folded) > 1
                             : g_str_equal (op->category, fb_op_categories[0]);
 
     /* An instance is added by its block's name, and an argument belongs in a definition. */
@@ -102,7 +103,7 @@ fb_catalogue_search (FbGraph *graph, GPtrArray *library, const char *query)
     n_leading += leads && n_leading == found->len;
     g_array_append_val (found, offer);
   }
-  /* The blocks follow the ops that are called just that. */
+  /* The blocks follow the ops that have the word in their names. */
   return g_array_insert_vals (found, n_leading, blocks->data, blocks->len);
 }
 

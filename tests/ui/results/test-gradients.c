@@ -1,4 +1,5 @@
 /* A wire's gradient, and a run with its backward pass. */
+#include "gallery.h"
 #include "results/results.h"
 #include "run/analysis.h"
 
@@ -57,6 +58,70 @@ test_wire (void)
   fb_ui_keys ("shift+v");
   await_text (window, "Max", "1");
   g_assert_false (fb_document_get_modified (fb_window_get_document (window)));
+}
+
+static double
+tint_of (FbWindow *window, const char *id)
+{
+  const double *value =
+    g_hash_table_lookup (fb_runner_get_tints (fb_window_get_runner (window))->values, id);
+
+  return value ? *value : NAN;
+}
+
+static void
+test_backward (void)
+{
+  FbWindow *window = open_on_cpu (SQUARES);
+
+  fb_ui_press ("Timings");
+  g_assert_null (fb_ui_find (window, "Kept between"));
+  gtk_widget_activate_action (GTK_WIDGET (window), "run.colour", "s", "gradient");
+  FB_UI_WAIT (tint_of (window, "x") == 18);
+  g_assert_cmpfloat (tint_of (window, "square"), ==, 3);
+  g_assert_nonnull (fb_ui_find (window, "Kept between"));
+  g_assert_nonnull (fb_ui_find (fb_ui_find (window, "Groups"), "Backward"));
+  picture (window, "gradient-colours");
+
+  /* The values' ranges are not mixed with those. */
+  gtk_widget_activate_action (GTK_WIDGET (window), "run.colour", "s", "range");
+  g_assert_cmpfloat (tint_of (window, "x"), ==, 3);
+
+  g_autoptr (FbCost) ops = fb_costs_new (fb_window_get_runner (window), FB_COSTS_BY_OP);
+  const FbCost *products = g_hash_table_lookup (ops->by_key, "mul");
+  g_assert_cmpfloat (products->backward_us, >, 0);
+  g_assert_cmpfloat (products->backward_us, <, products->time_us);
+
+  fb_ui_keys ("ctrl+b");
+  g_assert_null (fb_json_get (fb_ui_await_report (window), "passes"));
+  g_assert_false (fb_document_get_modified (fb_window_get_document (window)));
+}
+
+/* This also makes the manual's picture. The gradient by a sum's result is that by its terms. */
+static void
+test_model (void)
+{
+  use_device ("cpu", NULL);
+
+  FbWindow *window = fb_ui_show (fb_example_open ("llama", NULL), 1390, 860);
+  FbRunner *runner = fb_window_get_runner (window);
+
+  set_dim (window, "S", 16);
+  set_dim (window, "Hkv", 1);
+  set_dim (window, "D", 128);
+  fb_document_reveal (fb_window_get_document (window), "model.layers/2/attended");
+  gtk_widget_activate_action (GTK_WIDGET (window), "run.colour", "s", "gradient");
+  fb_ui_keys ("Home shift+v");
+  fb_ui_await_report (window);
+  FB_UI_WAIT (!fb_runner_get_tints (runner)->excuse);
+  await_map (window, "heat-map");
+  picture (window, "editor-gradients");
+
+  double largest = fmax (g_ascii_strtod (text_of (window, "Max"), NULL),
+                         -g_ascii_strtod (text_of (window, "Min"), NULL));
+  g_assert_cmpfloat (largest, >, 0);
+  g_assert_cmpfloat_with_epsilon (tint_of (window, "attended"), largest, largest / 50);
+  g_assert_cmpfloat (tint_of (window, "self_attn"), >=, tint_of (window, "attended"));
 }
 
 /* The root of 0 is sound, and its slope is infinite. */
@@ -121,6 +186,8 @@ void
 add_gradient_tests (void)
 {
   fb_ui_add ("/gradients/wire", test_wire);
+  fb_ui_add ("/gradients/backward", test_backward);
+  fb_ui_add ("/gradients/model", test_model);
   fb_ui_add ("/gradients/health", test_health);
   fb_ui_add ("/gradients/many-bad-results", test_many_bad_results);
   fb_ui_add ("/gradients/nondeterministic", test_nondeterministic);
