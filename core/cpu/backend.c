@@ -1,4 +1,6 @@
+#include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "cpu/run.h"
 #include "cpu/step.h"
 #include "plan/composites.h"
@@ -227,6 +229,30 @@ limit_cache (Cpu *cpu, const FbProgram *program)
   fb_value_cache_set_budget (cpu->cache, MIN (available / 4, MAX_KEPT_BYTES));
 }
 
+/* Before minutes go into filling the memory. Files may be mapped, and so do not count. One tensor
+ * that is too large is left to the step that names it. */
+static gboolean
+check_room (const FbProgram *program, GError **error)
+{
+  gint64 available, total = fb_host_memory (&available), drawn = 0;
+
+  FB_EACH (FbValue, input, program->inputs) {
+    if (fb_type_span (&input->type) > available)
+      return TRUE;
+    drawn += input->prim->fill.kind == FB_FILL_FILE ? 0 : fb_type_span (&input->type);
+  }
+  if (total == 0 || drawn <= total)
+    return TRUE;
+
+  g_autofree char *needed = fb_format_bytes ((double)drawn),
+                  *whole = fb_format_bytes ((double)total);
+  return fb_fail (
+    error, FB_ERROR_NO_MEMORY,
+    "The inputs and weights need %s of memory, but the host has %s. Make them smaller, "
+    "or plan the graph with a device profile.",
+    needed, whole);
+}
+
 static gboolean
 run_spelt (FbBackend *self, const FbRequest *request, GError **error)
 {
@@ -256,7 +282,7 @@ run_spelt (FbBackend *self, const FbRequest *request, GError **error)
     return TRUE;
   }
   drop_other_inputs (cpu, request->program);
-  return run_timed (request, &job, groups, error);
+  return check_room (request->program, error) && run_timed (request, &job, groups, error);
 }
 
 static gboolean

@@ -272,6 +272,27 @@ test_peak (Rig *rig)
   g_assert_cmpfloat (real_at (run->report, "peak/computed/bytes"), ==, 8 + 2 + 8);
 }
 
+/* Each weight fits, and all of them do not. */
+static void
+test_too_many_weights (Rig *rig)
+{
+  gint64 passes = (gint64)real_at (fb_client_get_device (rig->client), "memory") / (256 << 20) + 2;
+  g_autofree char *path = fb_test_graph_file (
+    "g.json",
+    "{'fuseboard': 1, 'blocks': {'layer': {'nodes': [{'id': 'x', 'op': 'argument'},"
+    "{'id': 'w', 'op': 'input', 'attrs': {'shape': [8192, 8192]}},"
+    "{'id': 'mm', 'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}},"
+    "{'id': 'y', 'op': 'output', 'inputs': {'x': 'mm'}}]}}, 'nodes': ["
+    "{'id': 'x', 'op': 'input', 'attrs': {'shape': [1, 8192]}},"
+    "{'id': 'layers', 'op': 'block', 'inputs': {'x': 'x'}, 'attrs': {'block': 'layer', "
+    "'repeat': %" G_GINT64_FORMAT "}}]}",
+    passes);
+  g_autoptr (FbTestRun) run = fb_test_cli ("run", path, "--device=cpu", NULL);
+
+  g_assert_cmpint (run->status, !=, 0);
+  fb_assert_contains (run->err, "The inputs and weights need");
+}
+
 /* script gives the command a terminal. */
 static void
 test_progress (void)
@@ -322,6 +343,8 @@ add_analysis_tests (const char *device)
   add_device_test ("/analysis/totals-and-trace", device, test_totals_and_trace);
   add_device_test ("/analysis/peak", device, test_peak);
   add_device_test ("/analysis/reference-on-device", device, test_reference_on_device);
+  if (g_str_equal (device, "cpu"))
+    add_device_test ("/analysis/too-many-weights", device, test_too_many_weights);
   g_test_add_func ("/analysis/progress", test_progress);
   g_test_add_func ("/analysis/estimate", test_estimate);
 }
