@@ -85,6 +85,21 @@ if have_gpu
     timeout: 300,
   )
   test(
+    'packed-emulated',
+    executable(
+      'test-packed-emulated',
+      'emulate.c',
+      'replay.c',
+      'test-packed.c',
+      include_directories: '../gpu',
+      dependencies: [random_dep, gpu_support_dep],
+      export_dynamic: true,
+    ),
+    protocol: 'tap',
+    suite: 'gpu',
+    timeout: 300,
+  )
+  test(
     'random-compile',
     executable(
       'test-random-compile',

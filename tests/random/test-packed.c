@@ -8,7 +8,7 @@
 
 #include <dlfcn.h>
 
-/* These two take the place of the back end's and the driver's. */
+/* These two take the place of the back end's and the driver's. One thread does all. */
 
 CUfunction
 fb_plain_kernel (FbGpu *gpu, FbPlainFile file, FbDtype compute, const char *name, GError **error)
@@ -16,10 +16,14 @@ fb_plain_kernel (FbGpu *gpu, FbPlainFile file, FbDtype compute, const char *name
   static void *libraries[FB_N_PLAIN_FILES][2];
   void **library = &libraries[file][compute == FB_I64];
   g_autofree char *source = fb_plain_source (file, compute);
-  g_autofree char *all = g_strdup_printf ("#include \"tests/random/emulator.hh\"\n"
-                                          "int atomicMax (void *, i64), atomicAdd (void *, i64);\n"
-                                          "%sSTART (%s)",
-                                          source, name);
+  g_autofree char *all =
+    g_strdup_printf ("#include \"tests/random/emulator.hh\"\n"
+                     "const uint2 blockDim = { 1 }, gridDim = { 1 };\n"
+                     "#define fb_clamp fb_clamp<i64>\n"
+                     "#define atomicAdd(sum, x) (*(sum) += (x))\n"
+                     "#define atomicMax(most, x) (*(most) = max (*(most), x))\n"
+                     "%sSTART (%s)",
+                     source, name);
   g_autofree char *start = g_strconcat ("start_", name, NULL);
 
   if (!*library)
@@ -32,7 +36,7 @@ cuLaunchKernel (CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gri
                 unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes,
                 CUstream hStream, void **kernelParams, void **extra)
 {
-  fb_emulate_plain (f, kernelParams[0], gridDimX, blockDimX);
+  fb_emulate_plain (f, kernelParams[0], 1, 1);
   return CUDA_SUCCESS;
 }
 
