@@ -33,6 +33,7 @@ def case(name, tag, inputs, outputs, constants=None, ragged="", **keys):
     for port, t in {**inputs, **outputs}.items():
         dtype = "FLOAT" if t.is_floating_point() else "INT32"
         dtype = "FP8_E4M3" if t.dtype == torch.float8_e4m3fn else dtype
+        dtype = "FP8_E8M0" if t.dtype == torch.float8_e8m0fnu else dtype
         strides = list((t if port in inputs else t.contiguous()).stride())
         tensors[port] = {"name": port, "data_type": dtype, "dim": list(t.shape), "stride": strides}
     for port in ragged:
@@ -298,6 +299,16 @@ dy = noise(1, 4, 3)
 dw = torch.stack([rows[0, :1].T @ dy[0, :1], rows[0, 1:].T @ dy[0, 1:]])
 inputs = {"Token": rows, "DOutput": dy, "FirstTokenOffset": torch.tensor([0, 1]).view(2, 1, 1)}
 case("grouped-backward", "MOE_GROUPED_MATMUL_BWD", inputs, {"DWeight": dw})
+
+x = noise(1, 4, 2)
+blocks = x.view(1, 2, 2, 2)
+scale = (blocks.abs().amax(2) / 448).log2().ceil().exp2()
+spread = scale.repeat_interleave(2, 1)
+narrow, scale = (x / spread).to(torch.float8_e4m3fn), scale.to(torch.float8_e8m0fnu)
+outputs = {"Y": narrow, "scale": scale}
+case("block-quantize", "BLOCK_SCALE_QUANTIZE", {"X": x}, outputs, block_size=2, axis=1)
+inputs, outputs = {"X": narrow, "scale": scale}, {"Y": narrow.double() * spread}
+case("block-dequantize", "BLOCK_SCALE_DEQUANTIZE", inputs, outputs, block_size=[2])
 
 lines = ",\n".join(json.dumps(each, separators=(",", ":")) for each in cases)
 Path(__file__).with_name("data").joinpath("rules.json").write_text(f'{{"cases": [\n{lines}\n]}}\n')
