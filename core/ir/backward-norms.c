@@ -143,6 +143,7 @@ fb_norm_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d, FbVal
   const FbPrim *training = has_stats ? forward : fb_norm_training (b, in, &forward->params);
   FbValue *dx = has_stats ? through_statistics (b, forward, d) : NULL;
 
+  g_assert (in[FB_NORM_X]);
   if (d[FB_NORM_Y]) {
     FbValue *operands[] = { in[FB_NORM_X], in[FB_NORM_SCALE], d[FB_NORM_Y],
                             training->outputs[FB_NORM_MEAN], training->outputs[FB_NORM_INV_STD] };

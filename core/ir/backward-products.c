@@ -165,6 +165,7 @@ fb_grouped_matmul_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const
   enum { TOKEN, WEIGHT, OFFSETS, INDEX, KS };
   FbValue *const *in = forward->operands;
   FbGroupedMode mode = forward->params.grouped.mode;
+  gint64 experts = in[WEIGHT]->type.shape[0];
   FbValue *token = in[TOKEN], *dy = narrowed (b, forward, d[0]);
   FbValue *back[] = { dy, fb_transpose (b, in[WEIGHT], (int[]){ 0, 2, 1 }), in[OFFSETS], NULL,
                       NULL };
@@ -181,5 +182,12 @@ fb_grouped_matmul_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const
   if (mode == FB_GROUPED_GATHER)
     grads[TOKEN] = add_up (b, fb_convert (b, grads[TOKEN], dy->type.dtype, FALSE), in[INDEX],
                            in[TOKEN]->type.shape[0]);
-  grads[WEIGHT] = weight_gradient (b, token, dy, in[OFFSETS], in[WEIGHT]->type.shape[0]);
+  /* The gradient lies as the weight does. */
+  if (in[WEIGHT]->type.strides[1] < in[WEIGHT]->type.strides[2])
+    grads[WEIGHT] = fb_transpose (
+      b,
+      fb_convert (b, weight_gradient (b, dy, token, in[OFFSETS], experts), dy->type.dtype, FALSE),
+      (int[]){ 0, 2, 1 });
+  else
+    grads[WEIGHT] = weight_gradient (b, token, dy, in[OFFSETS], experts);
 }
