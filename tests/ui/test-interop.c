@@ -219,7 +219,7 @@ check_cancelled_import (const char *slow_weight, double fraction)
   g_object_add_weak_pointer (G_OBJECT (bar), (gpointer *)&bar);
   fb_ui_press ("Cancel");
   close (lease);
-  FB_UI_WAIT (!bar);
+  FB_UI_WAIT (!g_atomic_pointer_get (&bar));
   g_assert_cmpuint (count_files (folder), ==, 3);
   g_assert_null (fb_window_get_document (window));
   g_assert_true (fb_ui_top () == GTK_WINDOW (window));

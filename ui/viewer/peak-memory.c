@@ -96,7 +96,7 @@ add_tensors (GtkWidget *box, FbRunner *runner, JsonObject *kind)
 }
 
 void
-fb_peak_memory (GtkWidget *outer, FbRunner *runner)
+fb_peak_memory (GtkWidget *box, FbRunner *runner)
 {
   static const struct {
     const char *key, *title, *help;
@@ -110,18 +110,19 @@ fb_peak_memory (GtkWidget *outer, FbRunner *runner)
   double whole = fb_json_get_real (peak, "bytes", 0);
   double workspace = fb_json_get_real (peak, "workspace", 0);
   const char *node = fb_json_get_string (peak, "node", NULL);
-  GtkWidget *box = fb_box_add (outer, fb_column_new (0));
+  GtkWidget *list = fb_box_add (box, fb_column_new (0));
 
   if (whole <= 0) {
-    fb_box_add (box, fb_prose_new ("The peak of memory shows here once tuning ends.", "dim-label"));
+    fb_box_add (list,
+                fb_prose_new ("The peak of memory shows here once tuning ends.", "dim-label"));
     return;
   }
 
   g_autofree char *size = fb_format_bytes (whole);
   g_autofree char *title = g_strdup_printf ("%s are alive at the peak", size);
-  fb_box_add (box, fb_prose_new (title, "heading"));
+  fb_box_add (list, fb_prose_new (title, "heading"));
   if (node) {
-    GtkWidget *row = add_link (box, runner, node, node);
+    GtkWidget *row = add_link (list, runner, node, node);
 
     gtk_box_prepend (GTK_BOX (row), g_object_new (GTK_TYPE_LABEL, "label", "During", NULL));
     gtk_widget_add_css_class (gtk_widget_get_first_child (row), "dim-label");
@@ -130,9 +131,9 @@ fb_peak_memory (GtkWidget *outer, FbRunner *runner)
     JsonObject *kind = fb_json_get_object (peak, kinds[i].key);
 
     if (fb_json_get_int (kind, "count", 0) > 0)
-      add_heading (box, kinds[i].title, kinds[i].help, fb_json_get_real (kind, "bytes", 0), whole);
-    add_tensors (box, runner, kind);
+      add_heading (list, kinds[i].title, kinds[i].help, fb_json_get_real (kind, "bytes", 0), whole);
+    add_tensors (list, runner, kind);
   }
   if (workspace > 0)
-    add_heading (box, "Workspace", "The scratch memory of the kernel that runs", workspace, whole);
+    add_heading (list, "Workspace", "The scratch memory of the kernel that runs", workspace, whole);
 }
