@@ -157,6 +157,43 @@ atan2_gradients (FbBuilder *b, FbValue *const *in, FbValue *dy, FbValue **grads)
   grads[1] = NEG (MUL (in[0], share));
 }
 
+/* What @x is an exact copy of. */
+static const FbValue *
+find_original (const FbValue *x)
+{
+  while (x->prim->kind == FB_PRIM_POINTWISE && x->prim->params.pointwise.fn == FB_FN_IDENTITY
+         && fb_dtype_promote (x->prim->operands[0]->type.dtype, x->type.dtype) == x->type.dtype)
+    x = x->prim->operands[0];
+  return x;
+}
+
+/* Whether they are the same views of one value. */
+static gboolean
+is_same (const FbValue *x, const FbValue *y)
+{
+  x = find_original (x);
+  y = find_original (y);
+  return x == y
+         || (x->prim->kind == FB_PRIM_VIEW && y->prim->kind == FB_PRIM_VIEW
+             && x->prim->params.view.kind == y->prim->params.view.kind && x->offset == y->offset
+             && fb_type_equal (&x->type, &y->type)
+             && fb_type_equal (&x->prim->operands[0]->type, &y->prim->operands[0]->type)
+             && is_same (x->prim->operands[0], y->prim->operands[0]));
+}
+
+/* The scale that dequantize has multiplied a gradient by cancels with that of quantize. */
+static FbValue *
+divide (FbBuilder *b, FbValue *dy, FbValue *divisor)
+{
+  const FbPrim *product = dy->prim;
+
+  if (product->kind == FB_PRIM_POINTWISE && product->params.pointwise.fn == FB_FN_MUL && !dy->port
+      && is_same (product->operands[0], divisor)
+      && fb_type_same_shape (&product->operands[1]->type, &dy->type))
+    return product->operands[1];
+  return DIV (dy, divisor);
+}
+
 /* In the shape of the result. The forward's values go first in each product, so that the gradient
  * takes their layout. */
 static void
@@ -243,7 +280,7 @@ differentiate (FbBuilder *b, const FbPrim *prim, FbValue *dy, FbValue **grads)
     grads[1] = MUL (x, dy);
     break;
   case FB_FN_DIV:
-    grads[0] = DIV (dy, in[1]);
+    grads[0] = divide (b, dy, in[1]);
     grads[1] = MUL (NEG (DIV (DIV (x, in[1]), in[1])), dy);
     break;
   case FB_FN_POW:

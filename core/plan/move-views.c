@@ -314,6 +314,10 @@ repeat_product (FbRewriter *r, const FbPrim *old, FbGrouping grouping)
     if (is_private (old->operands[slot]) || grouping == FB_GROUPING_CUDNN
         || (grouping == FB_GROUPING_WIDEST && slot == 1))
       operands[slot] = convert_last (r->b, operands[slot]);
+  /* With the scales on the sums nothing is converted, so there is nothing to share. */
+  if (grouping == FB_GROUPING_WIDEST && old->is_backward && old->kind == FB_PRIM_MATMUL
+      && fb_scale_sums (r, old, (FbValue *[]){ convert_last (r->b, operands[0]), operands[1] }))
+    return;
   if (!fb_scale_sums (r, old, operands))
     fb_rewriter_repeat (r, old, operands);
 }

@@ -81,6 +81,9 @@ test_contract (Rig *rig)
     /* Roundings. */
     { X ("[1.01,1000]") ON ("n", "cast", "x", "'dtype':'f8e4m3'") ON ("y", "cast", "n", "'dtype':'f32'") WEIGHTED_BY_X ("y", "[1.01,700]"), "1.01 700" },
     { X ("[1.3,-7,0,0]") FAKE_QUANTIZE ("'dtype':'i8','block':[2]", "") WEIGHTED_BY_X ("y", "[1,2,3,4]"), "1 2 3 4" },
+    { X ("[1.3,-7,5,9]") FAKE_QUANTIZE ("'dtype':'i4','block':[2],'scale_dtype':'f16'", "") WEIGHTED_BY_X ("y", "[1,2,3,4]"), "1 2 3 4" },
+    { X ("[1.3,-7,5,9]") FAKE_QUANTIZE ("'dtype':'f4e2m1','block':[2],'scale_dtype':'f8e8m0'", "") WEIGHTED_BY_X ("y", "[1,2,3,4]"), "1 2 3 4" },
+    { X ("[1.3,-7,5,9]") ON ("n", "cast", "x", "'dtype':'f4e2m1'") ON ("y", "cast", "n", "'dtype':'f32'") WEIGHTED_BY_X ("y", "[1,2,3,4]"), "1 2 3 4" },
     { X ("[1.3,-7,5,9]") ON ("top", "reduce", "x", "'mode':'amax'") FAKE_QUANTIZE ("'dtype':'f8e4m3','block':[2]", ",'global_scale':'top'")
       WEIGHTED_BY_X ("y", "[1,2,3,4]"), "1 2 3 4" },
     { X ("[1.3,-7]") ON ("n", "cast", "x", "'dtype':'i32'") ON ("y", "cast", "n", "'dtype':'f32'") BY_X ("y"), "0 0" },
@@ -147,8 +150,8 @@ test_option (Rig *rig)
   BINARY ("y", "matmul", "h", "w")                                                                 \
   GRAD_WITH ("by_v", "y", "v", "dy")                                                               \
   GRAD_WITH ("by_w", "y", "w", "dy")                                                               \
-  GRAD_WITH ("by_x", "y", "x", "dy") OUTPUT ("dv", "by_v") OUTPUT ("dw", "by_w")                   \
-    OUTPUT ("dx", "by_x") RESULT ("y")
+  GRAD_WITH ("by_x", "y", "x", "dy")                                                               \
+  OUTPUT ("dv", "by_v") OUTPUT ("dw", "by_w") OUTPUT ("dx", "by_x") RESULT ("y")
 
 static void
 test_passes (Rig *rig)

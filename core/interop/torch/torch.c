@@ -110,6 +110,16 @@ fb_torch_is_constant (const FbValue *value)
   return value->base->prim->kind == FB_PRIM_CONSTANT;
 }
 
+/* Whether @constant, which may have been expanded, broadcasts to the tensor @other. */
+static gboolean
+gives_shape (const FbValue *other, const FbValue *constant)
+{
+  FbType both = constant->type;
+
+  return other && !fb_torch_is_constant (other) && fb_type_broadcast (&both, &other->type)
+         && fb_type_same_shape (&both, &other->type);
+}
+
 /* A constant is a plain number only where PyTorch would broadcast one as we do. */
 static FbTerm
 term_of (FbTorch *self, const FbValue *value, const FbPrim *user)
@@ -117,9 +127,8 @@ term_of (FbTorch *self, const FbValue *value, const FbPrim *user)
   if (!g_hash_table_contains (self->terms, value) && fb_torch_is_constant (value)) {
     FbTerm number = fb_term_of_constant (self->strings, value);
     for (int slot = 0; user && user->kind == FB_PRIM_POINTWISE && slot < user->n_operands; slot++)
-      if (value->type.rank == 1
-          || (user->operands[slot] && !fb_torch_is_constant (user->operands[slot])
-              && user->operands[slot]->type.rank >= value->type.rank))
+      if ((value->type.rank == 1 && fb_type_count (&value->type) == 1)
+          || gives_shape (user->operands[slot], value))
         return number;
 
     g_autofree char *shape = fb_code_ints ("()", value->type.shape, value->type.rank);
