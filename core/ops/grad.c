@@ -43,3 +43,31 @@ const FbOp fb_op_grad = {
   .infer = grad_infer,
   .expand = grad_expand,
 };
+
+static gboolean
+detach_infer (FbCall *call)
+{
+  call->out[0].type = *fb_in (call, 0);
+  return TRUE;
+}
+
+static void
+detach_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  *out = fb_set_surrogate (b, fb_reshape (b, in[0], in[0]->type.rank, in[0]->type.shape), NULL);
+}
+
+const FbOp fb_op_detach = {
+  .name = "detach",
+  .category = "Gradients",
+  .summary = "Hands its input on, and lets no gradient back.",
+  .formula = "y = x, with ∂y/∂x = 0",
+  .help = "x + detach(round(x) − x) rounds, and passes the gradient straight through.",
+  .keywords = "stop_gradient no_grad freeze straight-through",
+  .inputs = FB_PORTS ({ "x", "Any tensor." }),
+  .outputs = FB_PORTS ({ "y", "A view of x." }),
+  .attrs = (const FbAttr[]){ { NULL } },
+  .takes_storage = TRUE,
+  .infer = detach_infer,
+  .expand = detach_expand,
+};

@@ -20,7 +20,8 @@
   X (exp) X (log) X (sqrt) X (rsqrt) X (sin) X (cos) X (tan) X (atan2) X (erf) \
   X (select) X (eq) X (ne) X (lt) X (le) X (gt) X (ge) X (and) X (or) X (not) \
   X (is_nan) X (bit_and) X (bit_or) X (bit_xor) X (shift_left) X (shift_right) \
-  X (grad)
+  X (grad) \
+  X (detach)
 /* clang-format on */
 
 #define DECLARE(name) extern const FbOp fb_op_##name;

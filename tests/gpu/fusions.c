@@ -36,6 +36,10 @@
   BINARY (id "p", "matmul", "x", id "t")                                                           \
   BINARY (id, "add", id "p", id "b") RESHAPE (id "h", id, "2,5,-1,8") OUTPUT (id "o", id "h")
 #define GATE(g, u) UNARY ("act", "silu", g) BINARY ("y", "mul", "act", u)
+/* The results are y and its gradient by x. */
+#define STEP(dtype, shape)                                                                         \
+  INPUT ("dy", dtype, shape)                                                                       \
+  NODE ("g", "grad", "'y':'y','x':'x','dy':'dy'", "") OUTPUT ("out", "y") OUTPUT ("dx", "g")
 
 /* clang-format off */
 const FbFusionCase fb_fusion_cases[] = {
@@ -109,6 +113,15 @@ const FbFusionCase fb_fusion_cases[] = {
   { "max-pool-backward", INPUT_WITH ("x", "f32", "2,8,9,9", CHANNELS_LAST) INPUT_WITH ("dy", "f32", "2,8,5,5", CHANNELS_LAST)
     INPUT_WITH ("i", "i8", "2,8,5,5", CHANNELS_LAST ",'fill':{'kind':'uniform','high':9}")
     NODE ("dx", "resample_backward", "'x':'x','dy':'dy','index':'i'", "'mode':'max','window':3,'stride':2,'padding':1"), 2 },
+  { "gate-backward", X ("bf16", "9,128") SLICE ("a", "x", "null,[0,64]") SLICE ("b", "x", "null,[64,128]") GATE ("a", "b") STEP ("bf16", "9,64"), 2 },
+  { "rope-backward", X ("bf16", "2,3,5,32") HALF_ANGLES NODE ("y", "rope", "'x':'x','cos':'cos','sin':'sin'", "") STEP ("bf16", "2,3,5,32"), 2 },
+  { "softmax-backward", X ("f32", "9,200") UNARY ("y", "softmax", "x") STEP ("f32", "9,200"), 2 },
+  { "cross-entropy-backward", X ("bf16", "9,200") INPUT ("t", "i64", "9") NODE ("y", "cross_entropy", "'logits':'x','targets':'t'", "") STEP ("f32", "1"), 3 },
+  { "strided-slice-backward", X ("f32", "9,40") SLICE ("s", "x", "[1,8],[3,38,3]") UNARY ("y", "tanh", "s") STEP ("f32", "7,12"), 2 },
+  { "maximum-backward", X ("bf16", "9,200") UNARY ("a", "abs", "x") REDUCE ("y", "a", "max", "1") STEP ("bf16", "9,1"), 2 },
+  { "slope-in-epilogue", X ("bf16", "16,64") WEIGHT ("w", "bf16", "64,32") UNARY ("h", "gelu", "x") BINARY ("y", "matmul", "h", "w") STEP ("bf16", "16,32"), 3 },
+  { "straight-through", X ("bf16", "9,256") ON ("q", "quantize", "x", "'dtype':'f8e4m3','block':[128]")
+    NODE ("y", "dequantize", "'x':'q','scale':'q:scale'", "'block':[128]") STEP ("bf16", "9,256"), 2 },
   { 0 },
 };
 /* clang-format on */

@@ -10,6 +10,7 @@ test_runtime (gconstpointer tools)
 
   fb_samples_add (samples, "odd-names", fb_sample_of_odd_names ());
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .size = FB_CASE_SMALL }, NULL);
+  fb_samples_add_gradients (samples);
   if (g_test_thorough ())
     fb_samples_add_ops (samples, (FbCase){ .dtype = FB_BF16, .size = FB_CASE_ODD }, NULL);
 
@@ -17,7 +18,9 @@ test_runtime (gconstpointer tools)
     if (fb_tools_export (sample, (FbExportRequest){ FB_EXPORT_ONNX }, TRUE))
       g_ptr_array_add (exported, sample);
     else if (!strstr (sample->name, "bitcast") && !strstr (sample->name, "sdpa-backward")
-             && !strstr (sample->name, "conv-backward-weights"))
+             && !strstr (sample->name, "conv-backward-weights")
+             && !g_str_has_prefix (sample->name, "grad-sdpa")
+             && !g_str_has_prefix (sample->name, "grad-conv"))
       g_test_fail_printf ("%s is refused", sample->name);
   }
   g_test_message ("%u of %u are exported", exported->len, samples->len);

@@ -81,6 +81,7 @@ test_torch (gconstpointer tools)
                    "{'id': 'y', 'op': 'select', 'inputs': {'cond': 'c', 'a': 'x', 'b': 'low'}}"));
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_F32, .size = FB_CASE_SMALL }, NULL);
   fb_samples_add_ops (samples, (FbCase){ .dtype = FB_BF16, .size = FB_CASE_ODD }, NULL);
+  fb_samples_add_gradients (samples);
 
   FB_EACH (FbSample, sample, samples)
     g_assert_true (fb_tools_export (sample, (FbExportRequest){ FB_EXPORT_TORCH }, TRUE));

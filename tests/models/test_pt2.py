@@ -11,7 +11,7 @@ import torch
 from check_gradients import check_gradients
 from compare import Refused, Wrong, import_model
 from export_families import export
-from operators import OPERATORS, Function, Layer
+from operators import OPERATORS, Function, Layer, case
 
 FUSEBOARD = Path(sys.argv[1]) / "app/fuseboard"
 
@@ -65,6 +65,14 @@ class Pt2(unittest.TestCase):
     def test_a_decoder_has_the_gradients_of_pytorch(self):
         count, _ = check_gradients(FUSEBOARD, OPERATORS["decoder"], self.folder)
         self.assertGreater(count, 12)
+
+    def test_detach_stops_a_gradient(self):
+        @case((3, 4), parts=lambda: {"w": torch.nn.Parameter(torch.randn(4))})
+        def rounded(m, x, y):
+            z = x * m.w
+            return (z + (z.round() - z).detach()) * m.w.detach() + y
+
+        self.assertEqual(check_gradients(FUSEBOARD, OPERATORS.pop("rounded"), self.folder)[0], 1)
 
     def test_layers_with_caches_are_a_repeat(self):
         imported = self.check("cached_layers")

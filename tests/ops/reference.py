@@ -23,6 +23,7 @@ UNARY = {
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
     "not": torch.logical_not,
     "identity": torch.clone,
+    "detach": torch.detach,
 }
 BINARY = {
     **{

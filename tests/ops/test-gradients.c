@@ -116,7 +116,8 @@ test_coverage (gconstpointer cases)
     gboolean is_covered =
       !op->inputs->name || !op->outputs->name || op->may_lack_gradient
       || g_str_equal (op->category, "Logic") || strstr (op->name, "_backward")
-      || g_strv_contains ((const char *[]){ "index", "quantize", "floor_div", NULL }, op->name);
+      || g_strv_contains ((const char *[]){ "index", "quantize", "floor_div", "detach", NULL },
+                          op->name);
 
     FB_JSON_EACH_OBJECT (entry, (JsonArray *)cases)
       is_covered |= fb_case_has_op (entry, op->name) && fb_json_get (entry, "gradients");

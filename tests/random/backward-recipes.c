@@ -44,12 +44,12 @@ fb_draw_conv_backward (FbMaker *m, FbDraft *d)
 {
   FbType y = draw_as (m, d, "conv", 0), w = d->in[1].operand.type;
 
+  d->in[2] = (FbMade){ 0 };
   if (m->spoilt)
     return;
   fb_json_set (d->attrs, "filter", fb_json_ints (w.shape + 2, w.rank - 2));
   set_int (d, "groups", d->in[0].operand.type.shape[1] / w.shape[1]);
   d->in[1] = fb_make_operand (m, y, FB_CHANNELS_LAST);
-  d->in[2] = (FbMade){ 0 };
 }
 
 /* Which cell is the largest jumps with x. */

@@ -205,10 +205,13 @@ roll_op (FbMaker *m, int index)
 
   if (index < 0 && fb_chance (m, 0.45))
     return fb_op_find (common[fb_roll (m, 0, G_N_ELEMENTS (common) - 1)]);
-  while (fb_ops[count])
+  /* detach, the last op, takes turns with identity. */
+  while (fb_ops[count + 1])
     count++;
 
   const FbOp *op = fb_ops[index < 0 ? fb_roll (m, 0, count - 1) : index % count];
+  if (g_str_equal (op->name, "identity") && m->values->len % 2)
+    return fb_ops[count];
   return op->inputs->name && op->outputs->name ? op : roll_op (m, -1);
 }
 

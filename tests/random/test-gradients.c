@@ -163,12 +163,13 @@ check_input (Tally *tally, const FbProgram *forward, const FbNode *x, const FbTe
   return g_strdup_printf ("by %s it gives %.10g, but the slope is %.10g", x->id, found, slope);
 }
 
-/* The gradient of quantize is not its slope, by design. */
+/* The gradients of quantize and detach are not their slopes, by design. */
 static gboolean
 passes_straight_through (FbGraph *graph, FbNode *y)
 {
   FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
-    if (g_str_equal (node->op->name, "quantize") && fb_graph_depends_on (graph, y, node))
+    if ((g_str_equal (node->op->name, "quantize") || g_str_equal (node->op->name, "detach"))
+        && fb_graph_depends_on (graph, y, node))
       return TRUE;
   return FALSE;
 }
@@ -231,7 +232,8 @@ matches_slopes (const FbOracle *oracle, gpointer tally)
 
 /* Ops and modes whose gradient is zero or is not their slope, or that have none. */
 static const char *const flat[] = {
-  "index", "ceil", "floor", "round", "sign", "floor_div", "quantize", "argmax", "argmin", NULL,
+  "index",    "ceil",   "floor",  "round",  "sign", "floor_div",
+  "quantize", "detach", "argmax", "argmin", NULL,
 };
 
 static void

@@ -185,10 +185,10 @@ test_case (gconstpointer entry)
   INPUT ("v", "f16", kv)                                                                           \
   INPUT ("o", "f16", q)                                                                            \
   INPUT ("do", "f16", q)                                                                           \
-    NODE ("lse", "reduce", "'x':'o'", "'mode':'sum','axes':[3],'dtype':'f32'")                     \
-      more_inputs NODE ("b", "sdpa_backward",                                                      \
-                        "'q':'q','k':'k','v':'v','y':'o','dy':'do','stats':'lse'" ports, attrs)    \
-        OUTPUT ("dq", "b:dq") OUTPUT ("dk", "b:dk") OUTPUT ("dv", "b:dv")
+  NODE ("lse", "reduce", "'x':'o'", "'mode':'sum','axes':[3],'dtype':'f32'")                       \
+  more_inputs NODE ("b", "sdpa_backward",                                                          \
+                    "'q':'q','k':'k','v':'v','y':'o','dy':'do','stats':'lse'" ports, attrs)        \
+    OUTPUT ("dq", "b:dq") OUTPUT ("dk", "b:dk") OUTPUT ("dv", "b:dv")
 
 /* Each spans several tiles. */
 /* clang-format off */

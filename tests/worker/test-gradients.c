@@ -88,6 +88,7 @@ test_contract (Rig *rig)
       WEIGHTED_BY_X ("y", "[1,2,3,4]"), "1 2 3 4" },
     { X ("[1.3,-7]") ON ("n", "cast", "x", "'dtype':'i32'") ON ("y", "cast", "n", "'dtype':'f32'") BY_X ("y"), "0 0" },
     { X ("[1.3,-7]") UNARY ("r", "round", "x") UNARY ("f", "floor", "x") BINARY ("y", "add", "r", "f") BY_X ("y"), "0 0" },
+    { X ("[1.3,-7]") UNARY ("fixed", "detach", "x") BINARY ("y", "mul", "fixed", "x") BY_X ("y"), "1.3 -7" },
     /* Ties and kinks. */
     { X ("[-1,0,1]") UNARY ("y", "relu", "x") BY_X ("y"), "0 0 1" },
     { X ("[-1,0,1,6]") ON ("y", "relu", "x", "'slope':0.5,'max':6") BY_X ("y"), "0.5 0.5 1 0" },

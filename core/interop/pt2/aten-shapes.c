@@ -15,6 +15,14 @@ hand_on (FbForeignOp *op)
   fb_foreign_give (op, op->x);
 }
 
+static void
+detach (FbForeignOp *op)
+{
+  gboolean has_gradient = fb_dtype_is_float (op->x->dtype) && (op->x->varies || op->x->has_weights);
+
+  fb_foreign_give (op, has_gradient ? fb_sym_unary ("detach", op->x) : op->x);
+}
+
 static FbShape
 get_target (FbForeignOp *op)
 {
@@ -330,10 +338,11 @@ shuffle_channels (FbForeignOp *op)
 }
 
 const FbForeignRule fb_aten_shapes[] = {
-  { "alias alias_copy detach detach_copy clone contiguous lift_fresh lift_fresh_copy to _to_copy "
+  { "alias alias_copy clone contiguous lift_fresh lift_fresh_copy to _to_copy "
     "type_as "
     "positive conj resolve_conj resolve_neg prims.convert_element_type",
     hand_on },
+  { "detach detach_copy", detach },
   { "view view_copy _unsafe_view view_as reshape reshape_as _reshape_alias", reshape },
   { "flatten ravel", flatten },
   { "unflatten", unflatten },
