@@ -32,6 +32,8 @@ bindings = SimpleNamespace(driver=driver)
 sys.modules["cuda"] = SimpleNamespace(bindings=bindings)
 sys.modules.update({"cuda.bindings": bindings, "cuda.bindings.driver": driver})
 HEURISTICS = [cudnn.heur_mode.A, cudnn.heur_mode.FALLBACK]
+# In attention's backward pass this release sets a mode of reshaping that older cuDNNs lack.
+BUILDS_BACKWARD = not cudnn.__version__.startswith("1.26.") or cudnn.backend_version() >= 92200
 
 
 def outline(written):
@@ -49,6 +51,7 @@ def check_json(path):
 
     # The export warns of these two: a resample cannot be built, and a norm is spelt out.
     is_warned = any(n["tag"] == "RESAMPLE" or "::rsqrt" in n["name"] for n in written["nodes"])
+    is_warned |= not BUILDS_BACKWARD and any(n["tag"] == "SDPA_BWD" for n in written["nodes"])
     if re.search(r"-group\d+$", path.stem) and not is_warned:
         graph.build_operation_graph()
         graph.create_execution_plans(HEURISTICS)
@@ -59,6 +62,8 @@ def check_script(path):
     """Runs the builders alone, up to the point where they would need a GPU."""
     for function in ast.parse(path.read_text()).body:
         if isinstance(function, ast.FunctionDef) and function.name.startswith("group_"):
+            if not BUILDS_BACKWARD and "graph.sdpa_backward(" in ast.unparse(function):
+                continue
             del function.body[-3:-1]
             names = {"cudnn": cudnn, "DataType": cudnn.data_type}
             exec(compile(ast.Module([function], []), path.name, "exec"), names)
