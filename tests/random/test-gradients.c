@@ -174,6 +174,13 @@ passes_straight_through (FbGraph *graph, FbNode *y)
   return FALSE;
 }
 
+/* f8e8m0 has neither a sign nor a zero. */
+static gboolean
+can_hold_gradient (FbDtype dtype)
+{
+  return fb_dtype_is_float (dtype) && dtype != FB_F8E8M0;
+}
+
 static char *
 check_wire (Tally *tally, const char *text, const char *source)
 {
@@ -184,7 +191,7 @@ check_wire (Tally *tally, const char *text, const char *source)
   FbNode *y = fb_graph_find_port (graph, source, &slot, NULL);
 
   FB_EACH (FbNode, node, fb_graph_get_nodes (graph))
-    if (node->op == &fb_op_input && fb_dtype_is_float (fb_node_get_type (node, 0)->dtype)
+    if (node->op == &fb_op_input && can_hold_gradient (fb_node_get_type (node, 0)->dtype)
         && fb_graph_depends_on (graph, y, node)) {
       g_ptr_array_add (inputs, node);
       g_ptr_array_add (ids, g_strconcat ("by.", node->id, NULL));

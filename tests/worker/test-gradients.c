@@ -111,7 +111,8 @@ test_contract (Rig *rig)
   /* clang-format on */
 
   for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
-    g_autoptr (FbTestRun) run = run_with (rig, cases[i].nodes, "--save=.", NULL);
+    fb_test_run_free (run_with (rig, cases[i].nodes, "--save=.", NULL));
+
     g_autofree char *found = format_saved ("out");
 
     if (!g_str_equal (found, cases[i].expected))
