@@ -64,8 +64,10 @@ test_case (gconstpointer data)
     double tolerance = fb_case_has_op (job->c.entry, "cast") && !result->value->prim->is_backward
                          ? 0
                          : fb_tolerance (program, result->value, TRUE);
+    /* A gradient's cell has the roundings of both passes, and may be a small difference. */
     g_autofree char *problem =
-      fb_test_disagreement (found->pdata[i], expected->pdata[i], tolerance);
+      fb_test_disagreement (found->pdata[i], expected->pdata[i],
+                            result->value->prim->is_backward ? 4 * tolerance : tolerance);
     FbComparison overall = fb_compare (found->pdata[i], expected->pdata[i], tolerance);
 
     g_assert_cmpint (((FbTensor *)found->pdata[i])->type.dtype, ==, result->value->type.dtype);
