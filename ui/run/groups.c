@@ -232,12 +232,9 @@ fb_report_memory (JsonObject *report)
 double
 fb_report_floor (JsonObject *report)
 {
-  double sum = 0;
+  double floor_us = fb_json_get_real (report, "floor_us", 0);
 
-  FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
-    if (!fb_json_get_bool (group, "prepared", FALSE))
-      sum += fb_json_get_real (group, "floor_us", 0);
-  return sum > 0 ? sum : NAN;
+  return floor_us > 0 ? floor_us : NAN;
 }
 
 static const char *

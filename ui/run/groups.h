@@ -29,7 +29,7 @@ gboolean fb_run_group_is_backward (const FbRunGroup *group);
 double fb_run_group_efficiency (const FbRunGroup *group);
 /* The median time of the whole graph, or NaN. */
 double fb_report_time (JsonObject *report);
-/* The sum of its groups' floors, or NaN. */
+/* The floor of the whole graph, or NaN. */
 double fb_report_floor (JsonObject *report);
 /* The bytes that a run took, or for a plan those alive at its peak, or 0. */
 double fb_report_memory (JsonObject *report);

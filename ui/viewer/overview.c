@@ -267,10 +267,10 @@ add_totals (GtkWidget *box, FbRunner *runner, JsonObject *report)
   }
   if (estimate > 0)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Estimate", fb_format_time (estimate)),
-                                 "The floor, and the launch of each kernel. Expect more");
+                                 "The floor and the launch of each kernel. Expect more");
   if (floor_us > 0)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Floor", fb_format_time (floor_us)),
-                                 "What these groups would take at the device's peak rates");
+                                 "The least that any plan could take at the device's peak rates");
   if (memory > 0)
     gtk_widget_set_tooltip_text (fb_figures_add (figures, "Peak memory", fb_format_bytes (memory)),
                                  "Inputs, results, intermediates and workspace. The Memory tab "

@@ -46,6 +46,7 @@ publish (JsonObject *report, GPtrArray *tensors, gboolean final, gpointer data)
     fb_json_set (group, "engine", fb_json_string (pin ? pin : "fast"));
     fb_json_set (group, "pinned", fb_json_bool (pin != NULL));
     fb_json_set (group, "time_us", fb_json_real (time));
+    fb_json_set (report, "floor_us", fb_json_real (3.25));
     fb_json_set (report, "time_us",
                  fb_json_from_object (fb_json_object ("median", fb_json_real (time), NULL)));
     fb_json_merge (report, verdicts);

@@ -50,6 +50,13 @@ test_fix (void)
     fb_node_get_type (fb_graph_find (fb_ui_graph (window), "x"), 0), FB_COL_MAJOR));
 }
 
+/* As in the terminal. Its one group's is 5 µs. */
+static void
+test_floor_is_the_graphs (void)
+{
+  g_assert_nonnull (fb_ui_find (open_scripted (), "3.25 µs"));
+}
+
 static void
 test_faster (void)
 {
@@ -258,6 +265,7 @@ add_timings_tests (void)
   fb_ui_add ("/timings/fix", test_fix);
   fb_ui_add ("/timings/fusion-across-a-block", test_fusion_across_a_block);
   fb_ui_add ("/timings/faster", test_faster);
+  fb_ui_add ("/timings/floor-is-the-graphs", test_floor_is_the_graphs);
   fb_ui_add ("/timings/wrong-engine", test_wrong_engine);
   fb_ui_add ("/timings/table", test_table);
   fb_ui_add ("/timings/long-table", test_long_table);
