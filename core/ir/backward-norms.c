@@ -89,12 +89,21 @@ fb_spell_norm_training (FbBuilder *b, const FbPrim *prim, FbValue *const *in, Fb
 
 /* With n = (x − mean) · inv_std and g = dy · scale,
  * dx = (g − mean (g) − n · mean (g · n)) · inv_std, where RMS norm has no mean (g). */
+/* So that the steps between two f32 operands of an f64 primitive are in f64 too. */
+static FbValue *
+as_computed (FbBuilder *b, const FbPrim *prim, FbValue *x)
+{
+  return prim->compute == FB_F64 ? fb_convert (b, x, FB_F64, FALSE) : fb_as_real (b, x);
+}
+
 void
 fb_spell_norm_backward (FbBuilder *b, const FbPrim *prim, FbValue *const *in, FbValue **out)
 {
   guint axes = prim->params.row.axes;
-  FbValue *x = in[FB_NORM_X], *dy = fb_as_real (b, in[FB_NORM_DY]), *scale = in[FB_NORM_SCALE];
-  FbValue *mean = in[FB_NORM_SAVED_MEAN], *inv_std = fb_as_real (b, in[FB_NORM_SAVED_INV_STD]);
+  FbValue *x = in[FB_NORM_X], *dy = as_computed (b, prim, in[FB_NORM_DY]),
+          *scale = in[FB_NORM_SCALE];
+  FbValue *mean = in[FB_NORM_SAVED_MEAN],
+          *inv_std = as_computed (b, prim, in[FB_NORM_SAVED_INV_STD]);
   FbValue *length = row_length (b, prim);
   FbValue *normal =
     mean ? fb_times (b, fb_minus (b, mean, x), negated (b, inv_std)) : fb_times (b, inv_std, x);
