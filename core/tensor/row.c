@@ -76,4 +76,7 @@ FB_VECTORISED void
 fb_row_round_f32 (float *values, gint64 count, FbDtype dtype)
 {
   FOR_DTYPE (values[i] = fb_round_f32 (values[i], known));
+  /* GCC 12 turns a conversion to an integer and back into trunc, which keeps the sign of a zero. */
+  for (gint64 i = 0; !fb_dtype_is_float (dtype) && i < count; i++)
+    values[i] += 0.0F;
 }
