@@ -191,7 +191,8 @@ pass_straight_through (FbBuilder *b, FbValue *const *in, FbValue *y, FbValue *di
 }
 
 static void
-quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+quantize_blocks (FbCall *call, FbBuilder *b, FbValue *const *in, const Blocks *blocks,
+                 FbValue **out)
 {
   FbDtype dtype = call->out[0].type.dtype;
   const FbArg *choice = fb_arg (call, "scale_rounding");
@@ -199,10 +200,8 @@ quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
                     : call->out[1].type.dtype == FB_F8E8M0 ? UP
                                                            : NEAREST;
   double largest = fb_dtype_max (dtype);
-  Blocks blocks;
 
-  read_blocks (call, &blocks);
-  FbValue *amax = find_amax (b, in[0], &blocks);
+  FbValue *amax = find_amax (b, in[0], blocks);
   FbValue *wanted =
     exactly (b, FB_FN_DIV, rounding == OCP ? floor_to_power (b, amax) : amax,
              fb_real (b, FB_F32, rounding == OCP ? exp2 (ilogb (largest)) : largest));
@@ -213,11 +212,57 @@ quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
   out[1] = round_scale (b, wanted, call->out[1].type.dtype, rounding == UP);
 
   FbValue *divisor = in[1] ? exactly (b, FB_FN_MUL, out[1], in[1]) : out[1];
-  divisor = spread (b, divisor, &blocks, &in[0]->type);
+  divisor = spread (b, divisor, blocks, &in[0]->type);
   FbValue *y = exactly (b, FB_FN_DIV, in[0], divisor);
   y = fb_settle (call, b, fb_dtype_is_float (dtype) ? y : fb_unary (b, FB_FN_ROUND, y));
-  out[0] = pass_straight_through (b, in, y, divisor, &blocks);
+  out[0] = pass_straight_through (b, in, y, divisor, blocks);
   fb_set_surrogate (b, out[1], NULL);
+}
+
+/* Gives the cells of a block axes of their own, so that a block is a row, which one kernel reduces
+ * and divides. @shapes gets those of x and global_scale. FALSE if the blocks do not allow it. */
+static gboolean
+split_blocks (FbCall *call, const Blocks *blocks, Blocks *split, FbType *shapes)
+{
+  const FbType *x = fb_in (call, 0), *global = fb_in (call, 1);
+  gboolean is_packed = fb_dtype_bits (call->out[0].type.dtype) < 8;
+  int rank = 0;
+
+  for (int axis = 0; axis < x->rank; axis++) {
+    gint64 count = blocks->scales.shape[axis], cells = blocks->extents[axis];
+    int own = global ? axis - (x->rank - global->rank) : -1, n = count > 1 && cells > 1 ? 2 : 1;
+
+    if (count * cells != x->shape[axis] || rank + n > FB_MAX_RANK
+        || (n > 1 && is_packed && cells % 2))
+      return FALSE;
+    for (int part = 0; part < n; part++, rank++) {
+      split->scales.shape[rank] = part ? 1 : count;
+      split->extents[rank] = part == n - 1 ? cells : 1;
+      shapes[0].shape[rank] = split->scales.shape[rank] * split->extents[rank];
+      shapes[1].shape[rank] = part || own < 0 ? 1 : global->shape[own];
+    }
+  }
+  split->scales.rank = rank;
+  return rank > x->rank;
+}
+
+static void
+quantize_expand (FbCall *call, FbBuilder *b, FbValue *const *in, FbValue **out)
+{
+  Blocks blocks, split = { 0 };
+  FbType shapes[2] = { 0 };
+  FbValue *parts[2];
+
+  read_blocks (call, &blocks);
+  if (!split_blocks (call, &blocks, &split, shapes)) {
+    quantize_blocks (call, b, in, &blocks, out);
+    return;
+  }
+  for (int slot = 0; slot < 2; slot++)
+    parts[slot] = fb_shaped (b, in[slot], split.scales.rank, shapes[slot].shape);
+  quantize_blocks (call, b, parts, &split, out);
+  for (int slot = 0; slot < 2; slot++)
+    out[slot] = fb_reshape (b, out[slot], call->out[slot].type.rank, call->out[slot].type.shape);
 }
 
 #define BLOCK_ATTR                                                                                 \

@@ -94,7 +94,7 @@ const FbFusionCase fb_fusion_cases[] = {
   { "cross-entropy", X ("bf16", "9,200") INPUT ("t", "i64", "9") NODE ("y", "cross_entropy", "'logits':'x','targets':'t'", ""), 2 },
   { "quantize", X ("bf16", "9,256") ON ("q", "quantize", "x", "'dtype':'f8e4m3','block':[128]") OUTPUT ("a", "q") OUTPUT ("b", "q:scale"), 1 },
   { "dequantize", X ("f8e4m3", "20,72") INPUT ("s", "f32", "2,5") NODE ("y", "dequantize", "'x':'x','scale':'s'", "'block':[16,16]"), 1 },
-  { "quantize-mxfp4", X ("bf16", "9,256") ON ("q", "quantize", "x", "'dtype':'f4e2m1','block':[32],'scale_dtype':'f8e8m0'") OUTPUT ("a", "q") OUTPUT ("b", "q:scale"), 2 },
+  { "quantize-mxfp4", X ("bf16", "9,256") ON ("q", "quantize", "x", "'dtype':'f4e2m1','block':[32],'scale_dtype':'f8e8m0'") OUTPUT ("a", "q") OUTPUT ("b", "q:scale"), 1 },
   { "dequantize-u4", X ("u4", "20,128") INPUT ("s", "f16", "20,4") INPUT ("z", "u4", "20,4") NODE ("y", "dequantize", "'x':'x','scale':'s','zero_point':'z'", "'block':[32]"), 1 },
   { "odd-rows-of-4-bits", X ("i4", "37,65") SLICE ("s", "x", "[1,36,2],[3,null,3]") UNARY ("t", "transpose", "s") ON ("y", "cast", "t", "'dtype':'f4e2m1'"), 1 },
   { "transposed-4-bits", X ("f4e2m1", "66,35") NODE ("y", "output", "'x':'x'", COL_MAJOR), 1 },
