@@ -95,7 +95,8 @@ fb_catalogue_search (FbGraph *graph, GPtrArray *library, const char *query)
                       op->inputs->name != NULL,
                       op->outputs->name != NULL };
     gboolean leads = *query ? op == meant || fb_match_word (op->name, folded) > 1
-                            : g_str_equal (op->category, fb_op_categories[0]);
+                            : g_str_equal (op->category, fb_op_categories[0])
+                                || g_str_equal (op->category, fb_op_categories[1]);
 
     /* An instance is added by its block's name, and an argument belongs in a definition. */
     if (op == &fb_op_block || (op == &fb_op_argument && graph && !fb_block_get_name (graph)))
@@ -103,7 +104,7 @@ fb_catalogue_search (FbGraph *graph, GPtrArray *library, const char *query)
     n_leading += leads && n_leading == found->len;
     g_array_append_val (found, offer);
   }
-  /* The blocks follow the ops that have the word in their names. */
+  /* The blocks follow the ops that have the word in their names, or with no word the matmuls. */
   return g_array_insert_vals (found, n_leading, blocks->data, blocks->len);
 }
 
