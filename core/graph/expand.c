@@ -27,11 +27,13 @@ static void
 mark_needed (FbGraph *graph, GArray *targets, Expansion *nodes)
 {
   for (FB_IN (Target, target, targets)) {
-    const FbNode *ends[] = { target->port.node, target->y.node, target->dy.node };
+    const FbNode *ends[] = { target->y.node, target->dy.node };
+    Expansion *own = &nodes[NODE (target->port.node)->index];
 
+    own->needed = TRUE;
+    own->is_differentiated_by |= target->y.node != NULL;
     for (gsize i = 0; i < G_N_ELEMENTS (ends) && ends[i]; i++)
       nodes[NODE (ends[i])->index].needed = TRUE;
-    nodes[NODE (target->port.node)->index].is_differentiated_by |= target->y.node != NULL;
   }
   for (guint i = graph->order->len; i > 0; i--) {
     FbNode *node = graph->order->pdata[i - 1];
@@ -176,7 +178,7 @@ fb_graph_find_obstacles (FbGraph *flat)
     if (fb_node_is_grad (node) && fb_node_get_type (node, 0))
       g_array_append_vals (targets, &(Target){ node->id, { node } }, 1);
 
-  g_autoptr (FbProgram) program = expand (flat, targets, obstacles, NULL);
+  g_autoptr (FbProgram) program G_GNUC_UNUSED = expand (flat, targets, obstacles, NULL);
   return obstacles;
 }
 

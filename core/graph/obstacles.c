@@ -64,7 +64,8 @@ has_grad (FbGraph *root)
 static void
 set_obstacle (Node *node, FbDiagnostic *error)
 {
-  g_autoptr (FbDiagnostic) old = node->obstacle;
+  /* The node shows it until fb_node_show has run. */
+  g_autoptr (FbDiagnostic) old G_GNUC_UNUSED = node->obstacle;
 
   node->obstacle = error;
   fb_node_show (node, node->typing);

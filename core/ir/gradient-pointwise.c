@@ -199,10 +199,12 @@ divide (FbBuilder *b, FbValue *dy, FbValue *divisor)
 static void
 differentiate (FbBuilder *b, const FbPrim *prim, FbValue *dy, FbValue **grads)
 {
-  FbValue *in[3] = { NULL };
+  FbValue *in[3];
 
-  for (int slot = 0; slot < prim->n_operands; slot++)
-    in[slot] = fb_recall (b, prim->operands[slot]);
+  /* A slot that the function lacks repeats its last. */
+  for (int slot = 0; slot < 3; slot++)
+    in[slot] =
+      slot < MAX (prim->n_operands, 1) ? fb_recall (b, prim->operands[slot]) : in[slot - 1];
 
   FbValue *x = in[0], *y = fb_stored (b, prim->outputs[0]);
   double p = prim->params.pointwise.p;

@@ -25,7 +25,7 @@ is_shaped_by_others (const FbPrim *user)
   FbType shape = FB_TYPE (FB_F32, 1);
 
   for (int slot = 0; slot < user->n_operands; slot++)
-    if (user->operands[slot]->base->prim->kind != FB_PRIM_CONSTANT)
+    if (user->operands[slot] && user->operands[slot]->base->prim->kind != FB_PRIM_CONSTANT)
       fb_type_broadcast (&shape, &user->operands[slot]->type);
   return fb_type_count (&shape) == fb_type_count (&user->outputs[0]->type);
 }

@@ -236,7 +236,7 @@ divide (Searching *self)
   g_autoptr (GRegex) numbers = g_regex_new ("(?<![^/._])[0-9]+", 0, 0, NULL);
   g_autoptr (GHashTable) by_role = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr (GPtrArray) roles = g_ptr_array_new_with_free_func ((GDestroyNotify)g_array_unref);
-  guint size = (self->count + USUAL_PARTS - 1) / USUAL_PARTS, filled = size;
+  guint size = MAX ((self->count + USUAL_PARTS - 1) / USUAL_PARTS, 1), filled = size;
 
   for (guint i = 0; i < self->count; i++) {
     const FbProduct *product = self->search->products->pdata[i];

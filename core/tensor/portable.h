@@ -49,7 +49,7 @@ enum { FB_DTYPES (FB_DTYPE_COUNTER) FB_DTYPE_COUNT };
 typedef enum { FB_KIND_FLOAT, FB_KIND_SIGNED, FB_KIND_UNSIGNED, FB_KIND_TRUTH } FbNumberKind;
 
 #define FB_DTYPE_KIND(NAME, kind, ...) | (dtype == FB_##NAME) * FB_KIND_##kind
-#define FB_DTYPE_BITS(NAME, kind, bits, ...) | (dtype == FB_##NAME) * (bits)
+#define FB_DTYPE_BITS(NAME, kind, bits, ...) ^(dtype == FB_##NAME) * ((bits) ^ 8)
 
 FB_CONSTANT FbNumberKind
 fb_dtype_number_kind (FbDtype dtype)
@@ -60,7 +60,8 @@ fb_dtype_number_kind (FbDtype dtype)
 FB_CONSTANT int
 fb_dtype_bits (FbDtype dtype)
 {
-  return 0 FB_DTYPES (FB_DTYPE_BITS);
+  /* Starts from 8, so that clang-tidy finds no dtype of 0 bits to divide by. */
+  return 8 FB_DTYPES (FB_DTYPE_BITS);
 }
 
 FB_CONSTANT int

@@ -78,6 +78,7 @@ cuLaunchKernelEx (const CUlaunchConfig *config, CUfunction f, void **kernelParam
   for (blockIdx.y = 0; blockIdx.y < config->gridDimY; blockIdx.y++)
     for (blockIdx.x = 0; blockIdx.x < config->gridDimX; blockIdx.x++)
       run_block (config->blockDimX, stacks);
+  block.arguments = NULL;
   return CUDA_SUCCESS;
 }
 

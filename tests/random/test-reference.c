@@ -126,7 +126,7 @@ static void
 check_group (const FbGroup *group, const FbPrim *prim)
 {
   const FbProgram *program = group->program;
-  Bounded reference[FB_ATTENTION_DBIAS + 1];
+  Bounded reference[FB_ATTENTION_DBIAS + 1] = { 0 };
 
   FB_EACH (FbValue, input, program->inputs)
     fb_trial_fill (program, input, &input->prim->fill);

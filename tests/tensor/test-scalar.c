@@ -38,7 +38,7 @@ test_every_narrow_value (void)
 {
   for (guint f = 0; f < G_N_ELEMENTS (formats); f++) {
     FbDtype dtype = formats[f].dtype;
-    unsigned sign = 1U << (fb_dtype_bits (dtype) - 1);
+    unsigned sign = 1U << (MIN (fb_dtype_bits (dtype), 32) - 1);
 
     g_assert_cmpfloat (by_definition (formats[f].largest, formats[f].mantissa, formats[f].bias), ==,
                        fb_dtype_max (dtype));

@@ -40,7 +40,7 @@ FbProductKernel *fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const
                                         const FbConstant *knobs);
 
 /* Each appends its candidates, if the problem suits it. */
-void fb_propose_cublas (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
+void fb_propose_cublas (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_ampere (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates);
 void fb_propose_patch (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);

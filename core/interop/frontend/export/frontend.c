@@ -215,11 +215,13 @@ add_scratch (Builder *b, const char *name, const FbType *type)
 static void
 add_running_statistics (Builder *b, const FbPrim *norm, FbFrontendNode *node)
 {
-  const FbType *type = &norm->outputs[FB_NORM_MEAN]->type;
+  const FbValue *mean = norm->outputs[FB_NORM_MEAN];
 
+  g_assert (mean);
   for (int i = 0; i < 2; i++) {
-    g_ptr_array_add (node->inputs, add_scratch (b, i ? "running_var" : "running_mean", type));
-    node->outputs[norm->n_outputs + i] = add_scratch (b, i ? "next_var" : "next_mean", type);
+    g_ptr_array_add (node->inputs,
+                     add_scratch (b, i ? "running_var" : "running_mean", &mean->type));
+    node->outputs[norm->n_outputs + i] = add_scratch (b, i ? "next_var" : "next_mean", &mean->type);
   }
   g_ptr_array_add (node->inputs, add_number (b, norm, "momentum", 0));
 }

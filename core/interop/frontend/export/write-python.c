@@ -97,7 +97,7 @@ write_node (GString *out, const FbFrontendNode *node, const char *const *variabl
                                            : g_strdup (node->kind->n_returned ? ")[0]" : ")");
   fb_code_add (items, "name=%s", name);
   fb_code_call (out, 4, head, items, tail);
-  for (guint slot = 0; slot < results->len; slot++)
+  for (guint slot = 0; slot < results->len && node->outputs[slot]; slot++)
     write_result (out, node->outputs[slot], results->pdata[slot]);
 }
 
