@@ -201,8 +201,10 @@ fb_builders_warm_up (FbBuilders *self)
 {
   g_autoptr (GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new (&self->lock);
 
+  /* Few graphs have a backward pass, so its kernels wait for one. */
   for (FbPlainFile file = 0; file < FB_N_PLAIN_FILES; file++)
-    add_chore (self, &(Job){ .file = file, .compute = FB_F32 });
+    if (file != FB_PLAIN_ATTENTION_BACKWARD_FILE && file != FB_PLAIN_CONV_WEIGHTS_FILE)
+      add_chore (self, &(Job){ .file = file, .compute = FB_F32 });
   /* For masks. */
   add_chore (self, &(Job){ .file = FB_PLAIN_MAP, .compute = FB_I64 });
   add_chore (self, &(Job){ .file = FB_PLAIN_PICK, .compute = FB_I64 });
