@@ -213,7 +213,7 @@ resample_axis (FbOnnxWriter *w, const char *x, int axis)
   gint64 shape[] = { count, 1, 1 };
   FbType type = fb_type (w->prim->compute, out->rank - axis, shape);
   g_autofree gint64 *before = g_new (gint64, count), *after = g_new (gint64, count);
-  g_autofree void *shares = g_malloc_n (count, sizeof (double));
+  g_autofree void *shares = g_malloc0_n (count, sizeof (double));
 
   for (gint64 o = 0; o < count; o++) {
     gint64 at = CLAMP (sampling.origin + o * sampling.step, 0, last * sampling.unit);
