@@ -1,4 +1,5 @@
 #include "gpu/cudnn/lowering.h"
+#include "gpu/runtime/device.h"
 #include "ir/backward.h"
 #include "plan/cudnn-form.h"
 
@@ -435,7 +436,7 @@ add_scratch (FbOpGraph *graph, const FbProgram *form)
   g_array_append_val (graph->scratch, end);
   FB_EACH (FbValue, value, form->values)
     if (value->is_scratch) {
-      end += (fb_type_span (&value->type) + WORKSPACE_ALIGNMENT - 1) & -WORKSPACE_ALIGNMENT;
+      end += fb_round_up (fb_type_span (&value->type), WORKSPACE_ALIGNMENT);
       g_array_append_vals (graph->uids, (gint64[]){ uid_of (value) }, 1);
       g_array_append_val (graph->scratch, end);
     }
