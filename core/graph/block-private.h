@@ -40,6 +40,8 @@ void fb_block_show (FbGraph *block, Body *body, const char *prefix);
 
 /* The node whose id is the first @length bytes of @text. */
 FbNode *fb_graph_find_start (FbGraph *graph, const char *text, gsize length);
+/* Whether a path can name @node, and can mean no other. */
+gboolean fb_node_has_own_id (const FbNode *node);
 /* Moves @path, which follows the id of @node, past "/" or "/3/", and gives the definition that the
  * rest lies in. NULL if it leads into none. */
 FbGraph *fb_path_enter (const FbNode *node, const char **path);

@@ -58,6 +58,11 @@ check (const Dissolving *self, GError **error)
                     id, self->graph->name);
   if (self->graph->nodes->len + self->typing->passes->len * self->block->nodes->len > FB_MAX_NODES)
     return fb_fail (error, FB_ERROR_INVALID, "That would pass the limit of 100,000 nodes.");
+  FB_EACH (FbNode, node, self->block->nodes)
+    if (!fb_node_has_own_id (node))
+      return fb_fail (error, FB_ERROR_INVALID,
+                      "%s cannot be dissolved until each node in %s has an id of its own.", id,
+                      self->block->name);
   FB_EACH (FbNode, node, self->block->instances)
     if (self->typing->repeats && node->block && node->block->traits.reads_pass
         && !fb_node_get_attr (node, "repeat"))

@@ -47,7 +47,7 @@ choose (Grouping *self, FbNode *const *nodes, guint n_nodes, GError **error)
   FB_EACH (FbNode, node, self->graph->nodes) {
     if (!is_chosen (self, node))
       continue;
-    if (NODE (node)->shadows || !fb_check_id (node->id, NULL))
+    if (!fb_node_has_own_id (node))
       return fb_fail (error, FB_ERROR_INVALID, "A node needs an id of its own to be grouped.");
     g_ptr_array_add (self->nodes, node);
     self->has_position &= node->has_position;

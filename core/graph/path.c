@@ -26,6 +26,16 @@ fb_graph_find_start (FbGraph *graph, const char *text, gsize length)
   return fb_graph_find (graph, id ? id : text);
 }
 
+gboolean
+fb_node_has_own_id (const FbNode *node)
+{
+  if (NODE (node)->shadows)
+    FB_EACH (FbNode, other, node->graph->nodes)
+      if (other != node && g_str_equal (other->id, node->id))
+        return FALSE;
+  return fb_check_id (node->id, NULL);
+}
+
 FbGraph *
 fb_path_enter (const FbNode *node, const char **path)
 {

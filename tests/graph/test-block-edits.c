@@ -137,6 +137,30 @@ test_dissolve (Fixture *f, gconstpointer data)
 }
 
 static void
+test_dissolve_needs_ids (void)
+{
+  static const char *const ids[] = {
+    "", "'id': '',", "'id': 7,", "'id': 'a/b',", "'id': 'a:b',", "'id': 'x',"
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (ids); i++) {
+    g_autofree char *text = g_strdup_printf (
+      "{'fuseboard': 1, 'blocks': {'b': {'nodes': [{'id': 'x', 'op': 'argument'},"
+      "{%s 'op': 'output', 'inputs': {'x': 'x'}}]}}, 'nodes': ["
+      "{'id': 'x', 'op': 'input', 'attrs': {'shape': [2]}},"
+      "{'id': 'one', 'op': 'block', 'attrs': {'block': 'b'}, 'inputs': {'x': 'x'}},"
+      "{'id': 'y', 'op': 'output', 'inputs': {'x': 'one'}}]}",
+      ids[i]);
+    g_autoptr (FbGraph) graph = fb_test_graph (text);
+    g_autoptr (GError) error = NULL;
+
+    g_assert_null (fb_graph_dissolve (graph, fb_graph_find (graph, "one"), &error));
+    fb_assert_contains (error->message, "until each node in b has an id of its own");
+    g_assert_false (fb_graph_undo (graph));
+  }
+}
+
+static void
 test_sharing (Fixture *f, gconstpointer data)
 {
   g_autofree char *text = fb_graph_copy (f->graph, &f->layers, 1);
@@ -196,4 +220,5 @@ add_block_edit_tests (void)
 
   for (guint i = 0; i < G_N_ELEMENTS (tests); i++)
     g_test_add (tests[i].path, Fixture, NULL, set_up, tests[i].run, tear_down);
+  g_test_add_func ("/blocks/edits/dissolve-needs-ids", test_dissolve_needs_ids);
 }
