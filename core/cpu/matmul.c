@@ -96,6 +96,18 @@ shuffle_rows (gint64 begin, gint64 end, gpointer data)
   }
 }
 
+/* Returns the number of rows of group @g, and sets @first. */
+static gint64
+find_group (const FbStep *step, gint64 g, gint64 *first)
+{
+  const FbTensor *offsets = step->in[OFFSETS];
+
+  *first = fb_tensor_get_int (offsets, g);
+  return (g + 1 < offsets->type.shape[0] ? fb_tensor_get_int (offsets, g + 1)
+                                         : fb_prim_grouped_rows (step->prim))
+         - *first;
+}
+
 void
 fb_cpu_grouped_matmul (FbStep *step)
 {
@@ -115,12 +127,29 @@ fb_cpu_grouped_matmul (FbStep *step)
   if (mode == FB_GROUPED_GATHER)
     fb_step_parallel (step, rows, token->type.shape[1], shuffle_rows, &(Shuffle){ step, token });
   for (gint64 g = 0; g < groups; g++) {
-    gint64 first = fb_tensor_get_int (step->in[OFFSETS], g);
-    gint64 count = (g + 1 < groups ? fb_tensor_get_int (step->in[OFFSETS], g + 1) : rows) - first;
+    gint64 first, count = find_group (step, g, &first);
 
     fb_gemm (&gemm, fb_cpu_narrow (*y, 0, first, count), fb_cpu_narrow (*token, 0, first, count),
              fb_matrix (weight, g % weight->type.shape[0] * weight->type.strides[0]));
   }
   if (mode == FB_GROUPED_SCATTER)
     fb_step_parallel (step, rows, y->type.shape[1], shuffle_rows, &(Shuffle){ step, y });
+}
+
+void
+fb_cpu_grouped_weights (FbStep *step)
+{
+  const FbTensor *dw = step->out[0];
+  FbGemm gemm = { step };
+
+  for (gint64 g = 0; g < dw->type.shape[0] && !fb_step_stopped (step); g++) {
+    FbTensor own = fb_matrix (dw, g * dw->type.strides[0]);
+    gint64 first, count = find_group (step, g, &first);
+
+    if (count > 0)
+      fb_gemm (&gemm, own, fb_cpu_narrow (*step->in[0], 1, first, count),
+               fb_cpu_narrow (*step->in[1], 0, first, count));
+    else
+      fill (step, own, 0);
+  }
 }

@@ -70,6 +70,8 @@ find_kernel (FbPrimKind kind)
     return fb_cpu_routing;
   case FB_PRIM_ATTENTION_BACKWARD:
     return fb_cpu_attention_backward;
+  case FB_PRIM_GROUPED_WEIGHTS:
+    return fb_cpu_grouped_weights;
   case FB_PRIM_CONV_WEIGHTS:
     return fb_cpu_conv_weights;
   case FB_PRIM_INPUT:

@@ -30,6 +30,7 @@ void fb_cpu_softmax (FbStep *step);
 void fb_cpu_norm (FbStep *step);
 void fb_cpu_matmul (FbStep *step);
 void fb_cpu_grouped_matmul (FbStep *step);
+void fb_cpu_grouped_weights (FbStep *step);
 void fb_cpu_conv (FbStep *step);
 void fb_cpu_conv_weights (FbStep *step);
 void fb_cpu_pool (FbStep *step);

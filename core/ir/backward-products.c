@@ -2,9 +2,6 @@
 #include "ir/backward.h"
 #include "ir/formula.h"
 
-/* The tensor cores take this many terms a step. */
-#define TILE_UNIT 16
-
 /* The float dtype in which a gradient meets @x and @y. */
 static FbDtype
 common_dtype (const FbValue *x, const FbValue *y)
@@ -111,51 +108,41 @@ add_up (FbBuilder *b, FbValue *parts, FbValue *places, gint64 extent)
                      FB_INDICES_VALID);
 }
 
-/* The rows of @x that @rows names, and zeros where they are not @is_used. */
 static FbValue *
-cut_tiles (FbBuilder *b, FbValue *x, FbValue *rows, FbValue *is_used)
+turn (FbBuilder *b, FbValue *x)
 {
-  FbValue *mask =
-    fb_reshape (b, is_used, 3, (gint64[]){ rows->type.shape[0], rows->type.shape[1], 1 });
-
-  return fb_convert (b, fb_or_zero (b, mask, pick (b, x, rows)), x->type.dtype, FALSE);
+  return fb_transpose (b, x, x->type.rank == 2 ? (int[]){ 1, 0 } : (int[]){ 0, 2, 1 });
 }
 
-/* @token and @dy have their rows in the groups' order. The sums run over each group's own rows,
- * which only the data says. So the groups are cut into tiles of an average group's height, of which
- * there are at most twice as many as groups. One batched matmul takes all tiles, and each expert's
- * are then added up. */
+/* @token and @dy have their rows in the groups' order. */
 static FbValue *
 weight_gradient (FbBuilder *b, FbValue *token, FbValue *dy, FbValue *offsets, gint64 experts)
 {
-  gint64 rows = dy->type.shape[0], groups = offsets->type.shape[0];
-  gint64 height = (rows + groups * TILE_UNIT - 1) / (groups * TILE_UNIT) * TILE_UNIT;
-  gint64 tiles = (rows + groups * (height - 1)) / height;
-  FbValue *next = fb_with_whole (b, FB_FN_ADD, fb_count_along (b, 1, 0, groups), 1);
-  FbValue *ends = fb_select (b, fb_with_whole (b, FB_FN_LT, next, groups),
-                             pick (b, offsets, fb_with_whole (b, FB_FN_MIN, next, groups - 1)),
-                             fb_whole (b, FB_I64, rows));
-  FbValue *counts =
-    fb_with_whole (b, FB_FN_FLOOR_DIV,
-                   fb_with_whole (b, FB_FN_ADD, fb_minus (b, ends, offsets), height - 1), height);
-  FbValue *firsts = fb_minus (b, fb_scan (b, counts, 0), counts);
+  FbDtype dtype = common_dtype (token, dy);
+  FbValue *operands[] = { turn (b, fb_convert (b, token, dtype, FALSE)), NULL, offsets }, *sums;
+  gint64 groups = offsets->type.shape[0], k = token->type.shape[1], n = dy->type.shape[1];
+  FbType type = FB_TYPE (fb_dtype_compute (dtype), groups, k, n);
 
-  /* A tile's group is the last to start by it. Spare tiles lie past the last group's end. */
-  FbValue *tile = fb_count_along (b, 2, 0, tiles);
-  FbValue *group = fb_with_whole (
-    b, FB_FN_SUB, fb_reduce (b, FB_REDUCE_SUM, fb_binary (b, FB_FN_LE, firsts, tile), 2), 1);
-  FbValue *start =
-    fb_plus (b, pick (b, offsets, group),
-             fb_with_whole (b, FB_FN_MUL, fb_minus (b, tile, pick (b, firsts, group)), height));
-  FbValue *row = fb_plus (b, start, fb_count_along (b, 2, 1, height));
-  FbValue *is_used = fb_binary (b, FB_FN_LT, row, pick (b, ends, group));
-  FbValue *parts;
+  operands[1] = fb_convert (b, dy, dtype, FALSE);
+  sums = fb_builder_add_output (
+    b, fb_builder_append (b, FB_PRIM_GROUPED_WEIGHTS, type.dtype, operands, 3), 0, &type);
+  if (groups == experts)
+    return sums;
+  /* The groups go through the experts several times. */
+  sums = fb_reshape (b, sums, 4, (gint64[]){ groups / experts, experts, k, n });
+  return fb_reshape (b, fb_reduce (b, FB_REDUCE_SUM, sums, 1), 3, (gint64[]){ experts, k, n });
+}
 
-  row = fb_with_whole (b, FB_FN_MIN, row, rows - 1);
-  token = fb_transpose (b, cut_tiles (b, token, row, is_used), (int[]){ 0, 2, 1 });
-  parts = fb_matmul (b, token, cut_tiles (b, dy, row, is_used), NULL, 0);
-  return add_up (b, fb_convert (b, parts, common_dtype (token, dy), FALSE),
-                 fb_with_whole (b, FB_FN_MOD, group, experts), experts);
+void
+fb_grouped_weights_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d,
+                              FbValue **grads)
+{
+  FbValue *const *in = forward->operands, *dw = narrowed (b, forward, d[0]);
+  FbValue *by_dy[5] = { in[1], turn (b, dw), in[2] }, *by_token[5] = { NULL, dw, in[2] };
+
+  by_token[0] = turn (b, in[0]);
+  grads[0] = turn (b, fb_grouped_matmul (b, by_dy, FB_GROUPED_NONE, 1));
+  grads[1] = fb_grouped_matmul (b, by_token, FB_GROUPED_NONE, 1);
 }
 
 void
@@ -167,8 +154,7 @@ fb_grouped_matmul_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const
   FbGroupedMode mode = forward->params.grouped.mode;
   gint64 experts = in[WEIGHT]->type.shape[0];
   FbValue *token = in[TOKEN], *dy = narrowed (b, forward, d[0]);
-  FbValue *back[] = { dy, fb_transpose (b, in[WEIGHT], (int[]){ 0, 2, 1 }), in[OFFSETS], NULL,
-                      NULL };
+  FbValue *back[] = { dy, turn (b, in[WEIGHT]), in[OFFSETS], NULL, NULL };
 
   if (mode == FB_GROUPED_GATHER)
     token = fb_convert (b, pick (b, token, in[INDEX]), token->type.dtype, FALSE);
@@ -184,10 +170,8 @@ fb_grouped_matmul_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const
                            in[TOKEN]->type.shape[0]);
   /* The gradient lies as the weight does. */
   if (in[WEIGHT]->type.strides[1] < in[WEIGHT]->type.strides[2])
-    grads[WEIGHT] = fb_transpose (
-      b,
-      fb_convert (b, weight_gradient (b, dy, token, in[OFFSETS], experts), dy->type.dtype, FALSE),
-      (int[]){ 0, 2, 1 });
+    grads[WEIGHT] = turn (b, fb_convert (b, weight_gradient (b, dy, token, in[OFFSETS], experts),
+                                         dy->type.dtype, FALSE));
   else
     grads[WEIGHT] = weight_gradient (b, token, dy, in[OFFSETS], experts);
 }

@@ -16,6 +16,8 @@ void fb_attention_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const
 void fb_conv_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d, FbValue **grads);
 void fb_grouped_matmul_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d,
                                   FbValue **grads);
+void fb_grouped_weights_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d,
+                                   FbValue **grads);
 /* Of FB_PRIM_NORM or FB_PRIM_NORM_TRAINING. */
 void fb_norm_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d, FbValue **grads);
 void fb_pool_gradients (FbBuilder *b, const FbPrim *forward, FbValue *const *d, FbValue **grads);

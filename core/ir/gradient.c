@@ -143,6 +143,9 @@ apply_rule (FbBuilder *b, const FbPrim *prim, FbValue *const *d, FbDtype wide, F
   case FB_PRIM_GROUPED_MATMUL:
     fb_grouped_matmul_gradients (b, prim, d, grads);
     break;
+  case FB_PRIM_GROUPED_WEIGHTS:
+    fb_grouped_weights_gradients (b, prim, d, grads);
+    break;
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_CONV_WEIGHTS:

@@ -13,6 +13,14 @@ fb_prim_takes_indices (const FbPrim *prim)
          || prim->kind == FB_PRIM_SCATTER;
 }
 
+gint64
+fb_prim_grouped_rows (const FbPrim *prim)
+{
+  if (prim->kind == FB_PRIM_GROUPED_WEIGHTS)
+    return prim->operands[1]->type.shape[0];
+  return prim->kind == FB_PRIM_GROUPED_MATMUL ? prim->outputs[0]->type.shape[0] : 0;
+}
+
 gboolean
 fb_prim_is_address (const FbPrim *prim, int slot)
 {
@@ -24,6 +32,7 @@ fb_prim_is_address (const FbPrim *prim, int slot)
   case FB_PRIM_SCATTER:
     return slot == 1 && prim->params.rule != FB_INDICES_VALID;
   case FB_PRIM_GROUPED_MATMUL:
+  case FB_PRIM_GROUPED_WEIGHTS:
     return slot >= OFFSETS;
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ATTENTION_BACKWARD:
@@ -188,17 +197,16 @@ check_entries (const FbPrim *prim, const FbTensor *indices, GError **error)
 gboolean
 fb_prim_check_indices (const FbPrim *prim, FbTensor *const *operands, GError **error)
 {
-  gint64 extent, rows;
+  gint64 extent, rows = fb_prim_grouped_rows (prim);
 
   if (fb_prim_takes_indices (prim))
     return check_entries (prim, operands[1], error);
   if (fb_prim_is_attention (prim))
     return check_attention (prim, operands, error);
-  if (prim->kind != FB_PRIM_GROUPED_MATMUL)
+  if (!rows)
     return TRUE;
 
   extent = prim->operands[TOKEN]->type.shape[0];
-  rows = prim->outputs[0]->type.shape[0];
   if (!check_offsets (prim, "first_token_offset", operands[OFFSETS], rows, error))
     return FALSE;
   if (prim->params.grouped.mode == FB_GROUPED_GATHER)

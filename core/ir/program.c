@@ -162,6 +162,7 @@ append_params (GString *text, const FbPrim *prim)
     g_string_append_printf (text, " %s", fb_dtype_name (p->attention.weights));
     break;
   case FB_PRIM_GROUPED_MATMUL:
+  case FB_PRIM_GROUPED_WEIGHTS:
   case FB_PRIM_ROUTING:
     append_list (text, (gint64[]){ p->grouped.mode, p->grouped.top_k }, 2);
     break;

@@ -138,7 +138,7 @@ FbValue *fb_prim_operand (const FbPrim *prim, int slot);
 gboolean fb_prim_is_source (const FbPrim *prim);
 /* A matmul, a grouped matmul or a convolution. */
 gboolean fb_prim_is_product (const FbPrim *prim);
-/* Such a product, or a filter's gradient, which fuses with nothing. */
+/* Such a product, or the gradient of a filter or of experts, which fuses with nothing. */
 gboolean fb_prim_multiplies (const FbPrim *prim);
 /* Either pass of attention; either of a norm. */
 gboolean fb_prim_is_attention (const FbPrim *prim);
@@ -173,6 +173,8 @@ FbSampling fb_prim_sampling (const FbPrim *prim, int spatial_axis);
 gboolean fb_prim_is_in_place (const FbPrim *prim);
 /* A gather or a scatter, whose second operand names entries along an axis of its first. */
 gboolean fb_prim_takes_indices (const FbPrim *prim);
+/* The rows that the offsets in slot 2 divide into groups, or 0 if @prim has no groups. */
+gint64 fb_prim_grouped_rows (const FbPrim *prim);
 /* Whether operand @slot holds offsets or indices, which fb_prim_check_indices must pass first. */
 gboolean fb_prim_is_address (const FbPrim *prim, int slot);
 /* @operands has a host tensor in each such slot. The error names the node and the entry. */

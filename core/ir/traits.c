@@ -76,7 +76,8 @@ fb_prim_is_attention (const FbPrim *prim)
 gboolean
 fb_prim_multiplies (const FbPrim *prim)
 {
-  return fb_prim_is_product (prim) || prim->kind == FB_PRIM_CONV_WEIGHTS;
+  return fb_prim_is_product (prim) || prim->kind == FB_PRIM_CONV_WEIGHTS
+         || prim->kind == FB_PRIM_GROUPED_WEIGHTS;
 }
 
 gboolean

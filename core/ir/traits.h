@@ -73,6 +73,8 @@ typedef enum {
   X (FB_PRIM_ATTENTION_BACKWARD, "attention's backward pass", OWN, 4, FALSE)                       \
   /* x [N,C,...], dy [N,K,...] -> dw [K,C/groups,...] */                                           \
   X (FB_PRIM_CONV_WEIGHTS, "filter's gradient", OWN, 1, TRUE)                                      \
+  /* tokenᵀ [K,R], dy [R,N], offsets [G] -> [G,K,N], each the product of one group's rows */     \
+  X (FB_PRIM_GROUPED_WEIGHTS, "experts' gradient", OWN, 1, FALSE)                                  \
   /* x, scale, bias -> y, mean, inv_std; RMS norm has no mean */                                   \
   X (FB_PRIM_NORM_TRAINING, "norm with statistics", COMPOSITE, 3, FALSE)                           \
   /* x, scale, dy, mean, inv_std -> dx, dscale, dbias */                                           \

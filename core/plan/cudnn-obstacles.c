@@ -148,6 +148,9 @@ obstacle (const FbPrim *prim)
     return "cuDNN converts values between dtypes, and cannot reinterpret their bits";
   case FB_PRIM_ROUTING:
     return "cuDNN has no operation that routes tokens";
+  case FB_PRIM_GROUPED_WEIGHTS:
+    return "cuDNN has the gradient of a grouped matmul's weights only from 9.22 on, and is not "
+           "asked for it";
   case FB_PRIM_ATTENTION:
     if (attention_obstacle (prim))
       return attention_obstacle (prim);

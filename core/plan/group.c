@@ -175,6 +175,8 @@ fb_product_depth (const FbPrim *prim)
     return fb_type_count (w) / w->shape[1] / prim->params.conv.groups;
   if (prim->kind == FB_PRIM_CONV_WEIGHTS)
     return fb_type_count (w) / w->shape[1];
+  if (prim->kind == FB_PRIM_GROUPED_WEIGHTS)
+    return (a->shape[1] - 1) / prim->outputs[0]->type.shape[0] + 1;
   return a->shape[a->rank - 1];
 }
 

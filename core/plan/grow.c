@@ -192,8 +192,7 @@ find_gate (const FbPartition *p, FbPrim *anchor)
 static void
 add_conversion (const FbPartition *p, GPtrArray *members, const FbPrim *product, const FbValue *x)
 {
-  if (x->is_result || x->users->len > 1 || !is_free (p, x->prim, product)
-      || !fb_converts_narrow (x))
+  if (fb_value_escapes (x, members) || !is_free (p, x->prim, product) || !fb_converts_narrow (x))
     return;
   fb_members_add (members, x->prim);
   for (int slot = 0; slot < x->prim->n_operands; slot++) {

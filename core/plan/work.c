@@ -122,6 +122,8 @@ product_flops (const FbPrim *prim)
 
   if (prim->kind == FB_PRIM_CONV_TRANSPOSE)
     return 2 * count_of (prim->operands[0]) * count_of (w) / (double)w->type.shape[0];
+  if (prim->kind == FB_PRIM_GROUPED_WEIGHTS)
+    return 2 * count_of (prim->operands[0]) * (double)w->type.shape[1];
   return 2 * count_of (prim->outputs[0]) * (double)fb_product_depth (prim);
 }
 

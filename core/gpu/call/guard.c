@@ -42,7 +42,7 @@ limit_entries (FbGuard *guard, const FbPrim *prim)
 static void
 limit_groups (FbGuard *guard, const FbPrim *prim, int slot)
 {
-  gint64 rows = prim->outputs[0]->type.shape[0], top_k = prim->params.grouped.top_k;
+  gint64 rows = fb_prim_grouped_rows (prim), top_k = prim->params.grouped.top_k;
 
   guard->args.are_offsets = slot == OFFSETS;
   if (slot == OFFSETS)
@@ -108,14 +108,14 @@ add_guard (const FbGroup *group, const FbPrim *prim, int slot, GArray *guards, G
 
   if (fb_prim_takes_indices (prim))
     limit_entries (&guard, prim);
-  else if (prim->kind == FB_PRIM_GROUPED_MATMUL)
+  else if (fb_prim_grouped_rows (prim))
     limit_groups (&guard, prim, slot);
   else if (fb_prim_is_attention (prim))
     limit_sequences (&guard, prim, group->program, slot);
   if (!guard.name || !g_ptr_array_find (group->program->inputs, prim->operands[slot], &guard.input))
     return fb_fail (error, FB_ERROR_USAGE, "%s: its indices cannot be checked on the GPU.",
                     prim->node);
-  if (prim->kind != FB_PRIM_GROUPED_MATMUL
+  if (!fb_prim_grouped_rows (prim)
       || !is_routed (group->inputs->pdata[guard.input], slot, guard.args.high))
     g_array_append_val (guards, guard);
   return TRUE;

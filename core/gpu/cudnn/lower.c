@@ -422,6 +422,7 @@ lower (FbLowering *l, const FbPrim *prim)
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
   case FB_PRIM_ATTENTION_BACKWARD:
+  case FB_PRIM_GROUPED_WEIGHTS:
     break;
   }
   g_assert_not_reached ();

@@ -297,6 +297,7 @@ compute (FbEmitter *e, const FbValue *value, const FbPoint *tile)
   case FB_PRIM_ROUTING:
   case FB_PRIM_ATTENTION_BACKWARD:
   case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_GROUPED_WEIGHTS:
   case FB_PRIM_NORM_TRAINING:
   case FB_PRIM_NORM_BACKWARD:
   case FB_PRIM_POOL_BACKWARD:

@@ -39,11 +39,11 @@ find_products (const FbProgram *program, FbEpilogue *epilogue)
   g_autofree gboolean *is_behind = g_new0 (gboolean, program->prims->len);
 
   FB_EACH (FbPrim, prim, program->prims) {
-    is_behind[prim->id] = fb_prim_is_product (prim);
+    is_behind[prim->id] = fb_prim_multiplies (prim);
     for (int slot = 0; slot < prim->n_operands; slot++)
       is_behind[prim->id] |= prim->operands[slot] && is_behind[prim->operands[slot]->prim->id];
 
-    if (fb_prim_is_product (prim)) {
+    if (fb_prim_multiplies (prim)) {
       if (epilogue->partner || !starts_group (prim, is_behind)
           || (epilogue->product && !is_partner (epilogue->product, prim)))
         return FALSE;

@@ -1,6 +1,6 @@
 /* Proposes ampere.cu, which takes any product on any GPU. */
 
-#include "gpu/products/kernel.h"
+#include "gpu/products/tiling.h"
 
 #define STAGES 3
 /* An operand that more tiles than this read is worth aligning first. */
@@ -9,6 +9,7 @@
 static void
 propose (FbGpu *gpu, const FbProblem *problem, int rows, int columns, GPtrArray *candidates)
 {
+  gint64 most_steps = problem->has_ragged_terms ? STAGES : fb_problem_count_steps (problem);
   g_autofree char *id = g_strdup_printf ("mma-%dx%d", rows, columns);
   FbProductKernel *kernel = fb_product_kernel_add (
     candidates, gpu, problem->program, problem, id,
@@ -21,8 +22,7 @@ propose (FbGpu *gpu, const FbProblem *problem, int rows, int columns, GPtrArray 
   g_string_append (kernel->source, "#include \"gpu/products/ampere.cu\"\n");
   kernel->blocks = fb_problem_count_tiles (problem, rows, columns / problem->products);
   kernel->threads = rows * columns / 64;
-  kernel->shared_bytes =
-    (int)MIN (STAGES, fb_problem_count_steps (problem)) * (rows + columns) * 128;
+  kernel->shared_bytes = (int)MIN (STAGES, most_steps) * (rows + columns) * 128;
 }
 
 static void
@@ -67,8 +67,8 @@ fb_propose_ampere (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
     fb_problem_count_tiles (&problem, rows, columns / problem.products) >= 2 * gpu->multiprocessors;
   gboolean is_large = fills && rows * columns > least_rows * 64;
 
-  if (gpu->arch != 90 && is_large)
+  if (!fb_hopper_takes (gpu, &problem) && is_large)
     propose (gpu, &problem, rows, columns, candidates);
-  if (gpu->arch != 90 || contends_on_hopper (&problem))
+  if (!fb_hopper_takes (gpu, &problem) || contends_on_hopper (&problem))
     propose (gpu, &problem, least_rows, 64, candidates);
 }

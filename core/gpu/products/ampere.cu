@@ -19,6 +19,8 @@ is_past_terms (int first)
 DEVICE void
 load_stage (const Operands &operands, const Tile &tile, const Row *rows, unsigned stage, int k)
 {
+  int end_term = tile.first_term + tile.terms;
+
   UNROLL
   for (int i = 0; i < TILE_M / LINES; i++) {
     if (!A_ALONG_K && is_past_terms (i * LINES % TERMS))
@@ -28,7 +30,7 @@ load_stage (const Operands &operands, const Tile &tile, const Row *rows, unsigne
       rows[i].copy<A_WORD> (operands, stage + swizzle (chunk.line, threadIdx.x % 8), chunk.term);
     else
       chunk.copy<A_WORD> (stage, operands.a + a_batch_offset (tile.batch) * SIZE, A_PITCH,
-                          tile.row + chunk.place, tile.row_end);
+                          tile.row + chunk.place, tile.row_end, end_term);
   }
   UNROLL
   for (int i = 0; i < TILE_N / LINES; i++) {
@@ -37,7 +39,7 @@ load_stage (const Operands &operands, const Tile &tile, const Row *rows, unsigne
     Chunk<B_ALONG_K> chunk (threadIdx.x / 8 + i * LINES, k);
     const char *b = chunk.place % 64 < PIECE ? operands.b[0] : operands.b[1];
     chunk.copy<B_WORD> (stage + TILE_M * 128, b + b_batch_offset (tile.batch) * SIZE, B_PITCH,
-                        tile.column + chunk.place / 64 * PIECE + chunk.place % PIECE, N);
+                        tile.column + chunk.place / 64 * PIECE + chunk.place % PIECE, N, end_term);
   }
 }
 
@@ -109,13 +111,15 @@ __launch_bounds__ (THREADS, 512 / THREADS)
     rows[i].seek (operands, tile, tile.row + threadIdx.x / 8 + i * LINES);
 
   float sums[2][32] = {};
+  int steps = ceil_div (tile.terms, TERMS);
 #pragma unroll 1
-  for (int step = 1 - STAGES; step < STEPS; step++) {
+  for (int step = 1 - STAGES; step < steps; step++) {
     int ahead = step + STAGES - 1;
     asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
     __syncthreads ();
-    if (ahead < STEPS)
-      load_stage (operands, tile, rows, base + ahead % STAGES * STAGE, ahead * TERMS);
+    if (ahead < steps)
+      load_stage (operands, tile, rows, base + ahead % STAGES * STAGE,
+                  tile.first_term + ahead * TERMS);
     asm volatile("cp.async.commit_group;" ::: "memory");
     if (step >= 0 && tile.row + top < tile.row_end)
       multiply_stage (sums, base + step % STAGES * STAGE, top, left);

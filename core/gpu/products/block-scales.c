@@ -5,6 +5,55 @@
 
 #define BLOCK 128
 
+static gboolean
+take_narrow (FbProductOperand *operand)
+{
+  const FbValue *value = operand->value;
+  FbPrologue *scaling = &operand->scaling;
+
+  /* The wide operand never exists, so it cannot be rounded. */
+  if ((value->rounded && value->type.dtype != FB_F32)
+      || !fb_prologue_match (value, value->type.dtype, scaling)
+      || !fb_dtype_is_fp8 (scaling->narrow->type.dtype) || scaling->zero
+      || fb_prologue_grain (scaling, operand->terms_from_end, BLOCK) < BLOCK)
+    return FALSE;
+  operand->scaled = value;
+  operand->prologue = (FbPrologue){ 0 };
+  operand->value = operand->input = scaling->narrow;
+  return fb_type_reshape (&scaling->narrow->type, operand->type.rank, operand->type.shape,
+                          &operand->type);
+}
+
+gboolean
+fb_problem_scale_sums (FbProblem *problem)
+{
+  FbProblem taken = *problem;
+  const FbProductOperand *last = &taken.b[problem->products - 1];
+
+  if (!problem->groups && (problem->prim->kind != FB_PRIM_MATMUL || problem->batches > 1))
+    return FALSE;
+  for (int i = -1; i < problem->products; i++)
+    if (!take_narrow (i < 0 ? &taken.a : &taken.b[i]))
+      return FALSE;
+  if (last->type.dtype != taken.b[0].type.dtype
+      || (!taken.a.scaling.has_blocks && !last->scaling.has_blocks))
+    return FALSE;
+  taken.dtype = taken.a.type.dtype;
+  *problem = taken;
+  fb_problem_measure (problem);
+  return TRUE;
+}
+
+int
+fb_problem_column_grain (const FbProblem *problem)
+{
+  int grain = BLOCK;
+
+  for (int i = 0; i < problem->products; i++)
+    grain = fb_prologue_grain (&problem->b[i].scaling, 1, grain);
+  return grain;
+}
+
 /* @type with its terms as the second of two axes. */
 static gboolean
 as_lines (const FbType *type, int terms_from_end, FbType *lines)
@@ -20,18 +69,13 @@ as_lines (const FbType *type, int terms_from_end, FbType *lines)
 }
 
 static gboolean
-take_operand (FbProductOperand *operand, FbBlockScales *scales)
+describe_scales (const FbProductOperand *operand, FbBlockScales *scales)
 {
-  const FbValue *value = operand->value;
+  const FbValue *value = operand->scaled, *const *factors = operand->scaling.factors;
   int terms = value->type.rank - operand->terms_from_end, other = 2 * value->type.rank - 3 - terms;
-  FbPrologue prologue;
   FbSpread spread;
 
-  /* The scales are applied to sums, so the wide operand is never rounded. */
-  if ((value->rounded && value->type.dtype != FB_F32)
-      || !fb_prologue_match (value, value->type.dtype, &prologue)
-      || !fb_dtype_is_fp8 (prologue.narrow->type.dtype) || prologue.zero || !prologue.factors[0]
-      || prologue.factors[1] || !fb_spread_match (prologue.factors[0], &spread)
+  if (!factors[0] || factors[1] || !fb_spread_match (factors[0], &spread)
       || spread.entries.rank != value->type.rank)
     return FALSE;
 
@@ -52,9 +96,7 @@ take_operand (FbProductOperand *operand, FbBlockScales *scales)
     scales->is_square
       ? (FbType){ FB_F32, 2, { shape[0], shape[1] }, { fb_round_up (shape[1], 4), 1 } }
       : (FbType){ FB_F32, 2, { shape[0], shape[1] }, { 1, shape[0] } };
-  operand->value = operand->input = prologue.narrow;
-  return fb_type_reshape (&prologue.narrow->type, operand->type.rank, operand->type.shape,
-                          &operand->type);
+  return TRUE;
 }
 
 gboolean
@@ -63,13 +105,11 @@ fb_problem_take_block_scales (FbProblem *problem, FbBlockScales *scales)
   FbProblem taken = *problem;
   FbBlockScales found[2];
 
-  if (problem->prim->kind != FB_PRIM_MATMUL || problem->batches > 1 || problem->m % 4
-      || problem->n % 4 || !take_operand (&taken.a, &found[0])
-      || !take_operand (&taken.b[0], &found[1]) || (found[0].is_square && found[1].is_square))
+  if (problem->groups || problem->m % 4 || problem->n % 4 || !fb_problem_scale_sums (&taken)
+      || !describe_scales (&taken.a, &found[0]) || !describe_scales (&taken.b[0], &found[1])
+      || (found[0].is_square && found[1].is_square))
     return FALSE;
-  taken.dtype = taken.a.type.dtype;
   *problem = taken;
-  fb_problem_measure (problem);
   memcpy (scales, found, sizeof found);
   return TRUE;
 }

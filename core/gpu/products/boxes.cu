@@ -49,12 +49,13 @@ load_pixels (const TensorMap &map, const Tile &tile, unsigned first, int k, unsi
                  : "memory");
 }
 #else
-constexpr bool EQUAL_DEPTHS = true;
+constexpr bool EQUAL_DEPTHS = !RAGGED_TERMS;
 
+/* An empty group takes one stage of zeros. */
 DEVICE int
-count_terms (const Tile &)
+count_terms (const Tile &tile)
 {
-  return K;
+  return RAGGED_TERMS ? max (tile.terms, 1) : K;
 }
 #endif
 
@@ -70,6 +71,12 @@ corner_at (const Tile &tile, int first, int k)
   constexpr bool ALONG_K = SIDE == SIDE_A ? A_ALONG_K : B_ALONG_K;
   int matrix = tile.batch;
 
+  /* A matrix of the map is the stage of terms from any one on. A box that starts above it has zeros
+   * there, and so ends with the group. */
+  if constexpr (RAGGED_TERMS)
+    return { first, min (0, tile.terms - k - 128 / SIZE), tile.first_term + k };
+  if constexpr (SIDE == SIDE_B && B_BITS < 8)
+    k = to_bytes<B_BITS> (k);
 #if TAPPED
   matrix = tap_at (tile, k).filter;
   k = unsigned (k) % TAP_TERMS;

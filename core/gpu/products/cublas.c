@@ -411,7 +411,8 @@ fb_propose_cublas (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   gboolean has_blocks = gpu->arch == 90 && fb_problem_take_block_scales (&taken, scales);
   FbRecipe recipe;
 
-  if (!suits_operands (problem) || !fb_recipe_match (problem->program, &problem->epilogue, &recipe)
+  if (problem->has_ragged_terms || !suits_operands (problem)
+      || !fb_recipe_match (problem->program, &problem->epilogue, &recipe)
       || (has_blocks && (recipe.descales[0] || fb_dtype_is_fp8 (problem->result.dtype))))
     return;
 

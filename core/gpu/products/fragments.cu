@@ -29,45 +29,115 @@ load_two_bytes (unsigned address)
   return word;
 }
 
+/* The zero points and scales of a lane's two columns, where they change after every 16 terms or
+ * more. The four lanes that have the same columns each fetch a quarter of a stage's, one stage
+ * ahead, so that none waits for memory. */
+struct BlockScalings {
+  static constexpr bool IS_USED = (ZERO_VARIES || SCALE_VARIES) && GRAIN >= 16;
+  static constexpr int SPAN = IS_USED && GRAIN < TERMS ? GRAIN : TERMS;
+  static constexpr int OWN = ceil_div (TERMS / SPAN, 2);
+  Scaler column;
+  Scaling present[OWN], coming[OWN], held[2];
+
+  DEVICE void fetch (const FbArgs &args, int k)
+  {
+    UNROLL
+    for (int i = 0; i < OWN; i++)
+      coming[i] = column.of_run (args, k + (i * 2 + threadIdx.x % 4 / 2) * SPAN % TERMS);
+  }
+
+  DEVICE void enter (const FbArgs &args, int k)
+  {
+    UNROLL
+    for (int i = 0; i < OWN; i++)
+      present[i] = coming[i];
+    fetch (args, k + TERMS);
+  }
+
+  /* Sets @held for the stage's fragment @part. The parts must come in order. */
+  DEVICE void select (int part)
+  {
+    int run = part * 16 / SPAN;
+
+    UNROLL
+    for (int i = 0; i < 2 && part * 16 % SPAN == 0; i++) {
+      int owner = run % 2 * 2 + i;
+      float zero = HAS_ZERO ? __shfl_sync (ALL_LANES, present[run / 2].zero.x, owner, 4) : 0;
+      float scale = __shfl_sync (ALL_LANES, present[run / 2].scale.x, owner, 4);
+
+      held[i] = { { zero, zero }, { scale, scale } };
+    }
+  }
+};
+
 /* One product's b, as a lane sees it. */
 struct Fragments {
   Scaler columns[2];
+  BlockScalings blocks;
 
-  DEVICE void seek (const FbArgs &args, int product, int batch, int left)
+  /* The warp's columns start at @left, and its terms at @k. */
+  DEVICE void seek (const FbArgs &args, int product, int batch, int left, int k)
   {
     UNROLL
     for (int i = 0; i < 2; i++)
       columns[i].seek (args, product, batch, left + own_column (i));
+    if constexpr (BlockScalings::IS_USED) {
+      blocks.column.seek (args, product, batch, left + own_column (threadIdx.x % 2));
+      blocks.fetch (args, k);
+    }
+  }
+
+  /* Comes before the stage that starts at term @k. */
+  DEVICE void enter (const FbArgs &args, int k)
+  {
+    if constexpr (BlockScalings::IS_USED)
+      blocks.enter (args, k);
   }
 
   /* The fragments @part and @part + 1 of @warp, from the stage at @boxes that starts at term @k. */
-  DEVICE void load_two (const FbArgs &args, unsigned boxes, int warp, int k, int part,
-                        uint4 *to) const
+  DEVICE void load_two (const FbArgs &args, unsigned boxes, int warp, int k, int part, uint4 *to)
   {
     int lane = threadIdx.x % 32;
-    uint4 lines;
+    uint4 lines[2];
 
-    if constexpr (!B_ALONG_K)
-      lines = load_fragments<true> (boxes + swizzle (part * 16 + lane, warp));
+    if constexpr (B_BITS == 4) {
+      UNROLL
+      for (int i = 0; i < 2; i++)
+        lines[i] = *shared_at<uint4> (boxes + swizzle (warp * 16 + own_column (i), part / 2));
+    } else if constexpr (!B_ALONG_K) {
+      lines[0] = load_fragments<true> (boxes + swizzle (part * 16 + lane, warp));
+    }
     UNROLL
     for (int i = 0; i < 8; i++) {
+      if (BlockScalings::IS_USED && i % 4 == 0)
+        blocks.select (part + i / 4);
+
       Scaling s =
-        columns[i % 2].at<K % TERMS == 0> (args, k + part * 16 + i / 2 * 8 + lane % 4 * 2);
+        BlockScalings::IS_USED
+          ? blocks.held[i % 2]
+          : columns[i % 2].at<K % TERMS == 0> (args, k + part * 16 + i / 2 * 8 + lane % 4 * 2);
       unsigned &pair = (&to[i / 4].x)[i % 4];
 
-      if constexpr (B_ALONG_K) {
+      if constexpr (B_BITS == 4) {
+        /* A byte is a pair. The product puts its second cell into the upper half. */
+        unsigned byte = __byte_perm ((&lines[i % 2].x)[i / 2], 0, 0x4440 | lane % 4);
+        pair = widen_nibble_pair (byte * 0x1001, s);
+      } else if constexpr (B_ALONG_K) {
         unsigned first = boxes + swizzle (warp * 16 + lane / 4, 0) + lane % 4 * 2;
         unsigned chunk = first ^ (part + i / 4) * 16;
         pair = widen<0, 1> (load_two_bytes (chunk + i % 2 * 8 * 128 + i / 2 % 2 * 8), s);
       } else {
-        pair = i % 2 ? widen<1, 3> ((&lines.x)[i / 2], s) : widen<0, 2> ((&lines.x)[i / 2], s);
+        unsigned word = (&lines[0].x)[i / 2];
+        pair = i % 2 ? widen<1, 3> (word, s) : widen<0, 2> (word, s);
       }
     }
   }
 };
 #else
 struct Fragments {
-  DEVICE void seek (const FbArgs &, int, int, int) {}
+  DEVICE void seek (const FbArgs &, int, int, int, int) {}
+
+  DEVICE void enter (const FbArgs &, int) {}
 
   static DEVICE uint4 load (unsigned boxes, int warp, int part)
   {

@@ -1,5 +1,6 @@
 /* The tilings of hopper.cu, and their candidates. */
 
+#include "gpu/products/block-scales.h"
 #include "gpu/products/tiling.h"
 
 #define MOST_STAGES 8
@@ -9,6 +10,10 @@
 #define SHORTEST_STEP_US 0.14
 #define EPILOGUE_CELL_US 6e-5
 #define TALL_COST 1.03
+/* Of scaling each stage's sums, where another warpgroup multiplies meanwhile and where none does.
+ * These two are guesses. */
+#define SCALING_COST 1.15
+#define LONE_SCALING_COST 1.6
 #define CLUSTER_US 1.5
 
 /* Those of a thread. */
@@ -44,6 +49,8 @@ estimate (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
   double sums = steps * fb_estimate_step (rows * columns, rows + columns, SHORTEST_STEP_US);
   if (tiling->rows * (problem->groups ? tiling->cluster_m : 1) >= 256)
     sums *= TALL_COST;
+  if (problem->a.scaled)
+    sums *= tiling->take_turns ? LONE_SCALING_COST : SCALING_COST;
 
   double epilogue = EPILOGUE_CELL_US * rows * columns
                     * fb_epilogue_weight (problem, unrolls_epilogue (problem, tiling));
@@ -63,6 +70,11 @@ suits (const FbProblem *problem, const FbTiling *tiling)
     return FALSE;
   if (count_sums (problem, tiling) > (problem->form == FB_FORM_WINDOWS ? 128 : 192))
     return FALSE;
+  /* A tile's columns must share their scale, and a stage's own sums need registers too. */
+  if (problem->a.scaled
+      && (fb_problem_column_grain (problem) % tiling->columns
+          || count_sums (problem, tiling) + tiling->columns * problem->products / 2 > 192))
+    return FALSE;
   /* Each block of a cluster loads half of the boxes that they share. */
   if (tiling->cluster_n > 1 && tiling->rows == 64)
     return FALSE;
@@ -77,6 +89,13 @@ require_operands (FbProblem *problem)
   fb_problem_require_b (problem, 16, FB_READS_ACROSS);
 }
 
+gboolean
+fb_hopper_takes (const FbGpu *gpu, const FbProblem *problem)
+{
+  /* wgmma takes only 16-bit operands that lie across their terms. */
+  return gpu->arch == 90 && (!problem->has_ragged_terms || fb_dtype_size (problem->dtype) == 2);
+}
+
 void
 fb_list_hopper_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilings)
 {
@@ -88,7 +107,7 @@ fb_list_hopper_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tiling
   };
   FbProblem problem = *given;
 
-  if (gpu->arch != 90)
+  if (!fb_hopper_takes (gpu, given))
     return;
   require_operands (&problem);
   for (guint i = 0; i < 3 * G_N_ELEMENTS (kinds); i++) {
@@ -130,6 +149,7 @@ fb_add_hopper (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtrA
   kernel->a_box_lines = 64;
   kernel->b_box_lines = problem.b[0].along_k ? columns / 2 : 64;
   fb_emit_constants (kernel->source, "int", FB_CONSTANTS ({ "B_BOX", kernel->b_box_lines }));
+  fb_emit_sum_scales (kernel->source, &problem);
   fb_emit_wgmma (kernel->source, &problem, columns, FB_FIRST_IS_A);
   g_string_append (kernel->source, "#include \"gpu/products/hopper.cu\"\n");
   kernel->cluster = tiling->cluster_m * tiling->cluster_n;

@@ -102,7 +102,7 @@ struct Schedule {
      * its boxes stay aligned. Both then store the same cells. */
     if (!GROUPED && M >= TILE_M && (A_ALONG_K || M % 8 == 0))
       tile.row = min (tile.row, M - TILE_M);
-    if (N >= RESULT_COLUMNS && (B_ALONG_K || N % 8 == 0))
+    if (!SCALES_SUMS && N >= RESULT_COLUMNS && (B_ALONG_K || N % 8 == 0))
       tile.column = min (tile.column, N - RESULT_COLUMNS);
     return true;
   }
@@ -240,6 +240,74 @@ multiply (Sums &sums, Ring &ring, int warpgroup, int live, int steps)
   ring.release (previous);
 }
 
+#if SCALES_SUMS
+/* The scales of a thread's sums in one stage: of its two rows in each slab, and of each product. */
+struct StageScales {
+  float rows[OWN_SLABS][2], columns[PRODUCTS];
+
+  DEVICE void fetch (const FbArgs &args, const Tile &tile, const int *sources, int step)
+  {
+    int k = min (step * TERMS, K - 1);
+
+    UNROLL
+    for (int i = 0; i < OWN_SLABS * 2; i++)
+      rows[i / 2][i % 2] = a_scale (args, sources[i], k);
+    UNROLL
+    for (int p = 0; p < PRODUCTS; p++)
+      columns[p] = b_scale (args, p, tile.batch, k, min (tile.column, N - 1));
+  }
+};
+
+/* Like multiply, for FP8 with block scales. A stage is one block of terms: its sums are made apart,
+ * and join the others with their scales. Meanwhile the other warpgroup has the tensor cores. */
+DEVICE void
+multiply_blocks (const Operands &operands, const FbArgs &args, const Tile &tile, Sums &sums,
+                 Ring &ring, int warp, int live)
+{
+  int share = warp / 4 % SHARERS, sources[OWN_SLABS * 2];
+  StageScales coming;
+
+  UNROLL
+  for (int i = 0; i < OWN_SLABS * 2; i++) {
+    int row = (i / 2 * SHARERS + share) * 64 + warp % 4 * 16 + i % 2 * 8 + threadIdx.x % 32 / 4;
+    sources[i] = source_row (operands, tile, tile.row + row);
+  }
+  UNROLL
+  for (int i = 0; i < OWN_SLABS * TILE_N / 2; i++)
+    sums[i / (TILE_N / 2)][i % (TILE_N / 2)] = 0;
+  coming.fetch (args, tile, sources, 0);
+#pragma unroll 1
+  for (int step = 0; step < STEPS; step++, ring.advance (1)) {
+    unsigned a = ring.stage () + share * SLAB, b = ring.stage () + A_SLABS * SLAB;
+    StageScales scales = coming;
+
+    coming.fetch (args, tile, sources, step + 1);
+    barrier_wait (ring.full (ring.slot), ring.parity);
+    UNROLL
+    for (int i = 0; i < OWN_SLABS && i < live; i++) {
+      float block[TILE_N / 2];
+
+      asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+      UNROLL
+      for (int part = 0; part < 4; part++)
+        wgmma (block, describe<true> (a + i * SHARERS * SLAB, part), describe<true> (b, part),
+               part > 0);
+      asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::
+                     : "memory");
+      UNROLL
+      for (int j = 0; j < TILE_N / 2; j++) {
+        asm volatile("" : "+f"(block[j])::"memory");
+        sums[i][j] +=
+          block[j] * (scales.rows[i][j / 2 % 2] * scales.columns[j * 2 / RESULT_COLUMNS]);
+      }
+    }
+    ring.release (ring.slot);
+  }
+  if (TAKE_TURNS && threadIdx.x % 32 == 0)
+    barrier_arrive (ring.turn (warp / 4 ^ 1));
+}
+#endif
+
 DEVICE void
 consume (const Operands &operands, const FbArgs &args, Ring ring, int warp)
 {
@@ -264,8 +332,13 @@ consume (const Operands &operands, const FbArgs &args, Ring ring, int warp)
     }
     if constexpr (TAKE_TURNS)
       barrier_wait (ring.turn (warpgroup), (nth / 2 ^ warpgroup ^ 1) & 1);
-    multiply<OWN_SLABS> (sums, ring, warpgroup, (live_slabs (tile) + SHARERS - 1 - share) / SHARERS,
-                         count_steps (tile));
+
+    int live = (live_slabs (tile) + SHARERS - 1 - share) / SHARERS;
+#if SCALES_SUMS
+    multiply_blocks (operands, args, tile, sums, ring, warp, live);
+#else
+    multiply<OWN_SLABS> (sums, ring, warpgroup, live, count_steps (tile));
+#endif
     finish_sums<OWN_SLABS, TILE_N, UNROLLED> (args, tile.batch, target, tile.column, sums,
                                               shared_at<float> (ring.staging (warp)), amax);
   }

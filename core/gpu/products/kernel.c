@@ -222,13 +222,21 @@ static const FbCandidateClass product_kernel_class = {
   .source = copy_source,
 };
 
+static const char *
+name_variant (const FbProblem *problem)
+{
+  if (problem->transposed)
+    return "-transposed";
+  return problem->a.scaled || problem->b[0].prologue.has_blocks ? "-blocks" : "";
+}
+
 FbProductKernel *
 fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const FbProgram *program,
                        const FbProblem *problem, const char *id, const FbConstant *knobs)
 {
   FbProductKernel *self =
     fb_candidate_add (candidates, &product_kernel_class, sizeof *self, gpu, program, "%s%s%s", id,
-                      problem->transposed ? "-transposed" : "", problem->any_shape ? "-any" : "");
+                      name_variant (problem), problem->any_shape ? "-any" : "");
 
   self->problem = *problem;
   self->blocks_y = 1;
@@ -247,6 +255,8 @@ fb_product_kernel_add (GPtrArray *candidates, FbGpu *gpu, const FbProgram *progr
     g_ptr_array_add (self->parent.notes, "TF32");
   if (problem->a.repacked || problem->b[0].repacked)
     g_ptr_array_add (self->parent.notes, "repacks an operand");
+  if (problem->a.scaled)
+    g_ptr_array_add (self->parent.notes, "applies block scales to its sums");
   if (problem->b[0].prologue.narrow)
     g_ptr_array_add (self->parent.notes, "widens an operand in its loads");
   return self;

@@ -164,6 +164,7 @@ repack (FbProblem *problem, FbProductOperand *operand, gboolean along_k)
 {
   FbType *type = &operand->type;
 
+  along_k &= !problem->has_ragged_terms;
   type->dtype = fb_dtype_is_fp8 (problem->dtype) ? operand->value->type.dtype : problem->dtype;
   operand->prologue = (FbPrologue){ 0 };
   if (has_channels (problem, operand)) {
@@ -208,7 +209,8 @@ can_read (const FbProblem *problem, const FbProductOperand *operand, int alignme
                       || (reads == FB_READS_ANYTHING && operand->input && operand->prologue.narrow);
 
   return is_typed && operand->pitch > 0
-         && (operand->along_k || can_lie_across (problem, operand, reads))
+         && (operand->along_k ? !problem->has_ragged_terms
+                              : can_lie_across (problem, operand, reads))
          && operand->alignment >= alignment && operand->batch_units <= FB_LARGEST_EXTENT;
 }
 

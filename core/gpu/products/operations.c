@@ -2,6 +2,20 @@
 
 #include "gpu/products/preamble.h"
 
+/* Emits a function for the cells of each of up to @count @values, which broadcast to @matrices, and
+ * appends to @body their product at @place. */
+static void
+emit_cells (GString *source, const FbProblem *problem, const FbValue *const *values, int count,
+            const FbValue *matrices, const char *name, const char *place, GString *body)
+{
+  for (int i = 0; i < count && values[i]; i++) {
+    g_autofree char *cell = g_strdup_printf ("%s_%d", name, i);
+
+    fb_epilogue_emit_cell (problem->program, values[i], &matrices->type, cell, source);
+    g_string_append_printf (body, "%s%s (args, %s)", i ? " * " : "", cell, place);
+  }
+}
+
 /* A function of (args, product, batch, k, column) that gives b's zero point, or else its scale. */
 static void
 emit_side (GString *source, const FbProblem *problem, gboolean is_zero)
@@ -9,25 +23,24 @@ emit_side (GString *source, const FbProblem *problem, gboolean is_zero)
   const char *name = is_zero ? "b_zero" : "b_scale";
   g_autoptr (GString) body = g_string_new (NULL);
   gboolean is_present = FALSE, varies = FALSE;
+  int count = is_zero ? 1 : 2;
 
   for (int p = 0; p < problem->products; p++) {
     const FbProductOperand *b = &problem->b[p];
-    const FbValue *const *values = is_zero ? &b->prologue.zero : b->prologue.factors;
+    const FbPrologue *prologue = b->scaled ? &b->scaling : &b->prologue;
+    const FbValue *const *values = is_zero ? &prologue->zero : prologue->factors;
+    g_autofree char *own = g_strdup_printf ("%s_%d", name, p);
 
     g_string_append_printf (body, "  if (product == %d) return %s", p,
                             values[0] ? ""
                             : is_zero ? "0"
                                       : "1");
-    for (int i = 0; i < (is_zero ? 1 : 2) && values[i]; i++) {
-      g_autofree char *cell = g_strdup_printf ("%s_%d_%d", name, p, i);
-
-      fb_epilogue_emit_cell (problem->program, values[i], &b->value->type, cell, source);
-      g_string_append_printf (body, "%s%s (args, batch, %s)", i ? " * " : "", cell,
-                              b->terms_from_end == 1 ? "column, k" : "k, column");
-      is_present = TRUE;
-      varies |= fb_value_varies (values[i], b->terms_from_end);
-    }
+    emit_cells (source, problem, values, count, b->scaled ? b->scaled : b->value, own,
+                b->terms_from_end == 1 ? "batch, column, k" : "batch, k, column", body);
     g_string_append (body, ";\n");
+    is_present |= values[0] != NULL;
+    for (int i = 0; i < count; i++)
+      varies |= fb_value_varies (values[i], b->terms_from_end);
   }
   g_string_append_printf (source,
                           "FB_INLINE float\n"
@@ -40,13 +53,34 @@ emit_side (GString *source, const FbProblem *problem, gboolean is_zero)
 }
 
 void
+fb_emit_sum_scales (GString *source, const FbProblem *problem)
+{
+  const FbProductOperand *a = &problem->a;
+
+  g_string_append_printf (source, "#define SCALES_SUMS %d\n", a->scaled != NULL);
+  if (!a->scaled)
+    return;
+
+  g_autoptr (GString) product = g_string_new (a->scaling.factors[0] ? "" : "1");
+  const FbType *type = &a->scaled->type;
+
+  /* The rows may count batches that were folded into them. */
+  fb_emit_constants (source, "unsigned", FB_CONSTANTS ({ "A_ROWS", type->shape[type->rank - 2] }));
+  emit_cells (source, problem, a->scaling.factors, 2, a->scaled, "a_scale",
+              "row / A_ROWS, row % A_ROWS, k", product);
+  g_string_append_printf (
+    source, "FB_INLINE float\na_scale (const FbArgs &args, int row, int k) { return %s; }\n",
+    product->str);
+  emit_side (source, problem, FALSE);
+}
+
+void
 fb_emit_conversion (GString *source, const FbProblem *problem)
 {
   const FbPrologue *first = &problem->b[0].prologue;
   const FbPrologue *last = &problem->b[problem->products - 1].prologue;
   FbDtype narrow = problem->b[0].type.dtype;
 
-  fb_emit_constants (source, "int", FB_CONSTANTS ({ "B_BITS", fb_dtype_bits (narrow) }));
   g_string_append_printf (source, "#define NARROW %d\n", first->narrow != NULL);
   if (!first->narrow)
     return;
@@ -56,6 +90,8 @@ fb_emit_conversion (GString *source, const FbProblem *problem)
     FB_CONSTANTS ({ "NARROW_DTYPE", narrow }, { "WIDE_DTYPE", problem->dtype },
                   { "IS_FP8", fb_dtype_is_fp8 (narrow) }, { "GRAIN", fb_problem_grain (problem) },
                   { "PACKED", first->is_packed && last->is_packed },
+                  { "MUST_ROUND", problem->b[0].value->rounded
+                                    || problem->b[problem->products - 1].value->rounded },
                   { "WHOLE_ZERO", first->has_whole_zero && last->has_whole_zero }));
   emit_side (source, problem, TRUE);
   emit_side (source, problem, FALSE);

@@ -82,7 +82,7 @@ emit_batch_offset (Writer *w, const char *name, const FbProblem *problem,
 {
   gboolean has_own = problem->form == FB_FORM_TAPS || problem->groups;
 
-  if (operand->is_image)
+  if (operand->is_image || problem->has_ragged_terms)
     emit_offset (w, name, 0, type->shape, type);
   else if (has_own)
     emit_offset (w, name, type->rank - 2, type->shape, type);
@@ -122,7 +122,7 @@ static gboolean
 feeds_product (const FbValue *value)
 {
   FB_EACH (FbPrim, user, value->users)
-    if (fb_prim_is_product (user))
+    if (fb_prim_multiplies (user))
       return TRUE;
   return FALSE;
 }
@@ -192,8 +192,7 @@ emit_routing (Writer *w, const FbProblem *problem)
   const FbPrim *prim = problem->prim;
 
   for (int i = 0; i < 3; i++) {
-    const FbValue *value =
-      problem->groups && i + 2 < prim->n_operands ? prim->operands[i + 2] : NULL;
+    const FbValue *value = fb_prim_operand (prim, i + 2);
 
     g_string_append_printf (w->source, "using %s = %s;\n", types[i],
                             value && value->type.dtype == FB_I64 ? "long long" : "int");
@@ -203,7 +202,8 @@ emit_routing (Writer *w, const FbProblem *problem)
   gboolean scatters = fb_problem_has_mode (problem, FB_GROUPED_SCATTER);
   fb_emit_constants (w->source, "int",
                      FB_CONSTANTS ({ "GATHER", fb_problem_has_mode (problem, FB_GROUPED_GATHER) },
-                                   { "SCATTER", scatters }, { "GROUPED", problem->groups > 0 }));
+                                   { "SCATTER", scatters }, { "GROUPED", problem->groups > 0 },
+                                   { "RAGGED_TERMS", problem->has_ragged_terms }));
   emit_sizes (w, "int", FB_CONSTANTS ({ "TOP_K", scatters ? prim->params.grouped.top_k : 1 }));
 }
 
@@ -255,6 +255,7 @@ fb_emit_problem (GString *source, const FbProblem *problem)
     g_string_append_printf (source, "__constant__ long long NUMBERS[%d];\n", MOST_NUMBERS);
   fb_emit_constants (source, "int",
                      FB_CONSTANTS ({ "SIZE", fb_dtype_size (problem->dtype) },
+                                   { "B_BITS", fb_dtype_bits (b->type.dtype) },
                                    { "PRODUCTS", problem->products },
                                    { "TRANSPOSED", problem->transposed },
                                    { "A_ALONG_K", a->along_k }, { "B_ALONG_K", b->along_k }));

@@ -18,8 +18,10 @@ void fb_emit_constants (GString *source, const char *type, const FbConstant *con
  * the gint64s that must be copied to the module's NUMBERS, and otherwise NULL. */
 GArray *fb_emit_problem (GString *source, const FbProblem *problem);
 
-/* What fragments.cu reads: the size of b's elements, and how to widen them. */
+/* What widen.cu reads: how to widen b's elements. */
 void fb_emit_conversion (GString *source, const FbProblem *problem);
+/* SCALES_SUMS, and if that holds the functions a_scale and b_scale. */
+void fb_emit_sum_scales (GString *source, const FbProblem *problem);
 
 /* What the tensor cores take as their first operand. From registers it runs along K. */
 typedef enum {

@@ -32,7 +32,8 @@ fb_problem_typical_rows (const FbProblem *problem)
 gint64
 fb_problem_count_steps (const FbProblem *problem)
 {
-  gint64 steps = fb_ceil_div (problem->k * fb_dtype_size (problem->b[0].type.dtype), 128);
+  gint64 terms = fb_ceil_div (problem->k, problem->has_ragged_terms ? problem->batches : 1);
+  gint64 steps = fb_ceil_div (terms * fb_dtype_bits (problem->b[0].type.dtype), 1024);
 
   return problem->form == FB_FORM_TAPS ? fb_ceil_div (steps * problem->taps, problem->batches)
                                        : steps;
@@ -41,7 +42,7 @@ fb_problem_count_steps (const FbProblem *problem)
 int
 fb_problem_grain (const FbProblem *problem)
 {
-  int grain = 32;
+  int grain = 256;
 
   for (int i = 0; i < problem->products; i++)
     grain = fb_prologue_grain (&problem->b[i].prologue, problem->b[i].terms_from_end, grain);
@@ -142,6 +143,19 @@ describe_grouped (FbProblem *problem)
 }
 
 static gboolean
+describe_grouped_weights (FbProblem *problem)
+{
+  problem->batch_axes = problem->row_axes = 1;
+  problem->batches = problem->result.shape[0];
+  problem->m = problem->result.shape[1];
+  problem->n = problem->result.shape[2];
+  problem->k = problem->a.type.shape[1];
+  problem->has_ragged_terms = TRUE;
+  /* A single term lies along K whatever its stride, and the tensor cores take FP8 no other way. */
+  return problem->k > 1 && fb_dtype_size (problem->dtype) > 1;
+}
+
+static gboolean
 describe (FbProblem *problem)
 {
   problem->arranged = problem->result;
@@ -149,6 +163,8 @@ describe (FbProblem *problem)
     return describe_matmul (problem);
   if (problem->prim->kind == FB_PRIM_GROUPED_MATMUL)
     return describe_grouped (problem);
+  if (problem->prim->kind == FB_PRIM_GROUPED_WEIGHTS)
+    return describe_grouped_weights (problem);
   return (problem->prim->kind == FB_PRIM_CONV || problem->prim->kind == FB_PRIM_CONV_TRANSPOSE)
          && fb_convolution_describe (problem);
 }
@@ -221,7 +237,8 @@ fb_problem_transpose (FbProblem *problem)
   int batch_axes = problem->batch_axes, others = problem->arranged.rank - batch_axes;
   int order[FB_MAX_RANK];
 
-  if (problem->groups || problem->products > 1 || problem->form == FB_FORM_WINDOWS
+  if (problem->groups || problem->has_ragged_terms || problem->products > 1
+      || problem->form == FB_FORM_WINDOWS
       || (problem->form == FB_FORM_TAPS && problem->batches > 1))
     return FALSE;
   for (int axis = 0; axis < problem->arranged.rank; axis++)

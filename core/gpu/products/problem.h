@@ -15,6 +15,10 @@ typedef struct {
    * one of @prologue. NULL if @value comes from other maps. */
   const FbValue *input;
   FbPrologue prologue;
+  /* NULL, or what the graph multiplies: @value times the factors of @scaling, which the kernel
+   * applies to its sums. */
+  const FbValue *scaled;
+  FbPrologue scaling;
   gboolean is_image;  /* it keeps a convolution's axes, and is no batch of matrices */
   int terms_from_end; /* a matrix's terms run along its last axis, 1, or the one before, 2 */
 
@@ -59,8 +63,11 @@ typedef struct {
 
   FbDtype dtype; /* what the tensor cores take; with FP8, each operand keeps its own kind */
   gint64 m, n, k;
-  gint64 batches;  /* or experts */
-  gint64 groups;   /* 0 unless it is a grouped matmul */
+  gint64 batches; /* or experts */
+  gint64 groups;  /* 0 unless it is a grouped matmul */
+  /* In the gradient of a grouped matmul's weights, a batch is a group and sums its own terms. Both
+   * operands must then lie across their terms. */
+  gboolean has_ragged_terms;
   gint64 channels; /* of a convolution's taps, as padded */
   gint64 taps;
   FbGridAxis grid[2];  /* height and width */
@@ -82,7 +89,8 @@ gboolean fb_problem_init (FbProblem *problem, const FbGpu *gpu, const FbProgram 
  * no change, if b has neither. */
 gboolean fb_problem_take_blocks (FbProblem *problem);
 
-/* Exchanges a and b. FALSE, with no change, for a gate, groups, windows and phases. */
+/* Exchanges a and b. FALSE, with no change, for a gate, groups of either kind, windows and phases.
+ */
 gboolean fb_problem_transpose (FbProblem *problem);
 
 gboolean fb_problem_has_mode (const FbProblem *problem, FbGroupedMode mode);
@@ -94,7 +102,7 @@ gint64 fb_problem_count_tiles (const FbProblem *problem, int rows, int columns);
 gint64 fb_problem_typical_rows (const FbProblem *problem);
 /* The stages that an average tile's terms fill, with 128 bytes of each column of b in one. */
 gint64 fb_problem_count_steps (const FbProblem *problem);
-/* The terms, up to 32, in each aligned run that has one zero point and one scale in a column of b.
+/* The terms, up to 256, in each aligned run that has one zero point and one scale in a column of b.
  */
 int fb_problem_grain (const FbProblem *problem);
 /* The maps behind the product. */

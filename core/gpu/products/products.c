@@ -30,7 +30,7 @@ fb_propose_any_shape (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
                       .columns = problem.form == FB_FORM_WINDOWS ? 128 : 256,
                       .cluster_m = 1,
                       .cluster_n = 1 };
-  if (gpu->arch == 90)
+  if (fb_hopper_takes (gpu, &problem))
     fb_add_hopper (gpu, &problem, &tiling, candidates);
   else
     fb_propose_ampere (gpu, &problem, candidates);
@@ -45,13 +45,13 @@ propose_kernels (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   if (!fb_convolution_take_boxes (&boxed) || (gpu->arch != 90 && boxed.form == FB_FORM_TAPS))
     boxed = *given;
 
-  /* Where starting takes longer than loading, the simpler kernels are the likelier. Only one of
-   * them reads block scales. */
-  FbProblem blocked = *given;
-  gboolean streams_first =
-    fb_expect_b_bytes (given) <= TINY_BYTES || fb_problem_take_blocks (&blocked);
-  gboolean has_small_batches =
-    boxed.batches > 1 && !boxed.groups && boxed.m * boxed.n <= SMALL_CELLS;
+  /* Where starting takes longer than loading, the simpler kernels are the likelier. */
+  FbProblem narrow = *given;
+  fb_problem_take_blocks (&narrow);
+
+  gboolean streams_first = fb_expect_b_bytes (&narrow) <= TINY_BYTES;
+  gboolean has_small_batches = boxed.batches > 1 && !boxed.groups && !boxed.has_ragged_terms
+                               && boxed.m * boxed.n <= SMALL_CELLS;
   fb_propose_patch (gpu, given, candidates);
   if (has_small_batches)
     fb_propose_ampere (gpu, &boxed, candidates);

@@ -1,5 +1,5 @@
 /* Proposes stream.cu, for products with few rows. It starts sooner than swap-ab.cu, and reads a b
- * that is not aligned, or has 4 bits or block scales, but keeps fewer loads in flight. */
+ * that is not aligned, but keeps fewer loads in flight. */
 
 #include "gpu/products/tiling.h"
 
@@ -59,8 +59,8 @@ fb_propose_stream (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   gint64 typical = fb_problem_typical_rows (&problem);
   gboolean has_blocks = fb_problem_take_blocks (&problem);
 
-  if (problem.form != FB_FORM_MATRICES || typical > MOST_ROWS * (1 + has_blocks)
-      || !problem.b[0].along_k)
+  if (problem.form != FB_FORM_MATRICES || problem.has_ragged_terms
+      || typical > MOST_ROWS * (1 + has_blocks) || !problem.b[0].along_k)
     return;
   /* Repacking b would take longer than the product, and the few rows of a cost little. */
   fb_problem_require_b (&problem, 1, FB_READS_ANYTHING);

@@ -18,7 +18,7 @@ load_chunk (const char *row, int k)
 {
   constexpr int SIZES = ALIGNMENT | int (K * (i64)BITS / 8), WORD = SIZES & -SIZES;
   using Word = typename FbWord<WORD>::Type;
-  const Word *from = (const Word *)(row + (BITS < 8 ? k >> 1 : k * (BITS / 8)));
+  const Word *from = (const Word *)(row + to_bytes<BITS> (k));
   union {
     uint4 chunk;
     Word words[16 / WORD];
@@ -49,7 +49,7 @@ struct Column {
   {
     i64 offset = b_batch_offset (batch) + min (at, N - 1) * B_PITCH;
 
-    start = operands.b[product] + (B_BITS < 8 ? offset >> 1 : offset * (B_BITS / 8));
+    start = operands.b[product] + to_bytes<B_BITS> (offset);
 #if NARROW
     scaler.seek (args, product, batch, at);
 #endif

@@ -21,17 +21,18 @@
 #define FINISH_US 1.9
 #define PARTIAL_BYTES_PER_US 3.5e6
 
+/* The cells of b in a line of 128 bytes. */
 static int
-element_size (const FbProblem *problem)
+line_cells (const FbProblem *problem)
 {
-  return fb_dtype_size (problem->b[0].type.dtype);
+  return 1024 / fb_dtype_bits (problem->b[0].type.dtype);
 }
 
 /* The lines of a row of a in a stage. */
 static int
 widening (const FbProblem *problem)
 {
-  return fb_dtype_size (problem->dtype) / element_size (problem);
+  return line_cells (problem) * fb_dtype_size (problem->dtype) / 128;
 }
 
 /* The tensor cores take 64 columns at a time, though a tile may have fewer. */
@@ -68,7 +69,7 @@ ring_bytes (const FbProblem *problem, const FbTiling *tiling)
 static int
 count_registers (const FbProblem *problem, const FbTiling *tiling)
 {
-  int fragments = widening (problem) > 1 ? 40 : 16;
+  int fragments = problem->b[0].prologue.has_blocks ? 56 : widening (problem) > 1 ? 40 : 16;
 
   return (int)fb_round_up (problem->products * (tiling->rows / 2 + fragments) + 32, 8);
 }
@@ -93,7 +94,7 @@ fit (const FbGpu *gpu, const FbProblem *problem, double blocks, FbTiling *tiling
 
   /* Phases differ in their steps, and a stage may be released only when the next has come. */
   steps += problem->form == FB_FORM_TAPS;
-  tiling->stages = MIN (steps, tiling->rows > 64 ? 4 : 3);
+  tiling->stages = MIN (steps, tiling->rows <= 64 ? 3 : widening (problem) > 2 ? 2 : 4);
   tiling->resident =
     (int)MIN (ceil (blocks / gpu->multiprocessors), count_fitting (gpu, problem, tiling));
   if (tiling->resident == 0)
@@ -118,14 +119,16 @@ fit (const FbGpu *gpu, const FbProblem *problem, double blocks, FbTiling *tiling
 static double
 estimate (const FbGpu *gpu, const FbProblem *problem, double blocks, const FbTiling *tiling)
 {
-  gboolean widens = widening (problem) > 1;
+  /* The costs of widening are those of 128 terms. */
+  double widened = floor (widening (problem) / 2.0);
   double each = ceil (blocks / gpu->multiprocessors), waves = ceil (each / tiling->resident);
   double steps = (double)fb_ceil_div (fb_problem_count_steps (problem), tiling->splits);
   double columns = problem->products * padded_columns (tiling), cells = tiling->rows * columns;
   double step = fb_estimate_step (cells * widening (problem), stage_lines (problem, tiling),
-                                  widens ? WIDENING_COLUMN_US * columns : 0);
+                                  widened * WIDENING_COLUMN_US * columns);
   double epilogue = EPILOGUE_CELL_US * cells * fb_epilogue_weight (problem, TRUE);
-  double latency = waves * (steps * (widens ? WIDENING_LATENCY_US : STEP_LATENCY_US) + epilogue);
+  double latency =
+    waves * (steps * MAX (widened * WIDENING_LATENCY_US, STEP_LATENCY_US) + epilogue);
   double busiest = MAX (each * (steps * step + epilogue / MIN (tiling->resident, 2)), latency)
                    + BLOCK_START_US * (waves - 1);
   double joining = tiling->splits == 1    ? 0
@@ -166,15 +169,28 @@ list_splits (const FbGpu *gpu, const FbProblem *problem, FbTiling tiling, GArray
   }
 }
 
+/* For 4 bits, the 16 terms of a fragment must share their scale. */
+static gboolean
+reads_blocks (const FbProblem *problem)
+{
+  const FbProductOperand *b = &problem->b[0];
+
+  return !b->repacked
+         && (!fb_dtype_is_packed (b->type.dtype)
+             || (b->along_k && fb_problem_grain (problem) >= 16));
+}
+
 static void
 list_columns (const FbGpu *gpu, const FbProblem *given, int rows, GArray *tilings)
 {
   FbProblem problem = *given;
 
   require_operands (gpu, &problem, rows);
+  if (given->b[0].prologue.has_blocks && !reads_blocks (&problem))
+    return;
 
   /* Boxes that run along N have 128 bytes. */
-  int unit = problem.b[0].along_k ? 8 : MAX (64, 128 / element_size (&problem));
+  int unit = problem.b[0].along_k ? 8 : MAX (64, line_cells (&problem));
   for (int columns = 128; columns >= MAX (unit, 16); columns -= unit)
     list_splits (gpu, &problem, (FbTiling){ TRUE, .rows = rows, .columns = columns }, tilings);
 }
@@ -189,7 +205,8 @@ fb_list_swapped_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilin
                 : fb_problem_goes_by_rows (given) ? 128
                                                   : 256 / given->products;
 
-  if (given->form == FB_FORM_WINDOWS || (given->form == FB_FORM_TAPS && gpu->arch < 90))
+  if (given->form == FB_FORM_WINDOWS || given->has_ragged_terms || given->a.scaled
+      || (given->form == FB_FORM_TAPS && gpu->arch < 90))
     return;
   for (int most = largest; most >= 32; most /= 2) {
     gint64 even = fb_ceil_div (wanted, fb_ceil_div (wanted, most));
@@ -264,7 +281,7 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
   kernel->shared_bytes = claim_shared_bytes (gpu, &problem, tiling);
   if (has_tma) {
     kernel->a_box_lines = problem.a.along_k ? tiling->rows : 64;
-    kernel->b_box_lines = problem.b[0].along_k ? tiling->columns : 128 / element_size (&problem);
+    kernel->b_box_lines = problem.b[0].along_k ? tiling->columns : line_cells (&problem);
   }
   fb_emit_constants (kernel->source, "int",
                      FB_CONSTANTS ({ "HAS_TMA", has_tma }, { "THREADS", kernel->threads },

@@ -87,9 +87,9 @@ copy_b (const Operands &operands, const Tile &tile, const Ring &ring, int k)
 {
   UNROLL
   for (int i = 0; i < PRODUCTS * TILE_N / 4; i++) {
-    Chunk<B_ALONG_K, B_BITS / 8> chunk (i / PRODUCTS * 4 + threadIdx.x % 32 / 8, k);
+    Chunk<B_ALONG_K, B_BITS> chunk (i / PRODUCTS * 4 + threadIdx.x % 32 / 8, k);
     chunk.copy (ring.b (i % PRODUCTS),
-                operands.b[i % PRODUCTS] + b_batch_offset (tile.batch) * (B_BITS / 8), B_PITCH,
+                operands.b[i % PRODUCTS] + to_bytes<B_BITS> (b_batch_offset (tile.batch)), B_PITCH,
                 tile.column + chunk.place, N);
   }
 }
@@ -136,8 +136,9 @@ produce (const TensorMaps &maps, const Operands &operands, const Tile &tile, Rin
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-/* Half a stage. With wgmma, one half is read and converted while the other is multiplied. */
-constexpr int BATCH = PARTS / 2;
+/* The fragments of half a stage or less. With wgmma, one such batch is read and converted while the
+ * one before it is multiplied. */
+constexpr int BATCH = PARTS > 8 ? 4 : PARTS / 2;
 
 DEVICE void
 multiply_batch (Sums &sums, uint4 (&b)[PRODUCTS][BATCH], const Ring &ring, int first)
@@ -192,19 +193,22 @@ consume (const FbArgs &args, const Tile &tile, Ring ring, int warp, Sums &sums)
 
   UNROLL
   for (int p = 0; p < PRODUCTS; p++)
-    fragments[p].seek (args, p, tile.batch, tile.column + warp * 16);
+    fragments[p].seek (args, p, tile.batch, tile.column + warp * 16, first_term (tile, 0));
 #pragma unroll 1
   for (int k = first_term (tile, 0), end = first_term (tile, 1); k < end;
        k += TERMS, ring.advance ()) {
+    UNROLL
+    for (int p = 0; p < PRODUCTS; p++)
+      fragments[p].enter (args, k);
     barrier_wait (ring.full (ring.slot), ring.parity);
     UNROLL
-    for (int half = 0; half < 2; half++) {
+    for (int nth = 0; nth < PARTS / BATCH; nth++) {
       UNROLL
       for (int i = 0; i < PRODUCTS * BATCH; i += 2)
-        fragments[i / BATCH].load_two (args, ring.b (i / BATCH), warp, k, half * BATCH + i % BATCH,
-                                       &b[half][i / BATCH][i % BATCH]);
-      multiply_batch (sums, b[half], ring, half * BATCH);
-      if (!DRAINS && half == 0 && previous >= 0)
+        fragments[i / BATCH].load_two (args, ring.b (i / BATCH), warp, k, nth * BATCH + i % BATCH,
+                                       &b[nth % 2][i / BATCH][i % BATCH]);
+      multiply_batch (sums, b[nth % 2], ring, nth * BATCH);
+      if (!DRAINS && nth == 0 && previous >= 0)
         ring.release (previous);
     }
     previous = ring.slot;

@@ -50,13 +50,23 @@ fb_encode_tensor_map (const FbProblem *problem, const FbProductOperand *operand,
   if (operand->is_image)
     return encode_image (problem, &operand->type, lines, fetches_ahead, address, map, error);
 
-  int size = fb_dtype_size (operand->type.dtype);
+  /* Cells of 4 bits go as bytes. They lie along K. */
+  FbDtype dtype = operand->type.dtype;
+  int size = MAX (fb_dtype_bits (dtype) / 8, 1);
   gint64 extent = operand == &problem->a ? problem->m : problem->n;
-  cuuint64_t shape[] = { operand->along_k ? problem->k : extent,
-                         operand->along_k ? extent : problem->k, operand->batch_units };
-  cuuint64_t strides[] = { operand->pitch * size, operand->batch_unit * size };
+  gint64 terms = fb_ceil_div (problem->k * fb_dtype_bits (dtype), 8 * size);
+  cuuint64_t shape[] = { operand->along_k ? terms : extent, operand->along_k ? extent : terms,
+                         operand->batch_units };
+  cuuint64_t strides[] = { fb_dtype_bytes (dtype, operand->pitch),
+                           fb_round_up (fb_dtype_bytes (dtype, operand->batch_unit), 16) };
   cuuint32_t box[] = { 128 / size, lines, 1 }, steps[] = { 1, 1, 1 };
 
+  /* As corner_at in boxes.cu has it. */
+  if (problem->has_ragged_terms) {
+    shape[1] = lines;
+    shape[2] = terms;
+    strides[1] = strides[0];
+  }
   return FB_CUDA (cuTensorMapEncodeTiled (
                     map, map_type (size), 3, (void *)address, shape, strides, box, steps,
                     CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,

@@ -18,7 +18,15 @@ struct Operands {
 struct Tile {
   int batch; /* the expert in a grouped matmul, and the phase in a transposed convolution */
   int row, row_end, column;
+  int first_term = 0, terms = K;
 };
+
+template <int BITS, typename T>
+DEVICE T
+to_bytes (T cells)
+{
+  return BITS < 8 ? cells >> 1 : cells * (BITS / 8);
+}
 
 /* Numbers the tiles so that those in flight together share operands in the L2 cache. */
 template <int ROWS, int COLUMNS> struct TileWalk {
@@ -44,6 +52,12 @@ template <int ROWS, int COLUMNS> struct TileWalk {
     }
 #endif
     tile = place (number / each, 0, M, number % each);
+    if (RAGGED_TERMS && tile.batch < BATCHES) {
+      const Offset *offset = operands.offsets + tile.batch * OFFSETS_STRIDE;
+
+      tile.first_term = *offset;
+      tile.terms = (tile.batch + 1 < BATCHES ? offset[OFFSETS_STRIDE] : K) - tile.first_term;
+    }
     return tile.batch < BATCHES;
   }
 
@@ -84,6 +98,15 @@ template <int ROWS, int COLUMNS> struct TileWalk {
   }
 };
 
+/* The row of a that @row of the product reads. One past the tile's end repeats the last; its sums
+ * are never stored. */
+DEVICE int
+source_row (const Operands &operands, const Tile &tile, int row)
+{
+  row = min (row, tile.row_end - 1);
+  return GATHER ? __ldg (operands.index + row * INDEX_STRIDE) : row;
+}
+
 /* The row of the result that @row of the product goes to. */
 DEVICE int
 result_row (const Operands &operands, const Tile &tile, int row)
@@ -99,38 +122,40 @@ result_row (const Operands &operands, const Tile &tile, int row)
   return row;
 }
 
-/* How many of the 16 bytes from term @k on lie within a row of cells of CELL bytes. */
-template <int CELL = SIZE>
+/* How many of the 16 bytes from term @k on lie within a row of cells of BITS. */
+template <int BITS = SIZE * 8>
 DEVICE int
 chunk_bytes (int k)
 {
-  if (K * CELL % 16 == 0)
+  if (K % (128 / BITS) == 0)
     return k < K ? 16 : 0;
-  return max (0, min (16, (K - k) * CELL));
+  return max (0, min (16, to_bytes<BITS> (K - k + (BITS < 8))));
 }
 
 /* This thread's 16 bytes of a line of a stage. The line holds the terms of one row or column or, if
  * the operand lies across them, one term of as many rows or columns as a stage has terms. */
-template <bool ALONG_K, int CELL = SIZE> struct Chunk {
-  static constexpr int CELLS = 128 / CELL;
+template <bool ALONG_K, int BITS = SIZE * 8> struct Chunk {
+  static constexpr int CELLS = 1024 / BITS;
   int line, place, term;
 
   DEVICE Chunk (int nth, int k) : line (nth)
   {
-    int first = threadIdx.x % 8 * (16 / CELL);
+    int first = threadIdx.x % 8 * (128 / BITS);
     place = ALONG_K ? line : line / CELLS * CELLS + first;
     term = k + (ALONG_K ? first : line % CELLS);
   }
 
-  /* @at is the row or column of @matrix that the place stands for, and @end is past the last. */
+  /* @at is the row or column of @matrix that the place stands for, and @end is past the last. Only
+   * lines that lie across can have an @end_term before K. */
   template <int WORD = 16>
-  DEVICE void copy (unsigned lines, const char *matrix, long long pitch, int at, int end) const
+  DEVICE void copy (unsigned lines, const char *matrix, long long pitch, int at, int end,
+                    int end_term = K) const
   {
-    int bytes = ALONG_K ? chunk_bytes<CELL> (term) : min (16, (end - at) * CELL);
+    int bytes = ALONG_K ? chunk_bytes<BITS> (term) : min (16, to_bytes<BITS> (end - at));
     long long offset = ALONG_K ? at * pitch + term : term * pitch + at;
-    bool inside = at < end && term < K;
+    bool inside = at < end && term < end_term;
     copy_async<WORD> (lines + swizzle (line, threadIdx.x % 8),
-                      matrix + (inside ? offset * CELL : 0), inside ? bytes : 0);
+                      matrix + (inside ? to_bytes<BITS> (offset) : 0), inside ? bytes : 0);
   }
 };
 
@@ -180,13 +205,10 @@ struct Row {
 struct Row {
   const char *start;
 
-  /* A row past the tile's end repeats the last one; its sums are never stored. */
   DEVICE void seek (const Operands &operands, const Tile &tile, int row)
   {
-    row = min (row, tile.row_end - 1);
-    if constexpr (GATHER)
-      row = __ldg (operands.index + row * INDEX_STRIDE);
-    start = operands.a + (a_batch_offset (tile.batch) + row * A_PITCH) * SIZE;
+    start = operands.a
+            + (a_batch_offset (tile.batch) + source_row (operands, tile, row) * A_PITCH) * SIZE;
   }
 
   template <int WORD = 16> DEVICE void copy (const Operands &, unsigned to, int k) const

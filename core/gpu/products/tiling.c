@@ -1,5 +1,7 @@
 #include "gpu/products/tiling.h"
 
+#include "gpu/products/block-scales.h"
+
 #define PROPOSALS 3
 /* What is estimated to take this many times the best's time is not worth compiling. */
 #define HOPELESS 1.2
@@ -40,7 +42,7 @@ fb_expect_tiles (const FbProblem *problem, int rows, int columns)
 static double
 count_bytes (const FbType *type)
 {
-  return (double)fb_type_count (type) * fb_dtype_size (type->dtype);
+  return (double)fb_type_count (type) * fb_dtype_bits (type->dtype) / 8;
 }
 
 double
@@ -82,7 +84,7 @@ fb_estimate_total (const FbProblem *problem, double busiest, double lines)
     count_bytes (&problem->a.type) + fb_expect_b_bytes (problem) + count_bytes (&problem->result);
 
   /* Lines that straddle cache lines take twice the requests. */
-  if (problem->b[0].pitch * fb_dtype_size (problem->b[0].type.dtype) % 128 != 0)
+  if (fb_dtype_bytes (problem->b[0].type.dtype, problem->b[0].pitch) % 128 != 0)
     lines *= 2;
   return soft_max (2.75, busiest, lines * 128 / L2_BYTES_PER_US, bytes / MEMORY_BYTES_PER_US)
          + estimate_repack (&problem->a) + problem->products * estimate_repack (&problem->b[0]);
@@ -100,7 +102,7 @@ soonest_first (gconstpointer a, gconstpointer b)
 static gboolean
 are_alike (const FbTiling *a, const FbTiling *b)
 {
-  if (a->is_swapped != b->is_swapped || a->transposed != b->transposed || a->rows != b->rows)
+  if (a->is_swapped != b->is_swapped || a->variant != b->variant || a->rows != b->rows)
     return FALSE;
   if (a->is_swapped)
     return (a->columns > 64) == (b->columns > 64) && a->is_clustered == b->is_clustered
@@ -109,16 +111,38 @@ are_alike (const FbTiling *a, const FbTiling *b)
          && a->cluster_m * a->cluster_n == b->cluster_m * b->cluster_n;
 }
 
-static void
-list_tilings (const FbGpu *gpu, const FbProblem *problem, GArray *tilings)
+/* FALSE if @problem cannot be stated so. */
+static gboolean
+restate (FbProblem *problem, FbTilingVariant variant)
 {
+  switch (variant) {
+  case FB_TILES_TRANSPOSED:
+    return fb_problem_transpose (problem);
+  case FB_TILES_WIDENING:
+    return fb_problem_take_blocks (problem);
+  case FB_TILES_SCALING_SUMS:
+    return fb_problem_scale_sums (problem);
+  case FB_TILES_AS_GIVEN:
+  case FB_N_TILING_VARIANTS:
+    break;
+  }
+  return TRUE;
+}
+
+static void
+list_tilings (const FbGpu *gpu, const FbProblem *given, FbTilingVariant variant, GArray *tilings)
+{
+  FbProblem problem = *given;
   guint first = tilings->len;
 
-  fb_list_swapped_tilings (gpu, problem, tilings);
-  fb_list_hopper_tilings (gpu, problem, tilings);
-  for (guint i = first; problem->transposed && i < tilings->len; i++) {
-    g_array_index (tilings, FbTiling, i).transposed = TRUE;
-    g_array_index (tilings, FbTiling, i).time *= TRANSPOSED_COST;
+  if (!restate (&problem, variant))
+    return;
+  fb_list_swapped_tilings (gpu, &problem, tilings);
+  if (variant != FB_TILES_WIDENING)
+    fb_list_hopper_tilings (gpu, &problem, tilings);
+  for (guint i = first; i < tilings->len; i++) {
+    g_array_index (tilings, FbTiling, i).variant = variant;
+    g_array_index (tilings, FbTiling, i).time *= problem.transposed ? TRANSPOSED_COST : 1;
   }
 }
 
@@ -127,11 +151,9 @@ fb_rank_tilings (const FbGpu *gpu, const FbProblem *problem)
 {
   g_autoptr (GArray) all = g_array_new (FALSE, FALSE, sizeof (FbTiling));
   GArray *ranked = g_array_new (FALSE, FALSE, sizeof (FbTiling));
-  FbProblem transposed = *problem;
 
-  list_tilings (gpu, problem, all);
-  if (fb_problem_transpose (&transposed))
-    list_tilings (gpu, &transposed, all);
+  for (int variant = 0; variant < FB_N_TILING_VARIANTS; variant++)
+    list_tilings (gpu, problem, variant, all);
   g_array_sort (all, soonest_first);
 
   for (guint i = 0; i < all->len; i++) {
@@ -151,8 +173,7 @@ fb_add_tiling (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtrA
 {
   FbProblem problem = *given;
 
-  if (tiling->transposed)
-    fb_problem_transpose (&problem);
+  restate (&problem, tiling->variant);
   return (tiling->is_swapped ? fb_add_swapped : fb_add_hopper) (gpu, &problem, tiling, candidates);
 }
 

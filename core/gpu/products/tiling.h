@@ -8,10 +8,19 @@
 
 #include "gpu/products/kernel.h"
 
+/* The ways to state one product. */
+typedef enum {
+  FB_TILES_AS_GIVEN,
+  FB_TILES_TRANSPOSED,
+  FB_TILES_WIDENING,     /* see fb_problem_take_blocks */
+  FB_TILES_SCALING_SUMS, /* see fb_problem_scale_sums */
+  FB_N_TILING_VARIANTS
+} FbTilingVariant;
+
 typedef struct {
   gboolean is_swapped; /* swap-ab.cu, or else hopper.cu */
-  gboolean transposed; /* it tiles the transposed problem */
-  int rows, columns;   /* in a gate, of each product */
+  FbTilingVariant variant;
+  int rows, columns; /* in a gate, of each product */
   double time;
 
   /* hopper.cu */
@@ -24,7 +33,7 @@ typedef struct {
   int resident, stages; /* the blocks on a multiprocessor, and the stages of each */
 } FbTiling;
 
-/* A new array of FbTiling for the problem and its transpose, the likeliest first. Of those that
+/* A new array of FbTiling for each variant of the problem, the likeliest first. Of those that
  * differ in little but a few columns, it has the best alone. */
 GArray *fb_rank_tilings (const FbGpu *gpu, const FbProblem *problem);
 /* Appends the candidate for one of those. */
@@ -33,7 +42,8 @@ FbProductKernel *fb_add_tiling (FbGpu *gpu, const FbProblem *given, const FbTili
 /* Appends the likeliest few. */
 void fb_propose_tilings (FbGpu *gpu, const FbProblem *problem, GPtrArray *candidates);
 
-/* Each kernel's own part of that, for a problem that is already transposed if it is to be. */
+gboolean fb_hopper_takes (const FbGpu *gpu, const FbProblem *problem);
+/* Each kernel's own part of that, for a problem that is already the tiling's variant. */
 void fb_list_hopper_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilings);
 void fb_list_swapped_tilings (const FbGpu *gpu, const FbProblem *given, GArray *tilings);
 FbProductKernel *fb_add_hopper (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling,

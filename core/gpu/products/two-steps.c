@@ -124,7 +124,7 @@ cut_epilogue (const TwoSteps *self)
   FB_EACH (FbResult, result, program->results) {
     FbValue *copy = fb_part_repeat (part, result->value);
 
-    if (fb_prim_is_product (result->value->prim))
+    if (fb_prim_multiplies (result->value->prim))
       copy = fb_copy (part->b, copy, &result->value->type);
     fb_builder_add_result (part->b, result->name, copy);
   }

@@ -108,41 +108,45 @@ widen (unsigned word, Scaling s)
   }
 }
 
-/* The eight 4-bit cells of @word, which share @s, as the pairs (0, 4), (1, 5), (2, 6) and (3, 7).
- * Unless PACKED, the scale is the sum of two wide numbers, and the zero point that of a whole
- * number and a rest, so that only the last step rounds by much. */
-DEVICE uint4
-widen_nibbles (unsigned word, Scaling s)
+/* The 4-bit cells in the low bits of each half of @cells, which share @s. */
+DEVICE unsigned
+widen_nibble_pair (unsigned cells, Scaling s)
 {
   constexpr bool IS_HALF = WIDE_DTYPE == FB_F16;
   constexpr float ANCHOR = IS_HALF ? 1024 : 128, OFFSET = NARROW_DTYPE == FB_I4 ? 8 : 0;
   constexpr unsigned ANCHORS = IS_HALF ? 0x64006400 : 0x43004300;
-  float whole = NARROW_DTYPE == FB_F4E2M1 ? 0
-                : WHOLE_ZERO              ? s.zero.x
-                                          : rintf (fminf (fmaxf (s.zero.x, -64), 64));
-  float high = fb_round_f32 (s.scale.x, FbDtype (WIDE_DTYPE)), low = s.scale.x - high;
-  float rest = HAS_ZERO ? (whole - s.zero.x) * s.scale.x : 0;
-  unsigned pairs[4];
+  float whole = WHOLE_ZERO ? s.zero.x : 0, rest = WHOLE_ZERO ? 0 : s.zero.x;
+  unsigned x;
 
-  UNROLL
-  for (int i = 0; i < 4; i++) {
-    unsigned cells = word >> 4 * i, x;
-
-    if constexpr (NARROW_DTYPE == FB_F4E2M1) {
-      /* With its exponent's bits in place, it is too small by the difference of the biases. */
-      x = (cells << 12 & 0x80008000) | (cells & 0x00070007) << (IS_HALF ? 9 : 6);
-      x = multiply_pairs (x, IS_HALF ? 0x74007400 : 0x7e807e80);
-    } else {
-      x = (cells & 0x000f000f) ^ (ANCHORS | unsigned (OFFSET) * 0x00010001);
-      x = subtract_pairs (x, pack (ANCHOR + OFFSET + whole, ANCHOR + OFFSET + whole));
-    }
-    if constexpr (PACKED)
-      pairs[i] = HAS_SCALE ? multiply_pairs (x, pack (high, high)) : x;
-    else
-      pairs[i] =
-        fma_pairs (x, pack (high, high), fma_pairs (x, pack (low, low), pack (rest, rest)));
+  if constexpr (NARROW_DTYPE == FB_F4E2M1) {
+    /* With its exponent's bits in place, it is too small by the difference of the biases. */
+    x = (cells << 12 & 0x80008000) | (cells & 0x00070007) << (IS_HALF ? 9 : 6);
+    x = multiply_pairs (x, IS_HALF ? 0x74007400 : 0x7e807e80);
+  } else {
+    x = (cells & 0x000f000f) ^ (ANCHORS | unsigned (OFFSET) * 0x00010001);
+    x = subtract_pairs (x, pack (ANCHOR + OFFSET + whole, ANCHOR + OFFSET + whole));
   }
-  return { pairs[0], pairs[1], pairs[2], pairs[3] };
+  if constexpr (PACKED) {
+    return HAS_SCALE ? multiply_pairs (x, pack (s.scale.x, s.scale.x)) : x;
+  } else if constexpr (IS_HALF || MUST_ROUND || !WHOLE_ZERO) {
+    float low = IS_HALF ? fb_f16_to_f32 (x) : __uint_as_float (x << 16);
+    float high = IS_HALF ? fb_f16_to_f32 (x >> 16) : __uint_as_float (x & 0xffff0000);
+
+    return pack ((low - rest) * s.scale.x, (high - rest) * s.scale.x);
+  } else {
+    /* The scale as the sum of two bf16 takes fewer steps, and misses only near a tie. */
+    float head = fb_round_f32 (s.scale.x, FB_BF16), tail = s.scale.x - head;
+
+    return fma_pairs (x, pack (head, head), multiply_pairs (x, pack (tail, tail)));
+  }
+}
+
+/* The eight 4-bit cells of @word as the pairs (0, 4), (1, 5), (2, 6) and (3, 7). */
+DEVICE uint4
+widen_nibbles (unsigned word, Scaling s)
+{
+  return { widen_nibble_pair (word, s), widen_nibble_pair (word >> 4, s),
+           widen_nibble_pair (word >> 8, s), widen_nibble_pair (word >> 12, s) };
 }
 
 /* One column of one product's b. What does not vary along K is read once. */

@@ -41,6 +41,12 @@ sum_bound (const FbPlainArgs &args, T sum, float terms)
 #include "gpu/reference/plain-tile.cuh"
 #endif
 
+FB_INLINE i64
+entry (const FbPlainTensor &list, i64 i)
+{
+  return fb_read<i64> (list, i * list.strides[0]);
+}
+
 #define PRODUCT_KERNEL                                                                             \
   extern "C" __global__ void __launch_bounds__ (THREADS)                                           \
     product (const __grid_constant__ FbPlainArgs args)
@@ -87,12 +93,6 @@ PRODUCT_KERNEL
 }
 
 #elif PRODUCT == 1 /* FB_PLAIN_GROUPED */
-
-FB_INLINE i64
-entry (const FbPlainTensor &list, i64 i)
-{
-  return fb_read<i64> (list, i * list.strides[0]);
-}
 
 PRODUCT_KERNEL
 {
@@ -192,6 +192,30 @@ PRODUCT_KERNEL
     if (r < rows && n < filters)
       fb_write (dw, (tile.batch * filters + n) * dw.strides[0] + fb_offset (dw, r, 1, 5), sum,
                 bound);
+  });
+}
+
+#elif PRODUCT == 5 /* FB_PLAIN_GROUPED_WEIGHTS */
+
+/* A batch is a group, and a term one of its rows. */
+PRODUCT_KERNEL
+{
+  const FbPlainTensor &token = args.in[0], &dy = args.in[1], &offsets = args.in[2],
+                      &dw = args.out[0];
+  Tile tile (dw.shape[1], dw.shape[2]);
+  const i64 first = fb_clamp (entry (offsets, tile.batch), args.length);
+  const i64 end =
+    tile.batch + 1 < dw.shape[0] ? min (entry (offsets, tile.batch + 1), args.length) : args.length;
+
+  tile.add_lines (
+    args, max (end - first, 0LL),
+    [&] (i64 k) { return k < dw.shape[1] ? k * token.strides[0] + first * token.strides[1] : -1; },
+    token.strides[1],
+    [&] (i64 n) { return n < dw.shape[2] ? n * dy.strides[1] + first * dy.strides[0] : -1; },
+    dy.strides[0]);
+  tile.finish (args, [&] (i64 k, i64 n, T sum, float bound) {
+    if (k < dw.shape[1] && n < dw.shape[2])
+      fb_write (dw, tile.batch * dw.strides[0] + k * dw.strides[1] + n * dw.strides[2], sum, bound);
   });
 }
 

@@ -21,9 +21,17 @@ static const struct {
   [FB_PLAIN_CONV_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV },
   [FB_PLAIN_CONV_TRANSPOSE_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV_TRANSPOSE },
   [FB_PLAIN_CONV_WEIGHTS_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_CONV_WEIGHTS },
+  [FB_PLAIN_GROUPED_WEIGHTS_FILE] = { "plain-product", TRUE, FALSE, FB_PLAIN_GROUPED_WEIGHTS },
   [FB_PLAIN_NARROW_MATMUL_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_MATMUL },
   [FB_PLAIN_NARROW_GROUPED_FILE] = { "plain-product", TRUE, TRUE, FB_PLAIN_GROUPED },
 };
+
+gboolean
+fb_plain_is_backward (FbPlainFile file)
+{
+  return file == FB_PLAIN_ATTENTION_BACKWARD_FILE || file == FB_PLAIN_CONV_WEIGHTS_FILE
+         || file == FB_PLAIN_GROUPED_WEIGHTS_FILE;
+}
 
 gboolean
 fb_plain_exists (FbPlainFile file, FbDtype compute, int arch)
@@ -31,9 +39,7 @@ fb_plain_exists (FbPlainFile file, FbDtype compute, int arch)
   /* The narrow products run on TF32. */
   if (files[file].is_narrow || !files[file].runs_prims)
     return compute == FB_F32 && (!files[file].is_narrow || arch >= 80);
-  return compute != FB_I64
-         || (file != FB_PLAIN_ATTENTION_FILE && file != FB_PLAIN_ATTENTION_BACKWARD_FILE
-             && file != FB_PLAIN_CONV_WEIGHTS_FILE);
+  return compute != FB_I64 || (file != FB_PLAIN_ATTENTION_FILE && !fb_plain_is_backward (file));
 }
 
 char *

@@ -18,12 +18,15 @@ typedef enum {
   FB_PLAIN_CONV_FILE,
   FB_PLAIN_CONV_TRANSPOSE_FILE,
   FB_PLAIN_CONV_WEIGHTS_FILE,
+  FB_PLAIN_GROUPED_WEIGHTS_FILE,
   /* For operands of at most 16 bits and sums in f32. */
   FB_PLAIN_NARROW_MATMUL_FILE,
   FB_PLAIN_NARROW_GROUPED_FILE,
   FB_N_PLAIN_FILES,
 } FbPlainFile;
 
+/* Whether only backward passes need it. */
+gboolean fb_plain_is_backward (FbPlainFile file);
 /* Whether it is ever asked for with that arithmetic, on that architecture. */
 gboolean fb_plain_exists (FbPlainFile file, FbDtype compute, int arch);
 char *fb_plain_source (FbPlainFile file, FbDtype compute);

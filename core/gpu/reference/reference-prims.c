@@ -62,6 +62,8 @@ fb_reference_file (const FbGpu *gpu, const FbPrim *prim)
     return FB_PLAIN_CONV_TRANSPOSE_FILE;
   case FB_PRIM_CONV_WEIGHTS:
     return FB_PLAIN_CONV_WEIGHTS_FILE;
+  case FB_PRIM_GROUPED_WEIGHTS:
+    return FB_PLAIN_GROUPED_WEIGHTS_FILE;
   case FB_PRIM_ATTENTION_BACKWARD:
     return FB_PLAIN_ATTENTION_BACKWARD_FILE;
   case FB_PRIM_NORM_TRAINING:
@@ -260,6 +262,8 @@ launch_product (Call *c, GError **error)
   } else if (prim->kind == FB_PRIM_GROUPED_MATMUL) {
     c->args.mode = prim->params.grouped.mode;
     c->args.extent = prim->params.grouped.top_k;
+  } else if (prim->kind == FB_PRIM_GROUPED_WEIGHTS) {
+    c->args.length = fb_prim_grouped_rows (prim);
   } else {
     complete_window (c);
     c->args.extent = prim->params.conv.groups;
@@ -372,6 +376,7 @@ fb_reference_launch (const FbReferenceRun *run, const FbPrim *prim, GError **err
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
   case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_GROUPED_WEIGHTS:
     return launch_product (&c, error);
   case FB_PRIM_ATTENTION_BACKWARD:
     return fb_reference_attend_backward (run, prim, error);

@@ -102,6 +102,8 @@ operand_axis (const FbPrim *prim, int slot, const FbType *y, int axis)
   case FB_FAMILY_OWN:
     if (prim->kind == FB_PRIM_SCATTER || prim->kind == FB_PRIM_SORT || prim->kind == FB_PRIM_SCAN)
       return line_axis (prim, slot, y, axis);
+    if (prim->kind == FB_PRIM_GROUPED_WEIGHTS)
+      return axis == 0 ? UNCUT : slot == axis - 1 ? slot : WHOLE;
     return prim->kind == FB_PRIM_ATTENTION ? attention_axis (prim, slot, y, axis) : UNCUT;
   case FB_FAMILY_VIEW:
     for (int own = 0; own < x->rank; own++)

@@ -174,7 +174,7 @@ fill_address (FbFill *fill, const FbValue *input, const FbPrim *user, int slot)
   } else if (!fb_prim_is_address (user, slot)) {
     return FALSE;
   } else if (slot == 2) {
-    fill_offsets (fill, input, input->type.shape[0], y->shape[0]);
+    fill_offsets (fill, input, input->type.shape[0], fb_prim_grouped_rows (user));
   } else if (user->params.grouped.mode == FB_GROUPED_GATHER) {
     uniform (fill, 0, (double)x->shape[0]);
   } else {

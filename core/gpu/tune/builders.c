@@ -203,7 +203,7 @@ fb_builders_warm_up (FbBuilders *self)
 
   /* Few graphs have a backward pass, so its kernels wait for one. */
   for (FbPlainFile file = 0; file < FB_N_PLAIN_FILES; file++)
-    if (file != FB_PLAIN_ATTENTION_BACKWARD_FILE && file != FB_PLAIN_CONV_WEIGHTS_FILE)
+    if (!fb_plain_is_backward (file))
       add_chore (self, &(Job){ .file = file, .compute = FB_F32 });
   /* For masks. */
   add_chore (self, &(Job){ .file = FB_PLAIN_MAP, .compute = FB_I64 });

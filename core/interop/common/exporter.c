@@ -131,8 +131,8 @@ static gint64
 rows_divided_by (const FbValue *value)
 {
   FB_EACH (FbPrim, user, value->users) {
-    if (user->kind == FB_PRIM_GROUPED_MATMUL && user->operands[2] == value)
-      return user->outputs[0]->type.shape[0];
+    if (fb_prim_grouped_rows (user) && user->operands[2] == value)
+      return fb_prim_grouped_rows (user);
     if (user->kind == FB_PRIM_VIEW && rows_divided_by (user->outputs[0]) > 0)
       return rows_divided_by (user->outputs[0]);
   }

@@ -72,6 +72,7 @@ write_prim (FbOnnxWriter *w, GError **error)
     break;
   case FB_PRIM_ATTENTION_BACKWARD:
   case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_GROUPED_WEIGHTS:
   case FB_PRIM_NORM_TRAINING:
   case FB_PRIM_NORM_BACKWARD:
   case FB_PRIM_POOL_BACKWARD:
@@ -79,8 +80,9 @@ write_prim (FbOnnxWriter *w, GError **error)
                     "%s: ONNX has no operator for %s. Export to PyTorch or to cudnn-frontend, or "
                     "leave that gradient out.",
                     w->prim->node,
-                    w->prim->kind == FB_PRIM_CONV_WEIGHTS ? "a filter's gradient"
-                                                          : fb_prim_name (w->prim));
+                    w->prim->kind == FB_PRIM_CONV_WEIGHTS      ? "a filter's gradient"
+                    : w->prim->kind == FB_PRIM_GROUPED_WEIGHTS ? "the gradient of experts' weights"
+                                                               : fb_prim_name (w->prim));
   }
   return TRUE;
 }

@@ -566,6 +566,9 @@ fb_term_of_prim (GStringChunk *strings, const FbPrim *prim, const FbTerm *in, in
     return training_norm (&call, n_results);
   case FB_PRIM_POOL_BACKWARD:
     return pool_backward (&call);
+  case FB_PRIM_GROUPED_WEIGHTS:
+    return ATOM (&call, "grouped_weights(%s, %s, %s)", operand (&call, 0).text,
+                 operand (&call, 1).text, receiver (&call, 2));
   case FB_PRIM_CONV_WEIGHTS:
     return conv_weights (&call);
   case FB_PRIM_INPUT:

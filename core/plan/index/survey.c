@@ -257,6 +257,7 @@ visit (Survey *s, const FbValue *value, const FbCoordinates *c, double times)
   case FB_PRIM_ROUTING:
   case FB_PRIM_ATTENTION_BACKWARD:
   case FB_PRIM_CONV_WEIGHTS:
+  case FB_PRIM_GROUPED_WEIGHTS:
   case FB_PRIM_NORM_TRAINING:
   case FB_PRIM_NORM_BACKWARD:
   case FB_PRIM_POOL_BACKWARD:

@@ -26,6 +26,12 @@
 #define GROUPED(ports, attrs)                                                                      \
   NODE ("p", "moe_grouped_matmul", "'token': 'a', 'weight': 'b', 'first_token_offset': 'o'" ports, \
         attrs)
+#define EXPERTS_GRADIENT(dtype, k, n)                                                              \
+  INPUT ("a", dtype, "[600, " k "]", "")                                                           \
+  INPUT ("b", dtype, "[6, " k ", " n "]", "")                                                      \
+  INPUT ("dy", dtype, "[600, " n "]", "")                                                          \
+  OFFSETS ("i32", UNEVEN)                                                                          \
+  GROUPED ("", "") NODE ("g", "grad", "'y': 'p', 'x': 'b', 'dy': 'dy'", "") OUTPUT ("g", "")
 #define CONV(dtype, x, w, bias, attrs)                                                             \
   INPUT ("x", dtype, x, PIXELS)                                                                    \
   INPUT ("w", dtype, w, PIXELS)                                                                    \
@@ -88,6 +94,9 @@ const FbProductCase fb_product_cases[] = {
     INPUT ("k", "i32", "[8]", FILL ("'kind': 'values', 'values': [1, 0, 1, 1, 0, 0, 1, 0]"))
     GROUPED (", 'token_index': 'i', 'token_ks': 'k'", "'mode': 'scatter', 'top_k': 2")
     BIAS ("bf16", "[8, 1]") OUTPUT ("biased", "") },
+  { "experts-gradient", "wgmma", EXPERTS_GRADIENT ("bf16", "136", "264") },
+  { "experts-gradient-odd", "wgmma", EXPERTS_GRADIENT ("f16", "70", "33") },
+  { "experts-gradient-tf32", "mma", EXPERTS_GRADIENT ("f32", "70", "36") },
   { "conv", "wgmma",
     CONV ("bf16", "[3, 24, 19, 23]", "[72, 24, 3, 2]", "[72]",
           "'stride': [2, 1], 'dilation': [1, 3], 'pre_padding': [1, 2], 'post_padding': [0, 3]")

@@ -186,7 +186,7 @@ add_foreign (GPtrArray *candidates, FbGpu *other, const FbProgram *program)
   }
 }
 
-/* Adds each tiled kernel's likeliest for the product and its transpose, proposed or not. */
+/* Adds each tiled kernel's likeliest for each variant of the product, proposed or not. */
 static void
 add_outsiders (GPtrArray *candidates, FbGpu *gpu, const FbProgram *program)
 {
@@ -197,13 +197,13 @@ add_outsiders (GPtrArray *candidates, FbGpu *gpu, const FbProgram *program)
   fb_convolution_take_boxes (&problem);
 
   g_autoptr (GArray) tilings = fb_rank_tilings (gpu, &problem);
-  gboolean is_seen[2][2] = { { FALSE } };
+  gboolean is_seen[2][FB_N_TILING_VARIANTS] = { { FALSE } };
   for (guint i = 0; i < tilings->len; i++) {
     const FbTiling *tiling = &g_array_index (tilings, FbTiling, i);
 
-    if (i > 0 && !is_seen[tiling->is_swapped][tiling->transposed])
+    if (i > 0 && !is_seen[tiling->is_swapped][tiling->variant])
       fb_add_tiling (gpu, &problem, tiling, candidates);
-    is_seen[tiling->is_swapped][tiling->transposed] = TRUE;
+    is_seen[tiling->is_swapped][tiling->variant] = TRUE;
   }
 }
 

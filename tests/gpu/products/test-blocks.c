@@ -5,7 +5,8 @@
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
 #include "gpu/products/block-scales.h"
-#include "gpu/products/kernel.h"
+#include "gpu/products/tiling.h"
+#include "gpu/reference/trial-data.h"
 #include "nodes.h"
 #include "plan/group.h"
 #include "programs.h"
@@ -16,19 +17,21 @@
 
 typedef struct {
   const char *name, *words;
+  gboolean is_aligned; /* and has blocks, so that swap-ab.cu reads it too */
 } Case;
 
 /* The first has no blocks. It holds the emulation against a kernel that GPUs have verified. */
 /* clang-format off */
 static const Case cases[] = {
   { "i8-columns", "m=13 n=21 k=333 narrow=i8 scale=column" },
-  { "i4", "m=16 n=71 k=640 narrow=i4 block=128 scale=block scale_dtype=f32 bias" },
+  { "i4", "m=16 n=71 k=640 narrow=i4 block=128 scale=block scale_dtype=f32 bias", TRUE },
   { "i4-columns", "m=3 n=21 k=74 narrow=i4 scale=column" },
-  { "u4-gate", "m=20 n=36 pitch=37 k=416 dtype=f16 narrow=u4 block=64 zero=block scale=block gate" },
-  { "u4-real-zero", "m=5 n=21 k=256 narrow=u4 block=128 zero=block zero_dtype=f16 scale=block scale_dtype=f16" },
-  { "mxfp4-experts", "m=37 n=35 k=288 experts=3 mode=gather narrow=f4e2m1 block=32 scale=block scale_dtype=f8e8m0" },
-  { "nvfp4", "m=40 n=21 k=272 dtype=f16 narrow=f4e2m1 block=16 scale=block scale_dtype=f8e4m3 global" },
-  { "fp8-block", "batch=2 m=7 n=21 k=300 narrow=f8e4m3 block=128 scale=block scale_dtype=f32" },
+  { "u4-gate", "m=20 n=36 pitch=37 k=416 dtype=f16 narrow=u4 block=64 zero=block scale=block gate", TRUE },
+  { "i4-tall", "m=100 n=136 k=1312 narrow=i4 block=32 scale=block gelu", TRUE },
+  { "u4-real-zero", "m=5 n=21 k=256 narrow=u4 block=128 zero=block zero_dtype=f16 scale=block scale_dtype=f16", TRUE },
+  { "mxfp4-experts", "m=37 n=35 k=288 experts=3 mode=gather narrow=f4e2m1 block=32 scale=block scale_dtype=f8e8m0", TRUE },
+  { "nvfp4", "m=40 n=21 k=288 dtype=f16 narrow=f4e2m1 block=16 scale=block scale_dtype=f8e4m3 global", TRUE },
+  { "fp8-block", "batch=2 m=7 n=21 k=304 narrow=f8e4m3 block=128 scale=block scale_dtype=f32", TRUE },
   { "i8-odd-blocks", "m=7 n=21 k=100 narrow=i8 block=7 scale=block" },
 };
 /* clang-format on */
@@ -106,9 +109,25 @@ test_emulated (gconstpointer data)
   g_autoptr (GPtrArray) candidates = list_streams (&gpu, program);
   g_autoptr (FbTensor) found = emulate (candidates->pdata[(row - cases) % candidates->len], name);
 
-  /* With a real zero point, a weight may be rounded to its neighbour. */
-  g_assert_cmpfloat (fb_compare (found, expected->pdata[0], 1).rel_l2, <,
-                     strstr (words, "zero_dtype") ? 2e-3 : 3e-4);
+  g_assert_cmpfloat (fb_compare (found, expected->pdata[0], 1).rel_l2, <, 3e-5);
+}
+
+/* The likeliest tiling must not unpack the weights first. */
+static void
+assert_tiles_blocks (FbGpu *gpu, const FbProgram *program, const char *kernel)
+{
+  g_autoptr (GPtrArray) candidates =
+    g_ptr_array_new_with_free_func ((GDestroyNotify)fb_candidate_free);
+  FbProblem problem;
+
+  gpu->multiprocessors = 132;
+  g_assert_true (fb_problem_init (&problem, gpu, program));
+  fb_propose_tilings (gpu, &problem, candidates);
+
+  FbCandidate *first = candidates->pdata[0];
+  g_assert_true (g_str_has_prefix (first->id, kernel) && g_str_has_suffix (first->id, "-blocks"));
+  g_assert_false (((FbProductKernel *)first)->problem.b[0].repacked);
+  fb_assert_compiles (first, gpu->arch);
 }
 
 static void
@@ -126,6 +145,8 @@ test_compiles (gconstpointer data)
 
   g_autoptr (GPtrArray) candidates = list_streams (&gpu, program);
   fb_assert_compiles (candidates->pdata[candidates->len - 1], gpu.arch);
+  if (row->is_aligned)
+    assert_tiles_blocks (&gpu, program, "swapab");
 }
 
 static void
@@ -142,28 +163,75 @@ test_runs (gconstpointer data)
   fb_check_products (gpu, program, program->inputs, expected, "stream");
 }
 
-/* DeepSeek's scheme, with an a that folds its batch into the rows. */
+#define ROWS(rows, blocks)                                                                         \
+  INPUT ("a", "f8e4m3", rows)                                                                      \
+  INPUT ("as", "f32", blocks) NODE ("x", "dequantize", "'x':'a','scale':'as'", "'block':[128]")
+#define SQUARES(id, shape, blocks)                                                                 \
+  INPUT (id "q", "f8e4m3", shape)                                                                  \
+  INPUT (id "s", "f32", blocks)                                                                    \
+  NODE (id "d", "dequantize", "'x':'" id "q','scale':'" id "s'", "'block':[128,128]")              \
+  UNARY (id, "transpose", id "d")
+#define LIST(id, count, fill)                                                                      \
+  NODE (id, "input", "", "'dtype':'i32','shape':[" count "],'fill':{" fill "}")
+#define EXPERTS(id, weight)                                                                        \
+  NODE (id, "moe_grouped_matmul",                                                                  \
+        "'token':'x','weight':'" weight "','first_token_offset':'o','token_index':'i'",            \
+        "'mode':'gather'")
+
+/* DeepSeek's scheme. In the first, a folds its batch into the rows. */
+/* clang-format off */
+static const Case fp8_cases[] = {
+  { "fp8-folded", ROWS ("2,66,640", "2,66,5") SQUARES ("w", "272,640", "3,5") BINARY ("y", "matmul", "x", "w") },
+  { "fp8-tall", ROWS ("1100,208", "1100,2") SQUARES ("w", "4000,208", "32,2") BINARY ("y", "matmul", "x", "w") },
+  { "fp8-experts-gate",
+    ROWS ("90,384", "90,3") SQUARES ("w", "4,200,384", "4,2,3") SQUARES ("v", "4,200,384", "4,2,3")
+    LIST ("o", "4", "'kind':'values','values':[0,0,321,322]") LIST ("i", "600", "'kind':'uniform','high':90")
+    EXPERTS ("p", "w") EXPERTS ("q", "v") UNARY ("g", "silu", "p") BINARY ("y", "mul", "g", "q") },
+};
+/* clang-format on */
+
+/* The one group of @row, with fills. */
 static FbProgram *
-make_fp8_blocks (void)
+make_fp8_blocks (const Case *row)
 {
-  g_autoptr (FbProgram) program =
-    fb_test_program (INPUT ("a", "f8e4m3", "2,66,640") INPUT ("as", "f32", "2,66,5")
-                       NODE ("x", "dequantize", "'x':'a','scale':'as'", "'block':[128]")
-                         INPUT ("b", "f8e4m3", "272,640") INPUT ("bs", "f32", "3,5")
-                           NODE ("w", "dequantize", "'x':'b','scale':'bs'", "'block':[128,128]")
-                             UNARY ("t", "transpose", "w") BINARY ("y", "matmul", "x", "t"));
+  g_autoptr (FbProgram) program = fb_test_program (row->words);
   g_autoptr (FbPlan) plan = fb_plan_new_full (program, FB_GROUPING_WIDEST, NULL, NULL);
+  const FbGroup *found = NULL;
 
   FB_EACH (FbGroup, group, plan->groups)
-    if (group->program)
-      return fb_program_ref (group->program);
-  g_assert_not_reached ();
+    if (group->program) {
+      g_assert_null (found);
+      found = group;
+    }
+  g_assert_nonnull (found);
+  for (guint i = 0; i < found->inputs->len; i++) {
+    FbValue *input = found->program->inputs->pdata[i];
+
+    if (fb_dtype_is_float (input->type.dtype))
+      input->prim->fill = (FbFill){ FB_FILL_UNIFORM, -1, 1, { 1, input->id } };
+    else
+      fb_trial_fill (found->program, input, &input->prim->fill);
+  }
+  return fb_program_ref (found->program);
+}
+
+static void
+test_fp8_blocks_compile (gconstpointer row)
+{
+  g_autoptr (FbProgram) program = make_fp8_blocks (row);
+  g_autoptr (GError) error = NULL;
+  FbGpu gpu = fb_imagine_gpu (90);
+
+  if (fb_libraries_load (FALSE, &error))
+    assert_tiles_blocks (&gpu, program, "wgmma");
+  else
+    fb_test_skip_without_gpu (error->message);
 }
 
 static void
 test_fp8_blocks_proposed (void)
 {
-  g_autoptr (FbProgram) program = make_fp8_blocks ();
+  g_autoptr (FbProgram) program = make_fp8_blocks (fp8_cases);
   FbGpu gpu = fb_imagine_gpu (90);
   g_autoptr (GPtrArray) candidates = fb_list_products (&gpu, program);
   FbBlockScales scales[2];
@@ -179,25 +247,30 @@ test_fp8_blocks_proposed (void)
 }
 
 static void
-test_fp8_blocks_run (void)
+test_fp8_blocks_run (gconstpointer row)
 {
   g_autoptr (FbGpu) gpu = fb_test_open_gpu ();
-  g_autoptr (FbProgram) program = make_fp8_blocks ();
+  g_autoptr (FbProgram) program = make_fp8_blocks (row);
 
   if (!gpu)
     return;
-  FB_EACH (FbValue, input, program->inputs)
-    input->prim->fill = (FbFill){ FB_FILL_UNIFORM, -1, 1, { 1, input->id } };
 
   g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
-  fb_check_products (gpu, program, program->inputs, expected, gpu->arch == 90 ? "cublaslt" : "mma");
+  fb_check_products (gpu, program, program->inputs, expected,
+                     row == fp8_cases && gpu->arch == 90 ? "cublaslt" : "mma");
 }
 
 void
 fb_add_block_tests (void)
 {
   g_test_add_func ("/products/proposed/blocks-cublas", test_fp8_blocks_proposed);
-  g_test_add_func ("/products/runs/blocks-cublas", test_fp8_blocks_run);
+  for (const Case *row = fp8_cases; row < fp8_cases + G_N_ELEMENTS (fp8_cases); row++) {
+    g_autofree char *compiles = g_strconcat ("/products/proposed/blocks-compile-", row->name, NULL);
+    g_autofree char *runs = g_strconcat ("/products/runs/blocks-", row->name, NULL);
+
+    g_test_add_data_func (compiles, row, test_fp8_blocks_compile);
+    g_test_add_data_func (runs, row, test_fp8_blocks_run);
+  }
   for (const Case *row = cases; row < cases + G_N_ELEMENTS (cases); row++) {
     g_autofree char *emulated =
       g_strconcat ("/products/proposed/blocks-emulated-", row->name, NULL);

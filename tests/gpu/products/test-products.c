@@ -184,7 +184,7 @@ test_runs (gconstpointer data)
 
   FB_EACH (FbValue, output, group->outputs)
     for (guint i = 0; i < results->len; i++)
-      if (fb_program_result (plan->program, i) == output)
+      if (fb_program_result (plan->program, i)->base == output)
         g_ptr_array_add (expected, results->pdata[i]);
   g_assert_cmpuint (expected->len, ==, group->outputs->len);
   fb_check_products (gpu, group->program, group->inputs, expected, row->offered);

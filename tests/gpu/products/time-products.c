@@ -39,8 +39,17 @@ parse_tiling (const char *word)
   for (guint i = 0; i < G_N_ELEMENTS (v) && fields[i + 1]; i++)
     v[i] = (int)g_ascii_strtoll (fields[i + 1], NULL, 10);
   if (g_str_has_suffix (fields[0], "wgmma"))
-    return (FbTiling){ FALSE, *word == 'T', v[0], v[1], .take_turns = v[2], v[3], v[4] };
-  return (FbTiling){ TRUE, *word == 'T', v[0], v[1], .splits = v[2], v[3], v[4], v[5] };
+    return (FbTiling){ FALSE,
+                       *word == 'T' ? FB_TILES_TRANSPOSED : FB_TILES_AS_GIVEN,
+                       v[0],
+                       v[1],
+                       .take_turns = v[2],
+                       v[3],
+                       v[4] };
+  return (FbTiling){ TRUE,           *word == 'T' ? FB_TILES_TRANSPOSED : FB_TILES_AS_GIVEN,
+                     v[0],           v[1],
+                     .splits = v[2], v[3],
+                     v[4],           v[5] };
 }
 
 static void

@@ -337,6 +337,7 @@ describe (const FbPrim *prim, JsonObject *settings)
   case FB_PRIM_ATTENTION:
   case FB_PRIM_ROUTING:
   case FB_PRIM_ATTENTION_BACKWARD:
+  case FB_PRIM_GROUPED_WEIGHTS:
     break;
   }
   g_assert_not_reached ();
