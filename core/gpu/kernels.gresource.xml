@@ -9,10 +9,14 @@
     <file>ir/modes.h</file>
     <file>ir/pointwise.h</file>
     <file>ir/pointwise-real.inc</file>
+    <file>gpu/attention/backward.cu</file>
+    <file>gpu/attention/lines.cuh</file>
     <file>gpu/attention/mma.cu</file>
     <file>gpu/attention/results.cuh</file>
     <file>gpu/attention/softmax.cuh</file>
     <file>gpu/attention/tensor.cuh</file>
+    <file>gpu/attention/warp-products.cuh</file>
+    <file>gpu/attention/weights.cuh</file>
     <file>gpu/attention/wgmma.cu</file>
     <file>gpu/attention/work.cuh</file>
     <file>gpu/call/edges.cu</file>

@@ -9,6 +9,7 @@
 #include "ir/attention.h"
 #include "plan/attention.h"
 #include "plan/group.h"
+#include "plan/plan.h"
 
 #define SHAPED(dtype, q, k, v) INPUT ("q", dtype, q) INPUT ("k", dtype, k) INPUT ("v", dtype, v)
 #define QKV(dtype, q, kv) SHAPED (dtype, q, kv, kv)
@@ -219,6 +220,89 @@ test_runs (gconstpointer data)
   }
 }
 
+#define GRAD(x) NODE ("d" x, "grad", "'y':'y','x':'" x "'", "") OUTPUT ("out_d" x, "d" x)
+
+/* The backward pass of @c by q, k, v and any bias, as a group with the planner's layouts. */
+static FbProgram *
+backward_of (const Case *c)
+{
+  g_autofree char *nodes = g_strconcat (c->nodes, GRAD ("q") GRAD ("k") GRAD ("v"),
+                                        strstr (c->nodes, "'bias'") ? GRAD ("b") : "", NULL);
+  g_autoptr (FbProgram) program = fb_test_program (nodes);
+  g_autoptr (FbPlan) plan = NULL;
+
+  program->tf32 = !c->is_exact;
+  plan = fb_plan_new_full (program, FB_GROUPING_WIDEST, NULL, NULL);
+  FB_EACH (FbGroup, group, plan->groups)
+    if (group->program
+        && fb_program_result (group->program, 0)->prim->kind == FB_PRIM_ATTENTION_BACKWARD)
+      return fb_program_ref (group->program);
+  g_assert_not_reached ();
+}
+
+static FbCandidate *
+propose_backward (FbGpu *gpu, const FbProgram *program)
+{
+  g_autoptr (GPtrArray) candidates = g_ptr_array_new ();
+
+  fb_propose_attention (gpu, program, candidates);
+  g_assert_cmpuint (candidates->len, ==, 1);
+  return candidates->pdata[0];
+}
+
+/* Also in the least shared memory that a card has. Every third case is compiled. */
+static void
+test_backward_compiles (gconstpointer data)
+{
+  const Case *c = data;
+  FbGpu gpu = { .arch = (c - cases) % 2 ? 86 : 120, .shared_bytes = 99 << 10 };
+  g_autoptr (FbProgram) program = backward_of (c);
+  FbCandidate *candidate = propose_backward (&gpu, program);
+  g_autofree char *source = candidate->klass->source (candidate);
+  g_autoptr (GError) error = NULL;
+
+  fb_candidate_free (candidate);
+  if ((c - cases) % 3 == 0 && fb_test_gpu (FALSE))
+    g_bytes_unref (fb_compile (source, gpu.arch, &error));
+  g_assert_no_error (error);
+}
+
+/* Other tests hold the reference against the CPU. */
+static void
+test_backward_runs (gconstpointer data)
+{
+  FbGpu *gpu = fb_test_gpu (TRUE);
+
+  if (!gpu)
+    return;
+
+  g_autoptr (GError) error = NULL;
+  g_autoptr (FbProgram) program = backward_of (data);
+  g_autoptr (FbTrial) trial = fb_trial_new (gpu, program, &error);
+  FbCandidate *candidate = propose_backward (gpu, program);
+  g_auto (FbVerdict) verdict = { 0 };
+
+  if (trial && candidate->klass->build (candidate, &error))
+    fb_trial_verify (trial, candidate, &verdict, &error);
+  g_test_message ("%s: %.2f of the bound", candidate->id, verdict.error);
+  g_assert_no_error (error);
+  g_assert_cmpstr (verdict.fault, ==, NULL);
+  fb_candidate_free (candidate);
+}
+
+static void
+add_backward_tests (const Case *c)
+{
+  g_autofree char *compiles = g_strconcat ("/attention/compiles/backward-", c->name, NULL);
+  g_autofree char *runs = g_strconcat ("/attention/runs/backward-", c->name, NULL);
+
+  /* Pages are left to the reference, and attention by hand is differentiated as it is drawn. */
+  if (strstr (c->nodes, "page_table") || !strstr (c->nodes, "sdpa"))
+    return;
+  g_test_add_data_func (compiles, c, test_backward_compiles);
+  g_test_add_data_func (runs, c, test_backward_runs);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -230,6 +314,7 @@ main (int argc, char **argv)
 
     g_test_add_data_func (compiles, &cases[i], test_compiles);
     g_test_add_data_func (runs, &cases[i], test_runs);
+    add_backward_tests (&cases[i]);
   }
   return g_test_run ();
 }

@@ -9,6 +9,10 @@ fb_propose_attention (FbGpu *gpu, const FbProgram *program, GPtrArray *candidate
 
   if (gpu->arch < 80 || !fb_attention_problem_init (&p, gpu, program))
     return;
+  if (p.prim->kind == FB_PRIM_ATTENTION_BACKWARD) {
+    fb_propose_attention_backward (&p, candidates);
+    return;
+  }
 
   /* Many small blocks hide the latency of a piece that is one tile better than a large one does. */
   gboolean is_small = p.rows <= 64 && p.shape.keys <= 64;

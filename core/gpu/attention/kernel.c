@@ -1,11 +1,12 @@
 #include "gpu/attention/kernel.h"
 
 #include "gpu/runtime/compiler.h"
-#include "gpu/runtime/launch.h"
 
-#define N_TENSORS (FB_ATTENTION_N_OPERANDS + 4)
+#define N_OUTPUTS 4
+/* As Pointers in tensor.cuh has them. */
+#define MOST_TENSORS (FB_ATTENTION_N_BACKWARD_OPERANDS + N_OUTPUTS)
 
-static const char *const tensor_names[N_TENSORS] = {
+static const char *const operand_names[FB_ATTENTION_N_BACKWARD_OPERANDS] = {
   [FB_ATTENTION_Q] = "Q",
   [FB_ATTENTION_KT] = "K",
   [FB_ATTENTION_V] = "V",
@@ -22,11 +23,22 @@ static const char *const tensor_names[N_TENSORS] = {
   [FB_ATTENTION_OFFSETS_KV] = "OffsetsKv",
   [FB_ATTENTION_VALUE_SCALE] = "ValueScale",
   [FB_ATTENTION_RESULT_SCALE] = "ResultScale",
-  [FB_ATTENTION_N_OPERANDS] = "Y",
-  "Stats",
-  "Max",
-  "SumExp",
+  [FB_ATTENTION_SAVED_Y] = "Y",
+  [FB_ATTENTION_DY] = "Dy",
+  [FB_ATTENTION_SAVED_STATS] = "Stats",
+  [FB_ATTENTION_DSTATS] = "DStats",
 };
+
+static const char *
+name_tensor (const FbPrim *prim, int i)
+{
+  static const char *const outputs[][N_OUTPUTS] = { { "Y", "Stats", "Max", "SumExp" },
+                                                    { "Dq", "Dk", "Dv", "DBias" } };
+
+  return i < prim->n_operands
+           ? operand_names[i]
+           : outputs[prim->kind == FB_PRIM_ATTENTION_BACKWARD][i - prim->n_operands];
+}
 
 void
 fb_attention_kernel_define (FbAttentionKernel *self, const char *name, gint64 value)
@@ -50,7 +62,7 @@ define_tensor (FbAttentionKernel *self, int i)
   FbType type;
 
   if (!fb_attention_tensor (self->prim, i)) {
-    g_string_append_printf (source, "typedef Absent %s;\n", tensor_names[i]);
+    g_string_append_printf (source, "typedef Absent %s;\n", name_tensor (self->prim, i));
     return;
   }
   type = fb_attention_seen_type (self->prim, i);
@@ -58,23 +70,11 @@ define_tensor (FbAttentionKernel *self, int i)
                           fb_attention_alignment (self->prim, i));
   for (int axis = 0; axis < 4; axis++)
     g_string_append_printf (source, ", %" G_GINT64_FORMAT, type.strides[axis]);
-  g_string_append_printf (source, "> %s;\n", tensor_names[i]);
-}
-
-/* As many groups of heads as have their keys and values in a third of the L2 cache. */
-static gint64
-count_section (const FbAttentionProblem *p)
-{
-  gint64 bytes = p->shape.keys * (p->depth + p->width) * fb_dtype_size (p->dtype);
-  gint64 groups = fb_attention_count_groups (p), most = MAX (p->gpu->l2_bytes / 3 / bytes, 1);
-
-  return p->prim->operands[FB_ATTENTION_OFFSETS_Q]
-           ? groups
-           : fb_ceil_div (groups, fb_ceil_div (groups, most));
+  g_string_append_printf (source, "> %s;\n", name_tensor (self->prim, i));
 }
 
 static void
-write_preamble (FbAttentionKernel *self, const FbAttentionProblem *p, FbAttentionTiling tiling)
+write_preamble (FbAttentionKernel *self, const FbAttentionProblem *p)
 {
   const FbAttention *how = &p->prim->params.attention;
   const FbAttentionShape *shape = &p->shape;
@@ -98,17 +98,7 @@ write_preamble (FbAttentionKernel *self, const FbAttentionProblem *p, FbAttentio
     { "BAND_LAST", how->band.last },
     { "BAND_FROM_END", how->band.from_end },
     { "MASKS_WITH_NUMBER", masks_with_number },
-    { "TILE_M", tiling.rows },
-    { "TILE_N", tiling.keys },
-    { "WARP_KEYS", tiling.warp_keys },
-    { "RUN", !p->score_bytes         ? 2
-             : tiling.warp_keys % 32 ? 4
-                                     : 8 },
-    { "SPLITS", tiling.splits },
-    { "MERGERS", self->merge_threads / (p->width / 4) },
-    { "TILES", fb_attention_count_tiles (p, tiling.rows) },
-    { "SECTION", count_section (p) },
-    { "PIECES", self->blocks },
+    { "EXACT", p->dtype == FB_F32 && !p->program->tf32 },
   };
 
   if (p->dtype == FB_F32)
@@ -124,7 +114,8 @@ write_preamble (FbAttentionKernel *self, const FbAttentionProblem *p, FbAttentio
   define_real (self, "SCALE", how->scale);
   define_real (self, "SOFTCAP", how->softcap);
   define_real (self, "MASKED_SCORE", masks_with_number ? how->masked_score : 0);
-  for (int i = 0; i < N_TENSORS; i++)
+  define_real (self, "VALUE_SCALE", how->value_scale);
+  for (int i = 0; i < p->prim->n_operands + N_OUTPUTS; i++)
     define_tensor (self, i);
 }
 
@@ -138,16 +129,18 @@ static gboolean
 build (FbCandidate *candidate, GError **error)
 {
   FbAttentionKernel *self = (FbAttentionKernel *)candidate;
-  const char *source = self->source->str;
 
-  self->attend = fb_gpu_kernel (candidate->gpu, source, "attend", &self->module, error);
-  if (self->attend && self->merge_blocks)
-    self->merge = fb_gpu_kernel (candidate->gpu, source, "merge_splits", &self->module, error);
-  return self->attend && (self->merge || !self->merge_blocks)
-         && FB_CUDA (cuFuncSetAttribute (self->attend,
+  for (FbAttentionLaunch *each = self->launches; each < self->launches + self->n_launches; each++) {
+    each->function =
+      fb_gpu_kernel (candidate->gpu, self->source->str, each->name, &self->module, error);
+    if (!each->function
+        || !FB_CUDA (cuFuncSetAttribute (each->function,
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                         self->shared_bytes),
-                     error);
+                                         each->grid.shared_bytes),
+                     error))
+      return FALSE;
+  }
+  return TRUE;
 }
 
 static gboolean
@@ -155,11 +148,9 @@ launch_kernels (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 {
   FbAttentionKernel *self = (FbAttentionKernel *)candidate;
   const FbProgram *program = candidate->program;
-  CUdeviceptr pointers[N_TENSORS + 1] = { [N_TENSORS] = launch->workspace };
-  FbGrid grid = { { self->blocks, 1 }, self->threads, self->shared_bytes, .overlaps = TRUE };
-  FbGrid merging = { { self->merge_blocks, 1 }, self->merge_threads, .overlaps = TRUE };
+  CUdeviceptr pointers[MOST_TENSORS + 1] = { [MOST_TENSORS] = launch->workspace };
 
-  for (int i = 0; i < N_TENSORS; i++) {
+  for (int i = 0; i < self->prim->n_operands + N_OUTPUTS; i++) {
     for (guint j = 0; j < program->inputs->len; j++)
       if (program->inputs->pdata[j] == fb_attention_tensor (self->prim, i))
         pointers[i] = launch->inputs[j];
@@ -167,11 +158,16 @@ launch_kernels (FbCandidate *candidate, const FbLaunch *launch, GError **error)
       if (fb_program_result (program, j) == fb_attention_tensor (self->prim, i))
         pointers[i] = launch->results[j];
   }
-  return fb_launch_grid (candidate->gpu, self->attend, &grid, launch->stream,
-                         (void *[]){ pointers }, error)
-         && (!self->merge_blocks
-             || fb_launch_grid (candidate->gpu, self->merge, &merging, launch->stream,
-                                (void *[]){ pointers }, error));
+  if (self->cleared_bytes
+      && !FB_CUDA (cuMemsetD8Async (launch->workspace + candidate->workspace - self->cleared_bytes,
+                                    0, self->cleared_bytes, launch->stream),
+                   error))
+    return FALSE;
+  for (FbAttentionLaunch *each = self->launches; each < self->launches + self->n_launches; each++)
+    if (!fb_launch_grid (candidate->gpu, each->function, &each->grid, launch->stream,
+                         (void *[]){ pointers }, error))
+      return FALSE;
+  return TRUE;
 }
 
 static void
@@ -188,29 +184,30 @@ copy_source (FbCandidate *candidate)
 
 FbAttentionKernel *
 fb_attention_kernel_add (GPtrArray *candidates, const FbAttentionProblem *p, const char *name,
-                         FbAttentionTiling tiling)
+                         int rows, int others, const char *suffix)
 {
   static const FbCandidateClass klass = { "kernel", build,    launch_kernels,
                                           unbuild,  finalize, copy_source };
-  g_autofree char *splits = tiling.splits > 1 ? g_strdup_printf ("-split%d", tiling.splits) : NULL;
-  FbAttentionKernel *self =
-    fb_candidate_add (candidates, &klass, sizeof *self, p->gpu, p->program, "attention-%s-%dx%d%s",
-                      name, tiling.rows, tiling.keys, splits ? splits : "");
-  int quads = p->width / 4;
+  FbAttentionKernel *self = fb_candidate_add (candidates, &klass, sizeof *self, p->gpu, p->program,
+                                              "attention-%s-%dx%d%s", name, rows, others, suffix);
 
   self->prim = p->prim;
   self->source = g_string_new (NULL);
-  self->blocks = fb_attention_count_pieces (p, tiling.rows) * tiling.splits;
-  if (tiling.splits > 1) {
-    self->merge_blocks = fb_attention_count_groups (p) * p->shape.group * p->shape.queries;
-    self->merge_threads = quads * CLAMP (tiling.splits / 4, 1, MIN (512 / quads, 16));
-    self->parent.workspace = self->merge_blocks * tiling.splits * (p->width + 4) * 4;
-  }
   self->parent.is_slow_to_build = TRUE;
-  json_object_set_int_member (self->parent.knobs, "TILE_M", tiling.rows);
-  json_object_set_int_member (self->parent.knobs, "TILE_N", tiling.keys);
-  json_object_set_int_member (self->parent.knobs, "SPLIT_K", tiling.splits);
+  json_object_set_int_member (self->parent.knobs, "TILE_M", rows);
+  json_object_set_int_member (self->parent.knobs, "TILE_N", others);
   g_ptr_array_add (self->parent.notes, "tensor cores");
-  write_preamble (self, p, tiling);
+  write_preamble (self, p);
+  fb_attention_kernel_define (self, "TILE_M", rows);
+  fb_attention_kernel_define (self, "TILE_N", others);
   return self;
+}
+
+void
+fb_attention_kernel_launch (FbAttentionKernel *self, const char *name, gint64 blocks, int threads,
+                            int shared_bytes)
+{
+  g_assert (self->n_launches < (int)G_N_ELEMENTS (self->launches));
+  self->launches[self->n_launches++] =
+    (FbAttentionLaunch){ name, { { blocks, 1 }, threads, shared_bytes, .overlaps = TRUE } };
 }

@@ -24,14 +24,12 @@ static void
 propose (const FbAttentionProblem *p, FbAttentionTiling t, int stages, int blocks,
          GPtrArray *candidates)
 {
-  FbAttentionKernel *kernel = fb_attention_kernel_add (candidates, p, "mma", t);
+  FbAttentionKernel *kernel = fb_attention_forward_add (candidates, p, "mma", t, 32 * WARPS,
+                                                        count_shared_bytes (p, t, stages));
 
   fb_attention_kernel_define (kernel, "STAGES", stages);
   fb_attention_kernel_define (kernel, "BLOCKS", blocks);
-  fb_attention_kernel_define (kernel, "EXACT", p->dtype == FB_F32 && !p->program->tf32);
   g_string_append (kernel->source, "#include \"gpu/attention/mma.cu\"\n");
-  kernel->threads = 32 * WARPS;
-  kernel->shared_bytes = count_shared_bytes (p, t, stages);
 }
 
 /* Few rows: the time goes into reading keys and values, so it has as many loads under way as fit,

@@ -5,8 +5,7 @@
 const FbValue *
 fb_attention_tensor (const FbPrim *prim, int i)
 {
-  return i < FB_ATTENTION_N_OPERANDS ? prim->operands[i]
-                                     : prim->outputs[i - FB_ATTENTION_N_OPERANDS];
+  return i < prim->n_operands ? prim->operands[i] : prim->outputs[i - prim->n_operands];
 }
 
 FbType
@@ -43,7 +42,7 @@ fb_attention_problem_init (FbAttentionProblem *p, FbGpu *gpu, const FbProgram *p
 {
   const FbPrim *prim = fb_program_result (program, 0)->prim;
 
-  if (prim->kind != FB_PRIM_ATTENTION || program->prims->len != program->inputs->len + 1)
+  if (!fb_prim_is_attention (prim) || program->prims->len != program->inputs->len + 1)
     return FALSE;
   *p = (FbAttentionProblem){
     gpu, program, prim, fb_attention_shape (prim), prim->params.attention.weights, .alignment = 16

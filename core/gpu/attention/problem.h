@@ -1,4 +1,4 @@
-/* A group's attention, as the kernels see it. */
+/* A group's attention, forward or backward, as the kernels see it. */
 #pragma once
 
 #include "gpu/runtime/device.h"

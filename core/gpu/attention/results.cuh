@@ -37,20 +37,6 @@ finish_row (const Pointers &pointers, Position at, float top, float sum, bool wr
   return sum == 0 ? 0 : __fdividef (factor, sum);
 }
 
-template <int N>
-DEVICE void
-write_cells (Y::Cell *row, int column, const float (&y)[N])
-{
-  if constexpr (VALUE_DEPTH % N == 0) {
-    if (column < VALUE_DEPTH)
-      fb_store<Y::DTYPE, Y::COLUMN, Y::ALIGN> (row, column * Y::COLUMN, y);
-  } else {
-    UNROLL
-    for (int i = 0; i < N; i++)
-      write_cells<1> (row, column + i, { y[i] });
-  }
-}
-
 /* The four threads of a row swap their pairs, until each has eight neighbouring cells. */
 DEVICE uint4
 transpose_pairs (unsigned (&pairs)[4])
@@ -103,7 +89,8 @@ write_rows (const Pointers &pointers, const Work &work, const Softmax &softmax,
     UNROLL
     for (int column = WIDE_END; Y::IS_THERE && column < VALUE_DEPTH; column += 8)
       if (is_there)
-        write_cells<2> (row, column + 2 * lane, { cell (column, 0), cell (column, 1) });
+        write_cells<Y, VALUE_DEPTH> (row, column + 2 * lane,
+                                     { cell (column, 0), cell (column, 1) });
   }
 }
 
@@ -129,7 +116,7 @@ write_partials (const Softmax &softmax, const float (&y)[FULL_WIDTH / 2], Place 
 DEVICE float *
 partial_in_memory (const Pointers &pointers, Position at, int split)
 {
-  return pointers.partials
+  return pointers.workspace
          + (((i64 (at.batch) * HEADS + at.head) * QUERIES + at.query) * SPLITS + split) * PARTIAL;
 }
 
@@ -178,8 +165,8 @@ struct Quad {
     const float factor = finish_row (pointers, at, top, sum, quad == 0);
 
     if (Y::IS_THERE)
-      write_cells<4> (Y::row (pointers, at), 4 * quad,
-                      { y[0] * factor, y[1] * factor, y[2] * factor, y[3] * factor });
+      write_cells<Y, VALUE_DEPTH> (Y::row (pointers, at), 4 * quad,
+                                   { y[0] * factor, y[1] * factor, y[2] * factor, y[3] * factor });
   }
 };
 

@@ -2,20 +2,14 @@
  * cell i is in the row i / 2 % 2 of them. */
 #pragma once
 
+#include "gpu/attention/weights.cuh"
 #include "gpu/attention/work.cuh"
 
 constexpr int CELLS = WARP_KEYS / 2;
-constexpr float LOG2_E = 1.44269504f, LAST_FACTOR = SOFTCAP != 0 ? SOFTCAP : SCALE;
+constexpr float LAST_FACTOR = SOFTCAP != 0 ? SOFTCAP : SCALE;
 /* Where it can, the last factor on the scores waits until it joins that of the exponential. */
 constexpr bool DEFERS = !Bias::IS_THERE && !MASKS_WITH_NUMBER && LAST_FACTOR > 0;
 constexpr float UNIT = DEFERS ? LAST_FACTOR : 1;
-
-DEVICE float
-power_of_two (float x)
-{
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
 
 /* The hardware's tanh has the precision of a 16-bit float. */
 DEVICE float
@@ -194,24 +188,3 @@ struct Softmax {
     return pair + __shfl_xor_sync (ALL_LANES, pair, 2);
   }
 };
-
-template <FbDtype D>
-DEVICE unsigned
-pack_pair (float low, float high)
-{
-  unsigned pair;
-
-  if constexpr (D == FB_BF16)
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  else
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  return pair;
-}
-
-/* The weights of 16 keys, as the left operand of a product. */
-DEVICE uint4
-pack_weights (const float *x)
-{
-  return { pack_pair<V::DTYPE> (x[0], x[1]), pack_pair<V::DTYPE> (x[2], x[3]),
-           pack_pair<V::DTYPE> (x[4], x[5]), pack_pair<V::DTYPE> (x[6], x[7]) };
-}

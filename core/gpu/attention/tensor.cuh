@@ -7,8 +7,8 @@
 
 /* The operands by slot, then the four outputs. */
 struct Pointers {
-  void *tensors[FB_ATTENTION_N_OPERANDS + 4];
-  float *partials;
+  void *tensors[FB_ATTENTION_N_BACKWARD_OPERANDS + 4];
+  float *workspace;
 };
 
 /* A row of the scores. */
@@ -24,10 +24,14 @@ template <int SLOT, FbDtype D, int A, i64 B, i64 HEAD, i64 R, i64 C> struct Tens
   static constexpr int ALIGN = A;
   static constexpr i64 BATCH = B, ROW = R, COLUMN = C;
 
+  static DEVICE i64 offset (Position at)
+  {
+    return at.batch * BATCH + at.head * HEAD + at.query * ROW;
+  }
+
   static DEVICE Cell *row (const Pointers &pointers, Position at)
   {
-    return (Cell *)pointers.tensors[IS_THERE ? SLOT : 0] + at.batch * BATCH + at.head * HEAD
-           + at.query * ROW;
+    return (Cell *)pointers.tensors[IS_THERE ? SLOT : 0] + offset (at);
   }
 
   /* The first cell of a row. */
@@ -43,3 +47,18 @@ template <int SLOT, FbDtype D, int A, i64 B, i64 HEAD, i64 R, i64 C> struct Tens
 };
 
 typedef Tensor<-1, FB_F32, 16, 0, 0, 0, 0> Absent;
+
+/* N cells of a @row of WIDTH, from @column on, as far as they lie within it. */
+template <typename T, int WIDTH, int N>
+DEVICE void
+write_cells (typename T::Cell *row, int column, const float (&y)[N])
+{
+  if constexpr (WIDTH % N == 0) {
+    if (column < WIDTH)
+      fb_store<T::DTYPE, T::COLUMN, T::ALIGN> (row, column * T::COLUMN, y);
+  } else {
+    UNROLL
+    for (int i = 0; i < N; i++)
+      write_cells<T, WIDTH, 1> (row, column + i, { y[i] });
+  }
+}

@@ -89,8 +89,9 @@ propose (const FbAttentionProblem *p, int rows, GPtrArray *candidates)
     return;
   while (stages < 4 && count_shared_bytes (p, rows, keys, query_stages, stages + 1) <= room)
     stages++;
-  kernel = fb_attention_kernel_add (candidates, p, "wgmma",
-                                    (FbAttentionTiling){ rows, keys, keys, (int)MAX (splits, 1) });
+  kernel = fb_attention_forward_add (
+    candidates, p, "wgmma", (FbAttentionTiling){ rows, keys, keys, (int)MAX (splits, 1) },
+    128 + 2 * rows, count_shared_bytes (p, rows, keys, query_stages, stages));
   fb_attention_kernel_define (kernel, "STAGES", stages);
   fb_attention_kernel_define (kernel, "QUERY_STAGES", query_stages);
   fb_attention_kernel_define (kernel, "PRODUCER_REGISTERS", registers[rows / 64].producer);
@@ -98,9 +99,8 @@ propose (const FbAttentionProblem *p, int rows, GPtrArray *candidates)
   emit_product (kernel->source, "multiply_keys", p->dtype, keys, FALSE);
   emit_product (kernel->source, "multiply_values", p->dtype, p->width, TRUE);
   g_string_append (kernel->source, "#include \"gpu/attention/wgmma.cu\"\n");
-  kernel->blocks = MIN (kernel->blocks, p->gpu->multiprocessors);
-  kernel->threads = 128 + 2 * rows;
-  kernel->shared_bytes = count_shared_bytes (p, rows, keys, query_stages, stages);
+  kernel->launches[0].grid.blocks[0] =
+    MIN (kernel->launches[0].grid.blocks[0], p->gpu->multiprocessors);
 }
 
 void
