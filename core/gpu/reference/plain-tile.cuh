@@ -18,7 +18,7 @@ struct Tile : Place<TILE> {
   __device__ __forceinline__ void add (const FbPlainArgs &args, i64 depth, Locate locate)
   {
     __shared__ __align__ (16) T left[STEP][TILE + 4], right[STEP][TILE + 4];
-    __shared__ __align__ (16) float left_error[STEP][TILE + 4];
+    __shared__ __align__ (16) float left_error[STEP][TILE + 4], right_error[STEP][TILE + 4];
     const float error = term_error (args, depth);
     const int k = threadIdx.x % STEP, down = threadIdx.x / 16 * 4, across = threadIdx.x % 16 * 4;
 
@@ -36,6 +36,7 @@ struct Tile : Place<TILE> {
         left_error[k][line (i)] =
           fb_size (x) * error + (a[i] < 0 ? 0 : fb_read_bound (args.in[0], a[i]));
         right[k][line (i)] = b[i] < 0 ? 0 : load (args.in[1], b[i]);
+        right_error[k][line (i)] = b[i] < 0 ? 0 : fb_read_bound (args.in[1], b[i]);
       }
       __syncthreads ();
       FB_UNROLL
@@ -45,6 +46,15 @@ struct Tile : Place<TILE> {
         FB_UNROLL
         for (int s = 0; s < STEP; s++)
           EACH (i) EACH (j) sizes[i][j] += left_error[s][down + i] * fb_size (right[s][across + j]);
+      }
+      /* Such as a dequantised weight, which a kernel rounds for the tensor cores. */
+      if (args.out[0].bound && args.in[1].bound) {
+#pragma unroll 1
+        for (int s = 0; s < STEP; s++)
+          EACH (i)
+        EACH (j)
+        sizes[i][j] +=
+          (fb_size (left[s][down + i]) + left_error[s][down + i]) * right_error[s][across + j];
       }
     }
   }

@@ -8,7 +8,7 @@ typedef struct {
   FbPlainArgs args;
 } Call;
 
-/* A computed b would be held in f32, and has no bound that could take up its rounding. */
+/* A computed b is held in f32 and has a bound, and the narrow tile takes neither. */
 static gboolean
 is_narrow_product (const FbGpu *gpu, const FbPrim *prim)
 {
