@@ -25,6 +25,8 @@
     <file>gpu/reference/data.cu</file>
     <file>gpu/generate/fused.cu</file>
     <file>gpu/reference/look.cu</file>
+    <file>gpu/cudnn/ragged-args.h</file>
+    <file>gpu/cudnn/ragged.cu</file>
     <file>gpu/generate/cells.cuh</file>
     <file>gpu/reference/plain-args.h</file>
     <file>gpu/reference/plain-attention-backward.cu</file>

@@ -36,11 +36,26 @@ typedef enum {
   FB_INDICES_VALID,   /* an expansion has computed them, so the same kernel may */
 } FbIndexRule;
 
+/* Only in cuDNN's form of attention, where gathers stand for how a tensor is found in memory. Each
+ * takes the tensor and a table. */
+typedef enum {
+  FB_DIRECT,
+  FB_PAGED_KEYS, /* with the lengths as a third operand; it gives kᵀ */
+  FB_PAGED_VALUES,
+  /* These two also give, in slot 1, the offsets in elements. */
+  FB_RAGGED,         /* the sequences as a batch */
+  FB_RAGGED_RESULT,  /* the reverse */
+  FB_RAGGED_LENGTHS, /* of lengths, which may be absent: as far as the offsets leave room */
+} FbIndirection;
+
 typedef union {
   gboolean is_updated; /* input: a result is its next value */
   struct {
     double real;
     gint64 whole; /* the value, if the dtype is no float */
+    /* In cuDNN's form: it is not passed by value. FP8 engines accept their scales so, and then read
+     * the host's address on the GPU. */
+    gboolean is_on_device;
   } constant;
   struct {
     FbViewKind kind;
@@ -52,11 +67,12 @@ typedef union {
     double p, q; /* as in fb_apply_f32 */
   } pointwise;
   struct {
-    int axis;            /* index, concat, the gathers, scatter, sort, scan */
-    FbIndexRule rule;    /* the gathers, scatter */
-    gint64 ignored;      /* FB_INDICES_CLASSES */
-    gboolean adds;       /* scatter; otherwise the last of equal indices wins */
-    gboolean descending; /* sort */
+    int axis;                  /* index, concat, the gathers, scatter, sort, scan */
+    FbIndexRule rule;          /* the gathers, scatter */
+    gint64 ignored;            /* FB_INDICES_CLASSES */
+    gboolean adds;             /* scatter; otherwise the last of equal indices wins */
+    gboolean descending;       /* sort */
+    FbIndirection indirection; /* gather */
   };
   struct {
     guint axes;           /* a bit for each axis that is reduced; one bit for softmax */

@@ -43,11 +43,17 @@ sdpa_fp8_infer (FbCall *call)
          && fb_give (call, AMAX_O, &one);
 }
 
-/* Either may be NULL, for 1. */
+/* Either may be NULL, for 1. The product has attention's rank, so that no view lies between them.
+ */
 static FbValue *
 times (FbBuilder *b, FbValue *x, FbValue *y)
 {
-  return x && y ? fb_binary (b, FB_FN_MUL, x, y) : x ? x : y;
+  static const gint64 one[] = { 1, 1, 1, 1 };
+
+  if (!x || !y)
+    return x ? x : y;
+  x = fb_reshape (b, x, 4, one);
+  return fb_binary (b, FB_FN_MUL, x, fb_reshape (b, y, 4, one));
 }
 
 static void

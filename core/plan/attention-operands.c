@@ -64,11 +64,11 @@ has_origin (const FbPrim *prim, int slot, Origin *origin)
          && find_origin (prim->operands[slot], origin);
 }
 
-/* cuDNN takes both lengths or neither. Paged and ragged attention is not put to it. */
+/* cuDNN takes both lengths or neither. Those of ragged sequences follow from their offsets. */
 static gboolean
 lacks_a_length (const FbPrim *prim)
 {
-  return fb_prim_is_attention (prim) && fb_attention_can_be_spelt (prim)
+  return fb_prim_is_attention (prim) && !prim->operands[FB_ATTENTION_OFFSETS_Q]
          && !prim->operands[FB_ATTENTION_LEN_Q] != !prim->operands[FB_ATTENTION_LEN_KV]
          && fb_type_count (&prim->operands[FB_ATTENTION_Q]->type) <= G_MAXINT32
          && fb_attention_shape (prim).keys <= G_MAXINT32;
@@ -83,13 +83,6 @@ full_lengths (FbBuilder *b, gint64 sequences, gint64 length)
 
   return fb_convert (b, fb_binary (b, FB_FN_ADD, zeros, fb_whole (b, FB_I32, length)), FB_I32,
                      TRUE);
-}
-
-/* No fused kernel takes FP8 as it is, and bf16 holds it exactly. */
-static gboolean
-is_fp8 (const FbPrim *prim)
-{
-  return prim->kind == FB_PRIM_ATTENTION && fb_dtype_is_fp8 (prim->params.attention.weights);
 }
 
 /* A backward pass that cuDNN may run, and whose operands can hide all the keys of a row. */
@@ -142,8 +135,6 @@ repeat_attention (FbRewriter *r, const FbPrim *old)
   if (hides_by_value (old))
     hide_by_bias (r->b, in, old->params.attention.weights);
   prim = fb_rewriter_repeat (r, old, in);
-  if (is_fp8 (old))
-    prim->params.attention.weights = FB_BF16;
   FB_EACH (const char, node, passed)
     fb_builder_absorb (r->b, prim, node);
 }
@@ -156,7 +147,7 @@ fb_choose_attention_operands (const FbProgram *program)
   Origin origin;
 
   FB_EACH (FbPrim, prim, program->prims)
-    changes |= is_fp8 (prim) || hides_by_value (prim) || lacks_a_length (prim)
+    changes |= hides_by_value (prim) || lacks_a_length (prim)
                || has_origin (prim, FB_ATTENTION_KT, &origin)
                || has_origin (prim, FB_ATTENTION_V, &origin);
   if (!changes)
@@ -168,5 +159,31 @@ fb_choose_attention_operands (const FbProgram *program)
       repeat_attention (r, old);
     else
       fb_rewriter_keep (r, old);
+  return fb_rewriter_finish (r);
+}
+
+gboolean
+fb_prim_is_fp8_attention (const FbPrim *prim)
+{
+  return prim->kind == FB_PRIM_ATTENTION && fb_dtype_is_fp8 (prim->params.attention.weights);
+}
+
+FbProgram *
+fb_widen_fp8_attention (const FbProgram *program, FbPrimTest stays, gpointer data)
+{
+  g_autoptr (FbRewriter) r = NULL;
+  gboolean changes = FALSE;
+
+  FB_EACH (FbPrim, prim, program->prims)
+    changes |= fb_prim_is_fp8_attention (prim) && !stays (prim, data);
+  if (!changes)
+    return fb_program_ref (program);
+
+  r = fb_rewriter_new (program);
+  FB_EACH (FbPrim, old, program->prims) {
+    fb_rewriter_keep (r, old);
+    if (fb_prim_is_fp8_attention (old) && !stays (old, data))
+      fb_rewriter_get (r, fb_prim_output (old))->prim->params.attention.weights = FB_BF16;
+  }
   return fb_rewriter_finish (r);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "ir/backward.h"
+#include "plan/attention-access.h"
 #include "plan/plan.h"
 #include "plan/rewriter.h"
 #include "plan/spell-attention.h"
@@ -131,6 +132,10 @@ spell_plain (FbRewriter *r, const FbPrim *old, FbValue **operands)
     y->base = operands[0]->base;
     y->offset = old->outputs[0]->offset;
   }
+  if (old->kind == FB_PRIM_REDUCE && y->is_kept)
+    y->is_scratch = TRUE;
+  if (fb_prim_indirection (old) >= FB_RAGGED)
+    prim->outputs[fb_prim_indirection (old) != FB_RAGGED_LENGTHS]->is_scratch = TRUE;
   if (fb_prim_is_composite (old) && fb_prim_is_norm (old))
     add_unread_outputs (r->b, prim);
   for (int slot = 2; old->kind == FB_PRIM_GROUPED_MATMUL && slot < old->n_operands; slot++)
@@ -195,6 +200,20 @@ check_broadcasts (const FbProgram *ranked, GError **error)
   return TRUE;
 }
 
+/* Attention has chosen among its own constants. */
+static FbProgram *
+place_constants (FbProgram *form, const FbProgram *program)
+{
+  gboolean has_fp8 = FALSE;
+
+  FB_EACH (FbPrim, prim, program->prims)
+    has_fp8 |= fb_prim_is_product (prim) && fb_dtype_is_fp8 (prim->operands[0]->type.dtype);
+  FB_EACH (FbPrim, prim, form->prims)
+    if (has_fp8 && prim->kind == FB_PRIM_CONSTANT)
+      prim->params.constant.is_on_device = TRUE;
+  return form;
+}
+
 FbProgram *
 fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
 {
@@ -224,5 +243,5 @@ fb_cudnn_form (const FbProgram *program, gboolean as_written, GError **error)
     if (!waits && !spell_prim (r, prim, error))
       return NULL;
   }
-  return fb_rewriter_finish (r);
+  return place_constants (fb_rewriter_finish (r), folded);
 }

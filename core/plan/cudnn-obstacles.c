@@ -1,6 +1,7 @@
 /* What cuDNN cannot be told, or would misread. */
 #include "base/error.h"
 #include "ir/backward.h"
+#include "plan/attention-access.h"
 #include "plan/conversion.h"
 #include "plan/cudnn-form.h"
 #include "plan/spell-attention.h"
@@ -67,15 +68,19 @@ attention_obstacle (const FbPrim *prim)
 {
   const FbValue *len_q = prim->operands[FB_ATTENTION_LEN_Q];
   const FbValue *len_kv = prim->operands[FB_ATTENTION_LEN_KV];
+  gboolean has_queries = len_q || prim->operands[FB_ATTENTION_OFFSETS_Q];
+  gboolean has_keys = len_kv || prim->operands[FB_ATTENTION_OFFSETS_KV];
 
-  if (!fb_attention_can_be_spelt (prim))
-    return "paged and ragged attention is not put to cuDNN, since Fuseboard's own kernel runs it";
-  if (fb_dtype_is_fp8 (prim->params.attention.weights) || prim->operands[FB_ATTENTION_RESULT_SCALE]
-      || fb_dtype_is_fp8 (fb_prim_output (prim)->type.dtype)
-      || prim->n_outputs > FB_ATTENTION_AMAX_S)
-    return "FP8 attention is not put to cuDNN, since Fuseboard's form of it crashes cuDNN 9.19";
-  if (!len_q != !len_kv)
+  if (!fb_dtype_is_fp8 (prim->params.attention.weights)
+      && (prim->operands[FB_ATTENTION_RESULT_SCALE]
+          || fb_dtype_is_fp8 (fb_prim_output (prim)->type.dtype)
+          || fb_prim_output_at (prim, FB_ATTENTION_AMAX_S)
+          || fb_prim_output_at (prim, FB_ATTENTION_AMAX_O)))
+    return "cuDNN's attention has a result in FP8, its scale and the amaxes only for FP8 operands";
+  if (has_queries != has_keys)
     return "cuDNN takes the lengths of both the queries and the keys, or of neither";
+  if (!fb_attention_can_be_spelt (prim))
+    return fb_access_obstacle (prim);
   if (len_q && (len_q->type.dtype != FB_I32 || len_kv->type.dtype != FB_I32))
     return "cuDNN takes the lengths of sequences only as i32";
   return NULL;
@@ -238,6 +243,9 @@ fb_cudnn_can_state (const FbProgram *program, gboolean as_written, GError **erro
     if (!why && prim->kind == FB_PRIM_ATTENTION_BACKWARD
         && program->prims->len > program->inputs->len + 1)
       why = "cuDNN runs the backward pass of attention only as a graph by itself";
+    if (!why && prim->kind == FB_PRIM_ATTENTION && !fb_attention_can_be_spelt (prim)
+        && program->prims->len > program->inputs->len + 1)
+      why = "cuDNN is given paged and ragged attention only as a graph by itself";
     if (!why && !as_written)
       why = misreading (prim);
     if (why)

@@ -180,11 +180,10 @@ needs_home (const FbPartition *p, const FbPrim *prim)
 static void
 join_first_reader (FbPartition *p, FbPrim *prim)
 {
-  g_autoptr (GPtrArray) readers = fb_list_readers (prim), alone = g_ptr_array_new ();
+  g_autoptr (GPtrArray) readers = fb_list_readers (prim), alone = fb_members_new (p, prim);
   const FbPrim *first = NULL;
   FbCluster *own;
 
-  g_ptr_array_add (alone, prim);
   own = fb_partition_keep (p, alone,
                            fb_prim_is_generated (prim) ? NULL : fb_partition_propose (p, alone));
   FB_EACH (FbPrim, reader, readers)

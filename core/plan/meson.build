@@ -1,5 +1,6 @@
 plan_sources = files(
   'arena.c',
+  'attention-access.c',
   'attention-match.c',
   'attention-operands.c',
   'attention.c',

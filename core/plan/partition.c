@@ -1,5 +1,6 @@
 #include "plan/partition.h"
 
+#include "plan/attention.h"
 #include "plan/conversion.h"
 #include "plan/passes.h"
 
@@ -91,6 +92,24 @@ fb_members_add (GPtrArray *members, const FbPrim *prim)
     at--;
   if (!at || members->pdata[at - 1] != prim)
     g_ptr_array_insert (members, (int)at, (gpointer)prim);
+}
+
+GPtrArray *
+fb_members_new (const FbPartition *p, FbPrim *prim)
+{
+  static const int slots[] = { FB_ATTENTION_SCORE_SCALE, FB_ATTENTION_VALUE_SCALE };
+  GPtrArray *members = g_ptr_array_new ();
+
+  g_ptr_array_add (members, prim);
+  for (guint i = 0; fb_prim_is_fp8_attention (prim) && i < G_N_ELEMENTS (slots); i++) {
+    const FbValue *scale = prim->operands[slots[i]] ? prim->operands[slots[i]]->base : NULL;
+
+    if (scale && scale->prim->kind == FB_PRIM_POINTWISE
+        && scale->prim->params.pointwise.fn == FB_FN_MUL && fb_type_count (&scale->type) == 1
+        && !p->is_prepared[scale->prim->id] && !fb_value_escapes (scale, members))
+      fb_members_add (members, scale->prim);
+  }
+  return members;
 }
 
 static void

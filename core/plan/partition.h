@@ -46,6 +46,10 @@ gboolean fb_partition_is_in_time (const FbPartition *p, const FbPrim *prim,
 /* Keeps the order. */
 void fb_members_add (GPtrArray *members, const FbPrim *prim);
 
+/* @prim in a new array. FP8 attention comes with the products of its scales, since cuDNN takes
+ * their factors. */
+GPtrArray *fb_members_new (const FbPartition *p, FbPrim *prim);
+
 /* A group of @members, the views between them and the recipes that they use. */
 FbGroup *fb_partition_make (const FbPartition *p, const GPtrArray *members);
 /* The same, offered to cuDNN. */

@@ -1,4 +1,4 @@
-#include "plan/composites.h"
+#include "plan/attention.h"
 #include "plan/index/section.h"
 #include "plan/notes.h"
 #include "plan/partition.h"
@@ -126,6 +126,13 @@ typedef struct {
   GHashTable *refusals; /* from each composite's name to the FbRewrite that says why */
 } Composites;
 
+/* Whether only cuDNN takes @prim as it is. Here FP8 attention counts as a composite too. */
+static gboolean
+needs_cudnn (const FbPrim *prim)
+{
+  return fb_prim_is_composite (prim) || fb_prim_is_fp8_attention (prim);
+}
+
 static char *
 name_composite (const FbPrim *prim)
 {
@@ -150,19 +157,19 @@ find_refusals (const Composites *c, const FbProgram *program, FbAccepts accepts,
   guint before = g_hash_table_size (c->refusals);
 
   FB_EACH (FbPrim, prim, program->prims) {
-    if (!fb_prim_is_composite (prim))
+    if (!needs_cudnn (prim))
       continue;
 
-    g_autoptr (GPtrArray) alone = g_ptr_array_new ();
-    g_ptr_array_add (alone, prim);
-
+    g_autoptr (GPtrArray) alone = fb_members_new (p, prim);
     g_autoptr (FbGroup) group = fb_partition_propose (p, alone);
     if (group->cudnn)
       continue;
 
-    FbRewrite note = { g_strdup (prim->node),
-                       g_strdup_printf ("the %s is spelt out in simpler steps: %s",
-                                        fb_prim_name (prim), group->why) };
+    FbRewrite note = { g_strdup (prim->node), g_strdup_printf ("the %s %s: %s", fb_prim_name (prim),
+                                                               fb_prim_is_composite (prim)
+                                                                 ? "is spelt out in simpler steps"
+                                                                 : "takes its operands as bf16",
+                                                               group->why) };
     g_hash_table_insert (c->refusals, name_composite (prim), g_memdup2 (&note, sizeof note));
   }
   return g_hash_table_size (c->refusals) > before;
@@ -174,7 +181,8 @@ rewrite (const FbProgram *program, Composites *composites)
   const FbGroupings *groupings = composites->groupings;
   g_autoptr (FbProgram) spelt = fb_spell_composites (program, is_for_cudnn, composites);
   g_autoptr (FbProgram) simple = fb_simplify (spelt);
-  g_autoptr (FbProgram) hoisted = fb_hoist_steps (simple);
+  g_autoptr (FbProgram) widened = fb_widen_fp8_attention (simple, is_for_cudnn, composites);
+  g_autoptr (FbProgram) hoisted = fb_hoist_steps (widened);
   g_autoptr (FbProgram) merged = fb_merge_siblings (hoisted, groupings);
   g_autoptr (FbProgram) moved = fb_move_views (merged, groupings);
 
@@ -197,7 +205,7 @@ fb_plan_new_mixed (const FbProgram *program, const FbGroupings *groupings, FbAcc
     plan->program = rewrite (program, &composites);
   }
   FB_EACH (FbPrim, prim, program->prims) {
-    g_autofree char *name = fb_prim_is_composite (prim) ? name_composite (prim) : NULL;
+    g_autofree char *name = needs_cudnn (prim) ? name_composite (prim) : NULL;
     gpointer key, note;
 
     if (name && g_hash_table_steal_extended (refusals, name, &key, &note)) {

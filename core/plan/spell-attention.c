@@ -1,5 +1,6 @@
 #include "plan/spell-attention.h"
 
+#include "plan/attention-access.h"
 #include "plan/rewriter.h"
 
 enum { ROW = 2, COLUMN = 3 };
@@ -100,6 +101,31 @@ combine (Speller *s, FbFunction fn, FbValue *other)
     s->scores = fb_binary (s->b, fn, s->scores, other);
 }
 
+static FbValue *
+or_one (FbBuilder *b, FbValue *scale)
+{
+  scale = scale ? scale : fb_real (b, FB_F32, 1);
+  if (scale->prim->kind == FB_PRIM_CONSTANT)
+    scale->prim->params.constant.is_on_device = TRUE;
+  return scale;
+}
+
+/* cuDNN's pattern for FP8 has two scales where the primitive has their product. */
+static FbValue *
+scale_twice (FbBuilder *b, FbValue *x, FbValue *scale)
+{
+  const FbPrim *maker = scale ? scale->base->prim : NULL;
+  gboolean is_product =
+    maker && maker->kind == FB_PRIM_POINTWISE && maker->params.pointwise.fn == FB_FN_MUL;
+
+  for (int i = 0; i < 2; i++)
+    x = fb_binary (b, FB_FN_MUL, x,
+                   or_one (b, is_product ? maker->operands[i]
+                              : i == 0   ? scale
+                                         : NULL));
+  return x;
+}
+
 gboolean
 fb_attention_can_be_spelt (const FbPrim *prim)
 {
@@ -126,7 +152,10 @@ fb_spell_scores (FbBuilder *b, const FbPrim *prim, FbValue *const *in, FbSpellin
   s.scores = fb_spell_product (b, in[FB_ATTENTION_Q], in[FB_ATTENTION_KT],
                                s.for_cudnn ? len_q : NULL, s.for_cudnn ? len_kv : NULL, NULL);
   combine (&s, FB_FN_MUL, fb_real (b, prim->compute, cap != 0 ? how->scale / cap : how->scale));
-  combine (&s, FB_FN_MUL, in[FB_ATTENTION_SCORE_SCALE]);
+  if (s.for_cudnn && fb_dtype_is_fp8 (how->weights))
+    s.scores = scale_twice (b, s.scores, in[FB_ATTENTION_SCORE_SCALE]);
+  else
+    combine (&s, FB_FN_MUL, in[FB_ATTENTION_SCORE_SCALE]);
   if (cap != 0) {
     s.scores = fb_unary (b, FB_FN_TANH, s.scores);
     combine (&s, FB_FN_MUL, fb_real (b, prim->compute, cap));
@@ -152,28 +181,45 @@ scaled (FbBuilder *b, FbValue *x, FbValue *scale)
 }
 
 static void
-spell (FbRewriter *r, const FbPrim *old, FbValue *const *in, FbSpelling spelling)
+spell (FbRewriter *r, const FbPrim *old, FbValue **in, FbSpelling spelling)
 {
   const guint all_axes = 0xf;
   FbBuilder *b = r->b;
   FbDtype dtype = old->params.attention.weights;
-  FbPrim *softmax =
-    fb_softmax (b, fb_spell_scores (b, old, in, spelling), in[FB_ATTENTION_SINK], COLUMN);
-  FbValue *out[FB_ATTENTION_N_OUTPUTS], *weights = softmax->outputs[0], *o;
+  gboolean for_cudnn = spelling == FB_SPELLING_CUDNN, is_fp8 = fb_dtype_is_fp8 (dtype);
+  /* That pattern has all of its scales and amaxes, whether or not the graph does. */
+  gboolean is_fp8_pattern = for_cudnn && is_fp8;
+  FbValue *out[FB_ATTENTION_N_OUTPUTS], *weights, *o;
+  FbPrim *softmax;
 
+  if (for_cudnn)
+    fb_access_operands (b, old, in);
+  softmax = fb_softmax (b, fb_spell_scores (b, old, in, spelling), in[FB_ATTENTION_SINK], COLUMN);
+  weights = softmax->outputs[0];
   memcpy (out, softmax->outputs, softmax->n_outputs * sizeof *out);
   out[FB_ATTENTION_AMAX_S] = fb_reduce (b, FB_REDUCE_AMAX, weights, all_axes);
-  /* The values' scale goes on the weights, since cuDNN takes nothing after the second matmul. */
-  weights =
-    scaled (b, scaled (b, weights, in[FB_ATTENTION_VALUE_SCALE]), in[FB_ATTENTION_WEIGHT_SCALE]);
+  if (is_fp8_pattern) {
+    weights = scaled (b, weights, or_one (b, in[FB_ATTENTION_WEIGHT_SCALE]));
+    weights->type.dtype = dtype;
+  } else {
+    /* The values' scale goes on the weights, since cuDNN takes nothing after the second matmul. */
+    weights =
+      scaled (b, scaled (b, weights, in[FB_ATTENTION_VALUE_SCALE]), in[FB_ATTENTION_WEIGHT_SCALE]);
+  }
   /* A conversion to FP8 would have to round. */
-  if (!fb_dtype_is_fp8 (dtype))
+  if (!is_fp8)
     weights = fb_convert (b, weights, dtype, FALSE);
-  o = fb_spell_product (b, weights, in[FB_ATTENTION_V],
-                        spelling == FB_SPELLING_CUDNN ? in[FB_ATTENTION_LEN_Q] : NULL, NULL,
-                        in[FB_ATTENTION_LEN_KV]);
+  o = fb_spell_product (b, weights, in[FB_ATTENTION_V], for_cudnn ? in[FB_ATTENTION_LEN_Q] : NULL,
+                        NULL, in[FB_ATTENTION_LEN_KV]);
+  if (is_fp8_pattern)
+    o = scale_twice (b, o, in[FB_ATTENTION_VALUE_SCALE]);
   out[FB_ATTENTION_AMAX_O] = fb_reduce (b, FB_REDUCE_AMAX, o, all_axes);
-  out[FB_ATTENTION_Y] = scaled (b, o, in[FB_ATTENTION_RESULT_SCALE]);
+  o = scaled (b, o,
+              is_fp8_pattern ? or_one (b, in[FB_ATTENTION_RESULT_SCALE])
+                             : in[FB_ATTENTION_RESULT_SCALE]);
+  out[FB_ATTENTION_Y] = for_cudnn ? fb_access_result (b, old, in, o) : o;
+  for (int slot = FB_ATTENTION_AMAX_S; slot < FB_ATTENTION_N_OUTPUTS; slot++)
+    out[slot]->is_kept = is_fp8_pattern && !fb_prim_output_at (old, slot);
   for (int slot = 0; slot < old->n_outputs; slot++)
     fb_rewriter_replace (r, old->outputs[slot], out[slot]);
 }

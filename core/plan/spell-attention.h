@@ -9,7 +9,7 @@ typedef enum {
   FB_SPELLING_CUDNN,
 } FbSpelling;
 
-/* Paged and ragged attention cannot be. */
+/* Paged and ragged attention can be only for cuDNN. */
 gboolean fb_attention_can_be_spelt (const FbPrim *prim);
 /* A matmul with the overrides @m, @n and @k as they are, since cuDNN takes no view of lengths. */
 FbValue *fb_spell_product (FbBuilder *b, FbValue *x, FbValue *y, FbValue *m, FbValue *n,

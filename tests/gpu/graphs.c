@@ -28,6 +28,31 @@
   INPUT ("do", dtype, "2,4,200," depth)                                                            \
   INPUT_WITH ("lse", "f32", "2,4,200,1", "'fill':{'kind':'uniform','low':5,'high':6}")
 #define SAVED_PORTS "'q':'q','k':'k','v':'v','y':'o','dy':'do','stats':'lse'"
+#define PAGED(size)                                                                                \
+  INPUT ("q", "bf16", "2,8,1,64")                                                                  \
+  INPUT ("k", "bf16", "50,2," size ",64")                                                          \
+  INPUT ("v", "bf16", "50,2," size ",64")                                                          \
+  INPUT_WITH ("t", "i32", "2,20", "'fill':{'kind':'uniform','high':50}")                           \
+  INPUT_WITH ("n", "i32", "2", VALUES ("240,133"))                                                 \
+  NODE ("y", "sdpa", "'q':'q','k':'k','v':'v','page_table':'t','seq_len_kv':'n'", "")
+#define BY_TOKEN(id, heads)                                                                        \
+  INPUT (id "0", "bf16", "1,300," heads ",64")                                                     \
+  NODE (id, "transpose", "'x':'" id "0'", "'perm':[0,2,1,3]")
+#define RAGGED                                                                                     \
+  INPUT_WITH ("at", "i32", "4", VALUES ("0,101,102,290"))                                          \
+  NODE ("y", "sdpa", "'q':'q','k':'k','v':'v','offsets_q':'at','offsets_kv':'at'", "'causal':true")
+#define FP8_ATTENTION(attrs)                                                                       \
+  INPUT ("q", "f8e4m3", "1,4,128,64")                                                              \
+  INPUT ("k", "f8e4m3", "1,2,128,64")                                                              \
+  INPUT ("v", "f8e4m3", "1,2,128,64")                                                              \
+  INPUT_WITH ("d", "f32", "1", "'fill':{'kind':'constant','value':0.5}")                           \
+  SCALAR ("up", "256.0")                                                                           \
+  SCALAR ("down", "0.00390625")                                                                    \
+  NODE ("y", "sdpa_fp8",                                                                           \
+        "'q':'q','k':'k','v':'v','descale_q':'d','descale_k':'"                                    \
+        "d','descale_v':'d','scale_s':'up','descale_s':'down'",                                    \
+        "'scale':0.125" attrs)                                                                     \
+  OUTPUT ("o", "y")
 #define GRADIENTS OUTPUT ("dq", "b:dq") OUTPUT ("dk", "b:dk") OUTPUT ("dv", "b:dv")
 #define BY_TWO "'mode':'bilinear','window':2,'stride':'1/2','pre_padding':'1/2','post_padding':1"
 
@@ -72,6 +97,15 @@ const FbGraphCase fb_findings[] = {
     OUTPUT ("out", "y") OUTPUT ("lse", "p:stats"), "cudnn s,z,p,y" },
   { "sdpa-grouped-heads", INPUT ("q", "bf16", "2,8,128,64") INPUT ("k", "bf16", "2,2,128,64") INPUT ("v", "bf16", "2,2,128,64")
     NODE ("y", "sdpa", "'q':'q','k':'k','v':'v'", "'causal':true"), "cudnn y" },
+  { "sdpa-paged", PAGED ("16"), "kernel y; cudnn y" },
+  { "sdpa-odd-pages", PAGED ("12"), "kernel y; kernel y" },
+  { "sdpa-ragged", BY_TOKEN ("q", "4") BY_TOKEN ("k", "2") BY_TOKEN ("v", "2") RAGGED, "cudnn y" },
+  { "sdpa-ragged-by-head", INPUT ("q", "bf16", "1,4,300,64") INPUT ("k", "bf16", "1,2,300,64") INPUT ("v", "bf16", "1,2,300,64") RAGGED, "kernel y" },
+  { "sdpa-fp8", FP8_ATTENTION ("") OUTPUT ("s", "y:amax_s") OUTPUT ("m", "y:amax_o"), "cudnn y" },
+  { "sdpa-fp8-without-amaxes", FP8_ATTENTION (",'causal':true"), "cudnn y" },
+  /* Hopper has no such engine, so the operands are widened. */
+  { "sdpa-fp8-to-bf16", FP8_ATTENTION (",'dtype':'bf16'") OUTPUT ("s", "y:amax_s") OUTPUT ("m", "y:amax_o"),
+    "cudnn y; cudnn y; cudnn y; cudnn y; cudnn y; kernel y" },
   { "sdpa-backward", SAVED ("bf16", "64") NODE ("b", "sdpa_backward", SAVED_PORTS, "'causal':true,'window':40") GRADIENTS, "cudnn b" },
   { "sdpa-backward-bias", SAVED ("f16", "128") INPUT ("c", "f16", "1,4,200,200") NODE ("b", "sdpa_backward", SAVED_PORTS ",'bias':'c'", "") GRADIENTS
     OUTPUT ("dc", "b:dbias"), "cudnn b; cudnn b" },

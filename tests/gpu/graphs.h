@@ -60,5 +60,6 @@ void fb_add_cut_tests (void);
 void fb_add_memory_tests (void);
 void fb_add_overflow_tests (void);
 void fb_add_peaks_tests (void);
+void fb_add_ragged_tests (void);
 void fb_add_tensor_tests (void);
 void fb_add_trial_tests (void);

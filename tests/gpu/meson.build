@@ -44,6 +44,7 @@ test(
     'test-memory.c',
     'test-overflow.c',
     'test-peaks.c',
+    'test-ragged.c',
     'test-tensors.c',
     'test-trial.c',
     dependencies: gpu_support_dep,

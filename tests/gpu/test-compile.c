@@ -70,6 +70,13 @@ test_generated (gconstpointer data)
 }
 
 static void
+test_ragged (void)
+{
+  for (int i = 0; fb_test_gpu (FALSE) && i < N_ARCHITECTURES; i++)
+    assert_compiles ("#include \"gpu/cudnn/ragged.cu\"\n", architectures[i]);
+}
+
+static void
 test_failure (void)
 {
   g_autoptr (GError) error = NULL;
@@ -109,6 +116,7 @@ fb_add_compile_tests (void)
   }
   fb_test_add_cases ("/gpu/compile/generated", fb_generated_cases, test_generated);
   fb_test_add_cases ("/gpu/compile/indexing", fb_indexing_cases, test_generated);
+  g_test_add_func ("/gpu/compile/ragged", test_ragged);
   g_test_add_func ("/gpu/compile/failure", test_failure);
   g_test_add_func ("/gpu/compile/many-in-one-process", test_many_in_one_process);
 }

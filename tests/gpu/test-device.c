@@ -8,6 +8,7 @@ main (int argc, char **argv)
   g_test_set_nonfatal_assertions ();
   fb_add_tensor_tests ();
   fb_add_peaks_tests ();
+  fb_add_ragged_tests ();
   fb_add_trial_tests ();
   fb_add_kernel_tests ();
   fb_add_findings_tests ();

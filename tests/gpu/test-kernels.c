@@ -59,6 +59,13 @@ test_fusion (gconstpointer data)
   verify_graph (((const FbFusionCase *)data)->nodes, TRUE);
 }
 
+/* Where cuDNN has no engine for it, FP8 attention must not fall to the reference. */
+static void
+test_fp8_attention (void)
+{
+  verify_graph (fb_test_finding ("sdpa-fp8"), TRUE);
+}
+
 /* Some of these are left to cuDNN and the reference. */
 static void
 test_finding (gconstpointer data)
@@ -97,6 +104,7 @@ fb_add_kernel_tests (void)
   fb_test_add_cases ("/gpu/kernels/indexing", fb_indexing_cases, test_generated);
   fb_test_add_cases ("/gpu/kernels/generated", fb_generated_cases, test_generated);
   fb_test_add_cases ("/gpu/kernels/findings", fb_findings, test_finding);
+  g_test_add_func ("/gpu/kernels/fp8-attention", test_fp8_attention);
   for (const FbFusionCase *c = fb_fusion_cases; c->name; c++) {
     g_autofree char *path = g_strconcat ("/gpu/kernels/fusions/", c->name, NULL);
 

@@ -31,7 +31,8 @@ test_groups (gconstpointer data)
   if (c->groups)
     g_assert_cmpstr (groups, ==, c->groups);
   FB_JSON_EACH_OBJECT (group, fb_json_get_array (report, "groups"))
-    if (g_str_equal (fb_json_get_string (group, "by", ""), "kernel")) {
+    if (g_str_equal (fb_json_get_string (group, "by", ""), "kernel")
+        && !fb_json_get_bool (group, "prepared", FALSE)) {
       g_test_message ("%s", fb_json_get_string (group, "why", ""));
       fb_assert_contains (fb_json_get_string (group, "why", NULL), "cuDNN");
     }

@@ -2,9 +2,8 @@
 
 #include "gpu/runtime/compiler.h"
 
-#define N_OUTPUTS 4
 /* As Pointers in tensor.cuh has them. */
-#define MOST_TENSORS (FB_ATTENTION_N_BACKWARD_OPERANDS + N_OUTPUTS)
+#define MOST_TENSORS (FB_ATTENTION_N_BACKWARD_OPERANDS + FB_ATTENTION_N_OUTPUTS)
 
 static const char *const operand_names[FB_ATTENTION_N_BACKWARD_OPERANDS] = {
   [FB_ATTENTION_Q] = "Q",
@@ -29,11 +28,19 @@ static const char *const operand_names[FB_ATTENTION_N_BACKWARD_OPERANDS] = {
   [FB_ATTENTION_DSTATS] = "DStats",
 };
 
+static int
+count_tensors (const FbPrim *prim)
+{
+  return prim->n_operands
+         + (prim->kind == FB_PRIM_ATTENTION ? FB_ATTENTION_N_OUTPUTS : FB_ATTENTION_DBIAS + 1);
+}
+
 static const char *
 name_tensor (const FbPrim *prim, int i)
 {
-  static const char *const outputs[][N_OUTPUTS] = { { "Y", "Stats", "Max", "SumExp" },
-                                                    { "Dq", "Dk", "Dv", "DBias" } };
+  static const char *const outputs[][FB_ATTENTION_N_OUTPUTS] = {
+    { "Y", "Stats", "Max", "SumExp", "AmaxS", "AmaxO" }, { "Dq", "Dk", "Dv", "DBias" }
+  };
 
   return i < prim->n_operands
            ? operand_names[i]
@@ -115,7 +122,7 @@ write_preamble (FbAttentionKernel *self, const FbAttentionProblem *p)
   define_real (self, "SOFTCAP", how->softcap);
   define_real (self, "MASKED_SCORE", masks_with_number ? how->masked_score : 0);
   define_real (self, "VALUE_SCALE", how->value_scale);
-  for (int i = 0; i < p->prim->n_operands + N_OUTPUTS; i++)
+  for (int i = 0; i < count_tensors (p->prim); i++)
     define_tensor (self, i);
 }
 
@@ -150,7 +157,7 @@ launch_kernels (FbCandidate *candidate, const FbLaunch *launch, GError **error)
   const FbProgram *program = candidate->program;
   CUdeviceptr pointers[MOST_TENSORS + 1] = { [MOST_TENSORS] = launch->workspace };
 
-  for (int i = 0; i < self->prim->n_operands + N_OUTPUTS; i++) {
+  for (int i = 0; i < count_tensors (self->prim); i++) {
     for (guint j = 0; j < program->inputs->len; j++)
       if (program->inputs->pdata[j] == fb_attention_tensor (self->prim, i))
         pointers[i] = launch->inputs[j];
@@ -158,6 +165,9 @@ launch_kernels (FbCandidate *candidate, const FbLaunch *launch, GError **error)
       if (fb_program_result (program, j) == fb_attention_tensor (self->prim, i))
         pointers[i] = launch->results[j];
   }
+  for (int i = self->prim->n_operands + FB_ATTENTION_AMAX_S; i < count_tensors (self->prim); i++)
+    if (pointers[i] && !FB_CUDA (cuMemsetD32Async (pointers[i], 0, 1, launch->stream), error))
+      return FALSE;
   if (self->cleared_bytes
       && !FB_CUDA (cuMemsetD8Async (launch->workspace + candidate->workspace - self->cleared_bytes,
                                     0, self->cleared_bytes, launch->stream),

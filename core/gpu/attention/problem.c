@@ -5,7 +5,7 @@
 const FbValue *
 fb_attention_tensor (const FbPrim *prim, int i)
 {
-  return i < prim->n_operands ? prim->operands[i] : prim->outputs[i - prim->n_operands];
+  return i < prim->n_operands ? prim->operands[i] : fb_prim_output_at (prim, i - prim->n_operands);
 }
 
 FbType
@@ -68,9 +68,8 @@ fb_attention_problem_init (FbAttentionProblem *p, FbGpu *gpu, const FbProgram *p
       p->score_bytes += fb_dtype_size (type->dtype);
     }
   }
-  /* The kernels give no amaxes, and count in 32 bits. */
-  return prim->n_outputs <= FB_ATTENTION_AMAX_S
-         && (p->dtype == FB_F32 || p->dtype == FB_F16 || p->dtype == FB_BF16)
+  /* The kernels count in 32 bits. */
+  return (p->dtype == FB_F32 || p->dtype == FB_F16 || p->dtype == FB_BF16)
          && MAX (p->depth, p->width) <= FB_MAX_FUSED_DEPTH && p->shape.keys < 1 << 29
          && p->shape.sequences * p->shape.heads * p->shape.queries < 1 << 29;
 }

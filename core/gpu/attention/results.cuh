@@ -14,9 +14,23 @@ write_figure (const Pointers &pointers, Position at, float figure)
     *T::row (pointers, at) = fb_encode<T::DTYPE> (figure);
 }
 
-/* Takes in the sink, writes the row's figures if asked to, and returns the factor on its values. */
+/* Magnitudes order as their bits do, with NaN above all. Looking first spares most of the atomics.
+ */
+template <typename T>
+DEVICE void
+raise_amax (const Pointers &pointers, float x)
+{
+  unsigned *amax = (unsigned *)T::row (pointers, {}), bits = __float_as_uint (x) & 0x7fffffff;
+
+  if (T::IS_THERE && bits > __ldcg (amax))
+    atomicMax (amax, bits);
+}
+
+/* Takes in the sink, writes the row's figures if asked to, and returns the factor on its values.
+ * @largest is the magnitude of those that this thread has. */
 DEVICE float
-finish_row (const Pointers &pointers, Position at, float top, float sum, bool writes_figures)
+finish_row (const Pointers &pointers, Position at, float top, float sum, float largest,
+            bool writes_figures)
 {
   float factor = 1;
 
@@ -33,8 +47,12 @@ finish_row (const Pointers &pointers, Position at, float top, float sum, bool wr
     write_figure<Max> (pointers, at, sum == sum ? top : sum);
     write_figure<SumExp> (pointers, at, sum);
   }
-  factor *= ValueScale::first (pointers, {}, 1.f) * ResultScale::first (pointers, {}, 1.f);
-  return sum == 0 ? 0 : __fdividef (factor, sum);
+  factor = sum == 0 ? 0 : __fdividef (factor, sum);
+  if (writes_figures)
+    raise_amax<AmaxS> (pointers, factor);
+  factor *= ValueScale::first (pointers, {}, 1.f);
+  raise_amax<AmaxO> (pointers, largest * factor);
+  return factor * ResultScale::first (pointers, {}, 1.f);
 }
 
 /* The four threads of a row swap their pairs, until each has eight neighbouring cells. */
@@ -70,8 +88,14 @@ write_rows (const Pointers &pointers, const Work &work, const Softmax &softmax,
   for (int half = 0; half < 2; half++) {
     const bool is_there = work.has (softmax.row + 8 * half);
     const Position at = work.position (softmax.row + 8 * half);
+    float largest = 0;
+
+    UNROLL
+    for (int i = 0; AmaxO::IS_THERE && i < FULL_WIDTH / 4; i++)
+      largest = fb_max (largest, is_there ? fabsf (y[i / 2 * 4 + 2 * half + i % 2]) : 0);
+
     const float factor = finish_row (pointers, at, softmax.top[half] * UNIT, softmax.total (half),
-                                     is_there && lane == 0);
+                                     largest, is_there && lane == 0);
     const auto cell = [&] (int column, int i) { return y[column / 2 + 2 * half + i] * factor; };
     Y::Cell *row = Y::row (pointers, at);
 
@@ -162,7 +186,9 @@ struct Quad {
 
   DEVICE void write_result (const Pointers &pointers, Position at, int quad) const
   {
-    const float factor = finish_row (pointers, at, top, sum, quad == 0);
+    const float largest =
+      fb_max (fb_max (fabsf (y[0]), fabsf (y[1])), fb_max (fabsf (y[2]), fabsf (y[3])));
+    const float factor = finish_row (pointers, at, top, sum, largest, quad == 0);
 
     if (Y::IS_THERE)
       write_cells<Y, VALUE_DEPTH> (Y::row (pointers, at), 4 * quad,

@@ -5,9 +5,9 @@
 #include "gpu/products/instructions.cu"
 #include "ir/band.h"
 
-/* The operands by slot, then the four outputs. */
+/* The operands by slot, then the outputs. */
 struct Pointers {
-  void *tensors[FB_ATTENTION_N_BACKWARD_OPERANDS + 4];
+  void *tensors[FB_ATTENTION_N_BACKWARD_OPERANDS + FB_ATTENTION_N_OUTPUTS];
   float *workspace;
 };
 

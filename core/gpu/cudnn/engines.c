@@ -4,6 +4,7 @@
 #include "gpu/cudnn/faults.h"
 #include "gpu/cudnn/hazards.h"
 #include "gpu/cudnn/lower.h"
+#include "gpu/cudnn/ragged.h"
 
 /* How far down the heuristics' lists the race goes. Compiling a configuration takes up to two
  * seconds. */
@@ -27,7 +28,8 @@ typedef struct {
   FbOpGraph *graph; /* its scope holds @config */
   FbDescriptor config, plan;
   FbScope built;
-  CUdeviceptr scalars; /* if the graph wants them on the GPU, SCALAR_BYTES apart */
+  CUdeviceptr scalars; /* if the graph wants any on the GPU, SCALAR_BYTES apart */
+  CUfunction ragged;   /* or NULL */
   char *cache_key;     /* set if building it compiles */
 } Engine;
 
@@ -159,16 +161,18 @@ upload_scalars (Engine *self, GError **error)
 {
   const GArray *scalars = self->graph->scalars;
 
-  if (!self->graph->has_device_scalars || !scalars->len)
-    return TRUE;
-  if (!FB_CUDA (cuMemAlloc (&self->scalars, scalars->len * SCALAR_BYTES), error))
-    return FALSE;
-  for (guint i = 0; i < scalars->len; i++)
-    if (!FB_CUDA (cuMemcpyHtoD (self->scalars + i * SCALAR_BYTES,
-                                &g_array_index (scalars, FbScalarValue, i), sizeof (FbScalarValue)),
-                  error))
+  for (guint i = 0; i < scalars->len; i++) {
+    const FbScalarValue *scalar = &g_array_index (scalars, FbScalarValue, i);
+
+    if (!scalar->is_on_device)
+      continue;
+    if ((!self->scalars
+         && !FB_CUDA (cuMemAlloc (&self->scalars, scalars->len * SCALAR_BYTES), error))
+        || !FB_CUDA (cuMemcpyHtoD (self->scalars + i * SCALAR_BYTES, scalar, sizeof scalar->real),
+                     error))
       return FALSE;
-  return FB_CUDA (cuStreamSynchronize (NULL), error);
+  }
+  return !self->scalars || FB_CUDA (cuStreamSynchronize (NULL), error);
 }
 
 /* Where cuDNN's own part of the workspace starts. */
@@ -205,7 +209,8 @@ engine_build (FbCandidate *candidate, GError **error)
   candidate->workspace =
     scratch_end (self)
     + fb_descriptor_get_int (self->plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
-  return fb_scope_check (&self->built, error) && upload_scalars (self, error);
+  return fb_scope_check (&self->built, error) && upload_scalars (self, error)
+         && fb_ragged_build (candidate->gpu, self->graph->form, &self->ragged, error);
 }
 
 /* Only a call from another program brings a stream that is not the GPU's own. */
@@ -218,30 +223,55 @@ follow_stream (FbCudnn *cudnn, CUstream stream, GError **error)
   return TRUE;
 }
 
+/* Runs our kernel on @addresses, which are in the order of @uids. From both it then takes the
+ * inputs that only that kernel reads. */
+static gboolean
+prepare_ragged (Engine *self, GArray *uids, GPtrArray *addresses, CUstream stream, GError **error)
+{
+  const FbOpGraph *graph = self->graph;
+  g_autofree CUdeviceptr *by_value = g_new0 (CUdeviceptr, graph->form->values->len);
+
+  for (guint i = uids->len - graph->scalars->len; i-- > 0;) {
+    const FbValue *value = fb_op_graph_value (graph, g_array_index (uids, gint64, i));
+
+    by_value[value->id] = (CUdeviceptr)addresses->pdata[i];
+    if (fb_ragged_reads_alone (value)) {
+      g_array_remove_index (uids, i);
+      g_ptr_array_remove_index (addresses, i);
+    }
+  }
+  return fb_ragged_launch (self->candidate.gpu, graph->form, self->ragged, by_value, stream, error);
+}
+
 static gboolean
 engine_launch (FbCandidate *candidate, const FbLaunch *launch, GError **error)
 {
   Engine *self = (Engine *)candidate;
-  const GArray *uids = self->graph->uids;
-  g_autofree void **addresses = g_new (void *, uids->len);
+  g_autoptr (GArray) uids = g_array_copy (self->graph->uids);
+  g_autoptr (GPtrArray) addresses = g_ptr_array_sized_new (uids->len);
   g_auto (FbScope) scope = { 0 };
   FbDescriptor pack;
-  guint n = 0;
 
   for (guint i = 0; i < candidate->program->inputs->len; i++)
-    addresses[n++] = (void *)launch->inputs[i];
+    g_ptr_array_add (addresses, (void *)launch->inputs[i]);
   for (guint i = 0; i < candidate->program->results->len; i++)
-    addresses[n++] = (void *)launch->results[i];
+    g_ptr_array_add (addresses, (void *)launch->results[i]);
   for (guint i = 0; i + 1 < self->graph->scratch->len; i++)
-    addresses[n++] = (void *)(launch->workspace + g_array_index (self->graph->scratch, gint64, i));
-  for (guint i = 0; i < self->graph->scalars->len; i++)
-    addresses[n++] = self->scalars ? (void *)(self->scalars + i * SCALAR_BYTES)
-                                   : &g_array_index (self->graph->scalars, FbScalarValue, i);
-  pack =
-    FB_DESCRIPTOR (&scope, VARIANT_PACK, FB_LIST (VARIANT_PACK_UNIQUE_IDS, INT64, n, uids->data),
-                   FB_LIST (VARIANT_PACK_DATA_POINTERS, VOID_PTR, n, addresses),
-                   FB_ONE (VARIANT_PACK_WORKSPACE, VOID_PTR, void *,
-                           (void *)(launch->workspace + scratch_end (self))));
+    g_ptr_array_add (addresses,
+                     (void *)(launch->workspace + g_array_index (self->graph->scratch, gint64, i)));
+  for (guint i = 0; i < self->graph->scalars->len; i++) {
+    FbScalarValue *scalar = &g_array_index (self->graph->scalars, FbScalarValue, i);
+
+    g_ptr_array_add (addresses,
+                     scalar->is_on_device ? (void *)(self->scalars + i * SCALAR_BYTES) : scalar);
+  }
+  if (self->ragged && !prepare_ragged (self, uids, addresses, launch->stream, error))
+    return FALSE;
+  pack = FB_DESCRIPTOR (&scope, VARIANT_PACK,
+                        FB_LIST (VARIANT_PACK_UNIQUE_IDS, INT64, uids->len, uids->data),
+                        FB_LIST (VARIANT_PACK_DATA_POINTERS, VOID_PTR, uids->len, addresses->pdata),
+                        FB_ONE (VARIANT_PACK_WORKSPACE, VOID_PTR, void *,
+                                (void *)(launch->workspace + scratch_end (self))));
   return fb_scope_check (&scope, error) && follow_stream (self->cudnn, launch->stream, error)
          && fb_cudnn_check (cudnnBackendExecute (self->cudnn->handle, self->plan, pack), error);
 }

@@ -1,6 +1,7 @@
 #include "gpu/cudnn/hazards.h"
 
 #include "gpu/cudnn/branches.h"
+#include "plan/attention-access.h"
 
 /* Finalizing an operation graph takes about a millisecond for each way in which it can be part
  * done: 12 s for 14 parallel branches. */
@@ -20,10 +21,12 @@ count_reuses (const FbProgram *form)
   return count;
 }
 
-static gboolean
-is_input (const FbValue *x)
+/* The tensor in memory that @x is read from, through its pages or offsets if it has any. */
+static const FbValue *
+in_memory (const FbValue *x)
 {
-  return x->prim->kind == FB_PRIM_INPUT;
+  x = fb_prim_indirection (x->prim) ? x->prim->operands[0] : x;
+  return x->prim->kind == FB_PRIM_INPUT ? x : NULL;
 }
 
 /* Whether the rows of @x along @axis are contiguous, and start and end at multiples of 16 bytes. */
@@ -40,17 +43,18 @@ has_aligned_rows (const FbValue *x, int axis_from_end)
   return type->strides[along] == 1 && bytes % 16 == 0;
 }
 
-/* Only this pattern has a matmul beside scratch. cuDNN finds it at once, for all its branches. */
+/* Only this pattern has five matmuls and scratch. cuDNN finds it at once, for all its branches. */
 static gboolean
 is_attention_backward (const FbProgram *form)
 {
-  gboolean has_scratch = FALSE, has_matmul = FALSE;
+  gboolean has_scratch = FALSE;
+  int n_matmuls = 0;
 
   FB_EACH (FbValue, value, form->values) {
     has_scratch |= value->is_scratch;
-    has_matmul |= value->prim->kind == FB_PRIM_MATMUL;
+    n_matmuls += value->prim->kind == FB_PRIM_MATMUL;
   }
-  return has_scratch && has_matmul;
+  return has_scratch && n_matmuls == 5;
 }
 
 const char *
@@ -83,11 +87,13 @@ fb_cudnn_hazard (const FbProgram *form)
     return NULL;
   if (first == last || first->kind != FB_PRIM_MATMUL)
     return "cuDNN can use a reduction's result only in attention; elsewhere it must end the graph";
-  if (!is_input (first->operands[0]) || !is_input (first->operands[1])
-      || !is_input (last->operands[1]))
+
+  const FbValue *q = in_memory (first->operands[0]), *kt = in_memory (first->operands[1]),
+                *v = in_memory (last->operands[1]);
+  if (!q || !kt || !v)
     return "cuDNN's attention reads q, k and v from memory, so the same graph cannot compute them";
-  if (!has_aligned_rows (first->operands[0], 1) || !has_aligned_rows (first->operands[1], 2)
-      || !has_aligned_rows (last->operands[1], 1) || !has_aligned_rows (last->outputs[0], 1))
+  if (!has_aligned_rows (q, 1) || !has_aligned_rows (kt, 2) || !has_aligned_rows (v, 1)
+      || !has_aligned_rows (last->outputs[0], 1))
     return "cuDNN's attention needs each row of q, k, v and the result contiguous, with a start "
            "and a length "
            "that are multiples of 16 bytes";

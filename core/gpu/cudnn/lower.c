@@ -1,6 +1,7 @@
 #include "gpu/cudnn/lowering.h"
 #include "gpu/runtime/device.h"
 #include "ir/backward.h"
+#include "plan/attention-access.h"
 #include "plan/cudnn-form.h"
 
 #define WORKSPACE_ALIGNMENT 256
@@ -121,7 +122,7 @@ pointwise_mode (FbFunction fn)
 
 static FbDescriptor
 tensor (FbLowering *l, const FbType *type, gint64 uid, int alignment, gboolean is_virtual,
-        const FbScalarValue *scalar)
+        const FbScalarValue *scalar, FbDescriptor ragged_offsets)
 {
   if (scalar) {
     g_array_append_val (l->graph->uids, uid);
@@ -131,9 +132,9 @@ tensor (FbLowering *l, const FbType *type, gint64 uid, int alignment, gboolean i
     l->s, TENSOR, FB_ENUM (TENSOR_DATA_TYPE, DATA_TYPE, data_type (type->dtype)),
     FB_LIST (TENSOR_DIMENSIONS, INT64, type->rank, type->shape),
     FB_LIST (TENSOR_STRIDES, INT64, type->rank, type->strides), FB_INT (TENSOR_UNIQUE_ID, uid),
-    FB_INT (TENSOR_BYTE_ALIGNMENT, alignment),
+    FB_INT (TENSOR_BYTE_ALIGNMENT, alignment), FB_PART (TENSOR_RAGGED_OFFSET_DESC, ragged_offsets),
     FB_ONE (TENSOR_IS_VIRTUAL, BOOLEAN, guint8, is_virtual),
-    FB_ONE (TENSOR_IS_BY_VALUE, BOOLEAN, guint8, scalar && !l->graph->has_device_scalars));
+    FB_ONE (TENSOR_IS_BY_VALUE, BOOLEAN, guint8, scalar && !scalar->is_on_device));
 }
 
 static gint64
@@ -159,18 +160,19 @@ row_alignment (const FbLowering *l, const FbValue *value)
   return (int)(bytes & -bytes);
 }
 
-static void
-add_tensor (FbLowering *l, const FbValue *value)
+FbDescriptor
+fb_lower_tensor (FbLowering *l, const FbValue *value, const FbType *type,
+                 FbDescriptor ragged_offsets)
 {
   const FbPrim *prim = value->prim;
-  FbScalarValue scalar = { .real = (float)prim->params.constant.real };
+  FbScalarValue scalar = { .real = (float)prim->params.constant.real,
+                           .is_on_device = prim->params.constant.is_on_device };
 
   if (value->type.dtype == FB_I32)
     scalar.whole = (gint32)prim->params.constant.whole;
-  l->tensors[value->id] =
-    tensor (l, &value->type, uid_of (value), row_alignment (l, value),
-            !value->is_result && !value->is_scratch && !fb_prim_is_source (prim),
-            prim->kind == FB_PRIM_CONSTANT ? &scalar : NULL);
+  return tensor (l, type, uid_of (value), row_alignment (l, value),
+                 !value->is_result && !value->is_scratch && !fb_prim_is_source (prim),
+                 prim->kind == FB_PRIM_CONSTANT ? &scalar : NULL, ragged_offsets);
 }
 
 cudnnDataType_t
@@ -264,7 +266,7 @@ lower_norm (FbLowering *l)
   const FbPrim *prim = l->prim;
   FbType one = fb_type (FB_F32, prim->outputs[0]->type.rank, (gint64[]){ 1, 1, 1, 1, 1, 1, 1, 1 });
   FbDescriptor epsilon = tensor (l, &one, l->next_uid++, 16, FALSE,
-                                 &(FbScalarValue){ .real = (float)prim->params.row.epsilon });
+                                 &(FbScalarValue){ .real = (float)prim->params.row.epsilon }, NULL);
 
   return FB_DESCRIPTOR (
     l->s, OPERATION_NORM_FORWARD, FB_ENUM (OPERATION_NORM_FWD_MODE, NORM_MODE, norm_mode (prim)),
@@ -409,11 +411,12 @@ lower (FbLowering *l, const FbPrim *prim)
     return fb_lower_resample (l);
   case FB_PRIM_CONCAT:
     return lower_concat (l);
+  case FB_PRIM_GATHER:
+    return fb_lower_paged_load (l);
   /* These are tensors, or cannot be in the form. */
   case FB_PRIM_INPUT:
   case FB_PRIM_CONSTANT:
   case FB_PRIM_SOFTMAX:
-  case FB_PRIM_GATHER:
   case FB_PRIM_GATHER_ELEMENTS:
   case FB_PRIM_SCATTER:
   case FB_PRIM_SORT:
@@ -451,6 +454,7 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
   g_autoptr (GPtrArray) operations = g_ptr_array_new ();
   FbLowering l = { graph, &graph->scope, tensors, form->values->len + 1 };
 
+  graph->form = fb_program_ref (form);
   graph->uids = g_array_new (FALSE, FALSE, sizeof (gint64));
   graph->scalars = g_array_new (FALSE, FALSE, sizeof (FbScalarValue));
   FB_EACH (FbValue, input, form->inputs)
@@ -458,15 +462,14 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
   FB_EACH (FbResult, result, form->results)
     g_array_append_vals (graph->uids, (gint64[]){ uid_of (result->value) }, 1);
   add_scratch (graph, form);
-  FB_EACH (FbPrim, prim, form->prims) {
-    l.n_products += fb_prim_is_product (prim);
-    graph->has_device_scalars |=
-      fb_prim_is_product (prim) && fb_dtype_is_fp8 (prim->operands[0]->type.dtype);
-  }
-  FB_EACH (FbValue, value, form->values)
-    add_tensor (&l, value);
   FB_EACH (FbPrim, prim, form->prims)
-    if (!fb_prim_is_source (prim))
+    l.n_products += fb_prim_is_product (prim);
+  FB_EACH (FbValue, value, form->values)
+    tensors[value->id] = fb_lower_tensor (&l, value, &value->type, NULL);
+  FB_EACH (FbPrim, prim, form->prims)
+    fb_lower_access_tensors (&l, prim);
+  FB_EACH (FbPrim, prim, form->prims)
+    if (!fb_prim_is_source (prim) && fb_prim_indirection (prim) < FB_RAGGED)
       g_ptr_array_add (operations, lower (&l, prim));
   graph->graph = FB_DESCRIPTOR (
     l.s, OPERATIONGRAPH,
@@ -475,12 +478,19 @@ fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error)
   return fb_scope_check (l.s, error) ? g_steal_pointer (&graph) : NULL;
 }
 
+const FbValue *
+fb_op_graph_value (const FbOpGraph *graph, gint64 uid)
+{
+  return graph->form->values->pdata[uid - 1];
+}
+
 static void
 op_graph_clear (gpointer data)
 {
   FbOpGraph *graph = data;
 
   fb_scope_clear (&graph->scope);
+  fb_program_free (graph->form);
   g_array_unref (graph->uids);
   g_array_unref (graph->scratch);
   g_array_unref (graph->scalars);

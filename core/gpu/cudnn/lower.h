@@ -7,23 +7,26 @@
 typedef struct {
   FbScope scope;
   FbDescriptor graph;
+  FbProgram *form;
   /* The tensors that a variant pack names: the inputs, the results, the scratch, and then the
    * scalars. */
   GArray *uids; /* of gint64 */
   GArray
     *scratch; /* of gint64: where each starts in the workspace, and then where cuDNN's own does */
   GArray *scalars; /* of FbScalarValue */
-  /* Scalars are passed by value, except beside FP8: that engine accepts them so, and then reads the
-   * host's address on the GPU. */
-  gboolean has_device_scalars;
 } FbOpGraph;
 
-typedef union {
-  float real;
-  gint32 whole;
+typedef struct {
+  union {
+    float real;
+    gint32 whole;
+  };
+  gboolean is_on_device;
 } FbScalarValue;
 
 /* @handle may be NULL. The result is a GRcBox. */
 FbOpGraph *fb_op_graph_new (const FbProgram *form, cudnnHandle_t handle, GError **error);
+/* For a @uid that is no scalar's. */
+const FbValue *fb_op_graph_value (const FbOpGraph *graph, gint64 uid);
 void fb_op_graph_unref (FbOpGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbOpGraph, fb_op_graph_unref)

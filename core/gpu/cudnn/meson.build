@@ -4,7 +4,9 @@ gpu_sources += files(
   'engines.c',
   'faults.c',
   'hazards.c',
+  'lower-access.c',
   'lower-windows.c',
   'lower.c',
+  'ragged.c',
   'reason.c',
 )

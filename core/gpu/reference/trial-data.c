@@ -3,6 +3,9 @@
 #include "ir/backward.h"
 #include "plan/group.h"
 
+/* So many pages past the last that no memory lies there. */
+#define NO_PAGE (1 << 24)
+
 static void
 uniform (FbFill *fill, double low, double high)
 {
@@ -20,11 +23,12 @@ listed (FbFill *fill, const FbValue *input)
   return fill->values = fb_tensor_new (&type, NULL);
 }
 
-/* The second of every seven groups is empty, and the others differ by up to three times. */
-static void
-fill_offsets (FbFill *fill, const FbValue *input, gint64 n, gint64 rows)
+/* Where each of @n groups of @rows starts, and then @rows. The second of every seven groups is
+ * empty, and the others differ by up to three times. */
+static gint64 *
+divide_rows (gint64 n, gint64 rows)
 {
-  gint64 *offsets = (gint64 *)listed (fill, input)->data, total = 0;
+  gint64 *offsets = g_new (gint64, n + 1), total = 0;
 
   for (gint64 g = 0; g < n; g++) {
     offsets[g] = total;
@@ -32,8 +36,16 @@ fill_offsets (FbFill *fill, const FbValue *input, gint64 n, gint64 rows)
   }
   for (gint64 g = 0; g < n; g++)
     offsets[g] = (gint64)((double)offsets[g] / (double)total * (double)rows);
-  if (n < input->type.shape[0])
-    offsets[n] = rows;
+  offsets[n] = rows;
+  return offsets;
+}
+
+static void
+fill_offsets (FbFill *fill, const FbValue *input, gint64 n, gint64 rows)
+{
+  g_autofree gint64 *offsets = divide_rows (n, rows);
+
+  memcpy (listed (fill, input)->data, offsets, input->type.shape[0] * sizeof *offsets);
 }
 
 /* The tokens, or the ks, of one shuffle of the rows. */
@@ -54,34 +66,77 @@ fill_scatter (FbFill *fill, const FbValue *input, gint64 top_k, gboolean ks)
     rows[i] = ks ? rows[i] % top_k : rows[i] / top_k;
 }
 
-/* Sequences are nearly full, so that the trial's time is near the worst case. In a large batch one
- * is short. */
-static void
-fill_lengths (FbFill *fill, const FbValue *input, gint64 room)
+/* The queries, or the keys, that the lengths or offsets in @slot may reach. A list may serve both.
+ */
+static gint64
+count_room (const FbPrim *attention, FbAttentionSlot slot)
 {
-  gint64 *lengths = (gint64 *)listed (fill, input)->data, n = input->type.shape[0];
+  FbAttentionShape shape = fb_attention_shape (attention);
+  FbValue *const *in = attention->operands, *list = in[slot];
+  gboolean of_queries = list == in[FB_ATTENTION_LEN_Q] || list == in[FB_ATTENTION_OFFSETS_Q];
+  gboolean of_keys = list == in[FB_ATTENTION_LEN_KV] || list == in[FB_ATTENTION_OFFSETS_KV];
 
-  for (gint64 b = 0; b < n; b++)
-    lengths[b] = MAX (b == 1 && n >= 8 ? room / 3 : room - (5 + b * 37) % MAX (room / 16, 3), 1);
+  return MIN (of_queries ? shape.queries : G_MAXINT64, of_keys ? shape.keys : G_MAXINT64);
 }
 
-/* Pages far apart, and each used once if there are enough. */
-static void
-fill_pages (FbFill *fill, const FbValue *input, gint64 n_pages)
+/* Sequences are nearly full, so that the trial's time is near the worst case. In a large batch one
+ * is short. */
+static gint64 *
+list_lengths (const FbPrim *attention, FbAttentionSlot slot)
 {
-  gint64 *pages = (gint64 *)listed (fill, input)->data, step = n_pages * 5 / 8 + 1;
+  FbAttentionSlot ragged =
+    slot == FB_ATTENTION_LEN_Q ? FB_ATTENTION_OFFSETS_Q : FB_ATTENTION_OFFSETS_KV;
+  gint64 n = fb_attention_shape (attention).sequences, *lengths = g_new (gint64, n);
+  g_autofree gint64 *offsets =
+    attention->operands[ragged] ? divide_rows (n, count_room (attention, ragged)) : NULL;
+
+  for (gint64 b = 0; b < n; b++) {
+    gint64 room = offsets ? offsets[b + 1] - offsets[b] : count_room (attention, slot);
+
+    lengths[b] =
+      MAX (b == 1 && n >= 8 ? room / 3 : room - (5 + b * 37) % MAX (room / 16, 3), MIN (room, 1));
+  }
+  return lengths;
+}
+
+static void
+fill_lengths (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttentionSlot slot)
+{
+  g_autofree gint64 *lengths = list_lengths (user, slot);
+
+  memcpy (listed (fill, input)->data, lengths, input->type.shape[0] * sizeof *lengths);
+}
+
+/* Pages far apart, and each used once if there are enough. A graph may have anything in the entries
+ * past a sequence's length, so a candidate that reads those must fail here. */
+static void
+fill_pages (FbFill *fill, const FbValue *input, const FbPrim *user)
+{
+  const FbType *k = &user->operands[FB_ATTENTION_KT]->type,
+               *v = &user->operands[FB_ATTENTION_V]->type;
+  gint64 n_pages = MIN (k->shape[0], v->shape[0]), step = n_pages * 5 / 8 + 1,
+         width = input->type.shape[2];
+  gint64 *pages = (gint64 *)listed (fill, input)->data;
+  g_autofree gint64 *lengths = list_lengths (user, FB_ATTENTION_LEN_KV);
 
   while (fb_fraction (step, n_pages).den != n_pages)
     step++;
-  for (gint64 i = 0, page = 0; i < fb_type_count (&input->type); i++)
-    pages[i] = page = (page + step) % n_pages;
+  for (gint64 i = 0, page = 0; i < fb_type_count (&input->type); i++) {
+    page = (page + step) % n_pages;
+    pages[i] = i % width * v->shape[2] < lengths[i / width] ? page : n_pages + NO_PAGE;
+  }
 }
 
 static void
 fill_attention (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttentionSlot slot)
 {
-  FbValue *const *in = user->operands;
   FbAttentionShape shape = fb_attention_shape (user);
+  /* As FP8 is used: with the weights scaled up into its range, and the values back down. */
+  double boost = fb_dtype_is_fp8 (user->params.attention.weights)
+                     && user->operands[FB_ATTENTION_WEIGHT_SCALE]
+                     && user->operands[FB_ATTENTION_VALUE_SCALE]
+                   ? 256
+                   : 1;
   double spread = fabs (user->params.attention.scale) * sqrt ((double)shape.depth);
 
   switch (slot) {
@@ -95,9 +150,13 @@ fill_attention (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttent
   case FB_ATTENTION_SINK:
     fill->b = 1;
     break;
-  case FB_ATTENTION_SCORE_SCALE:
   case FB_ATTENTION_WEIGHT_SCALE:
+    uniform (fill, 0.5 * boost, 1.5 * boost);
+    break;
   case FB_ATTENTION_VALUE_SCALE:
+    uniform (fill, 0.5 / boost, 1.5 / boost);
+    break;
+  case FB_ATTENTION_SCORE_SCALE:
   case FB_ATTENTION_RESULT_SCALE:
     uniform (fill, 0.5, 1.5);
     break;
@@ -105,23 +164,16 @@ fill_attention (FbFill *fill, const FbValue *input, const FbPrim *user, FbAttent
     uniform (fill, 0, 2);
     break;
   case FB_ATTENTION_LEN_Q:
-    fill_lengths (fill, input,
-                  in[FB_ATTENTION_LEN_KV] == input ? MIN (shape.queries, shape.keys)
-                                                   : shape.queries);
-    break;
   case FB_ATTENTION_LEN_KV:
-    fill_lengths (fill, input, shape.keys);
+    fill_lengths (fill, input, user, slot);
     break;
   case FB_ATTENTION_PAGES_K:
   case FB_ATTENTION_PAGES_V:
-    fill_pages (fill, input,
-                MIN (in[FB_ATTENTION_KT]->type.shape[0], in[FB_ATTENTION_V]->type.shape[0]));
+    fill_pages (fill, input, user);
     break;
   case FB_ATTENTION_OFFSETS_Q:
   case FB_ATTENTION_OFFSETS_KV:
-    fill_offsets (fill, input, shape.sequences,
-                  MIN (in[FB_ATTENTION_OFFSETS_Q] == input ? shape.queries : G_MAXINT64,
-                       in[FB_ATTENTION_OFFSETS_KV] == input ? shape.keys : G_MAXINT64));
+    fill_offsets (fill, input, shape.sequences, count_room (user, slot));
     break;
   case FB_ATTENTION_N_OPERANDS:
     g_assert_not_reached ();

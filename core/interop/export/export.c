@@ -6,6 +6,7 @@
 #include "graph/file.h"
 #include "graph/flatten.h"
 #include "interop/common/exporter.h"
+#include "interop/frontend/export/frontend.h"
 #include "interop/onnx-writer/draft.h"
 #include "plan/composites.h"
 #include "tensor/file.h"
@@ -109,7 +110,9 @@ find_only_group (FbExporter *self, GError **error)
   /* A report may hold a group that was never proposed to cuDNN. */
   if (!self->only->cudnn)
     self->only->cudnn = fb_cudnn_form (self->only->program, FALSE, error);
-  return self->only->cudnn != NULL;
+  return self->only->cudnn
+         && (fb_group_keep_to_frontend (self->only)
+             || fb_fail (error, FB_ERROR_REFUSED, "%s", self->only->why));
 }
 
 /* The nodes that the report's plan grouped otherwise than for cuDNN. The widest groups are for
@@ -191,8 +194,11 @@ fb_export_new (const FbExportRequest *request, GError **error)
     self.document = fb_graph_get_root (own.graph);
     own.graph = fb_graph_get_flat (own.graph);
   }
-  if (formats[own.format].info.grouped)
+  if (formats[own.format].info.grouped) {
     self.plan = plan = plan_as_reported (&self);
+    FB_EACH (FbGroup, group, plan->groups)
+      fb_group_keep_to_frontend (group);
+  }
   if (own.group && !find_only_group (&self, error))
     return NULL;
   return formats[own.format].write (&self, error) ? g_steal_pointer (&result) : NULL;

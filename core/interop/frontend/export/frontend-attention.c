@@ -1,6 +1,6 @@
 #include "interop/common/vocabulary.h"
 #include "interop/frontend/export/frontend.h"
-#include "ir/attention.h"
+#include "plan/spell-attention.h"
 
 const FbFrontendKind *
 fb_frontend_describe_attention (const FbPrim *prim, JsonObject *settings)
@@ -27,4 +27,17 @@ fb_frontend_describe_attention (const FbPrim *prim, JsonObject *settings)
   fb_json_set (settings, "diagonal_alignment",
                fb_json_string (band.from_end ? "BOTTOM_RIGHT" : "TOP_LEFT"));
   return fb_frontend_kind ("SDPA_BWD");
+}
+
+gboolean
+fb_group_keep_to_frontend (FbGroup *group)
+{
+  FB_EACH (FbPrim, prim, group->prims)
+    if (group->cudnn && fb_prim_is_attention (prim) && !fb_attention_can_be_spelt (prim)) {
+      g_clear_pointer (&group->cudnn, fb_program_free);
+      g_free (group->why);
+      group->why = g_strdup_printf (
+        "paged and ragged attention is exported only in PyTorch's functions (in %s)", prim->node);
+    }
+  return group->cudnn != NULL;
 }

@@ -9,7 +9,6 @@ typedef struct {
   GHashTable *tensors; /* from an FbValue, of the form or of the plan, to its FbFrontendTensor */
   GHashTable *wishes;  /* from an FbValue of the form to the name of the result that it is */
   gboolean for_json;
-  gboolean has_fp8;
 } Builder;
 
 static void
@@ -85,8 +84,7 @@ add_constant (Builder *b, const FbPrim *prim)
   FbFrontendTensor *tensor = add_value (b, prim->outputs[0], &type);
   tensor->value = is_float ? fb_json_real (prim->params.constant.real)
                            : fb_json_int (prim->params.constant.whole);
-  /* cuDNN's first pick for an FP8 product accepts scales by value, and then faults on them. */
-  tensor->on_device = b->has_fp8 && type.dtype == FB_F32;
+  tensor->on_device = prim->params.constant.is_on_device && type.dtype == FB_F32;
 }
 
 /* The steps of an expansion are called "id::step", which an import reads back. */
@@ -362,8 +360,6 @@ add_group (Builder *b, const FbGroup *group)
   const FbPrim *last = group->program->prims->pdata[group->program->prims->len - 1];
   gboolean is_one_node = last->kind == FB_PRIM_ATTENTION_BACKWARD;
   const FbProgram *form = is_one_node ? group->program : group->cudnn;
-  FB_EACH (FbPrim, prim, form->prims)
-    b->has_fp8 |= fb_prim_is_product (prim) && fb_dtype_is_fp8 (prim->operands[0]->type.dtype);
   FB_EACH (FbResult, result, form->results)
     if (!b->for_json || result->value->users->len == 0)
       g_hash_table_insert (b->wishes, result->value, (char *)result->name);

@@ -120,3 +120,7 @@ typedef struct {
 void fb_frontend_write_steps (GString *out, const FbFrontendLanguage *language,
                               const FbExporter *self, const FbGroup *group,
                               const FbFrontendGraph *graph);
+
+/* Takes cuDNN's form from @group, with a reason, if it has one that the exports cannot state.
+ * Returns whether it has one afterwards. */
+gboolean fb_group_keep_to_frontend (FbGroup *group);

@@ -403,7 +403,7 @@ fb_write_frontend_json (FbExporter *self, GError **error)
     return write_each_group (self, error);
 
   g_autoptr (FbGroup) whole = fb_plan_whole (self->plan);
-  if (whole->program && !whole->cudnn)
+  if (whole->program && !fb_group_keep_to_frontend (whole))
     return fb_fail (error, FB_ERROR_REFUSED, "%s", whole->why);
   if (!write_group (self, whole, TRUE, error))
     return FALSE;
