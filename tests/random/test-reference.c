@@ -60,8 +60,10 @@ poisoned (FbDtype dtype, const FbType *like)
   return tensor;
 }
 
+/* The input @inexact, if there is one, may be off by 1. */
 static void
-run_reference (const FbProgram *program, const FbPrim *prim, Bounded *results)
+run_reference (const FbProgram *program, const FbPrim *prim, const FbValue *inexact,
+               Bounded *results)
 {
   FbGpu gpu = { .arch = 90, .multiprocessors = 2 };
   g_autofree FbPlainTensor *tensors = g_new0 (FbPlainTensor, program->values->len);
@@ -72,6 +74,13 @@ run_reference (const FbProgram *program, const FbPrim *prim, Bounded *results)
 
     tensors[input->id] = fb_plain_tensor (&input->type, (CUdeviceptr)tensor->data);
     g_ptr_array_add (inputs, tensor);
+    if (input == inexact) {
+      FbType type = fb_type (FB_F32, input->type.rank, input->type.shape);
+
+      tensor = fb_fill_make (&(FbFill){ FB_FILL_UNIFORM, 1, 1 }, &type, NULL);
+      tensors[input->id].bound = (float *)tensor->data;
+      g_ptr_array_add (inputs, tensor);
+    }
   }
   for (guint i = 0; i < program->results->len; i++) {
     const FbValue *y = fb_program_result (program, i);
@@ -130,7 +139,7 @@ check_group (const FbGroup *group, const FbPrim *prim)
 
   FB_EACH (FbValue, input, program->inputs)
     fb_trial_fill (program, input, &input->prim->fill);
-  run_reference (program, prim, reference);
+  run_reference (program, prim, NULL, reference);
 
   g_autoptr (GPtrArray) exact = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
   g_autoptr (GPtrArray) rounded = run_as_cudnn (group, prim);
@@ -217,6 +226,26 @@ test_larger (gconstpointer data)
   check_program (program);
 }
 
+/* Each of the 12 terms is 2 · 3, and is off by the other factor if one of them is off by 1. */
+static void
+test_inexact_operands (void)
+{
+  g_autoptr (FbProgram) program =
+    fb_test_program (INPUT_WITH ("x", "f32", "1,2,3,4", "'fill':{'kind':'constant','value':2}")
+                       INPUT_WITH ("dy", "f32", "1,5,3,4", "'fill':{'kind':'constant','value':3}")
+                         NODE ("dw", "conv_backward_weights", "'x':'x','dy':'dy'", "'filter':1"));
+  const FbPrim *prim = fb_program_result (program, 0)->prim;
+
+  for (int slot = 0; slot < 2; slot++) {
+    Bounded dw = { 0 };
+
+    run_reference (program, prim, prim->operands[slot], &dw);
+    g_assert_cmpfloat_with_epsilon (fb_tensor_get (dw.bounds, 0), 12 * (slot == 0 ? 3 : 2), 0.5);
+    fb_tensor_free (dw.values);
+    fb_tensor_free (dw.bounds);
+  }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -231,5 +260,6 @@ main (int argc, char **argv)
       g_test_add_data_func (path, entry, test_case);
   }
   fb_test_add_cases ("/reference/larger", larger, test_larger);
+  g_test_add_func ("/reference/inexact-operands", test_inexact_operands);
   return g_test_run ();
 }
