@@ -2,6 +2,7 @@
 #include "cpu/compare.h"
 #include "cpu/cpu.h"
 #include "graphs.h"
+#include "worker/devices/device.h"
 
 /* clang-format off */
 static const FbGraphCase cases[] = {
@@ -19,6 +20,7 @@ typedef struct {
   GString *stages;
   char *first_timed; /* the engine */
   gint64 n_reused;
+  gboolean has_checked;
 } Watch;
 
 static void
@@ -121,9 +123,43 @@ test_edits (void)
   }
 }
 
+static void
+on_progress (const char *what, int done, int total, gpointer data)
+{
+  ((Watch *)data)->has_checked |= g_str_has_prefix (what, "Checking");
+}
+
+/* A new worker checks a model again only if the model has changed. */
+static void
+test_new_worker (void)
+{
+  const char *activations[LAYERS];
+
+  for (int i = 0; i < LAYERS; i++)
+    activations[i] = g_test_rand_bit () ? "tanh" : "sin";
+  for (int life = 0; life < 3 && fb_test_backend ("cuda"); life++) {
+    activations[0] = life < 2 ? "tanh" : "sin";
+
+    FbBackend *backend = fb_device_open ("cuda", NULL, NULL);
+    g_autoptr (FbProgram) program = make_model (activations);
+    g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
+    g_autoptr (GString) stages = g_string_new (NULL);
+    Watch w = { backend, program, expected, stages };
+    FbRequest request = { program,   FB_ENGINES_FASTEST,    FB_EFFORT_TUNED,
+                          TRUE,      .publish = on_publish, .progress = on_progress,
+                          .data = &w };
+
+    g_assert_true (backend->run (backend, &request, NULL));
+    g_assert_cmpint (w.has_checked, ==, life != 1);
+    g_free (w.first_timed);
+    backend->free (backend);
+  }
+}
+
 void
 fb_add_live_tests (void)
 {
+  g_test_add_func ("/gpu/live/new-worker", test_new_worker);
   g_test_add_func ("/gpu/live/edits", test_edits);
   fb_test_add_cases ("/gpu/live", cases, test_live);
 }

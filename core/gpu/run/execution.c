@@ -195,6 +195,12 @@ run_reference (FbExecution *x, const FbPlanStep *step, GError **error)
   return workspace && reference->klass->launch (reference, &launch, error);
 }
 
+static gboolean
+needs_check (const FbPlanStep *step)
+{
+  return step->candidate && !g_str_equal (step->candidate->id, FB_REFERENCE_ID);
+}
+
 /* A check that there is no memory for is left out. */
 static gboolean
 check_step (FbExecution *x, FbPlanStep *step, gboolean correct, FbReuse *reuse, GError **error)
@@ -230,7 +236,7 @@ run_step (FbExecution *x, FbPlanStep *step, FbPass pass, FbReuse *reuse, GError 
       return FALSE;
     step->time_us = time.median;
   }
-  return pass < FB_PASS_CHECK || g_str_equal (step->candidate->id, FB_REFERENCE_ID)
+  return pass < FB_PASS_CHECK || !needs_check (step)
          || (reuse && fb_reuse_is_checked (reuse, step->group, step->candidate))
          || check_step (x, step, pass == FB_PASS_CORRECT, reuse, error);
 }
@@ -251,7 +257,12 @@ fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *
                   GError **error)
 {
   int count = (int)x->plan->groups->len;
+  g_autofree FbCandidate **checked = g_new0 (FbCandidate *, count + 1);
 
+  for (int i = 0; i < count; i++)
+    checked[i] = needs_check (&x->steps[i]) ? x->steps[i].candidate : NULL;
+  if (reuse && pass >= FB_PASS_CHECK && fb_reuse_load_checks (reuse, checked))
+    pass = FB_PASS_PLAIN;
   for (int i = 0; i < count; i++) {
     FbPlanStep *step = &x->steps[i];
 
@@ -262,6 +273,8 @@ fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *
         || (step->candidate && !take_step (x, step, pass, reuse, error)))
       return FALSE;
   }
+  if (reuse && pass >= FB_PASS_CHECK)
+    fb_reuse_save_checks (reuse, checked);
 
   FB_GPU_LOCK (x->gpu);
 

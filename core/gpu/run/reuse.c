@@ -147,3 +147,40 @@ fb_reuse_set_checked (FbReuse *self, const FbGroup *group, const FbCandidate *ca
   else
     fb_value_cache_clear (self->cache);
 }
+
+static char *
+name_all_checks (const FbReuse *self, FbCandidate *const *candidates)
+{
+  g_autoptr (GChecksum) sum = g_checksum_new (G_CHECKSUM_SHA256);
+
+  for (guint i = 0; i < self->plan->groups->len; i++)
+    if (candidates[i]) {
+      FbDigest name = name_check (self, self->plan->groups->pdata[i], candidates[i]);
+
+      g_checksum_update (sum, name.bytes, sizeof name.bytes);
+    }
+  return g_strdup (g_checksum_get_string (sum));
+}
+
+gboolean
+fb_reuse_load_checks (FbReuse *self, FbCandidate *const *candidates)
+{
+  g_autofree char *name = name_all_checks (self, candidates);
+  g_autoptr (GBytes) entry = fb_cache_get (self->gpu->cache, "checks", name);
+
+  for (guint i = 0; entry && i < self->plan->groups->len; i++)
+    if (candidates[i])
+      fb_reuse_set_checked (self, self->plan->groups->pdata[i], candidates[i], TRUE);
+  return entry != NULL;
+}
+
+void
+fb_reuse_save_checks (const FbReuse *self, FbCandidate *const *candidates)
+{
+  g_autofree char *name = name_all_checks (self, candidates);
+
+  for (guint i = 0; i < self->plan->groups->len; i++)
+    if (candidates[i] && !fb_reuse_is_checked (self, self->plan->groups->pdata[i], candidates[i]))
+      return;
+  fb_cache_put (self->gpu->cache, "checks", name, "", 0);
+}

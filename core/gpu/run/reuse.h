@@ -31,3 +31,11 @@ gboolean fb_reuse_is_checked (const FbReuse *self, const FbGroup *group,
 /* One that has not agreed may have left wrong values anywhere behind it, so all are dropped. */
 void fb_reuse_set_checked (FbReuse *self, const FbGroup *group, const FbCandidate *candidate,
                            gboolean has_agreed);
+
+/* These two carry the checks of a whole plan to later workers. @candidates has an entry for each
+ * group, which is NULL where there is nothing to check. */
+
+/* Whether all have been checked on these values before. They then count as checked here too. */
+gboolean fb_reuse_load_checks (FbReuse *self, FbCandidate *const *candidates);
+/* Does nothing unless all are checked. */
+void fb_reuse_save_checks (const FbReuse *self, FbCandidate *const *candidates);
