@@ -74,6 +74,22 @@ class Pt2(unittest.TestCase):
 
         self.assertEqual(check_gradients(FUSEBOARD, OPERATORS.pop("rounded"), self.folder)[0], 1)
 
+    def test_no_grad_stops_a_gradient(self):
+        def parts():
+            return {"w": torch.nn.Parameter(torch.randn(4)), "norm": torch.nn.BatchNorm1d(4)}
+
+        @case((3, 4), parts=parts)
+        def calibrated(m, x, y):
+            z = x * m.w
+            with torch.no_grad():
+                top, copy = z.abs().amax(0)[None, :], m.w.clone()
+                table = m.norm.running_var.cos()
+            return z / top * copy + y * table
+
+        # No gradient leads to the table, as to RoPE's, so it is left alone.
+        self.assertEqual(len(self.check("calibrated").nodes("detach")), 2)
+        self.assertEqual(check_gradients(FUSEBOARD, OPERATORS.pop("calibrated"), self.folder)[0], 1)
+
     def test_layers_with_caches_are_a_repeat(self):
         imported = self.check("cached_layers")
         updated = {node.get("attrs", {}).get("updates") for node in imported.nodes("output")}

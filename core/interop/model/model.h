@@ -65,9 +65,10 @@ struct _FbTerm {
   FbModuleCall *scope;
   FbDtype dtype;
   FbShape shape;
-  gboolean varies;      /* with the model's inputs */
-  gboolean has_weights; /* it depends on a named FB_SYM_STORED */
-  FbSym *replacement;   /* what its readers get instead */
+  gboolean varies;        /* with the model's inputs */
+  gboolean has_weights;   /* it depends on a named FB_SYM_STORED */
+  gboolean requires_grad; /* floats lead to it from an input or a parameter, which is no buffer */
+  FbSym *replacement;     /* what its readers get instead */
 
   const char *op;
   JsonObject *attrs;

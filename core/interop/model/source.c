@@ -43,7 +43,7 @@ fb_sym_input (FbModel *model, const char *name, FbDtype dtype, FbShape shape)
   FbSym *term = add_source (model, FB_SYM_INPUT, name, dtype, shape);
 
   if (term->kind == FB_SYM_INPUT) {
-    term->varies = TRUE;
+    term->varies = term->requires_grad = TRUE;
     g_ptr_array_add (model->inputs, term);
   }
   return term;

@@ -79,6 +79,7 @@ fb_sym_wire (FbSym *draft, const char *port, FbSym *source)
   draft->ports[draft->n_in++] = port;
   draft->varies |= source->varies;
   draft->has_weights |= source->has_weights;
+  draft->requires_grad |= source->requires_grad && fb_dtype_is_float (source->dtype);
 }
 
 static FbOperand

@@ -78,6 +78,26 @@ fb_pt2_value_spoil (FbPt2Value *value, FbSym *marked)
   root->version++;
 }
 
+void
+fb_pt2_values_detach (const GPtrArray *results, const GPtrArray *operands)
+{
+  g_autoptr (GHashTable) roots = g_hash_table_new (NULL, NULL);
+
+  for (guint i = 0; i < operands->len; i++)
+    if (operands->pdata[i])
+      g_hash_table_add (roots, get_root (operands->pdata[i]));
+  for (guint i = 0; i < results->len; i++) {
+    FbPt2Value *root = results->pdata[i] ? get_root (results->pdata[i]) : NULL;
+
+    /* A needless detach, as on RoPE's tables, would hide a pattern. */
+    if (root && g_hash_table_add (roots, root) && root->term->requires_grad
+        && fb_dtype_is_float (root->term->dtype)) {
+      root->term = fb_sym_unary ("detach", root->term);
+      root->version++;
+    }
+  }
+}
+
 static gboolean
 is_one_of (const char *name, const char *names)
 {

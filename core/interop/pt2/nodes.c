@@ -246,15 +246,21 @@ bind_results (Frame *frame, Step *step)
   }
 }
 
-/* The graph in argument @index of a higher-order op, on the tensors behind it. */
-static GPtrArray *
-read_nested (Frame *frame, JsonArray *inputs, guint index, guint first_operand, GError **error)
+static JsonNode *
+get_argument (JsonArray *inputs, guint index)
 {
-  g_autoptr (GPtrArray) operands = g_ptr_array_new (), names = g_ptr_array_new ();
-  JsonObject *argument = fb_json_get_object (fb_json_as_object (fb_json_at (inputs, index)), "arg");
+  return fb_json_get (fb_json_as_object (fb_json_at (inputs, index)), "arg");
+}
 
-  for (guint i = first_operand; i < fb_json_length (inputs); i++) {
-    JsonNode *operand = fb_json_get (fb_json_as_object (fb_json_at (inputs, i)), "arg");
+/* The values of a higher-order op's arguments from @first on, or NULL for each that has none. */
+static GPtrArray *
+list_operands (Frame *frame, JsonArray *inputs, guint first)
+{
+  g_autoptr (GPtrArray) names = g_ptr_array_new ();
+  GPtrArray *operands = g_ptr_array_new ();
+
+  for (guint i = first; i < fb_json_length (inputs); i++) {
+    JsonNode *operand = get_argument (inputs, i);
     JsonArray *list = fb_json_get_array (fb_json_as_object (operand), "as_tensors");
 
     if (list)
@@ -265,6 +271,15 @@ read_nested (Frame *frame, JsonArray *inputs, guint index, guint first_operand, 
   for (guint i = 0; i < names->len; i++)
     g_ptr_array_add (operands,
                      names->pdata[i] ? g_hash_table_lookup (frame->values, names->pdata[i]) : NULL);
+  return operands;
+}
+
+/* The graph in argument @index of a higher-order op. */
+static GPtrArray *
+read_nested (Frame *frame, JsonArray *inputs, guint index, GPtrArray *operands, GError **error)
+{
+  JsonObject *argument = fb_json_as_object (get_argument (inputs, index));
+
   return fb_pt2_read_graph (frame->reading,
                             fb_json_get_object (fb_json_get_object (argument, "as_graph"), "graph"),
                             operands, error);
@@ -274,10 +289,10 @@ read_nested (Frame *frame, JsonArray *inputs, guint index, guint first_operand, 
 static gboolean
 read_cond (Frame *frame, JsonArray *inputs, Step *step, GError **error)
 {
-  FbPt2Value *cond =
-    find_value (frame, fb_json_get (fb_json_as_object (fb_json_at (inputs, 0)), "arg"));
-  g_autoptr (GPtrArray) yes = read_nested (frame, inputs, 1, 3, error);
-  g_autoptr (GPtrArray) no = yes ? read_nested (frame, inputs, 2, 3, error) : NULL;
+  FbPt2Value *cond = find_value (frame, get_argument (inputs, 0));
+  g_autoptr (GPtrArray) operands = list_operands (frame, inputs, 3);
+  g_autoptr (GPtrArray) yes = read_nested (frame, inputs, 1, operands, error);
+  g_autoptr (GPtrArray) no = yes ? read_nested (frame, inputs, 2, operands, error) : NULL;
   FbModel *model = step->op->model;
 
   for (guint i = 0; no && i < step->results->len; i++) {
@@ -294,10 +309,14 @@ read_cond (Frame *frame, JsonArray *inputs, Step *step, GError **error)
 }
 
 static gboolean
-read_wrapped (Frame *frame, JsonArray *inputs, guint index, Step *step, GError **error)
+read_wrapped (Frame *frame, JsonArray *inputs, guint index, gboolean has_gradients, Step *step,
+              GError **error)
 {
-  g_autoptr (GPtrArray) results = read_nested (frame, inputs, index, index + 1, error);
+  g_autoptr (GPtrArray) operands = list_operands (frame, inputs, index + 1);
+  g_autoptr (GPtrArray) results = read_nested (frame, inputs, index, operands, error);
 
+  if (results && !has_gradients)
+    fb_pt2_values_detach (results, operands);
   for (guint i = 0; results && i < MIN (results->len, step->results->len); i++)
     if (results->pdata[i] && step->results->pdata[i])
       g_hash_table_insert (frame->values, step->results->pdata[i], results->pdata[i]);
@@ -321,9 +340,12 @@ read_node (Frame *frame, JsonObject *node, GError **error)
   model->scope = find_scope (frame, node);
   list_names (fb_json_get_array (node, "outputs"), step.results);
   if (g_str_equal (step.name, "higher_order.wrap_with_set_grad_enabled"))
-    return read_wrapped (frame, inputs, 1, &step, error);
+    return read_wrapped (
+      frame, inputs, 1,
+      fb_json_get_bool (fb_json_as_object (get_argument (inputs, 0)), "as_bool", TRUE), &step,
+      error);
   if (g_str_equal (step.name, "higher_order.wrap_with_autocast"))
-    return read_wrapped (frame, inputs, 4, &step, error);
+    return read_wrapped (frame, inputs, 4, TRUE, &step, error);
 
   g_autofree char *shown =
     g_str_has_prefix (target, "torch.ops.") && strchr (target + strlen ("torch.ops."), '.')

@@ -49,6 +49,8 @@ FbSym *fb_pt2_value_read (FbPt2Value *value);
 void fb_pt2_value_write (FbPt2Value *value, FbSym *term);
 /* After an op that we could not follow wrote to @value. */
 void fb_pt2_value_spoil (FbPt2Value *value, FbSym *marked);
+/* Stops the gradients of those @results that share no memory with the @operands. */
+void fb_pt2_values_detach (const GPtrArray *results, const GPtrArray *operands);
 /* Whether the results of @op, the aten op @name, share the memory of its first argument. The metas
  * are those of that argument and of the first result. */
 gboolean fb_pt2_is_view (const char *name, FbForeignOp *op, JsonObject *of_x,

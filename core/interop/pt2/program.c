@@ -184,6 +184,8 @@ read_inputs (Program *self, GPtrArray *values, GError **error)
       if (stored && !read_stored (self, stored, key, &value, error))
         return FALSE;
     }
+    if (value && fb_json_get (spec, "parameter"))
+      value->term->requires_grad = TRUE;
     if (model->refusal)
       return fb_fail (error, FB_ERROR_INVALID, "An input or a weight is out of range: %s.",
                       model->refusal);
