@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-#define PROGRESS_STEPS 1000
-
 typedef struct {
   char *recipe, *output, *budget, **globs;
   gboolean quick;
@@ -46,7 +44,7 @@ check_output (const FbCli *cli, const char *path, GError **error)
 static void
 on_progress (const char *text, double fraction, JsonObject *report, gpointer session)
 {
-  fb_session_show_progress (session, text, (int)(fraction * PROGRESS_STEPS), PROGRESS_STEPS);
+  fb_session_show_share (session, text, fraction);
   json_object_unref (report);
 }
 

@@ -1,5 +1,6 @@
 #include "print-quantized.h"
 
+#include "base/fold-path.h"
 #include "base/text.h"
 #include "print-report.h"
 #include "print.h"
@@ -48,14 +49,12 @@ static void
 print_products (JsonObject *report)
 {
   g_autoptr (FbTable) table = fb_table_new ("product", ">quantised", ">weights", ">now", NULL);
-  g_autoptr (GRegex) passes = g_regex_new ("/[0-9]+(?=/)", 0, 0, NULL);
   g_autoptr (GHashTable) by_name = g_hash_table_new (g_str_hash, g_str_equal);
   g_autoptr (GPtrArray) rows = g_ptr_array_new_with_free_func ((GDestroyNotify)row_free);
   Row total = { (char *)"all" };
 
   FB_JSON_EACH_OBJECT (product, fb_json_get_array (report, "products")) {
-    g_autofree char *name = g_regex_replace_literal (
-      passes, fb_json_get_string (product, "path", ""), -1, 0, "/*", 0, NULL);
+    g_autofree char *name = fb_fold_path (fb_json_get_string (product, "path", ""));
     Row *row = g_hash_table_lookup (by_name, name);
 
     if (!row) {

@@ -111,18 +111,17 @@ draw_progress (gpointer data)
 }
 
 void
-fb_session_show_progress (FbSession *session, const char *text, int done, int total)
+fb_session_show_share (FbSession *session, const char *text, double share)
 {
   if (!isatty (STDERR_FILENO) || g_strcmp0 (g_getenv ("TERM"), "dumb") == 0
       || (!text && !session->line))
     return;
 
-  g_autofree char *bar = total > 0 ? fb_format_bar ((double)done / total, BAR_WIDTH, "░") : NULL;
+  g_autofree char *bar = share >= 0 ? fb_format_bar (share, BAR_WIDTH, "░") : NULL;
   g_autofree char *plain = fb_format_plain (text ? text : "");
   g_clear_pointer (&session->line, g_free);
   if (text)
-    session->line =
-      bar ? g_strdup_printf ("%s %s, %d of %d", bar, plain, done, total) : g_strdup (plain);
+    session->line = bar ? g_strconcat (bar, " ", plain, NULL) : g_strdup (plain);
   draw_progress (session);
 
   /* The clock shows that work goes on while the worker has nothing new to say. */
@@ -130,6 +129,15 @@ fb_session_show_progress (FbSession *session, const char *text, int done, int to
     g_clear_handle_id (&session->clock, g_source_remove);
   else if (!session->clock)
     session->clock = g_timeout_add_seconds (1, draw_progress, session);
+}
+
+void
+fb_session_show_progress (FbSession *session, const char *text, int done, int total)
+{
+  g_autofree char *counted =
+    text && total > 0 ? g_strdup_printf ("%s, %d of %d", text, done, total) : NULL;
+
+  fb_session_show_share (session, counted ? counted : text, counted ? (double)done / total : -1);
 }
 
 void

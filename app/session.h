@@ -44,6 +44,8 @@ GAsyncResult *fb_session_wait (FbSession *session, GAsyncResult **result);
 
 /* One line on stderr, if that is a terminal, in place of the last. NULL clears it. */
 void fb_session_show_progress (FbSession *session, const char *text, int done, int total);
+/* The same without a count. A @share below 0 gives no bar. */
+void fb_session_show_share (FbSession *session, const char *text, double share);
 /* A line on stderr that stays, also in a log, unless it is the same as the last: for a long wait.
  */
 void fb_session_announce (FbSession *session, const char *text);

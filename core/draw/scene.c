@@ -231,7 +231,7 @@ make_links (FbScene *scene)
     to->first_link = scene->links->len;
     for (int i = 0; i < to->node->n_wires; i++) {
       const FbWire *wire = &to->node->wires[i];
-      FbLink link = { figure_of (scene, wire->from), to, wire, fb_wire_get_type (wire) };
+      FbLink link = { figure_of (scene, wire->from), to, wire };
 
       if (!link.from || link.from->inlined)
         continue;

@@ -8,7 +8,6 @@
 typedef struct {
   FbFigure *from, *to;
   const FbWire *wire;
-  const FbType *type; /* or NULL */
   float from_y, to_y; /* from the tops of the figures */
   GArray *path;       /* NULL until it is routed */
   FbRect bounds;      /* of the path, or of where that is likely to lie */

@@ -156,6 +156,9 @@ gboolean fb_prim_is_source (const FbPrim *prim);
 gboolean fb_prim_is_product (const FbPrim *prim);
 /* Such a product, or the gradient of a filter or of experts, which fuses with nothing. */
 gboolean fb_prim_multiplies (const FbPrim *prim);
+/* Whether @second is the product @first but for its b, so that one kernel can make both, as a gate.
+ */
+gboolean fb_prim_is_partner (const FbPrim *first, const FbPrim *second);
 /* Either pass of attention; either of a norm. */
 gboolean fb_prim_is_attention (const FbPrim *prim);
 gboolean fb_prim_is_norm (const FbPrim *prim);

@@ -135,3 +135,20 @@ fb_prim_touches_storage (const FbPrim *prim)
       return TRUE;
   return fb_dtype_is_storage (fb_prim_output (prim)->type.dtype);
 }
+
+gboolean
+fb_prim_is_partner (const FbPrim *first, const FbPrim *second)
+{
+  if (first->kind != second->kind || first->compute != FB_F32 || second->compute != FB_F32
+      || fb_prim_has_window (first)
+      || first->operands[1]->type.dtype != second->operands[1]->type.dtype
+      || !fb_type_same_shape (&first->operands[1]->type, &second->operands[1]->type))
+    return FALSE;
+  for (int slot = 0; slot < MAX (first->n_operands, second->n_operands); slot++)
+    if (slot != 1 && fb_prim_operand (first, slot) != fb_prim_operand (second, slot))
+      return FALSE;
+  return first->kind == FB_PRIM_GROUPED_MATMUL
+           ? first->params.grouped.mode == second->params.grouped.mode
+               && first->params.grouped.top_k == second->params.grouped.top_k
+           : first->params.padding_value == second->params.padding_value;
+}

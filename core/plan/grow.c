@@ -138,23 +138,6 @@ list_choices (const FbPartition *p, FbPrim *anchor, FbPrim *partner)
   return choices;
 }
 
-static gboolean
-is_partner (const FbPrim *first, const FbPrim *second)
-{
-  if (first->kind != second->kind || first->compute != FB_F32 || second->compute != FB_F32
-      || fb_prim_has_window (first) || first->n_operands != second->n_operands
-      || first->operands[1]->type.dtype != second->operands[1]->type.dtype
-      || !fb_type_same_shape (&first->operands[1]->type, &second->operands[1]->type))
-    return FALSE;
-  for (int slot = 0; slot < first->n_operands; slot++)
-    if (slot != 1 && first->operands[slot] != second->operands[slot])
-      return FALSE;
-  return first->kind == FB_PRIM_GROUPED_MATMUL
-           ? first->params.grouped.mode == second->params.grouped.mode
-               && first->params.grouped.top_k == second->params.grouped.top_k
-           : first->params.padding_value == second->params.padding_value;
-}
-
 /* Whether an operand of @product comes from another member. */
 static gboolean
 follows_member (const FbPrim *product, GPtrArray *members)
@@ -179,7 +162,7 @@ find_gate (const FbPartition *p, FbPrim *anchor)
     FbPrim *other = users->pdata[i];
 
     if (other == anchor || !is_free (p, other, anchor) || other->is_backward != anchor->is_backward
-        || !is_partner (anchor, other))
+        || !fb_prim_is_partner (anchor, other))
       continue;
 
     g_autoptr (GPtrArray) choices = list_choices (p, anchor, other);

@@ -83,7 +83,7 @@ draw_whole (FbPainter *painter, const char *name, Run run)
     FB_EACH (FbOutline, outline, painter->outlines)
       fb_outline_draw_shape (outline, painter->scene, pen);
     FB_EACH (FbLink, link, links)
-      fb_path_draw (link->path, pen, fb_theme_type_color (pen->theme, link->type), 1, 2);
+      fb_path_draw (link->path, pen, fb_link_color (link, pen->theme), 1, 2);
     FB_EACH (FbFigure, figure, painter->scene->figures)
       fb_figure_draw (figure, pen, FB_DETAIL_FULL);
   }

@@ -2,22 +2,6 @@
 
 #include "gpu/generate/emit.h"
 
-static gboolean
-is_partner (const FbPrim *first, const FbPrim *second)
-{
-  const FbType *b = &first->operands[1]->type, *other = &second->operands[1]->type;
-
-  if (first->kind != second->kind || fb_prim_has_window (first) || b->dtype != other->dtype
-      || !fb_type_same_shape (b, other))
-    return FALSE;
-  for (int slot = 0; slot < MAX (first->n_operands, second->n_operands); slot++)
-    if (slot != 1 && fb_prim_operand (first, slot) != fb_prim_operand (second, slot))
-      return FALSE;
-  return first->kind != FB_PRIM_GROUPED_MATMUL
-         || (first->params.grouped.mode == second->params.grouped.mode
-             && first->params.grouped.top_k == second->params.grouped.top_k);
-}
-
 /* Whether only sources, maps and views lead to each operand of @product, and only inputs give
  * addresses.
  */
@@ -45,7 +29,7 @@ find_products (const FbProgram *program, FbEpilogue *epilogue)
 
     if (fb_prim_multiplies (prim)) {
       if (epilogue->partner || !starts_group (prim, is_behind)
-          || (epilogue->product && !is_partner (epilogue->product, prim)))
+          || (epilogue->product && !fb_prim_is_partner (epilogue->product, prim)))
         return FALSE;
       *(epilogue->product ? &epilogue->partner : &epilogue->product) = prim;
     } else if (prim->kind == FB_PRIM_REDUCE
