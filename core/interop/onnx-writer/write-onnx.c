@@ -34,6 +34,9 @@ write_prim (FbOnnxWriter *w, GError **error)
   case FB_PRIM_GROUPED_MATMUL:
     fb_onnx_write_grouped_matmul (w);
     break;
+  case FB_PRIM_GROUPED_WEIGHTS:
+    fb_onnx_write_grouped_weights (w);
+    break;
   case FB_PRIM_CONV:
   case FB_PRIM_CONV_TRANSPOSE:
     return fb_onnx_write_conv (w, error);
@@ -72,7 +75,6 @@ write_prim (FbOnnxWriter *w, GError **error)
     break;
   case FB_PRIM_ATTENTION_BACKWARD:
   case FB_PRIM_CONV_WEIGHTS:
-  case FB_PRIM_GROUPED_WEIGHTS:
   case FB_PRIM_NORM_TRAINING:
   case FB_PRIM_NORM_BACKWARD:
   case FB_PRIM_POOL_BACKWARD:
@@ -80,9 +82,8 @@ write_prim (FbOnnxWriter *w, GError **error)
                     "%s: ONNX has no operator for %s. Export to PyTorch or to cudnn-frontend, or "
                     "leave that gradient out.",
                     w->prim->node,
-                    w->prim->kind == FB_PRIM_CONV_WEIGHTS      ? "a filter's gradient"
-                    : w->prim->kind == FB_PRIM_GROUPED_WEIGHTS ? "the gradient of experts' weights"
-                                                               : fb_prim_name (w->prim));
+                    w->prim->kind == FB_PRIM_CONV_WEIGHTS ? "a filter's gradient"
+                                                          : fb_prim_name (w->prim));
   }
   return TRUE;
 }

@@ -76,6 +76,7 @@ void fb_onnx_write_softmax (FbOnnxWriter *w);
 void fb_onnx_write_norm (FbOnnxWriter *w);
 void fb_onnx_write_matmul (FbOnnxWriter *w);
 void fb_onnx_write_grouped_matmul (FbOnnxWriter *w);
+void fb_onnx_write_grouped_weights (FbOnnxWriter *w);
 void fb_onnx_write_attention (FbOnnxWriter *w);
 gboolean fb_onnx_write_conv (FbOnnxWriter *w, GError **error);
 void fb_onnx_write_pool (FbOnnxWriter *w);

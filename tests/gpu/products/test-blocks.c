@@ -27,7 +27,7 @@ static const Case cases[] = {
   { "i4", "m=16 n=71 k=640 narrow=i4 block=128 scale=block scale_dtype=f32 bias", TRUE },
   { "i4-columns", "m=3 n=21 k=74 narrow=i4 scale=column" },
   { "u4-gate", "m=20 n=36 pitch=37 k=416 dtype=f16 narrow=u4 block=64 zero=block scale=block gate", TRUE },
-  { "i4-tall", "m=100 n=136 k=1312 narrow=i4 block=32 scale=block gelu", TRUE },
+  { "i4-tall", "m=100 n=137 k=1312 narrow=i4 block=32 scale=block gelu", TRUE },
   { "u4-real-zero", "m=5 n=21 k=256 narrow=u4 block=128 zero=block zero_dtype=f16 scale=block scale_dtype=f16", TRUE },
   { "mxfp4-experts", "m=37 n=35 k=288 experts=3 mode=gather narrow=f4e2m1 block=32 scale=block scale_dtype=f8e8m0", TRUE },
   { "nvfp4", "m=40 n=21 k=288 dtype=f16 narrow=f4e2m1 block=16 scale=block scale_dtype=f8e4m3 global", TRUE },
