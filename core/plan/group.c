@@ -48,7 +48,7 @@ bring_in (FbRewriter *r, FbGroup *group, const FbPrim *user, FbValue *old)
 }
 
 FbGroup *
-fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
+fb_group_new_unkeyed (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
 {
   FbGroup *group = g_new0 (FbGroup, 1);
   g_autoptr (FbRewriter) r = fb_rewriter_new (program);
@@ -79,7 +79,15 @@ fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
     fb_builder_add_result (r->b, name, fb_rewriter_get (r, output));
   }
   group->program = fb_builder_finish (r->b, program->tf32);
-  group->key = fb_program_key (group->program);
+  return group;
+}
+
+FbGroup *
+fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs)
+{
+  FbGroup *group = fb_group_new_unkeyed (program, prims, outputs);
+
+  group->key = group->program ? fb_program_key (group->program) : NULL;
   return group;
 }
 

@@ -6,6 +6,8 @@
 
 /* @prims are in order. It takes both arrays. */
 FbGroup *fb_group_new (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs);
+/* The same without the key, which takes longer than all the rest. */
+FbGroup *fb_group_new_unkeyed (const FbProgram *program, GPtrArray *prims, GPtrArray *outputs);
 /* Sets @cudnn and returns TRUE, or else sets @why. */
 gboolean fb_group_offer (FbGroup *group, gboolean as_written, FbAccepts accepts, gpointer data);
 /* All of @program as one group, with its @cudnn or its @why. */

@@ -2,6 +2,7 @@
 
 #include "plan/attention.h"
 #include "plan/conversion.h"
+#include "plan/key.h"
 #include "plan/passes.h"
 
 #define MAX_RECIPE 12
@@ -186,7 +187,7 @@ fb_partition_make (const FbPartition *p, const GPtrArray *members)
       if (member->outputs[slot] && fb_value_escapes (member->outputs[slot], members))
         g_ptr_array_add (outputs, member->outputs[slot]);
   }
-  group = fb_group_new (p->program, prims, outputs);
+  group = fb_group_new_unkeyed (p->program, prims, outputs);
   group->grouping = fb_grouping_of (p->groupings, last_of (members));
   group->is_prepared = p->is_prepared[last_of (members)->id];
   return group;
@@ -198,6 +199,7 @@ fb_partition_propose (const FbPartition *p, const GPtrArray *members)
   FbGroup *group = fb_partition_make (p, members);
   int n_products = 0;
 
+  group->key = group->program ? fb_program_key (group->program) : NULL;
   FB_EACH (FbPrim, prim, group->prims)
     n_products += fb_prim_is_product (prim);
   FB_EACH (FbPrim, prim, group->prims) {

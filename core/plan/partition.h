@@ -50,9 +50,9 @@ void fb_members_add (GPtrArray *members, const FbPrim *prim);
  * their factors. */
 GPtrArray *fb_members_new (const FbPartition *p, FbPrim *prim);
 
-/* A group of @members, the views between them and the recipes that they use. */
+/* A group of @members, the views between them and the recipes that they use. It has no key. */
 FbGroup *fb_partition_make (const FbPartition *p, const GPtrArray *members);
-/* The same, offered to cuDNN. */
+/* The same with its key, offered to cuDNN. */
 FbGroup *fb_partition_propose (const FbPartition *p, const GPtrArray *members);
 /* Gives @members a home. Takes @group, which may be NULL. */
 FbCluster *fb_partition_keep (FbPartition *p, const GPtrArray *members, FbGroup *group);
