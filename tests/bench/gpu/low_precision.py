@@ -1,16 +1,11 @@
 """Times quantised products on the GPU: narrow weights against our own bf16 product, and FP8 with
 block scales against PyTorch's _scaled_mm. Exits with 1 if one misses its target."""
 
-import argparse
-import json
 import sys
-import tempfile
-from pathlib import Path
 
 from builder import Builder, uniform
-from jobs import fuseboard
+from targets import judge, parse_options, peer_us, time_us
 
-RUNS = 50
 # The dtypes of the weights and of their scales, the terms of a block, and the speed to reach.
 NARROW = {
     "i8": ("i8", "bf16", 0, 1.8),
@@ -55,7 +50,6 @@ def fp8_blocks(side, experts=0):
 
 
 def scaled_mm_us(side, experts):
-    import peer
     import torch
 
     def narrow(*shape):
@@ -72,41 +66,19 @@ def scaled_mm_us(side, experts):
         for _ in range(max(experts, 1))
     ]
 
-    def multiply():
-        return [torch._scaled_mm(*each, out_dtype=torch.bfloat16) for each in operands]
-
-    with torch.cuda.stream(torch.cuda.Stream()):
-        multiply()
-        return peer.replay_us(peer.capture(multiply)[0], RUNS)
+    return peer_us(lambda: [torch._scaled_mm(*each, out_dtype=torch.bfloat16) for each in operands])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parents[3] / "build")
-    parser.add_argument("--engines", default="fastest")
-    parser.add_argument("--cpu", action="store_true", help="try small graphs, without a peer")
-    options = parser.parse_args()
+def measure(options):
     k, n, side = (256, 64, 256) if options.cpu else (8192, 28672, 4096)
-
-    def time_us(graph):
-        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-            json.dump(graph, file)
-            file.flush()
-            how = ["--device", "cpu"] if options.cpu else ["--engines", options.engines]
-            report = fuseboard(options.build, "run", file.name, *how)
-        if not report["ok"]:
-            sys.exit(report["diagnostics"][0]["message"])
-        return report["time_us"]["median"]
-
-    wide_us = time_us(few_rows(k, n))
-    rows = [(name, time_us(few_rows(k, n, name)), wide_us, NARROW[name][3]) for name in NARROW]
+    wide_us = time_us(options, few_rows(k, n))
+    for name, (*_, target) in NARROW.items():
+        yield name, time_us(options, few_rows(k, n, name)), wide_us, target
     for name, experts in ("fp8-block", 0), ("fp8-block, 8 experts", 8):
-        own_us = time_us(fp8_blocks(side, experts))
-        rows.append((name, own_us, float("nan") if options.cpu else scaled_mm_us(side, experts), 1))
-    for name, own_us, peer_us, target in rows:
-        print(f"{name:22}{own_us:9.1f} µs{peer_us:9.1f} µs{peer_us / own_us:7.2f}× of {target}×")
-    return not options.cpu and any(peer / own < target for _, own, peer, target in rows)
+        own_us = time_us(options, fp8_blocks(side, experts))
+        yield name, own_us, float("nan") if options.cpu else scaled_mm_us(side, experts), 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    options = parse_options(__doc__)
+    sys.exit(judge(options, measure(options)))

@@ -1,5 +1,6 @@
 """Tests the everyday benchmark on the CPU: test_everyday.py BUILD [SEED...]."""
 
+import argparse
 import contextlib
 import io
 import sys
@@ -9,8 +10,10 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+import low_precision
 import peer
 import samples
+import serving
 import tables
 import torch
 from families import FAMILIES, TRAINING
@@ -48,6 +51,12 @@ class Everyday(unittest.TestCase):
         for job in self.jobs(is_small=False):
             with self.subTest(job.name, **job.dims):
                 self.assertEqual(fuseboard(BUILD, "check", job.path)["diagnostics"], [])
+
+    def test_graphs_with_targets_run(self):
+        options = argparse.Namespace(build=BUILD, cpu=True)
+        for script in low_precision, serving:
+            times = [own for _, own, _, _ in script.measure(options)]
+            self.assertEqual([time > 0 for time in times], [True] * 5)
 
     @mock.patch("torch._scaled_mm", scaled_mm)
     def test_every_form_computes_its_graph(self):
