@@ -156,7 +156,8 @@ fb_compare (const FbTensor *found, const FbTensor *expected, double tolerance)
   }
 
   double rel_l2 = sums.errors > 0 ? (double)sqrtl (sums.errors / sums.norm) : 0;
-  return (FbComparison){ (double)sums.largest, rel_l2, tolerance, rel_l2 <= tolerance, sums.worst };
+  return (FbComparison){ (double)sums.largest, rel_l2,     tolerance,
+                         rel_l2 <= tolerance,  sums.worst, (double)sqrtl (sums.errors) };
 }
 
 JsonObject *

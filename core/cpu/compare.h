@@ -12,6 +12,7 @@ typedef struct {
   double tolerance; /* for @rel_l2 */
   gboolean ok;
   gint64 worst; /* the row-major position of the largest difference */
+  double l2;    /* ‖found − expected‖ */
 } FbComparison;
 
 /* What docs/format.md promises for @value: it depends on the narrowest dtype that is computed on

@@ -119,6 +119,36 @@ test_verify (void)
                       "[1, 1], holds 1000 where the reference has 10");
 }
 
+/* Centred columns sum to zero but for roundings. */
+static void
+test_verify_cancelling_sum (void)
+{
+  use_faulty_worker ();
+  g_autoptr (Rig) rig = rig_new ("cpu", NULL);
+
+  for (int i = 0; i < 4; i++) {
+    gboolean is_right = i % 2;
+    FbJob job = { .effort = FB_EFFORT_FIRST,
+                  .verify = TRUE,
+                  .reference = i < 2 ? FB_REFERENCE_AUTO : FB_REFERENCE_DEVICE };
+    g_autofree char *graph = g_strdup_printf (
+      "{'fuseboard': 1, 'nodes': [{'id': 'x', 'op': 'input', 'attrs': {'shape': [99, 8]}},"
+      "{'id': 'm', 'op': 'reduce', 'inputs': {'x': 'x'}, 'attrs': {'mode': 'mean', 'axes': [0]}},"
+      "{'id': 'c', 'op': 'sub', 'inputs': {'a': 'x', 'b': 'm'}},"
+      "{'id': 's', 'op': 'reduce', 'inputs': {'x': 'c'}, 'attrs': {'mode': 'sum', 'axes': [0]}},"
+      "{'id': '%s', 'op': 'output', 'inputs': {'x': 's'}}]}",
+      is_right ? "y" : "wrong");
+
+    rig_start_job (rig, graph, job);
+    g_assert_cmpint (fb_json_get_bool (rig_finish (rig), "ok", !is_right), ==, is_right);
+    if (is_right)
+      g_assert_cmpfloat (real_at (rig->report, "outputs/y/error/max_abs"), >, 0);
+    else
+      g_assert_cmpfloat_with_epsilon (real_at (rig->report, "outputs/wrong/error/rel_l2"),
+                                      1000 / sqrt (99 * 8), 4);
+  }
+}
+
 static void
 test_fp8_cast (Rig *rig)
 {
@@ -179,6 +209,7 @@ add_run_tests (void)
   g_test_add_func ("/run/supersede", test_newer_run_supersedes);
   g_test_add_func ("/run/questions-while-tuning", test_questions_while_tuning);
   g_test_add_func ("/run/verify", test_verify);
+  g_test_add_func ("/run/verify-cancelling-sum", test_verify_cancelling_sum);
 }
 
 void

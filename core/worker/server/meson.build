@@ -13,6 +13,7 @@ worker_sources += files(
   'stages.c',
   'store.c',
   'trace.c',
+  'terms.c',
   'verify.c',
   'watchdog.c',
   'widen.c',

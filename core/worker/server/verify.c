@@ -7,83 +7,86 @@
 #include "cpu/run.h"
 #include "plan/work.h"
 #include "worker/protocol/protocol.h"
+#include "worker/server/terms.h"
 #include "worker/server/widen.h"
+
+#include <math.h>
 
 /* Past either of these a CPU would take minutes, for the arithmetic or to draw the inputs. */
 #define MOST_CPU_FLOPS 1e12
 #define MOST_CPU_CELLS 1e9
 
 typedef struct {
+  FbComparison comparison;
+  char *worst; /* what a miss says of its worst cell */
+} Verdict;
+
+typedef struct Check Check;
+/* Is given each result of an f64 run, on the host. */
+typedef gboolean (*Visit) (Check *check, guint result, const FbTensor *reference, GError **error);
+
+struct Check {
   const FbEvaluator *evaluator;
   const FbProgram *program;
   GPtrArray *tensors;
-  JsonObject *report;
-  int *n_misses;
+  GCancellable *cancellable;
   const char *kind; /* of the run's device */
-} Check;
+  gboolean is_on_device;
+  Visit visit;
+  Verdict *verdicts; /* by result */
+  GPtrArray *missed; /* the Verdict of each sum whose terms are measured */
+};
 
-static void
-report_miss (JsonObject *report, const char *output, const FbComparison *comparison,
-             const FbTensor *found, const FbTensor *expected)
+static char *
+describe_cell (const FbTensor *found, const FbTensor *expected, gint64 position)
 {
-  g_autofree char *size = fb_format_real (comparison->rel_l2, 3);
-  g_autofree char *bound = fb_format_real (comparison->tolerance, 3);
-  gint64 worst = MAX (comparison->worst, 0);
-  g_autofree char *is = fb_format_real (fb_tensor_get (found, worst), 6);
-  g_autofree char *ought = fb_format_real (fb_tensor_get (expected, worst), 6);
+  g_autofree char *is = fb_format_real (fb_tensor_get (found, position), 6);
+  g_autofree char *ought = fb_format_real (fb_tensor_get (expected, position), 6);
   FbType cell = found->type;
 
-  fb_type_unravel (&found->type, worst, cell.shape);
+  fb_type_unravel (&found->type, position, cell.shape);
   g_autofree char *index = fb_type_format_shape (&cell);
-  fb_report_add_diagnostic (
-    report, FB_SEVERITY_ERROR, output,
-    "It is off the f64 reference by %s, and the tolerance is %s. The worst cell, %s, holds %s "
-    "where the reference has %s.",
-    size, bound, index, is, ought);
+  return g_strdup_printf ("The worst cell, %s, holds %s where the reference has %s.", index, is,
+                          ought);
 }
 
 static gboolean
-compare (const Check *check, guint i, const FbTensor *reference, const char *computed_on,
-         GError **error)
+compare (Check *check, guint i, const FbTensor *reference, GError **error)
 {
   FbBackend *backend = check->evaluator->backend;
-  const FbResult *result = check->program->results->pdata[i];
   gboolean tf32 = check->program->tf32 && !g_str_equal (check->kind, "cpu");
   g_autoptr (FbTensor) found = backend->download (backend, check->tensors->pdata[i], error);
+  Verdict *verdict = &check->verdicts[i];
+
   if (!found)
     return FALSE;
-
-  FbComparison comparison =
-    fb_compare (found, reference, fb_tolerance (check->program, result->value, tf32));
-  JsonObject *json = fb_comparison_to_json (&comparison);
-  fb_json_set (json, "reference", fb_json_string (computed_on));
-  json_object_set_object_member (
-    fb_json_get_object (fb_json_get_object (check->report, "outputs"), result->name), "error",
-    json);
-  if (!comparison.ok) {
-    report_miss (check->report, result->name, &comparison, found, reference);
-    ++*check->n_misses;
-  }
+  verdict->comparison = fb_compare (
+    found, reference, fb_tolerance (check->program, fb_program_result (check->program, i), tf32));
+  g_clear_pointer (&verdict->worst, g_free);
+  if (!verdict->comparison.ok)
+    verdict->worst = describe_cell (found, reference, MAX (verdict->comparison.worst, 0));
   return TRUE;
 }
 
 static gboolean
-compare_staged (guint result, const FbTensor *tensor, gpointer data, GError **error)
+compare_with_terms (Check *check, guint i, const FbTensor *norm, GError **error)
 {
-  const Check *check = data;
-  FbBackend *backend = check->evaluator->backend;
-  g_autoptr (FbTensor) reference = backend->download (backend, tensor, error);
+  FbComparison *comparison = &((Verdict *)check->missed->pdata[i])->comparison;
 
-  return reference && compare (check, result, reference, check->kind, error);
+  if (isfinite (fb_tensor_get (norm, 0)))
+    comparison->rel_l2 = fmin (comparison->rel_l2, comparison->l2 / fb_tensor_get (norm, 0));
+  comparison->ok = comparison->rel_l2 <= comparison->tolerance;
+  return TRUE;
 }
 
 static gboolean
-verify_on_device (Check *check, GError **error)
+visit_staged (guint result, const FbTensor *tensor, gpointer data, GError **error)
 {
-  g_autoptr (FbProgram) wide = fb_widen (check->program);
-  FbStagedRun run = { wide, "Computing the f64 reference", TRUE, compare_staged, check };
+  Check *check = data;
+  FbBackend *backend = check->evaluator->backend;
+  g_autoptr (FbTensor) reference = backend->download (backend, tensor, error);
 
-  return fb_run_in_stages (check->evaluator, &run, error);
+  return reference && check->visit (check, result, reference, error);
 }
 
 static void
@@ -94,17 +97,76 @@ on_cpu_progress (const char *text, int done, int total, gpointer data)
 }
 
 static gboolean
-verify_on_cpu (const Check *check, GCancellable *cancellable, GError **error)
+run_wide (Check *check, const FbProgram *program, Visit visit, GError **error)
 {
-  FbCpuRun run = { check->program, FB_CPU_WIDE, cancellable, .progress = on_cpu_progress,
-                   .data = (gpointer)check->evaluator };
+  check->visit = visit;
+  if (check->is_on_device) {
+    g_autoptr (FbProgram) wide = fb_widen (program);
+    FbStagedRun run = { wide, "Computing the f64 reference", TRUE, visit_staged, check };
 
+    return fb_run_in_stages (check->evaluator, &run, error);
+  }
+
+  FbCpuRun run = { program, FB_CPU_WIDE, check->cancellable, .progress = on_cpu_progress,
+                   .data = (gpointer)check->evaluator };
   on_cpu_progress (NULL, 0, 0, run.data);
   g_autoptr (GPtrArray) references = fb_cpu_execute (&run, error);
   for (guint i = 0; references && i < references->len; i++)
-    if (!compare (check, i, references->pdata[i], "cpu", error))
+    if (!visit (check, i, references->pdata[i], error))
       return FALSE;
   return references != NULL;
+}
+
+static gboolean
+compare_all (Check *check, gboolean may_move, GError **error)
+{
+  g_autoptr (GError) problem = NULL;
+
+  if (run_wide (check, check->program, compare, &problem))
+    return TRUE;
+  if (may_move && !check->is_on_device && g_error_matches (problem, FB_ERROR, FB_ERROR_NO_MEMORY)) {
+    check->is_on_device = TRUE;
+    return compare_all (check, FALSE, error);
+  }
+  g_propagate_error (error, g_steal_pointer (&problem));
+  return FALSE;
+}
+
+/* This takes another f64 run, so it is left to the sums that have missed. */
+static gboolean
+allow_for_cancellation (Check *check, GError **error)
+{
+  g_autoptr (GPtrArray) sums = g_ptr_array_new (), missed = g_ptr_array_new ();
+  g_autoptr (FbProgram) norms = NULL;
+
+  for (guint i = 0; i < check->program->results->len; i++)
+    if (!check->verdicts[i].comparison.ok
+        && fb_value_is_sum (fb_program_result (check->program, i))) {
+      g_ptr_array_add (sums, fb_program_result (check->program, i));
+      g_ptr_array_add (missed, &check->verdicts[i]);
+    }
+  if (!sums->len)
+    return TRUE;
+  check->missed = missed;
+  norms = fb_measure_terms (check->program, sums);
+  return run_wide (check, norms, compare_with_terms, error);
+}
+
+static void
+report_verdict (JsonObject *report, const char *output, const Verdict *verdict,
+                const char *reference)
+{
+  g_autofree char *size = fb_format_real (verdict->comparison.rel_l2, 3);
+  g_autofree char *bound = fb_format_real (verdict->comparison.tolerance, 3);
+  JsonObject *json = fb_comparison_to_json (&verdict->comparison);
+
+  fb_json_set (json, "reference", fb_json_string (reference));
+  json_object_set_object_member (
+    fb_json_get_object (fb_json_get_object (report, "outputs"), output), "error", json);
+  if (!verdict->comparison.ok)
+    fb_report_add_diagnostic (report, FB_SEVERITY_ERROR, output,
+                              "It is off the f64 reference by %s, and the tolerance is %s. %s",
+                              size, bound, verdict->worst);
 }
 
 static gboolean
@@ -128,17 +190,24 @@ fb_verify (const FbEvaluator *evaluator, FbReferencePlace place, const FbProgram
            GError **error)
 {
   g_autoptr (JsonObject) device = evaluator->backend->describe (evaluator->backend);
-  g_autoptr (GError) problem = NULL;
-  Check check = { evaluator, program, tensors, report };
+  g_autofree Verdict *verdicts = g_new0 (Verdict, program->results->len + 1);
+  Check check = { evaluator,
+                  program,
+                  tensors,
+                  cancellable,
+                  fb_json_get_string (device, "kind", ""),
+                  place == FB_REFERENCE_DEVICE
+                    || (place == FB_REFERENCE_AUTO && is_large (program)),
+                  .verdicts = verdicts };
+  gboolean ok = compare_all (&check, place == FB_REFERENCE_AUTO, error)
+                && allow_for_cancellation (&check, error);
 
-  check.n_misses = n_misses;
-  check.kind = fb_json_get_string (device, "kind", "");
-  if (place == FB_REFERENCE_DEVICE || (place == FB_REFERENCE_AUTO && is_large (program)))
-    return verify_on_device (&check, error);
-  if (verify_on_cpu (&check, cancellable, &problem))
-    return TRUE;
-  if (place == FB_REFERENCE_AUTO && g_error_matches (problem, FB_ERROR, FB_ERROR_NO_MEMORY))
-    return verify_on_device (&check, error);
-  g_propagate_error (error, g_steal_pointer (&problem));
-  return FALSE;
+  for (guint i = 0; i < program->results->len; i++) {
+    if (ok)
+      report_verdict (report, ((FbResult *)program->results->pdata[i])->name, &verdicts[i],
+                      check.is_on_device ? check.kind : "cpu");
+    *n_misses += ok && !verdicts[i].comparison.ok;
+    g_free (verdicts[i].worst);
+  }
+  return ok;
 }
