@@ -225,7 +225,8 @@ add_passes (GtkWidget *figures, FbRunner *runner)
   for (int i = 0; i < 2 && times[0] + times[1] > 0; i++)
     fb_widget_set_tip (
       fb_figures_add (figures, i ? "Backward" : "Forward", fb_format_time (times[i])),
-      "The sum of its groups' times");
+      "The sum of its groups' times. Each is timed alone, so the two passes may add up to more "
+      "than the median");
 }
 
 static void
