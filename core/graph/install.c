@@ -71,7 +71,7 @@ install_header (FbGraph *graph, JsonObject *header)
   if (!shares (old, header, "dims") || !shares (old, header, "seed")
       || !shares (old, header, "tf32") || !shares (old, header, "pins"))
     graph->flags |= FB_CHANGE_RESULTS;
-  if (!shares (old, header, "fills"))
+  if (graph == graph->root && !shares (old, header, "fills"))
     fb_graph_files_changed (graph);
   graph->needs_inference |= graph != graph->root;
   fb_graph_read_header (graph);

@@ -137,6 +137,22 @@ test_dissolve (Fixture *f, gconstpointer data)
 }
 
 static void
+test_keys_of_the_top (void)
+{
+  static const char *const keys[] = { "fills", "pins", "blocks", "seed", "tf32", "fuseboard" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (keys); i++) {
+    g_autofree char *text = g_strdup_printf (
+      "{'fuseboard': 1, 'blocks': {'b': {'%s': {}, 'nodes': []}}, 'nodes': []}", keys[i]);
+    g_autoptr (FbGraph) graph = fb_test_graph (text);
+    g_autoptr (JsonObject) report = fb_graph_report (graph);
+    g_autofree char *said = fb_json_format_object (report, FB_JSON_LINE);
+
+    fb_assert_contains (said, keys[i]);
+  }
+}
+
+static void
 test_dissolve_needs_ids (void)
 {
   static const char *const ids[] = {
@@ -220,5 +236,6 @@ add_block_edit_tests (void)
 
   for (guint i = 0; i < G_N_ELEMENTS (tests); i++)
     g_test_add (tests[i].path, Fixture, NULL, set_up, tests[i].run, tear_down);
+  g_test_add_func ("/blocks/edits/keys-of-the-top", test_keys_of_the_top);
   g_test_add_func ("/blocks/edits/dissolve-needs-ids", test_dissolve_needs_ids);
 }
