@@ -29,7 +29,9 @@ ragged_obstacle (const FbPrim *prim)
   gboolean is_packed = y && is_by_token (&y->type, 2) && fb_type_is_dense (&y->type);
 
   for (int slot = 0; slot < prim->n_operands; slot++) {
-    if (in[slot] && fb_attention_is_per_score (slot) && fb_type_count (&in[slot]->type) > 1)
+    if (!in[slot])
+      continue;
+    if (fb_attention_is_per_score (slot) && fb_type_count (&in[slot]->type) > 1)
       return "cuDNN takes a bias or a mask for each sequence, and not for each pair of ragged "
              "tokens";
     if (fb_attention_is_matrix (slot) && (slot == FB_ATTENTION_Q || in[FB_ATTENTION_OFFSETS_KV]))

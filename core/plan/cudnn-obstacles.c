@@ -81,7 +81,7 @@ attention_obstacle (const FbPrim *prim)
     return "cuDNN takes the lengths of both the queries and the keys, or of neither";
   if (!fb_attention_can_be_spelt (prim))
     return fb_access_obstacle (prim);
-  if (len_q && (len_q->type.dtype != FB_I32 || len_kv->type.dtype != FB_I32))
+  if (len_q && len_kv && (len_q->type.dtype != FB_I32 || len_kv->type.dtype != FB_I32))
     return "cuDNN takes the lengths of sequences only as i32";
   return NULL;
 }

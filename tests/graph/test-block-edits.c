@@ -142,9 +142,8 @@ test_keys_of_the_top (void)
   static const char *const keys[] = { "fills", "pins", "blocks", "seed", "tf32", "fuseboard" };
 
   for (guint i = 0; i < G_N_ELEMENTS (keys); i++) {
-    g_autofree char *text = g_strdup_printf (
+    g_autoptr (FbGraph) graph = fb_test_graph (
       "{'fuseboard': 1, 'blocks': {'b': {'%s': {}, 'nodes': []}}, 'nodes': []}", keys[i]);
-    g_autoptr (FbGraph) graph = fb_test_graph (text);
     g_autoptr (JsonObject) report = fb_graph_report (graph);
     g_autofree char *said = fb_json_format_object (report, FB_JSON_LINE);
 
@@ -160,14 +159,13 @@ test_dissolve_needs_ids (void)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (ids); i++) {
-    g_autofree char *text = g_strdup_printf (
-      "{'fuseboard': 1, 'blocks': {'b': {'nodes': [{'id': 'x', 'op': 'argument'},"
-      "{%s 'op': 'output', 'inputs': {'x': 'x'}}]}}, 'nodes': ["
-      "{'id': 'x', 'op': 'input', 'attrs': {'shape': [2]}},"
-      "{'id': 'one', 'op': 'block', 'attrs': {'block': 'b'}, 'inputs': {'x': 'x'}},"
-      "{'id': 'y', 'op': 'output', 'inputs': {'x': 'one'}}]}",
-      ids[i]);
-    g_autoptr (FbGraph) graph = fb_test_graph (text);
+    g_autoptr (FbGraph) graph =
+      fb_test_graph ("{'fuseboard': 1, 'blocks': {'b': {'nodes': [{'id': 'x', 'op': 'argument'},"
+                     "{%s 'op': 'output', 'inputs': {'x': 'x'}}]}}, 'nodes': ["
+                     "{'id': 'x', 'op': 'input', 'attrs': {'shape': [2]}},"
+                     "{'id': 'one', 'op': 'block', 'attrs': {'block': 'b'}, 'inputs': {'x': 'x'}},"
+                     "{'id': 'y', 'op': 'output', 'inputs': {'x': 'one'}}]}",
+                     ids[i]);
     g_autoptr (GError) error = NULL;
 
     g_assert_null (fb_graph_dissolve (graph, fb_graph_find (graph, "one"), &error));

@@ -165,9 +165,11 @@ launch_kernels (FbCandidate *candidate, const FbLaunch *launch, GError **error)
       if (fb_program_result (program, j) == fb_attention_tensor (self->prim, i))
         pointers[i] = launch->results[j];
   }
-  for (int i = self->prim->n_operands + FB_ATTENTION_AMAX_S; i < count_tensors (self->prim); i++)
-    if (pointers[i] && !FB_CUDA (cuMemsetD32Async (pointers[i], 0, 1, launch->stream), error))
-      return FALSE;
+  for (guint j = 0; j < program->results->len; j++)
+    for (int slot = FB_ATTENTION_AMAX_S; slot <= FB_ATTENTION_AMAX_O; slot++)
+      if (fb_program_result (program, j) == fb_prim_output_at (self->prim, slot)
+          && !FB_CUDA (cuMemsetD32Async (launch->results[j], 0, 1, launch->stream), error))
+        return FALSE;
   if (self->cleared_bytes
       && !FB_CUDA (cuMemsetD8Async (launch->workspace + candidate->workspace - self->cleared_bytes,
                                     0, self->cleared_bytes, launch->stream),

@@ -86,7 +86,7 @@ list_lengths (const FbPrim *attention, FbAttentionSlot slot)
 {
   FbAttentionSlot ragged =
     slot == FB_ATTENTION_LEN_Q ? FB_ATTENTION_OFFSETS_Q : FB_ATTENTION_OFFSETS_KV;
-  gint64 n = fb_attention_shape (attention).sequences, *lengths = g_new (gint64, n);
+  gint64 n = fb_attention_shape (attention).sequences, *lengths = g_new0 (gint64, n);
   g_autofree gint64 *offsets =
     attention->operands[ragged] ? divide_rows (n, count_room (attention, ragged)) : NULL;
 
