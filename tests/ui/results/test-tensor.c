@@ -213,6 +213,25 @@ test_sliders_on_a_small_screen (void)
   g_assert_cmpint (gtk_widget_get_width (fb_ui_find (window, "Axis 1")), >, 100);
 }
 
+/* The page is arranged for a wide window, and out of sight while that shrinks. */
+static void
+test_shrink_while_hidden (void)
+{
+  FbWindow *window = open_counting ();
+  GtkWidget *widget = GTK_WIDGET (window), *map = GTK_WIDGET (await_final_map (window));
+
+  gtk_widget_activate_action (map, "tensor.against", "s", "reference");
+  await_map (window, "other-heat-map");
+  fb_ui_keys ("alt+4");
+  gtk_window_set_default_size (GTK_WINDOW (window), 1024, 640);
+  gtk_widget_activate_action (widget, "panels.palette", NULL);
+  FB_UI_WAIT (gtk_widget_get_width (widget) <= 1024);
+  fb_ui_keys ("alt+1");
+  await_map (window, "other-heat-map");
+  fb_ui_settle ();
+  g_assert_cmpint (gtk_widget_get_width (widget), <=, 1024);
+}
+
 static void
 test_save_and_compare_file (void)
 {
@@ -338,6 +357,7 @@ add_tensor_tests (void)
   fb_ui_add ("/tensor/picture", test_picture);
   fb_ui_add ("/tensor/compare", test_compare);
   fb_ui_add ("/tensor/sliders-on-a-small-screen", test_sliders_on_a_small_screen);
+  fb_ui_add ("/tensor/shrink-while-hidden", test_shrink_while_hidden);
   fb_ui_add ("/tensor/save-and-compare-file", test_save_and_compare_file);
   fb_ui_add ("/tensor/fp8-scale", test_fp8_scale);
   fb_ui_add ("/tensor/fp8-descale", test_fp8_descale);
