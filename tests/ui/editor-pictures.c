@@ -60,7 +60,7 @@ shoot_guide (const char *folder)
   window = show_example ("llama", 0, 0);
   fb_document_reveal (fb_window_get_document (window), "model.layers/2/self_attn/k_proj");
   fb_ui_keys ("F9 Home v");
-  FB_UI_WAIT (fb_ui_find (window, "bf16 [1, 64, 128]"));
+  fb_ui_await (window, "bf16 [1, 64, 128]");
   shoot (folder, window, "blocks");
 
   set_dark (TRUE);
@@ -83,14 +83,14 @@ shoot_results (const char *folder)
 
   fb_ui_press ("Compare");
   fb_ui_press ("f64 Reference");
-  FB_UI_WAIT (fb_ui_find (window, "Worst absolute"));
+  fb_ui_await (window, "Worst absolute");
   shoot (folder, results, "tensor");
 
   fb_ui_press ("Sweep");
-  gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (window, "Values of B")), "1, 2, 4");
-  gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (window, "Values of S")), "32..256*2");
+  gtk_editable_set_text (GTK_EDITABLE (fb_ui_await (window, "Values of B")), "1, 2, 4");
+  gtk_editable_set_text (GTK_EDITABLE (fb_ui_await (window, "Values of S")), "32..256*2");
   fb_ui_press ("Start Sweep");
-  FB_UI_WAIT (fb_ui_find_text (window, "Ran 12 of"));
+  fb_ui_await_part (window, "Ran 12 of");
   shoot (folder, results, "sweep");
 }
 
@@ -117,7 +117,7 @@ shoot_quantize (const char *folder, const char *name, gboolean every_recipe)
   if (!every_recipe) {
     fb_ui_press ("fp8-block");
     fb_ui_press ("Use a budget");
-    gtk_editable_set_text (GTK_EDITABLE (fb_ui_find (fb_ui_top (), "Budget")), "2.5");
+    gtk_editable_set_text (GTK_EDITABLE (fb_ui_await (fb_ui_top (), "Budget")), "2.5");
     await_figures ();
   }
   shoot (folder, fb_ui_top (), name);

@@ -187,7 +187,7 @@ fb_ui_press (const char *name)
   /* A new dialog may yet change its size. */
   do {
     before = spot;
-    spot = fb_ui_middle (fb_ui_find (fb_ui_top (), name));
+    spot = fb_ui_middle (fb_ui_await (fb_ui_top (), name));
     fb_ui_move (spot);
   } while (spot.x != before.x || spot.y != before.y);
   fb_ui_send ("mousedown 1 mouseup 1");

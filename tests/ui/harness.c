@@ -158,7 +158,7 @@ fb_ui_iterate (gint64 since, const char *what)
   guint timer = g_timeout_add (20, wake, NULL);
 
   if (g_get_monotonic_time () - since > PATIENCE_US)
-    g_error ("Waited in vain at %s", what);
+    g_error ("Waited in vain for %s", what);
   g_main_context_iteration (NULL, TRUE);
   g_source_remove (timer);
 }
@@ -349,6 +349,26 @@ GtkWidget *
 fb_ui_find_text (gpointer root, const char *part)
 {
   return search (root, part, BY_PART);
+}
+
+static GtkWidget *
+await (GtkWidget *(*find) (gpointer, const char *), gpointer root, const char *text)
+{
+  for (gint64 since = g_get_monotonic_time (); !find (root, text);)
+    fb_ui_iterate (since, text);
+  return find (root, text);
+}
+
+GtkWidget *
+fb_ui_await (gpointer root, const char *name)
+{
+  return await (fb_ui_find, root, name);
+}
+
+GtkWidget *
+fb_ui_await_part (gpointer root, const char *part)
+{
+  return await (fb_ui_find_text, root, part);
 }
 
 void

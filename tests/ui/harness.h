@@ -54,6 +54,10 @@ JsonObject *fb_ui_await_report (FbWindow *window);
 GtkWidget *fb_ui_find (gpointer root, const char *name);
 /* The first mapped label whose text holds @part. Both give NULL if there is none. */
 GtkWidget *fb_ui_find_text (gpointer root, const char *part);
+/* The same two, once there is such a widget. Results arrive in several answers of the worker's, so
+ * a test that needs a widget waits for it. */
+GtkWidget *fb_ui_await (gpointer root, const char *name);
+GtkWidget *fb_ui_await_part (gpointer root, const char *part);
 
 /* A pixel of an X window. */
 typedef struct {

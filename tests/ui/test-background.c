@@ -143,7 +143,7 @@ close_after (guint turns)
   guint answers = 0;
 
   fb_ui_await_report (window);
-  gtk_widget_activate_action (fb_ui_find (window, "heat-map"), "tensor.against", "s", "reference");
+  gtk_widget_activate_action (fb_ui_await (window, "heat-map"), "tensor.against", "s", "reference");
   fb_runner_probe (runner, "act", NULL);
   fb_study_refresh (study);
   g_assert_nonnull (study->found.handle);

@@ -104,7 +104,7 @@ test_llama (void)
   g_assert_cmpuint (n_gelus, ==, 32);
 
   n_gestures = 0;
-  click (fb_ui_middle (gtk_editable_get_delegate (GTK_EDITABLE (fb_ui_find (window, "Pass")))));
+  click (fb_ui_middle (gtk_editable_get_delegate (GTK_EDITABLE (fb_ui_await (window, "Pass")))));
   fb_ui_settle ();
   fb_ui_type ("17\n");
   n_gestures++;
@@ -143,11 +143,11 @@ test_given_dims (void)
                 "{'id': 'wide', 'op': 'block', 'attrs': {'block': 'source', 'dims': {'N': 8}}}]}");
 
   choose ("ctrl+f", "wide/w");
-  g_assert_nonnull (fb_ui_find_text (window, "This instance sets N = 8"));
-  g_assert_false (gtk_widget_get_sensitive (fb_ui_find (window, "block dimension 1 slider")));
+  fb_ui_await_part (window, "This instance sets N = 8");
+  g_assert_false (gtk_widget_get_sensitive (fb_ui_await (window, "block dimension 1 slider")));
   choose ("ctrl+f", "plain/w");
   g_assert_null (fb_ui_find_text (window, "This instance sets"));
-  g_assert_true (gtk_widget_get_sensitive (fb_ui_find (window, "block dimension 1 slider")));
+  g_assert_true (gtk_widget_get_sensitive (fb_ui_await (window, "block dimension 1 slider")));
 }
 
 static void
@@ -158,7 +158,7 @@ test_passes (void)
   g_assert_cmpfloat (max_of_y (window), ==, 15);
   g_assert_true (g_str_has_suffix (figure_of (window, "steps")->status, "100%"));
   fb_ui_double_click (fb_ui_node (window, "steps"));
-  g_assert_nonnull (fb_ui_find (window, "Shared by 6"));
+  fb_ui_await (window, "Shared by 6");
   fb_ui_click (fb_ui_output (window, "sum", "y"));
   fb_ui_keys ("Page_Down Page_Down Page_Down Page_Down");
   await_label (window, "Max", "10");
@@ -220,7 +220,7 @@ test_sharing (void)
 
   choose ("ctrl+f", "steps");
   fb_ui_keys ("ctrl+d");
-  g_assert_nonnull (fb_ui_find_text (window, "The copy shares"));
+  fb_ui_await_part (window, "The copy shares");
   copy = fb_document_get_active (fb_window_get_document (window));
   g_assert_true (copy->block == original->block);
   fb_ui_keys ("m");
@@ -273,7 +273,7 @@ test_own_library (void)
   choose ("ctrl+f", "steps");
   fb_ui_keys ("Tab");
   fb_ui_press ("Add to Library");
-  FB_UI_WAIT (fb_ui_find (window, "My blocks"));
+  fb_ui_await (window, "My blocks");
   window = fb_ui_open ("{'fuseboard': 1, 'nodes': []}");
   choose ("shift+a", "step");
   g_assert_nonnull (fb_graph_find (fb_graph_find_block (shown (window), "step"), "sum"));

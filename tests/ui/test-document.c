@@ -180,7 +180,7 @@ test_remembered_window (void)
   g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (fb_ui_canvas (window))), ==, width);
   g_assert_null (fb_ui_find (window, "FbPalette"));
   g_assert_null (fb_ui_find (window, "Sweep"));
-  g_assert_nonnull (fb_ui_find (window, "Dimensions"));
+  fb_ui_await (window, "Dimensions");
   fb_ui_keys ("ctrl+F9");
   fb_ui_settle ();
   g_assert_cmpint (gtk_widget_get_height (GTK_WIDGET (fb_ui_canvas (window))), ==, position);

@@ -65,7 +65,7 @@ test_many (void)
   fb_ui_type ("norm");
   fb_ui_keys ("shift+Return");
   assert_selection (window, "a b");
-  g_assert_cmpstr (gtk_editable_get_text (GTK_EDITABLE (fb_ui_find (window, "epsilon"))), ==,
+  g_assert_cmpstr (gtk_editable_get_text (GTK_EDITABLE (fb_ui_await (window, "epsilon"))), ==,
                    "(mixed)");
   fb_ui_press ("epsilon");
   choose ("ctrl+a", "0.25");
@@ -197,7 +197,7 @@ test_paste_elsewhere (void)
   gdk_clipboard_set_text (gtk_widget_get_clipboard (GTK_WIDGET (window)), text);
   fb_ui_move (fb_ui_node (window, "mm"));
   fb_ui_keys ("ctrl+v");
-  FB_UI_WAIT (fb_ui_find_text (window, "M is 4, not 9"));
+  fb_ui_await_part (window, "M is 4, not 9");
   FB_EACH (FbFigure, figure, scene->figures)
     g_assert_true (
       figure->selected

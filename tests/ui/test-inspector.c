@@ -31,7 +31,7 @@ pick (FbWindow *window, const char *name, const char *choice)
   fb_ui_click (fb_ui_middle (button));
   FB_UI_WAIT (fb_ui_find (button, choice));
   fb_ui_settle ();
-  fb_ui_click (fb_ui_middle (fb_ui_find (button, choice)));
+  fb_ui_click (fb_ui_middle (fb_ui_await (button, choice)));
 }
 
 static void
@@ -43,7 +43,7 @@ test_typing (void)
   fb_ui_click (fb_ui_node (window, "part"));
   field_y = fb_ui_middle (control (window, "slices")).y;
   retype (window, "slices", ":M/2, 1:99");
-  g_assert_nonnull (fb_ui_find_text (fb_ui_find (window, "FbInspector"), "99"));
+  fb_ui_await_part (fb_ui_await (window, "FbInspector"), "99");
   g_assert_cmpint (fb_ui_middle (control (window, "slices")).y, ==, field_y);
   fb_ui_keys ("BackSpace BackSpace");
   fb_ui_type (":2");
@@ -152,7 +152,7 @@ static void
 test_each_op (void)
 {
   FbWindow *window = fb_ui_open (SIZED);
-  GtkWidget *inspector = fb_ui_find (window, "FbInspector");
+  GtkWidget *inspector = fb_ui_await (window, "FbInspector");
 
   for (const FbOp *const *op = fb_ops; *op; op++) {
     gtk_widget_activate_action (GTK_WIDGET (window), "canvas.add-op", "(ss)", (*op)->name, "");

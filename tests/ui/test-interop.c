@@ -28,7 +28,7 @@ test_export (void)
   fb_ui_press ("Export");
   fb_ui_press ("PyTorch Function…");
   fb_ui_choose_path (path);
-  FB_UI_WAIT (fb_ui_find_text (window, "Exported “chain.py”"));
+  fb_ui_await_part (window, "Exported “chain.py”");
   g_autofree char *code = fb_test_read (path);
   fb_assert_contains (code, "mm = x @ x");
 }

@@ -136,7 +136,7 @@ test_add (void)
   fb_ui_type ("swish\n");
   assert_saved (window, "silu", "position", "[560, 142]");
 
-  hold_until_taken (window, fb_ui_find (window, "constant"), target);
+  hold_until_taken (window, fb_ui_await (window, "constant"), target);
   fb_ui_move (shifted (target, 1, 0));
   fb_ui_send ("mouseup 1");
   FB_UI_WAIT (fb_graph_find (fb_ui_graph (window), "constant"));
@@ -156,7 +156,7 @@ test_wire (void)
   assert_wires (window, "x>act.x act>y.x act>sum.a z>sum.b");
 
   fb_ui_drag (fb_ui_output (window, "sum", "y"), fb_ui_input (window, "act", "x"));
-  g_assert_nonnull (fb_ui_find_text (window, "cycle"));
+  fb_ui_await_part (window, "cycle");
   assert_wires (window, "x>act.x act>y.x act>sum.a z>sum.b");
 
   fb_ui_drag (fb_ui_input (window, "sum", "a"), fb_ui_point (window, 180, 150));
@@ -193,7 +193,7 @@ test_drop_wire (void)
   g_assert_null (fb_ui_find (fb_ui_find (window, "FbPicker"), "resample"));
   fb_ui_keys ("ctrl+a");
   fb_ui_type ("soft");
-  fb_ui_click (fb_ui_middle (fb_ui_find (fb_ui_find (window, "FbPicker"), "softmax")));
+  fb_ui_click (fb_ui_middle (fb_ui_await (fb_ui_await (window, "FbPicker"), "softmax")));
   fb_ui_drag (fb_ui_input (window, "sum", "a"), fb_ui_point (window, 250, 150));
   fb_ui_type ("const\n");
   assert_wires (window, "x>act.x act>y.x constant>sum.a z>softmax.x");
@@ -263,7 +263,7 @@ test_fix (void)
   fb_ui_keys ("ctrl+period");
   g_assert_false (fb_graph_has_errors (fb_ui_graph (window)));
   fb_ui_keys ("ctrl+z Escape alt+4");
-  FB_UI_WAIT (fb_ui_find (window, "Problems (1)"));
+  fb_ui_await (window, "Problems (1)");
   fb_ui_press ("Transpose b");
   assert_wires (window, "a>mm.a b_transpose>mm.b b>b_transpose.x");
 }

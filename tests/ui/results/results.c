@@ -29,10 +29,10 @@ void
 reach (FbWindow *window, const char *name)
 {
   fb_ui_settle ();
-  FB_UI_WAIT (fb_ui_find (window, name));
+  fb_ui_await (window, name);
   fb_ui_settle ();
 
-  GtkWidget *widget = fb_ui_find (window, name);
+  GtkWidget *widget = fb_ui_await (window, name);
   GtkWidget *scroller = gtk_widget_get_ancestor (widget, GTK_TYPE_SCROLLED_WINDOW);
   graphene_rect_t bounds;
 
@@ -71,7 +71,7 @@ FbHeatMap *
 await_map (FbWindow *window, const char *name)
 {
   FB_UI_WAIT (starts_with (describe_middle (fb_ui_find (window, name)), "["));
-  return FB_HEAT_MAP (fb_ui_find (window, name));
+  return FB_HEAT_MAP (fb_ui_await (window, name));
 }
 
 void

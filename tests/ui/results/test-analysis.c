@@ -52,7 +52,7 @@ test_overflow (void)
                                             fb_document_find (document, "model.layers"));
 
   fb_ui_press ("1 problem");
-  FB_UI_WAIT (fb_ui_find_text (window, "in logits begins here"));
+  fb_ui_await_part (window, "in logits begins here");
   FB_UI_WAIT (layers->alarm);
   picture (window, "overflow-problem");
   fb_ui_press ("model.layers/17/mlp/up_proj/product");
@@ -102,16 +102,16 @@ test_tree (void)
   }
 
   fb_ui_press ("Timings");
-  g_assert_nonnull (fb_ui_find (window, "model.layers × 32"));
-  g_assert_nonnull (fb_ui_find (window, "Peak memory"));
+  fb_ui_await (window, "model.layers × 32");
+  fb_ui_await (window, "Peak memory");
   fb_ui_press ("Filter the timings");
   fb_ui_type ("SDPA");
-  FB_UI_WAIT (fb_ui_find (window, "model.layers/self_attn/sdpa"));
+  fb_ui_await (window, "model.layers/self_attn/sdpa");
   g_assert_null (fb_ui_find (window, "model.layers × 32"));
-  fb_ui_double_click (fb_ui_middle (fb_ui_find (window, "model.layers/self_attn/sdpa")));
+  fb_ui_double_click (fb_ui_middle (fb_ui_await (window, "model.layers/self_attn/sdpa")));
   g_assert_cmpstr (fb_document_get_active (fb_window_get_document (window))->id, ==, "sdpa");
   fb_ui_press ("By Op");
-  g_assert_nonnull (fb_ui_find (fb_ui_find (window, "Totals"), "sdpa"));
+  fb_ui_await (fb_ui_await (window, "Totals"), "sdpa");
 }
 
 static void
@@ -131,10 +131,10 @@ test_baseline (void)
   fb_ui_press ("Timings");
   g_assert_null (fb_ui_find (window, "By Node"));
   fb_ui_press ("Keep as Baseline");
-  g_assert_nonnull (fb_ui_find (window, "This run is the baseline"));
+  fb_ui_await (window, "This run is the baseline");
 
   fb_graph_set_attr (graph, fb_graph_find (graph, "gain"), "value", fb_json_int (3));
-  FB_UI_WAIT (fb_ui_find (window, "relative L2 0.5"));
+  fb_ui_await (window, "relative L2 0.5");
   await_text (window, "Memory change", "none");
   reach (window, "Colour What Changed");
   g_assert_cmpfloat_with_epsilon (tint_of (window, "scaled"), 0.5, 1e-6);
@@ -145,7 +145,7 @@ test_baseline (void)
   gtk_widget_activate_action (GTK_WIDGET (window), "run.device", "s", "auto");
   fb_ui_await_report (window);
   g_assert_null (fb_ui_find (window, "Against the baseline"));
-  g_assert_nonnull (fb_ui_find_text (window, "Keep a baseline"));
+  fb_ui_await_part (window, "Keep a baseline");
 }
 
 static void
@@ -158,9 +158,9 @@ test_memory (void)
   picture (window, "memory");
 
   /* The three weights of an MLP are the largest: 32 passes of 32 × 16 in bf16. */
-  GtkWidget *name = fb_ui_find (window, "model.layers/*/mlp/down_proj/weight");
-  g_assert_nonnull (fb_ui_find (gtk_widget_get_parent (name), "× 32"));
-  g_assert_nonnull (fb_ui_find (gtk_widget_get_parent (name), "32.0 KiB"));
+  GtkWidget *name = fb_ui_await (window, "model.layers/*/mlp/down_proj/weight");
+  fb_ui_await (gtk_widget_get_parent (name), "× 32");
+  fb_ui_await (gtk_widget_get_parent (name), "32.0 KiB");
   reach (window, "model.layers/*/mlp/down_proj/weight");
 
   g_auto (GStrv) selection = fb_document_dup_selection (fb_window_get_document (window));
@@ -228,8 +228,8 @@ test_plan (void)
     return;
   fb_ui_await_report (window);
   fb_ui_settle ();
-  g_assert_nonnull (fb_ui_find (window, "Peak memory"));
-  g_assert_nonnull (fb_ui_find_text (window, "cuDNN does not run model.layers/*/self_attn/"));
+  fb_ui_await (window, "Peak memory");
+  fb_ui_await_part (window, "cuDNN does not run model.layers/*/self_attn/");
   g_assert_null (fb_ui_find_text (window, "cuDNN does not run model.layers/1/"));
 
   g_autoptr (FbCost) root = fb_costs_new (fb_window_get_runner (window), FB_COSTS_BY_BLOCK);
@@ -240,7 +240,7 @@ test_plan (void)
     layers->share, FB_COST (g_hash_table_lookup (root->by_key, "model.layers"))->share, 1e-9);
 
   fb_ui_press ("By Group");
-  g_assert_nonnull (fb_ui_find (fb_ui_find (window, "Groups"), "embedding"));
+  fb_ui_await (fb_ui_await (window, "Groups"), "embedding");
   g_assert_null (fb_ui_find (fb_ui_find (window, "Groups"), "View"));
 }
 

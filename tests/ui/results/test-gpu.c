@@ -248,7 +248,7 @@ test_sweep (void)
   await_first_group (window);
   start_sweep ("256..4096+256");
   g_test_timer_start ();
-  FB_UI_WAIT (fb_ui_find (window, "Start Sweep"));
+  fb_ui_await (window, "Start Sweep");
   g_test_message ("16 points: %.1f s", g_test_timer_elapsed ());
   picture (window, "sweep");
 

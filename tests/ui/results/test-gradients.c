@@ -39,7 +39,7 @@ test_wire (void)
 
   fb_ui_press ("Compare");
   fb_ui_press ("f64 Reference");
-  FB_UI_WAIT (fb_ui_find (window, "Every cell is equal"));
+  fb_ui_await (window, "Every cell is equal");
 
   reach (window, "tensor-loss");
   fb_ui_press ("squares");
@@ -79,8 +79,8 @@ test_backward (void)
   gtk_widget_activate_action (GTK_WIDGET (window), "run.colour", "s", "gradient");
   FB_UI_WAIT (tint_of (window, "x") == 18);
   g_assert_cmpfloat (tint_of (window, "square"), ==, 3);
-  g_assert_nonnull (fb_ui_find (window, "Kept between"));
-  g_assert_nonnull (fb_ui_find (fb_ui_find (window, "Groups"), "Backward"));
+  fb_ui_await (window, "Kept between");
+  fb_ui_await (fb_ui_await (window, "Groups"), "Backward");
   picture (window, "gradient-colours");
 
   /* The values' ranges are not mixed with those. */
@@ -138,8 +138,8 @@ test_health (void)
   g_assert_null (fb_ui_find (window, "1 problem"));
   fb_ui_keys ("ctrl+b");
   fb_ui_press ("1 problem");
-  FB_UI_WAIT (fb_ui_find_text (window, "begins in the backward pass of root"));
-  fb_ui_click (fb_ui_middle (fb_ui_find_text (window, "begins in the backward pass")));
+  fb_ui_await_part (window, "begins in the backward pass of root");
+  fb_ui_click (fb_ui_middle (fb_ui_await_part (window, "begins in the backward pass")));
   g_assert_cmpstr (fb_document_get_active (fb_window_get_document (window))->id, ==, "root");
 }
 
@@ -158,7 +158,7 @@ test_many_bad_results (void)
   FbWindow *window = open_on_cpu (nodes->str);
   fb_ui_keys ("ctrl+b");
   fb_ui_press ("2 problems");
-  FB_UI_WAIT (fb_ui_find (window, "It and 6 other results hold NaNs or infinities."));
+  fb_ui_await (window, "It and 6 other results hold NaNs or infinities.");
 }
 
 /* An embedding's gradient is a scatter that adds. */
@@ -178,8 +178,8 @@ test_nondeterministic (void)
   fb_ui_await_report (window);
   fb_ui_press ("Timings");
   picture (window, "gradient-varies");
-  g_assert_nonnull (fb_ui_find (window, "May differ from run to run"));
-  g_assert_nonnull (fb_ui_find_text (window, "The last bits of slope"));
+  fb_ui_await (window, "May differ from run to run");
+  fb_ui_await_part (window, "The last bits of slope");
 }
 
 void

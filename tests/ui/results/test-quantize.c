@@ -39,7 +39,7 @@ await_error (GtkWindow *dialog)
 {
   FB_UI_WAIT (fb_ui_find (dialog, "Measure Again") && fb_ui_find_text (dialog, "relative L2 of"));
   fb_ui_settle ();
-  return g_ascii_strtod (gtk_label_get_text (GTK_LABEL (fb_ui_find (dialog, "Error now"))), NULL);
+  return g_ascii_strtod (gtk_label_get_text (GTK_LABEL (fb_ui_await (dialog, "Error now"))), NULL);
 }
 
 static guint
@@ -77,11 +77,11 @@ test_recipes (void)
   FbWindow *window = open_llama ();
   g_autofree char *before = fb_graph_serialize (fb_ui_graph (window));
   GtkWindow *dialog = open_dialog (window);
-  FbChoicePlot *plot = FB_CHOICE_PLOT (fb_ui_find (dialog, "Error of the choices"));
+  FbChoicePlot *plot = FB_CHOICE_PLOT (fb_ui_await (dialog, "Error of the choices"));
   double fine = await_error (dialog), coarse;
 
-  g_assert_nonnull (fb_ui_find (dialog, "w8a16 for 15 of 15 products"));
-  g_assert_nonnull (fb_ui_find (dialog, "up_proj"));
+  fb_ui_await (dialog, "w8a16 for 15 of 15 products");
+  fb_ui_await (dialog, "up_proj");
   fb_ui_press ("fp8");
   coarse = await_error (dialog);
   g_assert_cmpfloat (fine, >, 0.1);
@@ -107,7 +107,7 @@ test_selection (void)
 
   fb_document_reveal (fb_window_get_document (window), "model.layers/1/mlp");
   GtkWindow *dialog = open_dialog (window);
-  FB_UI_WAIT (fb_ui_find (dialog, "w8a16 for 3 of 15 products"));
+  fb_ui_await (dialog, "w8a16 for 3 of 15 products");
 
   /* It need not wait for the measurement. */
   apply (window);
@@ -120,15 +120,15 @@ test_budget (void)
 {
   FbWindow *window = open_llama ();
   GtkWindow *dialog = open_dialog (window);
-  FbChoicePlot *plot = FB_CHOICE_PLOT (fb_ui_find (dialog, "Error of the choices"));
+  FbChoicePlot *plot = FB_CHOICE_PLOT (fb_ui_await (dialog, "Error of the choices"));
   GArray *points = fb_choice_plot_get_points (plot);
 
   fb_ui_press ("fp8");
   fb_ui_press ("Use a budget");
-  fb_ui_double_click (fb_ui_middle (fb_ui_find (dialog, "Budget")));
+  fb_ui_double_click (fb_ui_middle (fb_ui_await (dialog, "Budget")));
   fb_ui_keys ("ctrl+a");
   fb_ui_type ("much");
-  g_assert_nonnull (fb_ui_find_text (dialog, "in per cent"));
+  fb_ui_await_part (dialog, "in per cent");
   fb_ui_keys ("ctrl+a");
   fb_ui_type ("0,4");
 
@@ -140,7 +140,7 @@ test_budget (void)
 
   graphene_point_t all = fb_choice_plot_locate (plot, &g_array_index (points, FbChoicePoint, 0));
   fb_ui_click (fb_ui_spot (plot, all.x, all.y));
-  g_assert_nonnull (fb_ui_find (dialog, "fp8 for 15 of 15 products"));
+  fb_ui_await (dialog, "fp8 for 15 of 15 products");
   g_assert_cmpfloat (await_error (dialog), >, 0.4);
 
   fb_ui_press ("Measure Again");
@@ -178,10 +178,10 @@ test_cancel (void)
 
   guint idle = count_children ();
   GtkWindow *dialog = open_dialog (window);
-  FB_UI_WAIT (fb_ui_find (dialog, "Running the graph as it is…"));
+  fb_ui_await (dialog, "Running the graph as it is…");
   FB_UI_WAIT (count_children () > idle);
   fb_ui_press ("Stop");
-  g_assert_nonnull (fb_ui_find (dialog, "Stopped."));
+  fb_ui_await (dialog, "Stopped.");
   FB_UI_WAIT (count_children () == idle);
 
   fb_ui_press ("Measure Again");

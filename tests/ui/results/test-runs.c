@@ -15,11 +15,11 @@ check_killed_worker (FbWindow *window, const char *dim, gint64 value)
   set_dim (window, dim, value);
   FB_UI_WAIT (fb_client_is_running (client));
   fb_ui_settle ();
-  g_assert_true (gtk_widget_has_css_class (fb_ui_find (window, "run-summary"), "stale"));
+  g_assert_true (gtk_widget_has_css_class (fb_ui_await (window, "run-summary"), "stale"));
   kill (pid, SIGKILL);
   g_assert_true (fb_json_get_bool (fb_ui_await_report (window), "ok", FALSE));
   g_assert_cmpint (fb_client_get_pid (client), !=, pid);
-  g_assert_false (gtk_widget_has_css_class (fb_ui_find (window, "run-summary"), "stale"));
+  g_assert_false (gtk_widget_has_css_class (fb_ui_await (window, "run-summary"), "stale"));
 }
 
 static void
@@ -69,7 +69,7 @@ do_something (FbWindow *window, GRand *rand)
   FbGraph *graph = fb_ui_graph (window);
   GPtrArray *nodes = fb_graph_get_nodes (graph);
   FbNode *node = nodes->len ? nodes->pdata[g_rand_int (rand) % nodes->len] : NULL;
-  GtkWidget *map = fb_ui_find (window, "heat-map");
+  GtkWidget *map = fb_ui_await (window, "heat-map");
   guint choice = g_rand_int (rand) % 9, pick = g_rand_int (rand) % 4;
   g_autofree char *id = g_strdup_printf ("n%u", g_rand_int (rand));
 
@@ -120,7 +120,7 @@ test_no_device (void)
   use_device ("cuda:99", NULL);
 
   FbWindow *window = fb_ui_open (COUNTING);
-  FB_UI_WAIT (fb_ui_find (window, "Try Again"));
+  fb_ui_await (window, "Try Again");
   picture (window, "no-device");
   fb_ui_press ("device");
   fb_ui_press ("CPU");
@@ -145,11 +145,11 @@ test_hosts (void)
   fb_ui_keys ("Tab");
   fb_ui_type ("a_<box>");
   fb_ui_press ("Add and Connect");
-  FB_UI_WAIT (fb_ui_find_text (window, " on a_<box>"));
+  fb_ui_await_part (window, " on a_<box>");
   await_text (window, "Max", "28");
 
   fb_ui_press ("device");
-  g_assert_nonnull (fb_ui_find (window, "a_<box>"));
+  fb_ui_await (window, "a_<box>");
   fb_ui_press ("Remote Hosts…");
   FB_UI_WAIT (fb_ui_top () != GTK_WINDOW (window));
   picture (fb_ui_top (), "hosts");
@@ -193,7 +193,7 @@ test_sweep (void)
 
   /* No tensor has an extent of 0. */
   start_sweep ("4, 0, 16");
-  FB_UI_WAIT (fb_ui_find (window, "Start Sweep"));
+  fb_ui_await (window, "Start Sweep");
   picture (window, "sweep-gap");
 
   g_auto (GStrv) lines = save_sweep (window);
@@ -201,7 +201,7 @@ test_sweep (void)
   g_assert_true (g_str_has_prefix (lines[3], "16,"));
 
   set_dim (window, "N", 1);
-  g_assert_cmpstr (gtk_editable_get_text (GTK_EDITABLE (fb_ui_find (window, "Values of M"))), ==,
+  g_assert_cmpstr (gtk_editable_get_text (GTK_EDITABLE (fb_ui_await (window, "Values of M"))), ==,
                    "4, 0, 16");
 
   start_sweep ("1..20000+1");

@@ -86,7 +86,7 @@ test_overflow (void)
                                  "{'id': 'y', 'op': 'output', 'inputs': {'x': 'norm'}}");
 
   await_final_map (window);
-  FB_UI_WAIT (fb_ui_find (window, "Problems (1)"));
+  fb_ui_await (window, "Problems (1)");
   fb_ui_press ("Find Source");
   /* exp (12) is the first past 65,504. */
   await_marked (window, "[1, 4]");
@@ -123,7 +123,7 @@ test_navigate (void)
   fb_ui_keys ("Home");
   g_assert_cmpfloat (view->zoom, ==, 1);
 
-  gtk_drop_down_set_selected (GTK_DROP_DOWN (fb_ui_find (window, "Rows")), 1);
+  gtk_drop_down_set_selected (GTK_DROP_DOWN (fb_ui_await (window, "Rows")), 1);
   g_assert_cmpint (view->extent[FB_DOWN], ==, 100000);
   g_assert_cmpint (view->extent[FB_ACROSS], ==, 4);
 }
@@ -145,7 +145,7 @@ test_picture (void)
   g_assert_cmphex (fb_heat_map_get_heat (map)->whole.colours[0], ==, 0xff000b17);
   picture (window, "picture");
   fb_ui_press ("Picture");
-  gtk_range_set_value (GTK_RANGE (fb_ui_find (window, "Axis 1")), 2);
+  gtk_range_set_value (GTK_RANGE (fb_ui_await (window, "Axis 1")), 2);
 
   g_autofree char *tooltip =
     fb_heat_map_describe (await_map (window, "heat-map"), (gint64[]){ 0, 0 });
@@ -165,7 +165,7 @@ test_compare (void)
   FbWindow *window = open_counting ();
 
   compare_with (window, "f64 Reference");
-  FB_UI_WAIT (fb_ui_find (window, "Every cell is equal"));
+  fb_ui_await (window, "Every cell is equal");
 
   compare_with (window, "Pin This Result");
   fb_graph_set_attr (fb_ui_graph (window), fb_graph_find (fb_ui_graph (window), "act"), "max",
@@ -180,7 +180,7 @@ test_compare (void)
   picture (window, "compare");
 
   set_dim (window, "M", 9);
-  FB_UI_WAIT (fb_ui_find (window, "The shapes differ: [4, 9] and [4, 8]."));
+  fb_ui_await (window, "The shapes differ: [4, 9] and [4, 8].");
 }
 
 static void
@@ -194,12 +194,12 @@ test_sliders_on_a_small_screen (void)
   FbWindow *window = fb_ui_show (fb_document_new_for_graph (graph, "small"), 1024, 640);
 
   await_map (window, "heat-map");
-  gtk_widget_activate_action (fb_ui_find (window, "heat-map"), "tensor.against", "s", "reference");
+  gtk_widget_activate_action (fb_ui_await (window, "heat-map"), "tensor.against", "s", "reference");
   await_map (window, "other-heat-map");
   fb_ui_settle ();
   g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 1024);
   for (guint i = 0; i < G_N_ELEMENTS (controls); i++) {
-    GtkWidget *control = fb_ui_find (window, controls[i]);
+    GtkWidget *control = fb_ui_await (window, controls[i]);
     graphene_rect_t bounds;
 
     g_assert_true (gtk_widget_compute_bounds (control, GTK_WIDGET (window), &bounds));
@@ -209,8 +209,8 @@ test_sliders_on_a_small_screen (void)
                        bounds.origin.y + bounds.size.height / 2, GTK_PICK_DEFAULT);
     g_assert_true (at_end == control || gtk_widget_is_ancestor (at_end, control));
   }
-  g_assert_cmpint (gtk_widget_get_width (fb_ui_find (window, "Axis 0")), >, 100);
-  g_assert_cmpint (gtk_widget_get_width (fb_ui_find (window, "Axis 1")), >, 100);
+  g_assert_cmpint (gtk_widget_get_width (fb_ui_await (window, "Axis 0")), >, 100);
+  g_assert_cmpint (gtk_widget_get_width (fb_ui_await (window, "Axis 1")), >, 100);
 }
 
 /* The page is arranged for a wide window, and out of sight while that shrinks. */
@@ -241,7 +241,7 @@ test_save_and_compare_file (void)
   fb_ui_await_report (window);
   gtk_widget_activate_action (GTK_WIDGET (window), "run.save-outputs", NULL);
   fb_ui_choose_path (path);
-  FB_UI_WAIT (fb_ui_find (window, "Saved outputs.safetensors"));
+  fb_ui_await (window, "Saved outputs.safetensors");
 
   g_autoptr (FbTensor) saved = fb_tensor_file_load (path, "y", NULL);
   g_assert_cmpfloat (fb_tensor_get (saved, 31), ==, 28);
@@ -309,7 +309,7 @@ test_fp8_descale (void)
 
   g_assert_cmpfloat (max_of_y (window), ==, 4.0 / 512);
   fb_runner_probe (fb_window_get_runner (window), "q", NULL);
-  FB_UI_WAIT (fb_ui_find (window, "FP8 in q"));
+  fb_ui_await (window, "FP8 in q");
   reach (window, "Set Scale from amax");
   await_text (window, "Max", "448");
   g_assert_cmpfloat_with_epsilon (max_of_y (window), 0.004, 2e-6);
@@ -328,7 +328,7 @@ test_fp8_reference (void)
   compare_with (window, "f64 Reference");
   await_text (window, "Worst absolute", "0.00381");
   compare_with (window, "f64 with FP8 Rounding");
-  FB_UI_WAIT (fb_ui_find (window, "Every cell is equal"));
+  fb_ui_await (window, "Every cell is equal");
 }
 
 static void

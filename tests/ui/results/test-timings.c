@@ -32,7 +32,7 @@ test_pin (void)
 
   gtk_widget_activate_action (GTK_WIDGET (window), "run.device", "s", "cuda:1");
   await_summary (window, "10.0 µs");
-  FB_UI_WAIT (fb_ui_find_text (window, "not used on Other Card"));
+  fb_ui_await_part (window, "not used on Other Card");
   fb_ui_press ("Timings");
   reach (window, "Remove Them");
   g_assert_cmpuint (fb_runner_count_foreign_pins (fb_window_get_runner (window)), ==, 0);
@@ -43,8 +43,8 @@ test_fix (void)
 {
   FbWindow *window = open_scripted ();
 
-  g_assert_nonnull (fb_ui_find (window, "A <b>cut</b> & its reason."));
-  g_assert_nonnull (fb_ui_find (window, "x: Given rank 3."));
+  fb_ui_await (window, "A <b>cut</b> & its reason.");
+  fb_ui_await (window, "x: Given rank 3.");
   reach (window, "Make x col_major");
   g_assert_true (fb_type_has_layout (
     fb_node_get_type (fb_graph_find (fb_ui_graph (window), "x"), 0), FB_COL_MAJOR));
@@ -54,7 +54,7 @@ test_fix (void)
 static void
 test_floor_is_the_graphs (void)
 {
-  g_assert_nonnull (fb_ui_find (open_scripted (), "3.25 µs"));
+  fb_ui_await (open_scripted (), "3.25 µs");
 }
 
 static void
@@ -75,7 +75,7 @@ test_wrong_engine (void)
   FbWindow *window = open_scripted ();
 
   fb_ui_press ("Group");
-  g_assert_nonnull (fb_ui_find (window, "Not aligned."));
+  fb_ui_await (window, "Not aligned.");
   reach (window, "Show Beside Reference");
   await_text (window, "Worst absolute", "1000");
 
@@ -105,10 +105,10 @@ test_table (void)
   fb_ui_await_report (window);
   fb_ui_press ("Timings");
 
-  GtkWidget *table = fb_ui_find (window, "Groups");
-  FbSpot first_row = fb_ui_middle (fb_ui_find (table, "zeta"));
+  GtkWidget *table = fb_ui_await (window, "Groups");
+  FbSpot first_row = fb_ui_middle (fb_ui_await (table, "zeta"));
 
-  fb_ui_click (fb_ui_middle (fb_ui_find (table, "Nodes")));
+  fb_ui_click (fb_ui_middle (fb_ui_await (table, "Nodes")));
   fb_ui_click (first_row);
   g_assert_cmpint (fb_runner_get_selected_group (runner), ==, 1);
 
@@ -144,8 +144,8 @@ test_long_table (void)
   fb_ui_await_report (window);
   fb_ui_press ("Timings");
 
-  GtkWidget *table = fb_ui_find (window, "Groups");
-  fb_ui_click (fb_ui_middle (fb_ui_find (table, "Nodes")));
+  GtkWidget *table = fb_ui_await (window, "Groups");
+  fb_ui_click (fb_ui_middle (fb_ui_await (table, "Nodes")));
   g_assert_true (is_in_view (table, "n10"));
   g_assert_false (is_in_view (table, "n49"));
   fb_runner_select_group (fb_window_get_runner (window), 0);
@@ -183,9 +183,9 @@ check_refusals (const char *device)
       return;
     fb_ui_press ("Timings");
     picture (window, cases[i][0]);
-    g_assert_nonnull (fb_ui_find_text (window, cases[i][1]));
+    fb_ui_await_part (window, cases[i][1]);
   }
-  g_assert_nonnull (fb_ui_find (window, "fix"));
+  fb_ui_await (window, "fix");
   reach (window, "fix");
   fb_ui_await_report (window);
   picture (window, "grouped-fixed");
@@ -223,7 +223,7 @@ test_prepared_outline (void)
     has_prepared |= fb_json_get_bool (group, "prepared", FALSE);
   g_assert_true (has_prepared);
   fb_ui_settle ();
-  g_assert_nonnull (fb_ui_find (window, "Estimate"));
+  fb_ui_await (window, "Estimate");
   FB_EACH (FbOutline, outline, fb_canvas_get_painter (fb_ui_canvas (window))->outlines)
     g_assert_cmpstr (outline->caption, !=, "Prepared once");
 }

@@ -28,7 +28,7 @@ export_script (FbWindow *window)
   fb_ui_press ("Export");
   fb_ui_press ("cudnn-frontend Python Script…");
   fb_ui_choose_path (path);
-  FB_UI_WAIT (fb_ui_find_text (window, "Exported “script.py”"));
+  fb_ui_await_part (window, "Exported “script.py”");
   return fb_test_read (path);
 }
 
@@ -72,8 +72,8 @@ test_refusal (void)
   FB_UI_WAIT (!g_getenv ("FUSEBOARD_TEST_PICTURES")
               || !fb_ui_find_text (window, "verdict is under"));
   picture (window, "tutorial-refusal");
-  g_assert_nonnull (fb_ui_find (window, "cuDNN refuses the whole graph as written"));
-  g_assert_nonnull (fb_ui_find (window, "Rewritten for cuDNN"));
+  fb_ui_await (window, "cuDNN refuses the whole graph as written");
+  fb_ui_await (window, "Rewritten for cuDNN");
 
   g_autofree char *script = export_script (window);
   fb_assert_contains (script, "matmul");
@@ -89,14 +89,14 @@ test_model (void)
   fb_ui_press ("Enlarge the Results");
   fb_ui_press ("Colour");
   fb_ui_press ("Time Above the Floor");
-  g_assert_nonnull (fb_ui_find (window, "Only a GPU has floors"));
+  fb_ui_await (window, "Only a GPU has floors");
   gtk_widget_activate_action (GTK_WIDGET (window), "run.colour", "s", "time");
 
   /* On a busy machine any row may be the first, and this one out of view. */
-  GtkEditable *filter = GTK_EDITABLE (fb_ui_find (window, "Filter the timings"));
+  GtkEditable *filter = GTK_EDITABLE (fb_ui_await (window, "Filter the timings"));
   gtk_editable_set_text (filter, "mlp");
   fb_ui_settle ();
-  fb_ui_double_click (fb_ui_middle (fb_ui_find (window, "model.layers/mlp")));
+  fb_ui_double_click (fb_ui_middle (fb_ui_await (window, "model.layers/mlp")));
   gtk_editable_set_text (filter, "");
   fb_ui_settle ();
   picture (window, "tutorial-slowest");
@@ -107,10 +107,10 @@ test_model (void)
   fb_ui_keys ("ctrl+a");
   fb_ui_type ("2*D\n");
   fb_ui_await_report (window);
-  FB_UI_WAIT (fb_ui_find (window, "Colour What Changed"));
+  fb_ui_await (window, "Colour What Changed");
   picture (window, "tutorial-baseline");
   g_assert_true (g_str_has_prefix (text_of (window, "Memory change"), "−"));
-  g_assert_nonnull (fb_ui_find_text (window, "relative L2 "));
+  fb_ui_await_part (window, "relative L2 ");
 }
 
 static void
