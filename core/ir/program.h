@@ -159,6 +159,8 @@ gboolean fb_prim_multiplies (const FbPrim *prim);
 /* Whether @second is the product @first but for its b, so that one kernel can make both, as a gate.
  */
 gboolean fb_prim_is_partner (const FbPrim *first, const FbPrim *second);
+/* Whether @a and @b compute the same, given the same operands. */
+gboolean fb_prim_does_same (const FbPrim *a, const FbPrim *b);
 /* Either pass of attention; either of a norm. */
 gboolean fb_prim_is_attention (const FbPrim *prim);
 gboolean fb_prim_is_norm (const FbPrim *prim);

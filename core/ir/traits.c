@@ -136,6 +136,21 @@ fb_prim_touches_storage (const FbPrim *prim)
   return fb_dtype_is_storage (fb_prim_output (prim)->type.dtype);
 }
 
+static const char *
+bytes_of (const FbPrim *prim)
+{
+  return (const char *)&prim->params;
+}
+
+/* Parameters start as zeros, so their bytes can be compared. */
+gboolean
+fb_prim_does_same (const FbPrim *a, const FbPrim *b)
+{
+  return a->kind == b->kind && a->compute == b->compute && a->n_operands == b->n_operands
+         && a->n_outputs == b->n_outputs
+         && memcmp (bytes_of (a), bytes_of (b), sizeof a->params) == 0;
+}
+
 gboolean
 fb_prim_is_partner (const FbPrim *first, const FbPrim *second)
 {

@@ -15,6 +15,7 @@ plan_sources = files(
   'group.c',
   'grow.c',
   'hoist.c',
+  'join.c',
   'key.c',
   'layout.c',
   'memory.c',

@@ -29,7 +29,7 @@ widens (const FbPrim *prim)
   return prim->params.pointwise.fn == FB_FN_IDENTITY || fb_dtype_bits (x->dtype) <= 8;
 }
 
-/* The bits of the narrowest weight that has a cell for each of the result of @prim, or 0. */
+/* The bits of the narrowest weight that @prim reads without repeating its cells, or 0. */
 static int
 count_weight_bits (const FbPrim *prim, const Origin *origins)
 {
@@ -39,7 +39,8 @@ count_weight_bits (const FbPrim *prim, const Origin *origins)
     const FbValue *x = prim->operands[slot];
 
     if (!x || origins[x->prim->id].kind == FIXED || x->type.dtype == FB_BOOL
-        || fb_type_count (&x->type) < fb_type_count (&fb_prim_output (prim)->type))
+        || (fb_type_count (&x->type) < fb_type_count (&fb_prim_output (prim)->type)
+            && prim->kind != FB_PRIM_CONCAT))
       continue;
 
     int bits = origins[x->prim->id].kind == WIDENED ? origins[x->prim->id].bits

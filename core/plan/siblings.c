@@ -1,6 +1,7 @@
 /* Horizontal fusion: products of one input with several weights, such as q, k and v, become one. */
+#include "plan/conversion.h"
+#include "plan/join.h"
 #include "plan/passes.h"
-#include "plan/rewriter.h"
 
 /* A product with a weight, and its bias if it has one. */
 typedef struct {
@@ -34,7 +35,7 @@ match (const FbPrim *prim, const gboolean *is_prepared, Projection *p)
 {
   const FbValue *w = prim->kind == FB_PRIM_MATMUL ? prim->operands[1] : NULL;
 
-  if (!w || is_prepared[prim->id] || !is_prepared[w->prim->id]
+  if (!w || is_prepared[prim->id] || !(is_prepared[w->prim->id] || fb_converts_narrow (w->base))
       || fb_type_count (&w->type) != columns_of (w) * w->type.shape[w->type.rank - 2])
     return FALSE;
   for (int slot = 2; slot < prim->n_operands; slot++)
@@ -57,10 +58,12 @@ is_alike (const FbValue *x, const FbValue *y)
 }
 
 static gboolean
-can_merge (const Projection *a, const Projection *b)
+can_merge (const Projection *a, const Projection *b, const gboolean *is_prepared)
 {
+  const FbValue *w = a->matmul->operands[1];
+
   return a->matmul->operands[0] == b->matmul->operands[0]
-         && is_alike (a->matmul->operands[1], b->matmul->operands[1])
+         && fb_weights_can_join (w, b->matmul->operands[1], w->type.rank - 1, is_prepared)
          && is_alike (a->matmul->outputs[0], b->matmul->outputs[0]) && is_alike (a->bias, b->bias)
          && is_alike (a->y, b->y);
 }
@@ -75,25 +78,20 @@ list_siblings (const Projection *first, const FbGroupings *groupings, const gboo
   g_array_append_val (siblings, *first);
   FB_EACH (FbPrim, user, first->matmul->operands[0]->users)
     if (user->id > first->matmul->id && fb_grouping_of (groupings, user) == FB_GROUPING_WIDEST
-        && match (user, is_prepared, &other) && can_merge (first, &other))
+        && match (user, is_prepared, &other) && can_merge (first, &other, is_prepared))
       g_array_append_val (siblings, other);
   return siblings;
 }
 
-/* The siblings' weights or biases, side by side, and laid out as the first. */
+/* The siblings' weights or biases, side by side. */
 static FbValue *
-join (FbRewriter *r, const GArray *siblings, gboolean biases)
+join (FbRewriter *r, const GArray *siblings, gboolean biases, const gboolean *is_prepared)
 {
   g_autoptr (GPtrArray) parts = g_ptr_array_new ();
-  FbValue *first, *all;
 
   for (FB_IN (Projection, p, siblings))
-    g_ptr_array_add (parts, fb_rewriter_get (r, biases ? p->bias : p->matmul->operands[1]));
-  first = parts->pdata[0];
-  all = fb_concat (r->b, (FbValue **)parts->pdata, (int)parts->len, first->type.rank - 1);
-  all->type.dtype = first->type.dtype;
-  fb_type_follow (&all->type, &first->type);
-  return all;
+    g_ptr_array_add (parts, (gpointer)(biases ? p->bias : p->matmul->operands[1]));
+  return fb_weights_join (r, parts, ((FbValue *)parts->pdata[0])->type.rank - 1, is_prepared);
 }
 
 /* A copy of @old that reads @x and @joined, and has the columns of that. */
@@ -113,7 +111,7 @@ repeat_wider (FbBuilder *b, const FbPrim *old, FbValue *x, FbValue *joined)
 }
 
 static void
-merge (FbRewriter *r, const GArray *siblings, gboolean *is_done)
+merge (FbRewriter *r, const GArray *siblings, const gboolean *is_prepared, gboolean *is_done)
 {
   const Projection *first = (Projection *)siblings->data;
   gint64 start[FB_MAX_RANK] = { 0 }, step[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
@@ -121,9 +119,9 @@ merge (FbRewriter *r, const GArray *siblings, gboolean *is_done)
 
   fb_builder_set_node (r->b, first->matmul->node);
   all = repeat_wider (r->b, first->matmul, fb_rewriter_get (r, first->matmul->operands[0]),
-                      join (r, siblings, FALSE));
+                      join (r, siblings, FALSE, is_prepared));
   if (first->add)
-    all = repeat_wider (r->b, first->add, all, join (r, siblings, TRUE));
+    all = repeat_wider (r->b, first->add, all, join (r, siblings, TRUE, is_prepared));
   for (FB_IN (Projection, p, siblings)) {
     const FbPrim *prims[] = { p->matmul, p->add };
 
@@ -164,7 +162,7 @@ fb_merge_siblings (const FbProgram *program, const FbGroupings *groupings)
     if (match (old, is_prepared, &first) && fb_grouping_of (groupings, old) == FB_GROUPING_WIDEST)
       siblings = list_siblings (&first, groupings, is_prepared);
     if (siblings && siblings->len > 1) {
-      merge (r, siblings, is_done);
+      merge (r, siblings, is_prepared, is_done);
       has_merged = TRUE;
     } else {
       fb_rewriter_keep (r, old);

@@ -22,12 +22,6 @@ is_alike (const FbValue *x, const FbValue *y)
   return x && y ? fb_type_equal (&x->type, &y->type) && x->rounded == y->rounded : x == y;
 }
 
-static const char *
-bytes_of (const FbPrim *prim)
-{
-  return (const char *)&prim->params;
-}
-
 /* A backward pass repeats cheap work on purpose, so that its result need not be kept. */
 static gboolean
 is_recomputation (const FbPrim *x, const FbPrim *y)
@@ -40,10 +34,7 @@ prim_equal (gconstpointer a, gconstpointer b)
 {
   const FbPrim *x = a, *y = b;
 
-  /* Parameters start as zeros, so their bytes can be compared. */
-  if (x->kind != y->kind || x->compute != y->compute || is_recomputation (x, y)
-      || memcmp (bytes_of (x), bytes_of (y), sizeof x->params) != 0
-      || x->n_operands != y->n_operands || x->n_outputs != y->n_outputs)
+  if (!fb_prim_does_same (x, y) || is_recomputation (x, y))
     return FALSE;
   for (int slot = 0; slot < x->n_operands; slot++)
     if (x->operands[slot] != y->operands[slot])

@@ -87,6 +87,69 @@ test_stays_narrow (gconstpointer data)
   }
 }
 
+#define PROJECTION(id, w)                                                                          \
+  UNARY (id "_t", "transpose", w)                                                                  \
+  BINARY (id "_p", "matmul", "x", id "_t")                                                         \
+  NODE (id "_heads", "reshape", "'x':'" id "_p'", "'shape':[4,-1,32]")                             \
+  UNARY (id, "neg", id "_heads")
+#define QUANTIZED(id, rows, dtype, block, more)                                                    \
+  WEIGHT (id "_w", "bf16", rows ",256")                                                            \
+  NODE (id "_q", "quantize", "'x':'" id "_w'", "'dtype':'" dtype "','block':[" block "]" more)     \
+  NODE (id "_dq", "dequantize", "'x':'" id "_q','scale':'" id "_q:scale'", "'block':[" block "]")  \
+  PROJECTION (id, id "_dq")
+#define WITH_ZEROS(id, rows)                                                                       \
+  WEIGHT (id "_w", "u4", rows ",256")                                                              \
+  WEIGHT (id "_s", "f16", rows ",2")                                                               \
+  WEIGHT (id "_z", "u4", rows ",2")                                                                \
+  NODE (id "_dq", "dequantize", "'x':'" id "_w','scale':'" id "_s','zero_point':'" id "_z'",       \
+        "'block':[128]")                                                                           \
+  PROJECTION (id, id "_dq")
+#define RESULTS OUTPUT ("ya", "a") OUTPUT ("yb", "b")
+#define PAIR(rows, ...)                                                                            \
+  X QUANTIZED ("a", "512", __VA_ARGS__) QUANTIZED ("b", rows, __VA_ARGS__) RESULTS
+
+typedef struct {
+  const char *name, *nodes;
+  guint n_products;
+} Siblings;
+
+/* clang-format off */
+static const Siblings siblings[] = {
+  { "w4a16", PAIR ("96", "i4", "128", ""), 1 },
+  { "w8a16", PAIR ("96", "i8", "0", ""), 1 },
+  { "mxfp4", PAIR ("96", "f4e2m1", "32", ",'scale_dtype':'f8e8m0'"), 1 },
+  { "blocks-that-do-not-divide-k", PAIR ("96", "i8", "100", ""), 1 },
+  { "fp8-block", PAIR ("256", "f8e4m3", "128,128", ""), 1 },
+  { "zero-points", X WITH_ZEROS ("a", "512") WITH_ZEROS ("b", "96") RESULTS, 1 },
+  { "a-short-last-block", X QUANTIZED ("a", "160", "f8e4m3", "128,128", "") QUANTIZED ("b", "160", "f8e4m3", "128,128", "") RESULTS, 2 },
+  { "a-scale-for-each-tensor", PAIR ("96", "f8e4m3", "0,0", ""), 2 },
+  { "other-blocks", X QUANTIZED ("a", "96", "i4", "128", "") QUANTIZED ("b", "96", "i4", "64", "") RESULTS, 2 },
+  { "other-dtypes", X QUANTIZED ("a", "96", "i4", "128", "") QUANTIZED ("b", "96", "i8", "128", "") RESULTS, 2 },
+};
+/* clang-format on */
+
+static void
+test_siblings (gconstpointer data)
+{
+  const Siblings *c = data;
+  g_autoptr (FbProgram) program = fb_test_program (c->nodes);
+  g_autoptr (FbPlan) plan = fb_plan_new_full (program, FB_GROUPING_WIDEST, NULL, NULL),
+                     apart = fb_plan_new (program, NULL, NULL);
+  g_autoptr (GPtrArray) expected = fb_cpu_run (program, FB_CPU_WIDE, NULL, NULL);
+  g_autoptr (GPtrArray) found = fb_cpu_run (plan->program, FB_CPU_WIDE, NULL, NULL);
+  guint n_products = 0;
+
+  for (guint i = 0; i < 2; i++)
+    g_assert_true (fb_compare (found->pdata[i], expected->pdata[i], 1e-12).ok);
+  FB_EACH (FbPrim, prim, plan->program->prims)
+    n_products += fb_prim_is_product (prim);
+  g_assert_cmpuint (n_products, ==, c->n_products);
+  g_assert_cmpfloat (fb_plan_needs (plan, NULL).bytes, ==, fb_plan_needs (apart, NULL).bytes);
+  FB_EACH (FbGroup, group, plan->groups)
+    FB_EACH (FbValue, output, group->outputs)
+      g_assert_cmpint (fb_type_span (&output->type), <=, 768 * (group->is_prepared ? 256 : 4 * 2));
+}
+
 /* It would be wide, if it were kept. */
 static void
 test_dequantize_is_not_prepared (void)
@@ -182,6 +245,11 @@ main (int argc, char **argv)
     g_autofree char *path = g_strconcat ("/quantized/stays-narrow/", c->name, NULL);
 
     g_test_add_data_func (path, c, test_stays_narrow);
+  }
+  for (const Siblings *c = siblings; c < siblings + G_N_ELEMENTS (siblings); c++) {
+    g_autofree char *path = g_strconcat ("/quantized/siblings/", c->name, NULL);
+
+    g_test_add_data_func (path, c, test_siblings);
   }
   g_test_add_func ("/quantized/dequantize-is-not-prepared", test_dequantize_is_not_prepared);
   g_test_add_func ("/quantized/fp8-scales-the-sums", test_fp8_scales_the_sums);
