@@ -69,7 +69,7 @@ do_something (FbWindow *window, GRand *rand)
   FbGraph *graph = fb_ui_graph (window);
   GPtrArray *nodes = fb_graph_get_nodes (graph);
   FbNode *node = nodes->len ? nodes->pdata[g_rand_int (rand) % nodes->len] : NULL;
-  GtkWidget *map = fb_ui_await (window, "heat-map");
+  GtkWidget *map = fb_ui_find (window, "heat-map");
   guint choice = g_rand_int (rand) % 9, pick = g_rand_int (rand) % 4;
   g_autofree char *id = g_strdup_printf ("n%u", g_rand_int (rand));
 
