@@ -34,7 +34,7 @@ void fb_diagnostic_set_fix (FbDiagnostic *diagnostic, const char *format, ...) G
  *   {node, port, insert, attrs} puts a node of the op @insert before that input
  *   {node, port, source}        wires that input; a null source unwires it
  *   {node, op}                  changes the op
- *   {node, dim, value}          gives the graph a dimension that the node lacks
+ *   {node, dim, value}          sets a dimension of the graph, or adds it
  * Those that follow make edits of the first two kinds, for the diagnostic's own node. */
 void fb_diagnostic_offer (FbDiagnostic *diagnostic, const char *label, JsonObject *edit);
 /* Takes @value; NULL removes the attribute. */

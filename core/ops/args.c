@@ -44,10 +44,9 @@ offer_dimensions (FbCall *call, const char *attr)
                 &(Unknown){ call->node->dims, names });
   list = fb_format_list ((const char **)names->pdata, (int)names->len, "and");
   FB_EACH (char, name, names)
-    fb_diagnostic_offer (
-      call->problem, fb_say (call, "Add the dimension%s %s", names->len > 1 ? "s" : "", list),
-      fb_json_object ("node", fb_json_string (call->node->id), "dim", fb_json_string (name),
-                      "value", fb_json_int (NEW_DIMENSION), NULL));
+    fb_offer_dimension (call,
+                        fb_say (call, "Add the dimension%s %s", names->len > 1 ? "s" : "", list),
+                        name, NEW_DIMENSION);
 }
 
 gboolean

@@ -71,6 +71,14 @@ fb_offer_attr (FbCall *call, const char *attr, JsonNode *value)
   return FALSE;
 }
 
+void
+fb_offer_dimension (FbCall *call, const char *label, const char *name, gint64 value)
+{
+  fb_diagnostic_offer (call->problem, label,
+                       fb_json_object ("node", fb_json_string (call->node->id), "dim",
+                                       fb_json_string (name), "value", fb_json_int (value), NULL));
+}
+
 gboolean
 fb_offer_insert (FbCall *call, int slot, const char *op, const char *attr, JsonNode *value)
 {

@@ -55,6 +55,8 @@ gboolean fb_refuse_input (FbCall *call, int slot, const char *fix, const char *f
   G_GNUC_PRINTF (4, 5);
 /* Takes @value. NULL offers to remove the attribute. */
 gboolean fb_offer_attr (FbCall *call, const char *attr, JsonNode *value);
+/* Has the fix whose button says @label give the graph's dimension @name that @value. */
+void fb_offer_dimension (FbCall *call, const char *label, const char *name, gint64 value);
 /* Offers a node of @op before an input, with @attr set to @value, which it takes, unless NULL. */
 gboolean fb_offer_insert (FbCall *call, int slot, const char *op, const char *attr,
                           JsonNode *value);

@@ -95,14 +95,67 @@ read_range (FbCall *call, const FbArg *args, FbFill *fill)
                             "a range's start and step are one number each.");
 }
 
+/* The values of the graph's dimensions that would give the input the shape @found, or NULL. Those
+ * that it has already are left out. */
+static FbDims *
+fit_dimensions (FbCall *call, const FbType *found, const FbType *type)
+{
+  JsonArray *written = fb_json_as_array (fb_arg (call, "shape")->json);
+  g_autoptr (FbDims) changed = fb_dims_new (), all = fb_dims_new_within (call->node->dims);
+  gint64 extent;
+
+  if (g_strcmp0 (call->node->prefix, "") != 0 || found->rank != type->rank
+      || (int)fb_json_length (written) != type->rank)
+    return NULL;
+  for (int axis = 0; axis < type->rank; axis++) {
+    const char *name = fb_json_as_string (fb_json_at (written, axis), "");
+
+    if (found->shape[axis] != type->shape[axis] && fb_dims_get (all, name, &(FbFraction){ 0 })) {
+      fb_dims_set (changed, name, (FbFraction){ found->shape[axis], 1 });
+      fb_dims_set (all, name, (FbFraction){ found->shape[axis], 1 });
+    }
+  }
+  for (int axis = 0; axis < type->rank; axis++)
+    if (!fb_expr_read_whole (fb_json_at (written, axis), all, &extent, NULL)
+        || extent != found->shape[axis])
+      return NULL;
+  return g_steal_pointer (&changed);
+}
+
+/* "the dimensions B to 3 and S to 20". */
+static char *
+format_dimensions (const FbDims *dims)
+{
+  g_autoptr (GPtrArray) parts = g_ptr_array_new_with_free_func (g_free);
+  FbFraction value;
+
+  for (const char *const *name = fb_dims_names (dims); *name && fb_dims_get (dims, *name, &value);
+       name++)
+    g_ptr_array_add (parts, g_strdup_printf ("%s to %" PRId64, *name, value.num));
+
+  g_autofree char *list = fb_format_list ((const char **)parts->pdata, (int)parts->len, "and");
+  return g_strconcat (parts->len > 1 ? "the dimensions " : "the dimension ", list, NULL);
+}
+
 static gboolean
 refuse_shape (FbCall *call, const char *source, const FbType *found, const FbType *type)
 {
-  return fb_refuse_attr (call, "fill",
-                         fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
-                         "%s %s, but the input is %s.", source, fb_say_shape (call, found),
-                         fb_say_shape (call, type))
-         || fb_offer_attr (call, "shape", fb_json_ints (found->shape, found->rank));
+  g_autoptr (FbDims) dims = fit_dimensions (call, found, type);
+  g_autofree char *values = dims ? format_dimensions (dims) : NULL;
+  const char *label = values ? fb_say (call, "Set %s", values) : NULL;
+  FbFraction value;
+
+  fb_refuse_attr (call, "fill",
+                  label ? fb_say (call, "%s?", label)
+                        : fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
+                  "%s %s, but the input is %s.", source, fb_say_shape (call, found),
+                  fb_say_shape (call, type));
+  if (!dims)
+    return fb_offer_attr (call, "shape", fb_json_ints (found->shape, found->rank));
+  for (const char *const *name = fb_dims_names (dims); *name && fb_dims_get (dims, *name, &value);
+       name++)
+    fb_offer_dimension (call, label, *name, value.num);
+  return FALSE;
 }
 
 static gboolean

@@ -150,6 +150,27 @@ test_shards (void)
 }
 
 static void
+test_data_leaves_weights (void)
+{
+  static const char *const cases[][2] = { { "x", "keep their fills: b." },
+                                          { "b", "keep their fills: x and w." } };
+
+  write_tensors ("w.npy", NULL, 1);
+  g_free (fb_test_graph_file (
+    "g.fuse.json", "{'id': 'x', 'op': 'input', 'attrs': {'shape': [2, 3]}},"
+                   "{'id': 'w', 'op': 'input', 'attrs': {'weight': true, 'fill': {'kind': 'file', "
+                   "'path': 'w.npy'}}},"
+                   "{'id': 'b', 'op': 'input', 'attrs': {'weight': true, 'shape': [2, 3]}}"));
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    write_tensors ("t.npz", cases[i], 1);
+
+    g_autoptr (FbTestRun) run =
+      fb_test_cli ("check", "g.fuse.json", "--json", "--inputs", "t.npz", NULL);
+    fb_assert_contains (run->out, cases[i][1]);
+  }
+}
+
+static void
 test_wrong_inputs (void)
 {
   static const char *const cases[][3] = {
@@ -191,6 +212,7 @@ add_check_tests (void)
   g_test_add_func ("/check/wrong-usage", test_wrong_usage);
   g_test_add_func ("/check/inputs", test_inputs);
   g_test_add_func ("/check/shards", test_shards);
+  g_test_add_func ("/check/data-leaves-weights", test_data_leaves_weights);
   g_test_add_func ("/check/wrong-inputs", test_wrong_inputs);
   g_test_add_func ("/check/full-output", test_full_output);
 }
