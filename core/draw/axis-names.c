@@ -19,6 +19,22 @@ fb_axis_names_get (const FbAxisNames *names, const FbNode *node, int slot, int a
                                                : NULL;
 }
 
+/* A long name keeps the first three letters of each word: sequence_length is seq_len. */
+static void
+append_name (GString *text, const char *name)
+{
+  gboolean is_long = g_utf8_strlen (name, -1) > FB_MAX_AXIS_NAME;
+  int letters = 0;
+
+  for (const char *at = name; *at; at = g_utf8_next_char (at)) {
+    gunichar c = g_utf8_get_char (at);
+
+    letters = g_unichar_isupper (c) ? 1 : g_unichar_isalpha (c) ? letters + 1 : 0;
+    if (!is_long || letters <= 3)
+      g_string_append_unichar (text, c);
+  }
+}
+
 char *
 fb_axis_names_format (const FbAxisNames *names, const FbNode *node, int slot)
 {
@@ -33,7 +49,7 @@ fb_axis_names_format (const FbAxisNames *names, const FbNode *node, int slot)
 
     g_string_append (text, axis ? ", " : "");
     if (name)
-      g_string_append (text, name);
+      append_name (text, name);
     else
       g_string_append_printf (text, "%" G_GINT64_FORMAT, type->shape[axis]);
   }

@@ -3,8 +3,7 @@
 #include "draw/notation.h"
 #include "graph/block.h"
 
-/* A longer expression is harder to read than its value. */
-#define MAX_NAME 12
+#define MAX_TEXT 48
 /* A definition's dimensions may be written in terms of each other. */
 #define MAX_ROUNDS 3
 
@@ -74,7 +73,7 @@ fb_scope_translate (const FbAxisNames *scope, const char *expression, gint64 ext
   g_autofree char *text = g_strdup (expression);
   FbFraction value;
 
-  for (; text && scope->prefix && strlen (text) <= 4 * MAX_NAME; scope = scope->outer) {
+  for (; text && scope->prefix && strlen (text) <= MAX_TEXT; scope = scope->outer) {
     JsonObject *given = fb_json_as_object (fb_node_get_attr (scope->instance, "dims"));
     JsonObject *own = fb_json_get_object (fb_graph_get_header (scope->graph), "dims");
 
@@ -83,7 +82,8 @@ fb_scope_translate (const FbAxisNames *scope, const char *expression, gint64 ext
     text = substitute (text, given, NULL);
   }
   /* What has no name left in it is the number itself. */
-  if (!text || strlen (text) > MAX_NAME || fb_expr_evaluate (text, NULL, &value, NULL)
+  if (!text || strlen (text) > (fb_dims_check_name (text, NULL) ? MAX_TEXT : FB_MAX_AXIS_NAME)
+      || fb_expr_evaluate (text, NULL, &value, NULL)
       || !fb_expr_evaluate (text, fb_graph_get_dims (scope->graph), &value, NULL))
     return NULL;
   return value.num == extent && value.den == 1 ? g_intern_string (text) : NULL;

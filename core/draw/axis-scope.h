@@ -3,6 +3,9 @@
 
 #include "draw/axis-names.h"
 
+/* A longer expression is harder to read than its value, and a longer name is abbreviated. */
+#define FB_MAX_AXIS_NAME 12
+
 struct _FbAxisNames {
   FbGraph *graph;
   GHashTable *by_node; /* a GArray of names, FB_MAX_RANK for each output */

@@ -10,6 +10,7 @@
 /* With fewer pixels to a unit, the line under a title cannot be read. */
 #define SUBTITLE_SCALE 0.54
 #define LARGE_TITLE_SIZE 20.0
+#define PASSES_LINE 30.0
 
 FbDetail
 fb_detail_for_zoom (double zoom)
@@ -166,6 +167,15 @@ draw_thumbnail (const FbFigure *figure, FbPen *pen)
   cairo_restore (cr);
 }
 
+static gboolean
+is_afar (const FbPen *pen)
+{
+  double scale = 1, unused = 0;
+
+  cairo_user_to_device_distance (pen->cr, &scale, &unused);
+  return scale < SUBTITLE_SCALE;
+}
+
 /* From afar the title takes the whole header. */
 static void
 draw_titles (const FbFigure *figure, FbPen *pen)
@@ -176,10 +186,8 @@ draw_titles (const FbFigure *figure, FbPen *pen)
   gboolean idle = node->bypass || node->state == FB_NODE_WAITING;
   FbTextStyle style = { FB_TITLE_SIZE, idle ? theme->dim : theme->text, .bold = TRUE,
                         .keep_end = TRUE };
-  double scale = 1, unused = 0;
 
-  cairo_user_to_device_distance (pen->cr, &scale, &unused);
-  if (scale < SUBTITLE_SCALE) {
+  if (is_afar (pen)) {
     FbRect room = { figure->rect.x + 5, figure->rect.y, figure->rect.width - 10, FB_FIGURE_HEADER };
 
     style.size =
@@ -243,15 +251,21 @@ draw_title_alone (const FbFigure *figure, FbPen *pen)
   FbRect rect = figure->rect;
   const char *title = fb_figure_title (figure->node) + figure->title_split;
   double size = 100 * (rect.width - 8) / MAX (fb_text_estimate (title, 100), 1);
+  g_autofree char *passes = fb_instance_format_passes (figure->node);
+  FbTextStyle style = { CLAMP (size, 15, 24), theme->text, .align = PANGO_ALIGN_CENTER,
+                        .keep_end = TRUE };
 
   if (figure->selected)
     fb_pen_fill (pen, fb_rect_grow (rect, 6), FB_FIGURE_RADIUS + 6, theme->accent, 1);
   fb_pen_fill (pen, rect, FB_FIGURE_RADIUS,
                fb_color_mix (theme->card, fb_figure_color (figure, theme), 0.35), 1);
-  fb_pen_text (pen, title,
-               (FbTextStyle){ CLAMP (size, 15, 24), theme->text, .align = PANGO_ALIGN_CENTER,
-                              .keep_end = TRUE },
-               rect);
+  rect.y -= passes ? PASSES_LINE / 2 : 0;
+  fb_pen_text (pen, title, style, rect);
+  if (passes) {
+    rect.y += PASSES_LINE;
+    style.size = 24;
+    fb_pen_text (pen, passes, style, rect);
+  }
 }
 
 static void
@@ -276,7 +290,7 @@ draw (const FbFigure *figure, FbPen *pen, FbDetail detail)
   draw_outputs (figure, pen);
   draw_attrs (figure, pen);
   if (fb_node_is_instance (figure->node))
-    fb_instance_draw (figure, pen);
+    fb_instance_draw (figure, pen, is_afar (pen));
   if (figure->has_thumbnail)
     draw_thumbnail (figure, pen);
 }

@@ -8,18 +8,27 @@
 #define STATUS_HEIGHT 19.0
 #define STACK_STEP 3.0
 #define INSET 8.0
+#define PASSES_SIZE 19.0
 /* Room for "12.3 ms · 45%". */
 #define MIN_WIDTH 110.0
+
+char *
+fb_instance_format_passes (const FbNode *node)
+{
+  gint64 first, count;
+
+  return fb_node_is_instance (node) && fb_node_get_passes (node, &first, &count)
+           ? g_strdup_printf ("× %" G_GINT64_FORMAT, count)
+           : NULL;
+}
 
 char *
 fb_instance_describe (const FbNode *node)
 {
   const char *name = fb_json_as_string (fb_node_get_attr (node, "block"), node->op_name);
-  gint64 first, count;
+  g_autofree char *passes = fb_instance_format_passes (node);
 
-  if (!fb_node_get_passes (node, &first, &count))
-    return g_strdup (name);
-  return g_strdup_printf ("%s × %" G_GINT64_FORMAT, name, count);
+  return g_strjoin (" ", name, passes, NULL);
 }
 
 char *
@@ -123,18 +132,21 @@ draw_inside (const FbFigure *figure, FbPen *pen, FbRect rect)
 }
 
 void
-fb_instance_draw (const FbFigure *figure, FbPen *pen)
+fb_instance_draw (const FbFigure *figure, FbPen *pen, gboolean from_afar)
 {
   g_autofree char *parameters = fb_instance_format_parameters (figure->node);
+  g_autofree char *passes = from_afar ? fb_instance_format_passes (figure->node) : NULL;
   FbRect rect = figure->rect, inside = inside_extents (figure);
   double bottom = rect.y + rect.height - figure->growth.y;
   FbRect strip = { rect.x + 6, bottom - status_height (figure) - 2,
                    rect.width - figure->growth.x - 12, STATUS_HEIGHT - 3 };
 
   if (parameters)
-    fb_pen_text (pen, parameters, (FbTextStyle){ FB_DETAIL_SIZE, pen->theme->dim },
-                 (FbRect){ rect.x + FB_FIGURE_PADDING, strip.y - FB_FIGURE_LINE - 2, strip.width,
-                           FB_FIGURE_LINE });
+    fb_pen_text (pen, passes ? passes : parameters,
+                 passes ? (FbTextStyle){ PASSES_SIZE, pen->theme->text, .align = PANGO_ALIGN_RIGHT }
+                        : (FbTextStyle){ FB_DETAIL_SIZE, pen->theme->dim },
+                 (FbRect){ rect.x + FB_FIGURE_PADDING, strip.y - FB_FIGURE_LINE - 2,
+                           strip.width - 6, FB_FIGURE_LINE });
   if (!(figure->flags & FB_FIGURE_STILL))
     draw_status (figure, pen, strip);
   if (figure->inside)

@@ -118,6 +118,21 @@ test_long_names (void)
   g_assert_cmpint (act->title_split, >, 0);
 }
 
+static void
+test_abbreviations (void)
+{
+  g_autoptr (FbGraph) graph = fb_test_graph (
+    "{'fuseboard': 1, 'dims': {'sequence_length': 2, 'attention_mask_1': 9, 'numberOfTokens': 3},"
+    "'nodes': [{'id': 'x', 'op': 'input', 'attrs': {'shape': "
+    "['sequence_length', 'attention_mask_1', 'numberOfTokens', 'sequence_length+1']}}]}");
+  g_autoptr (FbAxisNames) names = fb_axis_names_new (graph);
+  const FbNode *x = fb_graph_find (graph, "x");
+  g_autofree char *text = fb_axis_names_format (names, x, 0);
+
+  g_assert_cmpstr (text, ==, "[seq_len, att_mas_1, numOfTok, 3]");
+  g_assert_cmpstr (fb_axis_names_get (names, x, 0, 0), ==, "sequence_length");
+}
+
 /* As a decoder has one for each layer's cache. */
 static void
 test_many_outputs (void)
@@ -149,6 +164,7 @@ add_reading_tests (void)
   g_test_add_func ("/reading/axis-names", test_axis_names);
   g_test_add_func ("/reading/names-through-blocks", test_names_through_blocks);
   g_test_add_func ("/reading/long-names", test_long_names);
+  g_test_add_func ("/reading/abbreviations", test_abbreviations);
   g_test_add_func ("/reading/many-outputs", test_many_outputs);
   g_test_add_func ("/reading/follows-edits", test_follows_edits);
 }

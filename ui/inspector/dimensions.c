@@ -9,7 +9,7 @@
 #define LAST_STOP 27
 #define NAME_PADDING 10
 #define MIN_NAME_WIDTH 24
-#define MAX_NAME_WIDTH 104
+#define MAX_NAME_WIDTH 126
 
 static double
 stop_value (int stop)
@@ -158,6 +158,7 @@ fit_name (GtkWidget *entry)
   int width;
 
   pango_layout_get_pixel_size (layout, &width, NULL);
+  gtk_widget_set_tooltip_text (entry, width > MAX_NAME_WIDTH ? name : NULL);
   gtk_widget_set_size_request (entry, CLAMP (width, MIN_NAME_WIDTH, MAX_NAME_WIDTH) + NAME_PADDING,
                                -1);
 }
