@@ -111,6 +111,20 @@ class Pt2(unittest.TestCase):
         ]
         self.assertEqual(found, expected)
 
+    def test_a_mask_shares_the_batch_that_indexes_it(self):
+        def forward(m, x, y):
+            rows, columns = (torch.arange(extent) for extent in x.shape)
+            return x + y[rows[:, None], columns]
+
+        free = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+        for rows, dims in (2, {"x_0": 2, "x_1": 3}), (4, {"x_0": 2, "x_1": 3, "y_0": 4}):
+            inputs = torch.randn(2, 3), torch.randn(rows, 3)
+            model = Function(forward, {})
+            program = torch.export.export(model, inputs, dynamic_shapes=[free, free])
+            torch.export.save(program, self.folder / "model.pt2")
+            imported = import_model(FUSEBOARD, self.folder / "model.pt2", self.folder)
+            self.assertEqual(imported.graph["dims"], dims)
+
     def test_without_weights(self):
         with torch.device("meta"):
             inputs = torch.empty(1, 5, 16), torch.empty(5, 4), torch.empty(5, 4)

@@ -131,11 +131,32 @@ merge_indices (FbSym *x, FbSym *const *indices, int count, Lookup *lookup)
   return !model->refusal;
 }
 
+/* An index that counts through the whole of its axis ties the two extents together. That is all
+ * that a model shows of its attention mask having the batch of its tokens. */
+static void
+tie_extents (const FbSym *index, const FbSymInt *extent)
+{
+  const FbSymInt *length = NULL;
+
+  if (!index->ramp || !fb_symint_is (index->ramp->base, 0))
+    return;
+  for (int axis = 0; axis < index->shape.rank; axis++)
+    if (!length && fb_symint_is (index->ramp->step[axis], 1))
+      length = index->shape.at[axis];
+    else if (!fb_symint_is (index->ramp->step[axis], 0))
+      return;
+  if (length && !length->is_fixed && !extent->is_fixed && length->value == extent->value)
+    fb_symint_unify (length, extent);
+}
+
 FbSym *
 fb_sym_index (FbSym *x, FbSym *const *indices, int count)
 {
   Lookup lookup;
 
+  for (int i = 0; i < MIN (count, x->shape.rank); i++)
+    if (indices[i])
+      tie_extents (indices[i], x->shape.at[i]);
   return merge_indices (x, indices, count, &lookup)
            ? fb_sym_gather (lookup.merged, lookup.index, lookup.axis)
            : x->model->dummy;
