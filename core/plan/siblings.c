@@ -83,15 +83,28 @@ list_siblings (const Projection *first, const FbGroupings *groupings, const gboo
   return siblings;
 }
 
-/* The siblings' weights or biases, side by side. */
+typedef struct {
+  FbRewriter *r;
+  const gboolean *is_prepared;
+  gboolean *is_done;
+  GHashTable *joined; /* by the bytes of its parts' addresses */
+} Merging;
+
+/* The siblings' weights or biases, side by side. Layers that share those share this too. */
 static FbValue *
-join (FbRewriter *r, const GArray *siblings, gboolean biases, const gboolean *is_prepared)
+join (const Merging *m, const GArray *siblings, gboolean biases)
 {
   g_autoptr (GPtrArray) parts = g_ptr_array_new ();
 
   for (FB_IN (Projection, p, siblings))
     g_ptr_array_add (parts, (gpointer)(biases ? p->bias : p->matmul->operands[1]));
-  return fb_weights_join (r, parts, ((FbValue *)parts->pdata[0])->type.rank - 1, is_prepared);
+
+  g_autoptr (GBytes) key = g_bytes_new (parts->pdata, parts->len * sizeof (gpointer));
+  if (!g_hash_table_contains (m->joined, key))
+    g_hash_table_insert (
+      m->joined, g_bytes_ref (key),
+      fb_weights_join (m->r, parts, ((FbValue *)parts->pdata[0])->type.rank - 1, m->is_prepared));
+  return g_hash_table_lookup (m->joined, key);
 }
 
 /* A copy of @old that reads @x and @joined, and has the columns of that. */
@@ -111,17 +124,18 @@ repeat_wider (FbBuilder *b, const FbPrim *old, FbValue *x, FbValue *joined)
 }
 
 static void
-merge (FbRewriter *r, const GArray *siblings, const gboolean *is_prepared, gboolean *is_done)
+merge (const Merging *m, const GArray *siblings)
 {
+  FbRewriter *r = m->r;
   const Projection *first = (Projection *)siblings->data;
   gint64 start[FB_MAX_RANK] = { 0 }, step[FB_MAX_RANK] = { 1, 1, 1, 1, 1, 1, 1, 1 };
   FbValue *all;
 
   fb_builder_set_node (r->b, first->matmul->node);
   all = repeat_wider (r->b, first->matmul, fb_rewriter_get (r, first->matmul->operands[0]),
-                      join (r, siblings, FALSE, is_prepared));
+                      join (m, siblings, FALSE));
   if (first->add)
-    all = repeat_wider (r->b, first->add, all, join (r, siblings, TRUE, is_prepared));
+    all = repeat_wider (r->b, first->add, all, join (m, siblings, TRUE));
   for (FB_IN (Projection, p, siblings)) {
     const FbPrim *prims[] = { p->matmul, p->add };
 
@@ -129,7 +143,7 @@ merge (FbRewriter *r, const GArray *siblings, const gboolean *is_prepared, gbool
       fb_builder_absorb (r->b, all->prim, prims[i]->node);
       for (guint k = 0; prims[i]->absorbed && k < prims[i]->absorbed->len; k++)
         fb_builder_absorb (r->b, all->prim, prims[i]->absorbed->pdata[k]);
-      is_done[prims[i]->id] = TRUE;
+      m->is_done[prims[i]->id] = TRUE;
     }
     fb_builder_set_node (r->b, p->y->prim->node);
     fb_rewriter_set (r, p->y, fb_slice (r->b, all, start, step, p->y->type.shape));
@@ -144,7 +158,8 @@ fb_merge_siblings (const FbProgram *program, const FbGroupings *groupings)
   g_autofree gboolean *is_done =
     g_memdup2 (is_prepared, (program->prims->len + 1) * sizeof (gboolean));
   g_autoptr (FbRewriter) r = NULL;
-  gboolean has_merged = FALSE;
+  g_autoptr (GHashTable) joined =
+    g_hash_table_new_full (g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
 
   if (groupings->usual != FB_GROUPING_WIDEST && !groupings->exceptions)
     return fb_program_ref (program);
@@ -161,14 +176,12 @@ fb_merge_siblings (const FbProgram *program, const FbGroupings *groupings)
       continue;
     if (match (old, is_prepared, &first) && fb_grouping_of (groupings, old) == FB_GROUPING_WIDEST)
       siblings = list_siblings (&first, groupings, is_prepared);
-    if (siblings && siblings->len > 1) {
-      merge (r, siblings, is_prepared, is_done);
-      has_merged = TRUE;
-    } else {
+    if (siblings && siblings->len > 1)
+      merge (&(Merging){ r, is_prepared, is_done, joined }, siblings);
+    else
       fb_rewriter_keep (r, old);
-    }
   }
-  if (!has_merged)
+  if (!g_hash_table_size (joined))
     return fb_program_ref (program);
   fb_rewriter_arrange_results (r);
   return fb_rewriter_finish (r);

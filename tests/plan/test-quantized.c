@@ -104,6 +104,10 @@ test_stays_narrow (gconstpointer data)
   NODE (id "_dq", "dequantize", "'x':'" id "_w','scale':'" id "_s','zero_point':'" id "_z'",       \
         "'block':[128]")                                                                           \
   PROJECTION (id, id "_dq")
+#define AGAIN(id)                                                                                  \
+  BINARY (id "_p2", "matmul", "x2", id "_t")                                                       \
+  NODE (id "_heads2", "reshape", "'x':'" id "_p2'", "'shape':[4,-1,32]")                           \
+  UNARY (id "2", "neg", id "_heads2") OUTPUT (id "_y2", id "2")
 #define RESULTS OUTPUT ("ya", "a") OUTPUT ("yb", "b")
 #define PAIR(rows, ...)                                                                            \
   X QUANTIZED ("a", "512", __VA_ARGS__) QUANTIZED ("b", rows, __VA_ARGS__) RESULTS
@@ -121,6 +125,7 @@ static const Siblings siblings[] = {
   { "blocks-that-do-not-divide-k", PAIR ("96", "i8", "100", ""), 1 },
   { "fp8-block", PAIR ("256", "f8e4m3", "128,128", ""), 1 },
   { "zero-points", X WITH_ZEROS ("a", "512") WITH_ZEROS ("b", "96") RESULTS, 1 },
+  { "shared-by-layers", PAIR ("96", "i4", "128", "") UNARY ("x2", "neg", "x") AGAIN ("a") AGAIN ("b"), 2 },
   { "a-short-last-block", X QUANTIZED ("a", "160", "f8e4m3", "128,128", "") QUANTIZED ("b", "160", "f8e4m3", "128,128", "") RESULTS, 2 },
   { "a-scale-for-each-tensor", PAIR ("96", "f8e4m3", "0,0", ""), 2 },
   { "other-blocks", X QUANTIZED ("a", "96", "i4", "128", "") QUANTIZED ("b", "96", "i4", "64", "") RESULTS, 2 },
@@ -139,7 +144,7 @@ test_siblings (gconstpointer data)
   g_autoptr (GPtrArray) found = fb_cpu_run (plan->program, FB_CPU_WIDE, NULL, NULL);
   guint n_products = 0;
 
-  for (guint i = 0; i < 2; i++)
+  for (guint i = 0; i < found->len; i++)
     g_assert_true (fb_compare (found->pdata[i], expected->pdata[i], 1e-12).ok);
   FB_EACH (FbPrim, prim, plan->program->prims)
     n_products += fb_prim_is_product (prim);
