@@ -204,6 +204,7 @@ test_sweep (void)
   g_assert_cmpstr (gtk_editable_get_text (GTK_EDITABLE (fb_ui_await (window, "Values of M"))), ==,
                    "4, 0, 16");
 
+  fb_ui_await_report (window);
   start_sweep ("1..20000+1");
   set_dim (window, "M", 10);
   g_assert_false (fb_runner_is_running (fb_window_get_runner (window)));
