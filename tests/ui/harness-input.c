@@ -178,18 +178,27 @@ fb_ui_click (FbSpot spot)
   fb_ui_send ("mousedown 1 mouseup 1");
 }
 
+static FbSpot
+find_middle (const char *name)
+{
+  return fb_ui_middle (fb_ui_await (fb_ui_top (), name));
+}
+
 void
 fb_ui_press (const char *name)
 {
-  FbSpot spot = { 0 }, before;
+  FbSpot spot, now;
+  int calm = 0;
 
   FB_UI_WAIT (fb_ui_find (fb_ui_top (), name));
-  /* A new dialog may yet change its size. */
-  do {
-    before = spot;
-    spot = fb_ui_middle (fb_ui_await (fb_ui_top (), name));
+  /* A new dialog may yet change its size, and any answer of the worker's may move a button. So its
+   * place is checked after each move, and nothing runs between the last check and the click. */
+  for (now = find_middle (name); calm < 2;) {
+    spot = now;
     fb_ui_move (spot);
-  } while (spot.x != before.x || spot.y != before.y);
+    now = find_middle (name);
+    calm = now.x == spot.x && now.y == spot.y ? calm + 1 : 0;
+  }
   fb_ui_send ("mousedown 1 mouseup 1");
 }
 

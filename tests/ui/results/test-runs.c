@@ -138,6 +138,8 @@ test_hosts (void)
   FbWindow *window = fb_ui_open (COUNTING);
 
   g_setenv ("PATH", path, TRUE);
+  /* Until then the button changes its width, and the menu gains the profiles. */
+  await_text (window, "Max", "28");
   fb_ui_press ("device");
   fb_ui_press ("Remote Hosts…");
   FB_UI_WAIT (fb_ui_top () != GTK_WINDOW (window));
@@ -146,6 +148,7 @@ test_hosts (void)
   fb_ui_type ("a_<box>");
   fb_ui_press ("Add and Connect");
   fb_ui_await_part (window, " on a_<box>");
+  fb_ui_await_report (window);
   await_text (window, "Max", "28");
 
   fb_ui_press ("device");
