@@ -13,9 +13,7 @@ can_inline (const FbWire *wire)
 
   return from->n_uses == 1 && wire->to->op && wire->to->op != &fb_op_output
          && (guint)wire->slot < FB_MAX_VARIADIC_ROWS
-         && (from->op == &fb_op_constant
-             || (from->op == &fb_op_input
-                 && fb_json_as_bool (fb_node_get_attr (from, "weight"), FALSE)));
+         && (from->op == &fb_op_constant || (from->op == &fb_op_input && fb_node_is_weight (from)));
 }
 
 gboolean

@@ -65,6 +65,8 @@ const FbWire *fb_node_get_wire (const FbNode *node, int slot);
 const FbType *fb_wire_get_type (const FbWire *wire);
 /* The attribute as written, in any letter case, or NULL. */
 JsonNode *fb_node_get_attr (const FbNode *node, const char *name);
+/* Whether it has "weight": true. */
+gboolean fb_node_is_weight (const FbNode *node);
 /* "mm:y". */
 char *fb_node_format_port (const FbNode *node, int slot);
 

@@ -117,6 +117,12 @@ fb_node_get_attr (const FbNode *node, const char *name)
   return fb_json_get (node->attrs, fb_json_find_key (node->attrs, name));
 }
 
+gboolean
+fb_node_is_weight (const FbNode *node)
+{
+  return fb_json_as_bool (fb_node_get_attr (node, "weight"), FALSE);
+}
+
 char *
 fb_node_format_port (const FbNode *node, int slot)
 {

@@ -30,8 +30,7 @@ can_share (const FbPassInput *own, const FbPassInput *model)
   return own->type.rank > 0 && model->type.rank > 0
          && fb_tensor_file_fits (&own->type, &model->type)
          && fb_dtype_is_float (own->type.dtype) == fb_dtype_is_float (model->type.dtype)
-         && !(has_file && own->type.dtype != model->type.dtype
-              && fb_json_as_bool (fb_node_get_attr (own->node, "weight"), FALSE));
+         && !(has_file && own->type.dtype != model->type.dtype && fb_node_is_weight (own->node));
 }
 
 void

@@ -75,15 +75,10 @@ fb_graph_override_seed (FbGraph *graph, const char *argument, GError **error)
 }
 
 static gboolean
-is_weight (const FbPassInput *input)
-{
-  return fb_json_as_bool (fb_node_get_attr (input->node, "weight"), FALSE);
-}
-
-static gboolean
 is_loaded_weight (const FbPassInput *input)
 {
-  return is_weight (input) && g_str_equal (fb_json_get_string (input->fill, "kind", ""), "file");
+  return fb_node_is_weight (input->node)
+         && g_str_equal (fb_json_get_string (input->fill, "kind", ""), "file");
 }
 
 /* An archive of data alone, such as tokens, is not expected to replace the model's weights. */
@@ -91,13 +86,17 @@ static GPtrArray *
 list_unfilled (GArray *inputs)
 {
   GPtrArray *names = g_ptr_array_new ();
-  gboolean has_weights = FALSE, has_others = FALSE;
+  guint n_filled = 0, n_weights = 0;
 
   for (FB_IN (FbPassInput, input, inputs))
-    if (input->archive)
-      *(is_weight (input) ? &has_weights : &has_others) = TRUE;
+    if (input->archive) {
+      n_filled++;
+      n_weights += fb_node_is_weight (input->node);
+    }
+
+  gboolean is_data = n_filled > 0 && n_weights == 0;
   for (FB_IN (FbPassInput, input, inputs))
-    if (!input->archive && (has_weights || !has_others || !is_loaded_weight (input)))
+    if (!input->archive && !(is_data && is_loaded_weight (input)))
       g_ptr_array_add (names, input->name);
   return names;
 }

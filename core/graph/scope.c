@@ -222,8 +222,7 @@ infer_plain (Scope *scope, const Node *node, Typing *typing)
     fb_typing_report (typing, error);
   else
     store_outputs (typing, outputs, FB_MAX_OUTPUTS);
-  if (base->op == &fb_op_input && !error
-      && fb_json_as_bool (fb_node_get_attr (base, "weight"), FALSE))
+  if (base->op == &fb_op_input && !error && fb_node_is_weight (base))
     typing->parameters = fb_type_count (&outputs[0].type);
 }
 

@@ -111,3 +111,6 @@ FbPrim *fb_builder_repeat (FbBuilder *b, const FbPrim *prim, FbValue *const *ope
 void fb_builder_absorb (FbBuilder *b, FbPrim *prim, const char *node);
 /* The view that @prim takes, of @x. */
 FbValue *fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x);
+/* The same with other extents, so that it is no longer its node's output. */
+FbValue *fb_builder_repeat_view_as (FbBuilder *b, const FbPrim *prim, FbValue *x,
+                                    const gint64 *shape);

@@ -169,26 +169,35 @@ fb_expand (FbBuilder *b, FbValue *x, int rank, const gint64 *shape)
 }
 
 FbValue *
-fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x)
+fb_builder_repeat_view_as (FbBuilder *b, const FbPrim *prim, FbValue *x, const gint64 *shape)
 {
-  const FbValue *model = prim->outputs[0];
+  int rank = prim->outputs[0]->type.rank;
   FbValue *y = NULL;
 
   fb_builder_set_node (b, prim->node);
   switch (prim->params.view.kind) {
   case FB_VIEW_SLICE:
-    y = fb_slice (b, x, prim->params.view.start, prim->params.view.step, model->type.shape);
+    y = fb_slice (b, x, prim->params.view.start, prim->params.view.step, shape);
     break;
   case FB_VIEW_TRANSPOSE:
     y = fb_transpose (b, x, prim->params.view.perm);
     break;
   case FB_VIEW_RESHAPE:
-    y = fb_reshape (b, x, model->type.rank, model->type.shape);
+    y = fb_reshape (b, x, rank, shape);
     break;
   case FB_VIEW_EXPAND:
-    y = fb_expand (b, x, model->type.rank, model->type.shape);
+    y = fb_expand (b, x, rank, shape);
     break;
   }
+  return y;
+}
+
+FbValue *
+fb_builder_repeat_view (FbBuilder *b, const FbPrim *prim, FbValue *x)
+{
+  const FbValue *model = prim->outputs[0];
+  FbValue *y = fb_builder_repeat_view_as (b, prim, x, model->type.shape);
+
   fb_builder_set_port (b, y, model->port);
   return y;
 }

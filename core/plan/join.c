@@ -92,17 +92,6 @@ concatenate (FbRewriter *r, const GPtrArray *parts, int axis)
   return fb_convert (r->b, all, first->type.dtype, FALSE);
 }
 
-static FbValue *
-repeat_view (FbBuilder *b, const FbPrim *old, FbValue *x, const FbType *type)
-{
-  if (old->params.view.kind == FB_VIEW_TRANSPOSE)
-    return fb_transpose (b, x, old->params.view.perm);
-  if (old->params.view.kind == FB_VIEW_SLICE)
-    return fb_slice (b, x, old->params.view.start, old->params.view.step, type->shape);
-  return (old->params.view.kind == FB_VIEW_EXPAND ? fb_expand : fb_reshape) (b, x, type->rank,
-                                                                             type->shape);
-}
-
 FbValue *
 fb_weights_join (FbRewriter *r, const GPtrArray *parts, int axis, const gboolean *is_prepared)
 {
@@ -127,9 +116,8 @@ fb_weights_join (FbRewriter *r, const GPtrArray *parts, int axis, const gboolean
   type.shape[axis] = 0;
   FB_EACH (FbValue, part, parts)
     type.shape[axis] += part->type.shape[axis];
-  fb_builder_set_node (r->b, old->node);
   if (old->kind == FB_PRIM_VIEW)
-    return repeat_view (r->b, old, operands[0], &type);
+    return fb_builder_repeat_view_as (r->b, old, operands[0], type.shape);
 
   FbValue *all = fb_builder_repeat (r->b, old, operands)->outputs[0];
   all->type = type;

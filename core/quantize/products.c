@@ -44,7 +44,7 @@ find_origin (const FbNode *node, GHashTable *origins, GHashTable *updated)
   Origin origin = 0;
 
   if (node->op == &fb_op_input) {
-    gboolean is_weight = fb_json_as_bool (fb_node_get_attr (node, "weight"), FALSE);
+    gboolean is_weight = fb_node_is_weight (node);
 
     origin = is_weight && !g_hash_table_contains (updated, node) ? FROM_WEIGHTS : VARIES;
   }
