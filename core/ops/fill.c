@@ -122,7 +122,7 @@ fit_dimensions (FbCall *call, const FbType *found, const FbType *type)
   return g_steal_pointer (&changed);
 }
 
-/* "the dimensions B to 3 and S to 20". */
+/* "B to 3 and S to 20". */
 static char *
 format_dimensions (const FbDims *dims)
 {
@@ -133,8 +133,7 @@ format_dimensions (const FbDims *dims)
        name++)
     g_ptr_array_add (parts, g_strdup_printf ("%s to %" PRId64, *name, value.num));
 
-  g_autofree char *list = fb_format_list ((const char **)parts->pdata, (int)parts->len, "and");
-  return g_strconcat (parts->len > 1 ? "the dimensions " : "the dimension ", list, NULL);
+  return fb_format_list ((const char **)parts->pdata, (int)parts->len, "and");
 }
 
 static gboolean
@@ -145,11 +144,11 @@ refuse_shape (FbCall *call, const char *source, const FbType *found, const FbTyp
   const char *label = values ? fb_say (call, "Set %s", values) : NULL;
   FbFraction value;
 
-  fb_refuse_attr (call, "fill",
-                  label ? fb_say (call, "%s?", label)
-                        : fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
-                  "%s %s, but the input is %s.", source, fb_say_shape (call, found),
-                  fb_say_shape (call, type));
+  fb_refuse_attr (
+    call, "fill",
+    label ? fb_say (call, "Set the dimension%s %s?", fb_dims_names (dims)[1] ? "s" : "", values)
+          : fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
+    "%s %s, but the input is %s.", source, fb_say_shape (call, found), fb_say_shape (call, type));
   if (!dims)
     return fb_offer_attr (call, "shape", fb_json_ints (found->shape, found->rank));
   for (const char *const *name = fb_dims_names (dims); *name && fb_dims_get (dims, *name, &value);
