@@ -31,8 +31,8 @@ fb_arena_free (FbArena *arena)
   g_free (arena);
 }
 
-static gint64
-padded (gint64 size)
+gint64
+fb_arena_pad (gint64 size)
 {
   return (MAX (size, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
@@ -44,7 +44,7 @@ fb_arena_take (FbArena *arena, gint64 size)
   guint n = arena->gaps->len;
   gint64 offset;
 
-  size = padded (size);
+  size = fb_arena_pad (size);
   for (guint i = 0; i < n; i++) {
     gint64 room = gaps[i].end - gaps[i].start;
 
@@ -64,7 +64,7 @@ fb_arena_take (FbArena *arena, gint64 size)
 void
 fb_arena_release (FbArena *arena, gint64 offset, gint64 size)
 {
-  Gap freed = { offset, offset + padded (size) };
+  Gap freed = { offset, offset + fb_arena_pad (size) };
   guint i = 0;
 
   while (i < arena->gaps->len && g_array_index (arena->gaps, Gap, i).start <= freed.end) {
@@ -104,7 +104,7 @@ largest_first (gconstpointer a, gconstpointer b)
 static gint64
 place_lowest (GArray *places, const FbLifetime *lifetime)
 {
-  gint64 size = padded (lifetime->size), start = 0;
+  gint64 size = fb_arena_pad (lifetime->size), start = 0;
   guint before = 0;
 
   for (FB_IN (Place, other, places)) {

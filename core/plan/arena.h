@@ -10,6 +10,8 @@ FbArena *fb_arena_new (void);
 void fb_arena_free (FbArena *arena);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbArena, fb_arena_free)
 
+/* The bytes that a buffer of @size takes, so that the next is aligned too. */
+gint64 fb_arena_pad (gint64 size);
 /* An offset, a multiple of 256, of @size bytes that are not in use. */
 gint64 fb_arena_take (FbArena *arena, gint64 size);
 void fb_arena_release (FbArena *arena, gint64 offset, gint64 size);

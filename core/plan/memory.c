@@ -3,11 +3,13 @@
 #include "plan/arena.h"
 
 #define MAX_LENDERS 16
+#define PARTS 4
 
-/* A result's memory, which is free from one group until that which makes it. */
+/* A result's memory, each part of which is free from one group until that which makes the result.
+ */
 typedef struct {
   const FbValue *result;
-  guint free_from, made_in;
+  guint made_in, free_from[PARTS];
 } Lender;
 
 typedef struct {
@@ -19,22 +21,34 @@ typedef struct {
   guint n_lenders;
 } Mapper;
 
-/* One that fills less than half would keep out a tensor that saves more. */
-static const FbValue *
-borrow (Mapper *m, const FbValue *value, guint group)
+/* One that fills less than half of a part would keep out a tensor that saves more. */
+static gboolean
+lend (Lender *lender, gint64 size, guint first, guint last, FbHome *home)
 {
-  gint64 size = fb_type_span (&value->type);
+  gint64 room = fb_type_span (&lender->result->type);
+  gint64 part = fb_arena_pad ((room + PARTS - 1) / PARTS), wanted = (size + part - 1) / part;
 
-  for (Lender *lender = m->lenders; lender < m->lenders + m->n_lenders; lender++) {
-    gint64 room = fb_type_span (&lender->result->type);
-
-    if (lender->free_from <= group && m->last_reads[value->id] < lender->made_in && size <= room
-        && 2 * size >= room) {
-      lender->free_from = m->last_reads[value->id] + 1;
-      return lender->result;
-    }
+  if (last >= lender->made_in || 2 * size < MIN (part, room))
+    return FALSE;
+  for (gint64 start = 0, end = 0; end < PARTS && start * part + size <= room;) {
+    if (lender->free_from[end++] > first)
+      start = end;
+    if (end - start < wanted || start * part + size > room)
+      continue;
+    *home = (FbHome){ lender->result, start * part };
+    while (start < end)
+      lender->free_from[start++] = last + 1;
+    return TRUE;
   }
-  return NULL;
+  return FALSE;
+}
+
+static void
+borrow (Mapper *m, const FbValue *value, guint group, FbHome *home)
+{
+  for (Lender *lender = m->lenders; lender < m->lenders + m->n_lenders; lender++)
+    if (lend (lender, fb_type_span (&value->type), group, m->last_reads[value->id], home))
+      return;
 }
 
 static void
@@ -51,7 +65,8 @@ place_group (Mapper *m, const FbGroup *group, guint place, gint64 workspace)
     FbHome *home = &m->map.homes[output->base->id];
     gint64 size = fb_type_span (&output->base->type);
 
-    home->owner = home->owner ? home->owner : borrow (m, output->base, place);
+    if (!home->owner)
+      borrow (m, output->base, place, home);
     if (!home->owner)
       take (m, (FbLifetime){ size, place, MAX (place, m->last_reads[output->base->id]),
                              &home->offset });
@@ -121,7 +136,7 @@ fb_memory_map (const FbPlan *plan, const gint64 *workspaces)
     FB_EACH (FbValue, output, group->outputs) {
       last_reads[output->id] = MAX (last_reads[output->id], i);
       if (homes[output->id].owner == output && !group->is_prepared && m.n_lenders < MAX_LENDERS)
-        m.lenders[m.n_lenders++] = (Lender){ output, 0, i };
+        m.lenders[m.n_lenders++] = (Lender){ output, i };
     }
   }
   for (guint i = 0; i < plan->groups->len; i++)

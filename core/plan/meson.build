@@ -21,6 +21,7 @@ plan_sources = files(
   'memory.c',
   'move-views.c',
   'notes.c',
+  'order.c',
   'partition.c',
   'peak.c',
   'plan.c',

@@ -1,6 +1,7 @@
 #include "plan/attention.h"
 #include "plan/index/section.h"
 #include "plan/notes.h"
+#include "plan/order.h"
 #include "plan/partition.h"
 #include "plan/passes.h"
 
@@ -221,6 +222,7 @@ fb_plan_new_mixed (const FbProgram *program, const FbGroupings *groupings, FbAcc
   FB_EACH (FbPrim, prim, plan->program->prims)
     if (p->homes[prim->id] && fb_partition_place (p, prim) == prim->id)
       g_ptr_array_add (plan->groups, g_steal_pointer (&p->homes[prim->id]->group));
+  fb_plan_delay_gradients (plan);
   FB_EACH (FbGroup, group, plan->groups)
     fb_plan_add_notes (plan, group);
   add_idle_groups (plan);

@@ -182,6 +182,41 @@ test_memory (void)
   g_assert_cmpint (map.block, ==, 5 * unit + 256); /* the least that a workspace takes */
 }
 
+/* a and b are alive together, and both fit into y. Only c, which y is made from, needs the block.
+ */
+static void
+test_shared_result (void)
+{
+  const gint64 unit = 64 * 32 * 2;
+  g_autoptr (FbPlan) plan =
+    plan_of (X INPUT ("w", "bf16", "32,32") INPUT ("up", "bf16", "32,64")
+               BINARY ("a", "matmul", "x", "w") BINARY ("b", "matmul", "a", "w")
+                 BINARY ("c", "matmul", "b", "w") BINARY ("y", "matmul", "c", "up"));
+  g_auto (FbMemoryMap) map = fb_memory_map (plan, NULL);
+
+  g_assert_cmpint (map.results, ==, 2 * unit);
+  g_assert_cmpint (map.block, ==, unit + 256);
+}
+
+/* The skip connection's gradient is as large as x. It is made first, but waits for the sum. */
+static void
+test_delayed_gradient (void)
+{
+  g_autoptr (FbProgram) program = fb_test_program (
+    INPUT ("x", "bf16", "64,256") INPUT ("down", "bf16", "256,32") INPUT ("w", "bf16", "32,32")
+      INPUT ("skip", "bf16", "256,32") INPUT ("dy", "bf16", "64,32")
+        BINARY ("a", "matmul", "x", "down") BINARY ("b", "matmul", "a", "w")
+          BINARY ("s", "matmul", "x", "skip") BINARY ("y", "add", "b", "s")
+            NODE ("dx", "grad", "'y':'y','x':'x','dy':'dy'", ""));
+  g_autoptr (FbPlan) plan = fb_plan_new_full (program, FB_GROUPING_PLAIN, NULL, NULL);
+  g_autoptr (GString) order = g_string_new (NULL);
+
+  FB_EACH (FbGroup, group, plan->groups)
+    if (group->program)
+      g_string_append_printf (order, "%s ", ((FbPrim *)group->prims->pdata[0])->node);
+  g_assert_cmpstr (order->str, ==, "b s a a ");
+}
+
 /* x is 1 unit, w half of one, and up 2. Then h, u and n are alive, and the product's workspace. */
 static void
 test_peak (void)
@@ -255,6 +290,8 @@ main (int argc, char **argv)
   g_test_add_func ("/plan/arena", test_arena);
   g_test_add_func ("/plan/cut-names-the-reader", test_cut_names_the_reader);
   g_test_add_func ("/plan/memory", test_memory);
+  g_test_add_func ("/plan/shared-result", test_shared_result);
+  g_test_add_func ("/plan/delayed-gradient", test_delayed_gradient);
   g_test_add_func ("/plan/peak", test_peak);
   g_test_add_func ("/plan/in-place", test_in_place);
   return g_test_run ();

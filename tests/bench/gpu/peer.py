@@ -127,10 +127,14 @@ def time_form(card, form, has_convolution, best_us):
     with card.alone() if has_convolution and not form.is_compiled else nullcontext():
         form.run()
     with card.shared():
+        # Fuseboard's memory counts the libraries' workspaces, and PyTorch keeps cuBLAS's for good.
+        torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         graph, outputs = capture(form.run)
         memory = torch.cuda.max_memory_allocated() - before
+        # These are now part of the graph's memory.
+        torch._C._cuda_clearCublasWorkspaces()
     with card.alone():
         return median_us(graph, best_us), memory, outputs
 
