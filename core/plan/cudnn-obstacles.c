@@ -215,6 +215,39 @@ has_unit_stride (const FbType *type)
   return fb_type_count (type) == 1;
 }
 
+static gboolean
+follows_convolution (const FbValue *value)
+{
+  while (fb_prim_is_map (value->prim) && value->prim->n_operands > 0) {
+    const FbValue *computed = NULL;
+
+    for (int slot = 0; slot < value->prim->n_operands; slot++)
+      if (value->prim->operands[slot] && !fb_prim_is_source (value->prim->operands[slot]->prim))
+        computed = value->prim->operands[slot];
+    if (!computed)
+      return FALSE;
+    value = computed;
+  }
+  return fb_prim_is_product (value->prim) && fb_prim_has_window (value->prim);
+}
+
+/* Such as a U-Net's time embedding. */
+static gboolean
+reads_one_cell_for_each_image (const FbPrim *prim)
+{
+  const FbValue *y = fb_prim_output (prim);
+
+  for (int slot = 0; prim->kind == FB_PRIM_POINTWISE && slot < prim->n_operands; slot++) {
+    const FbType *x = &prim->operands[slot]->type;
+
+    if (x->rank == y->type.rank && x->rank > 2 && x->shape[0] > 1
+        && fb_type_count (x) == x->shape[0] * x->shape[1]
+        && fb_type_count (&y->type) > y->type.shape[0] * y->type.shape[1])
+      return follows_convolution (y);
+  }
+  return FALSE;
+}
+
 /* What cuDNN can be told and accepts, but means otherwise. Verifying would find each of these out,
  * after compiling every engine. */
 static const char *
@@ -231,6 +264,10 @@ misreading (const FbPrim *prim)
   if (fb_prim_is_product (prim) && prim->compute == FB_I64
       && fb_dtype_size (prim->operands[0]->type.dtype) > 1)
     return "cuDNN multiplies integers only of 8 bits";
+  if (reads_one_cell_for_each_image (prim))
+    return "behind a convolution, cuDNN misreads an operand that varies with the image but not "
+           "with "
+           "the pixel, and can fault";
   return NULL;
 }
 

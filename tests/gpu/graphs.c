@@ -71,7 +71,7 @@ const FbGraphCase fb_findings[] = {
   { "matmul-odd", INPUT ("x", "bf16", "3,37,51") INPUT ("w", "bf16", "3,51,29") BINARY ("y", "matmul", "x", "w"), "cudnn y" },
   { "matmul-tf32", INPUT ("x", "f32", "128,256") INPUT ("w", "f32", "256,64") BINARY ("y", "matmul", "x", "w"), "cudnn y" },
   { "matmul-epilogue", INPUT ("x", "bf16", "512,256") INPUT_WITH ("w", "bf16", "256,512", COL_MAJOR ",'fill':{'kind':'normal','std':0.02}") INPUT ("b", "bf16", "512")
-    BINARY ("mm", "matmul", "x", "w") BINARY ("add", "add", "mm", "b") UNARY ("act", "gelu", "add") UNARY ("p", "softmax", "act"),
+    BINARY ("mm", "matmul", "x", "w") BINARY ("add", "add", "mm", "b") UNARY ("act", "gelu", "add") UNARY ("p", "softmax", "x"),
     "cudnn mm,add,act; kernel p" },
   { "matmul-sliced", INPUT ("x", "bf16", "64,80") INPUT ("w", "bf16", "64,32") NODE ("s", "slice", "'x':'x'", "'slices':[null,[2,66]]")
     BINARY ("y", "matmul", "s", "w"), "cudnn y" },
@@ -141,6 +141,8 @@ const FbGraphCase fb_findings[] = {
   { "bilinear-f16", INPUT_WITH ("x", "f16", "2,16,9,9", CHANNELS_LAST) POOL ("y", "x", BY_TWO), NULL },
   { "conv-epilogue", INPUT_WITH ("x", "bf16", "4,64,14,14", CHANNELS_LAST) INPUT_WITH ("w", "bf16", "64,64,3,3", CHANNELS_LAST) INPUT ("b", "bf16", "64")
     NODE ("c", "conv", "'x':'x','w':'w','bias':'b'", "'padding':1") BINARY ("r", "add", "c", "x") UNARY ("y", "relu", "r"), "cudnn c,r,y" },
+  { "conv-then-cell-for-each-image", INPUT_WITH ("x", "bf16", "2,64,16,16", CHANNELS_LAST) INPUT_WITH ("w", "bf16", "64,64,3,3", CHANNELS_LAST) INPUT ("t", "bf16", "2,64,1,1")
+    NODE ("c", "conv", "'x':'x','w':'w'", "'padding':1") BINARY ("y", "add", "c", "t"), "cudnn c; cudnn y" },
   { "conv-alone", INPUT_WITH ("x", "f32", "2,16,12,12", CHANNELS_LAST) INPUT_WITH ("w", "f32", "32,8,3,3", CHANNELS_LAST)
     NODE ("y", "conv", "'x':'x','w':'w'", ""), "cudnn y" },
   { "no-unit-stride", INPUT_WITH ("x", "f32", "33,17", "'strides':[2,66]") UNARY ("y", "neg", "x"), "kernel y" },
