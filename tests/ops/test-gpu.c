@@ -65,9 +65,10 @@ test_case (gconstpointer data)
                          ? 0
                          : fb_tolerance (program, result->value, TRUE);
     /* A gradient's cell has the roundings of both passes, and may be a small difference. */
-    g_autofree char *problem =
-      fb_test_disagreement (found->pdata[i], expected->pdata[i],
-                            result->value->prim->is_backward ? 4 * tolerance : tolerance);
+    gboolean is_gradient =
+      result->value->prim->is_backward || fb_case_has_op (job->c.entry, "sdpa_backward");
+    g_autofree char *problem = fb_test_disagreement (found->pdata[i], expected->pdata[i],
+                                                     is_gradient ? 4 * tolerance : tolerance);
     FbComparison overall = fb_compare (found->pdata[i], expected->pdata[i], tolerance);
 
     g_assert_cmpint (((FbTensor *)found->pdata[i])->type.dtype, ==, result->value->type.dtype);

@@ -7,8 +7,8 @@
  *   the product's           z = g · ∂score / ∂(q·k)
  *
  * so that dq = Σ z k, dk = Σ z q, dv = Σ w dy and dbias = Σ g. A thread has one cell of a tile of
- * scores. The bounds follow the errors of the three dot products through these, and allow for w and
- * z being rounded to the operands' dtype. */
+ * scores. The bounds follow the errors of the three dot products through these, and allow for w, g
+ * and z being rounded to the operands' dtype. */
 #include "gpu/reference/plain.cuh"
 
 constexpr int TILE = FB_PLAIN_BACKWARD_TILE, WIDTH = FB_PLAIN_ATTENTION_WIDTH, STEP = 64;
@@ -196,8 +196,10 @@ differentiate (Args args, const Sequence &sequence, i64 head, i64 query, i64 key
     + fb_size (p) * (1 + share) * args.term_error
         * (dots.pull.error * fb_size (factor) + dots.mean.error + fb_size (d_stats));
 
+  /* cuDNN takes g from the rounded z. */
   if (args.slot == FB_ATTENTION_DBIAS)
-    return { g, error };
+    return { g,
+             error + args.least_weight / fminf (fmaxf (fb_size ((T)args.how.scale), 0x1p-10f), 1) };
   return { g * slope, error * fb_size (slope) + (fb_size (g) + error) * slope_error
                         + args.least_weight * fmaxf (fb_size (slope), 1) };
 }
