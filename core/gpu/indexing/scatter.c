@@ -2,8 +2,8 @@
 
 /* Up to so many updates along the axis, each compares its index with the later ones. */
 #define MAX_COMPARED 16
-/* The V of scatter.cu. */
-#define CELLS_PER_THREAD 4
+/* With fewer updates, a thread takes one: most of the time then goes into fetching the code. */
+#define MANY_UPDATES (1 << 18)
 
 /* Defines PREFIX_index, PREFIX_place and PREFIX_winners over the cells of @space. */
 static void
@@ -33,12 +33,14 @@ fb_plan_scatter (FbPasses *self)
   const FbType *indices = &prim->operands[1]->type, *updates = &prim->operands[2]->type;
   const FbType *y = &prim->outputs[0]->type;
   int axis = prim->params.axis;
-  gint64 threads = fb_ceil_div (fb_type_count (updates), CELLS_PER_THREAD);
+  int per_thread = fb_type_count (updates) < MANY_UPDATES ? 1 : 4;
+  gint64 threads = fb_ceil_div (fb_type_count (updates), per_thread);
   FbType winners = *indices, targets = *y;
 
   winners.shape[axis] = y->shape[axis];
   fb_type_follow (&winners, indices);
   targets.strides[axis] = 0;
+  fb_passes_define (self, "V", per_thread);
   fb_passes_define (self, "CELLS", fb_type_count (y));
   fb_passes_define (self, "UPDATES", fb_type_count (updates));
   fb_passes_define (self, "INDICES", fb_type_count (indices));

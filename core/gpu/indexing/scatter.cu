@@ -1,6 +1,6 @@
 /* Writes UPDATES cells into a copy of x, whose axis has EXTENT entries where the updates have
- * LENGTH. The host defines maps from the number of a cell of x (cell_…), of the updates (update_…)
- * and of the indices (vote_…) to offsets. */
+ * LENGTH. A thread writes V of them. The host defines maps from the number of a cell of x (cell_…),
+ * of the updates (update_…) and of the indices (vote_…) to offsets. */
 #include "gpu/indexing/passes.cuh"
 
 enum Mode {
@@ -9,8 +9,6 @@ enum Mode {
   SET_IF_LAST,   /* unless a later index is the same */
   SET_IF_WINNER, /* if the workspace names it as the last for its entry */
 };
-
-constexpr int V = 4;
 
 FB_INLINE void
 copy_cells (const FbArgs &args, Index cell)
@@ -78,10 +76,15 @@ counts (const FbArgs &args, Index i, Index entry)
   if (MODE == SET_IF_WINNER)
     return ((const unsigned *)args.workspace)[update_winners (i) + entry * winner_step]
            == update_place (i);
-  for (Index ahead = 1; MODE == SET_IF_LAST && update_place (i) + ahead < LENGTH; ahead++)
-    if (read_entry (args, update_index (i) + ahead * index_step) == entry)
-      return false;
-  return true;
+
+  /* With no branch between them, all the loads are in flight at once. */
+  const Index place = update_place (i), first = update_index (i) - place * index_step;
+  bool is_last = true;
+
+  FB_UNROLL
+  for (Index other = 1; other < (MODE == SET_IF_LAST ? LENGTH : 0); other++)
+    is_last &= (read_entry (args, first + other * index_step) != entry) | (other <= place);
+  return is_last;
 }
 
 template <Mode MODE>
