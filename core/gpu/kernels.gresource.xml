@@ -47,6 +47,7 @@
     <file>gpu/products/instructions.cu</file>
     <file>gpu/products/patch.cu</file>
     <file>gpu/products/pipeline.cu</file>
+    <file>gpu/products/reorder.cu</file>
     <file>gpu/products/result.cu</file>
     <file>gpu/products/stream.cu</file>
     <file>gpu/products/swap-ab-sums.cu</file>

@@ -35,6 +35,19 @@ template <FbDtype D, int FIRST, int COUNT> struct FbLoaded {
   }
 };
 
+/* In the place of FbLoaded, it only has the L2 cache fetch the word. */
+template <FbDtype D, int FIRST, int COUNT> struct FbPrefetched {
+  __device__ __forceinline__ FbPrefetched (const typename FbCell<D>::Type *word, bool wanted)
+  {
+#ifdef __CUDA_ARCH__
+    if (wanted)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(word + FIRST));
+#endif
+  }
+
+  template <typename T, int PLACE> __device__ __forceinline__ T cell () const { return 0; }
+};
+
 template <FbFunction FN, typename T>
 FB_INLINE T
 fb_function (T a, T b, T c, double p, double q)

@@ -109,6 +109,17 @@ remember (FbEmitter *e, const FbValue *value, const FbPoint *tile, FbCells cells
   }
 }
 
+/* Whether @value only repeats cells that lie in memory in its own dtype. */
+static gboolean
+is_exact_copy (const FbValue *value)
+{
+  const FbPrim *prim = value->prim;
+  const FbValue *x = prim->kind == FB_PRIM_POINTWISE ? prim->operands[0]->base : NULL;
+
+  return x && prim->params.pointwise.fn == FB_FN_IDENTITY && x->prim->kind == FB_PRIM_INPUT
+         && x->type.dtype == value->type.dtype && fb_dtype_is_float (x->type.dtype);
+}
+
 FbCells
 fb_emit_assign (FbEmitter *e, const FbValue *value, const FbPoint *tile, FbCells cells)
 {
@@ -120,7 +131,7 @@ fb_emit_assign (FbEmitter *e, const FbValue *value, const FbPoint *tile, FbCells
     const char *wide =
       fb_write_let (e->w, fb_arithmetic_type (value->prim->compute), "%s", cells[i]);
 
-    names[i] = !value->rounded
+    names[i] = !value->rounded || is_exact_copy (value)
                  ? wide
                  : fb_write_let (e->w, fb_arithmetic_type (dtype), "fb_through<%s, %s> (%s)",
                                  fb_write_constant (e->w, "FB_", fb_dtype_name (dtype)),

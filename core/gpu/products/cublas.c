@@ -21,7 +21,8 @@ typedef struct {
   int pick;
   FbBlockScales scales[2]; /* of a and of b */
 
-  /* For each of those, its copy, and where that lies behind the library's own workspace. */
+  /* For each of those, its copy if it needs one, and where that lies behind the library's own
+   * workspace. */
   FbPart *copies[2];
   gint64 copy_offsets[2], own_workspace;
   cublasLtHandle_t handle;
@@ -180,9 +181,13 @@ side_of (const Cublas *self, int matrix)
 static CUdeviceptr
 scale_address (const Cublas *self, const FbLaunch *launch, int matrix)
 {
+  int side = side_of (self, matrix);
+
   if (!self->scales[0].input)
     return address_of (self, launch, self->recipe.descales[matrix]);
-  return launch ? launch->workspace + self->copy_offsets[side_of (self, matrix)] : 256;
+  if (!self->copies[side])
+    return address_of (self, launch, self->scales[side].input);
+  return launch ? launch->workspace + self->copy_offsets[side] : 256;
 }
 
 static gboolean
@@ -288,6 +293,9 @@ build_copies (Cublas *self, GError **error)
   FbCandidate *candidate = &self->parent;
 
   for (int side = 0; side < 2 && self->scales[side].input; side++) {
+    if (fb_type_equal (&self->scales[side].given, &self->scales[side].wanted)
+        && self->scales[side].input->prim->alignment >= 16)
+      continue;
     self->copies[side] =
       fb_block_scales_arrange (candidate->gpu, candidate->program, &self->scales[side]);
     self->copy_offsets[side] = fb_round_up (candidate->workspace, 256);
@@ -303,12 +311,13 @@ static gboolean
 copy_scales (const Cublas *self, const FbLaunch *launch, GError **error)
 {
   g_autofree CUdeviceptr *addresses =
-    self->copies[0] ? fb_launch_addresses (self->parent.program, launch) : NULL;
+    self->scales[0].input ? fb_launch_addresses (self->parent.program, launch) : NULL;
 
   for (int side = 0; side < 2 && addresses; side++)
-    if (!fb_part_launch (self->copies[side], addresses,
-                         &(CUdeviceptr){ launch->workspace + self->copy_offsets[side] }, 0,
-                         launch->stream, error))
+    if (self->copies[side]
+        && !fb_part_launch (self->copies[side], addresses,
+                            &(CUdeviceptr){ launch->workspace + self->copy_offsets[side] }, 0,
+                            launch->stream, error))
       return FALSE;
   return TRUE;
 }

@@ -36,14 +36,26 @@ struct BlockScalings {
   static constexpr bool IS_USED = (ZERO_VARIES || SCALE_VARIES) && GRAIN >= 16;
   static constexpr int SPAN = IS_USED && GRAIN < TERMS ? GRAIN : TERMS;
   static constexpr int OWN = ceil_div (TERMS / SPAN, 2);
+  /* One stage is less than the memory's latency, so the L2 cache gets them earlier still. */
+  static constexpr int STAGES_AHEAD = 3;
   Scaler column;
   Scaling present[OWN], coming[OWN], held[2];
+
+  static DEVICE int first_run (int k) { return k + threadIdx.x % 4 / 2 * SPAN % TERMS; }
 
   DEVICE void fetch (const FbArgs &args, int k)
   {
     UNROLL
     for (int i = 0; i < OWN; i++)
-      coming[i] = column.of_run (args, k + (i * 2 + threadIdx.x % 4 / 2) * SPAN % TERMS);
+      coming[i] = column.of_run (args, first_run (k) + i * 2 * SPAN);
+  }
+
+  DEVICE void start (const FbArgs &args, int k)
+  {
+    fetch (args, k);
+    UNROLL
+    for (int stage = 1; stage < STAGES_AHEAD; stage++)
+      column.prefetch (args, first_run (k + stage * TERMS));
   }
 
   DEVICE void enter (const FbArgs &args, int k)
@@ -52,28 +64,39 @@ struct BlockScalings {
     for (int i = 0; i < OWN; i++)
       present[i] = coming[i];
     fetch (args, k + TERMS);
+    column.prefetch (args, first_run (k + STAGES_AHEAD * TERMS));
+  }
+
+  /* Of the stage's fragment @part, in the lane's column @which. */
+  DEVICE Scaling find (int part, int which) const
+  {
+    int run = part * 16 / SPAN, owner = run % 2 * 2 + which;
+    float zero = HAS_ZERO ? __shfl_sync (ALL_LANES, present[run / 2].zero.x, owner, 4) : 0;
+    float scale = __shfl_sync (ALL_LANES, present[run / 2].scale.x, owner, 4);
+
+    return { { zero, zero }, { scale, scale } };
   }
 
   /* Sets @held for the stage's fragment @part. The parts must come in order. */
   DEVICE void select (int part)
   {
-    int run = part * 16 / SPAN;
-
     UNROLL
-    for (int i = 0; i < 2 && part * 16 % SPAN == 0; i++) {
-      int owner = run % 2 * 2 + i;
-      float zero = HAS_ZERO ? __shfl_sync (ALL_LANES, present[run / 2].zero.x, owner, 4) : 0;
-      float scale = __shfl_sync (ALL_LANES, present[run / 2].scale.x, owner, 4);
-
-      held[i] = { { zero, zero }, { scale, scale } };
-    }
+    for (int i = 0; i < 2 && part * 16 % SPAN == 0; i++)
+      held[i] = find (part, i);
   }
 };
+
+/* Long runs of 4-bit integers are multiplied without their scale, which the run's sums get. */
+constexpr int SCALED_RUNS = REORDERS_A && NARROW_DTYPE != FB_F4E2M1 && SCALE_VARIES && WHOLE_ZERO
+                                && !MUST_ROUND && GRAIN >= 128
+                              ? TERMS / BlockScalings::SPAN
+                              : 0;
 
 /* One product's b, as a lane sees it. */
 struct Fragments {
   Scaler columns[2];
   BlockScalings blocks;
+  uint4 words; /* with REORDERS_A, of two columns and of two times 32 terms */
 
   /* The warp's columns start at @left, and its terms at @k. */
   DEVICE void seek (const FbArgs &args, int product, int batch, int left, int k)
@@ -83,7 +106,7 @@ struct Fragments {
       columns[i].seek (args, product, batch, left + own_column (i));
     if constexpr (BlockScalings::IS_USED) {
       blocks.column.seek (args, product, batch, left + own_column (threadIdx.x % 2));
-      blocks.fetch (args, k);
+      blocks.start (args, k);
     }
   }
 
@@ -94,16 +117,48 @@ struct Fragments {
       blocks.enter (args, k);
   }
 
+  /* What the sums of one of the stage's SCALED_RUNS lack, in the lane's column @which. */
+  DEVICE float run_scale (int run, int which) const
+  {
+    return blocks.find (run * BlockScalings::SPAN / 16, which).scale.x / NIBBLE_UNIT;
+  }
+
+  /* As load_two, in the order of reorder.cu. */
+  DEVICE void load_words (const FbArgs &args, unsigned boxes, int warp, int k, int part, uint4 *to)
+  {
+    int lane = threadIdx.x % 32;
+    uint4 pairs[2];
+
+    if (part % 4 == 0)
+      words =
+        load_fragments<false> ((boxes + swizzle (warp * 16 + lane % 16, lane / 16)) ^ part * 8);
+    if (BlockScalings::IS_USED)
+      blocks.select (part);
+    UNROLL
+    for (int i = 0; i < 2; i++) {
+      Scaling s = BlockScalings::IS_USED ? blocks.held[i] : columns[i].of_run (args, k);
+      unsigned word = (&words.x)[part % 4 + i];
+
+      pairs[i] = SCALED_RUNS ? centre_nibbles (word, s.zero.x) : widen_nibbles (word, s);
+    }
+    to[0] = { pairs[0].x, pairs[1].x, pairs[0].y, pairs[1].y };
+    to[1] = { pairs[0].z, pairs[1].z, pairs[0].w, pairs[1].w };
+  }
+
   /* The fragments @part and @part + 1 of @warp, from the stage at @boxes that starts at term @k. */
   DEVICE void load_two (const FbArgs &args, unsigned boxes, int warp, int k, int part, uint4 *to)
   {
     int lane = threadIdx.x % 32;
     uint4 lines[2];
 
-    if constexpr (B_BITS == 4) {
+    if constexpr (REORDERS_A) {
+      load_words (args, boxes, warp, k, part, to);
+      return;
+    } else if constexpr (B_BITS == 4) {
       UNROLL
       for (int i = 0; i < 2; i++)
-        lines[i] = *shared_at<uint4> (boxes + swizzle (warp * 16 + own_column (i), part / 2));
+        lines[i] = *shared_at<uint4> (((boxes + swizzle (warp * 16 + lane / 4, 0)) ^ part * 8)
+                                      + i * 8 * 128);
     } else if constexpr (!B_ALONG_K) {
       lines[0] = load_fragments<true> (boxes + swizzle (part * 16 + lane, warp));
     }
@@ -134,10 +189,14 @@ struct Fragments {
   }
 };
 #else
+constexpr int SCALED_RUNS = 0;
+
 struct Fragments {
   DEVICE void seek (const FbArgs &, int, int, int, int) {}
 
   DEVICE void enter (const FbArgs &, int) {}
+
+  DEVICE float run_scale (int, int) const { return 1; }
 
   static DEVICE uint4 load (unsigned boxes, int warp, int part)
   {

@@ -16,40 +16,66 @@ emit_cells (GString *source, const FbProblem *problem, const FbValue *const *val
   }
 }
 
+static const FbValue *const *
+side_values (const FbProductOperand *b, gboolean is_zero)
+{
+  const FbPrologue *prologue = b->scaled ? &b->scaling : &b->prologue;
+
+  return is_zero ? &prologue->zero : prologue->factors;
+}
+
 /* A function of (args, product, batch, k, column) that gives b's zero point, or else its scale. */
 static void
-emit_side (GString *source, const FbProblem *problem, gboolean is_zero)
+emit_side_function (GString *source, const FbProblem *problem, gboolean is_zero, const char *name)
 {
-  const char *name = is_zero ? "b_zero" : "b_scale";
   g_autoptr (GString) body = g_string_new (NULL);
-  gboolean is_present = FALSE, varies = FALSE;
-  int count = is_zero ? 1 : 2;
 
   for (int p = 0; p < problem->products; p++) {
     const FbProductOperand *b = &problem->b[p];
-    const FbPrologue *prologue = b->scaled ? &b->scaling : &b->prologue;
-    const FbValue *const *values = is_zero ? &prologue->zero : prologue->factors;
+    const FbValue *const *values = side_values (b, is_zero);
     g_autofree char *own = g_strdup_printf ("%s_%d", name, p);
 
     g_string_append_printf (body, "  if (product == %d) return %s", p,
                             values[0] ? ""
                             : is_zero ? "0"
                                       : "1");
-    emit_cells (source, problem, values, count, b->scaled ? b->scaled : b->value, own,
+    emit_cells (source, problem, values, is_zero ? 1 : 2, b->scaled ? b->scaled : b->value, own,
                 b->terms_from_end == 1 ? "batch, column, k" : "batch, k, column", body);
     g_string_append (body, ";\n");
-    is_present |= values[0] != NULL;
-    for (int i = 0; i < count; i++)
-      varies |= fb_value_varies (values[i], b->terms_from_end);
   }
   g_string_append_printf (source,
                           "FB_INLINE float\n"
                           "%s (const FbArgs &args, int product, int batch, int k, int column)\n"
                           "{\n%s  return 0;\n}\n",
                           name, body->str);
+}
+
+static void
+emit_side (GString *source, const FbProblem *problem, gboolean is_zero)
+{
+  gboolean is_present = FALSE, varies = FALSE;
+
+  emit_side_function (source, problem, is_zero, is_zero ? "b_zero" : "b_scale");
+  for (int p = 0; p < problem->products; p++) {
+    const FbValue *const *values = side_values (&problem->b[p], is_zero);
+
+    is_present |= values[0] != NULL;
+    for (int i = 0; i < (is_zero ? 1 : 2); i++)
+      varies |= fb_value_varies (values[i], problem->b[p].terms_from_end);
+  }
   fb_emit_constants (source, "bool",
                      FB_CONSTANTS ({ is_zero ? "HAS_ZERO" : "HAS_SCALE", is_present },
                                    { is_zero ? "ZERO_VARIES" : "SCALE_VARIES", varies }));
+}
+
+/* The same functions, with each load turned into a prefetch. */
+static void
+emit_side_prefetches (GString *source, const FbProblem *problem)
+{
+  g_string_append (source, "#define FbLoaded FbPrefetched\n");
+  emit_side_function (source, problem, TRUE, "prefetch_b_zero");
+  emit_side_function (source, problem, FALSE, "prefetch_b_scale");
+  g_string_append (source, "#undef FbLoaded\n");
 }
 
 void
@@ -95,6 +121,7 @@ fb_emit_conversion (GString *source, const FbProblem *problem)
                   { "WHOLE_ZERO", first->has_whole_zero && last->has_whole_zero }));
   emit_side (source, problem, TRUE);
   emit_side (source, problem, FALSE);
+  emit_side_prefetches (source, problem);
 }
 
 static const char *

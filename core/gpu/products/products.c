@@ -49,7 +49,9 @@ propose_kernels (FbGpu *gpu, const FbProblem *given, GPtrArray *candidates)
   FbProblem narrow = *given;
   fb_problem_take_blocks (&narrow);
 
-  gboolean streams_first = fb_expect_b_bytes (&narrow) <= TINY_BYTES;
+  gboolean streams_first =
+    fb_expect_b_bytes (&narrow)
+    <= (fb_dtype_is_packed (narrow.b[0].type.dtype) ? TINY_BYTES / 2 : TINY_BYTES);
   gboolean has_small_batches = boxed.batches > 1 && !boxed.groups && !boxed.has_ragged_terms
                                && boxed.m * boxed.n <= SMALL_CELLS;
   fb_propose_patch (gpu, given, candidates);

@@ -88,7 +88,8 @@ fits (const FbValue *factor, FbDtype wide)
   while (is_function (factor, FB_FN_IDENTITY) && factor->type.dtype == FB_F32)
     factor = factor->prim->operands[0];
   return find_narrow (factor) || (factor->type.dtype == FB_F8E8M0 && wide == FB_BF16)
-         || (factor->type.dtype == wide && (factor->rounded || fb_prim_is_source (factor->prim)));
+         || (factor->type.dtype == wide
+             && (factor->rounded || fb_prim_is_source (factor->base->prim)));
 }
 
 static gboolean

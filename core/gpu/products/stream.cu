@@ -31,14 +31,6 @@ load_chunk (const char *row, int k)
   return v.chunk;
 }
 
-/* Eight terms of 16 bits in the order that widen_nibbles gives. */
-DEVICE uint4
-pair_as_nibbles (uint4 v)
-{
-  return { __byte_perm (v.x, v.z, 0x5410), __byte_perm (v.x, v.z, 0x7632),
-           __byte_perm (v.y, v.w, 0x5410), __byte_perm (v.y, v.w, 0x7632) };
-}
-
 struct Column {
   const char *start;
 #if NARROW

@@ -5,12 +5,15 @@
 #define MOST_STAGES 12
 #define LARGEST_CLUSTER 8
 /* Beside the ring: its alignment and the barriers. The driver keeps some for each block too. */
-#define OTHER_BYTES (1024 + 16 * MOST_STAGES)
+#define OTHER_BYTES (1024 + 24 * MOST_STAGES)
 #define RESERVED_BYTES 1024
 /* So many bytes of b on their way to each multiprocessor keep the memory busy. More are slower. */
 #define BYTES_IN_FLIGHT (56 << 10)
 /* A b of up to this many times the L2 cache is read faster if it displaces nothing there. */
 #define LARGEST_EVICTED_FIRST 4.5
+
+/* With more rows, reorder.cu would cost more than it saves. */
+#define MOST_REORDERED_ROWS 32
 
 #define STEP_LATENCY_US 0.185
 #define WIDENING_LATENCY_US 0.24
@@ -49,6 +52,20 @@ stage_lines (const FbProblem *problem, const FbTiling *tiling)
 }
 
 static gboolean
+reorders_a (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
+{
+  return gpu->arch == 90 && fb_dtype_is_packed (problem->b[0].type.dtype) && problem->a.along_k
+         && tiling->rows <= MOST_REORDERED_ROWS && fb_problem_grain (problem) >= 32;
+}
+
+/* Beside those that multiply. */
+static int
+count_helping_warps (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
+{
+  return 1 + reorders_a (gpu, problem, tiling);
+}
+
+static gboolean
 ends_in_block (const FbTiling *tiling)
 {
   return tiling->splits == 1 || tiling->is_clustered;
@@ -79,10 +96,10 @@ static int
 count_fitting (const FbGpu *gpu, const FbProblem *problem, const FbTiling *tiling)
 {
   int warps = 4 * (512 / count_registers (problem, tiling));
+  int own_warps = padded_columns (tiling) / 16 + count_helping_warps (gpu, problem, tiling);
   int bytes = ring_bytes (problem, tiling) + OTHER_BYTES + RESERVED_BYTES;
 
-  return MIN (MAX (1, warps / (padded_columns (tiling) / 16 + 1)),
-              (gpu->shared_bytes + RESERVED_BYTES) / bytes);
+  return MIN (MAX (1, warps / own_warps), (gpu->shared_bytes + RESERVED_BYTES) / bytes);
 }
 
 /* Sets @resident and @stages. FALSE if the blocks do not fit. */
@@ -191,7 +208,10 @@ list_columns (const FbGpu *gpu, const FbProblem *given, int rows, GArray *tiling
 
   /* Boxes that run along N have 128 bytes. */
   int unit = problem.b[0].along_k ? 8 : MAX (64, line_cells (&problem));
-  for (int columns = 128; columns >= MAX (unit, 16); columns -= unit)
+  /* Beside 4 bits, even a few rows of a are much of what a narrower tile loads. */
+  int most =
+    problem.products == 1 && reorders_a (gpu, &problem, &(FbTiling){ .rows = rows }) ? 256 : 128;
+  for (int columns = most; columns >= MAX (unit, 16); columns -= unit)
     list_splits (gpu, &problem, (FbTiling){ TRUE, .rows = rows, .columns = columns }, tilings);
 }
 
@@ -277,7 +297,8 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
 
   kernel->blocks = tiles * tiling->splits;
   kernel->cluster = tiling->is_clustered ? tiling->splits : 1;
-  kernel->threads = padded_columns (tiling) * 2 + (lends ? 128 : 32);
+  kernel->threads =
+    padded_columns (tiling) * 2 + (lends ? 128 : 32 * count_helping_warps (gpu, &problem, tiling));
   kernel->shared_bytes = claim_shared_bytes (gpu, &problem, tiling);
   if (has_tma) {
     kernel->a_box_lines = problem.a.along_k ? tiling->rows : 64;
@@ -289,7 +310,8 @@ fb_add_swapped (FbGpu *gpu, const FbProblem *given, const FbTiling *tiling, GPtr
                                    { "RESIDENT", tiling->resident },
                                    { "EVICTS_B_FIRST", evicts_b_first (gpu, &problem, tiling) }));
   fb_emit_conversion (kernel->source, &problem);
-  g_string_append_printf (kernel->source, "#define WGMMA %d\n", has_wgmma);
+  g_string_append_printf (kernel->source, "#define WGMMA %d\n#define REORDERS_A %d\n", has_wgmma,
+                          reorders_a (gpu, &problem, tiling));
   if (has_wgmma)
     fb_emit_wgmma (kernel->source, &problem, tiling->rows, FB_FIRST_IS_B_IN_REGISTERS);
   else

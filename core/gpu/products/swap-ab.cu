@@ -3,9 +3,10 @@
  * registers, it may lie either way and be narrower than a.
  *
  * A block takes one tile, and one of SPLITS ranges of its terms. One warp fills a ring of
- * stages. */
+ * stages, and with REORDERS_A another passes each on to those that multiply. */
 
 #include "gpu/products/boxes.cu"
+#include "gpu/products/reorder.cu"
 #include "gpu/products/swap-ab-sums.cu"
 
 /* Only a whole warpgroup can give its registers to the others. */
@@ -27,6 +28,9 @@ struct Ring {
   DEVICE unsigned full (int at) const { return base + RING_BYTES + at * 8; }
 
   DEVICE unsigned empty (int at) const { return full (STAGES + at); }
+
+  /* For the consumers. */
+  DEVICE unsigned ready (int at) const { return full (REORDERS_A * 2 * STAGES + at); }
 
   DEVICE void advance ()
   {
@@ -136,9 +140,25 @@ produce (const TensorMaps &maps, const Operands &operands, const Tile &tile, Rin
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+#if REORDERS_A
+DEVICE void
+reorder (const Tile &tile, Ring ring)
+{
+#pragma unroll 1
+  for (int k = first_term (tile, 0), end = first_term (tile, 1); k < end;
+       k += TERMS, ring.advance ()) {
+    barrier_wait (ring.full (ring.slot), ring.parity);
+    reorder_terms<A_LINES * TILE_M> (ring.a (0));
+    barrier_arrive (ring.ready (ring.slot));
+  }
+}
+#endif
+
 /* The fragments of half a stage or less. With wgmma, one such batch is read and converted while the
  * one before it is multiplied. */
 constexpr int BATCH = PARTS > 8 ? 4 : PARTS / 2;
+/* The fragments that add to the same sums. */
+constexpr int RUN_PARTS = SCALED_RUNS ? PARTS / SCALED_RUNS : PARTS;
 
 DEVICE void
 multiply_batch (Sums &sums, uint4 (&b)[PRODUCTS][BATCH], const Ring &ring, int first)
@@ -152,7 +172,7 @@ multiply_batch (Sums &sums, uint4 (&b)[PRODUCTS][BATCH], const Ring &ring, int f
   for (int i = 0; i < BATCH * PRODUCTS; i++) {
     int part = first + i / PRODUCTS;
     wgmma (sums[i % PRODUCTS], b[i % PRODUCTS][i / PRODUCTS],
-           describe<A_ALONG_K> (ring.a (part / 4), part % 4), true);
+           describe<A_ALONG_K> (ring.a (part / 4), part % 4), !SCALED_RUNS || part % RUN_PARTS > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;" ::: "memory");
 #else
@@ -183,12 +203,29 @@ await_sums (Sums &sums)
 }
 
 DEVICE void
+add_run (Sums &sums, Sums &run, int nth, const Fragments *fragments)
+{
+  await_sums (run);
+  UNROLL
+  for (int i = 0; i < PRODUCTS * 2; i++) {
+    float scale = fragments[i / 2].run_scale (nth, i % 2);
+
+    UNROLL
+    for (int j = 0; j < TILE_M / 4; j++) {
+      int at = j / 2 * 4 + i % 2 * 2 + j % 2;
+      sums[i / 2][at] += run[i / 2][at] * scale;
+    }
+  }
+}
+
+DEVICE void
 consume (const FbArgs &args, const Tile &tile, Ring ring, int warp, Sums &sums)
 {
   /* With few rows it matters more to refill a stage soon than to keep the tensor cores busy. */
   constexpr bool DRAINS = !WGMMA || TILE_M <= 64;
   Fragments fragments[PRODUCTS];
   uint4 b[2][PRODUCTS][BATCH];
+  Sums runs[PARTS / RUN_PARTS] = {};
   int previous = -1;
 
   UNROLL
@@ -200,14 +237,15 @@ consume (const FbArgs &args, const Tile &tile, Ring ring, int warp, Sums &sums)
     UNROLL
     for (int p = 0; p < PRODUCTS; p++)
       fragments[p].enter (args, k);
-    barrier_wait (ring.full (ring.slot), ring.parity);
+    barrier_wait (ring.ready (ring.slot), ring.parity);
     UNROLL
     for (int nth = 0; nth < PARTS / BATCH; nth++) {
       UNROLL
       for (int i = 0; i < PRODUCTS * BATCH; i += 2)
         fragments[i / BATCH].load_two (args, ring.b (i / BATCH), warp, k, nth * BATCH + i % BATCH,
                                        &b[nth % 2][i / BATCH][i % BATCH]);
-      multiply_batch (sums, b[nth % 2], ring, nth * BATCH);
+      multiply_batch (SCALED_RUNS ? runs[nth * BATCH / RUN_PARTS] : sums, b[nth % 2], ring,
+                      nth * BATCH);
       if (!DRAINS && nth == 0 && previous >= 0)
         ring.release (previous);
     }
@@ -216,6 +254,9 @@ consume (const FbArgs &args, const Tile &tile, Ring ring, int warp, Sums &sums)
       await_sums (sums);
       ring.release (previous);
     }
+    UNROLL
+    for (int nth = 0; nth < SCALED_RUNS; nth++)
+      add_run (sums, runs[nth], nth, fragments);
   }
   await_sums (sums);
 }
@@ -233,6 +274,8 @@ __launch_bounds__ (THREADS, RESIDENT)
   if (threadIdx.x < STAGES) {
     barrier_init (ring.full (threadIdx.x), BY_ROWS * 32 + HAS_TMA);
     barrier_init (ring.empty (threadIdx.x), WARPS);
+    if (REORDERS_A)
+      barrier_init (ring.ready (threadIdx.x), 32);
     barrier_publish ();
   }
   if (HAS_TMA && threadIdx.x / 32 == 1 && threadIdx.x % 32 < PRODUCTS + !GATHER)
@@ -250,6 +293,10 @@ __launch_bounds__ (THREADS, RESIDENT)
       asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(GATHER ? 104 : 40));
     if (warp == WARPS)
       produce (maps, operands, tile, ring);
+#if REORDERS_A
+    if (warp == WARPS + 1)
+      reorder (tile, ring);
+#endif
   } else {
     if constexpr (LENDS_REGISTERS)
       asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(GATHER ? 200 : 232));

@@ -105,7 +105,8 @@ are_alike (const FbTiling *a, const FbTiling *b)
   if (a->is_swapped != b->is_swapped || a->variant != b->variant || a->rows != b->rows)
     return FALSE;
   if (a->is_swapped)
-    return (a->columns > 64) == (b->columns > 64) && a->is_clustered == b->is_clustered
+    return (a->columns > 64) == (b->columns > 64) && (a->columns > 128) == (b->columns > 128)
+           && a->is_clustered == b->is_clustered
            && MAX (a->splits, b->splits) < 2 * MIN (a->splits, b->splits);
   return a->take_turns == b->take_turns
          && a->cluster_m * a->cluster_n == b->cluster_m * b->cluster_n;

@@ -4,6 +4,14 @@
 
 #include "gpu/products/instructions.cu"
 
+/* Eight terms of 16 bits in the order that widen_nibbles gives. */
+DEVICE uint4
+pair_as_nibbles (uint4 v)
+{
+  return { __byte_perm (v.x, v.z, 0x5410), __byte_perm (v.x, v.z, 0x7632),
+           __byte_perm (v.y, v.w, 0x5410), __byte_perm (v.y, v.w, 0x7632) };
+}
+
 #if NARROW
 DEVICE unsigned
 subtract_pairs (unsigned a, unsigned b)
@@ -108,23 +116,42 @@ widen (unsigned word, Scaling s)
   }
 }
 
-/* The 4-bit cells in the low bits of each half of @cells, which share @s. */
+/* (@x & MASK) ^ @bits in one instruction, which the compiler spends two on for two constants. */
+template <unsigned MASK>
+DEVICE unsigned
+mask_and_flip (unsigned x, unsigned bits)
+{
+#ifdef __CUDA_ARCH__
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(x) : "n"(MASK), "r"(bits));
+  return x;
+#else
+  return (x & MASK) ^ bits;
+#endif
+}
+
+constexpr bool IS_HALF = WIDE_DTYPE == FB_F16;
+/* Makes 4-bit integers unsigned. */
+constexpr unsigned NIBBLE_BIAS = NARROW_DTYPE == FB_I4 ? 8 : 0;
+
+/* The 4-bit cells from bit AT on, which is 0 or 4, in each half of @cells. They share @s. */
+template <int AT = 0>
 DEVICE unsigned
 widen_nibble_pair (unsigned cells, Scaling s)
 {
-  constexpr bool IS_HALF = WIDE_DTYPE == FB_F16;
-  constexpr float ANCHOR = IS_HALF ? 1024 : 128, OFFSET = NARROW_DTYPE == FB_I4 ? 8 : 0;
-  constexpr unsigned ANCHORS = IS_HALF ? 0x64006400 : 0x43004300;
+  constexpr float ANCHOR = (IS_HALF ? 1024 : 128) + NIBBLE_BIAS;
+  constexpr unsigned ANCHORS = ((IS_HALF ? 0x6400 : 0x4300) | NIBBLE_BIAS) * 0x00010001;
   float whole = WHOLE_ZERO ? s.zero.x : 0, rest = WHOLE_ZERO ? 0 : s.zero.x;
   unsigned x;
 
   if constexpr (NARROW_DTYPE == FB_F4E2M1) {
-    /* With its exponent's bits in place, it is too small by the difference of the biases. */
-    x = (cells << 12 & 0x80008000) | (cells & 0x00070007) << (IS_HALF ? 9 : 6);
+    /* With its exponent's bits in place, it is too small by the difference of the biases. For bf16,
+     * one product makes two copies of a cell: one for its sign, and one for the rest. */
+    x = IS_HALF ? (cells << 12 - AT & 0x80008000) | (cells << 9 - AT & 0x0e000e00)
+                : (cells & 0x000f000f << AT) * (0x1040 >> AT) & 0x81c081c0;
     x = multiply_pairs (x, IS_HALF ? 0x74007400 : 0x7e807e80);
   } else {
-    x = (cells & 0x000f000f) ^ (ANCHORS | unsigned (OFFSET) * 0x00010001);
-    x = subtract_pairs (x, pack (ANCHOR + OFFSET + whole, ANCHOR + OFFSET + whole));
+    x = mask_and_flip<0x000f000f> (cells >> AT, in_register (ANCHORS));
+    x = subtract_pairs (x, pack (ANCHOR + whole, ANCHOR + whole));
   }
   if constexpr (PACKED) {
     return HAS_SCALE ? multiply_pairs (x, pack (s.scale.x, s.scale.x)) : x;
@@ -145,8 +172,33 @@ widen_nibble_pair (unsigned cells, Scaling s)
 DEVICE uint4
 widen_nibbles (unsigned word, Scaling s)
 {
-  return { widen_nibble_pair (word, s), widen_nibble_pair (word >> 4, s),
-           widen_nibble_pair (word >> 8, s), widen_nibble_pair (word >> 12, s) };
+  return { widen_nibble_pair (word, s), widen_nibble_pair<4> (word, s),
+           widen_nibble_pair (word >> 8, s), widen_nibble_pair<4> (word >> 8, s) };
+}
+
+constexpr float NIBBLE_UNIT = IS_HALF ? 0x1p-9f : 0x1p-6f;
+
+/* As widen_nibbles for integers with a whole @zero, but times NIBBLE_UNIT and not their scale.
+ * Where they lie, they are subnormal numbers, which the largest power of two lifts that far. */
+DEVICE uint4
+centre_nibbles (unsigned word, float zero)
+{
+  constexpr unsigned LOW = IS_HALF ? 0x78007800 : 0x7f007f00,
+                     HIGH = IS_HALF ? 0x68006800 : 0x7d007d00;
+  float shift = (NIBBLE_BIAS + zero) * -NIBBLE_UNIT;
+  unsigned shifts = pack (shift, shift);
+  uint4 pairs;
+
+  UNROLL
+  for (int i = 0; i < 4; i += 2) {
+    unsigned cells = word >> i * 4;
+
+    (&pairs.x)[i] = fma_pairs (
+      mask_and_flip<0x000f000f> (cells, in_register (NIBBLE_BIAS * 0x00010001)), LOW, shifts);
+    (&pairs.x)[i + 1] = fma_pairs (
+      mask_and_flip<0x00f000f0> (cells, in_register (NIBBLE_BIAS * 0x00100010)), HIGH, shifts);
+  }
+  return pairs;
 }
 
 /* One column of one product's b. What does not vary along K is read once. */
@@ -170,6 +222,15 @@ struct Scaler {
     float own_scale = SCALE_VARIES ? b_scale (args, product, batch, min (k, K - 1), column) : scale;
 
     return { { own_zero, own_zero }, { own_scale, own_scale } };
+  }
+
+  /* Has the L2 cache fetch what of_run will read. */
+  DEVICE void prefetch (const FbArgs &args, int k) const
+  {
+    if (ZERO_VARIES)
+      prefetch_b_zero (args, product, batch, min (k, K - 1), column);
+    if (SCALE_VARIES)
+      prefetch_b_scale (args, product, batch, min (k, K - 1), column);
   }
 
   /* Of the terms @k and @k + 1, which lie within the column if IS_INSIDE. */

@@ -14,12 +14,11 @@ NARROW = {
 }
 
 
-def dequantized(g, name, shape, dtype, scale_dtype, block, **attrs):
+def dequantized(g, name, shape, dtype, scale_dtype, block, scale_layout="row_major", **attrs):
     counts = [-(-n // (cells or n)) for n, cells in zip(shape[-2:], block, strict=True)]
     x = g.input(name, *shape, dtype=dtype, fill=uniform(-6, 7), **attrs)
-    scale = g.input(
-        f"{name}_scale", *shape[:-2], *counts, dtype=scale_dtype, fill=uniform(0.01, 0.04), **attrs
-    )
+    form = {"dtype": scale_dtype, "layout": scale_layout, "fill": uniform(0.01, 0.04)}
+    scale = g.input(f"{name}_scale", *shape[:-2], *counts, **form, **attrs)
     return x.apply("dequantize", scale=scale, block=block)
 
 
@@ -36,7 +35,8 @@ def few_rows(k, n, scheme=None):
 
 def fp8_blocks(side, experts=0):
     g = Builder("low_precision", 0, 0)
-    x = dequantized(g, "x", (side, side), "f8e4m3", "f32", (1, 128))
+    # The scales lie as _scaled_mm wants them.
+    x = dequantized(g, "x", (side, side), "f8e4m3", "f32", (1, 128), "col_major")
     shape = (experts, side, side) if experts else (side, side)
     w = dequantized(g, "w", shape, "f8e4m3", "f32", (128, 128), weight=True).apply("transpose")
     if experts:

@@ -83,7 +83,9 @@ side_type (const Maker *maker, const char *name, FbDtype dtype, const FbType *fu
     for (int axis = type.rank - 2; axis < type.rank; axis++)
       if (!says (maker, name, axis == terms ? "k" : "column"))
         type.shape[axis] = 1;
-  return fb_type (dtype, type.rank, type.shape);
+  type = fb_type (dtype, type.rank, type.shape);
+  fb_type_set_layout (&type, says (maker, "blocks", "k") ? FB_COL_MAJOR : FB_ROW_MAJOR);
+  return type;
 }
 
 /* Repeats each of the @entries of b for its block of terms, as dequantize does. */
@@ -131,7 +133,7 @@ dequantise (Maker *maker, FbType type, int terms)
   }
   if (word (maker, "squared"))
     x = fb_binary (b, FB_FN_MUL, x, x);
-  return fb_convert (b, x, maker->dtype, TRUE);
+  return fb_convert (b, x, maker->dtype, !word (maker, "unrounded"));
 }
 
 static FbValue *

@@ -9,6 +9,8 @@
  *   narrow            b is cast from this dtype; with of_a, a is
  *   zero, scale       one for each column or term (k), or for the tensor
  *   block             with zero=block or scale=block: one for so many terms of each column
+ *   blocks=k          those run along K, and not along N
+ *   unrounded         the scaled b may keep more precision than the dtype has
  *   zero_dtype, scale_dtype, global, squared    a second scale; a prologue that is no scaling
  *   conv, stride, pad, up    a convolution of that size from k channels to n; up: a transposed one
  *   side, width, x=nchw, w=nchw, y=nchw    its image's extents, and what is not channels last

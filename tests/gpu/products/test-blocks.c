@@ -20,11 +20,16 @@ typedef struct {
   gboolean is_aligned; /* and has blocks, so that swap-ab.cu reads it too */
 } Case;
 
-/* The first has no blocks. It holds the emulation against a kernel that GPUs have verified. */
+/* The first has no blocks. The results have odd pitches, since the host lacks the wide stores. */
 /* clang-format off */
 static const Case cases[] = {
   { "i8-columns", "m=13 n=21 k=333 narrow=i8 scale=column" },
   { "i4", "m=16 n=71 k=640 narrow=i4 block=128 scale=block scale_dtype=f32 bias", TRUE },
+  { "i4-scaled-sums", "m=7 n=201 k=1152 narrow=i4 block=128 scale=block scale_dtype=f32 blocks=k unrounded", TRUE },
+  { "u4-scaled-sums-gate", "m=20 n=72 pitch=73 k=768 dtype=f16 narrow=u4 block=256 zero=block scale=block gate unrounded", TRUE },
+  { "u4-scaled-sums-experts", "m=40 n=72 pitch=73 k=384 experts=4 mode=gather narrow=u4 block=128 zero=block scale=block unrounded", TRUE },
+  { "mxfp4-f16", "m=32 n=71 k=544 dtype=f16 narrow=f4e2m1 block=32 scale=block scale_dtype=f8e8m0", TRUE },
+  { "i4-columns-aligned", "m=9 n=71 k=544 narrow=i4 scale=column", TRUE },
   { "i4-columns", "m=3 n=21 k=74 narrow=i4 scale=column" },
   { "u4-gate", "m=20 n=36 pitch=37 k=416 dtype=f16 narrow=u4 block=64 zero=block scale=block gate", TRUE },
   { "i4-tall", "m=100 n=137 k=1312 narrow=i4 block=32 scale=block gelu", TRUE },
@@ -109,7 +114,9 @@ test_emulated (gconstpointer data)
   g_autoptr (GPtrArray) candidates = list_streams (&gpu, program);
   g_autoptr (FbTensor) found = emulate (candidates->pdata[(row - cases) % candidates->len], name);
 
-  g_assert_cmpfloat (fb_compare (found, expected->pdata[0], 1).rel_l2, <, 3e-5);
+  /* The kernel rounds the scaled weights even where the CPU does not. */
+  g_assert_cmpfloat (fb_compare (found, expected->pdata[0], 1).rel_l2, <,
+                     strstr (words, "unrounded") ? 3e-3 : 3e-5);
 }
 
 /* The likeliest tiling must not unpack the weights first. */
@@ -147,6 +154,9 @@ test_compiles (gconstpointer data)
   fb_assert_compiles (candidates->pdata[candidates->len - 1], gpu.arch);
   if (row->is_aligned)
     assert_tiles_blocks (&gpu, program, "swapab");
+  /* Hopper has more ways to read them. */
+  if (row->is_aligned && gpu.arch != 90)
+    assert_tiles_blocks ((FbGpu[]){ fb_imagine_gpu (90) }, program, "swapab");
 }
 
 static void

@@ -7,8 +7,9 @@
  *   wgmma:ROWS,COLUMNS,TAKE_TURNS,CLUSTER_M,CLUSTER_N
  *   swapab:ROWS,COLUMNS,SPLITS,CLUSTERED,RESIDENT,STAGES
  *
- * The last two may have a T in front, for the transposed product. "build" only verifies, and so
- * fills the cache. "source" needs no GPU, and prints the kernel of each line's last candidate. */
+ * The last two may have a letter in front: T for the transposed product, W to widen blocks in the
+ * loads, or S to scale the sums. "build" only verifies, and so fills the cache. "source" needs no
+ * GPU, and prints the kernel of each line's last candidate. */
 
 #include "checks.h"
 #include "gpu/products/convolution.h"
@@ -34,22 +35,17 @@ static FbTiling
 parse_tiling (const char *word)
 {
   g_auto (GStrv) fields = g_strsplit_set (word, ":,", -1);
+  FbTilingVariant variant = *word == 'T'   ? FB_TILES_TRANSPOSED
+                            : *word == 'W' ? FB_TILES_WIDENING
+                            : *word == 'S' ? FB_TILES_SCALING_SUMS
+                                           : FB_TILES_AS_GIVEN;
   int v[6] = { 0 };
 
   for (guint i = 0; i < G_N_ELEMENTS (v) && fields[i + 1]; i++)
     v[i] = (int)g_ascii_strtoll (fields[i + 1], NULL, 10);
   if (g_str_has_suffix (fields[0], "wgmma"))
-    return (FbTiling){ FALSE,
-                       *word == 'T' ? FB_TILES_TRANSPOSED : FB_TILES_AS_GIVEN,
-                       v[0],
-                       v[1],
-                       .take_turns = v[2],
-                       v[3],
-                       v[4] };
-  return (FbTiling){ TRUE,           *word == 'T' ? FB_TILES_TRANSPOSED : FB_TILES_AS_GIVEN,
-                     v[0],           v[1],
-                     .splits = v[2], v[3],
-                     v[4],           v[5] };
+    return (FbTiling){ FALSE, variant, v[0], v[1], .take_turns = v[2], v[3], v[4] };
+  return (FbTiling){ TRUE, variant, v[0], v[1], .splits = v[2], v[3], v[4], v[5] };
 }
 
 static void
