@@ -56,15 +56,15 @@ struct Place {
   }
 
   /* In a tensor that broadcasts to [B, H, S, …], and has stride 0 where it does. */
-  i64 row_offset (Args args, const FbPlainTensor &t, i64 row) const
+  __noinline__ i64 row_offset (Args args, const FbPlainTensor &t, i64 row) const
   {
     return batch * t.strides[0] + (first_head + row % args.shape.group) * t.strides[1]
            + (query_start + row / args.shape.group) * t.strides[2];
   }
 
   /* Of a key or a value, or -1 past the sequence's end. @axis is the one that counts them. */
-  i64 key_offset (Args args, const FbPlainTensor &t, const FbPlainTensor &table, int axis,
-                  i64 key) const
+  __noinline__ i64 key_offset (Args args, const FbPlainTensor &t, const FbPlainTensor &table,
+                               int axis, i64 key) const
   {
     const i64 size = t.shape[axis];
     i64 page = batch;
@@ -265,8 +265,8 @@ multiply_values (Args args, const Place &place, Shared &s, const T (&weights)[4]
       s.left[lane][down + i] = weights[i][j];
       s.left_error[lane][down + i] = errors[i][j];
     }
-    EACH (c, WIDTH / 16)
-    {
+#pragma unroll 2
+    for (int c = 0; c < WIDTH / 16; c++) {
       s.right[down / 4][lane + 16 * c] = load (args.in[FB_ATTENTION_V], s.values[16 * j + down / 4],
                                                place.column + lane + 16 * c, 3);
     }
@@ -300,8 +300,8 @@ number (const FbPlainTensor &t)
   return t.data ? fb_read<T> (t, 0) : 1;
 }
 
-FB_INLINE void
-write_row (Args args, const Place &place, i64 own, const Row &row)
+static __device__ __noinline__ void
+write_row (Args args, const Place &place, i64 own, const Row row)
 {
   const int lane = threadIdx.x % 16;
   const float share = row.sum == 0 ? 0 : row.sum_error / row.sum;
@@ -314,8 +314,8 @@ write_row (Args args, const Place &place, i64 own, const Row &row)
   const FbPlainTensor &out = args.out[FB_ATTENTION_Y];
   float amax = 0, amax_bound = 0;
 
-  EACH (c, WIDTH / 16)
-  {
+#pragma unroll 1
+  for (int c = 0; c < WIDTH / 16; c++) {
     const i64 column = place.column + lane + 16 * c;
     const T o = row.sum == 0 ? 0 : row.y[c] / row.sum * value_scale;
     const float error =
