@@ -42,6 +42,18 @@ compare_groups (const FbPlan *plan, const char *const *chosen, const FbSavedPlan
   return NULL;
 }
 
+static void
+check_groupings_come_back (FbGpu *gpu, const FbRequest *request, const FbGroupings *groupings)
+{
+  FbGroupings loaded;
+
+  fb_groupings_save (gpu, request, groupings);
+  g_assert_true (fb_groupings_load (gpu, request, &loaded));
+  FB_EACH (FbPrim, prim, request->program->prims)
+    g_assert_cmpint (fb_grouping_of (&loaded, prim), ==, fb_grouping_of (groupings, prim));
+  g_clear_pointer (&loaded.exceptions, g_hash_table_unref);
+}
+
 static char *
 comes_back (const FbOracle *oracle, gpointer data)
 {
@@ -71,6 +83,7 @@ comes_back (const FbOracle *oracle, gpointer data)
   char *fault = saved ? compare_groups (tuned->plan, (const char *const *)chosen->pdata, saved)
                       : g_strdup (error->message);
 
+  check_groupings_come_back (tuner->gpu, &request, &tuned->plan->groupings);
   request.effort = FB_EFFORT_FIRST;
   g_assert_null (fb_saved_plan_load (tuner->gpu, tuner->cudnn, &request, NULL));
   fb_tuner_end (tuner);

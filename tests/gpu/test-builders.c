@@ -108,6 +108,35 @@ test_haste_skips_slow (Rig *rig, gconstpointer data)
   assert_prefetched (rig, FALSE, "11");
 }
 
+/* Three engines that cuDNN must compile, of which one may be tried, and a kernel of ours. */
+static void
+test_cudnn_quota (Rig *rig, gconstpointer data)
+{
+  if (!rig->tuner)
+    return;
+
+  FbFilter *filter = &g_array_index (rig->choices, FbChoice, 0).filter;
+
+  *filter = (FbFilter){ .cudnn = TRUE, .others = TRUE, .is_minor = TRUE, .cudnn_quota = 1 };
+  for (int i = 0; i < 3; i++) {
+    FbCandidate *engine = add (rig, NULL);
+
+    engine->engine = i;
+    engine->is_slow_to_build = TRUE;
+  }
+
+  FbCandidate *own = add (rig, NULL);
+
+  assert_prefetched (rig, TRUE, "0001");
+  filter->is_minor = FALSE;
+  assert_prefetched (rig, TRUE, "1001");
+  fb_candidate_reject (rig->tuning->candidates->pdata[0], FB_CANDIDATE_WRONG, NULL);
+  assert_prefetched (rig, TRUE, "1001");
+  fb_candidate_reject (own, FB_CANDIDATE_WRONG, NULL);
+  filter->is_minor = TRUE;
+  assert_prefetched (rig, TRUE, "1101");
+}
+
 static void
 test_pause (Rig *rig, gconstpointer data)
 {
@@ -158,6 +187,7 @@ fb_add_builder_tests (void)
               tear_down);
   g_test_add ("/gpu/builders/haste-skips-slow", Rig, NULL, set_up, test_haste_skips_slow,
               tear_down);
+  g_test_add ("/gpu/builders/cudnn-quota", Rig, NULL, set_up, test_cudnn_quota, tear_down);
   g_test_add ("/gpu/builders/pause", Rig, NULL, set_up, test_pause, tear_down);
   g_test_add ("/gpu/builders/urgent-overtakes", Rig, NULL, set_up, test_urgent_overtakes,
               tear_down);

@@ -117,7 +117,8 @@ test_edits (void)
                           TRUE,    .publish = on_edited, .data = &w };
 
     g_assert_true (backend->run (backend, &request, NULL));
-    g_assert_cmpstr (stages->str, ==, "numbers time tuned ");
+    /* A graph that has been tuned before needs no first time. */
+    g_assert_true (g_regex_match_simple ("^numbers (time )?tuned $", stages->str, 0, 0));
     g_assert_cmpint (w.n_reused, >=, edit ? layer : 0);
     g_free (w.first_timed);
   }
@@ -129,7 +130,7 @@ on_progress (const char *what, int done, int total, gpointer data)
   ((Watch *)data)->has_checked |= g_str_has_prefix (what, "Checking");
 }
 
-/* A new worker checks a model again only if the model has changed. */
+/* A new worker tunes and checks a model again only if the model has changed. */
 static void
 test_new_worker (void)
 {
@@ -151,6 +152,7 @@ test_new_worker (void)
 
     g_assert_true (backend->run (backend, &request, NULL));
     g_assert_cmpint (w.has_checked, ==, life != 1);
+    g_assert_cmpstr (stages->str, ==, life == 1 ? "numbers tuned " : "numbers time tuned ");
     g_free (w.first_timed);
     backend->free (backend);
   }

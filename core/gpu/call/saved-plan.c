@@ -3,7 +3,8 @@
 #include "base/json.h"
 #include "gpu/tune/providers.h"
 
-#define KIND "tuned"
+#define PLAN_KIND "tuned"
+#define GROUPINGS_KIND "groupings"
 
 /* All that a plan depends on. Groupings go by node, so the names count. */
 static char *
@@ -35,17 +36,69 @@ write_exceptions (GHashTable *exceptions)
   return fb_json_from_object (json);
 }
 
+static JsonObject *
+write_groupings (const FbGroupings *groupings)
+{
+  return fb_json_object ("grouping", fb_json_int (groupings->usual), "exceptions",
+                         groupings->exceptions ? write_exceptions (groupings->exceptions) : NULL,
+                         NULL);
+}
+
+/* The caller frees the exceptions. */
+static FbGroupings
+read_groupings (JsonObject *json)
+{
+  FbGroupings groupings = { fb_json_get_int (json, "grouping", 0) };
+
+  if (fb_json_get (json, "exceptions"))
+    groupings.exceptions = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  FB_JSON_EACH_MEMBER (node, grouping, fb_json_get_object (json, "exceptions"))
+    g_hash_table_insert (groupings.exceptions, g_strdup (node),
+                         GINT_TO_POINTER (fb_json_as_int (grouping, 0)));
+  return groupings;
+}
+
+static void
+put (FbGpu *gpu, const char *kind, const FbRequest *request, JsonObject *json)
+{
+  g_autofree char *key = make_key (request), *text = fb_json_format_object (json, FB_JSON_LINE);
+
+  fb_cache_put (gpu->cache, kind, key, text, strlen (text));
+}
+
+static JsonObject *
+get (FbGpu *gpu, const char *kind, const FbRequest *request)
+{
+  g_autofree char *key = make_key (request);
+  g_autoptr (GBytes) text = fb_cache_get (gpu->cache, kind, key);
+
+  return text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
+}
+
+void
+fb_groupings_save (FbGpu *gpu, const FbRequest *request, const FbGroupings *groupings)
+{
+  g_autoptr (JsonObject) json = write_groupings (groupings);
+
+  put (gpu, GROUPINGS_KIND, request, json);
+}
+
+gboolean
+fb_groupings_load (FbGpu *gpu, const FbRequest *request, FbGroupings *groupings)
+{
+  g_autoptr (JsonObject) json = get (gpu, GROUPINGS_KIND, request);
+
+  *groupings = read_groupings (json);
+  return json != NULL;
+}
+
 void
 fb_plan_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan, const char *const *chosen)
 {
-  const FbGroupings *groupings = &plan->groupings;
+  g_autoptr (JsonObject) json = write_groupings (&plan->groupings);
   JsonObject *accepted = json_object_new ();
-  g_autoptr (JsonObject) json =
-    fb_json_object ("grouping", fb_json_int (groupings->usual), "exceptions",
-                    groupings->exceptions ? write_exceptions (groupings->exceptions) : NULL,
-                    "accepted", fb_json_from_object (accepted), NULL);
-  g_autofree char *key = make_key (request), *text = NULL;
 
+  fb_json_set (json, "accepted", fb_json_from_object (accepted));
   for (guint i = 0; i < plan->groups->len; i++) {
     const FbGroup *group = plan->groups->pdata[i];
 
@@ -54,8 +107,7 @@ fb_plan_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan, const ch
     if (group->program)
       fb_json_push (json, "steps", fb_json_strings ((const char *[]){ group->key, chosen[i] }, 2));
   }
-  text = fb_json_format_object (json, FB_JSON_LINE);
-  fb_cache_put (gpu->cache, KIND, key, text, strlen (text));
+  put (gpu, PLAN_KIND, request, json);
 }
 
 static gboolean
@@ -68,15 +120,11 @@ was_accepted (const FbGroup *group, gpointer accepted, GError **error)
 static FbPlan *
 plan_again (const FbProgram *program, JsonObject *json)
 {
-  g_autoptr (GHashTable) exceptions = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  FbGroupings groupings = read_groupings (json);
+  g_autoptr (GHashTable) exceptions G_GNUC_UNUSED = groupings.exceptions;
 
-  FB_JSON_EACH_MEMBER (node, grouping, fb_json_get_object (json, "exceptions"))
-    g_hash_table_insert (exceptions, g_strdup (node),
-                         GINT_TO_POINTER (fb_json_as_int (grouping, 0)));
-  return fb_plan_new_mixed (program,
-                            &(FbGroupings){ fb_json_get_int (json, "grouping", 0),
-                                            fb_json_get (json, "exceptions") ? exceptions : NULL },
-                            was_accepted, fb_json_get_object (json, "accepted"));
+  return fb_plan_new_mixed (program, &groupings, was_accepted,
+                            fb_json_get_object (json, "accepted"));
 }
 
 static FbCandidate *
@@ -143,10 +191,7 @@ choose_again (FbSavedPlan *saved, FbGpu *gpu, FbCudnn *cudnn, JsonArray *steps, 
 FbSavedPlan *
 fb_saved_plan_load (FbGpu *gpu, FbCudnn *cudnn, const FbRequest *request, GError **error)
 {
-  g_autofree char *key = make_key (request);
-  g_autoptr (GBytes) text = fb_cache_get (gpu->cache, KIND, key);
-  g_autoptr (JsonObject) json =
-    text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
+  g_autoptr (JsonObject) json = get (gpu, PLAN_KIND, request);
   g_autoptr (FbSavedPlan) saved = NULL;
 
   if (!json) {

@@ -6,6 +6,11 @@
 #include "plan/backend.h"
 #include "plan/plan.h"
 
+/* The groupings that won the race for the request's program. With the candidates' verdicts, they
+ * spare a later worker the race. The caller frees the exceptions. */
+void fb_groupings_save (FbGpu *gpu, const FbRequest *request, const FbGroupings *groupings);
+gboolean fb_groupings_load (FbGpu *gpu, const FbRequest *request, FbGroupings *groupings);
+
 /* @chosen has for each of the plan's groups the id of its candidate, or NULL if it runs nothing. */
 void fb_plan_save (FbGpu *gpu, const FbRequest *request, const FbPlan *plan,
                    const char *const *chosen);

@@ -166,6 +166,16 @@ fb_plan_by_estimate (FbTuner *tuner, gint64 ask_us, GError **error)
            : NULL;
 }
 
+/* cuDNN's attention is often the fastest. Its other engines that must be compiled seldom are. */
+static gboolean
+has_attention (const FbProgram *program)
+{
+  FB_EACH (FbPrim, prim, program->prims)
+    if (prim->kind == FB_PRIM_ATTENTION || prim->kind == FB_PRIM_ATTENTION_BACKWARD)
+      return TRUE;
+  return FALSE;
+}
+
 /* How many candidates that are slow to build each group may try, by its share of the time. */
 static void
 set_quotas (const FbTuner *tuner, FbTunedPlan *plan)
@@ -181,11 +191,13 @@ set_quotas (const FbTuner *tuner, FbTunedPlan *plan)
       total += time;
     }
   for (guint i = 0; i < plan->choices->len; i++) {
-    FbFilter *filter = &g_array_index (plan->choices, FbChoice, i).filter;
+    FbChoice *choice = &g_array_index (plan->choices, FbChoice, i);
+    FbFilter *filter = &choice->filter;
     double share = times[i] / total;
 
     filter->quota = share > 0.6 ? 5 : share > 0.1 ? 3 : share > 0.02 ? 2 : 1;
     filter->cudnn_quota = filter->others ? (filter->quota + 1) / 2 : filter->quota;
+    filter->is_minor = share <= 0.1 && !has_attention (choice->tuning->program);
   }
 }
 
@@ -208,6 +220,7 @@ raise_quotas (const FbTuner *tuner, FbTunedPlan *plan)
     if (!best || gains[i] < WORTH_TUNING * total)
       continue;
     choice->filter.quota = gains[i] > 3 * WORTH_TUNING * total ? 0 : 2 * choice->filter.quota;
+    choice->filter.is_minor = FALSE;
     if (!cudnn || cudnn->time_us < 1.15 * best->time_us)
       choice->filter.cudnn_quota = choice->filter.quota;
   }
@@ -241,6 +254,23 @@ fb_verify_first (FbTuner *tuner, FbTunedPlan **plan, GError **error)
   return settle (tuner, plan, FALSE, error) && fb_tuned_plan_check (*plan, error);
 }
 
+/* With few candidates for each group. */
+static FbTunedPlan *
+plan_other_providers (FbTuner *tuner, GError **error)
+{
+  FbTunedPlan *widest =
+    plan_with (tuner, FB_ENGINES_FASTEST, FB_GROUPING_WIDEST, FB_ASK_NOTHING, error);
+
+  if (!widest)
+    return NULL;
+  set_quotas (tuner, widest);
+  for (FB_IN (FbChoice, choice, widest->choices)) {
+    choice->filter.quota = MIN (choice->filter.quota, 2);
+    choice->filter.cudnn_quota = 1;
+  }
+  return widest;
+}
+
 FbAutotune *
 fb_autotune_new (FbTuner *tuner, FbEngines engines, GError **error)
 {
@@ -258,6 +288,14 @@ fb_autotune_new (FbTuner *tuner, FbEngines engines, GError **error)
     g_ptr_array_add (self->plans, plan);
     set_quotas (tuner, plan);
     fb_tuner_prefetch (tuner, plan->choices, TRUE);
+  }
+  /* cuDNN's compiling leaves most cores idle. */
+  if (engines == FB_ENGINES_CUDNN) {
+    g_autoptr (FbTunedPlan) others = plan_other_providers (tuner, error);
+
+    if (!others)
+      return NULL;
+    fb_tuner_prefetch (tuner, others->choices, TRUE);
   }
   return g_steal_pointer (&self);
 }
@@ -288,6 +326,13 @@ choose (FbAutotune *self, FbTunedPlan **held, GError **error)
   return TRUE;
 }
 
+static gboolean
+tune_further (FbTuner *tuner, FbTunedPlan **plan, GError **error)
+{
+  raise_quotas (tuner, *plan);
+  return settle (tuner, plan, TRUE, error) && fb_tuned_plan_check (*plan, error);
+}
+
 FbTunedPlan *
 fb_autotune_finish (FbAutotune *self, GError **error)
 {
@@ -296,28 +341,24 @@ fb_autotune_finish (FbAutotune *self, GError **error)
   for (guint i = 0; i < self->plans->len; i++)
     if (!settle (self->tuner, &plans[i], TRUE, error))
       return NULL;
-  if (!choose (self, plans, error))
-    return NULL;
-  raise_quotas (self->tuner, plans[0]);
-  return settle (self->tuner, plans, TRUE, error) && fb_tuned_plan_check (plans[0], error)
+  return choose (self, plans, error) && tune_further (self->tuner, plans, error)
            ? g_ptr_array_steal_index (self->plans, 0)
            : NULL;
 }
 
 gboolean
+fb_tune_alone (FbTuner *tuner, FbTunedPlan **plan, GError **error)
+{
+  set_quotas (tuner, *plan);
+  return settle (tuner, plan, TRUE, error) && tune_further (tuner, plan, error);
+}
+
+gboolean
 fb_try_other_providers (FbTuner *tuner, const FbTunedPlan *plan, double *share, GError **error)
 {
-  g_autoptr (FbTunedPlan) widest =
-    plan_with (tuner, FB_ENGINES_FASTEST, FB_GROUPING_WIDEST, FB_ASK_NOTHING, error);
+  g_autoptr (FbTunedPlan) widest = plan_other_providers (tuner, error);
 
-  if (!widest)
-    return FALSE;
-  set_quotas (tuner, widest);
-  for (FB_IN (FbChoice, choice, widest->choices)) {
-    choice->filter.quota = MIN (choice->filter.quota, 2);
-    choice->filter.cudnn_quota = 1;
-  }
-  if (!fb_tuner_settle (tuner, widest->choices, TRUE, error))
+  if (!widest || !fb_tuner_settle (tuner, widest->choices, TRUE, error))
     return FALSE;
   *share = fb_tuned_plan_time (widest) / fb_tuned_plan_time (plan);
   return TRUE;

@@ -10,6 +10,9 @@ FbTunedPlan *fb_plan_by_estimate (FbTuner *tuner, gint64 ask_us, GError **error)
 /* Tries candidates until each group has a verified one. *@plan may be replaced. */
 gboolean fb_verify_first (FbTuner *tuner, FbTunedPlan **plan, GError **error);
 
+/* Races the candidates of one plan, with no other grouping. *@plan may be replaced. */
+gboolean fb_tune_alone (FbTuner *tuner, FbTunedPlan **plan, GError **error);
+
 /* The plans that compete for a mode. Making it starts their builds. */
 typedef struct FbAutotune FbAutotune;
 

@@ -253,8 +253,8 @@ take_step (FbExecution *x, FbPlanStep *step, FbPass pass, FbReuse *reuse, GError
 }
 
 gboolean
-fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
-                  GError **error)
+fb_execution_start (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
+                    GError **error)
 {
   int count = (int)x->plan->groups->len;
   g_autofree FbCandidate **checked = g_new0 (FbCandidate *, count + 1);
@@ -275,10 +275,22 @@ fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *
   }
   if (reuse && pass >= FB_PASS_CHECK)
     fb_reuse_save_checks (reuse, checked);
+  return TRUE;
+}
 
+gboolean
+fb_execution_wait (FbExecution *x, GError **error)
+{
   FB_GPU_LOCK (x->gpu);
 
   return fb_gpu_wait (x->gpu, error);
+}
+
+gboolean
+fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
+                  GError **error)
+{
+  return fb_execution_start (x, pass, reuse, request, error) && fb_execution_wait (x, error);
 }
 
 gboolean

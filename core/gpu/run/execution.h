@@ -50,6 +50,10 @@ typedef enum {
  * @request may cancel it, and hears the progress of checks. */
 gboolean fb_execution_run (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
                            GError **error);
+/* The same in two halves, so that the host can work while the GPU does. */
+gboolean fb_execution_start (FbExecution *x, FbPass pass, FbReuse *reuse, const FbRequest *request,
+                             GError **error);
+gboolean fb_execution_wait (FbExecution *x, GError **error);
 /* Of all steps together but the prepared ones. Each must have run first. */
 gboolean fb_execution_time (FbExecution *x, int runs, FbTime *time, GError **error);
 /* An FbTensor for each of the program's results. */

@@ -6,6 +6,7 @@ gpu_sources += files(
   'module.c',
   'report.c',
   'reuse.c',
+  'run-plan.c',
   'run.c',
   'runner.c',
   'tuned-plan.c',

@@ -120,9 +120,17 @@ describe_group (JsonObject *json, const FbGpu *gpu, const FbGroup *group, const 
   fb_json_set (json, "bytes", fb_json_number (needed.bytes));
   fb_json_set (json, "floor_us", positive (fb_floor_us (gpu, &needed, group->program->tf32)));
   fb_json_set (json, "cut", fb_json_string (group->cut));
+}
+
+static JsonArray *
+list_candidates (const FbChoice *choice)
+{
+  JsonArray *list = json_array_new ();
+
   FB_EACH (FbCandidate, candidate, choice->tuning->candidates)
     if (!choice->filter.first_pick || fb_candidate_is_cudnn (candidate))
-      fb_json_push (json, "candidates", candidate_json (candidate));
+      json_array_add_element (list, candidate_json (candidate));
+  return list;
 }
 
 static void
@@ -171,7 +179,10 @@ fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *exec
   FbNeeded needed = fb_plan_needs (plan, shares);
   JsonObject *report = fb_json_object ("rewrites", fb_json_from_array (json_array_new ()), "groups",
                                        fb_json_from_array (json_array_new ()), NULL);
+  g_autoptr (GPtrArray) lists = g_ptr_array_new_with_free_func ((GDestroyNotify)json_array_unref);
 
+  for (FB_IN (FbChoice, choice, tuned->choices))
+    g_ptr_array_add (lists, list_candidates (choice));
   FB_EACH (FbRewrite, rewrite, plan->rewrites)
     fb_json_push (
       report, "rewrites",
@@ -188,6 +199,8 @@ fb_report_new (FbTuner *tuner, const FbTunedPlan *tuned, const FbExecution *exec
 
     if (choice) {
       describe_group (json, tuner->gpu, group, choice, step, shares);
+      fb_json_set (json, "candidates",
+                   fb_json_from_array (json_array_ref (lists->pdata[tuned->choice_of[i]])));
     } else if (step) {
       fb_json_set (json, "time_us", fb_json_int (0));
       fb_json_set (json, "verified", fb_json_bool (TRUE));

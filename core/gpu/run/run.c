@@ -3,52 +3,26 @@
  * checked ones. */
 #include "gpu/run/run.h"
 
+#include "base/diagnostic.h"
 #include "base/json.h"
 #include "gpu/call/saved-plan.h"
 #include "gpu/reference/reference.h"
-#include "gpu/run/autotune.h"
 #include "gpu/run/explain.h"
 #include "gpu/run/report.h"
-#include "gpu/tune/trial.h"
+#include "gpu/run/run-plan.h"
 
 #define FIRST_RUNS 5
 #define FINAL_RUNS 35
 /* How long the first numbers wait for cuDNN's heuristics, and tuning for the first time. */
 #define EARLY_ASK_US 15000
 #define HEAD_START_US 250000
-/* A graph beyond either takes long enough to run and check that its values are worth keeping. */
-#define HEAVY_FLOOR_US 1000
-#define HEAVY_GROUPS 64
-
-typedef struct {
-  FbTuner *tuner;
-  const FbRequest *request;
-  FbInputs *inputs;
-  FbValueCache *cache;
-  gint64 start;
-
-  FbTunedPlan *plan;     /* the best so far */
-  FbAutotune *autotune;  /* from the start of tuning */
-  gboolean shows_early;  /* it is live, and there is memory for results beside the final ones */
-  gboolean keeps_values; /* it shows early results, and the graph is heavy */
-  gboolean has_first_time;
-  double other_providers; /* the share of the time that they would take, or 0 */
-} Run;
 
 /* Fails only if the run is over. */
-typedef gboolean (*Stage) (Run *run, GError **error);
-
-static gboolean
-replace_plan (Run *run, FbTunedPlan *plan)
-{
-  g_clear_pointer (&run->plan, fb_tuned_plan_free);
-  run->plan = plan;
-  return plan != NULL;
-}
+typedef gboolean (*Stage) (FbRun *run, GError **error);
 
 /* With @stand_ins, the reference runs each group whose best candidate is not ready. */
 static FbExecution *
-prepare (Run *run, const FbTunedPlan *plan, gboolean stand_ins, GError **error)
+prepare (FbRun *run, const FbTunedPlan *plan, gboolean stand_ins, GError **error)
 {
   g_autofree FbCandidate **candidates = g_new0 (FbCandidate *, plan->plan->groups->len + 1);
 
@@ -79,7 +53,7 @@ prepare (Run *run, const FbTunedPlan *plan, gboolean stand_ins, GError **error)
 
 /* Takes @report. */
 static void
-publish (Run *run, JsonObject *report, const FbExecution *execution, gboolean is_final)
+publish (FbRun *run, JsonObject *report, const FbExecution *execution, gboolean is_final)
 {
   g_autoptr (GPtrArray) tensors = execution ? fb_execution_results (execution) : NULL;
 
@@ -99,7 +73,7 @@ is_bearable (const GError *failure, GError **error)
 
 /* Numbers from whatever is ready, with a time if no stand-in is among it. */
 static gboolean
-publish_early (Run *run, const FbTunedPlan *plan, GError **error)
+publish_early (FbRun *run, const FbTunedPlan *plan, GError **error)
 {
   g_autoptr (GError) failure = NULL;
   g_autoptr (FbExecution) execution = prepare (run, plan, TRUE, &failure);
@@ -121,19 +95,21 @@ publish_early (Run *run, const FbTunedPlan *plan, GError **error)
 
 /* Numbers without a time, for which only the groups run that an edit has changed. */
 static gboolean
-publish_changes (Run *run, GError **error)
+publish_changes (FbRun *run, GError **error)
 {
   g_autoptr (GError) failure = NULL;
   g_autoptr (FbExecution) execution = prepare (run, run->plan, TRUE, &failure);
   g_autoptr (FbReuse) reuse = fb_reuse_new (run->tuner->gpu, run->cache, run->plan->plan);
   guint n_reused = fb_reuse_skip_known (reuse);
-  JsonObject *report;
+  g_autoptr (JsonObject) report = NULL;
 
-  if (!execution || !fb_execution_run (execution, FB_PASS_PLAIN, reuse, run->request, &failure))
+  if (!execution || !fb_execution_start (execution, FB_PASS_PLAIN, reuse, run->request, &failure))
     return is_bearable (failure, error);
   report = fb_report_new (run->tuner, run->plan, execution, FALSE);
   fb_json_set (report, "reused", n_reused ? fb_json_int (n_reused) : NULL);
-  publish (run, report, execution, FALSE);
+  if (!fb_execution_wait (execution, error))
+    return FALSE;
+  publish (run, g_steal_pointer (&report), execution, FALSE);
   return TRUE;
 }
 
@@ -152,7 +128,7 @@ take_first_built (const FbTunedPlan *plan)
 }
 
 static void
-build_first (Run *run, const FbTunedPlan *plan)
+build_first (FbRun *run, const FbTunedPlan *plan)
 {
   g_autoptr (GArray) choices = plan ? take_first_built (plan) : NULL;
 
@@ -162,67 +138,17 @@ build_first (Run *run, const FbTunedPlan *plan)
 
 /* The stages. */
 
+/* They come from the cache, and so sooner than the reference's numbers would. */
 static gboolean
-plan_unasked (Run *run, GError **error)
+build_recalled (FbRun *run, GError **error)
 {
-  if (!run->inputs) {
-    fb_fail (error, FB_ERROR_DEVICE, "a device profile can plan a graph, but not run it");
-    return FALSE;
-  }
-  return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_NOTHING, error));
-}
-
-static gboolean
-plan_asked (Run *run, GError **error)
-{
-  return replace_plan (run, fb_plan_by_estimate (run->tuner, FB_ASK_ALL, error));
-}
-
-/* A trial has inputs of its own, and leaves a quarter of @room to workspaces and the reference. */
-static gboolean
-trials_fit (const FbPlan *plan, gint64 room)
-{
-  FB_EACH (FbGroup, group, plan->groups)
-    if (group->program && fb_trial_size (group->program) > room - room / 4)
-      return FALSE;
-  return TRUE;
-}
-
-static gboolean
-is_heavy (const FbGpu *gpu, const FbPlan *plan)
-{
-  FbNeeded needed = fb_plan_needs (plan, NULL);
-
-  return plan->groups->len > HEAVY_GROUPS
-         || fb_floor_us (gpu, &needed, plan->program->tf32) > HEAVY_FLOOR_US;
-}
-
-/* Refuses a graph that is too large before anything is allocated. */
-static gboolean
-make_room (Run *run, GError **error)
-{
-  FbGpu *gpu = run->tuner->gpu;
-  const FbPlan *plan = run->plan->plan;
-  gint64 size = fb_execution_size (plan),
-         needed = size + fb_inputs_trim (run->inputs, plan->program, gpu->memory / 16);
-  gint64 room = fb_gpu_available (gpu) + fb_value_cache_get_size (run->cache);
-  gboolean is_roomy = needed < room / 2 && size < room / 8 && trials_fit (plan, room - needed);
-
-  run->shows_early = run->request->live && is_roomy;
-  run->keeps_values =
-    run->shows_early && run->request->engines != FB_ENGINES_AS_WRITTEN && is_heavy (gpu, plan);
-  fb_value_cache_set_budget (run->cache, is_roomy ? (room - needed) / 8 : 0);
-  if (!is_roomy) {
-    if (run->request->effort != FB_EFFORT_VALUES && !trials_fit (plan, fb_gpu_available (gpu)))
-      fb_inputs_forget (run->inputs);
-    needed = size + fb_inputs_trim (run->inputs, plan->program, 0);
-  }
-  return needed <= fb_gpu_available (gpu) || fb_gpu_lacks (gpu, "the graph", needed, error);
+  run->has_first_time = run->basis == FB_BY_RECALL;
+  return run->basis != FB_BY_RECALL || fb_verify_first (run->tuner, &run->plan, error);
 }
 
 /* The candidates for a first time compile while the GPU works out the reference's numbers. */
 static gboolean
-show_first_numbers (Run *run, GError **error)
+show_first_numbers (FbRun *run, GError **error)
 {
   if (!run->shows_early)
     return TRUE;
@@ -242,11 +168,11 @@ show_first_numbers (Run *run, GError **error)
 }
 
 static gboolean
-show_first_time (Run *run, GError **error)
+show_first_time (FbRun *run, GError **error)
 {
   if (!run->shows_early || run->has_first_time)
     return TRUE;
-  if (!plan_asked (run, error))
+  if (!fb_run_plan_asked (run, error))
     return FALSE;
 
   g_autoptr (GArray) choices = take_first_built (run->plan);
@@ -259,22 +185,24 @@ show_first_time (Run *run, GError **error)
 }
 
 static gboolean
-verify_first (Run *run, GError **error)
+verify_first (FbRun *run, GError **error)
 {
   return fb_verify_first (run->tuner, &run->plan, error);
 }
 
 static gboolean
-start_tuning (Run *run, GError **error)
+start_tuning (FbRun *run, GError **error)
 {
   fb_builders_pause (run->tuner->builders, 0);
+  if (run->basis != FB_BY_RACE)
+    return TRUE;
   run->autotune = fb_autotune_new (run->tuner, run->request->engines, error);
   return run->autotune != NULL;
 }
 
 /* Learns whether cuDNN's first pick for the whole graph gives the right numbers. */
 static gboolean
-verify_whole (Run *run, GError **error)
+verify_whole (FbRun *run, GError **error)
 {
   g_autoptr (FbWhole) whole = fb_whole_new (run->tuner, run->plan->plan);
 
@@ -283,7 +211,7 @@ verify_whole (Run *run, GError **error)
 
 /* The fastest plan may hold copies of weights that there is no room for. */
 static gboolean
-tune (Run *run, GError **error)
+race_groupings (FbRun *run, GError **error)
 {
   FbGpu *gpu = run->tuner->gpu;
   g_autoptr (FbTunedPlan) tuned = fb_autotune_finish (run->autotune, error);
@@ -292,21 +220,30 @@ tune (Run *run, GError **error)
   if (tuned && size > fb_execution_size (run->plan->plan)
       && size + fb_inputs_trim (run->inputs, tuned->plan->program, gpu->memory / 16)
            > fb_gpu_available (gpu))
-    return plan_asked (run, error) && verify_first (run, error);
-  return replace_plan (run, g_steal_pointer (&tuned));
+    return fb_run_plan_asked (run, error) && verify_first (run, error);
+  if (tuned)
+    fb_groupings_save (gpu, run->request, &tuned->plan->groupings);
+  return fb_run_replace_plan (run, g_steal_pointer (&tuned));
 }
 
 static gboolean
-try_other_providers (Run *run, GError **error)
+tune (FbRun *run, GError **error)
 {
-  return run->request->engines != FB_ENGINES_CUDNN
+  return run->basis == FB_BY_RACE ? race_groupings (run, error)
+                                  : fb_tune_alone (run->tuner, &run->plan, error);
+}
+
+static gboolean
+try_other_providers (FbRun *run, GError **error)
+{
+  return run->plan->engines != FB_ENGINES_CUDNN
          || fb_try_other_providers (run->tuner, run->plan, &run->other_providers, error);
 }
 
 /* Tens of milliseconds of tensor-core work take a card to its power limit, and it then lowers its
  * clock by a tenth. Tuning must not slow the timing that follows it. */
 static void
-rest (Run *run)
+rest (FbRun *run)
 {
   double busy_us = FINAL_RUNS * fb_tuned_plan_time (run->plan);
   gint64 end = g_get_monotonic_time () + (busy_us > 10000 ? (gint64)MIN (8 * busy_us, 400000) : 0);
@@ -316,18 +253,25 @@ rest (Run *run)
 }
 
 static JsonObject *
-final_report (Run *run, const FbExecution *execution)
+final_report (FbRun *run, const FbExecution *execution)
 {
   g_autoptr (FbWhole) whole = fb_whole_new (run->tuner, run->plan->plan);
   JsonObject *report = fb_report_new (run->tuner, run->plan, execution, TRUE);
 
   fb_whole_report (whole, run->tuner, report);
+  if (run->basis == FB_BY_NECESSITY && run->request->engines == FB_ENGINES_CUDNN) {
+    g_autoptr (FbDiagnostic) note = fb_diagnostic_new (
+      FB_SEVERITY_NOTE, NULL,
+      "cuDNN's groups need more memory than is free, so this ran as with `--engines fastest`.");
+
+    fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (note)));
+  }
   return report;
 }
 
 /* A step that was wrong on the graph's own data is left to the reference there too. */
 static void
-save_plan (const Run *run, const FbExecution *execution)
+save_plan (const FbRun *run, const FbExecution *execution)
 {
   const FbPlan *plan = execution->plan;
   g_autofree const char **chosen = g_new0 (const char *, plan->groups->len + 1);
@@ -340,7 +284,7 @@ save_plan (const Run *run, const FbExecution *execution)
 }
 
 static gboolean
-show_results (Run *run, GError **error)
+show_results (FbRun *run, GError **error)
 {
   const FbRequest *request = run->request;
   gboolean is_tuned = request->effort == FB_EFFORT_TUNED;
@@ -352,7 +296,7 @@ show_results (Run *run, GError **error)
 
   if (!execution || !fb_execution_run (execution, FB_PASS_TIME, NULL, request, error))
     return FALSE;
-  if (is_tuned)
+  if (is_tuned && run->basis != FB_BY_RECALL)
     rest (run);
   if (!fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
       || !fb_execution_run (
@@ -369,7 +313,7 @@ show_results (Run *run, GError **error)
 }
 
 static gboolean
-show_values (Run *run, GError **error)
+show_values (FbRun *run, GError **error)
 {
   g_autoptr (FbExecution) execution = prepare (run, run->plan, TRUE, error);
 
@@ -380,7 +324,7 @@ show_values (Run *run, GError **error)
 }
 
 static gboolean
-show_plan (Run *run, GError **error)
+show_plan (FbRun *run, GError **error)
 {
   publish (run, final_report (run, NULL), NULL, TRUE);
   return TRUE;
@@ -389,15 +333,26 @@ show_plan (Run *run, GError **error)
 static const Stage *
 list_stages (FbEffort effort)
 {
-  static const Stage plan[] = { plan_asked, show_plan, NULL };
-  static const Stage values[] = { plan_unasked, make_room, show_values, NULL };
-  static const Stage first[] = { plan_unasked, make_room,    show_first_numbers,
-                                 plan_asked,   verify_first, show_results,
+  static const Stage plan[] = { fb_run_plan_asked, show_plan, NULL };
+  static const Stage values[] = { fb_run_plan_first, fb_run_make_room, show_values, NULL };
+  static const Stage first[] = { fb_run_plan_first,
+                                 fb_run_make_room,
+                                 show_first_numbers,
+                                 fb_run_plan_asked,
+                                 verify_first,
+                                 show_results,
                                  NULL };
-  static const Stage tuned[] = {
-    plan_unasked, make_room, show_first_numbers,  show_first_time, start_tuning,
-    verify_whole, tune,      try_other_providers, show_results,    NULL
-  };
+  static const Stage tuned[] = { fb_run_plan_first,
+                                 fb_run_make_room,
+                                 build_recalled,
+                                 show_first_numbers,
+                                 show_first_time,
+                                 start_tuning,
+                                 verify_whole,
+                                 tune,
+                                 try_other_providers,
+                                 show_results,
+                                 NULL };
 
   switch (effort) {
   case FB_EFFORT_PLAN:
@@ -415,7 +370,7 @@ list_stages (FbEffort effort)
 gboolean
 fb_gpu_run (FbTuner *tuner, FbInputs *inputs, FbValueCache *cache, GError **error)
 {
-  Run run = { tuner, tuner->request, inputs, cache, g_get_monotonic_time () };
+  FbRun run = { tuner, tuner->request, inputs, cache, g_get_monotonic_time () };
   const Stage *stage = list_stages (run.request->effort);
 
   if (inputs)
@@ -424,7 +379,7 @@ fb_gpu_run (FbTuner *tuner, FbInputs *inputs, FbValueCache *cache, GError **erro
     stage++;
   if (inputs)
     fb_inputs_report_to (inputs, NULL);
-  replace_plan (&run, NULL);
+  fb_run_replace_plan (&run, NULL);
   g_clear_pointer (&run.autotune, fb_autotune_free);
   return !*stage;
 }

@@ -1,5 +1,6 @@
 gpu_sources += files(
   'builders.c',
+  'choice.c',
   'peaks.c',
   'providers.c',
   'trial.c',

@@ -6,10 +6,8 @@
 #define MAX_ANSWERS 4096
 #define FIRST_RUNS 5
 #define FINAL_RUNS 25
-/* Those within this factor of the best are timed again, at more length. */
-#define FINALIST 1.1
-/* Not those that take longer than this: they would reach the card's power limit, and each be timed
- * at a lower clock than the one before. */
+/* What takes longer than this is timed once only. Finalists would reach the card's power limit, and
+ * each be timed at a lower clock than the one before. */
 #define LONGEST_FINALIST_US 500
 
 FbTuner *
@@ -124,6 +122,18 @@ fb_tuner_ask (FbTuner *tuner, const FbProgram *program, const FbProgram *form,
   return !*answer || fb_fail (error, FB_ERROR_REFUSED, "%s", answer);
 }
 
+/* Gives the untried settings of @culprit's engine its state. */
+static void
+reject_other_knobs (FbTuning *tuning, const FbCandidate *culprit, const char *deed)
+{
+  FB_EACH (FbCandidate, other, tuning->candidates)
+    if (fb_candidate_is_cudnn (other) && other->engine == culprit->engine
+        && other->state == FB_CANDIDATE_UNTRIED)
+      fb_candidate_reject (
+        other, culprit->state,
+        g_strdup_printf ("it was not tried, since its engine %s as %s", deed, culprit->id));
+}
+
 /* An engine that faults with one setting of its knobs does with the others too, and each would cost
  * two restarts to find out. */
 static void
@@ -131,12 +141,7 @@ ban (FbTuning *tuning, FbCandidate *culprit)
 {
   fb_candidate_reject (culprit, FB_CANDIDATE_CRASHED,
                        g_strdup ("the worker crashed twice, the second time with this alone"));
-  FB_EACH (FbCandidate, other, tuning->candidates)
-    if (fb_candidate_is_cudnn (other) && other->engine == culprit->engine
-        && other->state == FB_CANDIDATE_UNTRIED)
-      fb_candidate_reject (
-        other, FB_CANDIDATE_CRASHED,
-        g_strdup_printf ("it was not tried, since its engine crashed as %s", culprit->id));
+  reject_other_knobs (tuning, culprit, "crashed");
   fb_tuning_save (tuning);
 }
 
@@ -167,78 +172,12 @@ fb_tuner_tuning (FbTuner *tuner, const FbGroup *group, const char *variant, FbIn
   return tuning;
 }
 
-static gboolean
-is_within_quota (const FbFilter *filter, const GPtrArray *eligible, const FbCandidate *candidate)
-{
-  int quota = fb_candidate_is_cudnn (candidate) ? filter->cudnn_quota : filter->quota, before = 0;
-
-  for (FbCandidate **other = (FbCandidate **)eligible->pdata; *other != candidate; other++)
-    before += (*other)->klass == candidate->klass
-              && (*other)->is_slow_to_build == candidate->is_slow_to_build;
-  return !quota || before < (candidate->is_slow_to_build ? quota : 3 * quota);
-}
-
-/* The candidates to try next: with @race all that are untried and within the quota, or else @batch
- * of them if none has passed. */
-static GPtrArray *
-list_untried (const FbChoice *choice, gboolean race, guint batch)
-{
-  g_autoptr (GPtrArray) eligible = fb_tuning_eligible (choice->tuning, &choice->filter);
-  GPtrArray *untried = g_ptr_array_new ();
-  gboolean skips_slow = FALSE;
-
-  if (choice->tuning->unchecked || (!race && fb_tuning_best (choice->tuning, &choice->filter)))
-    return untried;
-  FB_EACH (FbCandidate, candidate, eligible)
-    skips_slow |= choice->filter.first_built && !candidate->is_slow_to_build;
-  FB_EACH (FbCandidate, candidate, eligible) {
-    const FbCandidate *last = untried->len ? untried->pdata[untried->len - 1] : NULL;
-    /* Each provider's first has its chance. */
-    gboolean is_first = choice->filter.first_built && last && last->klass != candidate->klass;
-
-    if ((skips_slow && candidate->is_slow_to_build)
-        || (race && !is_within_quota (&choice->filter, eligible, candidate)))
-      continue;
-    if (candidate->state == FB_CANDIDATE_UNTRIED && (race || untried->len < batch || is_first))
-      g_ptr_array_add (untried, candidate);
-  }
-  return untried;
-}
-
-static GPtrArray *
-list_finalists (const FbChoice *choice)
-{
-  g_autoptr (GPtrArray) eligible = fb_tuning_eligible (choice->tuning, &choice->filter);
-  const FbCandidate *best = fb_tuning_best (choice->tuning, &choice->filter);
-  GPtrArray *finalists = g_ptr_array_new ();
-
-  FB_EACH (FbCandidate, candidate, eligible)
-    if (candidate->state == FB_CANDIDATE_OK && !candidate->is_raced && !choice->tuning->unchecked
-        && candidate->time_us <= FINALIST * best->time_us)
-      g_ptr_array_add (finalists, candidate);
-  return finalists;
-}
-
-gboolean
-fb_tuner_is_settled (const GArray *choices, gboolean race)
-{
-  for (guint i = 0; i < choices->len; i++) {
-    const FbChoice *choice = &g_array_index (choices, FbChoice, i);
-    g_autoptr (GPtrArray) untried = list_untried (choice, race, 1),
-                          finalists = list_finalists (choice);
-
-    if (untried->len || (race && finalists->len))
-      return FALSE;
-  }
-  return TRUE;
-}
-
 static void
 queue (FbTuner *tuner, const GArray *choices, gboolean race, guint batch, gboolean is_urgent)
 {
   for (guint i = 0; i < choices->len; i++) {
     const FbChoice *choice = &g_array_index (choices, FbChoice, i);
-    g_autoptr (GPtrArray) wanted = list_untried (choice, race, batch);
+    g_autoptr (GPtrArray) wanted = fb_choice_list_untried (choice, race, batch);
     FbCandidate *best = fb_tuning_best (choice->tuning, &choice->filter);
 
     if (best)
@@ -266,6 +205,15 @@ build (FbTuner *tuner, FbTuning *tuning, FbCandidate *candidate, GError **error)
   return fb_builders_wait (tuner->builders, candidate, error);
 }
 
+static gboolean
+is_pointwise (const FbProgram *program)
+{
+  FB_EACH (FbPrim, prim, program->prims)
+    if (!fb_prim_is_source (prim) && !fb_prim_is_map (prim))
+      return FALSE;
+  return TRUE;
+}
+
 /* A wrong result counts once it has come twice, the second time on fresh data that no other
  * candidate can have damaged. */
 static gboolean
@@ -290,6 +238,9 @@ judge (FbTuner *tuner, FbTrial **trial, FbTuning *tuning, FbCandidate *candidate
     return FALSE;
   fb_candidate_reject (candidate, verdict.fault ? FB_CANDIDATE_WRONG : FB_CANDIDATE_OK,
                        g_strdup (verdict.fault ? verdict.fault : verdict.quirk));
+  /* Where cuDNN's pointwise engine was seen to be wrong, it was so with all its knobs. */
+  if (verdict.fault && is_pointwise (tuning->program))
+    reject_other_knobs (tuning, candidate, "was wrong");
   candidate->error = verdict.error;
   candidate->time_us = time.median;
   candidate->is_raced = is_final || time.median > LONGEST_FINALIST_US;
@@ -340,7 +291,7 @@ retire_losers (const FbChoice *choice)
 static gboolean
 try_choice (FbTuner *tuner, const FbChoice *choice, gboolean race, guint batch, GError **error)
 {
-  g_autoptr (GPtrArray) untried = list_untried (choice, race, batch), finalists = NULL;
+  g_autoptr (GPtrArray) untried = fb_choice_list_untried (choice, race, batch), finalists = NULL;
   g_autoptr (FbTrial) trial = NULL;
   gboolean ok = TRUE, has_news = untried->len > 0;
 
@@ -352,10 +303,12 @@ try_choice (FbTuner *tuner, const FbChoice *choice, gboolean race, guint batch, 
                           ? fb_builders_wait_any (tuner->builders, untried, error)
                           : untried->pdata[0];
 
-    ok = next && try_candidate (tuner, &trial, choice->tuning, next, error);
+    ok = next
+         && (next->state != FB_CANDIDATE_UNTRIED
+             || try_candidate (tuner, &trial, choice->tuning, next, error));
     g_ptr_array_remove (untried, next);
   }
-  finalists = race ? list_finalists (choice) : g_ptr_array_new ();
+  finalists = race ? fb_choice_list_finalists (choice) : g_ptr_array_new ();
   FB_EACH (FbCandidate, candidate, finalists)
     ok = ok && try_candidate (tuner, &trial, choice->tuning, candidate, error);
   if (has_news || finalists->len)
@@ -372,7 +325,7 @@ fb_tuner_settle (FbTuner *tuner, const GArray *choices, gboolean race, GError **
   for (guint batch = 1; !is_done; batch = MIN (4 * batch, 64)) {
     queue (tuner, choices, race, batch, !race);
     /* Loading a module disturbs a timing, so a race begins when all is built. */
-    if (race && !fb_tuner_is_settled (choices, TRUE)
+    if (race && !fb_choices_are_settled (choices, TRUE)
         && !fb_builders_wait (tuner->builders, NULL, error))
       return FALSE;
     is_done = TRUE;
@@ -390,7 +343,7 @@ fb_tuner_settle (FbTuner *tuner, const GArray *choices, gboolean race, GError **
         return FALSE;
       is_done &= !best || best->is_built;
     }
-    is_done &= fb_tuner_is_settled (choices, race);
+    is_done &= fb_choices_are_settled (choices, race);
   }
   for (guint i = 0; race && i < choices->len; i++)
     retire_losers (&g_array_index (choices, FbChoice, i));

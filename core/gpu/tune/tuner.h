@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/tune/builders.h"
+#include "gpu/tune/choice.h"
 
 typedef struct {
   FbGpu *gpu;
@@ -18,11 +19,6 @@ typedef struct {
    */
   gboolean has_met_crash;
 } FbTuner;
-
-typedef struct {
-  FbTuning *tuning;
-  FbFilter filter;
-} FbChoice;
 
 FbTuner *fb_tuner_new (FbGpu *gpu, FbCudnn *cudnn);
 void fb_tuner_free (FbTuner *tuner);
@@ -49,5 +45,3 @@ void fb_tuner_prefetch (FbTuner *tuner, const GArray *choices, gboolean race);
  * With @race it times all that are within its quota. Fails only if the request is cancelled or the
  * GPU is lost. */
 gboolean fb_tuner_settle (FbTuner *tuner, const GArray *choices, gboolean race, GError **error);
-/* Whether fb_tuner_settle would have nothing to try. */
-gboolean fb_tuner_is_settled (const GArray *choices, gboolean race);

@@ -22,6 +22,7 @@ typedef struct {
   gboolean first_pick;      /* the first that runs is taken, right or wrong */
   gboolean first_built;     /* the first that is built, and passes, will do */
   gboolean reference_alone; /* for what is not timed */
+  gboolean is_minor;        /* it is not worth cuDNN's compiling, if anything else can run it */
   const char *pin;
   /* How many of each provider's candidates are tried, or 0 for all. It counts those that are slow
    * to build, and three times as many of the others. */
