@@ -3,6 +3,7 @@
  * order in shared memory, and each lane of the others widens whole words of b. */
 #pragma once
 
+#include "gpu/products/pipeline.cu"
 #include "gpu/products/widen.cu"
 
 #if REORDERS_A
@@ -42,7 +43,6 @@ reorder_terms (unsigned start)
     for (int i = 0; i < 4; i++)
       store_fragments ((to ^ i % 2 * 64) + (line + i / 2 * 8) * 128, pair_as_nibbles (chunks[i]));
   }
-  /* The tensor cores read it as the copy engine would. */
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  fence_async_proxy ();
 }
 #endif

@@ -40,6 +40,9 @@ struct Ring {
 
   DEVICE void release (int at) const
   {
+    /* Without wgmma, nothing has waited for the last loads. */
+    if constexpr (HAS_TMA && !WGMMA)
+      fence_async_proxy ();
     __syncwarp ();
     if (threadIdx.x % 32 == 0)
       barrier_arrive (empty (at));
