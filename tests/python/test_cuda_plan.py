@@ -34,8 +34,9 @@ class CudaPlan(Case):
             plan([self.x, w])
         _, pointers, stream, _ = call.call_args.args
         self.assertEqual(stream, 7)
-        self.assertIsNotNone(pointers[0])
-        return pointers[1] is not None
+        x, w, *_ = plan._pointers.unpack(pointers)
+        self.assertTrue(x)
+        return bool(w)
 
     def test_a_weight_is_passed_when_it_has_changed(self):
         plan, w = self.make(), self.w

@@ -1,6 +1,7 @@
 """A graph at one size on one device, which the library runs."""
 
 import ctypes
+import struct
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -67,12 +68,7 @@ class Plan:
         self._handle = self._load(document, examples, engines, quick)
         weakref.finalize(self, self._unload, self._handle).atexit = False
         self._call = _library.function("call")
-        self._describers = [own.to_dlpack for own, _ in self._inputs] + [
-            (arrays if place is None else self._inputs[place][0]).to_dlpack
-            for _, _, place in self._outputs
-        ]
-        self._describers.append(arrays.to_dlpack)
-        self._pointers: Any = ctypes.c_void_p * len(self._describers)
+        self._pointers = struct.Struct(f"{len(self._inputs) + len(self._outputs) + 1}P")
 
     def _find_argument(self, name: str | None) -> int | None:
         return self._names.index(name) if name in self._names else None
@@ -95,20 +91,18 @@ class Plan:
         self, values: Sequence[Any], arguments: list[Any], scratch: Any, stream: int | None
     ) -> list[Any]:
         """`arguments` are the `values` as the library can read them, or None if it knows them."""
-        empty = self._arrays.empty
-        results = [
-            empty(port, dtype) if place is None else arguments[place]
-            for port, dtype, place in self._outputs
-        ]
-        capsules = [
-            None if tensor is None else describe(tensor)
-            for describe, tensor in zip(
-                self._describers, (*arguments, *results, scratch), strict=True
+        arrays, results, capsules = self._arrays, [], []
+        for place, argument in enumerate(arguments):
+            capsules.append(
+                None if argument is None else self._inputs[place][0].to_dlpack(argument)
             )
-        ]
-        pointers = self._pointers(*[c and _open_capsule(c, b"dltensor") for c in capsules])
+        for port, dtype, updated in self._outputs:
+            results.append(arrays.empty(port, dtype) if updated is None else None)
+            capsules.append(arrays.to_dlpack(results[-1]) if updated is None else capsules[updated])
+        capsules.append(None if scratch is None else arrays.to_dlpack(scratch))
+        pointers = [_open_capsule(capsule, b"dltensor") if capsule else 0 for capsule in capsules]
         failure = _library.Failure()
-        if not self._call(self._handle, pointers, stream, failure):
+        if not self._call(self._handle, self._pointers.pack(*pointers), stream, failure):
             raise _library.to_exception(failure, OutOfRangeError)
         if not self._updated:
             return results

@@ -41,6 +41,9 @@ class TorchTensors:
         self._device = torch.device(device)
         self._is_cpu = device == "cpu"
         self.to_dlpack = to_dlpack
+        self._index = self._device.index
+        # As in Inductor's code, it skips the dispatcher. It allocates on the current device.
+        self._allocate = getattr(torch._C._dynamo.guards, f"_empty_strided_{self._device.type}")
 
     def find_dtype(self, name: str) -> Any:
         if name in DTYPES or not self._is_cpu:
@@ -48,6 +51,8 @@ class TorchTensors:
         return getattr(torch, NUMPY_DTYPES.get(name, "float32"))
 
     def empty(self, port: Port, dtype: Any) -> Any:
+        if self._index is None or self._index == torch._C._cuda_getDevice():
+            return self._allocate(port.shape, port.strides, dtype)
         return torch.empty_strided(port.shape, port.strides, dtype=dtype, device=self._device)
 
     def conform(self, array: Any, port: Port) -> Any:
@@ -63,7 +68,7 @@ class TorchTensors:
 
     def find_stream(self) -> int:
         """The handle of the current stream. torch.cuda.current_stream takes microseconds."""
-        stream: int = torch._C._cuda_getCurrentRawStream(self._device.index)
+        stream: int = torch._C._cuda_getCurrentRawStream(self._index)
         return stream
 
     def is_capturing(self) -> bool:
