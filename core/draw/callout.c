@@ -125,9 +125,11 @@ fb_callout_draw (const FbCallout *callout, FbPen *pen, int hot)
   fb_callout_draw_message (callout, pen);
   for (guint i = 0; i < callout->n_fixes; i++) {
     FbTextStyle style = { 11, theme->canvas, .bold = TRUE, .align = PANGO_ALIGN_CENTER };
+    FbRect button = callout->buttons[i];
 
-    fb_pen_fill (pen, callout->buttons[i], 6,
-                 fb_color_mix (color, theme->text, (int)i == hot ? 0.3 : 0), 1);
-    fb_pen_text (pen, fix_label (callout, i), style, callout->buttons[i]);
+    fb_pen_fill (pen, button, 6, fb_color_mix (color, theme->text, (int)i == hot ? 0.3 : 0), 1);
+    fb_pen_text (
+      pen, fix_label (callout, i), style,
+      (FbRect){ button.x + PADDING, button.y, button.width - 2 * PADDING, button.height });
   }
 }

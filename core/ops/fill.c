@@ -141,14 +141,18 @@ refuse_shape (FbCall *call, const char *source, const FbType *found, const FbTyp
 {
   g_autoptr (FbDims) dims = fit_dimensions (call, found, type);
   g_autofree char *values = dims ? format_dimensions (dims) : NULL;
-  const char *label = values ? fb_say (call, "Set %s", values) : NULL;
+  gboolean are_several = dims && fb_dims_names (dims)[1];
+  /* A button has room for one name. */
+  const char *label = are_several ? "Set the dimensions"
+                      : values    ? fb_say (call, "Set %s", values)
+                                  : NULL;
   FbFraction value;
 
-  fb_refuse_attr (
-    call, "fill",
-    label ? fb_say (call, "Set the dimension%s %s?", fb_dims_names (dims)[1] ? "s" : "", values)
-          : fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
-    "%s %s, but the input is %s.", source, fb_say_shape (call, found), fb_say_shape (call, type));
+  fb_refuse_attr (call, "fill",
+                  label ? fb_say (call, "Set the dimension%s %s?", are_several ? "s" : "", values)
+                        : fb_say (call, "Set the shape to %s?", fb_say_shape (call, found)),
+                  "%s %s, but the input is %s.", source, fb_say_shape (call, found),
+                  fb_say_shape (call, type));
   if (!dims)
     return fb_offer_attr (call, "shape", fb_json_ints (found->shape, found->rank));
   for (const char *const *name = fb_dims_names (dims); *name && fb_dims_get (dims, *name, &value);
