@@ -169,3 +169,15 @@ fb_diagnostic_from_json (JsonObject *object)
   diagnostic->fixes = fixes ? json_array_ref (fixes) : NULL;
   return diagnostic;
 }
+
+void
+fb_report_add_diagnostic (JsonObject *report, FbSeverity severity, const char *node,
+                          const char *format, ...)
+{
+  va_list args;
+
+  va_start (args, format);
+  g_autoptr (FbDiagnostic) diagnostic = fb_diagnostic_new_valist (severity, node, format, args);
+  va_end (args);
+  fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
+}

@@ -53,3 +53,6 @@ char *fb_diagnostic_format (const FbDiagnostic *diagnostic);
 /* An entry of a report's "diagnostics", and back. Any object gives a diagnostic. */
 JsonObject *fb_diagnostic_to_json (const FbDiagnostic *diagnostic);
 FbDiagnostic *fb_diagnostic_from_json (JsonObject *object);
+/* Adds such an entry to @report. */
+void fb_report_add_diagnostic (JsonObject *report, FbSeverity severity, const char *node,
+                               const char *format, ...) G_GNUC_PRINTF (4, 5);

@@ -266,8 +266,7 @@ misreading (const FbPrim *prim)
     return "cuDNN multiplies integers only of 8 bits";
   if (reads_one_cell_for_each_image (prim))
     return "behind a convolution, cuDNN misreads an operand that varies with the image but not "
-           "with "
-           "the pixel, and can fault";
+           "with the pixel, and can fault";
   return NULL;
 }
 

@@ -21,6 +21,15 @@ typedef struct {
   guint n_lenders;
 } Mapper;
 
+static gboolean
+are_free (const guint *free_from, gint64 n_parts, guint group)
+{
+  for (gint64 i = 0; i < n_parts; i++)
+    if (free_from[i] > group)
+      return FALSE;
+  return TRUE;
+}
+
 /* One that fills less than half of a part would keep out a tensor that saves more. */
 static gboolean
 lend (Lender *lender, gint64 size, guint first, guint last, FbHome *home)
@@ -30,14 +39,12 @@ lend (Lender *lender, gint64 size, guint first, guint last, FbHome *home)
 
   if (last >= lender->made_in || 2 * size < MIN (part, room))
     return FALSE;
-  for (gint64 start = 0, end = 0; end < PARTS && start * part + size <= room;) {
-    if (lender->free_from[end++] > first)
-      start = end;
-    if (end - start < wanted || start * part + size > room)
+  for (gint64 start = 0; start * part + size <= room; start++) {
+    if (!are_free (lender->free_from + start, wanted, first))
       continue;
+    for (gint64 i = start; i < start + wanted; i++)
+      lender->free_from[i] = last + 1;
     *home = (FbHome){ lender->result, start * part };
-    while (start < end)
-      lender->free_from[start++] = last + 1;
     return TRUE;
   }
   return FALSE;

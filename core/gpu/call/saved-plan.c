@@ -61,18 +61,17 @@ read_groupings (JsonObject *json)
 static void
 put (FbGpu *gpu, const char *kind, const FbRequest *request, JsonObject *json)
 {
-  g_autofree char *key = make_key (request), *text = fb_json_format_object (json, FB_JSON_LINE);
+  g_autofree char *key = make_key (request);
 
-  fb_cache_put (gpu->cache, kind, key, text, strlen (text));
+  fb_cache_put_json (gpu->cache, kind, key, json);
 }
 
 static JsonObject *
 get (FbGpu *gpu, const char *kind, const FbRequest *request)
 {
   g_autofree char *key = make_key (request);
-  g_autoptr (GBytes) text = fb_cache_get (gpu->cache, kind, key);
 
-  return text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
+  return fb_cache_get_json (gpu->cache, kind, key);
 }
 
 void

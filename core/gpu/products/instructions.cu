@@ -60,6 +60,14 @@ copy_async (unsigned to, const char *from, int bytes)
   }
 }
 
+/* Puts this thread's loads and stores of shared memory before what the copy engine and wgmma do
+ * there next. A barrier alone does not. */
+DEVICE void
+fence_async_proxy ()
+{
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 /* Four 8 by 8 matrices of 16-bit cells. Each lane names one of their rows. */
 template <bool TRANSPOSES>
 DEVICE uint4

@@ -73,7 +73,7 @@ load_filters (const Operands &operands, Shared &shared)
       shared.filters[eight][place] = chunk;
   }
   if constexpr (WGMMA)
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    fence_async_proxy ();
 }
 
 using Fetched = unsigned short[LOADS_H][LOADS_W];

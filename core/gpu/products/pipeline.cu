@@ -69,14 +69,6 @@ barrier_arrive_after_copies (unsigned barrier)
   asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");
 }
 
-/* Puts this thread's loads and stores of shared memory before what the copy engine and wgmma do
- * there next. A barrier alone does not. */
-DEVICE void
-fence_async_proxy ()
-{
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
 DEVICE void
 cluster_sync ()
 {

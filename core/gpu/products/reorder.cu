@@ -1,9 +1,8 @@
-/* A word of eight 4-bit cells is cheapest to widen into the pairs (0, 4), (1, 5), (2, 6) and (3,
- * 7). A sum may take its terms in any order, so where a has few rows, one warp puts them into that
- * order in shared memory, and each lane of the others widens whole words of b. */
+/* The eight 4-bit cells of a word are cheapest to widen in pairs that lie four apart. A sum may
+ * take its terms in any order, so where a has few rows, one warp puts them into that order in
+ * shared memory, and each lane of the others widens whole words of b. */
 #pragma once
 
-#include "gpu/products/pipeline.cu"
 #include "gpu/products/widen.cu"
 
 #if REORDERS_A

@@ -12,7 +12,7 @@
 /* A b of up to this many times the L2 cache is read faster if it displaces nothing there. */
 #define LARGEST_EVICTED_FIRST 4.5
 
-/* With more rows, reorder.cu would cost more than it saves. */
+/* reorder.cu's work grows with the rows, and what it saves does not. */
 #define MOST_REORDERED_ROWS 32
 
 #define STEP_LATENCY_US 0.185

@@ -171,7 +171,7 @@ static gboolean
 has_attention (const FbProgram *program)
 {
   FB_EACH (FbPrim, prim, program->prims)
-    if (prim->kind == FB_PRIM_ATTENTION || prim->kind == FB_PRIM_ATTENTION_BACKWARD)
+    if (fb_prim_is_attention (prim))
       return TRUE;
   return FALSE;
 }

@@ -137,7 +137,6 @@ static void
 warn_of_idle_pins (JsonObject *report, JsonObject *pins, const FbPlan *plan)
 {
   g_autoptr (GHashTable) keys = g_hash_table_new (g_str_hash, g_str_equal);
-  g_autoptr (FbDiagnostic) notice = NULL;
   guint idle;
 
   FB_EACH (FbGroup, group, plan->groups)
@@ -146,13 +145,12 @@ warn_of_idle_pins (JsonObject *report, JsonObject *pins, const FbPlan *plan)
   idle = (pins ? json_object_get_size (pins) : 0) - g_hash_table_size (keys);
   if (!idle)
     return;
-  notice = fb_diagnostic_new (
-    FB_SEVERITY_WARNING, NULL,
+  fb_report_add_diagnostic (
+    report, FB_SEVERITY_WARNING, NULL,
     idle == 1
       ? "%u pinned engine is for a group that this plan does not have. The pin stays in the file."
       : "%u pinned engines are for groups that this plan does not have. The pins stay in the file.",
     idle);
-  fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (notice)));
 }
 
 /* A plan that has not run knows no workspaces. */

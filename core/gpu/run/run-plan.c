@@ -104,10 +104,12 @@ fb_run_make_room (FbRun *run, GError **error)
 {
   FbEngines engines = run->request->engines;
 
-  if (run->basis == FB_BY_RECALL && !fit_plan (run, NULL) && !plan_unasked (run, error))
-    return FALSE;
-  if (run->basis == FB_BY_RECALL)
-    return TRUE;
+  if (run->basis == FB_BY_RECALL) {
+    if (fit_plan (run, NULL))
+      return TRUE;
+    if (!plan_unasked (run, error))
+      return FALSE;
+  }
   if (engines != FB_ENGINES_CUDNN && engines != FB_ENGINES_FASTEST)
     return fit_plan (run, error);
   return fit_plan (run, NULL)

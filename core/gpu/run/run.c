@@ -259,13 +259,10 @@ final_report (FbRun *run, const FbExecution *execution)
   JsonObject *report = fb_report_new (run->tuner, run->plan, execution, TRUE);
 
   fb_whole_report (whole, run->tuner, report);
-  if (run->basis == FB_BY_NECESSITY && run->request->engines == FB_ENGINES_CUDNN) {
-    g_autoptr (FbDiagnostic) note = fb_diagnostic_new (
-      FB_SEVERITY_NOTE, NULL,
+  if (run->basis == FB_BY_NECESSITY && run->request->engines == FB_ENGINES_CUDNN)
+    fb_report_add_diagnostic (
+      report, FB_SEVERITY_NOTE, NULL,
       "cuDNN's groups need more memory than is free, so this ran as with `--engines fastest`.");
-
-    fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (note)));
-  }
   return report;
 }
 

@@ -1,5 +1,7 @@
 #include "gpu/runtime/cache.h"
 
+#include "base/json.h"
+
 #include <glib/gstdio.h>
 #include <utime.h>
 
@@ -118,4 +120,20 @@ fb_cache_put (FbCache *cache, const char *kind, const char *key, gconstpointer d
     cache->written = 0;
     trim (cache);
   }
+}
+
+JsonObject *
+fb_cache_get_json (FbCache *cache, const char *kind, const char *key)
+{
+  g_autoptr (GBytes) text = fb_cache_get (cache, kind, key);
+
+  return text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
+}
+
+void
+fb_cache_put_json (FbCache *cache, const char *kind, const char *key, JsonObject *json)
+{
+  g_autofree char *text = fb_json_format_object (json, FB_JSON_LINE);
+
+  fb_cache_put (cache, kind, key, text, strlen (text));
 }

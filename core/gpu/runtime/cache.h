@@ -3,7 +3,7 @@
  * and processes may share it. */
 #pragma once
 
-#include <glib.h>
+#include <json-glib/json-glib.h>
 
 typedef struct _FbCache FbCache;
 
@@ -17,3 +17,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FbCache, fb_cache_free)
 GBytes *fb_cache_get (FbCache *cache, const char *kind, const char *key);
 void fb_cache_put (FbCache *cache, const char *kind, const char *key, gconstpointer data,
                    gsize size);
+/* The same for an entry that is a JSON object. */
+JsonObject *fb_cache_get_json (FbCache *cache, const char *kind, const char *key);
+void fb_cache_put_json (FbCache *cache, const char *kind, const char *key, JsonObject *json);

@@ -166,18 +166,14 @@ measure (FbGpu *gpu)
 void
 fb_measure_peaks (FbGpu *gpu)
 {
-  g_autoptr (GBytes) saved = fb_cache_get (gpu->cache, "rates", "");
-  g_autoptr (JsonObject) json =
-    saved ? fb_json_parse_object (g_bytes_get_data (saved, NULL), -1, NULL) : NULL;
-  g_autofree char *text = NULL;
+  g_autoptr (JsonObject) json = fb_cache_get_json (gpu->cache, "rates", "");
 
   if (!json) {
     measure (gpu);
     json = json_object_new ();
     fb_gpu_write_rates (gpu, json);
-    text = fb_json_format_object (json, FB_JSON_LINE);
     if (gpu->peak_flops > 0)
-      fb_cache_put (gpu->cache, "rates", "", text, strlen (text));
+      fb_cache_put_json (gpu->cache, "rates", "", json);
   }
   fb_gpu_read_rates (gpu, json);
 }

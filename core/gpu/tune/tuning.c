@@ -33,9 +33,7 @@ fb_candidate_reject (FbCandidate *candidate, FbCandidateState state, char *why)
 static JsonObject *
 load_verdicts (const FbTuning *tuning)
 {
-  g_autoptr (GBytes) text = fb_cache_get (tuning->gpu->cache, "verdicts", tuning->key);
-  JsonObject *verdicts =
-    text ? fb_json_parse_object (g_bytes_get_data (text, NULL), -1, NULL) : NULL;
+  JsonObject *verdicts = fb_cache_get_json (tuning->gpu->cache, "verdicts", tuning->key);
 
   return verdicts ? verdicts : json_object_new ();
 }
@@ -63,7 +61,6 @@ void
 fb_tuning_save (const FbTuning *tuning)
 {
   g_autoptr (JsonObject) verdicts = load_verdicts (tuning);
-  g_autofree char *text = NULL;
 
   /* A refusal may come from what this process lacks, a library or memory, so the next one asks
    * again. */
@@ -75,8 +72,7 @@ fb_tuning_save (const FbTuning *tuning)
                         fb_json_string (c->why), "time_us", fb_json_real (c->time_us), "error",
                         fb_json_real (c->error), "raced", fb_json_bool (c->is_raced), "workspace",
                         fb_json_int (c->workspace), NULL));
-  text = fb_json_format_object (verdicts, FB_JSON_LINE);
-  fb_cache_put (tuning->gpu->cache, "verdicts", tuning->key, text, strlen (text));
+  fb_cache_put_json (tuning->gpu->cache, "verdicts", tuning->key, verdicts);
 }
 
 FbTuning *

@@ -170,18 +170,6 @@ fb_type_from_json (JsonObject *object, FbType *type, GError **error)
          || fb_fail (error, FB_ERROR_DEVICE, "The worker sent a type that no tensor has.");
 }
 
-void
-fb_report_add_diagnostic (JsonObject *report, FbSeverity severity, const char *node,
-                          const char *format, ...)
-{
-  va_list args;
-
-  va_start (args, format);
-  g_autoptr (FbDiagnostic) diagnostic = fb_diagnostic_new_valist (severity, node, format, args);
-  va_end (args);
-  fb_json_push (report, "diagnostics", fb_json_from_object (fb_diagnostic_to_json (diagnostic)));
-}
-
 JsonObject *
 fb_report_new_failed (const GError *error)
 {

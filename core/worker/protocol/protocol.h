@@ -71,5 +71,3 @@ gboolean fb_head_check (JsonObject *head, GError **error);
 gboolean fb_type_from_json (JsonObject *object, FbType *type, GError **error);
 /* The report of a run that failed with @error. */
 JsonObject *fb_report_new_failed (const GError *error);
-void fb_report_add_diagnostic (JsonObject *report, FbSeverity severity, const char *node,
-                               const char *format, ...) G_GNUC_PRINTF (4, 5);
