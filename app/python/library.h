@@ -36,8 +36,12 @@ FbPythonPlan *fb_python_load (FbRunner *runner, FbGraph *graph, const char *name
                               const char *engines, gboolean quick, GError **error);
 void fb_python_unload (FbPythonPlan *plan);
 gint64 fb_python_get_scratch (FbPythonPlan *plan);
-/* @tensors has the arguments, the results and the scratch memory, with NULL where FbCallTensors
- * allows it. On the CPU, those of another dtype or layout are converted. */
-gboolean fb_python_call (FbPythonPlan *plan, const FbDlTensor *const *tensors, gpointer stream,
-                         GError **error);
+/* For the CPU. Tensors of another dtype or layout are converted. A result that updates an argument
+ * is NULL. */
+gboolean fb_python_call (FbPythonPlan *plan, const FbDlTensor *const *arguments,
+                         const FbDlTensor *const *results, GError **error);
+/* For a GPU, where each microsecond of ctypes and DLPack counts. @pointers has an FbDlTensor for
+ * each argument, the addresses of the results and of the scratch memory, and the stream, with NULL
+ * where FbCallTensors allows it. */
+gboolean fb_python_queue (FbPythonPlan *plan, const gpointer *pointers, GError **error);
 gboolean fb_python_check (FbPythonPlan *plan, GError **error);

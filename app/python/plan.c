@@ -125,7 +125,7 @@ conversion_clear (gpointer conversion)
 
 typedef struct {
   const FbPythonPlan *plan;
-  GArray *conversions;
+  GArray *conversions; /* NULL if each tensor must be used in place */
   GError **error;
 } Call;
 
@@ -136,19 +136,19 @@ static gboolean
 bind_tensor (Call *call, const FbDlTensor *tensor, const FbType *type, int use, const char *name,
              gpointer *address)
 {
-  gsize alignment = use == WRITTEN ? FB_RESULT_ALIGNMENT : FB_ARGUMENT_ALIGNMENT;
-  gboolean is_on_cpu = call->plan->is_on_cpu;
+  gboolean is_on_host = tensor->device_type == FB_DL_CPU || tensor->device_type == FB_DL_PINNED;
   Conversion conversion = { .is_written = use & WRITTEN };
   const FbTensor *theirs = &conversion.theirs;
 
-  if (!fb_dl_tensor_view (tensor, &conversion.theirs) || !fb_type_same_shape (&theirs->type, type)
-      || (is_on_cpu ? tensor->device_type != FB_DL_CPU && tensor->device_type != FB_DL_PINNED
-                    : tensor->device_type != FB_DL_CUDA || !fb_type_equal (&theirs->type, type)
-                        || (gsize)theirs->data % alignment != 0))
+  if (!fb_dl_tensor_view (tensor, &conversion.theirs)
+      || !(call->plan->is_on_cpu ? is_on_host : tensor->device_type == FB_DL_CUDA)
+      || !(call->conversions ? fb_type_same_shape (&theirs->type, type)
+                             : fb_type_equal (&theirs->type, type)
+                                 && (gsize)theirs->data % FB_ARGUMENT_ALIGNMENT == 0))
     return fb_fail (call->error, FB_ERROR_USAGE, "%s is not a tensor that the plan was made for.",
                     name);
   *address = theirs->data;
-  if (fb_type_equal (&theirs->type, type))
+  if (!call->conversions || fb_type_equal (&theirs->type, type))
     return TRUE;
   conversion.ours =
     use & READ ? fb_tensor_convert (theirs, type, call->error) : fb_tensor_new (type, call->error);
@@ -169,7 +169,7 @@ is_updated (const FbSignature *signature, int argument)
 }
 
 static gboolean
-bind_all (Call *call, const FbDlTensor *const *tensors, gpointer *arguments, gpointer *results)
+bind_arguments (Call *call, const FbDlTensor *const *tensors, gpointer *addresses)
 {
   const FbSignature *signature = call->plan->signature;
 
@@ -180,43 +180,60 @@ bind_all (Call *call, const FbDlTensor *const *tensors, gpointer *arguments, gpo
     if (input
         && !bind_tensor (call, tensor, &input->type,
                          is_updated (signature, *slot) ? READ | WRITTEN : READ, input->prim->node,
-                         &arguments[*slot]))
+                         &addresses[*slot]))
       return FALSE;
   }
+  return TRUE;
+}
+
+static gboolean
+bind_results (Call *call, const FbDlTensor *const *tensors, gpointer *addresses)
+{
+  const FbSignature *signature = call->plan->signature;
+
   for (guint i = 0; i < signature->results->len; i++) {
     const FbCallResult *result = &g_array_index (signature->results, FbCallResult, i);
 
     if (result->updates < 0
         && !bind_tensor (call, tensors[i], &result->type, WRITTEN,
-                         ((FbResult *)signature->program->results->pdata[i])->name, &results[i]))
+                         ((FbResult *)signature->program->results->pdata[i])->name, &addresses[i]))
       return FALSE;
   }
   return TRUE;
 }
 
 gboolean
-fb_python_call (FbPythonPlan *plan, const FbDlTensor *const *tensors, gpointer stream,
-                GError **error)
+fb_python_call (FbPythonPlan *plan, const FbDlTensor *const *arguments,
+                const FbDlTensor *const *results, GError **error)
 {
-  guint n_arguments = plan->signature->arguments->len, n_results = plan->signature->results->len;
-  g_autofree gpointer *addresses = g_new0 (gpointer, n_arguments + n_results + 1);
+  guint n_arguments = plan->signature->arguments->len;
+  g_autofree gpointer *addresses = g_new0 (gpointer, n_arguments + plan->signature->results->len);
   g_autoptr (GArray) conversions = g_array_new (FALSE, FALSE, sizeof (Conversion));
-  FbCallTensors bound = { addresses, addresses + n_arguments, NULL, stream };
+  FbCallTensors bound = { addresses, addresses + n_arguments };
   Call call = { plan, conversions, error };
-  gint64 scratch = plan->callable->scratch;
 
   g_array_set_clear_func (conversions, conversion_clear);
-  if (!bind_all (&call, tensors, addresses, addresses + n_arguments)
-      || (scratch > 0
-          && !bind_tensor (&call, tensors[plan->slots->len + n_results],
-                           (FbType[]){ FB_TYPE (FB_U8, scratch) }, WRITTEN, "The scratch memory",
-                           &bound.scratch))
+  if (!bind_arguments (&call, arguments, addresses)
+      || !bind_results (&call, results, addresses + n_arguments)
       || !plan->callable->runner->call (plan->callable, &bound, error))
     return FALSE;
   for (FB_IN (Conversion, conversion, conversions))
     if (conversion->is_written)
       fb_tensor_assign (&conversion->theirs, conversion->ours);
   return TRUE;
+}
+
+gboolean
+fb_python_queue (FbPythonPlan *plan, const gpointer *pointers, GError **error)
+{
+  guint n_results = plan->signature->results->len;
+  const gpointer *results = pointers + plan->slots->len;
+  g_autofree gpointer *arguments = g_new0 (gpointer, plan->signature->arguments->len);
+  FbCallTensors bound = { arguments, results, results[n_results], results[n_results + 1] };
+
+  return bind_arguments (&(Call){ plan, NULL, error }, (const FbDlTensor *const *)pointers,
+                         arguments)
+         && plan->callable->runner->call (plan->callable, &bound, error);
 }
 
 gboolean

@@ -22,9 +22,16 @@ assert graph._repr_png_().startswith(b"\x89PNG")
 f = fuseboard.load("model.fuse.json")
 np.testing.assert_allclose(f(input=x.numpy())["output"], expected, atol=1e-5)
 
+device = "cuda" if torch.cuda.is_available() else "cpu"
+if device == "cpu":
+    print("The calls on a GPU are skipped: this PyTorch has none.")
+model, x = model.to(device), x.to(device)
+# The exported graph allows TF32.
+torch.testing.assert_close(f(input=x)["output"], model(x), atol=2e-3, rtol=0)
+
 warnings.simplefilter("error", fuseboard.FallbackWarning)
 y = torch.compile(model, backend="fuseboard")(x)
-np.testing.assert_allclose(y.detach().numpy(), expected, atol=1e-5)
+torch.testing.assert_close(y, model(x))
 torch.testing.assert_close(
     *(torch.autograd.grad(z.sum(), list(model.parameters())) for z in (y, model(x)))
 )

@@ -4,12 +4,12 @@ import gc
 from unittest import mock
 
 import torch
-from fuseboard import Error, _cuda, _programs
+from fuseboard import Error, InputError, _cuda, _programs
 from fuseboard._errors import NotTunedError
 from fuseboard._library import Document
 from fuseboard._plan import Plan
 from fuseboard._tensors import TorchTensors
-from support import LINEAR, Case, source
+from support import LINEAR, Case, node, output, source
 
 
 class CudaPlan(Case):
@@ -30,13 +30,33 @@ class CudaPlan(Case):
         return _cuda.CudaPlan(document, examples, self.tensors, "cudnn", True)
 
     def passes_weight(self, plan, w):
-        with mock.patch.object(plan, "_call") as call:
+        with mock.patch.object(plan, "_queue") as queue:
             plan([self.x, w])
-        _, pointers, stream, _ = call.call_args.args
-        self.assertEqual(stream, 7)
-        x, w, *_ = plan._pointers.unpack(pointers)
+        x, w, *_, stream = plan._pointers.unpack(queue.call_args.args[1])
         self.assertTrue(x)
+        self.assertEqual(stream, 7)
         return bool(w)
+
+    def test_results_and_updates_are_written_in_place(self):
+        nodes = [
+            source("x", "T", 8),
+            source("sum", "T", 8),
+            node("next", "add", a="sum", b="x"),
+            output("total", "next", updates="sum"),
+            node("minus", "neg", x="x"),
+            output("y", "minus"),
+        ]
+        for total in torch.ones(2, 8), torch.ones(8, 2).T:
+            plan = self.make(nodes, x=self.x, sum=total)
+            found = dict(zip(plan.output_names, plan([self.x, total]), strict=True))
+            self.assertIs(found["total"], total)
+            self.assert_close((total, found["y"]), (self.x + 1, -self.x))
+
+    def test_a_weight_that_has_changed_its_shape_is_no_fault(self):
+        plan = self.make()
+        self.w.data = torch.randn(2, 4)
+        with self.assertRaisesRegex(InputError, "^w is not a tensor that the plan was made for"):
+            plan([self.x, self.w])
 
     def test_a_weight_is_passed_when_it_has_changed(self):
         plan, w = self.make(), self.w

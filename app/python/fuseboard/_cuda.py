@@ -1,5 +1,6 @@
 """A plan on a GPU: the worker tunes it, and its calls go on PyTorch's current stream."""
 
+import struct
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,9 +12,9 @@ import torch
 
 from . import _library, _programs
 from ._arrays import Arrays
-from ._errors import Error, NotTunedError
+from ._errors import Error, NotTunedError, OutOfRangeError
 from ._library import Document, Port
-from ._plan import Plan
+from ._plan import Plan, open_capsule
 from ._tensors import Stamp, TorchTensors
 
 # The handles of plans that were dropped during a capture, which waiting for the GPU would spoil.
@@ -56,10 +57,13 @@ class CudaPlan(Plan):
         self._tensors = cast(TorchTensors, arrays)
         super().__init__(document, examples, arrays, engines, quick)
         size = _library.function("get_scratch")(self._handle)
-        self._scratch = Port("u8", (size,), (1,)) if size else None
-        ports = [(place, port) for place, (_, port) in enumerate(self._inputs)]
-        self._weights = [(place, port) for place, port in ports if port.weight]
-        self._others = [(place, port) for place, port in ports if not port.weight]
+        scratch = Port("u8", (size,), (1,)) if size else None
+        self._allocated = [
+            (port if updated is None else None, dtype) for port, dtype, updated in self._outputs
+        ] + [(scratch, torch.uint8)]
+        self._ports = [port for _, port in self._inputs]
+        self._queue = _library.function("queue")
+        self._pointers = struct.Struct(f"{len(self._ports) + len(self._allocated) + 1}P")
         self._stamps: dict[int, Stamp] = {}
         self._copies: dict[int, Any] = {}
 
@@ -82,18 +86,29 @@ class CudaPlan(Plan):
             Plan._unload(_dropped.pop())
 
     def __call__(self, values: Sequence[Any]) -> list[Any]:
+        """The host's time is a target, so this is flat. See fb_python_queue for the pointers."""
         tensors, stamps = self._tensors, self._stamps
-        arguments: list[Any] = [None] * len(values)
-        changed = []
-        for place, port in self._others:
-            arguments[place] = tensors.conform(values[place], port)
-        for place, port in self._weights:
-            if place not in stamps or not stamps[place].holds(values[place]):
+        arguments, capsules, pointers, results, changed = [], [], [], [], []
+        for place, port in enumerate(self._ports):
+            if place in stamps and stamps[place].holds(values[place]):
+                arguments.append(None)
+                pointers.append(0)
+                continue
+            if port.weight:
                 stamps.pop(place, None)
-                arguments[place] = tensors.conform(values[place], port)
                 changed.append(place)
-        scratch = self._scratch and tensors.empty(self._scratch, torch.uint8)
-        results = self._run(values, arguments, scratch, tensors.find_stream())
+            arguments.append(argument := tensors.conform(values[place], port))
+            capsules.append(capsule := tensors.to_dlpack(argument))
+            pointers.append(open_capsule(capsule, b"dltensor"))
+        for allocated, dtype in self._allocated:
+            results.append(result := allocated and tensors.empty(allocated, dtype))
+            pointers.append(0 if result is None else result.data_ptr())
+        failure = _library.Failure()
+        if not self._queue(
+            self._handle, self._pointers.pack(*pointers, tensors.find_stream()), failure
+        ):
+            raise _library.to_exception(failure, OutOfRangeError)
+        del results[-1]
         # A copy that was only captured has not been made.
         if changed and not tensors.is_capturing():
             for place in changed:
@@ -101,7 +116,7 @@ class CudaPlan(Plan):
                 self._copies[place] = (
                     None if arguments[place] is values[place] else arguments[place]
                 )
-        return results
+        return self._finish_updates(values, arguments, results) if self._updated else results
 
     def forget_weights(self) -> None:
         self._stamps.clear()

@@ -39,7 +39,8 @@ _PROTOTYPES: dict[str, list[Any]] = {
     "load": [c_void_p, c_void_p, c_void_p, c_char_p, c_char_p, c_int, _FAILS],
     "unload": [None, c_void_p],
     "get_scratch": [c_int64, c_void_p],
-    "call": [c_int, c_void_p, c_void_p, c_void_p, _FAILS],
+    "call": [c_int, c_void_p, c_char_p, c_char_p, _FAILS],
+    "queue": [c_int, c_void_p, c_char_p, _FAILS],
     "check": [c_int, c_void_p, _FAILS],
 }
 

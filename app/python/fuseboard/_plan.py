@@ -11,9 +11,15 @@ from ._arrays import Arrays, find_arrays
 from ._errors import InputError, OutOfRangeError
 from ._library import Document, Port
 
-_open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+def _pack(capsules: Sequence[object]) -> bytes:
+    """An array of pointers into the capsules, which must outlive it."""
+    pointers = [open_capsule(capsule, b"dltensor") if capsule else 0 for capsule in capsules]
+    return struct.pack(f"{len(pointers)}P", *pointers)
 
 
 def _find_dtype(arrays: Arrays, name: str, port: Port) -> Any:
@@ -67,8 +73,6 @@ class Plan:
         self._updated = [place for _, _, place in self._outputs if place is not None]
         self._handle = self._load(document, examples, engines, quick)
         weakref.finalize(self, self._unload, self._handle).atexit = False
-        self._call = _library.function("call")
-        self._pointers = struct.Struct(f"{len(self._inputs) + len(self._outputs) + 1}P")
 
     def _find_argument(self, name: str | None) -> int | None:
         return self._names.index(name) if name in self._names else None
@@ -87,25 +91,10 @@ class Plan:
     def _unload(handle: int) -> None:
         _library.function("unload")(handle)
 
-    def _run(
-        self, values: Sequence[Any], arguments: list[Any], scratch: Any, stream: int | None
+    def _finish_updates(
+        self, values: Sequence[Any], arguments: list[Any], results: list[Any]
     ) -> list[Any]:
-        """`arguments` are the `values` as the library can read them, or None if it knows them."""
-        arrays, results, capsules = self._arrays, [], []
-        for place, argument in enumerate(arguments):
-            capsules.append(
-                None if argument is None else self._inputs[place][0].to_dlpack(argument)
-            )
-        for port, dtype, updated in self._outputs:
-            results.append(arrays.empty(port, dtype) if updated is None else None)
-            capsules.append(arrays.to_dlpack(results[-1]) if updated is None else capsules[updated])
-        capsules.append(None if scratch is None else arrays.to_dlpack(scratch))
-        pointers = [_open_capsule(capsule, b"dltensor") if capsule else 0 for capsule in capsules]
-        failure = _library.Failure()
-        if not self._call(self._handle, self._pointers.pack(*pointers), stream, failure):
-            raise _library.to_exception(failure, OutOfRangeError)
-        if not self._updated:
-            return results
+        """Puts the updated inputs among the results. `arguments` are the conformed `values`."""
         for place in self._updated:
             self._inputs[place][0].finish_update(values[place], arguments[place])
         return [
@@ -122,7 +111,17 @@ class Plan:
             arrays.conform(value, port)
             for value, (arrays, port) in zip(values, self._inputs, strict=True)
         ]
-        return self._run(values, arguments, None, None)
+        results = [
+            self._arrays.empty(port, dtype) if updated is None else None
+            for port, dtype, updated in self._outputs
+        ]
+        read = [
+            arrays.to_dlpack(argument)
+            for argument, (arrays, _) in zip(arguments, self._inputs, strict=True)
+        ]
+        written = [None if result is None else self._arrays.to_dlpack(result) for result in results]
+        _library.attempt("call", self._handle, _pack(read), _pack(written), invalid=OutOfRangeError)
+        return self._finish_updates(values, arguments, results)
 
     def check(self) -> None:
         """Waits for the calls so far, and raises what they have found."""
