@@ -15,7 +15,7 @@ from test_load import LOOK_UP
 
 SKIPPED = 77
 # Long enough for the host to get far ahead.
-CYCLES = 200_000_000
+CYCLES = 2_000_000_000
 EXPERTS = [
     source("x", 64, 64, dtype="bf16"),
     source("w", 4, 64, 64, dtype="bf16", weight=True),
@@ -52,13 +52,16 @@ class Gpu(Case):
             f(x, w=w)
             torch.cuda.synchronize()
             with torch.cuda.stream(stream := torch.cuda.Stream()):
-                for _ in range(4):
-                    f(x, w=w)
+                # Loading one of PyTorch's kernels waits for the GPU.
+                f(x.neg_(), w=w)
                 torch.cuda._sleep(CYCLES)
                 x.neg_()
-                y = f(x, w=w)["y"]
                 self.assertFalse(stream.query())
-                self.assert_close(y, (x @ w).relu())
+                # The second call makes a CUDA graph, and the last has new addresses.
+                f(x, w=w)
+                found = f(x, w=w)["y"], f(x, w=w)["y"]
+                self.assertFalse(stream.query())
+                self.assert_close(found, ((x @ w).relu(),) * 2)
 
     def test_it_copies_nothing(self):
         f = self.load([source("x", 1 << 20), node("y", "neg", x="x")])

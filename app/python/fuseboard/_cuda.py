@@ -13,7 +13,7 @@ import torch
 from . import _library, _programs
 from ._arrays import Arrays
 from ._errors import Error, NotTunedError, OutOfRangeError
-from ._library import Document, Port
+from ._library import Document
 from ._plan import Plan, open_capsule
 from ._tensors import Stamp, TorchTensors
 
@@ -57,13 +57,13 @@ class CudaPlan(Plan):
         self._tensors = cast(TorchTensors, arrays)
         super().__init__(document, examples, arrays, engines, quick)
         size = _library.function("get_scratch")(self._handle)
-        scratch = Port("u8", (size,), (1,)) if size else None
-        self._allocated = [
-            (port if updated is None else None, dtype) for port, dtype, updated in self._outputs
-        ] + [(scratch, torch.uint8)]
+        self._allocations = [
+            (port.shape, port.strides, dtype) if updated is None else None
+            for port, dtype, updated in self._outputs
+        ] + [((size,), (1,), torch.uint8) if size else None]
         self._ports = [port for _, port in self._inputs]
         self._queue = _library.function("queue")
-        self._pointers = struct.Struct(f"{len(self._ports) + len(self._allocated) + 1}P")
+        self._pointers = struct.Struct(f"{len(self._ports) + len(self._allocations) + 1}P")
         self._stamps: dict[int, Stamp] = {}
         self._copies: dict[int, Any] = {}
 
@@ -100,8 +100,9 @@ class CudaPlan(Plan):
             arguments.append(argument := tensors.conform(values[place], port))
             capsules.append(capsule := tensors.to_dlpack(argument))
             pointers.append(open_capsule(capsule, b"dltensor"))
-        for allocated, dtype in self._allocated:
-            results.append(result := allocated and tensors.empty(allocated, dtype))
+        allocate = tensors.find_allocator()
+        for allocation in self._allocations:
+            results.append(result := allocation and allocate(*allocation))
             pointers.append(0 if result is None else result.data_ptr())
         failure = _library.Failure()
         if not self._queue(

@@ -50,10 +50,16 @@ class TorchTensors:
             return DTYPES.get(name)
         return getattr(torch, NUMPY_DTYPES.get(name, "float32"))
 
+    def _allocate_elsewhere(self, shape: Any, strides: Any, dtype: Any) -> Any:
+        return torch.empty_strided(shape, strides, dtype=dtype, device=self._device)
+
+    def find_allocator(self) -> Any:
+        """A function of a shape, strides and a dtype, which holds until the device is changed."""
+        is_current = self._index is None or self._index == torch._C._cuda_getDevice()
+        return self._allocate if is_current else self._allocate_elsewhere
+
     def empty(self, port: Port, dtype: Any) -> Any:
-        if self._index is None or self._index == torch._C._cuda_getDevice():
-            return self._allocate(port.shape, port.strides, dtype)
-        return torch.empty_strided(port.shape, port.strides, dtype=dtype, device=self._device)
+        return self.find_allocator()(port.shape, port.strides, dtype)
 
     def conform(self, array: Any, port: Port) -> Any:
         if self._is_cpu or (lies_as(array, port.strides) and array.data_ptr() % ALIGNMENT == 0):

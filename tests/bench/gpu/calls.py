@@ -14,7 +14,7 @@ from tables import print_header, print_row
 # Each takes about 100 µs or more.
 CASES = ["linear", "fp8", "moe", "moe_layer", "softmax", "softmax_sink", "attention"]
 CASES += ["slice_gate", "gpt2_block", "resnet18"]
-RUNS = 35
+RUNS, ROUNDS = 35, 10
 MOST_RATIO, MOST_HOST_US = 1.05, 30
 
 
@@ -42,13 +42,15 @@ def device_us(torch, call, rest_us):
 
 
 def host_us(torch, call):
+    """The medians of the first round and of all. A longer round would fill the stream's queue."""
     times = []
-    for _ in range(RUNS):
-        start = time.perf_counter()
-        call()
-        times.append((time.perf_counter() - start) * 1e6)
-    torch.cuda.synchronize()
-    return statistics.median(times)
+    for _ in range(ROUNDS):
+        for _ in range(RUNS):
+            start = time.perf_counter()
+            call()
+            times.append((time.perf_counter() - start) * 1e6)
+        torch.cuda.synchronize()
+    return statistics.median(times[:RUNS]), statistics.median(times)
 
 
 def measure(options, names, folder):
@@ -59,7 +61,7 @@ def measure(options, names, folder):
     import torch
 
     engines, problems = options.engines[-1], []
-    print_header(["case", "run", "load", "ratio", "host", "first call, s"])
+    print_header(["case", "run", "load", "ratio", "host", "host at first", "first call, s"])
     for name in names:
         path = case_job(name, folder, options.seed).path
         flags = "--device", options.device, "--engines", engines
@@ -75,9 +77,9 @@ def measure(options, names, folder):
 
         call()
         first_s, run = time.monotonic() - start, report["time_us"]["median"]
-        host, load = host_us(torch, call), device_us(torch, call, run)
+        (early, host), load = host_us(torch, call), device_us(torch, call, run)
         f.check()
-        print_row([name, float(run), load, f"{load / run:.3f}", host, first_s])
+        print_row([name, float(run), load, f"{load / run:.3f}", host, early, first_s])
         if load > MOST_RATIO * run or host > MOST_HOST_US:
             problems.append(f"{name}: over {MOST_RATIO} times, or {MOST_HOST_US} µs on the host")
     return problems
