@@ -145,6 +145,25 @@ class Compile(Case):
         ]
         self.assertEqual(self.train(nn.Sequential(*layers), randn(2, 3, 12, 12)), 2)
 
+    def test_global_pooling_of_channels_last_trains(self):
+        model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        image = randn(2, 8, 8, 3).permute(0, 3, 1, 2)
+        self.assertEqual(self.train(model.to(memory_format=torch.channels_last), image), 2)
+
+    def test_other_strided_views_stay_right(self):
+        def strided(x):
+            turned = torch.as_strided_scatter(x, -x.view(3, 4), (3, 4), (1, 3))
+            part = torch.as_strided_scatter(x, -x[:4], (4,), (1,), 2)
+            return (
+                turned,
+                part,
+                x[2:].as_strided((2, 2), (3, 1), 2) * 2,
+                x.as_strided((3,), (2,), 1) * 2,
+            )
+
+        with self.assertWarnsRegex(FallbackWarning, "as_strided"):
+            self.assert_close(self.compile(strided)(x := randn(12)), strided(x))
+
     def test_dropout_detach_and_custom_gradients(self):
         class Model(nn.Linear):
             def forward(self, x):

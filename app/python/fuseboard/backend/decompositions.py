@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch._decomp import core_aten_decompositions, get_decompositions
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .. import _library
 
@@ -36,8 +37,35 @@ def _has_rule(op: Any) -> bool:
     return bool(_library.function("has_rule")(op.overloadpacket.__name__.encode()))
 
 
+def _as_strided(x: Any, size: Any, stride: Any, offset: Any = None) -> Any:
+    """The importer knows no storage, and so no offset but the operand's own."""
+    if offset is None or not statically_known_true(offset == x.storage_offset()):
+        return NotImplemented
+    return x.as_strided(size, stride)
+
+
+def _as_strided_scatter(x: Any, source: Any, size: Any, stride: Any, offset: Any = None) -> Any:
+    """One that replaces all of x, as in the gradient of a global pooling of channels_last."""
+    if not (
+        x.is_contiguous()
+        and statically_known_true(x.storage_offset() == 0)
+        and statically_known_true(x.numel() == source.numel())
+        and (offset is None or statically_known_true(offset == 0))
+        and x.new_empty_strided(size, stride).is_contiguous()
+    ):
+        return NotImplemented
+    return source.reshape(x.shape).clone(memory_format=torch.contiguous_format)
+
+
+OWN = {
+    torch.ops.aten.as_strided.default: _as_strided,
+    torch.ops.aten.as_strided_scatter.default: _as_strided_scatter,
+}
+
+
 @cache
 def choose_decompositions(trains: bool) -> dict[Any, Any]:
     names = ALWAYS + BACKWARD + (WITH_STATISTICS if trains else ())
     lacking = {op: rule for op, rule in core_aten_decompositions().items() if not _has_rule(op)}
-    return lacking | dict(get_decompositions([getattr(torch.ops.aten, name) for name in names]))
+    chosen = get_decompositions([getattr(torch.ops.aten, name) for name in names])
+    return lacking | dict(chosen) | OWN
