@@ -34,7 +34,7 @@ count_blocks (const FbSchedule *s)
 static int
 count_shared_totals (const FbSchedule *s)
 {
-  return s->splits > 1 && !s->is_cluster ? fb_count_passes (s->section) : 0;
+  return fb_schedule_is_phased (s) ? fb_count_passes (s->section) : 0;
 }
 
 static FbGrid

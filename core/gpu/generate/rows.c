@@ -60,18 +60,6 @@ fb_count_row_blocks (const FbSchedule *s)
   return fb_ceil_div (fb_axis_run_steps (&s->across), s->threads / s->lanes);
 }
 
-static gboolean
-is_phased (const FbSchedule *s)
-{
-  return s->splits > 1 && !s->is_cluster;
-}
-
-static gboolean
-is_resident (const FbSchedule *s)
-{
-  return s->turns == 1 && !is_phased (s);
-}
-
 /* Threads past the end repeat the last column, which keeps branches away from the loads. */
 static Turn
 open_turn (Kernel *k)
@@ -79,7 +67,7 @@ open_turn (Kernel *k)
   const FbSchedule *s = k->s;
   FbWriter *w = k->e->w;
   const FbIndex *zero = fb_index_constant (w->pool, 0),
-                *counter = is_resident (s) ? zero : fb_write_loop (w, s->turns);
+                *counter = fb_schedule_is_resident (s) ? zero : fb_write_loop (w, s->turns);
   Turn turn = { fb_patch_new (k->e, s), fb_writer_own (w, g_new0 (const char *, s->items)) };
 
   for (int item = 0; item < s->items; item++) {
@@ -113,7 +101,7 @@ close_turn (Kernel *k, Turn *turn)
       k->is_stored[*result] = TRUE;
     }
   fb_patch_clear (&turn->patch);
-  if (!is_resident (k->s))
+  if (!fb_schedule_is_resident (k->s))
     fb_write_close (k->e->w);
 }
 
@@ -188,7 +176,7 @@ emit_pass (Kernel *k, const FbPrim *prim, const char *how, const char *total, Te
 
   fb_write_line (w, "%s %s%u[V];", type, total, prim->id);
   fb_write_line (w, "FB_EACH_LANE %s%u[j] = %s::start ();", total, prim->id, combiner);
-  if (is_phased (k->s))
+  if (fb_schedule_is_phased (k->s))
     fb_write_line (w, "if (phase == %d)", 2 * pass);
 
   Turn turn = open_turn (k);
@@ -239,7 +227,7 @@ emit_softmax (Kernel *k, const FbPrim *prim)
   FbCells sinks = fb_emit_operand (k->e, prim, 1, &prim->operands[0]->type,
                                    fb_patch_tile (&patch, prim->operands[0]));
   guint id = prim->id;
-  gboolean is_online = can_be_online (prim) && !is_resident (k->s);
+  gboolean is_online = can_be_online (prim) && !fb_schedule_is_resident (k->s);
 
   if (is_online) {
     emit_pass (k, prim, "FbOnline", "pair", pair_term);
@@ -411,7 +399,7 @@ fb_emit_rows (FbEmitter *e, const FbSchedule *s)
                           fb_index_add (fb_write_variable (e->w, "Team::team ()", teams), teams,
                                         fb_write_variable (e->w, "block", fb_count_row_blocks (s))),
                           rows);
-  if (is_resident (s) && s->items * s->along.cells * s->across.cells <= MAX_EARLY_CELLS)
+  if (fb_schedule_is_resident (s) && s->items * s->along.cells * s->across.cells <= MAX_EARLY_CELLS)
     load_early (&k);
   FB_EACH (FbPrim, prim, s->section->rows) {
     k.known = prim->id;

@@ -309,11 +309,36 @@ list_rows (Chooser *c, FbSchedule s)
     }
 }
 
+/* With @teams vectors of rows in a block. Returns the blocks that it takes. */
+static gint64
+add_columns (Chooser *c, FbSchedule s, int teams, gboolean favours_cluster)
+{
+  gint64 columns = s.along.length, resident, splits;
+
+  s.lanes = power_from (fb_ceil_div (columns, 4),
+                        s.threads / power_from (fb_axis_run_steps (&s.across), teams));
+  resident = fb_ceil_div (columns * s.across.cells, (gint64)s.lanes * MAX_RESIDENT_CELLS);
+  splits = wanted_splits (c, &s, 4);
+  if (fb_section_fills_space (c->section) && resident <= MAX_CLUSTER && c->gpu->arch >= 90)
+    splits = resident;
+  else if (favours_cluster && splits <= 4 * MAX_CLUSTER)
+    splits = MIN (splits, MAX_CLUSTER);
+  splits = splits > MAX_CLUSTER ? splits : power_from (splits, MAX_CLUSTER);
+  add_rows (c, s, splits);
+  return splits * fb_count_row_blocks (&s);
+}
+
+static int
+resident_first (gconstpointer a, gconstpointer b)
+{
+  return fb_schedule_is_resident (b) - fb_schedule_is_resident (a);
+}
+
 static void
 list_columns (Chooser *c, FbSchedule s)
 {
   static const int teams[] = { 32, 8, 16, 4 };
-  gint64 columns = s.along.length, rows = fb_axis_run_steps (&s.across);
+  gint64 columns = s.along.length, blocks = 0;
   int threads = s.threads, widest = s.across.cells;
 
   if (columns <= 64) {
@@ -325,19 +350,19 @@ list_columns (Chooser *c, FbSchedule s)
     add_rows (c, s, 1);
     s.across.cells = widest;
   }
-  for (gsize i = 0; columns > 4 && i < G_N_ELEMENTS (teams); i++) {
+  if (columns <= 4)
+    return;
+  for (gsize i = 0; i < G_N_ELEMENTS (teams); i++) {
     s.threads = c->alone && i >= 2 ? 512 : threads;
-    s.lanes = power_from (fb_ceil_div (columns, 4), s.threads / power_from (rows, teams[i]));
-
-    gint64 resident = fb_ceil_div (columns * widest, (gint64)s.lanes * MAX_RESIDENT_CELLS),
-           splits = wanted_splits (c, &s, 4);
-
-    if (fb_section_fills_space (c->section) && resident <= MAX_CLUSTER && c->gpu->arch >= 90)
-      splits = resident;
-    else if (i % 2 && splits <= 4 * MAX_CLUSTER)
-      splits = MIN (splits, MAX_CLUSTER);
-    add_rows (c, s, splits > MAX_CLUSTER ? splits : power_from (splits, MAX_CLUSTER));
+    blocks = add_columns (c, s, teams[i], i % 2);
   }
+  /* A thread shares a total for each cell of its vector, and wide vectors make few blocks. A team
+   * still reads whole sectors of 32 bytes. */
+  for (s.across.cells /= 2; s.across.cells && blocks < 2 * c->gpu->multiprocessors && c->alone;
+       s.across.cells /= 2)
+    add_columns (c, s, MAX (2 * c->width / s.across.cells, 4), TRUE);
+  if (fb_section_fills_space (c->section))
+    g_array_sort (c->schedules, resident_first);
 }
 
 static void

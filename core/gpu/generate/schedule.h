@@ -41,6 +41,20 @@ fb_axis_run_steps (const FbAxisRun *run)
   return run->length / run->cells;
 }
 
+/* Whether each pass over a row is a launch of its own. */
+static inline gboolean
+fb_schedule_is_phased (const FbSchedule *s)
+{
+  return s->splits > 1 && !s->is_cluster;
+}
+
+/* Whether a row is read once, and stays in registers. */
+static inline gboolean
+fb_schedule_is_resident (const FbSchedule *s)
+{
+  return s->turns == 1 && !fb_schedule_is_phased (s);
+}
+
 /* Of FbSchedule, the likeliest first. Unless the section is @alone in its kernel, they all have
  * FB_SHARED_THREADS threads and no splits. */
 GArray *fb_list_schedules (const FbGpu *gpu, const FbSection *section, gboolean alone);
