@@ -242,14 +242,21 @@ try_other_providers (FbRun *run, GError **error)
 
 /* Tens of milliseconds of tensor-core work take a card to its power limit, and it then lowers its
  * clock by a tenth. Tuning must not slow the timing that follows it. */
-static void
-rest (FbRun *run)
+static gboolean
+time_after_rest (FbRun *run, FbExecution *execution, FbTime *time, GError **error)
 {
+  FbGpu *gpu = run->tuner->gpu;
   double busy_us = FINAL_RUNS * fb_tuned_plan_time (run->plan);
-  gint64 end = g_get_monotonic_time () + (busy_us > 10000 ? (gint64)MIN (8 * busy_us, 400000) : 0);
+  /* Other processes must rest too. Without them, the window's probes may go on meanwhile. */
+  g_autoptr (FbGpuLocker) turn = gpu->lock_file >= 0 ? fb_gpu_lock (gpu) : NULL;
+  gint64 end;
 
+  if (turn)
+    fb_gpu_exclude_others (turn);
+  end = g_get_monotonic_time () + (busy_us > 10000 ? (gint64)MIN (8 * busy_us, 400000) : 0);
   while (g_get_monotonic_time () < end && !g_cancellable_is_cancelled (run->request->cancellable))
     g_usleep (2000);
+  return fb_execution_time (execution, FINAL_RUNS, time, error);
 }
 
 static JsonObject *
@@ -293,9 +300,9 @@ show_results (FbRun *run, GError **error)
 
   if (!execution || !fb_execution_run (execution, FB_PASS_TIME, NULL, request, error))
     return FALSE;
-  if (is_tuned && run->basis != FB_BY_RECALL)
-    rest (run);
-  if (!fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error)
+  if (!(is_tuned && run->basis != FB_BY_RECALL
+          ? time_after_rest (run, execution, &time, error)
+          : fb_execution_time (execution, is_tuned ? FINAL_RUNS : FIRST_RUNS, &time, error))
       || !fb_execution_run (
         execution, request->engines == FB_ENGINES_AS_WRITTEN ? FB_PASS_CHECK : FB_PASS_CORRECT,
         reuse, request, error))

@@ -34,6 +34,7 @@ struct FbGpu {
   GRecMutex lock;
   int lock_depth;
   int lock_file; /* or -1 */
+  gboolean excludes_others;
   FbCache *cache;
 
   /* compiler.c's */

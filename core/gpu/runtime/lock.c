@@ -35,6 +35,7 @@ release_file (FbGpu *gpu)
   if (gpu->stream)
     cuStreamSynchronize (gpu->stream);
   flock (gpu->lock_file, LOCK_UN);
+  gpu->excludes_others = FALSE;
 }
 
 FbGpuLocker *
@@ -58,7 +59,10 @@ fb_gpu_unlock (FbGpuLocker *gpu)
 void
 fb_gpu_exclude_others (FbGpu *gpu)
 {
+  if (gpu->lock_file < 0 || gpu->excludes_others)
+    return;
   /* Two processes that kept their shares while they waited would wait for ever. */
   release_file (gpu);
   take_file (gpu, LOCK_EX);
+  gpu->excludes_others = TRUE;
 }
