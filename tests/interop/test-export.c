@@ -117,6 +117,30 @@ test_masked_rows_return (void)
 }
 
 static void
+test_grouped_compute_type (void)
+{
+  static const char *const cases[][2] = { { "i8", "INT32" }, { "bf16", "FLOAT" } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (FbGraph) graph = fb_test_graph (
+      "{'id': 'x', 'op': 'input', 'attrs': {'dtype': '%s', 'shape': [64, 32]}},"
+      "{'id': 'w', 'op': 'input', 'attrs': {'dtype': '%s', 'shape': [1, 32, 16]}},"
+      "{'id': 'start', 'op': 'input', 'attrs': {'dtype': 'i32', 'shape': [1], 'fill': {'kind': "
+      "'range'}}},"
+      "{'id': 'y', 'op': 'moe_grouped_matmul', 'inputs': {'token': 'x', 'weight': 'w', "
+      "'first_token_offset': 'start'}}",
+      cases[i][0], cases[i][0]);
+    g_autoptr (FbExport) export =
+      fb_export_new (&(FbExportRequest){ FB_EXPORT_FRONTEND_JSON, graph }, NULL);
+    g_autoptr (JsonNode) json =
+      fb_json_parse (g_bytes_get_data (export->files->pdata[0], NULL), -1, NULL);
+    JsonObject *context = fb_json_get_object (fb_json_as_object (json), "context");
+
+    g_assert_cmpstr (fb_json_get_string (context, "compute_data_type", ""), ==, cases[i][1]);
+  }
+}
+
+static void
 test_expansions_return_as_ops (void)
 {
   static const char *const ops[] = { "softmax", "matmul_fp8", NULL };
@@ -268,6 +292,7 @@ fb_add_export_tests (void)
   g_test_add_func ("/export/examples-return", test_examples_return);
   g_test_add_func ("/export/ops-return", test_ops_return);
   g_test_add_func ("/export/masked-rows-return", test_masked_rows_return);
+  g_test_add_func ("/export/grouped-compute-type", test_grouped_compute_type);
   g_test_add_func ("/export/expansions-return-as-ops", test_expansions_return_as_ops);
   g_test_add_func ("/export/names-and-ranks", test_names_and_ranks);
   g_test_add_func ("/export/refusals", test_refusals);

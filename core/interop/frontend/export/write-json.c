@@ -322,14 +322,24 @@ warn_of_limits (FbExporter *self, const FbGroup *group, const FbFrontendGraph *g
     fb_exporter_warn (self, NULL, "the JSON cannot forbid TF32, which cuDNN may use for f32");
 }
 
+/* The frontend's reader drops that of a grouped matmul, which then gets the context's. */
+static const char *
+choose_compute_type (const FbFrontendGraph *graph)
+{
+  FB_EACH (FbFrontendNode, node, graph->nodes)
+    if (g_str_equal (node->kind->tag, "MOE_GROUPED_MATMUL"))
+      return fb_json_get_string (node->settings, "compute_data_type", NULL);
+  return fb_frontend_dtype (FB_F32);
+}
+
 static JsonObject *
-write_header (const FbExporter *self)
+write_header (const FbExporter *self, const char *compute_type)
 {
   FbGraph *graph = self->request->graph;
   const char *title = fb_json_get_string (fb_graph_get_header (graph), "title", "");
   const char *f32 = fb_frontend_dtype (FB_F32);
   JsonObject *context = fb_json_object (
-    "name", fb_json_string (title), "compute_data_type", fb_json_string (f32),
+    "name", fb_json_string (title), "compute_data_type", fb_json_string (compute_type),
     "intermediate_data_type", fb_json_string (f32), "io_data_type", fb_json_null (), NULL);
   JsonObject *extra = fb_json_object (
     "seed", fb_graph_get_seed (graph) ? fb_json_int (fb_graph_get_seed (graph)) : NULL, "tf32",
@@ -345,7 +355,7 @@ static gboolean
 write_group (FbExporter *self, const FbGroup *group, gboolean is_whole, GError **error)
 {
   g_autoptr (FbFrontendGraph) graph = fb_frontend_graph_new (self, group, TRUE, is_whole);
-  g_autoptr (JsonObject) json = write_header (self);
+  g_autoptr (JsonObject) json = write_header (self, choose_compute_type (graph));
 
   FB_EACH (FbFrontendNode, node, graph->nodes) {
     JsonObject *written = write_node (self, node, error);
