@@ -215,8 +215,9 @@ has_unit_stride (const FbType *type)
   return fb_type_count (type) == 1;
 }
 
-static gboolean
-follows_convolution (const FbValue *value)
+/* The product whose epilogue computes @value, or NULL. */
+static const FbPrim *
+find_product (const FbValue *value)
 {
   while (fb_prim_is_map (value->prim) && value->prim->n_operands > 0) {
     const FbValue *computed = NULL;
@@ -225,33 +226,66 @@ follows_convolution (const FbValue *value)
       if (value->prim->operands[slot] && !fb_prim_is_source (value->prim->operands[slot]->prim))
         computed = value->prim->operands[slot];
     if (!computed)
-      return FALSE;
+      return NULL;
     value = computed;
   }
-  return fb_prim_is_product (value->prim) && fb_prim_has_window (value->prim);
+  return fb_prim_is_product (value->prim) ? value->prim : NULL;
 }
 
 /* Such as a U-Net's time embedding. */
 static gboolean
-reads_one_cell_for_each_image (const FbPrim *prim)
+has_one_cell_for_each_image (const FbType *x, const FbType *y)
 {
-  const FbValue *y = fb_prim_output (prim);
+  return x->rank == y->rank && x->rank > 2 && x->shape[0] > 1
+         && fb_type_count (x) == x->shape[0] * x->shape[1]
+         && fb_type_count (y) > y->shape[0] * y->shape[1];
+}
 
-  for (int slot = 0; prim->kind == FB_PRIM_POINTWISE && slot < prim->n_operands; slot++) {
-    const FbType *x = &prim->operands[slot]->type;
-
-    if (x->rank == y->type.rank && x->rank > 2 && x->shape[0] > 1
-        && fb_type_count (x) == x->shape[0] * x->shape[1]
-        && fb_type_count (&y->type) > y->type.shape[0] * y->type.shape[1])
-      return follows_convolution (y);
-  }
+static gboolean
+repeats_along_fastest_axis (const FbType *x, const FbType *y)
+{
+  for (int axis = 0; axis < y->rank && fb_type_count (x) > 1; axis++)
+    if (y->shape[axis] > 1 && y->strides[axis] == 1)
+      return axis < y->rank - x->rank || x->shape[axis - y->rank + x->rank] == 1;
   return FALSE;
+}
+
+static gboolean
+is_all_pointwise (const FbProgram *program)
+{
+  FB_EACH (FbPrim, prim, program->prims)
+    if (!fb_prim_is_source (prim) && prim->kind != FB_PRIM_POINTWISE)
+      return FALSE;
+  return TRUE;
+}
+
+/* Of the operand @x of the pointwise step that gives @y. */
+static const char *
+misread_operand (const FbProgram *program, const FbValue *x, const FbValue *y)
+{
+  const FbPrim *product = find_product (y);
+  gboolean is_in_memory = x->prim->kind == FB_PRIM_INPUT;
+
+  if (is_in_memory && x->type.dtype == FB_I64 && y->prim->compute != FB_I64)
+    return "the kernel that cuDNN generates for an operand of i64 does not compile";
+  if (product && fb_prim_has_window (product) && has_one_cell_for_each_image (&x->type, &y->type))
+    return "behind a convolution, cuDNN misreads an operand that varies with the image but not "
+           "with the pixel, and can fault";
+  if (product && product->kind == FB_PRIM_GROUPED_MATMUL && is_in_memory
+      && fb_type_count (&x->type) == fb_type_count (&y->type))
+    return "behind a grouped matmul, cuDNN misreads an operand with a value for each cell";
+  if (!fb_prim_is_source (x->prim) && repeats_along_fastest_axis (&x->type, &y->type)
+      && is_all_pointwise (program))
+    return "cuDNN's pointwise engine is wrong where a value that it computes is then repeated "
+           "along "
+           "the fastest axis";
+  return NULL;
 }
 
 /* What cuDNN can be told and accepts, but means otherwise. Verifying would find each of these out,
  * after compiling every engine. */
 static const char *
-misreading (const FbPrim *prim)
+misreading (const FbProgram *program, const FbPrim *prim)
 {
   const FbValue *y = fb_prim_output (prim);
   FbDtype dtype = y->type.dtype;
@@ -264,9 +298,12 @@ misreading (const FbPrim *prim)
   if (fb_prim_is_product (prim) && prim->compute == FB_I64
       && fb_dtype_size (prim->operands[0]->type.dtype) > 1)
     return "cuDNN multiplies integers only of 8 bits";
-  if (reads_one_cell_for_each_image (prim))
-    return "behind a convolution, cuDNN misreads an operand that varies with the image but not "
-           "with the pixel, and can fault";
+  if (prim->kind == FB_PRIM_NORM_TRAINING
+      && prim->operands[FB_NORM_SCALE] == fb_prim_operand (prim, FB_NORM_BIAS))
+    return "cuDNN fails on a norm with statistics whose scale is also its bias";
+  for (int slot = 0; prim->kind == FB_PRIM_POINTWISE && slot < prim->n_operands; slot++)
+    if (misread_operand (program, prim->operands[slot], y))
+      return misread_operand (program, prim->operands[slot], y);
   return NULL;
 }
 
@@ -283,7 +320,7 @@ fb_cudnn_can_state (const FbProgram *program, gboolean as_written, GError **erro
         && program->prims->len > program->inputs->len + 1)
       why = "cuDNN is given paged and ragged attention only as a graph by itself";
     if (!why && !as_written)
-      why = misreading (prim);
+      why = misreading (program, prim);
     if (why)
       return fb_fail (error, FB_ERROR_REFUSED, "%s (in %s)", why, prim->node);
   }

@@ -64,6 +64,10 @@ const FbGraphCase fb_findings[] = {
   { "pointwise-rank-5", INPUT ("x", "f16", "2,3,8,16,32") UNARY ("y", "relu", "x"), "cudnn y" },
   { "pointwise-nhwc", INPUT_WITH ("x", "bf16", "2,32,9,9", CHANNELS_LAST) INPUT ("b", "bf16", "32,1,1") BINARY ("y", "add", "x", "b"), "cudnn y" },
   { "pointwise-to-nhwc", INPUT ("x", "bf16", "2,32,8,8") UNARY ("y", "relu", "x") NODE ("out", "output", "'x':'y'", CHANNELS_LAST), NULL },
+  { "pointwise-computed-row", INPUT ("x", "bf16", "1024,128") INPUT ("s", "f32", "1024,1") UNARY ("a", "abs", "s") BINARY ("y", "mul", "x", "a"), "kernel a,y" },
+  { "pointwise-computed-column", INPUT ("x", "bf16", "1024,128") INPUT ("s", "f32", "128") UNARY ("a", "abs", "s") BINARY ("y", "mul", "x", "a"), "cudnn a,y" },
+  { "pointwise-i64", INPUT ("x", "f32", "64,128") INPUT ("n", "i64", "64,128") BINARY ("y", "mul", "x", "n"), "kernel y" },
+  { "pointwise-i32", INPUT ("x", "f32", "64,128") INPUT ("n", "i32", "64,128") BINARY ("y", "mul", "x", "n"), "cudnn y" },
   { "two-matmuls", INPUT ("x", "bf16", "256,256") INPUT ("w", "bf16", "256,512") INPUT ("u", "bf16", "512,256")
     BINARY ("a", "matmul", "x", "w") UNARY ("r", "relu", "a") BINARY ("b", "matmul", "r", "u"), "cudnn a,r; cudnn b" },
   { "matmul-rank-2", INPUT ("x", "bf16", "128,64") INPUT_WITH ("w", "bf16", "64,96", COL_MAJOR) BINARY ("y", "matmul", "x", "w"), "cudnn y" },
@@ -83,6 +87,7 @@ const FbGraphCase fb_findings[] = {
     NODE ("y", "matmul_fp8", "'a':'a','b':'b','descale_a':'d','descale_b':'d','scale_c':'s'", "") OUTPUT ("c", "y") OUTPUT ("amax", "y:amax_c"),
     "cudnn y" },
   { "grouped", MOE_INPUTS (COL_MAJOR) MOE ("", "") UNARY ("act", "silu", "moe"), "cudnn moe,act" },
+  { "grouped-addend", MOE_INPUTS (COL_MAJOR) MOE ("", "") INPUT ("c", "f32", "1,300,136") BINARY ("y", "add", "moe", "c"), "cudnn moe; cudnn y" },
   { "grouped-n-contiguous", MOE_INPUTS ("'layout':'row_major'") MOE ("", ""), "kernel moe" },
   { "grouped-gather", MOE_INPUTS (COL_MAJOR) INPUT_WITH ("i", "i32", "1,400,1", "'fill':{'kind':'uniform','high':300}")
     MOE (",'token_index':'i'", "'mode':'gather'"), "kernel moe" },
@@ -116,8 +121,8 @@ const FbGraphCase fb_findings[] = {
   { "sdpa-backward-f32", SAVED ("f32", "64") NODE ("b", "sdpa_backward", SAVED_PORTS, "") GRADIENTS, "kernel b" },
   { "conv-weights", INPUT_WITH ("x", "bf16", "4,32,15,15", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "4,64,8,8", CHANNELS_LAST)
     NODE ("dw", "conv_backward_weights", "'x':'x','dy':'dy'", "'filter':3,'stride':2,'padding':1"), "cudnn dw" },
-  { "layer-norm-step", INPUT ("x", "bf16", "4,64,512") INPUT ("dy", "bf16", "4,64,512") INPUT ("s", "bf16", "512") NODE ("y", "layer_norm", "'x':'x','scale':'s','bias':'s'", "")
-    NODE ("dx", "grad", "'y':'y','x':'x','dy':'dy'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn y" },
+  { "layer-norm-step", INPUT ("x", "bf16", "4,64,512") INPUT ("dy", "bf16", "4,64,512") INPUT ("s", "bf16", "512") INPUT ("c", "bf16", "512")
+    NODE ("y", "layer_norm", "'x':'x','scale':'s','bias':'c'", "") NODE ("dx", "grad", "'y':'y','x':'x','dy':'dy'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn y" },
   { "batch-norm-step", INPUT_WITH ("x", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT ("s", "f32", "32") INPUT ("c", "f32", "32")
     NODE ("y", "batch_norm", "'x':'x','scale':'s','bias':'c'", "'training':true")
     NODE ("dx", "batch_norm_backward", "'x':'x','dy':'dy','mean':'y:mean','inv_std':'y:inv_std','scale':'s'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn dx" },
