@@ -2,6 +2,7 @@
 torch.compile, and for the gradients of a compiled training step."""
 
 import argparse
+import json
 import sys
 import tempfile
 import warnings
@@ -12,7 +13,7 @@ import torch
 from export_families import SETS, SIZES, results, shake, trace
 from fuseboard.backend import compile_graph
 from other_kinds import OTHER_KINDS
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 SETS = SETS | {"other": OTHER_KINDS}
 LIMIT = 1e-4
@@ -23,15 +24,20 @@ def distance(found, expected):
     return float((found - expected).norm() / expected.norm())
 
 
+def compile_model(model):
+    return torch.compile(model, backend=compile_graph, options={"quick": True})
+
+
 def by_load(case, calls):
     with tempfile.TemporaryDirectory() as folder:
         graph = fuseboard.export(trace(case, calls[0]), None, Path(folder, "model.fuse.json"))
-        f = fuseboard.load(graph)
+        graph.path.write_text(json.dumps(json.loads(graph.path.read_text()) | {"tf32": False}))
+        f = fuseboard.load(graph, quick=True)
         return max(distance(f(**inputs).values(), results(case.model, inputs)) for inputs in calls)
 
 
 def by_compile(case, calls):
-    fast = torch.compile(case.model, backend=compile_graph)
+    fast = compile_model(case.model)
     with torch.no_grad():
         # PyTorch goes first, since a call may change the model's buffers.
         return max(
@@ -54,15 +60,13 @@ def by_training(case, calls):
         loss = (y * torch.randn_like(y.contiguous())).sum()
         return torch.autograd.grad(loss, parameters, materialize_grads=True)
 
-    return distance(
-        gradients(torch.compile(case.model, backend=compile_graph)), gradients(case.model)
-    )
+    return distance(gradients(compile_model(case.model)), gradients(case.model))
 
 
 WAYS = {"load": by_load, "compile": by_compile, "train": by_training}
 
 
-def check(name, make, way, is_published):
+def check(name, make, way, is_published, device):
     torch.manual_seed(0)
     torch.compiler.reset()
     case = make()
@@ -70,6 +74,8 @@ def check(name, make, way, is_published):
     if not is_published:
         shake(case.model)
     calls = [case.inputs(*size) for size in SIZES.values()][: 2 if case.dynamic else 1]
+    calls = tree_map_only(torch.Tensor, lambda x: x.to(device), calls)
+    case.model.to(device)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -90,10 +96,12 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev models python", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="sets, or models of them")
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--device", default="cpu", help="as PyTorch names it")
     options = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = False
     wanted = {*options.names} or {"families", "unseen", "other"}
     passed = [
-        check(name, make, way, group == "published")
+        check(name, make, way, group == "published", options.device)
         for group, makers in SETS.items()
         for name, make in makers.items()
         if {group, name} & wanted

@@ -4,6 +4,7 @@ The checkpoints are packed here as their makers pack them, and never unpacked: t
 the values from before."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import numpy as np
 import torch
 
 FUSEBOARD = Path(sys.argv[1]).resolve() / "app/fuseboard"
+DEVICE = os.environ.get("FUSEBOARD_TEST_DEVICE", "cpu")
 DATA = Path(__file__).resolve().parents[2] / "data"
 FP4 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6], np.float32)
 STORED = {
@@ -158,7 +160,7 @@ class Case(unittest.TestCase):
         return done.stderr
 
     def write(self, nodes, **keys):
-        graph = {"fuseboard": 1, **keys, "nodes": nodes}
+        graph = {"fuseboard": 1, "tf32": False, **keys, "nodes": nodes}
         (self.folder / "a.json").write_text(json.dumps(graph))
 
     def save(self, tensors, name="model.safetensors"):
@@ -175,7 +177,7 @@ class Case(unittest.TestCase):
         (self.folder / name).write_bytes(len(text).to_bytes(8, "little") + text + data)
 
     def run_graph(self, graph, *options):
-        remarks = self.call("run", graph, "--device=cpu", "--quick", "--save=y.npz", *options)
+        remarks = self.call("run", graph, "--device", DEVICE, "--quick", "--save=y.npz", *options)
         return dict(np.load(self.folder / "y.npz")), remarks
 
     def assert_close(self, found, expected, tolerance):
@@ -305,7 +307,9 @@ class Loading(Case):
     def test_llama(self):
         llama = json.loads((DATA / "examples/15-llama.fuse.json").read_text())
         llama["dims"].update(S=4, D=128, L=2, V=32, H=4, Hkv=2, F=192)
-        (self.folder / "a.json").write_text(json.dumps(llama).replace("bf16", "f32"))
+        (self.folder / "a.json").write_text(
+            json.dumps(llama | {"tf32": False}).replace("bf16", "f32")
+        )
         shapes = {"self_attn.q_proj": (128, 128), "self_attn.k_proj": (64, 128)}
         shapes |= {"mlp.up_proj": (192, 128), "mlp.down_proj": (128, 192)}
         for name, make in {
