@@ -106,7 +106,7 @@ find_inherited (const FbAxisNames *names, const FbNode *node, int slot, int axis
 {
   const FbType *own = fb_scope_get_type (names, node, slot);
   const char *candidates[MAX_PORTS * FB_MAX_RANK], *in_place = NULL;
-  gboolean unanimous = TRUE;
+  gboolean unanimous = TRUE, has_unnamed = FALSE;
   int count = 0;
 
   for (int i = 0; i < MIN (node->n_wires, MAX_PORTS); i++) {
@@ -115,6 +115,7 @@ find_inherited (const FbAxisNames *names, const FbNode *node, int slot, int axis
     for (int k = 0; type && k < type->rank; k++) {
       const char *name = name_on_wire (names, &node->wires[i], k);
 
+      has_unnamed |= !name && type->shape[k] == own->shape[axis];
       if (!name || type->shape[k] != own->shape[axis])
         continue;
       candidates[count++] = name;
@@ -129,7 +130,7 @@ find_inherited (const FbAxisNames *names, const FbNode *node, int slot, int axis
     if (follows (names, node, slot, axis, candidates[i]))
       return candidates[i];
   /* Any op may add an axis of extent 1. */
-  return unanimous && own->shape[axis] > 1 ? candidates[0] : in_place;
+  return unanimous && !has_unnamed && own->shape[axis] > 1 ? candidates[0] : in_place;
 }
 
 /* An argument keeps the names that it has outside, as far as they mean the same in here. */

@@ -17,6 +17,7 @@ test_axis_names (void)
   static const char *const cases[][2] = {
     { "'op': 'gelu', 'inputs': {'x': 'x'}", "[B, S, D]" },
     { "'op': 'matmul', 'inputs': {'a': 'x', 'b': 'w'}", "[B, S, N]" },
+    { "'op': 'matmul', 'inputs': {'a': 'row', 'b': 'unnamed'}", "[B, 4]" },
     { "'op': 'transpose', 'inputs': {'x': 'x'}, 'attrs': {'perm': [2, 0, 1]}", "[D, B, S]" },
     { "'op': 'reduce', 'inputs': {'x': 'x'}, 'attrs': {'mode': 'sum', 'axes': 1, 'keep_dims': "
       "false}",
@@ -27,7 +28,10 @@ test_axis_names (void)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
-    g_autoptr (FbGraph) graph = fb_test_graph (HEAD "{'id': 'n', %s}]}", cases[i][0]);
+    g_autoptr (FbGraph) graph = fb_test_graph (
+      HEAD "{'id': 'row', 'op': 'input', 'attrs': {'shape': ['B', 3]}},"
+           "{'id': 'unnamed', 'op': 'input', 'attrs': {'shape': [3, 4]}}, {'id': 'n', %s}]}",
+      cases[i][0]);
     g_autoptr (FbAxisNames) names = fb_axis_names_new (graph);
     g_autofree char *text = fb_axis_names_format (names, fb_graph_find (graph, "n"), 0);
 
