@@ -309,16 +309,17 @@ list_rows (Chooser *c, FbSchedule s)
     }
 }
 
-/* With @teams vectors of rows in a block. Returns the blocks that it takes. */
+/* With @teams vectors of rows in a block, and blocks to fill the GPU @times over. Returns the
+ * blocks that it takes. */
 static gint64
-add_columns (Chooser *c, FbSchedule s, int teams, gboolean favours_cluster)
+add_columns (Chooser *c, FbSchedule s, int teams, int times, gboolean favours_cluster)
 {
   gint64 columns = s.along.length, resident, splits;
 
   s.lanes = power_from (fb_ceil_div (columns, 4),
                         s.threads / power_from (fb_axis_run_steps (&s.across), teams));
   resident = fb_ceil_div (columns * s.across.cells, (gint64)s.lanes * MAX_RESIDENT_CELLS);
-  splits = wanted_splits (c, &s, 4);
+  splits = wanted_splits (c, &s, times);
   if (fb_section_fills_space (c->section) && resident <= MAX_CLUSTER && c->gpu->arch >= 90)
     splits = resident;
   else if (favours_cluster && splits <= 4 * MAX_CLUSTER)
@@ -352,15 +353,20 @@ list_columns (Chooser *c, FbSchedule s)
   }
   if (columns <= 4)
     return;
+  /* A single block combines the parts of long columns, so it is best large, and they few. */
+  for (int times = 2; times > 0 && c->alone && columns > 4096; times--) {
+    s.threads = 512;
+    add_columns (c, s, 8, times, FALSE);
+  }
   for (gsize i = 0; i < G_N_ELEMENTS (teams); i++) {
     s.threads = c->alone && i >= 2 ? 512 : threads;
-    blocks = add_columns (c, s, teams[i], i % 2);
+    blocks = add_columns (c, s, teams[i], 4, i % 2);
   }
   /* A thread shares a total for each cell of its vector, and wide vectors make few blocks. A team
    * still reads whole sectors of 32 bytes. */
   for (s.across.cells /= 2; s.across.cells && blocks < 2 * c->gpu->multiprocessors && c->alone;
        s.across.cells /= 2)
-    add_columns (c, s, MAX (2 * c->width / s.across.cells, 4), TRUE);
+    add_columns (c, s, MAX (2 * c->width / s.across.cells, 4), 4, TRUE);
   if (fb_section_fills_space (c->section))
     g_array_sort (c->schedules, resident_first);
 }
