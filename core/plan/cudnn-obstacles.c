@@ -242,6 +242,13 @@ has_one_cell_for_each_image (const FbType *x, const FbType *y)
 }
 
 static gboolean
+has_one_cell_for_each_row (const FbType *x, const FbType *y)
+{
+  return x->shape[x->rank - 1] == 1
+         && fb_type_count (x) * y->shape[y->rank - 1] == fb_type_count (y);
+}
+
+static gboolean
 repeats_along_fastest_axis (const FbType *x, const FbType *y)
 {
   for (int axis = 0; axis < y->rank && fb_type_count (x) > 1; axis++)
@@ -272,8 +279,9 @@ misread_operand (const FbProgram *program, const FbValue *x, const FbValue *y)
     return "behind a convolution, cuDNN misreads an operand that varies with the image but not "
            "with the pixel, and can fault";
   if (product && product->kind == FB_PRIM_GROUPED_MATMUL && is_in_memory
-      && fb_type_count (&x->type) == fb_type_count (&y->type))
-    return "behind a grouped matmul, cuDNN misreads an operand with a value for each cell";
+      && !has_one_cell_for_each_row (&x->type, &y->type))
+    return "behind a grouped matmul, cuDNN reads an operand rightly only if it has one value for "
+           "each row";
   if (!fb_prim_is_source (x->prim) && repeats_along_fastest_axis (&x->type, &y->type)
       && is_all_pointwise (program))
     return "cuDNN's pointwise engine is wrong where a value that it computes is then repeated "

@@ -81,9 +81,10 @@ list_rewrites (FbPlan *plan, const FbGroup *group)
     const FbPrim *prim = group->cudnn->prims->pdata[i];
 
     if (fb_prim_scales_blocks (prim))
-      add_rewrite (plan, prim->node,
-                   g_strdup ("it is given to cuDNN's block-scale dequantisation, which Fuseboard's "
-                             "tests have not yet run on a GPU"));
+      add_rewrite (
+        plan, prim->node,
+        g_strdup (
+          "it is given to cuDNN's block-scale dequantisation, with one scale for each block"));
   }
   if (first && group->cudnn) {
     const FbType *drawn = &fb_program_result (group->program, 0)->type;

@@ -14,6 +14,13 @@
 #define MOE(more, attrs)                                                                           \
   NODE ("moe", "moe_grouped_matmul", "'token':'t','weight':'w','first_token_offset':'o'" more,     \
         attrs)
+#define BLOCKS(dtype, layout)                                                                      \
+  INPUT ("x", "f8e4m3", "256,1024")                                                                \
+  INPUT_WITH ("w", "f8e4m3", "1024,512", COL_MAJOR) INPUT_WITH ("s", dtype, "256,8", layout)       \
+    INPUT_WITH ("t", dtype, "8,4", layout)                                                         \
+      NODE ("a", "dequantize", "'x':'x','scale':'s'", "'block':[1,128]")                           \
+        NODE ("b", "dequantize", "'x':'w','scale':'t'", "'block':[128,128]")                       \
+          BINARY ("y", "matmul", "a", "b")
 #define SCORES                                                                                     \
   INPUT ("q", "bf16", "2,4,256,64")                                                                \
   INPUT ("k", "bf16", "2,4,256,64")                                                                \
@@ -88,6 +95,8 @@ const FbGraphCase fb_findings[] = {
     "cudnn y" },
   { "grouped", MOE_INPUTS (COL_MAJOR) MOE ("", "") UNARY ("act", "silu", "moe"), "cudnn moe,act" },
   { "grouped-addend", MOE_INPUTS (COL_MAJOR) MOE ("", "") INPUT ("c", "f32", "1,300,136") BINARY ("y", "add", "moe", "c"), "cudnn moe; cudnn y" },
+  { "grouped-bias", MOE_INPUTS (COL_MAJOR) MOE ("", "") INPUT ("c", "f32", "136") BINARY ("y", "add", "moe", "c"), "cudnn moe; cudnn y" },
+  { "grouped-row-scale", MOE_INPUTS (COL_MAJOR) MOE ("", "") INPUT ("c", "f32", "1,300,1") BINARY ("y", "mul", "moe", "c"), "cudnn moe,y" },
   { "grouped-n-contiguous", MOE_INPUTS ("'layout':'row_major'") MOE ("", ""), "kernel moe" },
   { "grouped-gather", MOE_INPUTS (COL_MAJOR) INPUT_WITH ("i", "i32", "1,400,1", "'fill':{'kind':'uniform','high':300}")
     MOE (",'token_index':'i'", "'mode':'gather'"), "kernel moe" },
@@ -123,6 +132,12 @@ const FbGraphCase fb_findings[] = {
     NODE ("dw", "conv_backward_weights", "'x':'x','dy':'dy'", "'filter':3,'stride':2,'padding':1"), "cudnn dw" },
   { "layer-norm-step", INPUT ("x", "bf16", "4,64,512") INPUT ("dy", "bf16", "4,64,512") INPUT ("s", "bf16", "512") INPUT ("c", "bf16", "512")
     NODE ("y", "layer_norm", "'x':'x','scale':'s','bias':'c'", "") NODE ("dx", "grad", "'y':'y','x':'x','dy':'dy'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn y" },
+  { "norm-scale-as-bias", INPUT ("x", "bf16", "64,512") INPUT ("s", "bf16", "512") NODE ("y", "layer_norm", "'x':'x','scale':'s','bias':'s'", "")
+    NODE ("dx", "grad", "'y':'y','x':'x','dy':'x'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), NULL },
+  { "blocks-by-row", BLOCKS ("f32", "'layout':'row_major'"), NULL },
+  { "blocks-by-column", BLOCKS ("f32", COL_MAJOR), "cudnn a,b,y" },
+  { "blocks-bf16", BLOCKS ("bf16", COL_MAJOR), "kernel a,b,y" },
+  { "blocks-e8m0", BLOCKS ("f8e8m0", "'layout':'row_major'"), "cudnn a,b,y" },
   { "batch-norm-step", INPUT_WITH ("x", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT ("s", "f32", "32") INPUT ("c", "f32", "32")
     NODE ("y", "batch_norm", "'x':'x','scale':'s','bias':'c'", "'training':true")
     NODE ("dx", "batch_norm_backward", "'x':'x','dy':'dy','mean':'y:mean','inv_std':'y:inv_std','scale':'s'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn dx" },

@@ -45,6 +45,8 @@ static const FbGraphCase explanations[] = {
     "{'node': 'w', 'attr': 'layout', 'value': 'col_major'}]}" },
   { "grouped-n-contiguous", NULL, "needs weights that are contiguous along K" },
   { "matmul-epilogue", NULL, "reduction's result only in attention" },
+  { "norm-scale-as-bias", NULL, "whose scale is also its bias" },
+  { "blocks-by-row", NULL, "gets block scales right only" },
   { "softmax", NULL, "only between the two matmuls of attention" },
   { "two-matmuls", NULL, "'cut': 'The matmul of b reads each cell many times" },
   { "matmul-rank-2", NULL, "'as_written': {'accepted': false, 'correct': null, 'why': 'cuDNN" },

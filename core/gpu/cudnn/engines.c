@@ -432,8 +432,8 @@ gboolean
 fb_cudnn_propose (FbCudnn *cudnn, const FbProgram *program, const FbProgram *form,
                   GPtrArray *candidates, GError **error)
 {
-  const char *slowness = fb_cudnn_slowness (cudnn->gpu, form);
-  const char *hazard = slowness ? slowness : fb_cudnn_hazard (form);
+  const char *fault = fb_cudnn_block_scales_fault (cudnn->gpu, form);
+  const char *hazard = fault ? fault : fb_cudnn_hazard (form);
   g_autoptr (FbOpGraph) graph = hazard ? NULL : fb_op_graph_new (form, cudnn->handle, error);
   g_autofree char *form_text = fb_program_format (form);
   Listing l = { cudnn, program, graph, form_text, candidates, { MAX_PRECOMPILED, MAX_COMPILED } };

@@ -59,19 +59,47 @@ fb_is_fatal_to_cudnn (const FbGpu *gpu, const FbProgram *program, GError **error
   return why && !fb_fail (error, FB_ERROR_REFUSED, "%s", why);
 }
 
-const char *
-fb_cudnn_slowness (const FbGpu *gpu, const FbProgram *form)
+static gboolean
+is_column_major (const FbType *type)
 {
-  gboolean has_blocks = FALSE;
+  return type->shape[type->rank - 2] == 1 || type->strides[type->rank - 2] == 1;
+}
 
+/* Of the operand in @slot of a matmul. Scales of one byte are right in any layout. */
+static gboolean
+misreads_scales (const FbPrim *prim, int slot)
+{
+  const FbType *scales = &prim->operands[1]->type;
+
+  return fb_dtype_size (scales->dtype) > 1
+         && (scales->dtype != FB_F32 || !is_column_major (scales)
+             || (slot == 1 && !is_column_major (&prim->operands[0]->type)));
+}
+
+const char *
+fb_cudnn_block_scales_fault (const FbGpu *gpu, const FbProgram *form)
+{
   FB_EACH (FbPrim, prim, form->prims) {
-    const FbType *y = &fb_prim_output (prim)->type;
+    const FbValue *y = fb_prim_output (prim);
 
-    has_blocks |= fb_prim_scales_blocks (prim);
-    if (has_blocks && gpu->arch < 100 && prim->kind == FB_PRIM_MATMUL
-        && y->shape[y->rank - 2] > MOST_BLOCK_SCALED_ROWS)
+    if (!fb_prim_scales_blocks (prim) || gpu->arch >= 100)
+      continue;
+    while (y->users->len && fb_prim_is_map (y->users->pdata[0]))
+      y = fb_prim_output (y->users->pdata[0]);
+
+    const FbPrim *product = y->users->len ? y->users->pdata[0] : NULL;
+    if (!product || product->kind != FB_PRIM_MATMUL)
+      continue;
+
+    const FbType *result = &product->outputs[0]->type;
+    if (result->shape[result->rank - 2] > MOST_BLOCK_SCALED_ROWS)
       return "cuDNN is not asked, since before Blackwell it runs a large product with block scales "
              "about ten times too slowly";
+    if (gpu->arch == 90 && cudnnGetVersion () / 100 == 919
+        && misreads_scales (prim, product->operands[1] == y))
+      return "on Hopper, cuDNN 9.19 gets block scales right only as f8e8m0, or as f32 where they "
+             "and "
+             "the second operand are col_major";
   }
   return NULL;
 }

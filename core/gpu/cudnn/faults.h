@@ -10,5 +10,6 @@ gboolean fb_is_fatal_to_cudnn (const FbGpu *gpu, const FbProgram *program, GErro
 /* Why @engine must not run @program, or NULL. */
 const char *fb_cudnn_engine_fault (const FbGpu *gpu, const FbProgram *program, gint64 engine);
 
-/* Why cuDNN is not asked for @form, which it would run many times too slowly; or NULL. */
-const char *fb_cudnn_slowness (const FbGpu *gpu, const FbProgram *form);
+/* Why cuDNN is not asked for a product with block scales, which it would run wrongly or many times
+ * too slowly; or NULL. */
+const char *fb_cudnn_block_scales_fault (const FbGpu *gpu, const FbProgram *form);
