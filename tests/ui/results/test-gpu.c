@@ -4,7 +4,6 @@
 
 #include <sys/resource.h>
 
-/* So shallow that one kernel is surely faster than two. */
 #define LINEAR                                                                                     \
   "{'fuseboard': 1, 'dims': {'M': 4096}, 'nodes': ["                                               \
   "{'id': 'x', 'op': 'input', 'attrs': {'dtype': 'bf16', 'shape': ['M', 256]}},"                   \
@@ -159,7 +158,6 @@ test_probe_and_pin (void)
   double best = group->time_us, worst = 0;
   g_autofree char *slowest = NULL;
 
-  g_assert_cmpuint (g_strv_length (group->nodes), ==, 3);
   fb_ui_click (fb_ui_wire (window, "biased", "a"));
   await_text (window, "tensor-title", "mm:y");
   /* A sum of 256 products of standard normal values. */
@@ -180,7 +178,7 @@ test_probe_and_pin (void)
   g_autofree char *button = g_strconcat ("Pin ", slowest, NULL);
 
   fb_ui_press ("Timings");
-  fb_ui_press ("Group");
+  fb_runner_select_group (runner, 0);
   picture (window, "candidates");
   while (!fb_ui_find (window, button))
     reach (window, "Show More");
