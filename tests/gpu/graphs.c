@@ -136,7 +136,7 @@ const FbGraphCase fb_findings[] = {
     NODE ("dx", "grad", "'y':'y','x':'x','dy':'x'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), NULL },
   { "blocks-by-row", BLOCKS ("f32", "'layout':'row_major'"), NULL },
   { "blocks-by-column", BLOCKS ("f32", COL_MAJOR), "cudnn a,b,y" },
-  { "blocks-bf16", BLOCKS ("bf16", COL_MAJOR), "kernel a,b,y" },
+  { "blocks-bf16", BLOCKS ("bf16", COL_MAJOR), NULL },
   { "blocks-e8m0", BLOCKS ("f8e8m0", "'layout':'row_major'"), "cudnn a,b,y" },
   { "batch-norm-step", INPUT_WITH ("x", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT ("s", "f32", "32") INPUT ("c", "f32", "32")
     NODE ("y", "batch_norm", "'x':'x','scale':'s','bias':'c'", "'training':true")

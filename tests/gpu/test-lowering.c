@@ -47,6 +47,7 @@ static const FbGraphCase explanations[] = {
   { "matmul-epilogue", NULL, "reduction's result only in attention" },
   { "norm-scale-as-bias", NULL, "whose scale is also its bias" },
   { "blocks-by-row", NULL, "gets block scales right only" },
+  { "blocks-bf16", NULL, "gets block scales right only" },
   { "softmax", NULL, "only between the two matmuls of attention" },
   { "two-matmuls", NULL, "'cut': 'The matmul of b reads each cell many times" },
   { "matmul-rank-2", NULL, "'as_written': {'accepted': false, 'correct': null, 'why': 'cuDNN" },
