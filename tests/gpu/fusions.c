@@ -49,6 +49,9 @@ const FbFusionCase fb_fusion_cases[] = {
   { "through-views", X ("f32", "6,20,24") UNARY ("a", "tanh", "x") PERMUTE ("t", "a", "1,0,2") RESHAPE ("r", "t", "20,144")
     SLICE ("s", "r", "[2,18],[8,136]") UNARY ("y", "neg", "s"), 1 },
   { "plus-transpose", X ("bf16", "136,136") UNARY ("t", "transpose", "x") BINARY ("y", "add", "x", "t"), 1 },
+  { "merged-transpose", X ("bf16", "2,3,24,40") INPUT ("b", "bf16", "24,1") INPUT ("z", "bf16", "6,960") INPUT ("c", "f32", "6,1") BINARY ("s", "sub", "x", "b")
+    PERMUTE ("t", "s", "1,0,3,2") RESHAPE ("r", "t", "6,960") BINARY ("m", "mul", "r", "z") BINARY ("y", "max", "m", "c"), 1 },
+  { "odd-merged-transpose", X ("f32", "3,37,21") INPUT ("z", "f32", "777") UNARY ("t", "transpose", "x") RESHAPE ("r", "t", "3,777") BINARY ("y", "add", "r", "z"), 1 },
   { "odd-transpose", X ("f32", "67,301") UNARY ("t", "transpose", "x") PACKED ("t"), 1 },
   { "few-channels", X ("f16", "2,3,20,24") ON ("out", "output", "x", CHANNELS_LAST), 1 },
   { "rope", X ("bf16", "2,3,5,32") ANGLES ROPE ("x"), 1 },

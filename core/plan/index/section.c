@@ -153,6 +153,45 @@ add_result (FbSection *section, guint result)
   return FALSE;
 }
 
+/* Whether neighbours in memory of a tensor as large as the space are neighbours along none of the
+ * space's axes, so that no schedule could coalesce its loads. */
+static gboolean
+has_scattered_access (const FbSection *section)
+{
+  const FbType *space = &section->anchor->type;
+
+  for (FB_IN (FbAccess, access, section->accesses)) {
+    gboolean is_near = access->bytes < (double)fb_type_count (space) * access->cell_bytes;
+
+    for (int axis = 0; axis < space->rank; axis++)
+      is_near |= space->shape[axis] > 1 && access->strides[axis] > 0 && access->strides[axis] < 3;
+    if (!is_near)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* A reshape may merge the axes that a transpose has swapped. The space from before it keeps them
+ * apart. */
+static void
+refine_space (FbSection *section)
+{
+  const FbValue *first = section->anchor;
+
+  if (!has_scattered_access (section))
+    return;
+  FB_EACH (FbPrim, prim, section->program->prims) {
+    if (prim->kind != FB_PRIM_VIEW || prim->params.view.kind != FB_VIEW_RESHAPE
+        || fb_type_count (&prim->operands[0]->type) != fb_type_count (&first->type))
+      continue;
+    section->anchor = prim->operands[0];
+    if (fb_section_survey (section) && !has_scattered_access (section))
+      return;
+  }
+  section->anchor = first;
+  fb_section_survey (section);
+}
+
 /* @first_row is the first row primitive that the result needs, or NULL. */
 static gboolean
 assign (GPtrArray *sections, const FbProgram *program, guint result, const FbPrim *first_row)
@@ -205,5 +244,8 @@ fb_sections_new (const FbProgram *program)
       if ((first_row != NULL) == needs_rows && !assign (sections, program, i, first_row))
         return NULL;
     }
+  FB_EACH (FbSection, section, sections)
+    if (!section->rows->len && !section->row_axes && section->part < 0 && section->taps == 1)
+      refine_space (section);
   return g_steal_pointer (&sections);
 }
