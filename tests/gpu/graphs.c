@@ -16,11 +16,11 @@
         attrs)
 #define BLOCKS(dtype, layout)                                                                      \
   INPUT ("x", "f8e4m3", "256,1024")                                                                \
-  INPUT_WITH ("w", "f8e4m3", "1024,512", COL_MAJOR) INPUT_WITH ("s", dtype, "256,8", layout)       \
-    INPUT_WITH ("t", dtype, "8,4", layout)                                                         \
-      NODE ("a", "dequantize", "'x':'x','scale':'s'", "'block':[1,128]")                           \
-        NODE ("b", "dequantize", "'x':'w','scale':'t'", "'block':[128,128]")                       \
-          BINARY ("y", "matmul", "a", "b")
+  INPUT_WITH ("w", "f8e4m3", "1024,512", COL_MAJOR)                                                \
+  INPUT_WITH ("s", dtype, "256,8", layout) INPUT_WITH ("t", dtype, "8,4", layout)                  \
+    NODE ("a", "dequantize", "'x':'x','scale':'s'", "'block':[1,128]")                             \
+      NODE ("b", "dequantize", "'x':'w','scale':'t'", "'block':[128,128]")                         \
+        BINARY ("y", "matmul", "a", "b")
 #define SCORES                                                                                     \
   INPUT ("q", "bf16", "2,4,256,64")                                                                \
   INPUT ("k", "bf16", "2,4,256,64")                                                                \
@@ -75,6 +75,8 @@ const FbGraphCase fb_findings[] = {
   { "pointwise-computed-column", INPUT ("x", "bf16", "1024,128") INPUT ("s", "f32", "128") UNARY ("a", "abs", "s") BINARY ("y", "mul", "x", "a"), "cudnn a,y" },
   { "pointwise-i64", INPUT ("x", "f32", "64,128") INPUT ("n", "i64", "64,128") BINARY ("y", "mul", "x", "n"), "kernel y" },
   { "pointwise-i32", INPUT ("x", "f32", "64,128") INPUT ("n", "i32", "64,128") BINARY ("y", "mul", "x", "n"), "cudnn y" },
+  { "merged-transpose", INPUT ("x", "bf16", "4,64,128") INPUT ("z", "bf16", "4,8192") UNARY ("t", "transpose", "x")
+    NODE ("r", "reshape", "'x':'t'", "'shape':[4,8192]") BINARY ("y", "atan2", "r", "z"), NULL },
   { "two-matmuls", INPUT ("x", "bf16", "256,256") INPUT ("w", "bf16", "256,512") INPUT ("u", "bf16", "512,256")
     BINARY ("a", "matmul", "x", "w") UNARY ("r", "relu", "a") BINARY ("b", "matmul", "r", "u"), "cudnn a,r; cudnn b" },
   { "matmul-rank-2", INPUT ("x", "bf16", "128,64") INPUT_WITH ("w", "bf16", "64,96", COL_MAJOR) BINARY ("y", "matmul", "x", "w"), "cudnn y" },
@@ -135,9 +137,11 @@ const FbGraphCase fb_findings[] = {
   { "norm-scale-as-bias", INPUT ("x", "bf16", "64,512") INPUT ("s", "bf16", "512") NODE ("y", "layer_norm", "'x':'x','scale':'s','bias':'s'", "")
     NODE ("dx", "grad", "'y':'y','x':'x','dy':'x'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), NULL },
   { "blocks-by-row", BLOCKS ("f32", "'layout':'row_major'"), NULL },
-  { "blocks-by-column", BLOCKS ("f32", COL_MAJOR), "cudnn a,b,y" },
+  { "blocks-by-column", BLOCKS ("f32", COL_MAJOR), NULL },
   { "blocks-bf16", BLOCKS ("bf16", COL_MAJOR), NULL },
-  { "blocks-e8m0", BLOCKS ("f8e8m0", "'layout':'row_major'"), "cudnn a,b,y" },
+  { "blocks-i8", INPUT ("a", "bf16", "16,1024") INPUT_WITH ("w", "i8", "1024,512", COL_MAJOR) INPUT_WITH ("t", "f32", "8,512", COL_MAJOR)
+    NODE ("b", "dequantize", "'x':'w','scale':'t'", "'block':[128,1],'dtype':'bf16'") BINARY ("y", "matmul", "a", "b"), NULL },
+  { "blocks-e8m0", BLOCKS ("f8e8m0", "'layout':'row_major'"), NULL },
   { "batch-norm-step", INPUT_WITH ("x", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT_WITH ("dy", "bf16", "8,32,12,12", CHANNELS_LAST) INPUT ("s", "f32", "32") INPUT ("c", "f32", "32")
     NODE ("y", "batch_norm", "'x':'x','scale':'s','bias':'c'", "'training':true")
     NODE ("dx", "batch_norm_backward", "'x':'x','dy':'dy','mean':'y:mean','inv_std':'y:inv_std','scale':'s'", "") OUTPUT ("out", "y") OUTPUT ("back", "dx"), "cudnn y; cudnn dx" },

@@ -65,15 +65,15 @@ is_column_major (const FbType *type)
   return type->shape[type->rank - 2] == 1 || type->strides[type->rank - 2] == 1;
 }
 
-/* Of the operand in @slot of a matmul. Scales of one byte are right in any layout. */
+/* Of the operand in @slot of a matmul. */
 static gboolean
 misreads_scales (const FbPrim *prim, int slot)
 {
-  const FbType *scales = &prim->operands[1]->type;
+  const FbType *x = &prim->operands[0]->type, *scales = &prim->operands[1]->type;
 
-  return fb_dtype_size (scales->dtype) > 1
-         && (scales->dtype != FB_F32 || !is_column_major (scales)
-             || (slot == 1 && !is_column_major (&prim->operands[0]->type)));
+  return scales->dtype != FB_F8E8M0
+         && !(scales->dtype == FB_F32 && fb_dtype_is_fp8 (x->dtype) && is_column_major (scales)
+              && (slot == 0 || is_column_major (x)));
 }
 
 const char *
@@ -97,9 +97,8 @@ fb_cudnn_block_scales_fault (const FbGpu *gpu, const FbProgram *form)
              "about ten times too slowly";
     if (gpu->arch == 90 && cudnnGetVersion () / 100 == 919
         && misreads_scales (prim, product->operands[1] == y))
-      return "on Hopper, cuDNN 9.19 gets block scales right only as f8e8m0, or as f32 where they "
-             "and "
-             "the second operand are col_major";
+      return "on Hopper, cuDNN 9.19 gets block scales right only as f8e8m0, or for FP8 as f32 "
+             "where they and the second operand are col_major";
   }
   return NULL;
 }
