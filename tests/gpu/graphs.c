@@ -17,10 +17,11 @@
 #define BLOCKS(dtype, layout)                                                                      \
   INPUT ("x", "f8e4m3", "256,1024")                                                                \
   INPUT_WITH ("w", "f8e4m3", "1024,512", COL_MAJOR)                                                \
-  INPUT_WITH ("s", dtype, "256,8", layout) INPUT_WITH ("t", dtype, "8,4", layout)                  \
-    NODE ("a", "dequantize", "'x':'x','scale':'s'", "'block':[1,128]")                             \
-      NODE ("b", "dequantize", "'x':'w','scale':'t'", "'block':[128,128]")                         \
-        BINARY ("y", "matmul", "a", "b")
+  INPUT_WITH ("s", dtype, "256,8", layout)                                                         \
+  INPUT_WITH ("t", dtype, "8,4", layout)                                                           \
+  NODE ("a", "dequantize", "'x':'x','scale':'s'", "'block':[1,128]")                               \
+  NODE ("b", "dequantize", "'x':'w','scale':'t'", "'block':[128,128]")                             \
+  BINARY ("y", "matmul", "a", "b")
 #define SCORES                                                                                     \
   INPUT ("q", "bf16", "2,4,256,64")                                                                \
   INPUT ("k", "bf16", "2,4,256,64")                                                                \

@@ -88,7 +88,8 @@ class CudaPlan(Plan):
     def __call__(self, values: Sequence[Any]) -> list[Any]:
         """The host's time is a target, so this is flat. See fb_python_queue for the pointers."""
         tensors, stamps = self._tensors, self._stamps
-        arguments, capsules, pointers, results, changed = [], [], [], [], []
+        arguments: list[Any] = []
+        capsules, pointers, results, changed = [], [], [], []
         for place, port in enumerate(self._ports):
             if place in stamps and stamps[place].holds(values[place]):
                 arguments.append(None)
