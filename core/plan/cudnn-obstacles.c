@@ -266,11 +266,11 @@ is_all_pointwise (const FbProgram *program)
   return TRUE;
 }
 
-/* Of the operand @x of the pointwise step that gives @y. */
+/* Of the operand @x of the pointwise step that gives @y, behind @product if there is one. */
 static const char *
-misread_operand (const FbProgram *program, const FbValue *x, const FbValue *y)
+misread_operand (const FbProgram *program, const FbPrim *product, const FbValue *x,
+                 const FbValue *y)
 {
-  const FbPrim *product = find_product (y);
   gboolean is_in_memory = x->prim->kind == FB_PRIM_INPUT;
 
   if (is_in_memory && x->type.dtype == FB_I64 && y->prim->compute != FB_I64)
@@ -285,8 +285,7 @@ misread_operand (const FbProgram *program, const FbValue *x, const FbValue *y)
   if (!fb_prim_is_source (x->prim) && repeats_along_fastest_axis (&x->type, &y->type)
       && is_all_pointwise (program))
     return "cuDNN's pointwise engine is wrong where a value that it computes is then repeated "
-           "along "
-           "the fastest axis";
+           "along the fastest axis";
   return NULL;
 }
 
@@ -309,10 +308,15 @@ misreading (const FbProgram *program, const FbPrim *prim)
   if (prim->kind == FB_PRIM_NORM_TRAINING
       && prim->operands[FB_NORM_SCALE] == fb_prim_operand (prim, FB_NORM_BIAS))
     return "cuDNN fails on a norm with statistics whose scale is also its bias";
-  for (int slot = 0; prim->kind == FB_PRIM_POINTWISE && slot < prim->n_operands; slot++)
-    if (misread_operand (program, prim->operands[slot], y))
-      return misread_operand (program, prim->operands[slot], y);
-  return NULL;
+  if (prim->kind != FB_PRIM_POINTWISE)
+    return NULL;
+
+  const FbPrim *product = find_product (y);
+  const char *why = NULL;
+
+  for (int slot = 0; !why && slot < prim->n_operands; slot++)
+    why = misread_operand (program, product, prim->operands[slot], y);
+  return why;
 }
 
 gboolean

@@ -188,8 +188,10 @@ refine_space (FbSection *section)
     if (fb_section_survey (section) && !has_scattered_access (section))
       return;
   }
-  section->anchor = first;
-  fb_section_survey (section);
+  if (section->anchor != first) {
+    section->anchor = first;
+    fb_section_survey (section);
+  }
 }
 
 /* @first_row is the first row primitive that the result needs, or NULL. */
