@@ -231,6 +231,12 @@ fb_python_queue (FbPythonPlan *plan, const gpointer *pointers, GError **error)
   g_autofree gpointer *arguments = g_new0 (gpointer, plan->signature->arguments->len);
   FbCallTensors bound = { arguments, results, results[n_results], results[n_results + 1] };
 
+  /* The results and the scratch memory come from whichever allocator PyTorch has been given. */
+  for (guint i = 0; i <= n_results && !plan->is_on_cpu; i++)
+    if ((gsize)results[i] % FB_RESULT_ALIGNMENT != 0)
+      return fb_fail (error, FB_ERROR_USAGE,
+                      "PyTorch's allocator gave memory that is not aligned to %d bytes.",
+                      FB_RESULT_ALIGNMENT);
   return bind_arguments (&(Call){ plan, NULL, error }, (const FbDlTensor *const *)pointers,
                          arguments)
          && plan->callable->runner->call (plan->callable, &bound, error);

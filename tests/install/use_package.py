@@ -31,7 +31,7 @@ torch.testing.assert_close(f(input=x)["output"], model(x), atol=2e-3, rtol=0)
 
 warnings.simplefilter("error", fuseboard.FallbackWarning)
 y = torch.compile(model, backend="fuseboard")(x)
-torch.testing.assert_close(y, model(x))
+torch.testing.assert_close(y, model(x), atol=1e-5, rtol=1e-7)
 torch.testing.assert_close(
     *(torch.autograd.grad(z.sum(), list(model.parameters())) for z in (y, model(x)))
 )
